@@ -1,0 +1,51 @@
+"""Sparse one-hidden-layer ReLU networks by convex optimisation, with proven duality gaps."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from cvxrelu import penalties
+from cvxrelu.certificate import Certificate, LocalCertificate
+from cvxrelu.errors import ConvergenceWarning, CvxreluError, InputError, ScaleWarning
+from cvxrelu.network import Network
+from cvxrelu.penalties import Penalty
+from cvxrelu.result import Result, Round, Status, load
+
+if TYPE_CHECKING:
+    from cvxrelu import plot
+    from cvxrelu.fitting.fit import fit
+
+__all__ = [
+    "Certificate",
+    "ConvergenceWarning",
+    "CvxreluError",
+    "InputError",
+    "LocalCertificate",
+    "Network",
+    "Penalty",
+    "Result",
+    "Round",
+    "ScaleWarning",
+    "Status",
+    "fit",
+    "load",
+    "penalties",
+    "plot",
+]
+
+# These need CVXPY or Matplotlib, which take a second to import, so they load on first use.
+_LAZY_MODULES = ("plot",)
+_LAZY_NAMES = {"fit": "cvxrelu.fitting.fit"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
+        return import_module(f"cvxrelu.{name}")
+    if name in _LAZY_NAMES:
+        return getattr(import_module(_LAZY_NAMES[name]), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("cvxrelu")
+    raise AttributeError(f"module 'cvxrelu' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,124 @@
+"""The data of a problem, and the optional change to standard units."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu import checks
+from cvxrelu.arrays import Floats, frozen
+from cvxrelu.errors import InputError
+from cvxrelu.network import Network
+from cvxrelu.rounding import MAX_TERMS, running_sums
+
+_LARGEST = 1e60  # keeps squares of products of the data clear of overflow and underflow
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """K rows of data, in the caller's order.
+
+    Attributes
+    ----------
+    inputs : (K, d) array
+    targets : (K,) array
+    weights : (K,) array
+        Nonnegative, with sum 1.
+    input_names, target_name
+        Column names, where the data came from a table.
+    """
+
+    inputs: Floats
+    targets: Floats
+    weights: Floats
+    input_names: tuple[str, ...] | None = None
+    target_name: str | None = None
+
+    def __post_init__(self) -> None:
+        rows = self.inputs.shape[:1]
+        if self.inputs.ndim != 2 or self.targets.shape != rows or self.weights.shape != rows:
+            raise InputError("the inputs, targets and weights must have shapes (K, d), (K,) and (K,)")
+
+    @classmethod
+    def checked(cls, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Validate what a caller passed, and scale the weights to sum to 1."""
+        inputs, targets = checks.matrix(X, "X"), checks.vector(y, "y")
+        weights = np.ones(len(targets))
+        if sample_weight is not None:
+            weights = checks.vector(sample_weight, "sample_weight")
+        for name, values in (("X", inputs), ("sample_weight", weights)):
+            if len(values) != len(targets):
+                raise InputError(f"{name} has {len(values)} rows but y has {len(targets)}; they must match")
+        if not len(targets):
+            raise InputError("the data is empty; at least one row is needed")
+        if len(targets) > MAX_TERMS:
+            raise InputError(f"the data has {len(targets):,} rows; the limit is {MAX_TERMS:,}")
+        if weights.min() < 0:
+            row = weights.argmin()
+            raise InputError(f"sample_weight[{row}] is {weights[row]}; weights must not be negative")
+        if not weights.any():
+            raise InputError("every sample_weight is 0; at least one must be positive")
+        for name, values in (("X", inputs), ("y", targets)):
+            for size in np.atleast_1d(np.abs(values).max(axis=0)):
+                if size and not 1 / _LARGEST <= size <= _LARGEST:
+                    raise InputError(f"{name} reaches size {size:.3g}, outside 1e-60 to 1e60; rescale it")
+        weights = weights / weights.max()
+        return cls(frozen(inputs), frozen(targets), frozen(weights / running_sums(weights)[-1]))
+
+    def moments(self, columns: Floats) -> tuple[Floats, Floats]:
+        """Return the weighted mean and standard deviation (ddof 0), exact for a constant column."""
+        first = columns[self.weights.argmax()]
+        mean = first + self.weights @ (columns - first)
+        return mean, np.sqrt(self.weights @ (columns - mean) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The map (value - shift) / scale from the caller's units to those of the problem solved."""
+
+    input_shift: Floats
+    input_scale: Floats
+    target_shift: float
+    target_scale: float
+
+    def __post_init__(self) -> None:
+        if self.input_shift.shape != self.input_scale.shape or self.input_shift.ndim != 1:
+            raise InputError("a scaling needs one shift and one scale for each input")
+        checks.positive(self.input_scale.min(initial=self.target_scale), "every scale")
+
+    @classmethod
+    def of(cls, data: Data, standardize: bool) -> Self:
+        """Return the map to mean 0 and deviation 1, or the identity. A constant keeps its scale."""
+        columns = np.column_stack([data.inputs, data.targets])
+        shift, scale = np.zeros(columns.shape[1]), np.ones(columns.shape[1])
+        if standardize:
+            shift, deviation = data.moments(columns)
+            scale = np.where(deviation > 0, deviation, 1.0)
+        return cls(frozen(shift[:-1]), frozen(scale[:-1]), float(shift[-1]), float(scale[-1]))
+
+    def apply(self, data: Data) -> Data:
+        """Return the data in the problem's units. These floats, as rounded, define the problem."""
+        inputs = (data.inputs - self.input_shift) / self.input_scale
+        return Data(inputs, (data.targets - self.target_shift) / self.target_scale, data.weights)
+
+    def to_caller(self, network: Network) -> Network:
+        """Rewrite a network on the problem's units as the same function on the caller's."""
+        inner, slope = network.inner / self.input_scale, network.slope / self.input_scale
+        return Network(
+            inner,
+            network.bias - inner @ self.input_shift,
+            network.outer * self.target_scale,
+            slope=slope * self.target_scale,
+            intercept=(network.intercept - slope @ self.input_shift) * self.target_scale + self.target_shift,
+        )
+
+    def to_problem(self, network: Network) -> Network:
+        """Undo `to_caller`."""
+        inverse = Scaling(
+            -self.input_shift / self.input_scale,
+            1 / self.input_scale,
+            -self.target_shift / self.target_scale,
+            1 / self.target_scale,
+        )
+        return inverse.to_caller(network)

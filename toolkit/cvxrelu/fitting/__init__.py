@@ -1,0 +1,1 @@
+"""Penalised fitting: `fit`, and the stages of its solve."""

@@ -1,0 +1,113 @@
+"""The stages of a fit: l1, and for a concave penalty reweighting, search and the global bound."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from cvxrelu.arrays import Floats
+from cvxrelu.certificate import Certificate, relative_gap
+from cvxrelu.penalties import L1, Penalty
+from cvxrelu.result import Status
+from cvxrelu.solvers import duality
+from cvxrelu.solvers.loop import Iterate, Outcome, Run, refine
+from cvxrelu.solvers.measure import Measure
+from cvxrelu.solvers.reweighting import Reweighting
+from cvxrelu.solvers.search import search
+
+_WARM_START_TOL = 1e-6
+
+
+def solve(model: Reweighting, run: Run, start: Measure | None) -> Outcome:
+    """Solve the model's problem, from `start` if there is one."""
+    problem = model.problem
+    if problem.convex:
+        return _refine(model, start or problem.sample.baseline, run, "l1")
+    if start is not None:
+        return _Concave(model, run, start).finish()
+    convex = replace(model, problem=replace(problem, penalty=L1()), tol=max(model.tol, _WARM_START_TOL))
+    warm = _refine(convex, problem.sample.baseline, run, "l1").iterate.measure
+    concave = _Concave(model, run, warm)
+    concave.try_other_starts(warm)
+    return concave.finish()
+
+
+def _refine(model: Reweighting, measure: Measure, run: Run, stage: str) -> Outcome:
+    return refine(model, model.problem.geometry.oracle, model.score(measure), run, partial(run.record, stage))
+
+
+class _Concave:
+    """The best network and the best bound so far for a concave penalty. The history shows these."""
+
+    def __init__(self, model: Reweighting, run: Run, start: Measure) -> None:
+        self.model, self.problem, self.run = model, model.problem, run
+        self.best = model.score(start)
+        self.bound = model.certify(self.best, self.problem.geometry.oracle(self.best.dual, self.problem.alpha))
+        self._descend("reweight", model, start)
+
+    @property
+    def _open(self) -> bool:
+        """Whether there is both time and room to improve."""
+        gap = relative_gap(self.best.objective, self.bound.lower_bound, self.bound.gap_floor)
+        return gap > self.model.tol and not self.run.clock.expired
+
+    def try_other_starts(self, warm: Measure) -> None:
+        """Start cold, and reach the penalty gradually from l1: each can end in a better valley."""
+        if self._open:
+            self._descend("search", self.model, self.problem.sample.baseline)
+        gentler = [_Flattened(self.problem.penalty, factor) for factor in (0.01, 0.1)]
+        largest = np.abs(warm.weights).max(initial=0, keepdims=True)
+        ladder = [penalty for penalty in gentler if penalty.derivative(largest)[0] < 0.95]
+        for penalty in [*ladder, self.problem.penalty] if ladder else []:
+            if self._open:
+                step = replace(self.model, problem=replace(self.problem, penalty=penalty))
+                warm = self._descend("search", step, warm).iterate.measure
+
+    def finish(self) -> Outcome:
+        """Search with the moves, certify the result locally, and tighten the global bound."""
+        measure = search(self.problem, self.best.measure) if self._open else self.best.measure
+        final, _, status = self._descend("search", self.model, measure)
+        self.best = final
+        threshold = duality.l1_minorant(self.problem, final.objective)
+        slope = threshold / self.problem.alpha
+        if self._open and slope > 1e-3:  # at a smaller slope the solve is long and the bound trivial
+            # The bound is loose by about 1 - slope in any case, so this solve need not be tight.
+            minorant = replace(self.problem, penalty=L1(), alpha=threshold)
+            tol = max(self.model.tol / 4, 1e-3 * (1 - slope))
+            self._descend("bound", replace(self.model, problem=minorant, tol=tol), final.measure)
+
+        pricing = self.problem.geometry.oracle(final.dual, self.problem.alpha)
+        certificate = replace(self.bound, local=self.model.local_certificate(final, pricing))
+        if relative_gap(final.objective, certificate.lower_bound, certificate.gap_floor) <= self.model.tol:
+            status = Status.OPTIMAL
+        return Outcome(final, certificate, status)
+
+    def _descend(self, stage: str, model: Reweighting, measure: Measure) -> Outcome:
+        """Run the loop on this or a related problem, keeping whatever helps with this one."""
+
+        def report(iterate: Iterate, certificate: Certificate) -> None:
+            own = self.model.score(iterate.measure)
+            if own.objective < self.best.objective and stage != "bound":
+                self.best = own
+            bound = duality.certify(self.problem, certificate.dual, certificate.peak, self.best.objective)
+            self.bound = max(self.bound, bound, key=lambda candidate: candidate.lower_bound)
+            self.run.record(stage, self.best, self.bound)
+
+        return refine(model, self.problem.geometry.oracle, model.score(measure), self.run, report)
+
+
+@dataclass(frozen=True)
+class _Flattened(Penalty):
+    """phi(factor t) / factor: any penalty with its gamma multiplied by `factor`."""
+
+    base: Penalty
+    factor: float
+
+    def value(self, t: Floats) -> Floats:
+        return self.base.value(self.factor * t) / self.factor
+
+    def derivative(self, t: Floats) -> Floats:
+        return self.base.derivative(self.factor * t)
+
+    def second_derivative(self, t: Floats) -> Floats:
+        return self.factor * self.base.second_derivative(self.factor * t)

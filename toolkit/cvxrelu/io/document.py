@@ -1,0 +1,62 @@
+"""The saved-result format: a dataclass as JSON, under a format name and a version.
+
+The keys are the names of the dataclasses' fields. Renaming or removing a field therefore needs a
+new version and a migration here; the saved samples in the tests fail otherwise.
+"""
+
+import os
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from cvxrelu import checks
+from cvxrelu.arrays import frozen
+from cvxrelu.errors import InputError
+from cvxrelu.io.files import read_bytes, write_bytes
+from cvxrelu.network import Network
+
+FORMAT = "cvxrelu-result"
+VERSION = 1
+
+T = TypeVar("T")
+
+
+def write_document(path: str | os.PathLike[str], content: object) -> None:
+    """Save a dataclass. Floats are written so that they read back bit for bit."""
+    fields = msgspec.to_builtins(content, enc_hook=lambda array: array.tolist())
+    write_bytes(path, msgspec.json.encode({"format": FORMAT, "version": VERSION, **fields}) + b"\n")
+
+
+def read_document(path: str | os.PathLike[str], kind: type[T]) -> T:
+    """Read a saved dataclass, checking the type of every field."""
+    content, name = read_bytes(path), os.fspath(path)
+    try:
+        fields = msgspec.json.decode(content.decode("utf-8-sig"))
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"{name} is not a saved result, or is cut short: {error}") from error
+    if not isinstance(fields, dict) or fields.get("format") != FORMAT:
+        raise InputError(f'{name} is not a saved result: it lacks "format": "{FORMAT}"')
+    if fields.get("version") != VERSION:
+        raise InputError(
+            f"{name} has format version {fields.get('version')!r}, and this cvxrelu reads version "
+            f"{VERSION}; upgrade cvxrelu"
+        )
+    try:
+        fields["solution"] = _network_fields(fields["solution"])
+        return msgspec.convert(fields, kind, dec_hook=_array)
+    except KeyError as error:
+        raise InputError(f"{name} is damaged: the key {error} is missing") from error
+    except (msgspec.ValidationError, InputError, TypeError) as error:
+        raise InputError(f"{name} is damaged: {error}") from error
+
+
+def _network_fields(fields: dict[str, Any]) -> Network:
+    # An empty list does not tell how many inputs a network without neurons has.
+    inner = fields["inner"] or np.zeros((0, len(fields["slope"])))
+    affine = {"slope": fields["slope"], "intercept": fields["intercept"]}
+    return Network(inner, fields["bias"], fields["outer"], **affine)
+
+
+def _array(_: type, values: Any) -> Any:
+    return frozen(checks.finite_array(values, "array"))

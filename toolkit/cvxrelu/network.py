@@ -1,0 +1,140 @@
+"""The one-hidden-layer ReLU network."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu import checks
+from cvxrelu.arrays import Floats, frozen
+from cvxrelu.errors import InputError
+from cvxrelu.rounding import running_sums
+
+_BLOCK = 1 << 20  # activations held in memory at once
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Network:
+    """f(x) = sum_n outer[n] relu(inner[n] . x + bias[n]) + slope . x + intercept.
+
+    Parameters
+    ----------
+    inner : (N, d) array, or (N,) for one input
+    bias, outer : (N,) arrays
+        The neurons, in any scaling.
+    slope : (d,) array, optional
+    intercept : float, optional
+        The affine term, zero by default.
+
+    Examples
+    --------
+    >>> absolute = Network([1, -1], [0, 0], [1, 1])
+    >>> absolute([-2, 3]), absolute.gradient([-2, 3])
+    (array([2., 3.]), array([-1.,  1.]))
+    """
+
+    inner: Floats
+    bias: Floats
+    outer: Floats
+    slope: Floats
+    intercept: float
+
+    def __init__(
+        self,
+        inner: ArrayLike,
+        bias: ArrayLike,
+        outer: ArrayLike,
+        *,
+        slope: ArrayLike | None = None,
+        intercept: float = 0.0,
+    ) -> None:
+        weights = checks.matrix(inner, "inner")
+        width, inputs = weights.shape
+        slope = np.zeros(inputs) if slope is None else slope
+        object.__setattr__(self, "inner", frozen(weights))
+        object.__setattr__(self, "bias", _sized(bias, "bias", width))
+        object.__setattr__(self, "outer", _sized(outer, "outer", width))
+        object.__setattr__(self, "slope", _sized(slope, "slope", inputs))
+        object.__setattr__(self, "intercept", float(_sized(intercept, "intercept", 1)[0]))
+
+    @property
+    def width(self) -> int:
+        """The number of neurons, N."""
+        return len(self.outer)
+
+    @property
+    def n_inputs(self) -> int:
+        """The number of inputs, d."""
+        return len(self.slope)
+
+    @property
+    def nodes(self) -> Floats:
+        """The rows (inner[n], bias[n]), of shape (N, d + 1)."""
+        return np.column_stack([self.inner, self.bias])
+
+    @property
+    def kinks(self) -> Floats:
+        """For one input, the points -bias/inner, sorted. Those that agree to 12 digits count once."""
+        if self.n_inputs != 1:
+            raise InputError(f"kinks are points only for one input, and this network has {self.n_inputs}")
+        bent = (self.inner[:, 0] != 0) & (self.outer != 0)
+        kinks = np.sort(-self.bias[bent] / self.inner[bent, 0]) + 0.0
+        distinct: Floats = kinks[np.diff(kinks, prepend=-np.inf) > 1e-12 * np.abs(kinks)]
+        return distinct
+
+    def __call__(self, X: ArrayLike) -> Floats:
+        """Evaluate at K points, giving shape (K,).
+
+        `X` has shape (K, d), or (K,) for one input. A single point, a number for one input or
+        shape (d,) for several, gives a single number.
+        """
+        points, shape = self._points(X)
+        lines = self._lines(points)
+        values: Floats = np.einsum("kj,kj->k", lines[:, :-1], points) + lines[:, -1]
+        return values.reshape(shape)[()]
+
+    def gradient(self, X: ArrayLike) -> Floats:
+        """Return the gradient at each point, in the shape of `X`. At a kink it is one-sided."""
+        points, _ = self._points(X)
+        return self._lines(points)[:, :-1].reshape(np.shape(X))[()]
+
+    def __repr__(self) -> str:
+        affine = ", with an affine term" if self.slope.any() or self.intercept else ""
+        return f"Network(inputs={self.n_inputs}, width={self.width}{affine})"
+
+    def _points(self, X: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
+        """Return the points as (K, d), and the shape that their values should have."""
+        array = checks.finite_array(X, "X")
+        if self.n_inputs == 1 and array.ndim < 2:
+            return array.reshape(-1, 1), array.shape
+        if array.ndim > 2 or array.shape[-1:] != (self.n_inputs,):
+            raise InputError(f"X has shape {array.shape}, but this network takes (K, {self.n_inputs})")
+        return array.reshape(-1, self.n_inputs), array.shape[:-1]
+
+    def _lines(self, points: Floats) -> Floats:
+        """Return (gradient, offset) of the affine piece that each point lies on."""
+        pieces = self.outer[:, None] * self.nodes
+        affine = np.append(self.slope, self.intercept)
+        if self.n_inputs == 1:
+            return self._lines_by_sorting(points[:, 0], pieces) + affine
+        blocks = np.array_split(points, 1 + len(points) * self.width // _BLOCK)
+        lines: Floats = np.vstack([(block @ self.inner.T + self.bias > 0) @ pieces for block in blocks])
+        return lines + affine
+
+    def _lines_by_sorting(self, x: Floats, pieces: Floats) -> Floats:
+        """Sum the active neurons' lines by a sweep over the kinks, without a K x N matrix."""
+        a, b = self.inner[:, 0], self.bias
+        with np.errstate(over="ignore"):
+            kinks = np.divide(-b, a, out=np.where(b > 0, -np.inf, np.inf), where=a != 0)
+        order = np.argsort(kinks)
+        faces_left, pieces = a[order, None] < 0, pieces[order]
+        passed = running_sums(np.where(faces_left, 0.0, pieces))
+        ahead = running_sums(np.where(faces_left, pieces, 0.0)[::-1])[::-1]
+        return np.take(passed + ahead, np.searchsorted(kinks[order], x, side="right"), axis=0)
+
+
+def _sized(values: ArrayLike, name: str, length: int) -> Floats:
+    array = checks.vector(values, name)
+    if len(array) != length:
+        raise InputError(f"{name} has {len(array)} entries, but this network needs {length}")
+    return frozen(array)

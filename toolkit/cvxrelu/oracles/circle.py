@@ -1,0 +1,72 @@
+"""The exact oracle for one input, in O(K)."""
+
+import numpy as np
+
+from cvxrelu.arrays import Floats, Ints, row_dots
+from cvxrelu.oracles import Pricing
+from cvxrelu.rounding import TINY, UNIT, running_sums
+
+
+class Circle:
+    """The circle of nodes, cut into arcs on which the set of active data points is constant.
+
+    With n distinct points there are 2n *corners*: the nodes that have their kink at a point, first
+    facing right and then facing left. Arc i runs clockwise from corner i to the next. Arc n - 1 is
+    active on no data, and arc 2n - 1 on all of it.
+
+    Parameters
+    ----------
+    x : (K,) array
+        Sorted, with repeats allowed.
+    penalize_bias : bool
+        If false, nodes are (+-1, b) with their kink in the range of the data.
+    """
+
+    def __init__(self, x: Floats, penalize_bias: bool = True) -> None:
+        self.x = x
+        self.penalize_bias = penalize_bias
+        first = np.flatnonzero(np.diff(x, prepend=-np.inf))
+        self.points: Floats = x[first]
+        self.rows_through: Ints = np.append(first[1:], len(x))
+        """The number of rows at or below each point."""
+        right = np.column_stack([np.ones(len(first)), -self.points])
+        if penalize_bias:
+            right /= np.hypot(1, self.points)[:, None]
+        self.corners: Floats = np.vstack([right, -right])
+
+    def tangents(self, nodes: Floats) -> Floats:
+        """Return the clockwise direction at each node, in which its kink moves to the right."""
+        return nodes[:, ::-1] * (self.penalize_bias, -1.0)
+
+    def __call__(self, dual: Floats, threshold: float) -> Pricing:
+        """Return the local maxima of |p| above `threshold`, and a proven bound on |p|."""
+        terms = np.column_stack([dual * self.x, dual])
+        sums = running_sums(terms)
+        below = sums[self.rows_through]
+        gradients = np.vstack([sums[-1] - below, below])  # p(node) = gradients[i] . node on arc i
+
+        at_corners = row_dots(gradients, self.corners)
+        tangents = self.tangents(self.corners)
+        leaving, arriving = row_dots(gradients, tangents), row_dots(gradients, np.roll(tangents, -1, axis=0))
+        # No arc is longer than half the circle, so p turns inside one only if its slope changes
+        # sign. Rounding can misjudge a sign only when the turn is so close to a corner that the
+        # two values agree to O(u^2).
+        turning = (np.sign(leaving) * np.sign(arriving) < 0) & self.penalize_bias
+        at_turns = np.sign(leaving[turning]) * np.hypot(*gradients[turning].T)
+
+        # With E the sums of |terms|, each gradient is within 7 u E, a corner within 3 u of the
+        # true one, and a product or norm adds 2 u.
+        errors = 16 * UNIT * np.abs(terms).sum(axis=0)
+        margin = errors @ np.abs(self.corners).max(axis=0).clip(min=1) + TINY
+        peak = max(np.abs(at_corners).max(), np.abs(at_turns).max(initial=0)) + margin
+
+        signs = np.sign(at_corners)
+        rises, falls = signs * np.roll(arriving, 1) >= 0, signs * leaving <= 0
+        if not self.penalize_bias:  # the nodes end at the outermost points
+            ends = np.array([0, len(self.points)])
+            rises[ends] = falls[ends - 1] = True
+        nodes = np.vstack([self.corners[rises & falls], gradients[turning] / at_turns[:, None]])
+        values = np.append(at_corners[rises & falls], at_turns)
+        above = np.flatnonzero(np.abs(values) > threshold)
+        order = above[np.argsort(-np.abs(values[above]), kind="stable")]
+        return Pricing(nodes[order], values[order], float(peak))

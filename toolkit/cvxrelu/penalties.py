@@ -1,0 +1,280 @@
+"""Concave penalties phi on the size of a neuron's outer weight."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu import checks
+from cvxrelu.arrays import Floats
+from cvxrelu.errors import InputError
+
+
+class Penalty(ABC):
+    """A concave, nondecreasing phi on t >= 0, with phi(0) = 0 and phi'(0) = 1.
+
+    To supply your own, subclass this and define `value` and its two derivatives on arrays. The
+    global lower bound rests on phi being concave and on `value` being accurate to 1e-13.
+
+    Attributes
+    ----------
+    meets_a1 : bool
+        Assumption (A1): besides the above, phi' is Lipschitz and phi grows without bound.
+    meets_a2 : bool
+        Assumption (A2): phi is strongly concave near 0. The local certificate needs it.
+
+    Examples
+    --------
+    >>> class Root(Penalty):
+    ...     meets_a1 = meets_a2 = True
+    ...     def value(self, t): return 2 * t / (1 + np.sqrt(1 + 2 * t))
+    ...     def derivative(self, t): return (1 + 2 * t) ** -0.5
+    ...     def second_derivative(self, t): return -((1 + 2 * t) ** -1.5)
+    >>> Root().prox([-4.1, 0.2], 0.3).round(6)
+    array([-4.,  0.])
+    """
+
+    name: ClassVar[str] = "custom"
+    meets_a1: ClassVar[bool] = False
+    meets_a2: ClassVar[bool] = False
+
+    @abstractmethod
+    def value(self, t: Floats) -> Floats:
+        """Return phi(t)."""
+
+    @abstractmethod
+    def derivative(self, t: Floats) -> Floats:
+        """Return phi'(t)."""
+
+    @abstractmethod
+    def second_derivative(self, t: Floats) -> Floats:
+        """Return phi''(t), and at a jump the lower of the two sides."""
+
+    def prox(self, v: ArrayLike, step: float) -> Floats:
+        """Return the c that minimises (c - v)^2 / 2 + step phi(|c|), entry by entry.
+
+        The built-in penalties give the global minimiser for every step. Your own does so when
+        step |phi''| <= 1, which makes the problem convex.
+        """
+        point, step = checks.finite_array(v, "v"), checks.positive(step, "step")
+        size = np.abs(point)
+        trials = np.clip([np.zeros_like(size), *self._prox_candidates(size, step)], 0, size)
+        costs = (trials - size) ** 2 / 2 + step * self.value(trials)
+        best: Floats = np.take_along_axis(trials, costs.argmin(axis=0)[None], axis=0)[0]
+        return np.sign(point) * best + 0.0
+
+    def _prox_candidates(self, size: Floats, step: float) -> list[Floats]:
+        """Return points among which, with 0, the minimiser lies."""
+        return [self._prox_root(np.zeros_like(size), size, step)]
+
+    def _prox_root(self, low: Floats, size: Floats, step: float) -> Floats:
+        """Bisect for t + step phi'(t) = size, whose left side must increase on [low, size]."""
+        high = size
+        for _ in range(64):
+            middle = (low + high) / 2
+            below = middle + step * self.derivative(middle) < size
+            low, high = np.where(below, middle, low), np.where(below, high, middle)
+        return low
+
+
+@dataclass(frozen=True)
+class L1(Penalty):
+    """phi(t) = t: the convex case, equal to weight decay on all weights and biases."""
+
+    name = "l1"
+    meets_a1 = True
+
+    def value(self, t: Floats) -> Floats:
+        return np.multiply(t, 1.0)
+
+    def derivative(self, t: Floats) -> Floats:
+        return np.ones(np.shape(t))
+
+    def second_derivative(self, t: Floats) -> Floats:
+        return np.zeros(np.shape(t))
+
+    def _prox_candidates(self, size: Floats, step: float) -> list[Floats]:
+        return [size - step]
+
+
+@dataclass(frozen=True)
+class Curved(Penalty):
+    """A family that bends away from l1 at sizes of about 1/gamma."""
+
+    gamma: float
+
+    def __post_init__(self) -> None:
+        checks.positive(self.gamma, "gamma")
+
+    def _scaled(self, t: Floats) -> Floats:
+        return np.multiply(self.gamma, t)
+
+
+class Log(Curved):
+    """phi(t) = log(1 + gamma t) / gamma."""
+
+    name = "log"
+    meets_a1 = meets_a2 = True
+
+    def value(self, t: Floats) -> Floats:
+        return np.log1p(self._scaled(t)) / self.gamma
+
+    def derivative(self, t: Floats) -> Floats:
+        return 1 / (1 + self._scaled(t))
+
+    def second_derivative(self, t: Floats) -> Floats:
+        return -self.gamma * self.derivative(t) ** 2
+
+    def _prox_candidates(self, size: Floats, step: float) -> list[Floats]:
+        # The larger root of gamma t^2 + b t + (step - size), in the form that does not cancel.
+        b = 1 - self.gamma * size
+        total = np.abs(b) + np.sqrt(np.maximum(b**2 + 4 * self.gamma * (size - step), 0))
+        return [np.where(b > 0, 2 * (size - step) / np.where(b > 0, total, 1), total / (2 * self.gamma))]
+
+
+class MCP(Curved):
+    """phi(t) = t - gamma t^2 / 2 up to 1/gamma, and constant beyond."""
+
+    name = "mcp"
+    meets_a2 = True
+
+    def value(self, t: Floats) -> Floats:
+        capped = np.minimum(t, 1 / self.gamma)
+        return capped * (1 - self._scaled(capped) / 2)
+
+    def derivative(self, t: Floats) -> Floats:
+        return np.maximum(1 - self._scaled(t), 0)
+
+    def second_derivative(self, t: Floats) -> Floats:
+        return np.where(self._scaled(t) <= 1, -self.gamma, 0.0)
+
+    def _prox_candidates(self, size: Floats, step: float) -> list[Floats]:
+        curvature = 1 - step * self.gamma
+        return [size, (size - step) / curvature] if curvature > 0 else [size]
+
+
+class SCAD(Curved):
+    """phi(t) = t up to 1/gamma, then a parabola up to 3.7/gamma, and constant beyond."""
+
+    name = "scad"
+    _A = 3.7
+
+    def value(self, t: Floats) -> Floats:
+        capped = np.minimum(t, self._A / self.gamma)
+        return capped - np.maximum(self._scaled(capped) - 1, 0) ** 2 / (2 * (self._A - 1) * self.gamma)
+
+    def derivative(self, t: Floats) -> Floats:
+        return np.clip((self._A - self._scaled(t)) / (self._A - 1), 0, 1)
+
+    def second_derivative(self, t: Floats) -> Floats:
+        scaled = self._scaled(t)
+        return np.where((scaled >= 1) & (scaled <= self._A), -self.gamma / (self._A - 1), 0.0)
+
+    def _prox_candidates(self, size: Floats, step: float) -> list[Floats]:
+        curvature = self._A - 1 - step * self.gamma
+        bend = [((self._A - 1) * size - self._A * step) / curvature] if curvature > 0 else []
+        return [size, size - step, *bend]
+
+
+class Rational(Curved):
+    """phi(t) = t / (1 + gamma t)."""
+
+    name = "rational"
+    meets_a2 = True
+
+    def value(self, t: Floats) -> Floats:
+        return t / (1 + self._scaled(t))
+
+    def derivative(self, t: Floats) -> Floats:
+        return (1 / (1 + self._scaled(t))) ** 2
+
+    def second_derivative(self, t: Floats) -> Floats:
+        return -2 * self.gamma * (1 / (1 + self._scaled(t))) ** 3
+
+    def _prox_candidates(self, size: Floats, step: float) -> list[Floats]:
+        inflection = max(np.cbrt(2 * step * self.gamma) - 1, 0) / self.gamma
+        return [self._prox_root(np.minimum(inflection, size), size, step)]
+
+
+class _Mixed(Curved):
+    """The mean of l1 and a base penalty at 2 gamma, so that phi''(0) is still -gamma."""
+
+    meets_a1 = meets_a2 = True
+    _family: ClassVar[type[Curved]]
+
+    @property
+    def _base(self) -> Curved:
+        return self._family(2 * self.gamma)
+
+    def value(self, t: Floats) -> Floats:
+        return (t + self._base.value(t)) / 2
+
+    def derivative(self, t: Floats) -> Floats:
+        return (1 + self._base.derivative(t)) / 2
+
+    def second_derivative(self, t: Floats) -> Floats:
+        return self._base.second_derivative(t) / 2
+
+    def _prox_candidates(self, size: Floats, step: float) -> list[Floats]:
+        return self._base._prox_candidates(np.maximum(size - step / 2, 0), step / 2)
+
+
+class MixedLog(_Mixed):
+    """phi(t) = (t + log(1 + 2 gamma t) / (2 gamma)) / 2."""
+
+    name = "mixed_log"
+    _family = Log
+
+
+class MixedMCP(_Mixed):
+    """phi(t) = (t + MCP(t) at 2 gamma) / 2."""
+
+    name = "mixed_mcp"
+    _family = MCP
+
+
+_FAMILIES = {family.name: family for family in (Log, MixedLog, MCP, MixedMCP, SCAD, Rational)}
+NAMES = (L1.name, *_FAMILIES)
+
+
+def resolve(penalty: str | Penalty, gamma: float | None, unit: float) -> Penalty:
+    """Return the penalty that the options describe, for weights whose typical size is `unit`."""
+    if isinstance(penalty, Penalty):
+        if gamma is not None:
+            raise InputError(f"gamma={gamma!r} cannot apply to a penalty object; set it on the object")
+        _check_shape(penalty, unit)
+        return penalty
+    if not isinstance(penalty, str):
+        raise InputError(f"penalty must be a name or an instance of cvxrelu.Penalty, got {penalty!r}")
+    name = checks.one_of(penalty, "penalty", NAMES)
+    if gamma == 0:  # every family tends to l1
+        return L1()
+    if name != L1.name:
+        return _FAMILIES[name](1 / unit if gamma is None else checks.positive(gamma, "gamma"))
+    if gamma is not None:
+        raise InputError(f"gamma={gamma!r} has no effect on the l1 penalty; choose one such as mixed_log")
+    return L1()
+
+
+def _check_shape(penalty: Penalty, unit: float) -> None:
+    """Refuse a penalty that visibly breaks what the bounds rest on. Sampling cannot prove more."""
+    t = np.append(0.0, unit * np.geomspace(1e-4, 1e4, 161))
+    parts = penalty.value(t), penalty.derivative(t), penalty.second_derivative(t)
+    value, slope, bend = (checks.finite_array(part, "the penalty's output") for part in parts)
+    if not value.shape == slope.shape == bend.shape == t.shape:
+        raise InputError("a penalty's value and derivatives must return one number for each entry of t")
+    chords, slack = np.diff(value) / np.diff(t), 1e-7
+    faults = {
+        "phi(0) = 0": value[0] != 0,
+        "phi'(0) = 1": abs(slope[0] - 1) > 1e-12,
+        "phi' >= 0": (slope < 0).any(),
+        "phi'' <= 0": (bend > 0).any() or (np.diff(slope) > slack).any(),
+        "a derivative that matches its value": (
+            (chords > slope[:-1] + slack) | (chords < slope[1:] - slack)
+        ).any(),
+    }
+    for demand, broken in faults.items():
+        if broken:
+            raise InputError(f"a penalty needs {demand}, which {type(penalty).__name__} does not have")

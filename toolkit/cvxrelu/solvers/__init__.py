@@ -1,0 +1,1 @@
+"""The refinement loop, the restricted models that it solves, and their polishing."""

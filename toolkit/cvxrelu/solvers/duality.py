@@ -1,0 +1,81 @@
+"""Lower bounds that hold for every network, rounding included."""
+
+import numpy as np
+
+from cvxrelu.arrays import Floats
+from cvxrelu.certificate import Certificate
+from cvxrelu.rounding import TINY, UNIT, enclose_sum
+from cvxrelu.solvers.problem import Problem
+from cvxrelu.solvers.sample import Sample
+
+
+def dual_of(sample: Sample, residual: Floats) -> Floats:
+    """Return q = w * residual, made orthogonal to the free terms as far as floats allow."""
+    return sample.weights * (residual - sample.points @ sample.best_free_term(residual))
+
+
+def certify(problem: Problem, dual: Floats, peak: float, objective: float) -> Certificate:
+    """Turn any q, and a proven S >= max |p|, into a lower bound on J.
+
+    For the l1 problem with weight a on the norm, weak duality gives J >= t q.y - t^2 |q|^2 / 2 for
+    0 <= t <= a / S, where |q|^2 = sum q_k^2 / w_k. That needs q exactly orthogonal to the free
+    terms, so the bound is stated for q's exact projection. The projection does not lengthen q, and
+    by Cauchy-Schwarz its distance from q bounds the change in both S and q.y.
+
+    `objective` may be any number; the result is tightest for the least J known.
+    """
+    sample, threshold = problem.sample, l1_minorant(problem, objective)
+    distance = _distance_to_orthogonal(sample, dual)
+    bound = 0.0
+    if distance < np.inf and dual.any():
+        # The factors 2 and 1 + 16 u cover the rounding of these lines themselves.
+        peak = (peak + 2 * distance * sample.reach) * (1 + 16 * UNIT)
+        value, error = enclose_sum(dual * sample.targets)
+        value -= 2 * (error + distance * sample.target_size)
+        square = sum(enclose_sum(dual / sample.weights * dual))
+        t = max(min(threshold / peak, value / square), 0.0)
+        bound = max(t * (value - t * square / 2) * (1 - 32 * UNIT) - TINY, 0.0)
+    return Certificate(min(bound, objective), dual, peak, threshold, problem.gap_floor)
+
+
+def l1_minorant(problem: Problem, objective: float) -> float:
+    """Return a with alpha phi(t) >= a t for every weight of every network with J <= objective.
+
+    Such weights are at most any M with alpha phi(M) > objective, and up to M the concave phi lies
+    above its chord. A bounded phi may have no such M.
+    """
+    if problem.convex:
+        return problem.alpha
+    level = objective / problem.alpha * (1 + 1e-12)
+    if not 0 < level < 1e200:
+        return 0.0
+    sizes = level * 2.0 ** np.arange(200)  # phi(t) <= t, so M is no smaller than the first of these
+    for _ in range(3):
+        values = problem.penalty.value(sizes)
+        above = np.flatnonzero(values > level)
+        if not len(above):
+            return 0.0
+        first = above[0]
+        chord = values[first] / sizes[first]
+        sizes = np.linspace(sizes[max(first - 1, 0)], sizes[first], 2000)
+    return float(problem.alpha * chord * (1 - 1e-12))
+
+
+def _distance_to_orthogonal(sample: Sample, dual: Floats) -> float:
+    """Bound the distance, in the norm |q|, from q to the vectors orthogonal to the free terms.
+
+    With B the exact values of the free basis, the distance is |B'q| in the norm of inverse(B'WB).
+    If B'WB is within 1/2 of the identity, as is checked here, that is at most sqrt(2) |B'q|.
+    """
+    if not len(sample.free):
+        return 0.0
+    roundoff = 2 * len(sample.metric) * UNIT
+    root = np.sqrt(sample.weights)[:, None]
+    basis = root * (sample.points @ sample.free.T)
+    blur = roundoff * np.linalg.norm(root * (np.abs(sample.points) @ np.abs(sample.free.T)))
+    # The singular values lie within `blur` of the computed ones, and those within 6% of 1.
+    if not (blur < 0.1 and np.linalg.norm(basis.T @ basis - np.eye(len(sample.free))) < 0.1):
+        return np.inf
+    moments, errors = np.array([enclose_sum(dual * column) for column in sample.points.T]).T
+    sizes = np.abs(sample.free @ moments) + np.abs(sample.free) @ (errors + roundoff * np.abs(moments))
+    return float(1.5 * sizes.sum())

@@ -1,0 +1,91 @@
+"""Which way each neuron faces.
+
+relu(t) = relu(-t) + t, so moving weight from a node to its opposite changes only the affine part of
+the function, and not the l1 norm. The moves whose affine parts add up to a given term form a
+polytope, and at a vertex of it at most d + 1 kinks are shared between two neurons.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+from scipy.optimize import linprog
+from scipy.spatial import KDTree
+
+from cvxrelu.arrays import Floats, Mask
+from cvxrelu.solvers.measure import Measure
+from cvxrelu.solvers.problem import Problem
+
+_HALF = 12  # neurons in each half of the search over facings, which so covers 2^24 choices
+_SUBSETS = 12
+
+
+def unshare(measure: Measure, paid: Mask) -> Measure:
+    """Return the same function and l1 norm with few shared kinks.
+
+    An interior-point solver shares every kink that it can, which doubles the width.
+    """
+    backward = measure.nodes[:, 0] < 0
+    turned = measure.flipped(backward)
+    keys, which = np.unique(np.column_stack([turned.nodes + 0.0, turned.weights > 0]), axis=0, return_inverse=True)
+    if len(keys) > measure.width - 2:
+        return measure
+    joined = Measure(keys[:, :-1], np.bincount(which.ravel(), turned.weights), turned.affine)
+    # Any objective gives a vertex. One that is smooth in the node makes neighbours face alike.
+    bias = joined.nodes[:, -1]
+    vertex = _vertex(joined, paid, np.abs(joined.weights) * np.exp(bias / np.abs(bias).max(initial=1)))
+    return measure if vertex is None else vertex
+
+
+def cheapest(problem: Problem, measure: Measure) -> list[Measure]:
+    """Return ways to face the neurons so that they absorb the affine term, by rising penalty.
+
+    Each starts from whole neurons that come close, and shares the kinks that cost least to share.
+    """
+    paid = ~problem.sample.free_columns
+    sharing = np.abs(measure.weights) * (1.001 - problem.prices(measure) / problem.alpha)
+    subsets = _subsets_near(-measure.affine[paid], (measure.weights[:, None] * measure.nodes)[:, paid])
+    found = {}
+    for which in islice(subsets, _SUBSETS):
+        turned = measure.flipped(which)
+        vertex = _vertex(turned, paid, sharing) or problem.sample.admit(turned.network())
+        found[f"{problem.cost(vertex):.9e}"] = vertex
+    return sorted(found.values(), key=problem.cost)
+
+
+def _vertex(measure: Measure, paid: Mask, costs: Floats) -> Measure | None:
+    """Turn a share of each neuron round, at least cost, so that no `paid` affine term remains."""
+    if not measure.width:
+        return None
+    size = np.abs(measure.weights).max()
+    moves = (measure.weights[:, None] * measure.nodes)[:, paid].T
+    solution = linprog(
+        costs / costs.max(), A_eq=moves / size, b_eq=-measure.affine[paid] / size, bounds=(0, 1), method="highs-ds"
+    )
+    if not solution.success:
+        return None
+    turned = measure.weights * solution.x.clip(0, 1)
+    affine = np.where(paid, 0.0, measure.affine + turned @ measure.nodes)
+    both = Measure(measure.nodes, measure.weights - turned, affine).extended(-measure.nodes, turned)
+    return both.take(both.weights != 0)
+
+
+def _subsets_near(target: Floats, vectors: Floats) -> Iterator[Mask]:
+    """Yield subsets of `vectors` whose sum is near `target`, nearest first.
+
+    The longest vectors are settled greedily, and the rest exactly by meeting in the middle.
+    """
+    order = np.argsort(-np.linalg.norm(vectors, axis=1))
+    greedy, rest = order[: -2 * _HALF], order[-2 * _HALF :]
+    chosen = np.zeros(len(vectors), dtype=bool)
+    excess = vectors.sum(axis=0) / 2 - target  # each undecided vector counts half
+    for n in greedy:
+        chosen[n] = excess @ vectors[n] < 0
+        excess += (chosen[n] - 0.5) * vectors[n]
+    halves = np.array_split(rest, 2)
+    choices = [(np.arange(2 ** len(half))[:, None] >> np.arange(len(half))) % 2 for half in halves]
+    left, right = (choice @ vectors[half] for choice, half in zip(choices, halves, strict=True))
+    distances, partners = KDTree(right).query(target - vectors[chosen].sum(axis=0) - left)
+    for best in np.argsort(distances, kind="stable"):
+        chosen[halves[0]], chosen[halves[1]] = choices[0][best], choices[1][partners[best]]
+        yield chosen.copy()

@@ -1,0 +1,95 @@
+"""The one loop: solve on a finite grid, ask the oracle, add its nodes, repeat."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from cvxrelu.arrays import Floats
+from cvxrelu.certificate import Certificate, relative_gap
+from cvxrelu.oracles import Oracle, Pricing
+from cvxrelu.result import Round, Status
+from cvxrelu.solvers.clock import Clock
+from cvxrelu.solvers.measure import Measure
+
+_PATIENCE = 4  # rounds without progress before a solve counts as stalled
+
+
+class Iterate(NamedTuple):
+    """A network, its objective, its dual vector, and the |p| above which a node would help."""
+
+    measure: Measure
+    objective: float
+    dual: Floats
+    threshold: float
+
+
+class Outcome(NamedTuple):
+    """The best network of a solve, the best bound, and why it ended."""
+
+    iterate: Iterate
+    certificate: Certificate
+    status: Status
+
+
+class RestrictedModel(Protocol):
+    """A problem that can be solved on a finite grid of nodes, and bounded beyond it."""
+
+    def solve(self, iterate: Iterate, pricing: Pricing) -> Iterate:
+        """Return an iterate that is no worse, using the present nodes and the new ones."""
+
+    def certify(self, iterate: Iterate, pricing: Pricing) -> Certificate:
+        """Return the bound that the oracle's answer proves."""
+
+    def verdict(self, iterate: Iterate, pricing: Pricing, gap: float) -> Status | None:
+        """Return a status if the solve is finished."""
+
+
+@dataclass
+class Run:
+    """The limits and the history that the stages of one solve share."""
+
+    clock: Clock
+    max_rounds: int
+    callback: Callable[[Round], object] | None = None
+    history: list[Round] = field(default_factory=list)
+
+    def record(self, stage: str, iterate: Iterate, certificate: Certificate) -> float:
+        """Add a round to the history, and return its gap."""
+        bound = min(certificate.lower_bound, iterate.objective)
+        gap = relative_gap(iterate.objective, bound, certificate.gap_floor)
+        self.history.append(Round(stage, iterate.objective, bound, gap, iterate.measure.width, self.clock.elapsed))
+        if self.callback is not None:
+            self.callback(self.history[-1])
+        return gap
+
+
+def refine(
+    model: RestrictedModel,
+    oracle: Oracle,
+    iterate: Iterate,
+    run: Run,
+    report: Callable[[Iterate, Certificate], object],
+) -> Outcome:
+    """Refine the grid until the model is satisfied or a limit is met, reporting every round."""
+    best: Certificate | None = None
+    rounds, idle, previous = 0, 0, (float("inf"), float("inf"))
+    while True:
+        pricing = oracle(iterate.dual, iterate.threshold)
+        certificate = model.certify(iterate, pricing)
+        if best is None or certificate.lower_bound >= best.lower_bound:
+            best = certificate
+        report(iterate, best)
+        gap = relative_gap(iterate.objective, best.lower_bound, best.gap_floor)
+
+        progress = iterate.objective < previous[0] - 1e-13 * abs(iterate.objective) or gap < 0.9 * previous[1]
+        idle, previous = 0 if progress else idle + 1, (iterate.objective, gap)
+        limits = {
+            Status.TIME_LIMIT: run.clock.expired,
+            Status.ITERATION_LIMIT: rounds >= run.max_rounds,
+            Status.STALLED: idle >= _PATIENCE,
+        }
+        status = model.verdict(iterate, pricing, gap) or next((s for s, met in limits.items() if met), None)
+        if status is not None:
+            return Outcome(iterate, best, status)
+        iterate = model.solve(iterate, pricing)
+        rounds += 1

@@ -1,0 +1,84 @@
+"""The penalised least-squares problem, and what a solver needs to know about its nodes."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from cvxrelu.arrays import Floats
+from cvxrelu.oracles import Oracle
+from cvxrelu.penalties import L1, Penalty
+from cvxrelu.rounding import UNIT
+from cvxrelu.solvers.clock import Clock
+from cvxrelu.solvers.least_squares import LeastSquares
+from cvxrelu.solvers.measure import Measure
+from cvxrelu.solvers.sample import Sample
+
+
+class Geometry(Protocol):
+    """The parts of a solve that depend on the number of inputs."""
+
+    @property
+    def sample(self) -> Sample: ...
+
+    @property
+    def oracle(self) -> Oracle: ...
+
+    def with_skip(self) -> "Geometry":
+        """Return the geometry of the same data with a free affine term."""
+
+    def grid(self, measure: Measure, violators: Floats) -> Floats:
+        """Return the distinct nodes, one of each pair +-node, to offer to the next model."""
+
+    def least_squares(self, nodes: Floats, values: Floats) -> LeastSquares:
+        """Return the loss of fitting `values` by these nodes, followed by the free terms."""
+
+    def polish(self, problem: "Problem", measure: Measure, precision: float = 0.0) -> Measure:
+        """Descend locally in nodes and weights, dropping and merging neurons; J does not rise.
+
+        Stop once a step gains less than `precision` times J, or no more than rounding.
+        """
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise J = sum_k w_k (f(x_k) - y_k)^2 / 2 + alpha sum_n phi(|c_n|), within a time limit."""
+
+    geometry: Geometry
+    alpha: float
+    penalty: Penalty
+    clock: Clock
+
+    @property
+    def sample(self) -> Sample:
+        """The data."""
+        return self.geometry.sample
+
+    @property
+    def convex(self) -> bool:
+        """Whether the penalty is l1."""
+        return isinstance(self.penalty, L1)
+
+    @property
+    def gap_floor(self) -> float:
+        """Objectives below this are rounding noise: a residual of about 1e-10 of the targets."""
+        return 1e-20 * self.sample.target_size**2
+
+    def cost(self, measure: Measure) -> float:
+        """Return the penalty term of J."""
+        return self.alpha * float(self.penalty.value(np.abs(measure.weights)).sum())
+
+    def prices(self, measure: Measure) -> Floats:
+        """Return alpha phi'(|c_n|), the marginal cost of each neuron."""
+        return self.alpha * self.penalty.derivative(np.abs(measure.weights))
+
+    def objective(self, measure: Measure, residual: Floats | None = None) -> float:
+        """Return J."""
+        residual = self.sample.residual(measure) if residual is None else residual
+        return float(self.sample.weights @ residual**2) / 2 + self.cost(measure)
+
+    def noise(self, measure: Measure, objective: float) -> float:
+        """Estimate the change in J that rounding alone can cause. No bound rests on this."""
+        size = self.sample.target_size + np.abs(measure.weights).sum()
+        misfit = np.sqrt(2 * max(objective - self.cost(measure), 0))
+        return float(UNIT * (8 * objective + size * misfit))

@@ -4,6 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
+from cvxrelu.data import Data
+from cvxrelu.penalties import L1
+from cvxrelu.solvers.clock import Clock
+from cvxrelu.solvers.line.geometry import Line
+from cvxrelu.solvers.problem import Problem
+from cvxrelu.solvers.sample import Sample
+
 DATA = Path(__file__).parents[1] / "data"
 
 
@@ -19,3 +26,51 @@ def cusp(size=5000):
 
 def five_points():
     return np.array([-1.5, -1, 0, 0.25, 2]), np.array([0.7, -0.3, -0.3, 0.4, 0.2])
+
+
+def read(name):
+    table = np.loadtxt(DATA / f"{name}.csv", delimiter=",", skiprows=1)
+    return table[:, :-1], table[:, -1]
+
+
+def values(network, x):
+    points = np.reshape(x, (len(x), -1))
+    return (
+        np.maximum(points @ network.inner.T + network.bias, 0) @ network.outer
+        + points @ network.slope
+        + network.intercept
+    )
+
+
+def objective(network, x, y, alpha, phi=np.positive, weights=None, penalize_bias=True):
+    sizes = np.abs(network.outer) * np.sqrt((network.inner**2).sum(axis=1) + penalize_bias * network.bias**2)
+    return np.average((values(network, x) - y) ** 2, weights=weights) / 2 + alpha * phi(sizes).sum()
+
+
+def random_problem(seed):
+    """Small one-input data with repeats, clusters, offsets and zero weights, and options to match."""
+    rng = np.random.default_rng(seed)
+    size = rng.choice([1, 2, 3, 5, 8, 15, 40])
+    x = rng.normal(rng.choice([0, 0, 2]), rng.choice([0.3, 1, 3]), size)
+    x = [x, x, x.round(), x.round(1) + 1e-12 * rng.integers(0, 2, size)][rng.integers(4)]
+    y = (
+        rng.choice([0, 1]) * np.sin(3 * x)
+        + rng.choice([0, 1]) * np.abs(x)
+        + rng.choice([0.01, 0.5]) * rng.normal(size=size)
+    )
+    weights = np.append(1.0, rng.integers(0, 4, size - 1)) if rng.random() < 0.5 else None
+    free = [{}, {}, {"skip": True}, {"intercept": True}][rng.integers(4)]
+    return (
+        x,
+        y,
+        10 ** rng.uniform(-4, -1),
+        {"sample_weight": weights, "penalize_bias": bool(rng.random() < 0.8), **free},
+    )
+
+
+def build(x, y, alpha, penalty=None, sample_weight=None, skip=False, intercept=False, penalize_bias=True):
+    """The solvers' own form of a problem, for tests of their parts."""
+    sample = Sample(
+        Data.checked(x, y, sample_weight), skip=skip, intercept=intercept, penalize_bias=penalize_bias
+    )
+    return Problem(Line(sample), alpha, penalty or L1(), Clock())

@@ -110,7 +110,8 @@ class Scaling:
             network.bias - inner @ self.input_shift,
             network.outer * self.target_scale,
             slope=slope * self.target_scale,
-            intercept=(network.intercept - slope @ self.input_shift) * self.target_scale + self.target_shift,
+            intercept=float(network.intercept - slope @ self.input_shift) * self.target_scale
+            + self.target_shift,
         )
 
     def to_problem(self, network: Network) -> Network:

@@ -114,7 +114,7 @@ class Network:
     def _lines(self, points: Floats) -> Floats:
         """Return (gradient, offset) of the affine piece that each point lies on."""
         pieces = self.outer[:, None] * self.nodes
-        affine = np.append(self.slope, self.intercept)
+        affine: Floats = np.append(self.slope, self.intercept)
         if self.n_inputs == 1:
             return self._lines_by_sorting(points[:, 0], pieces) + affine
         blocks = np.array_split(points, 1 + len(points) * self.width // _BLOCK)

@@ -109,7 +109,7 @@ class Curved(Penalty):
         checks.positive(self.gamma, "gamma")
 
     def _scaled(self, t: Floats) -> Floats:
-        return np.multiply(self.gamma, t)
+        return self.gamma * np.asarray(t, dtype=np.float64)
 
 
 class Log(Curved):
@@ -142,7 +142,7 @@ class MCP(Curved):
 
     def value(self, t: Floats) -> Floats:
         capped = np.minimum(t, 1 / self.gamma)
-        return capped * (1 - self._scaled(capped) / 2)
+        return np.asarray(capped * (1 - self._scaled(capped) / 2))
 
     def derivative(self, t: Floats) -> Floats:
         return np.maximum(1 - self._scaled(t), 0)
@@ -163,7 +163,9 @@ class SCAD(Curved):
 
     def value(self, t: Floats) -> Floats:
         capped = np.minimum(t, self._A / self.gamma)
-        return capped - np.maximum(self._scaled(capped) - 1, 0) ** 2 / (2 * (self._A - 1) * self.gamma)
+        return np.asarray(
+            capped - np.maximum(self._scaled(capped) - 1, 0) ** 2 / (2 * (self._A - 1) * self.gamma)
+        )
 
     def derivative(self, t: Floats) -> Floats:
         return np.clip((self._A - self._scaled(t)) / (self._A - 1), 0, 1)

@@ -124,7 +124,9 @@ def fit(
     run = Run(clock, checks.whole(max_rounds, "max_rounds", least=0), callback)
     data = Data.checked(X, y, sample_weight)
     if data.inputs.shape[1] != 1:
-        raise InputError(f"X has {data.inputs.shape[1]} columns, but fit takes one input; pass a single column")
+        raise InputError(
+            f"X has {data.inputs.shape[1]} columns, but fit takes one input; pass a single column"
+        )
     scaling = Scaling.of(data, checks.flag(standardize, "standardize"))
     scaled = scaling.apply(data)
     mean, deviation = scaled.moments(scaled.targets)
@@ -147,8 +149,12 @@ def fit(
 
     sample = Sample(scaled, skip=skip, intercept=intercept, penalize_bias=penalize_bias)
     problem = Problem(Line(sample), settings.alpha, phi, clock)
-    first = None if start is None else problem.geometry.polish(problem, sample.admit(scaling.to_problem(start)))
-    iterate, certificate, status = stages.solve(Reweighting(problem, settings.solver, settings.tol), run, first)
+    first = (
+        None if start is None else problem.geometry.polish(problem, sample.admit(scaling.to_problem(start)))
+    )
+    iterate, certificate, status = stages.solve(
+        Reweighting(problem, settings.solver, settings.tol), run, first
+    )
 
     dual = np.zeros(len(data.targets))
     dual[sample.rows] = certificate.dual
@@ -158,7 +164,9 @@ def fit(
         settings=settings,
         scaling=scaling,
         solution=iterate.measure.network(),
-        certificate=replace(certificate, dual=frozen(dual), lower_bound=min(certificate.lower_bound, iterate.objective)),
+        certificate=replace(
+            certificate, dual=frozen(dual), lower_bound=min(certificate.lower_bound, iterate.objective)
+        ),
         history=tuple(run.history),
         data=data,
     )
@@ -170,7 +178,9 @@ def _warn(result: Result, sample: Sample) -> None:
     """Warn at most once: of a limit, of the scale of the inputs, or of both together."""
     messages = []
     if result.status in _ADVICE:
-        messages.append(f"the fit ended as {result.status} with a gap of {result.gap:.2g}: {_ADVICE[result.status]}")
+        messages.append(
+            f"the fit ended as {result.status} with a gap of {result.gap:.2g}: {_ADVICE[result.status]}"
+        )
     inputs = sample.points[:, :-1]
     spans = np.ptp(inputs, axis=0)
     far = (spans > 0) & ((np.abs(inputs).max(axis=0) > 1e3) | (spans < 1e-3))
@@ -180,4 +190,8 @@ def _warn(result: Result, sample: Sample) -> None:
             "and the penalty depends on its units: consider standardize=True"
         )
     if messages:
-        warnings.warn(". ".join(messages), ConvergenceWarning if result.status in _ADVICE else ScaleWarning, stacklevel=3)
+        warnings.warn(
+            ". ".join(messages),
+            ConvergenceWarning if result.status in _ADVICE else ScaleWarning,
+            stacklevel=3,
+        )

@@ -42,7 +42,9 @@ class _Concave:
     def __init__(self, model: Reweighting, run: Run, start: Measure) -> None:
         self.model, self.problem, self.run = model, model.problem, run
         self.best = model.score(start)
-        self.bound = model.certify(self.best, self.problem.geometry.oracle(self.best.dual, self.problem.alpha))
+        self.bound = model.certify(
+            self.best, self.problem.geometry.oracle(self.best.dual, self.problem.alpha)
+        )
         self._descend("reweight", model, start)
 
     @property

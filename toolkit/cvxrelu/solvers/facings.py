@@ -26,15 +26,17 @@ def unshare(measure: Measure, paid: Mask) -> Measure:
     An interior-point solver shares every kink that it can, which doubles the width.
     """
     backward = measure.nodes[:, 0] < 0
-    turned = measure.flipped(backward)
-    keys, which = np.unique(np.column_stack([turned.nodes + 0.0, turned.weights > 0]), axis=0, return_inverse=True)
-    if len(keys) > measure.width - 2:
+    keys = np.column_stack([measure.flipped(backward).nodes + 0.0, measure.weights > 0])
+    _, which, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+    shared = counts[which.ravel()] > 1
+    if shared.sum() <= 2:
         return measure
-    joined = Measure(keys[:, :-1], np.bincount(which.ravel(), turned.weights), turned.affine)
+    single = measure.take(~shared)
+    joined = measure.take(shared).flipped(backward[shared]).pooled()
     # Any objective gives a vertex. One that is smooth in the node makes neighbours face alike.
     bias = joined.nodes[:, -1]
     vertex = _vertex(joined, paid, np.abs(joined.weights) * np.exp(bias / np.abs(bias).max(initial=1)))
-    return measure if vertex is None else vertex
+    return measure if vertex is None else vertex.extended(single.nodes, single.weights)
 
 
 def cheapest(problem: Problem, measure: Measure) -> list[Measure]:
@@ -60,7 +62,11 @@ def _vertex(measure: Measure, paid: Mask, costs: Floats) -> Measure | None:
     size = np.abs(measure.weights).max()
     moves = (measure.weights[:, None] * measure.nodes)[:, paid].T
     solution = linprog(
-        costs / costs.max(), A_eq=moves / size, b_eq=-measure.affine[paid] / size, bounds=(0, 1), method="highs-ds"
+        costs / costs.max(),
+        A_eq=moves / size,
+        b_eq=-measure.affine[paid] / size,
+        bounds=(0, 1),
+        method="highs-ds",
     )
     if not solution.success:
         return None

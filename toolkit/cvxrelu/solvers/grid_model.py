@@ -19,7 +19,7 @@ def solve_on_grid(problem: Problem, measure: Measure, violators: Floats, solver:
     sample = problem.sample
     half = problem.geometry.grid(measure, violators)
     offered = half if sample.skip else np.vstack([half, -half])
-    grid = _without_repeats(measure.extended(offered, np.zeros(len(offered))))
+    grid = measure.extended(offered, np.zeros(len(offered))).pooled()
     values = sample.targets - sample.points @ measure.affine
     loss = problem.geometry.least_squares(grid.nodes, values)
     chain, links = loss.lifted()
@@ -46,10 +46,4 @@ def solve_on_grid(problem: Problem, measure: Measure, violators: Floats, solver:
     support = np.abs(weights) > np.maximum(0.01 * nonnegative.dual_value.min(axis=0), 1e-13)
     affine = measure.affine + unit * free.value @ sample.free
     solved = Measure(grid.nodes, unit * weights, affine).take(support)
-    return facings.unshare(solved, ~sample.free_columns) if problem.convex and not sample.skip else solved
-
-
-def _without_repeats(measure: Measure) -> Measure:
-    """Add up the weights on equal nodes."""
-    nodes, which = np.unique(measure.nodes + 0.0, axis=0, return_inverse=True)
-    return Measure(nodes, np.bincount(which.ravel(), measure.weights, len(nodes)), measure.affine)
+    return facings.unshare(solved, ~sample.free_columns)

@@ -11,7 +11,7 @@ from cvxrelu.arrays import Floats
 
 _RIDGE = 1e-14  # relative to each column's square; keeps dependent columns solvable
 _DENSE_IS_FASTER = 150  # columns
-_DENSE_IS_AFFORDABLE = 2000
+_DENSE_IS_AFFORDABLE = 600
 
 
 class LeastSquares(ABC):
@@ -62,7 +62,9 @@ class LeastSquares(ABC):
     def _sparse_step(self, diagonal: Floats, force: Floats) -> Floats | None:
         chain, links = self.lifted()
         # Shrinking the few long rows keeps them from being chosen as pivots, which would fill the factor.
-        shrink = sparse.diags_array(np.where(np.bincount(links.indices, minlength=len(self.scale)) > 20, 1e-9, 1))
+        shrink = sparse.diags_array(
+            np.where(np.bincount(links.indices, minlength=len(self.scale)) > 20, 1e-9, 1)
+        )
         squares = self.column_squares()
         curvature = sparse.diags_array(diagonal + np.where(squares > 0, _RIDGE * squares, 1.0))
         system = sparse.block_array(

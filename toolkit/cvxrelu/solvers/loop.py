@@ -57,7 +57,9 @@ class Run:
         """Add a round to the history, and return its gap."""
         bound = min(certificate.lower_bound, iterate.objective)
         gap = relative_gap(iterate.objective, bound, certificate.gap_floor)
-        self.history.append(Round(stage, iterate.objective, bound, gap, iterate.measure.width, self.clock.elapsed))
+        self.history.append(
+            Round(stage, iterate.objective, bound, gap, iterate.measure.width, self.clock.elapsed)
+        )
         if self.callback is not None:
             self.callback(self.history[-1])
         return gap

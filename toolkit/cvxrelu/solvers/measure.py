@@ -33,6 +33,12 @@ class Measure(NamedTuple):
         """Add neurons."""
         return Measure(np.vstack([self.nodes, nodes]), np.append(self.weights, weights), self.affine)
 
+    def pooled(self) -> "Measure":
+        """Add up the weights on equal nodes."""
+        distinct, which = np.unique(self.nodes + 0.0, axis=0, return_inverse=True)
+        weights = np.bincount(which.ravel(), self.weights, len(distinct)).astype(np.float64)
+        return Measure(distinct, weights, self.affine)
+
     def flipped(self, which: Mask) -> "Measure":
         """Turn some neurons round, and keep the function by relu(t) = relu(-t) + t."""
         affine = self.affine + self.weights[which] @ self.nodes[which]

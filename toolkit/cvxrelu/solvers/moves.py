@@ -37,7 +37,10 @@ def merges(problem: Problem, measure: Measure) -> Iterator[Measure]:
     for pair in np.argsort(-np.abs(cosines[first, second])):
         both = np.array([first[pair], second[pair]])
         small, large = both[np.argsort(np.abs(weights[both]))]
-        vector = abs(weights[large]) * nodes[large] + np.copysign(weights[small], cosines[small, large]) * nodes[small]
+        vector = (
+            abs(weights[large]) * nodes[large]
+            + np.copysign(weights[small], cosines[small, large]) * nodes[small]
+        )
         merged = problem.sample.measure(vector[None], np.sign(weights[[large]]), measure.affine)
         yield measure.take(~np.isin(np.arange(measure.width), both)).extended(merged.nodes, merged.weights)
 

@@ -42,7 +42,8 @@ class Segments:
         np.add.at(jumps, first, np.where(left[:, None], -lines, lines))
         jumps[0] += lines[left].sum(axis=0)
         slopes, offsets = np.cumsum(jumps[:-1], axis=0).T
-        return self.target - self.scale * np.append(slopes * self.centres + offsets, slopes)
+        state: Floats = np.append(slopes * self.centres + offsets, slopes)
+        return self.target - self.scale * state
 
     def gradients(self, arcs: Ints, misfit: Floats) -> Floats:
         """Return the gradient of p on each arc, for the residual that `misfit` stands for."""
@@ -54,7 +55,7 @@ class Segments:
         first, left = self.sides(arcs)
         sums = np.zeros((2, len(self._cuts), terms.shape[1]))
         sums[0, :-1], sums[1, 1:] = np.cumsum(terms[::-1], axis=0)[::-1], np.cumsum(terms, axis=0)
-        return sums[left.astype(int), first]
+        return np.asarray(sums[left.astype(int), first])
 
     def _rows_below(self, arcs: Ints) -> Ints:
         return self.circle.rows_through[arcs % len(self.circle.points)]
@@ -95,7 +96,10 @@ class BandedLeastSquares(LeastSquares):
         signs = np.append(np.where(left[switching], -1, 1), np.ones_like(starting))
         a, b = signs * self._lines[columns].T
         links = sparse.csc_array(
-            (np.append(a * centres[rows] + b, a * self._span), (np.append(rows, rows + count), np.tile(columns, 2))),
+            (
+                np.append(a * centres[rows] + b, a * self._span),
+                (np.append(rows, rows + count), np.tile(columns, 2)),
+            ),
             shape=(2 * count, len(first)),
         )
         return (sparse.eye_array(2 * count) - carried).tocsc(), links
@@ -104,16 +108,17 @@ class BandedLeastSquares(LeastSquares):
         centres, (first, left) = self._segments.centres, self._segments.sides(self._arcs)
         active = (np.arange(len(centres))[:, None] >= first) != left
         a, b = self._lines.T
-        return self._segments.scale[:, None] * np.vstack([(np.outer(centres, a) + b) * active, a * active])
+        states: Floats = np.vstack([(np.outer(centres, a) + b) * active, a * active])
+        return self._segments.scale[:, None] * states
 
     def column_squares(self) -> Floats:
         segments = self._segments
         mass, spread = segments.scale.reshape(2, -1) ** 2
-        middle = mass @ segments.centres
+        middle = float(mass @ segments.centres)
         offsets = segments.centres - middle
         moments = np.column_stack([mass * offsets**2 + spread, mass * offsets, mass])
         second, first, zeroth = segments.active_sums(self._arcs, moments).T
-        a, b = self._lines[:, 0], self._lines @ (middle, 1)
+        a, b = self._lines[:, 0], self._lines @ np.array([middle, 1])
         even = a**2 * second + b**2 * zeroth
         squares: Floats = np.maximum(even + 2 * a * b * first, 1e-15 * even)  # not lost to cancellation
         return squares

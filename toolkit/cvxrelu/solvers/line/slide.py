@@ -144,7 +144,9 @@ class _Point:
         nodes, sizes = self.measure.nodes, np.abs(self.measure.weights)
         corners = self.circle.corners
         start, end = corners[step.arcs], corners[(step.arcs + 1) % len(corners)]
-        normals = np.array([start[:, ::-1] * (1, -1), end[:, ::-1] * (-1, 1), nodes * self.problem.sample.metric])
+        normals = np.array(
+            [start[:, ::-1] * (1, -1), end[:, ::-1] * (-1, 1), nodes * self.problem.sample.metric]
+        )
         distance = np.maximum((normals * nodes).sum(axis=2) * sizes, 0)
         speed = -(normals * step.vectors).sum(axis=2)
         approaching = speed > 1e-15 * np.abs(normals * step.vectors).sum(axis=2)

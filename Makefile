@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.has-package
+	mkdir -p build
+	$(BIN)/cvxrelu fit data/nile.csv --out build/nile.json --plot build/nile.png
+	@echo "wrote build/nile.json and build/nile.png"
+
+test: $(VENV)/.has-test
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
+
+lint: $(VENV)/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.has-package
+	$(BIN)/python benchmarks/reference.py
+
+$(VENV)/.has-package: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.has-test $(VENV)/.has-lint: $(VENV)/.has-%: $(VENV)/.has-package
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

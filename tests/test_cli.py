@@ -1,0 +1,109 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cvxrelu as cr
+from cvxrelu.cli import main
+from problems import read
+
+CLEAN = "time,level\n0,1.5\n1,0\n2,2\n3,2.5\n"
+
+
+@pytest.fixture
+def run(capsys):
+    def call(command):
+        code = main(command.split())
+        return code, *capsys.readouterr()
+
+    return call
+
+
+def test_fit_then_predict(run):
+    code, out, _ = run("fit data/nile.csv --out nile.json --plot nile.png")
+    lines = dict(line.split(maxsplit=1) for line in out.splitlines())
+    assert code == 0
+    assert list(lines)[-6:] == ["width", "error", "objective", "bound", "gap", "status"]
+    assert (lines["objective"], lines["status"]) == ("0.2918451131", "optimal")
+    assert lines["units"].startswith("standardised")
+    assert Path("nile.png").read_bytes().startswith(b"\x89PNG")
+
+    x, _ = read("nile")
+    expected = cr.load("nile.json").network(x)
+    table = np.loadtxt(run("predict nile.json data/nile.csv")[1].splitlines(), delimiter=",", skiprows=1)
+    assert table.tolist() == np.column_stack([x, expected]).tolist()
+    assert json.loads(run("predict nile.json data/nile.csv --json")[1])["predictions"] == expected.tolist()
+
+
+def test_options_reach_the_solver(run):
+    Path("in.csv").write_text("a,b,note\n0,1.5,x\n1,0,y\n2,2,z\n3,2.5,w\n")
+    _, out, _ = run(
+        "fit in.csv --x B --y 1 --alpha 0.01 --penalty log --gamma 2 --skip --no-standardize --json"
+    )
+    result = cr.fit([1.5, 0, 2, 2.5], [0, 1, 2, 3], 0.01, penalty="log", gamma=2, skip=True)
+    expected = {key: getattr(result, key) for key in ("objective", "lower_bound", "gap", "status")}
+    assert json.loads(out).items() >= {**expected, "width": result.network.width}.items()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",\n,,\n\n"),
+        CLEAN.partition("\n")[2],
+        CLEAN.replace("time,level", '"time; s","level, m"'),
+        CLEAN.replace("level", "2020"),
+    ],
+)
+def test_a_file_saved_another_way_gives_the_same_result(run, text):
+    Path("clean.csv").write_text(CLEAN)
+    Path("other.csv").write_bytes(text.encode())
+    assert run("fit other.csv --json") == run("fit clean.csv --json")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("", "", "is empty"),
+        ("x,y\n", "", "no data"),
+        ("x\n1\n", "", "a column for x and another for y"),
+        ("x,y\n1,2\n\n2,abc\n", "", "line 4, column 'y': 'abc'"),
+        ("x,y\n1,2\n2,nan\n", "", "line 3, column 'y': 'nan'"),
+        ("1,\n2,3\n", "", "line 1, column 'column 2': the cell is empty"),
+        ("1,NA\n2,3\n", "", "line 1, column 'column 2': 'NA'"),
+        ("x,y\n1,2,5\n", "", "line 2: more cells"),
+        (CLEAN, "--x nope", "no column 'nope'; it has 'time', 'level'"),
+        (CLEAN, "--x time --y time", "both x and y"),
+        (CLEAN, "--alpha -1", "alpha must be"),
+        (CLEAN, "--out in.csv", "also an input"),
+        (CLEAN, "--out nowhere/fit.json", "cannot write"),
+        (CLEAN, "--plot fit.xyz", "ending of fit.xyz"),
+    ],
+)
+def test_bad_input_exits_2_with_one_line(run, text, options, message):
+    Path("in.csv").write_text(text)
+    code, out, err = run(f"fit in.csv {options}")
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+    assert Path("in.csv").read_text() == text
+
+
+def test_a_limit_exits_1(run):
+    code, out, err = run("fit data/nile.csv --time-limit 1e-6 --json")
+    assert (code, json.loads(out)["status"]) == (1, "time_limit")
+    assert "raise --time-limit" in err
+
+
+def test_predict_does_not_guess_columns_and_writes_names_as_text(run):
+    Path("in.csv").write_text(CLEAN.replace("time", "=1+1"))
+    Path("new.csv").write_text("level\n1\n")
+    run("fit in.csv --out fit.json")
+    assert "choose with --x" in run("predict fit.json new.csv")[2]
+    assert run("predict fit.json new.csv --x level")[0] == 0
+    assert run("predict fit.json in.csv --out out.csv")[:2] == (0, "")
+    assert Path("out.csv").read_text().startswith("'=1+1,prediction\n")

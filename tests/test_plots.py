@@ -1,0 +1,57 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+
+import cvxrelu as cr
+from problems import five_points, read
+
+
+def drawn(draw, result, label, **options):
+    ax = Figure().add_subplot()
+    assert draw(result, ax, **options) is ax
+    return next(line for line in ax.lines if line.get_label() == label).get_data()
+
+
+def test_the_fit_is_drawn_through_its_true_kinks():
+    result = cr.fit(*five_points(), 5e-4, standardize=True)
+    x, y = drawn(cr.plot.fit, result, "network")
+    fine = np.linspace(-1.5, 2, 1001)
+    np.testing.assert_allclose(np.interp(fine, x, y), result.network(fine), atol=1e-12)
+
+
+@pytest.mark.parametrize("penalize_bias", [True, False])
+def test_the_dual_variable_stays_within_alpha_and_touches_it_at_the_neurons(penalize_bias):
+    result = cr.fit(*read("engel"), standardize=True, penalize_bias=penalize_bias, tol=1e-9)
+    assert np.abs(drawn(cr.plot.dual, result, "p")[1]).max() == pytest.approx(1e-3)
+    np.testing.assert_allclose(
+        drawn(cr.plot.dual, result, "neurons")[1], 1e-3 * np.sign(result.solution.outer)
+    )
+
+
+def test_the_measure_and_the_gap_show_the_result():
+    result = cr.fit(*five_points(), 5e-4, skip=True)
+    kinks, weights = drawn(cr.plot.measure, result, "faces right")
+    np.testing.assert_allclose(sorted(kinks), result.network.kinks)
+    assert weights.tolist() == result.solution.outer.tolist()
+    np.testing.assert_allclose(
+        -np.tan(drawn(cr.plot.measure, result, "faces right", against="angle")[0]), kinks
+    )
+    assert drawn(cr.plot.gap, result, "l1")[1].tolist() == [entry.gap for entry in result.history]
+
+
+def test_an_empty_network_is_drawn_on_new_figures():
+    result = cr.fit([1], [0])
+    assert len(cr.plot.summary(result).axes) == 4
+    assert cr.plot.fit(result).get_title().startswith("Width 0")
+    pyplot.close("all")
+
+
+def test_column_names_stay_text():
+    result = cr.fit(*five_points())
+    named = replace(result, data=replace(result.data, input_names=(r"$\nope$",), target_name="<b>年"))
+    cr.plot.save(named, "plot.svg")
+    assert r"$\nope$" in Path("plot.svg").read_text()

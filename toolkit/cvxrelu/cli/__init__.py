@@ -1,0 +1,49 @@
+"""The `cvxrelu` command. It exits 0 on success, 1 if a claim is not proved, and 2 on bad input."""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+import cvxrelu
+from cvxrelu.cli import fit, predict
+from cvxrelu.cli.shared import as_flags
+from cvxrelu.errors import CvxreluError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit code."""
+    parser = argparse.ArgumentParser(prog="cvxrelu", description=cvxrelu.__doc__, allow_abbrev=False)
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, module in (("fit", fit), ("predict", predict)):
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    if arguments.version:
+        print(f"cvxrelu {cvxrelu.__version__}")
+        return 0
+    if "run" not in arguments:
+        parser.print_help(sys.stderr)
+        return 2
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            return int(arguments.run(arguments))
+        except CvxreluError as error:
+            print(f"cvxrelu: error: {error}", file=sys.stderr)
+            return 2
+        except KeyboardInterrupt:
+            print("cvxrelu: interrupted", file=sys.stderr)
+            return 130
+        except BrokenPipeError:  # the reader, such as `head`, has all it wants
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        finally:
+            for warning in caught:
+                print(f"cvxrelu: warning: {as_flags(str(warning.message))}", file=sys.stderr)

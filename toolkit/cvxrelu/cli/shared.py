@@ -1,0 +1,162 @@
+"""What the commands that solve have in common: reading columns, showing progress, reporting."""
+
+import argparse
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import cvxrelu
+from cvxrelu.arrays import Floats
+from cvxrelu.errors import InputError
+from cvxrelu.io.tables import Table, quoted
+from cvxrelu.result import Result, Round
+
+_FLAGS = {"standardize=True": "--standardize", "raise time_limit": "raise --time-limit"}
+
+
+def as_flags(message: str) -> str:
+    """Reword the library's advice in the command's options."""
+    for option, flag in _FLAGS.items():
+        message = message.replace(option, flag)
+    return message
+
+
+def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the data file, its columns and the outputs."""
+    parser.add_argument("file", metavar="FILE", help="a CSV file")
+    parser.add_argument(
+        "--x",
+        metavar="COL",
+        action="append",
+        help="an input column, by name or number from 1 (default: all but y)",
+    )
+    parser.add_argument(
+        "--y", metavar="COL", help="the target column (default: the last that is not an input)"
+    )
+    parser.add_argument("--out", metavar="FILE.json", help="save the result")
+    parser.add_argument("--plot", metavar="FILE.png", help="save a picture; also .pdf or .svg")
+    parser.add_argument("--json", action="store_true", help="print the summary as JSON")
+
+
+def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
+    """Refuse, before any work, an output that cannot be written or would destroy another file in use."""
+    taken = [Path(name).resolve() for name in inputs]
+    for name in filter(None, outputs):
+        path = Path(name).resolve()
+        if any(
+            path == other or (path.exists() and other.exists() and path.samefile(other)) for other in taken
+        ):
+            raise InputError(f"{name} is also an input or another output; choose a different name")
+        if (
+            path.is_dir()
+            or not path.parent.is_dir()
+            or not os.access(path if path.exists() else path.parent, os.W_OK)
+        ):
+            raise InputError(f"cannot write {name}: it must name a file in an existing, writable folder")
+        taken.append(path)
+
+
+@dataclass(frozen=True)
+class Job:
+    """The columns that a command solves for, and where its answers go."""
+
+    arguments: argparse.Namespace
+    inputs: Floats
+    targets: Floats
+    input_names: tuple[str, ...]
+    target_name: str
+
+    @classmethod
+    def read(cls, arguments: argparse.Namespace) -> Self:
+        """Check the outputs and read the columns."""
+        check_outputs([arguments.out, arguments.plot], [arguments.file])
+        if arguments.plot:
+            from cvxrelu.plot.figure import picture_format
+
+            picture_format(arguments.plot)
+        table = Table.read(arguments.file)
+        chosen = [table.find(column) for column in arguments.x or []]
+        others = [index for index in range(len(table.names)) if index not in chosen]
+        if len(table.names) < 2 or not others:
+            raise InputError(
+                f"{table.source} needs a column for x and another for y, separated by a comma, semicolon or "
+                f"tab; it has {quoted(table.names)}"
+            )
+        target = others[-1] if arguments.y is None else table.find(arguments.y)
+        if target in chosen:
+            raise InputError(f"column {table.names[target]!r} cannot be both x and y")
+        inputs = chosen or [index for index in others if index != target]
+        names = tuple(table.names[index] for index in inputs)
+        if len(inputs) > 1:
+            raise InputError(f"this takes one input; choose among {quoted(names)} with --x")
+        values = table.numbers([*inputs, target])
+        return cls(arguments, values[:, :-1], values[:, -1], names, table.names[target])
+
+    def report(self, result: Result, problem: str, extra: dict[str, Any]) -> int:
+        """Print the summary, write the files asked for, and return the exit code."""
+        result = replace(
+            result, data=replace(result.data, input_names=self.input_names, target_name=self.target_name)
+        )
+        try:
+            if self.arguments.out:
+                result.save(self.arguments.out)
+            if self.arguments.plot:
+                cvxrelu.plot.save(result, self.arguments.plot)
+        finally:
+            print(self._json(result, extra) if self.arguments.json else self._text(result, problem))
+        return 0 if result.status.proved else 1
+
+    def _json(self, result: Result, extra: dict[str, Any]) -> str:
+        summary = {
+            "status": result.status,
+            "objective": result.objective,
+            "lower_bound": result.lower_bound,
+            "gap": result.gap,
+            "width": result.network.width,
+            "rmse": result.rmse,
+            "rows": len(self.targets),
+            "standardize": result.settings.standardize,
+        }
+        return json.dumps(summary | extra, indent=2)
+
+    def _text(self, result: Result, problem: str) -> str:
+        units = "standardised (alpha, objective and bound are in those units)"
+        lines = {
+            "data": f"{self.target_name} against {', '.join(self.input_names)}, {len(self.targets)} rows",
+            "units": units if result.settings.standardize else "as in the file, not standardised",
+            "problem": problem,
+            "width": result.network.width,
+            "error": f"{result.rmse:.6g} (RMSE, in the units of the file)",
+            "objective": f"{result.objective:.10g}",
+            "bound": f"{_rounded_down(result.lower_bound)} (no network of any width is below this)",
+            "gap": f"{result.gap:.2g}",
+            "status": result.status,
+        }
+        return "\n".join(f"{name:<10} {value}" for name, value in lines.items())
+
+
+def _rounded_down(bound: float) -> str:
+    """Print ten digits of a lower bound so that it is still one."""
+    from decimal import ROUND_FLOOR, Context
+
+    return f"{Context(prec=10, rounding=ROUND_FLOOR).create_decimal(bound):g}"
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[Round], None]]:
+    """Show the latest round on standard error, once the work has taken two seconds."""
+    from tqdm import tqdm
+
+    with tqdm(bar_format="round {n} after {elapsed}: {desc}", delay=2, leave=False) as bar:
+
+        def show(latest: Round) -> None:
+            bar.set_description_str(
+                f"{latest.stage}, width {latest.width}, gap {latest.gap:.1e}", refresh=False
+            )
+            bar.update()
+
+        yield show

@@ -1,0 +1,43 @@
+"""One figure with the plots that suit a result."""
+
+import io
+import os
+import warnings
+from pathlib import Path
+
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.figure import Figure
+
+from cvxrelu import checks
+from cvxrelu.io.files import write_bytes
+from cvxrelu.plot import line, rounds
+from cvxrelu.result import Result
+
+_SIZE = (11, 8)
+
+
+def summary(result: Result, figure: Figure | None = None) -> Figure:
+    """Draw the fit, the dual variable, the measure and the gap on `figure`, or on a new one."""
+    if figure is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(figsize=_SIZE, layout="constrained")
+    for index, draw in enumerate((line.fit, line.dual, line.measure, rounds.gap), start=1):
+        draw(result, figure.add_subplot(2, 2, index))
+    return figure
+
+
+def picture_format(path: str | os.PathLike[str]) -> str:
+    """Return the format that the file's ending names, if Matplotlib can write it."""
+    known = sorted(set(FigureCanvasBase.get_supported_filetypes()) - {"pgf"})  # pgf needs LaTeX
+    return checks.one_of(Path(path).suffix[1:].lower(), f"the ending of {os.fspath(path)}", known)
+
+
+def save(result: Result, path: str | os.PathLike[str]) -> None:
+    """Write the summary, atomically, in the format that the file's ending names."""
+    content = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a column's name in a script the font lacks
+        figure = summary(result, Figure(_SIZE, layout="constrained"))
+        figure.savefig(content, format=picture_format(path), dpi=120)
+    write_bytes(path, content.getvalue())

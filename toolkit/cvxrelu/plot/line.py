@@ -1,0 +1,104 @@
+"""Plots for one input: the fit, the measure and the dual variable."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cvxrelu import checks
+from cvxrelu.arrays import Floats
+from cvxrelu.network import Network
+from cvxrelu.plot import style
+from cvxrelu.result import Result
+
+
+def fit(result: Result, ax: Axes | None = None) -> Axes:
+    """Draw the data, the network and its kinks, in the caller's units."""
+    ax, x, network = style.axes(ax), result.data.inputs[:, 0], result.network
+    kinks = _kinks_within(network, x)
+    corners = np.concatenate([[x.min()], kinks, [x.max()]])
+    style.scatter(ax, x, result.data.targets)
+    ax.plot(corners, network(corners), color=style.LINE, linewidth=1.3, label="network")
+    ax.plot(kinks, network(kinks), "D", color=style.MARK, markersize=_marker_size(len(kinks)), label="kinks")
+    title = f"Width {network.width}, RMSE {result.rmse:.3g}"
+    style.label(ax, title, style.input_name(result), result.data.target_name or "y")
+    return ax
+
+
+def measure(result: Result, ax: Axes | None = None, *, against: str = "kink") -> Axes:
+    """Draw each outer weight, in the problem's units, against its "kink" or its node's "angle".
+
+    Against kinks, a neuron that is active on all the data stands at the edge of the data.
+    """
+    by_kink = checks.one_of(against, "against", ("kink", "angle")) == "kink"
+    ax, weights, x = style.axes(ax), result.solution.outer, result.data.inputs[:, 0]
+    a, b = result.network.nodes.T
+    kinks = np.divide(-b, a, out=np.full(len(a), -np.inf), where=a != 0)
+    outside = (kinks < x.min() - 1e-9 * np.ptp(x)) | (kinks > x.max() + 1e-9 * np.ptp(x))
+    positions = kinks.clip(x.min(), x.max()) if by_kink else _angles(result.solution)
+    ax.axhline(0, color=style.DATA, linewidth=0.8)
+    ax.vlines(positions, 0, weights, color=style.LINE, linewidth=0.6)
+    groups = (
+        ("faces right", ">", style.MARK, ~outside & (a > 0)),
+        ("faces left", "<", style.LIMIT, ~outside & (a < 0)),
+        ("always active", "s", style.LINE, outside),
+    )
+    for name, marker, color, which in groups:
+        if which.any():
+            size = _marker_size(len(weights)) + 1
+            ax.plot(positions[which], weights[which], marker, color=color, markersize=size, label=name)
+    if by_kink:
+        ax.update_datalim([(x.min(), 0), (x.max(), 0)])
+        ax.autoscale_view()
+    else:
+        _angle_axis(ax)
+    name = f"kink ({style.input_name(result)})" if by_kink else "angle of the node"
+    style.label(ax, "The measure", name, "outer weight")
+    return ax
+
+
+def dual(result: Result, ax: Axes | None = None) -> Axes:
+    """Draw the dual variable p of the network's residual round the circle of nodes, between +-alpha.
+
+    The node at angle t is (cos t, sin t), scaled to norm 1. A neuron with a positive weight stands
+    where p is positive.
+    """
+    ax, data, alpha = style.axes(ax), result.scaling.apply(result.data), result.settings.alpha
+    x, own = data.inputs[:, 0], _angles(result.solution)
+    # p(a, b) = sum_k q_k relu(a x_k + b) is itself a network, in b / |a|.
+    q = data.weights * (data.targets - result.solution(x))
+    some = np.arctan(-np.unique(x)[:: 1 + len(x) // 2000])
+    angles = np.sort(
+        np.concatenate([np.linspace(-np.pi, np.pi, 1501), some, some - np.copysign(np.pi, some), own])
+    )
+
+    def p(angle: Floats) -> Floats:
+        right, left = (Network(np.ones(len(x)), side * x, q) for side in (1, -1))
+        a = np.cos(angle)
+        offset = np.sin(angle) / np.abs(a)
+        if not result.settings.penalize_bias:  # p is constant beyond the data
+            a, offset = np.sign(a), offset.clip(-np.abs(x).max(), np.abs(x).max())
+        return np.asarray(np.abs(a) * np.where(a > 0, right(offset), left(offset)))
+
+    ax.plot(angles, p(angles), color=style.LINE, linewidth=1, label="p")
+    ax.hlines([-alpha, alpha], -np.pi, np.pi, color=style.LIMIT, linestyles="--", linewidth=1, label="±alpha")
+    ax.plot(own, p(own), "D", color=style.MARK, markersize=_marker_size(len(own)), label="neurons")
+    _angle_axis(ax)
+    style.label(ax, "The dual variable", "angle of the node", "p")
+    return ax
+
+
+def _kinks_within(network: Network, x: Floats) -> Floats:
+    kinks = network.kinks
+    return np.asarray(kinks[(kinks > x.min()) & (kinks < x.max())])
+
+
+def _angles(network: Network) -> Floats:
+    return np.asarray(np.arctan2(network.bias, network.inner[:, 0]))
+
+
+def _marker_size(count: int) -> float:
+    return 4 if count < 80 else 2
+
+
+def _angle_axis(ax: Axes) -> None:
+    ax.set_xlim(-np.pi, np.pi)
+    ax.set_xticks(np.pi * np.array([-1, -0.5, 0, 0.5, 1]), ["-π", "-π/2", "0", "π/2", "π"])

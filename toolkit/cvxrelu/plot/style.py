@@ -1,0 +1,39 @@
+"""What the plots share. Series differ in marker or dash too, so they read without colour."""
+
+from matplotlib.axes import Axes
+
+from cvxrelu.arrays import Floats
+from cvxrelu.result import Result
+
+DATA, LINE, MARK, LIMIT = "#9db7d5", "#1a1a1a", "#d95f02", "#7570b3"
+
+
+def axes(ax: Axes | None) -> Axes:
+    """Return `ax`, or the axes of a new pyplot figure."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.figure(layout="constrained").add_subplot()
+
+
+def scatter(ax: Axes, x: Floats, y: Floats) -> None:
+    """Draw the data. A vector file holds very many points as one picture."""
+    size = 6 if len(x) < 50 else 3
+    ax.plot(
+        x, y, "o", color=DATA, markersize=size, markeredgewidth=0, label="data", rasterized=len(x) > 20_000
+    )
+
+
+def input_name(result: Result) -> str:
+    """Return the name of the one input."""
+    return result.data.input_names[0] if result.data.input_names else "x"
+
+
+def label(ax: Axes, title: str, x: str, y: str) -> None:
+    """Label the axes, taking the text as it stands: a column's name may hold a dollar sign."""
+    ax.set_title(title, parse_math=False, fontsize="medium")
+    ax.set_xlabel(x, parse_math=False)
+    ax.set_ylabel(y, parse_math=False)
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=4, frameon=False, fontsize="small")

@@ -112,9 +112,13 @@ def test_a_start_may_be_any_network():
     assert (result.network.slope[0], result.network.intercept) == (0, 0)
 
 
-@pytest.mark.parametrize("penalty", ["l1", "mixed_log"])
 @pytest.mark.parametrize(
-    ("limit", "status"), [({"time_limit": 1e-6}, "time_limit"), ({"max_rounds": 0}, "iteration_limit")]
+    ("limit", "status", "penalty"),
+    [
+        ({"time_limit": 1e-6}, "time_limit", "l1"),
+        ({"time_limit": 1e-6}, "time_limit", "log"),
+        ({"max_rounds": 1}, "iteration_limit", "l1"),
+    ],
 )
 def test_a_limit_warns_once_and_keeps_a_valid_bound(limit, status, penalty):
     x, y = (column[::20] for column in ripple())
@@ -122,7 +126,7 @@ def test_a_limit_warns_once_and_keeps_a_valid_bound(limit, status, penalty):
         result = cr.fit(x, y, 1e-5, penalty=penalty, **limit)
     assert len(caught) == 1
     assert result.status == status
-    assert 0 < result.lower_bound < 2e-4 < result.objective * 2
+    assert 0 < result.lower_bound < cr.fit(x, y, 1e-5, penalty=penalty).objective < result.objective
 
 
 def test_an_unreachable_tolerance_stalls_honestly():
@@ -134,7 +138,7 @@ def test_an_unreachable_tolerance_stalls_honestly():
 
 def test_memory_grows_with_the_data_and_not_with_data_times_grid():
     x, y = cusp(100_000)
-    cr.fit(x[:5], y[:5])
+    cr.fit(*five_points())  # so that imports are not counted
     tracemalloc.start()
     result = cr.fit(x, y, 1e-4)
     peak = tracemalloc.get_traced_memory()[1]

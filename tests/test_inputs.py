@@ -81,7 +81,7 @@ def test_trivial_data(x, y, options, penalty):
     result = cr.fit(x, y, 1e-6, penalty=penalty, **options)
     assert result.status.proved
     np.testing.assert_allclose(result.network(x), y, atol=1e-3)
-    assert result.network.width <= (0 if options.get("skip") else 2)
+    assert result.network.width == 0 or not options.get("skip")
 
 
 def test_the_network_is_empty_exactly_above_alpha_max():

@@ -7,6 +7,7 @@ import pytest
 from scipy.optimize import minimize
 
 import cvxrelu as cr
+from cvxrelu.certificate import relative_gap
 from cvxrelu.penalties import NAMES, resolve
 from cvxrelu.solvers import duality
 from problems import build, objective, random_problem
@@ -76,3 +77,36 @@ def test_a_free_slope_between_nearly_equal_points_is_not_overlooked():
     """A steep free line fits these exactly, although the two x differ only in the last bit."""
     problem = build([1.0, 1 + 2**-52], [0.0, 1.0], 1.0, skip=True)
     assert bound_from(problem, np.array([-0.25, 0.25])) == 0
+
+
+def test_a_large_free_part_of_y_does_not_excuse_a_poor_fit():
+    optimum = cr.fit([0, 1, 2], [0, 1, 0], 1e-3, intercept=True).objective
+    with pytest.warns(cr.ConvergenceWarning):
+        result = cr.fit([0, 1, 2], [1e13, 1e13 + 1, 1e13], 1e-3, intercept=True)
+    assert result.lower_bound <= optimum
+    assert result.gap == (result.objective - result.lower_bound) / result.objective
+
+
+def test_a_subclass_of_l1_is_not_taken_for_l1():
+    log = cr.penalties.Log(10)
+    methods = {name: getattr(log, name) for name in ("value", "derivative", "second_derivative")}
+    result = cr.fit([0], [1], 1, penalty=type("Bent", (cr.penalties.L1,), methods)())
+    assert result.lower_bound <= 0.1**2 / 2 + log.value(0.9)
+
+
+def test_a_gap_that_is_not_a_number_is_not_closed():
+    assert relative_gap(np.inf, np.nan, 0) == relative_gap(1, np.nan, 0) == np.inf
+
+
+def test_a_flat_penalty_does_not_hide_a_poor_weight():
+    with pytest.warns(cr.ConvergenceWarning):
+        result = cr.fit(
+            [1], [1], 1e7, penalty="mcp", gamma=1e9, start=cr.Network([1], [0], [5]), time_limit=1e-9
+        )
+    assert not result.certificate.local.holds
+
+
+def test_an_offset_that_spoils_the_network_in_the_callers_units_is_reported():
+    x = np.linspace(-1, 1, 21)
+    with pytest.warns(cr.ScaleWarning, match="subtract the offset"):
+        cr.fit(x + 1e14, np.abs(x), standardize=True)

@@ -1,5 +1,6 @@
 """What a solve has proved."""
 
+import math
 from dataclasses import dataclass
 
 from cvxrelu.arrays import Floats
@@ -15,7 +16,8 @@ class LocalCertificate:
     Attributes
     ----------
     stationarity : float
-        The largest |p(node) - alpha phi'(|c|) sign(c)| / alpha over the neurons.
+        The largest |p(node) - alpha phi'(|c|) sign(c)| / alpha over the neurons, or the share of
+        J that a Newton step in the outer weights would gain, if that is larger.
     tolerance : float
         The most that `stationarity` may be.
     curvature : float
@@ -70,7 +72,7 @@ class Certificate:
         The bound is that of the l1 problem with this weight on the norm: alpha for l1, and
         alpha phi(M) / M for a concave penalty, where M bounds the weights of any better network.
     gap_floor : float
-        The gap divides by this where the objective is smaller still.
+        An objective no larger than this is rounding noise, and its gap counts as 0.
     basis : str
         What the bound rests on.
     local : LocalCertificate or None
@@ -91,5 +93,7 @@ class Certificate:
 
 
 def relative_gap(objective: float, lower_bound: float, floor: float) -> float:
-    """Return (objective - lower_bound) / max(|objective|, floor), and never less than 0."""
-    return (objective - lower_bound) / max(abs(objective), floor) if objective > lower_bound else 0.0
+    """Return (objective - lower_bound) / |objective|: never negative, and 0 if |objective| <= floor."""
+    if not math.isfinite(objective) or math.isnan(lower_bound):
+        return math.inf
+    return 0.0 if abs(objective) <= floor else max(objective - lower_bound, 0.0) / abs(objective)

@@ -54,6 +54,13 @@ def positive(value: object, name: str) -> float:
     return float(value)
 
 
+def moderate(value: object, name: str) -> float:
+    """Return a positive number whose products with the data cannot overflow."""
+    if not 1e-100 <= (number := positive(value, name)) <= 1e100:
+        raise InputError(f"{name} must lie between 1e-100 and 1e100, got {value!r}")
+    return number
+
+
 def whole(value: object, name: str, least: int) -> int:
     """Return an integer of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:

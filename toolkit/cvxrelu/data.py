@@ -64,6 +64,10 @@ class Data:
                 if size and not 1 / _LARGEST <= size <= _LARGEST:
                     raise InputError(f"{name} reaches size {size:.3g}, outside 1e-60 to 1e60; rescale it")
         weights = weights / weights.max()
+        if weights[weights > 0].min() < 1 / _LARGEST:
+            raise InputError(
+                "the positive sample weights span more than 60 orders of magnitude; set the least to 0"
+            )
         return cls(frozen(inputs), frozen(targets), frozen(weights / running_sums(weights)[-1]))
 
     def moments(self, columns: Floats) -> tuple[Floats, Floats]:

@@ -106,7 +106,7 @@ class Curved(Penalty):
     gamma: float
 
     def __post_init__(self) -> None:
-        checks.positive(self.gamma, "gamma")
+        checks.moderate(self.gamma, "gamma")
 
     def _scaled(self, t: Floats) -> Floats:
         return self.gamma * np.asarray(t, dtype=np.float64)
@@ -254,7 +254,7 @@ def resolve(penalty: str | Penalty, gamma: float | None, unit: float) -> Penalty
     if gamma == 0:  # every family tends to l1
         return L1()
     if name != L1.name:
-        return _FAMILIES[name](1 / unit if gamma is None else checks.positive(gamma, "gamma"))
+        return _FAMILIES[name](1 / unit if gamma is None else checks.moderate(gamma, "gamma"))
     if gamma is not None:
         raise InputError(f"gamma={gamma!r} has no effect on the l1 penalty; choose one such as mixed_log")
     return L1()

@@ -122,7 +122,7 @@ class Result:
 
     @property
     def gap(self) -> float:
-        """(objective - lower_bound) / max(|objective|, certificate.gap_floor)."""
+        """(objective - lower_bound) / |objective|, or 0 for an objective below `certificate.gap_floor`."""
         return relative_gap(self.objective, self.lower_bound, self.certificate.gap_floor)
 
     @property

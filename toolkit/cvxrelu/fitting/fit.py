@@ -133,7 +133,7 @@ def fit(
     unit = 1.0 if standardize else float(deviation or abs(mean) or 1.0)
     phi = penalties.resolve(penalty, gamma, unit)
     settings = Settings(
-        alpha=unit / 1000 if alpha is None else checks.positive(alpha, "alpha"),
+        alpha=unit / 1000 if alpha is None else checks.moderate(alpha, "alpha"),
         penalty=phi.name,
         gamma=float(phi.gamma) if isinstance(phi, Curved) else None,
         skip=checks.flag(skip, "skip"),
@@ -146,6 +146,8 @@ def fit(
     )
     if start is not None and not (isinstance(start, Network) and start.n_inputs == data.inputs.shape[1]):
         raise InputError(f"start must be a Network with {data.inputs.shape[1]} input(s), got {start!r}")
+    if start is not None and max(np.abs(part).max(initial=0) for part in vars(start).values()) > 1e60:
+        raise InputError("start has a weight above 1e60 in size; rescale it or leave it out")
 
     sample = Sample(scaled, skip=skip, intercept=intercept, penalize_bias=penalize_bias)
     problem = Problem(Line(sample), settings.alpha, phi, clock)
@@ -189,6 +191,15 @@ def _warn(result: Result, sample: Sample) -> None:
             f"X runs from {inputs[:, far].min():.6g} to {inputs[:, far].max():.6g}, far from unit scale, "
             "and the penalty depends on its units: consider standardize=True"
         )
+    if result.settings.standardize:
+        restored = (
+            result.network(result.data.inputs[sample.rows]) - result.scaling.target_shift
+        ) / result.scaling.target_scale
+        if (loss := sample.rms(restored - result.solution(inputs))) > 1e-5:
+            messages.append(
+                f"in the caller's units the network is off by {loss:.1g} deviations of y, because the data's "
+                "offset is so large beside its spread: subtract the offset before fitting"
+            )
     if messages:
         warnings.warn(
             ". ".join(messages),

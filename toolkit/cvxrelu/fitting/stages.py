@@ -80,9 +80,9 @@ class _Concave:
 
         pricing = self.problem.geometry.oracle(final.dual, self.problem.alpha)
         certificate = replace(self.bound, local=self.model.local_certificate(final, pricing))
-        if relative_gap(final.objective, certificate.lower_bound, certificate.gap_floor) <= self.model.tol:
-            status = Status.OPTIMAL
-        return Outcome(final, certificate, status)
+        gap = relative_gap(final.objective, certificate.lower_bound, certificate.gap_floor)
+        limit = Status.STALLED if status is Status.OPTIMAL else status  # only the bound returned counts
+        return Outcome(final, certificate, self.model.verdict(final, pricing, gap) or limit)
 
     def _descend(self, stage: str, model: Reweighting, measure: Measure) -> Outcome:
         """Run the loop on this or a related problem, keeping whatever helps with this one."""

@@ -6,6 +6,8 @@ from cvxrelu.arrays import Floats, Ints, row_dots
 from cvxrelu.oracles import Pricing
 from cvxrelu.rounding import TINY, UNIT, running_sums
 
+_STRETCHES = 2048
+
 
 class Circle:
     """The circle of nodes, cut into arcs on which the set of active data points is constant.
@@ -67,6 +69,11 @@ class Circle:
             rises[ends] = falls[ends - 1] = True
         nodes = np.vstack([self.corners[rises & falls], gradients[turning] / at_turns[:, None]])
         values = np.append(at_corners[rises & falls], at_turns)
+        # Noise puts a crowd of maxima round each true one. The best of each stretch stands for them.
+        stretches = (
+            np.append(np.flatnonzero(rises & falls), np.flatnonzero(turning)) * _STRETCHES // len(signs)
+        )
         above = np.flatnonzero(np.abs(values) > threshold)
         order = above[np.argsort(-np.abs(values[above]), kind="stable")]
+        order = order[np.sort(np.unique(2 * stretches[order] + (values[order] > 0), return_index=True)[1])]
         return Pricing(nodes[order], values[order], float(peak))

@@ -35,7 +35,9 @@ def certify(problem: Problem, dual: Floats, peak: float, objective: float) -> Ce
         square = sum(enclose_sum(dual / sample.weights * dual))
         t = max(min(threshold / peak, value / square), 0.0)
         bound = max(t * (value - t * square / 2) * (1 - 32 * UNIT) - TINY, 0.0)
-    return Certificate(min(bound, objective), dual, peak, threshold, problem.gap_floor)
+    return Certificate(
+        min(bound, objective) if np.isfinite(bound) else 0.0, dual, peak, threshold, problem.gap_floor
+    )
 
 
 def l1_minorant(problem: Problem, objective: float) -> float:
@@ -47,12 +49,12 @@ def l1_minorant(problem: Problem, objective: float) -> float:
     if problem.convex:
         return problem.alpha
     level = objective / problem.alpha * (1 + 1e-12)
-    if not 0 < level < 1e200:
+    if not 0 < level < 1e130:
         return 0.0
     sizes = level * 2.0 ** np.arange(200)  # phi(t) <= t, so M is no smaller than the first of these
     for _ in range(3):
         values = problem.penalty.value(sizes)
-        above = np.flatnonzero(values > level)
+        above = np.flatnonzero((values > level) & (values <= sizes * (1 + 1e-12)))  # an overflow is no value
         if not len(above):
             return 0.0
         first = above[0]

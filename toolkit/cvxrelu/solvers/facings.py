@@ -21,18 +21,21 @@ _SUBSETS = 12
 
 
 def unshare(measure: Measure, paid: Mask) -> Measure:
-    """Return the same function and l1 norm with few shared kinks.
+    """Return the same function and l1 norm, to 10 digits, with few shared kinks.
 
     An interior-point solver shares every kink that it can, which doubles the width.
     """
     backward = measure.nodes[:, 0] < 0
-    keys = np.column_stack([measure.flipped(backward).nodes + 0.0, measure.weights > 0])
-    _, which, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+    keys = np.column_stack([measure.flipped(backward).nodes.round(10) + 0.0, measure.weights > 0])
+    _, first, which, counts = np.unique(
+        keys, axis=0, return_index=True, return_inverse=True, return_counts=True
+    )
     shared = counts[which.ravel()] > 1
-    if shared.sum() <= 2:
+    if shared.sum() <= 2 * paid.sum():
         return measure
     single = measure.take(~shared)
-    joined = measure.take(shared).flipped(backward[shared]).pooled()
+    turned = measure.flipped(backward & shared)
+    joined = turned._replace(nodes=turned.nodes[first[which.ravel()]]).take(shared).pooled()
     # Any objective gives a vertex. One that is smooth in the node makes neighbours face alike.
     bias = joined.nodes[:, -1]
     vertex = _vertex(joined, paid, np.abs(joined.weights) * np.exp(bias / np.abs(bias).max(initial=1)))

@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxrelu.arrays import Floats
-from cvxrelu.solvers import conic, facings
+from cvxrelu.solvers import conic
 from cvxrelu.solvers.measure import Measure
 from cvxrelu.solvers.problem import Problem
 
@@ -35,7 +35,7 @@ def solve_on_grid(problem: Problem, measure: Measure, violators: Floats, solver:
     nonnegative = parts >= 0
     model = cp.Problem(
         cp.Minimize(cp.sum_squares(misfit) / 2 + cp.sum(parts @ (problem.prices(grid) / problem.alpha))),
-        [nonnegative, chain @ state == links @ cp.hstack([parts[0] - parts[1], free])],
+        [nonnegative, chain.tocsc() @ state == links.tocsc() @ cp.hstack([parts[0] - parts[1], free])],
     )
     if not conic.solve(model, solver, problem.clock.remaining):
         return None
@@ -45,5 +45,4 @@ def solve_on_grid(problem: Problem, measure: Measure, violators: Floats, solver:
     weights = parts.value[0] - parts.value[1]
     support = np.abs(weights) > np.maximum(0.01 * nonnegative.dual_value.min(axis=0), 1e-13)
     affine = measure.affine + unit * free.value @ sample.free
-    solved = Measure(grid.nodes, unit * weights, affine).take(support)
-    return facings.unshare(solved, ~sample.free_columns)
+    return Measure(grid.nodes, unit * weights, affine).take(support)

@@ -7,11 +7,22 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
-from cvxrelu.arrays import Floats
+from cvxrelu.arrays import Floats, Ints
 
 _RIDGE = 1e-14  # relative to each column's square; keeps dependent columns solvable
 _DENSE_IS_FASTER = 150  # columns
 _DENSE_IS_AFFORDABLE = 600
+
+Block = tuple[Ints, Ints, Floats | float]
+"""Some entries of a sparse matrix: rows, columns, values."""
+
+
+def assemble(blocks: list[Block], shape: tuple[int, int]) -> sparse.coo_array:
+    """Return the sparse matrix with these entries."""
+    rows, columns, values = (
+        np.concatenate(part) for part in zip(*(np.broadcast_arrays(*block) for block in blocks), strict=True)
+    )
+    return sparse.coo_array((values, (rows, columns)), shape=shape)
 
 
 class LeastSquares(ABC):
@@ -25,7 +36,7 @@ class LeastSquares(ABC):
     target: Floats
 
     @abstractmethod
-    def lifted(self) -> tuple[sparse.csc_array, sparse.csc_array]:
+    def lifted(self) -> tuple[sparse.coo_array, sparse.coo_array]:
         """Return (chain, links)."""
 
     @abstractmethod
@@ -61,20 +72,18 @@ class LeastSquares(ABC):
 
     def _sparse_step(self, diagonal: Floats, force: Floats) -> Floats | None:
         chain, links = self.lifted()
-        # Shrinking the few long rows keeps them from being chosen as pivots, which would fill the factor.
-        shrink = sparse.diags_array(
-            np.where(np.bincount(links.indices, minlength=len(self.scale)) > 20, 1e-9, 1)
-        )
         squares = self.column_squares()
-        curvature = sparse.diags_array(diagonal + np.where(squares > 0, _RIDGE * squares, 1.0))
-        system = sparse.block_array(
-            [
-                [curvature, None, -links.T],
-                [None, sparse.diags_array(self.scale**2), chain.T],
-                [-shrink @ links, shrink @ chain, None],
-            ],
-            format="csc",
-        )
+        columns, states = len(force), len(self.scale)
+        total = columns + states  # the unknowns are the step, the state and the chain's multipliers
+        curvature = np.append(diagonal + np.where(squares > 0, _RIDGE * squares, 1.0), self.scale**2)
+        rows = total + np.append(links.row, chain.row)
+        others, entries = np.append(links.col, columns + chain.col), np.append(-links.data, chain.data)
+        blocks: list[Block] = [
+            (np.arange(total), np.arange(total), curvature),
+            (rows, others, entries),
+            (others, rows, entries),
+        ]
+        system = assemble(blocks, (total + states, total + states)).tocsc()
         try:
             solution = splu(system).solve(np.append(force, np.zeros(2 * len(self.scale))))
         except RuntimeError:  # singular

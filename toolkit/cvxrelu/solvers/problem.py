@@ -1,6 +1,7 @@
 """The penalised least-squares problem, and what a solver needs to know about its nodes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -57,12 +58,14 @@ class Problem:
     @property
     def convex(self) -> bool:
         """Whether the penalty is l1."""
-        return isinstance(self.penalty, L1)
+        return type(self.penalty) is L1  # a subclass may have changed phi
 
-    @property
+    @cached_property
     def gap_floor(self) -> float:
-        """Objectives below this are rounding noise: a residual of about 1e-10 of the targets."""
-        return 1e-20 * self.sample.target_size**2
+        """An objective no larger is rounding noise: a residual of some ten roundings of the data."""
+        return (
+            min(self.sample.evaluation_error(self.sample.baseline), 1e-12 * self.sample.target_size) ** 2 / 2
+        )
 
     def cost(self, measure: Measure) -> float:
         """Return the penalty term of J."""

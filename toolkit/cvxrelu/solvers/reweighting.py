@@ -8,7 +8,7 @@ from cvxrelu.certificate import Certificate, LocalCertificate
 from cvxrelu.oracles import Pricing
 from cvxrelu.result import Status
 from cvxrelu.rounding import UNIT
-from cvxrelu.solvers import duality
+from cvxrelu.solvers import duality, facings
 from cvxrelu.solvers.grid_model import solve_on_grid
 from cvxrelu.solvers.loop import Iterate
 from cvxrelu.solvers.measure import Measure
@@ -41,19 +41,35 @@ class Reweighting:
         noise = problem.noise(measure, iterate.objective)
         solved = solve_on_grid(problem, measure, pricing.nodes, self.solver)
         if solved is not None:
-            polished = self.score(problem.geometry.polish(problem, solved))
+            polished = self.polish(solved)
             if polished.objective < iterate.objective - noise:
                 return polished
         excess = pricing.values - problem.alpha * np.sign(pricing.values)
-        seeded = measure.extended(pricing.nodes, excess / (len(excess) * problem.sample.reach**2))
-        polished = self.score(problem.geometry.polish(problem, seeded))
+        polished = self.polish(
+            measure.extended(pricing.nodes, excess / (len(excess) * problem.sample.reach**2))
+        )
         return polished if polished.objective <= iterate.objective + noise else iterate
+
+    def polish(self, measure: Measure) -> Iterate:
+        """Remove needless neurons and descend. The descent can bring two facings together anew."""
+        problem, paid = self.problem, ~self.problem.sample.free_columns
+        polished = problem.geometry.polish(problem, facings.unshare(measure, paid))
+        unshared = facings.unshare(polished, paid)
+        return self.score(polished if unshared is polished else problem.geometry.polish(problem, unshared))
+
+    def closed(self, iterate: Iterate, gap: float) -> bool:
+        """Whether the gap meets `tol`, even if rounding made the objective come out too low."""
+        if not gap <= self.tol or iterate.objective <= self.problem.gap_floor:
+            return gap <= self.tol
+        error = self.problem.sample.evaluation_error(iterate.measure)
+        misfit = np.sqrt(2 * max(iterate.objective - self.problem.cost(iterate.measure), 0))
+        return bool(gap + error * (misfit + error / 2) / iterate.objective <= self.tol)
 
     def certify(self, iterate: Iterate, pricing: Pricing) -> Certificate:
         return duality.certify(self.problem, iterate.dual, pricing.peak, iterate.objective)
 
     def verdict(self, iterate: Iterate, pricing: Pricing, gap: float) -> Status | None:
-        if gap <= self.tol:
+        if self.closed(iterate, gap):
             return Status.OPTIMAL
         if self.problem.convex or pricing.peak > self.problem.alpha * (1 + self.tol):
             return None
@@ -69,25 +85,29 @@ class Reweighting:
         residual = sample.residual(measure)
         loss = problem.geometry.least_squares(measure.nodes, residual)
         wanted = np.append(problem.prices(measure) * np.sign(measure.weights), np.zeros(len(sample.free)))
-        mismatch = np.abs(loss.correlations(np.zeros(len(wanted))) - wanted)
-        mismatch[measure.width :] *= sample.reach  # what that imbalance can do to p
+        force = loss.correlations(np.zeros(len(wanted))) - wanted
+        rounding = sample.reach * sample.evaluation_error(measure)  # the most that it can move p
+        mismatch = np.abs(force) * np.where(np.arange(len(force)) < measure.width, 1, sample.reach)
+        stationarity = (mismatch + rounding).max(initial=0) / problem.alpha
 
         curvature = 1.0 if measure.width <= _MAX_HESSIAN else 0.0
         if len(wanted) and curvature:
             bend = problem.alpha * problem.penalty.second_derivative(np.abs(measure.weights))
             norms = np.sqrt(np.diag(loss.gram)).clip(min=1e-100)
             hessian = (loss.gram + np.diag(np.pad(bend, (0, len(sample.free))))) / np.outer(norms, norms)
-            eigenvalues = np.linalg.eigvalsh(hessian)
+            eigenvalues, vectors = np.linalg.eigh(hessian)
             curvature = eigenvalues[0] - 16 * UNIT * (len(wanted) + np.abs(eigenvalues).max())
+            if curvature > 0 and iterate.objective > problem.gap_floor:
+                # Where phi is flat, a force that is small beside alpha can still be worth much of J.
+                gain = ((force / norms) @ vectors) ** 2 @ (0.5 / eigenvalues)
+                stationarity = max(stationarity, gain / iterate.objective)
 
-        # The oracle saw q, not the exact residual of the network; the rest moves p by at most this.
-        # The norm of the network's terms bounds what rounding did to its values.
-        terms = np.abs(measure.weights) @ np.abs(measure.nodes) + np.abs(measure.affine)
-        error = 16 * UNIT * (np.abs(sample.points) @ terms + np.abs(sample.targets))
-        offset = np.abs(residual - iterate.dual / sample.weights) + error
-        peak = pricing.peak + 2 * sample.reach * sample.rms(offset)
+        # The oracle saw q, which is not quite the exact residual of the network.
+        peak = pricing.peak + 2 * (
+            rounding + sample.reach * sample.rms(residual - iterate.dual / sample.weights)
+        )
         return LocalCertificate(
-            stationarity=float(mismatch.max(initial=0) / problem.alpha),
+            stationarity=float(stationarity),
             tolerance=self.tol,
             curvature=float(curvature),
             slack=float(1 - peak / problem.alpha),

@@ -7,6 +7,7 @@ import numpy as np
 from cvxrelu.arrays import Floats
 from cvxrelu.data import Data
 from cvxrelu.network import Network
+from cvxrelu.rounding import UNIT
 from cvxrelu.solvers.measure import Measure
 
 
@@ -80,6 +81,11 @@ class Sample:
     def residual(self, measure: Measure) -> Floats:
         """Return y - f(X)."""
         return self.targets - measure.network()(self.points[:, :-1])
+
+    def evaluation_error(self, measure: Measure) -> float:
+        """Bound the root mean square of the rounding error in `residual`."""
+        terms = np.abs(measure.weights) @ np.abs(measure.nodes) + np.abs(measure.affine)
+        return (8 + len(terms)) * UNIT * self.rms(np.abs(self.points) @ terms + np.abs(self.targets))
 
     def best_free_term(self, values: Floats) -> Floats:
         """Return the free affine term that is closest to `values` in weighted least squares."""

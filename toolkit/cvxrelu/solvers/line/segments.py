@@ -5,7 +5,7 @@ from scipy import sparse
 
 from cvxrelu.arrays import Floats, Ints, Mask, row_dots
 from cvxrelu.oracles.circle import Circle
-from cvxrelu.solvers.least_squares import LeastSquares
+from cvxrelu.solvers.least_squares import Block, LeastSquares, assemble
 
 
 class Segments:
@@ -68,41 +68,44 @@ class BandedLeastSquares(LeastSquares):
         self._segments, self._arcs, self._lines = segments, arcs, lines
         # Slopes are measured over the range of the data, so that the whole state has one unit.
         self._span = float(np.ptp(segments.circle.points[[0, -1]])) or 1.0
-        self.scale = segments.scale / np.repeat([1, self._span], len(segments.centres))
-        self.target = segments.target
+        count = len(segments.centres)
+        self._padding = 2 * count * bool(segments.sides(arcs)[1].any())
+        self.scale = np.pad(segments.scale / np.repeat([1, self._span], count), (0, self._padding))
+        self.target = np.pad(segments.target, (0, self._padding))
 
-    def lifted(self) -> tuple[sparse.csc_array, sparse.csc_array]:
+    def lifted(self) -> tuple[sparse.coo_array, sparse.coo_array]:
         """Each segment's line is that of the one before, plus the lines that switch on between them.
 
-        A line that faces left is on from the start and switches off at its kink. No entry divides
-        by a distance between kinks, so nearly repeated points do no harm.
+        A line that faces left is on from the start and switches off at its kink. The sum of those
+        is carried to the start by further states, since one long row would fill a factorisation.
+        No entry divides by a distance between kinks, so nearly repeated points do no harm.
         """
         centres, (first, left) = self._segments.centres, self._segments.sides(self._arcs)
-        count = len(centres)
+        count, size = len(centres), len(self.scale)
         later = np.arange(1, count)
-        carried = sparse.coo_array(
-            (
-                np.concatenate([np.ones(2 * count - 2), np.diff(centres) / self._span]),
-                (
-                    np.concatenate([later, later + count, later]),
-                    np.concatenate([later, later + count, later + count]) - 1,
-                ),
-            ),
-            shape=(2 * count, 2 * count),
-        )
-        switching, starting = np.flatnonzero(first < count), np.flatnonzero(left)
-        columns = np.append(switching, starting)
-        rows = np.append(first[switching], np.zeros_like(starting))
-        signs = np.append(np.where(left[switching], -1, 1), np.ones_like(starting))
-        a, b = signs * self._lines[columns].T
-        links = sparse.csc_array(
-            (
-                np.append(a * centres[rows] + b, a * self._span),
-                (np.append(rows, rows + count), np.tile(columns, 2)),
-            ),
-            shape=(2 * count, len(first)),
-        )
-        return (sparse.eye_array(2 * count) - carried).tocsc(), links
+        chain: list[Block] = [
+            (np.arange(size), np.arange(size), 1.0),
+            (later, later - 1, -1.0),
+            (later, count + later - 1, -np.diff(centres) / self._span),
+            (count + later, count + later - 1, -1.0),
+        ]
+        a, b = self._lines.T
+        on = np.flatnonzero((first < count) & ((first > 0) | ~left))
+        signs = np.where(left[on], -1, 1)
+        links: list[Block] = [
+            (first[on], on, signs * (a[on] * centres[first[on]] + b[on])),
+            (count + first[on], on, signs * a[on] * self._span),
+        ]
+        if self._padding:
+            early = np.flatnonzero(left & (first > 0))
+            for part, entries in ((0, a * centres[0] + b), (count, a * self._span)):
+                carry = 2 * count + part
+                chain += [
+                    (np.array([part]), np.array([carry]), -1.0),
+                    (carry + later - 1, carry + later, -1.0),
+                ]
+                links += [(carry + first[early] - 1, early, entries[early])]
+        return assemble(chain, (size, size)), assemble(links, (size, len(first)))
 
     def matrix(self) -> Floats:
         centres, (first, left) = self._segments.centres, self._segments.sides(self._arcs)

@@ -1,5 +1,7 @@
 """The one-input problem as a single SOCP, with no grid and no oracle. It is dense and small."""
 
+import warnings
+
 import cvxpy as cp
 import numpy as np
 
@@ -32,7 +34,9 @@ def network_values(x, skip=False, intercept=False, penalize_bias=True):
 
 def solve(objective, constraints=()):
     problem = cp.Problem(cp.Minimize(objective), list(constraints))
-    return problem.solve(solver="CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")  # every caller compares to 1e-6
+        return problem.solve(solver="CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
 
 
 def fit_optimum(x, y, alpha, sample_weight=None, **free):

@@ -74,3 +74,48 @@ def build(x, y, alpha, penalty=None, sample_weight=None, skip=False, intercept=F
         Data.checked(x, y, sample_weight), skip=skip, intercept=intercept, penalize_bias=penalize_bias
     )
     return Problem(Line(sample), alpha, penalty or L1(), Clock())
+
+
+def six_points():
+    x = [0, 0.548795921713603, 0.7695369071759162, 1.4092668894788836, 1.9575248035735051, 2.4938190452434963]
+    y = [
+        0,
+        -0.548795921713603,
+        -0.6227071974843036,
+        -0.4515847193711947,
+        0.13895879837965652,
+        1.0651145778476516,
+    ]
+    return np.array(x), np.array(y)
+
+
+def from_slopes(x, slopes):
+    return np.array(x), np.append(0, np.cumsum(np.diff(x) * slopes))
+
+
+def eleven_points():
+    x = [-3.361, -2.589, -1.907, -0.993, -0.022, 0.632, 1.573, 1.83, 2.726, 3.708, 4.548]
+    return from_slopes(x, [-1.288, -0.465, 0.254, 0.254, 0.254, 0.764, 1.68, 2.569, 1.959, 1.018])
+
+
+def convex_points(rng, size=35):
+    x = -4 + np.append(0, np.cumsum(rng.uniform(0.2, 2, size - 1)))
+    return from_slopes(x, np.append(0, np.cumsum(rng.uniform(0.2, 2, size - 2))))
+
+
+def random_runs(seed):
+    """Points with runs of every length from 0 to 8. One case in four has a wide interval, mostly at an end."""
+    rng = np.random.default_rng(seed)
+    lengths = [seed % 9, *rng.integers(1, 5, rng.integers(0, 3))]
+    signs = np.concatenate(
+        [
+            np.full(length, rng.choice([-1, -1, 0, 1, 1]) if i else 1)
+            for i, length in enumerate(rng.permutation(lengths))
+        ]
+    )
+    x = np.cumsum(rng.uniform(0.1, 1, len(signs) + 2))
+    x -= rng.uniform(0, x[-1])
+    if seed % 4 == 0:
+        split = rng.choice([1, len(x) - 1, rng.integers(1, len(x))])
+        x = x - x[split] + np.where(np.arange(len(x)) < split, -rng.uniform(1, 9), rng.uniform(1, 9))
+    return from_slopes(x, rng.normal() + np.append(0, np.cumsum(signs * rng.lognormal(0, 1, len(signs)))))

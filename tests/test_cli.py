@@ -107,3 +107,21 @@ def test_predict_does_not_guess_columns_and_writes_names_as_text(run):
     assert run("predict fit.json new.csv --x level")[0] == 0
     assert run("predict fit.json in.csv --out out.csv")[:2] == (0, "")
     assert Path("out.csv").read_text().startswith("'=1+1,prediction\n")
+
+
+def test_interpolate(run):
+    Path("in.csv").write_text("x,y\n-10,0\n11,1\n10,0\n")
+    code, out, _ = run("interpolate in.csv --json --out model.json --plot model.png")
+    summary = json.loads(out)
+    assert (code, summary["standardize"], summary["check"]["consistent"]) == (0, False, True)
+    assert summary["objective"] == pytest.approx(20 / 101**0.5)
+    assert json.loads(run("predict model.json in.csv --json")[1])["predictions"] == pytest.approx([0, 1, 0])
+    assert "consistent" in run("interpolate in.csv --method taut")[1]
+    assert "check" not in run("interpolate in.csv --no-skip")[1]
+
+
+def test_interpolate_names_the_lines_that_conflict(run):
+    Path("in.csv").write_text("x,y\n1,0\n\n2,1\n1,5\n")
+    code, _, err = run("interpolate in.csv")
+    assert code == 2
+    assert "lines 2 and 5 have the same x" in err

@@ -116,7 +116,7 @@ def test_a_start_may_be_any_network():
     ("limit", "status", "penalty"),
     [
         ({"time_limit": 1e-6}, "time_limit", "l1"),
-        ({"time_limit": 1e-6}, "time_limit", "log"),
+        ({"time_limit": 1e-6}, "time_limit", "mixed_log"),
         ({"max_rounds": 1}, "iteration_limit", "l1"),
     ],
 )

@@ -7,7 +7,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import cvxrelu as cr
-from problems import five_points, read
+from problems import convex_points, five_points, read
 
 
 def drawn(draw, result, label, **options):
@@ -55,3 +55,29 @@ def test_column_names_stay_text():
     named = replace(result, data=replace(result.data, input_names=(r"$\nope$",), target_name="<b>年"))
     cr.plot.save(named, "plot.svg")
     assert r"$\nope$" in Path("plot.svg").read_text()
+
+
+def test_the_taut_path_is_as_long_as_the_cost_and_eta_touches_its_bound_at_the_kinks():
+    result = cr.interpolate(*convex_points(np.random.default_rng(0), 12))
+    assert np.hypot(*np.diff(drawn(cr.plot.taut_path, result, "taut path"))).sum() == pytest.approx(
+        result.objective
+    )
+    kinks, heights = drawn(cr.plot.dual_function, result, "kinks")
+    np.testing.assert_allclose(np.interp(kinks, *drawn(cr.plot.dual_function, result, "eta")), heights)
+
+
+@pytest.mark.parametrize(
+    "solve",
+    [
+        lambda: cr.interpolate([1], [1]),
+        lambda: cr.interpolate([-10, 10, 11, 12], [0, 0, 1, 3]),
+        lambda: cr.interpolate([0, 1, 2], [5, 9, 14], skip=False, standardize=True),
+        lambda: cr.interpolate([0, 1, 2], [5, 9, 14], skip=False),
+        lambda: cr.interpolation.max_margin([0, 1, 2, 3], [0, 1, 1, 0]),
+    ],
+)
+def test_every_kind_of_interpolation_has_a_summary(solve):
+    result = solve()
+    assert all(ax.get_title() for ax in cr.plot.summary(result, Figure()).axes)
+    with pytest.raises(cr.InputError, match="dual_function"):
+        cr.plot.dual(result, Figure().add_subplot())

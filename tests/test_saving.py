@@ -27,6 +27,14 @@ def test_a_result_comes_back_bit_for_bit(options):
     assert Path("first.json").read_bytes() == Path("second.json").read_bytes()
 
 
+def test_an_interpolation_comes_back_bit_for_bit():
+    result = cr.interpolate(*five_points(), check=True)
+    result.save("first.json")
+    loaded = cr.load("first.json")
+    assert (loaded.check, loaded.settings) == (result.check, result.settings)
+    assert loaded.certificate.eta.tolist() == result.certificate.eta.tolist()
+
+
 def contains(new, old):
     if isinstance(old, dict):
         return all(contains(new[key], value) for key, value in old.items())

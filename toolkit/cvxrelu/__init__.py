@@ -11,8 +11,9 @@ from cvxrelu.penalties import Penalty
 from cvxrelu.result import Result, Round, Status, load
 
 if TYPE_CHECKING:
-    from cvxrelu import plot
+    from cvxrelu import experiments, interpolation, plot
     from cvxrelu.fitting.fit import fit
+    from cvxrelu.interpolation import interpolate
 
 __all__ = [
     "Certificate",
@@ -26,15 +27,18 @@ __all__ = [
     "Round",
     "ScaleWarning",
     "Status",
+    "experiments",
     "fit",
+    "interpolate",
+    "interpolation",
     "load",
     "penalties",
     "plot",
 ]
 
-# These need CVXPY or Matplotlib, which take a second to import, so they load on first use.
-_LAZY_MODULES = ("plot",)
-_LAZY_NAMES = {"fit": "cvxrelu.fitting.fit"}
+# These need CVXPY, Matplotlib or Numba, which take a second to import, so they load on first use.
+_LAZY_MODULES = ("experiments", "interpolation", "plot")
+_LAZY_NAMES = {"fit": "cvxrelu.fitting.fit", "interpolate": "cvxrelu.interpolation"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""Names for the array types, and the two array idioms that every layer uses."""
+"""Names for the array types, and the array idioms that every layer uses."""
 
 from typing import TypeAlias
 
@@ -15,6 +15,11 @@ def frozen(values: Floats) -> Floats:
     copy = np.array(values, dtype=np.float64)
     copy.setflags(write=False)
     return copy
+
+
+def group_sums(groups: Ints, values: Floats, count: int) -> Floats:
+    """Add up `values` by their group, numbered from 0 to `count` - 1."""
+    return np.bincount(groups.ravel(), values, count).astype(np.float64, copy=False)
 
 
 def row_dots(first: Floats, second: Floats) -> Floats:

@@ -71,12 +71,18 @@ class Certificate:
     threshold : float
         The bound is that of the l1 problem with this weight on the norm: alpha for l1, and
         alpha phi(M) / M for a concave penalty, where M bounds the weights of any better network.
+        For interpolation it is 1.
     gap_floor : float
         An objective no larger than this is rounding noise, and its gap counts as 0.
     basis : str
         What the bound rests on.
     local : LocalCertificate or None
         Present for a concave penalty.
+    eta : (K,) array or None
+        For interpolation, the dual function at each row. Where it is present the bound rests on it,
+        and `dual` is only its rounded second difference.
+    epsilon : float or None
+        For interpolation, a proven bound on how far the network misses its constraints.
     """
 
     lower_bound: float
@@ -86,6 +92,8 @@ class Certificate:
     gap_floor: float
     basis: str = "floating point with rounding margins"
     local: LocalCertificate | None = None
+    eta: Floats | None = None
+    epsilon: float | None = None
 
     def __repr__(self) -> str:
         local = "" if self.local is None else f", local conditions {'hold' if self.local.holds else 'fail'}"

@@ -98,6 +98,27 @@ class Network:
         points, _ = self._points(X)
         return self._lines(points)[:, :-1].reshape(np.shape(X))[()]
 
+    def normalized(self) -> "Network":
+        """Return the same function with nodes of norm 1, leaving out neurons whose node is 0."""
+        norms = np.hypot.reduce(self.nodes, axis=1)
+        real = norms > 0
+        return self._with(self.nodes[real] / norms[real, None], self.outer[real] * norms[real])
+
+    def balanced(self, p: float = 2, q: float = 2) -> "Network":
+        """Return the same function in the scaling of least sum_n |outer_n|^p / p + |node_n|^q / q.
+
+        That sum is then (2 / s) sum_n |c_n|^(s / 2) in the `normalized` weights c, where s is the
+        harmonic mean of p and q. For weight decay, p = q = 2, it is the l1 norm.
+        """
+        p, q, unit = checks.positive(p, "p"), checks.positive(q, "q"), self.normalized()
+        sizes = np.abs(unit.outer)
+        return self._with(
+            unit.nodes * sizes[:, None] ** (p / (p + q)), np.sign(unit.outer) * sizes ** (q / (p + q))
+        )
+
+    def _with(self, nodes: Floats, outer: Floats) -> "Network":
+        return Network(nodes[:, :-1], nodes[:, -1], outer, slope=self.slope, intercept=self.intercept)
+
     def __repr__(self) -> str:
         affine = ", with an affine term" if self.slope.any() or self.intercept else ""
         return f"Network(inputs={self.n_inputs}, width={self.width}{affine})"

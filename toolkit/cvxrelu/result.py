@@ -41,6 +41,7 @@ class Round:
     stage : str
         "l1" for the convex problem, whether it is the goal or a warm start. The other stages,
         "reweight", "search" and "bound", belong to the problem with the concave penalty.
+        In interpolation, the stage is the method.
     objective, lower_bound, gap : float
         Those of the stage's problem, for the best network and bound so far.
     width : int
@@ -56,20 +57,47 @@ class Round:
     time: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The problem that was solved, with every default filled in. See `cvxrelu.fit`."""
+    """The problem that was solved, with every default filled in, and None for what does not apply.
 
-    alpha: float
-    penalty: str
-    gamma: float | None
+    `task` is "fit", "interpolate" or "classify". The rest are the options of those functions.
+    """
+
+    task: str = "fit"
+    alpha: float | None = None
+    penalty: str = "l1"
+    gamma: float | None = None
     skip: bool
-    intercept: bool
-    penalize_bias: bool
+    intercept: bool = False
+    penalize_bias: bool = True
     standardize: bool
     tol: float
-    solver: str
-    seed: int
+    solver: str | None
+    method: str | None = None
+    grid: int | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A second method's answer to the same problem.
+
+    Attributes
+    ----------
+    method, grid, objective
+        The second method's.
+    difference : float
+        Its objective less the result's, relative to the result's.
+    consistent : bool
+        Whether it is no better than the result, and neither objective is below the other's bound.
+    """
+
+    method: str
+    grid: int
+    objective: float
+    difference: float
+    consistent: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +120,8 @@ class Result:
         From the caller's units to the problem's.
     history : tuple of Round
     data : Data
+    check : Comparison or None
+        Present if a check was asked for.
     """
 
     status: Status
@@ -102,6 +132,7 @@ class Result:
     certificate: Certificate
     history: tuple[Round, ...]
     data: Data
+    check: Comparison | None = None
 
     def __post_init__(self) -> None:
         rows, inputs = self.data.inputs.shape

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 import cvxrelu
-from cvxrelu.cli import fit, predict
+from cvxrelu.cli import fit, interpolate, predict
 from cvxrelu.cli.shared import as_flags
 from cvxrelu.errors import CvxreluError
 
@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="cvxrelu", description=cvxrelu.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, module in (("fit", fit), ("predict", predict)):
+    for name, module in (("fit", fit), ("interpolate", interpolate), ("predict", predict)):
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )

@@ -68,4 +68,4 @@ def run(arguments: argparse.Namespace) -> int:
         not settings.penalize_bias and "biases not penalised",
     ]
     extra = {"alpha": settings.alpha, "penalty": settings.penalty, "gamma": settings.gamma}
-    return job.report(result, ", ".join(part for part in parts if isinstance(part, str)), extra)
+    return job.report(result, {"problem": ", ".join(part for part in parts if isinstance(part, str))}, extra)

@@ -15,7 +15,12 @@ from cvxrelu.errors import InputError
 from cvxrelu.io.tables import Table, quoted
 from cvxrelu.result import Result, Round
 
-_FLAGS = {"standardize=True": "--standardize", "raise time_limit": "raise --time-limit"}
+_FLAGS = {
+    "standardize=True": "--standardize",
+    "raise time_limit": "raise --time-limit",
+    "raise max_rounds or tol": "raise --tol",
+    "raise tol": "raise --tol",
+}
 
 
 def as_flags(message: str) -> str:
@@ -69,6 +74,7 @@ class Job:
     targets: Floats
     input_names: tuple[str, ...]
     target_name: str
+    lines: list[int]
 
     @classmethod
     def read(cls, arguments: argparse.Namespace) -> Self:
@@ -94,9 +100,16 @@ class Job:
         if len(inputs) > 1:
             raise InputError(f"this takes one input; choose among {quoted(names)} with --x")
         values = table.numbers([*inputs, target])
-        return cls(arguments, values[:, :-1], values[:, -1], names, table.names[target])
+        return cls(
+            arguments,
+            values[:, :-1],
+            values[:, -1],
+            names,
+            table.names[target],
+            [line for line, _ in table.rows],
+        )
 
-    def report(self, result: Result, problem: str, extra: dict[str, Any]) -> int:
+    def report(self, result: Result, details: dict[str, str], extra: dict[str, Any]) -> int:
         """Print the summary, write the files asked for, and return the exit code."""
         result = replace(
             result, data=replace(result.data, input_names=self.input_names, target_name=self.target_name)
@@ -107,7 +120,7 @@ class Job:
             if self.arguments.plot:
                 cvxrelu.plot.save(result, self.arguments.plot)
         finally:
-            print(self._json(result, extra) if self.arguments.json else self._text(result, problem))
+            print(self._json(result, extra) if self.arguments.json else self._text(result, details))
         return 0 if result.status.proved else 1
 
     def _json(self, result: Result, extra: dict[str, Any]) -> str:
@@ -123,12 +136,12 @@ class Job:
         }
         return json.dumps(summary | extra, indent=2)
 
-    def _text(self, result: Result, problem: str) -> str:
-        units = "standardised (alpha, objective and bound are in those units)"
+    def _text(self, result: Result, details: dict[str, str]) -> str:
+        units = "standardised (the problem, objective and bound are in those units)"
         lines = {
             "data": f"{self.target_name} against {', '.join(self.input_names)}, {len(self.targets)} rows",
             "units": units if result.settings.standardize else "as in the file, not standardised",
-            "problem": problem,
+            **details,
             "width": result.network.width,
             "error": f"{result.rmse:.6g} (RMSE, in the units of the file)",
             "objective": f"{result.objective:.10g}",

@@ -1,20 +1,19 @@
 """`fit`: check the options, solve, and hand back a result in the caller's terms."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks, penalties
+from cvxrelu import checks, notices, penalties
 from cvxrelu.arrays import frozen
 from cvxrelu.data import Data, Scaling
-from cvxrelu.errors import ConvergenceWarning, InputError, ScaleWarning
+from cvxrelu.errors import InputError
 from cvxrelu.fitting import stages
 from cvxrelu.network import Network
 from cvxrelu.penalties import Curved, Penalty
-from cvxrelu.result import Result, Round, Settings, Status
+from cvxrelu.result import Result, Round, Settings
 from cvxrelu.solvers import conic
 from cvxrelu.solvers.clock import Clock
 from cvxrelu.solvers.line.geometry import Line
@@ -22,12 +21,6 @@ from cvxrelu.solvers.loop import Run
 from cvxrelu.solvers.problem import Problem
 from cvxrelu.solvers.reweighting import Reweighting
 from cvxrelu.solvers.sample import Sample
-
-_ADVICE = {
-    Status.TIME_LIMIT: "raise time_limit",
-    Status.ITERATION_LIMIT: "raise max_rounds or tol",
-    Status.STALLED: "rounding stops further progress; raise tol or alpha",
-}
 
 
 def fit(
@@ -132,8 +125,10 @@ def fit(
     mean, deviation = scaled.moments(scaled.targets)
     unit = 1.0 if standardize else float(deviation or abs(mean) or 1.0)
     phi = penalties.resolve(penalty, gamma, unit)
+    alpha = unit / 1000 if alpha is None else checks.moderate(alpha, "alpha")
+    solver = conic.installed(solver)
     settings = Settings(
-        alpha=unit / 1000 if alpha is None else checks.moderate(alpha, "alpha"),
+        alpha=alpha,
         penalty=phi.name,
         gamma=float(phi.gamma) if isinstance(phi, Curved) else None,
         skip=checks.flag(skip, "skip"),
@@ -141,7 +136,7 @@ def fit(
         penalize_bias=checks.flag(penalize_bias, "penalize_bias"),
         standardize=bool(standardize),
         tol=checks.positive(tol, "tol"),
-        solver=conic.installed(solver),
+        solver=solver,
         seed=checks.whole(seed, "seed", least=0),
     )
     if start is not None and not (isinstance(start, Network) and start.n_inputs == data.inputs.shape[1]):
@@ -150,13 +145,11 @@ def fit(
         raise InputError("start has a weight above 1e60 in size; rescale it or leave it out")
 
     sample = Sample(scaled, skip=skip, intercept=intercept, penalize_bias=penalize_bias)
-    problem = Problem(Line(sample), settings.alpha, phi, clock)
+    problem = Problem(Line(sample), alpha, phi, clock)
     first = (
         None if start is None else problem.geometry.polish(problem, sample.admit(scaling.to_problem(start)))
     )
-    iterate, certificate, status = stages.solve(
-        Reweighting(problem, settings.solver, settings.tol), run, first
-    )
+    iterate, certificate, status = stages.solve(Reweighting(problem, solver, settings.tol), run, first)
 
     dual = np.zeros(len(data.targets))
     dual[sample.rows] = certificate.dual
@@ -172,37 +165,5 @@ def fit(
         history=tuple(run.history),
         data=data,
     )
-    _warn(result, sample)
+    notices.warn(result)
     return result
-
-
-def _warn(result: Result, sample: Sample) -> None:
-    """Warn at most once: of a limit, of the scale of the inputs, or of both together."""
-    messages = []
-    if result.status in _ADVICE:
-        messages.append(
-            f"the fit ended as {result.status} with a gap of {result.gap:.2g}: {_ADVICE[result.status]}"
-        )
-    inputs = sample.points[:, :-1]
-    spans = np.ptp(inputs, axis=0)
-    far = (spans > 0) & ((np.abs(inputs).max(axis=0) > 1e3) | (spans < 1e-3))
-    if far.any() and not result.settings.standardize:
-        messages.append(
-            f"X runs from {inputs[:, far].min():.6g} to {inputs[:, far].max():.6g}, far from unit scale, "
-            "and the penalty depends on its units: consider standardize=True"
-        )
-    if result.settings.standardize:
-        restored = (
-            result.network(result.data.inputs[sample.rows]) - result.scaling.target_shift
-        ) / result.scaling.target_scale
-        if (loss := sample.rms(restored - result.solution(inputs))) > 1e-5:
-            messages.append(
-                f"in the caller's units the network is off by {loss:.1g} deviations of y, because the data's "
-                "offset is so large beside its spread: subtract the offset before fitting"
-            )
-    if messages:
-        warnings.warn(
-            ". ".join(messages),
-            ConvergenceWarning if result.status in _ADVICE else ScaleWarning,
-            stacklevel=3,
-        )

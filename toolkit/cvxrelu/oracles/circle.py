@@ -77,3 +77,26 @@ class Circle:
         order = above[np.argsort(-np.abs(values[above]), kind="stable")]
         order = order[np.sort(np.unique(2 * stretches[order] + (values[order] > 0), return_index=True)[1])]
         return Pricing(nodes[order], values[order], float(peak))
+
+
+def peak_of_eta(x: Floats, eta: Floats, penalize_bias: bool = True) -> float:
+    """Return a proven bound on |p| from its second form, p(node with kink t) = eta(t) / sqrt(1 + t^2).
+
+    Here eta is given at the distinct sorted points x and is linear between them. Each interval is
+    checked from its own two values, so rounding does not build up along dense data.
+    """
+    norms = np.hypot(1, x * penalize_bias)
+    peak = float((np.abs(eta) / norms).max())
+    if penalize_bias and len(x) > 1:
+        slopes = np.diff(eta) / np.diff(x)
+        signs = []
+        for end in (slice(None, -1), slice(1, None)):
+            rise, fall = slopes * norms[end] ** 2, eta[end] * x[end]
+            signs.append(
+                np.sign(rise - fall)
+                * (np.abs(rise - fall) > 16 * UNIT * (np.abs(rise) + np.abs(fall)) + TINY)
+            )
+        # Unless p surely rises or surely falls at both ends, take the norm of the line, which bounds it anywhere.
+        offsets = np.abs(eta[:-1] - slopes * x[:-1]) + 8 * UNIT * (np.abs(eta[:-1]) + np.abs(slopes * x[:-1]))
+        peak = max(peak, np.hypot(slopes, offsets)[signs[0] * signs[1] <= 0].max(initial=0))
+    return float(peak * (1 + 16 * UNIT) + TINY)

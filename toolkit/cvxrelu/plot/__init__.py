@@ -5,7 +5,8 @@ figure with several of them, and `save` writes that to a file without needing a 
 """
 
 from cvxrelu.plot.figure import save, summary
+from cvxrelu.plot.interpolation import dual_function, interpolator, taut_path
 from cvxrelu.plot.line import dual, fit, measure
 from cvxrelu.plot.rounds import gap
 
-__all__ = ["dual", "fit", "gap", "measure", "save", "summary"]
+__all__ = ["dual", "dual_function", "fit", "gap", "interpolator", "measure", "save", "summary", "taut_path"]

@@ -3,28 +3,40 @@
 import io
 import os
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
+from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from cvxrelu import checks
 from cvxrelu.io.files import write_bytes
-from cvxrelu.plot import line, rounds
+from cvxrelu.plot import interpolation, line, rounds
 from cvxrelu.result import Result
 
 _SIZE = (11, 8)
 
 
 def summary(result: Result, figure: Figure | None = None) -> Figure:
-    """Draw the fit, the dual variable, the measure and the gap on `figure`, or on a new one."""
+    """Draw the four plots that suit the result on `figure`, or on a new one."""
     if figure is None:
         from matplotlib import pyplot
 
         figure = pyplot.figure(figsize=_SIZE, layout="constrained")
-    for index, draw in enumerate((line.fit, line.dual, line.measure, rounds.gap), start=1):
+    for index, draw in enumerate(_panels(result), start=1):
         draw(result, figure.add_subplot(2, 2, index))
     return figure
+
+
+def _panels(result: Result) -> list[Callable[[Result, Axes], Axes]]:
+    settings = result.settings
+    if settings.task == "fit":
+        return [line.fit, line.dual, line.measure, rounds.gap]
+    if settings.task == "classify":
+        return [line.fit, interpolation.dual_function, line.measure, rounds.gap]
+    last = interpolation.taut_path if settings.skip and settings.penalize_bias else rounds.gap
+    return [interpolation.interpolator, interpolation.dual_function, line.measure, last]
 
 
 def picture_format(path: str | os.PathLike[str]) -> str:

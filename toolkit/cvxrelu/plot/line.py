@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 
 from cvxrelu import checks
 from cvxrelu.arrays import Floats
+from cvxrelu.errors import InputError
 from cvxrelu.network import Network
 from cvxrelu.plot import style
 from cvxrelu.result import Result
@@ -17,8 +18,8 @@ def fit(result: Result, ax: Axes | None = None) -> Axes:
     corners = np.concatenate([[x.min()], kinks, [x.max()]])
     style.scatter(ax, x, result.data.targets)
     ax.plot(corners, network(corners), color=style.LINE, linewidth=1.3, label="network")
-    ax.plot(kinks, network(kinks), "D", color=style.MARK, markersize=_marker_size(len(kinks)), label="kinks")
-    title = f"Width {network.width}, RMSE {result.rmse:.3g}"
+    style.marks(ax, kinks, network(kinks), "kinks")
+    title = f"Width {network.width}" + f", RMSE {result.rmse:.3g}" * (result.settings.task == "fit")
     style.label(ax, title, style.input_name(result), result.data.target_name or "y")
     return ax
 
@@ -43,7 +44,7 @@ def measure(result: Result, ax: Axes | None = None, *, against: str = "kink") ->
     )
     for name, marker, color, which in groups:
         if which.any():
-            size = _marker_size(len(weights)) + 1
+            size = style.marker_size(len(weights)) + 1
             ax.plot(positions[which], weights[which], marker, color=color, markersize=size, label=name)
     if by_kink:
         ax.update_datalim([(x.min(), 0), (x.max(), 0)])
@@ -61,6 +62,8 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     The node at angle t is (cos t, sin t), scaled to norm 1. A neuron with a positive weight stands
     where p is positive.
     """
+    if result.settings.alpha is None:
+        raise InputError("only a fit has a dual variable within alpha; use plot.dual_function")
     ax, data, alpha = style.axes(ax), result.scaling.apply(result.data), result.settings.alpha
     x, own = data.inputs[:, 0], _angles(result.solution)
     # p(a, b) = sum_k q_k relu(a x_k + b) is itself a network, in b / |a|.
@@ -80,7 +83,7 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
 
     ax.plot(angles, p(angles), color=style.LINE, linewidth=1, label="p")
     ax.hlines([-alpha, alpha], -np.pi, np.pi, color=style.LIMIT, linestyles="--", linewidth=1, label="±alpha")
-    ax.plot(own, p(own), "D", color=style.MARK, markersize=_marker_size(len(own)), label="neurons")
+    style.marks(ax, own, p(own), "neurons")
     _angle_axis(ax)
     style.label(ax, "The dual variable", "angle of the node", "p")
     return ax
@@ -93,10 +96,6 @@ def _kinks_within(network: Network, x: Floats) -> Floats:
 
 def _angles(network: Network) -> Floats:
     return np.asarray(np.arctan2(network.bias, network.inner[:, 0]))
-
-
-def _marker_size(count: int) -> float:
-    return 4 if count < 80 else 2
 
 
 def _angle_axis(ax: Axes) -> None:

@@ -25,6 +25,16 @@ def scatter(ax: Axes, x: Floats, y: Floats) -> None:
     )
 
 
+def marker_size(count: int) -> float:
+    """Return a size at which this many markers can be told apart."""
+    return 4 if count < 80 else 2
+
+
+def marks(ax: Axes, x: Floats, y: Floats, name: str) -> None:
+    """Mark kinks or neurons."""
+    ax.plot(x, y, "D", color=MARK, markersize=marker_size(len(x)), label=name, rasterized=len(x) > 20_000)
+
+
 def input_name(result: Result) -> str:
     """Return the name of the one input."""
     return result.data.input_names[0] if result.data.input_names else "x"
@@ -36,4 +46,11 @@ def label(ax: Axes, title: str, x: str, y: str) -> None:
     ax.set_xlabel(x, parse_math=False)
     ax.set_ylabel(y, parse_math=False)
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=4, frameon=False, fontsize="small")
+        ax.legend(
+            loc="upper center",
+            bbox_to_anchor=(0.5, -0.17),
+            ncols=5,
+            columnspacing=1,
+            frameon=False,
+            fontsize="small",
+        )

@@ -11,6 +11,7 @@ from cvxrelu.errors import InputError
 
 _ACCURACY: dict[str, dict[str, Any]] = {
     "CLARABEL": {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "accept_unknown": True},
+    "HIGHS": {"dual_feasibility_tolerance": 1e-10},
     "OSQP": {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iter": 20_000},
     "SCS": {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iters": 20_000},
 }

@@ -19,24 +19,34 @@ def certify(problem: Problem, dual: Floats, peak: float, objective: float) -> Ce
 
     For the l1 problem with weight a on the norm, weak duality gives J >= t q.y - t^2 |q|^2 / 2 for
     0 <= t <= a / S, where |q|^2 = sum q_k^2 / w_k. That needs q exactly orthogonal to the free
-    terms, so the bound is stated for q's exact projection. The projection does not lengthen q, and
-    by Cauchy-Schwarz its distance from q bounds the change in both S and q.y.
+    terms, so the bound is stated for q's exact projection. That is no longer than q.
 
     `objective` may be any number; the result is tightest for the least J known.
     """
     sample, threshold = problem.sample, l1_minorant(problem, objective)
-    distance = _distance_to_orthogonal(sample, dual)
+    value, peak = projected(sample, dual, peak)
     bound = 0.0
-    if distance < np.inf and dual.any():
-        # The factors 2 and 1 + 16 u cover the rounding of these lines themselves.
-        peak = (peak + 2 * distance * sample.reach) * (1 + 16 * UNIT)
-        value, error = enclose_sum(dual * sample.targets)
-        value -= 2 * (error + distance * sample.target_size)
+    if value > 0:
         square = sum(enclose_sum(dual / sample.weights * dual))
         t = max(min(threshold / peak, value / square), 0.0)
         bound = max(t * (value - t * square / 2) * (1 - 32 * UNIT) - TINY, 0.0)
     return Certificate(
         min(bound, objective) if np.isfinite(bound) else 0.0, dual, peak, threshold, problem.gap_floor
+    )
+
+
+def projected(sample: Sample, dual: Floats, peak: float) -> tuple[float, float]:
+    """Return a lower bound on q.y and an upper bound on |p|, for the exact projection of q.
+
+    By Cauchy-Schwarz, the projection's distance from q bounds the change in both.
+    """
+    distance = _distance_to_orthogonal(sample, dual)
+    if distance == np.inf:
+        return 0.0, peak
+    value, error = enclose_sum(dual * sample.targets)
+    # The factors 2 and 1 + 16 u cover the rounding of these lines themselves.
+    return value - 2 * (error + distance * sample.target_size), (peak + 2 * distance * sample.reach) * (
+        1 + 16 * UNIT
     )
 
 

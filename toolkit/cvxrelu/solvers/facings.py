@@ -25,6 +25,8 @@ def unshare(measure: Measure, paid: Mask) -> Measure:
 
     An interior-point solver shares every kink that it can, which doubles the width.
     """
+    if not paid.any():
+        return measure
     backward = measure.nodes[:, 0] < 0
     keys = np.column_stack([measure.flipped(backward).nodes.round(10) + 0.0, measure.weights > 0])
     _, first, which, counts = np.unique(
@@ -36,10 +38,23 @@ def unshare(measure: Measure, paid: Mask) -> Measure:
     single = measure.take(~shared)
     turned = measure.flipped(backward & shared)
     joined = turned._replace(nodes=turned.nodes[first[which.ravel()]]).take(shared).pooled()
-    # Any objective gives a vertex. One that is smooth in the node makes neighbours face alike.
-    bias = joined.nodes[:, -1]
-    vertex = _vertex(joined, paid, np.abs(joined.weights) * np.exp(bias / np.abs(bias).max(initial=1)))
+    vertex = absorb(joined, paid)
     return measure if vertex is None else vertex.extended(single.nodes, single.weights)
+
+
+def absorb(measure: Measure, paid: Mask) -> Measure | None:
+    """Face the neurons so that they make up the `paid` part of the affine term, if they can."""
+    # Any objective gives a vertex. One that is smooth in the node makes neighbours face alike.
+    bias = measure.nodes[:, -1]
+    return _vertex(measure, paid, np.abs(measure.weights) * np.exp(bias / np.abs(bias).max(initial=1)))
+
+
+def share(measure: Measure, shares: Floats) -> Measure:
+    """Turn a share of each neuron round, keeping the function."""
+    turned = measure.weights * shares
+    both = Measure(measure.nodes, measure.weights - turned, measure.affine + turned @ measure.nodes)
+    both = both.extended(-measure.nodes, turned)
+    return both.take(both.weights != 0)
 
 
 def cheapest(problem: Problem, measure: Measure) -> list[Measure]:
@@ -73,10 +88,10 @@ def _vertex(measure: Measure, paid: Mask, costs: Floats) -> Measure | None:
     )
     if not solution.success:
         return None
-    turned = measure.weights * solution.x.clip(0, 1)
-    affine = np.where(paid, 0.0, measure.affine + turned @ measure.nodes)
-    both = Measure(measure.nodes, measure.weights - turned, affine).extended(-measure.nodes, turned)
-    return both.take(both.weights != 0)
+    shared = share(measure, solution.x.clip(0, 1))
+    if np.abs(shared.affine[paid]).max() > 1e-11 * size * measure.width:  # the LP's tolerance is looser
+        return None
+    return shared._replace(affine=np.where(paid, 0.0, shared.affine))
 
 
 def _subsets_near(target: Floats, vectors: Floats) -> Iterator[Mask]:

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cvxrelu.arrays import Floats, Ints, Mask
+from cvxrelu.arrays import Floats, Ints, Mask, group_sums
 from cvxrelu.network import Network
 
 
@@ -36,7 +36,7 @@ class Measure(NamedTuple):
     def pooled(self) -> "Measure":
         """Add up the weights on equal nodes."""
         distinct, which = np.unique(self.nodes + 0.0, axis=0, return_inverse=True)
-        weights = np.bincount(which.ravel(), self.weights, len(distinct)).astype(np.float64)
+        weights = group_sums(which, self.weights, len(distinct))
         return Measure(distinct, weights, self.affine)
 
     def flipped(self, which: Mask) -> "Measure":

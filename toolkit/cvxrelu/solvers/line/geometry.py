@@ -41,5 +41,10 @@ class Line:
         segments = Segments(self.oracle, self.sample.weights, values, arcs)
         return BandedLeastSquares(segments, arcs, np.vstack([nodes, free]))
 
+    def correlations(self, nodes: Floats, dual: Floats) -> Floats:
+        """Return p at each node."""
+        loss = self.least_squares(nodes, dual / self.sample.weights)
+        return loss.correlations(np.zeros(len(nodes) + len(self.sample.free)))[: len(nodes)]
+
     def polish(self, problem: Problem, measure: Measure, precision: float = 0.0) -> Measure:
         return slide(self.oracle, problem, measure, precision)

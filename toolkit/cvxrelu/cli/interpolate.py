@@ -1,0 +1,72 @@
+"""Find the minimum-norm network through the points of a CSV file."""
+
+import argparse
+from dataclasses import asdict
+
+import cvxrelu
+from cvxrelu.cli.shared import Job, add_file_arguments
+from cvxrelu.errors import ConflictingRows, InputError
+
+_CHECKED_BY_DEFAULT = 10_000  # rows, for which the dynamic program takes a few seconds
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_file_arguments(parser)
+    switch = argparse.BooleanOptionalAction
+    parser.add_argument(
+        "--method",
+        choices=("socp", "lp", "dp", "taut"),
+        default="socp",
+        help="taut is the fastest (default: socp)",
+    )
+    parser.add_argument("--grid", type=int, help="slopes at each point, for lp, dp and the check")
+    parser.add_argument("--refine", action=switch, help="refine that grid (default: unless --grid is given)")
+    parser.add_argument(
+        "--check",
+        action=switch,
+        help=f"compare with the dynamic program (default: up to {_CHECKED_BY_DEFAULT:,} rows)",
+    )
+    parser.add_argument(
+        "--skip", action=switch, default=True, help="leave the affine term free (default: yes)"
+    )
+    parser.add_argument(
+        "--penalize-bias", action=switch, default=True, help="count the biases in the norm (default: yes)"
+    )
+    parser.add_argument(
+        "--standardize", action="store_true", help="solve for columns of mean 0 and deviation 1"
+    )
+    parser.add_argument("--tol", type=float, default=1e-6, help="relative gap to prove (default: 1e-6)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    job = Job.read(arguments)
+    options = {
+        name: getattr(arguments, name)
+        for name in ("method", "grid", "refine", "check", "skip", "penalize_bias", "standardize", "tol")
+    }
+    if arguments.check is None:
+        options["check"] = (
+            arguments.skip and arguments.method != "dp" and len(job.targets) <= _CHECKED_BY_DEFAULT
+        )
+    try:
+        result = cvxrelu.interpolate(job.inputs, job.targets, **options)
+    except ConflictingRows as error:
+        first, second = (job.lines[row] for row in error.rows)
+        raise InputError(f"{arguments.file}: lines {first} and {second} {error.fault}") from error
+
+    problem = f"least norm through every point, by {arguments.method}"
+    problem += ", no free affine term" * (not arguments.skip) + ", biases not penalised" * (
+        not arguments.penalize_bias
+    )
+    lines = {"problem": problem}
+    if check := result.check:
+        verdict = "consistent" if check.consistent else "INCONSISTENT"
+        lines["check"] = (
+            f"dp on {check.grid} slopes gives {check.objective:.10g}, {check.difference:+.1e} relative: {verdict}"
+        )
+    extra = {
+        "method": arguments.method,
+        "epsilon": result.certificate.epsilon,
+        "check": check and asdict(check),
+    }
+    return max(job.report(result, lines, extra), int(check is not None and not check.consistent))

@@ -1,0 +1,118 @@
+"""The max-margin classifier for one input."""
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu import checks, notices
+from cvxrelu.arrays import Floats, Ints, Mask
+from cvxrelu.data import Data, Scaling
+from cvxrelu.errors import InputError
+from cvxrelu.interpolation import proof
+from cvxrelu.interpolation.chords import Chords
+from cvxrelu.interpolation.socp import Cones
+from cvxrelu.interpolation.taut import taut_shares
+from cvxrelu.result import Result, Settings, Status
+from cvxrelu.rounding import UNIT
+from cvxrelu.solvers import conic
+from cvxrelu.solvers.clock import Clock
+
+
+def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, tol: float = 1e-6) -> Result:
+    """Minimise the cost sum_n |c_n|, with a free affine term, subject to y_i f(x_i) >= 1.
+
+    For B blocks of equal labels the minimiser has max(0, B - 2) kinks, the fewest possible
+    (Corollary 1).
+
+    Parameters
+    ----------
+    x : (n,) array
+    labels : (n,) array
+        -1 and 1, or 0 and 1. The network is positive on the class labelled 1.
+    standardize : bool
+        Solve for x shifted to mean 0 and scaled to deviation 1.
+    tol : float
+        The relative gap at which the status is `optimal`.
+
+    Returns
+    -------
+    Result
+        Every margin is at least 1 - `certificate.epsilon`, and no network with margins of 1 costs
+        less than `lower_bound`.
+
+    Examples
+    --------
+    >>> result = max_margin([-2, -1, 1, 2], [1, -1, -1, 1])
+    >>> print(result.status, result.network.width, round(result.objective, 9))
+    optimal 1 4.0
+    """
+    clock, given = Clock(), checks.vector(labels, "labels")
+    if not (np.isin(given, (-1, 1)).all() or np.isin(given, (0, 1)).all()):
+        raise InputError(f"labels must be -1 and 1, or 0 and 1; got the values {np.unique(given)[:5]}")
+    data = Data.checked(x, np.where(given > 0, 1, -1))
+    settings = Settings(
+        task="classify",
+        method="socp",
+        skip=True,
+        standardize=checks.flag(standardize, "standardize"),
+        tol=checks.positive(tol, "tol"),
+        solver="CLARABEL",
+    )
+    moments = Scaling.of(data, standardize)
+    scaling = Scaling(moments.input_shift, moments.input_scale, 0.0, 1.0)
+    everything = Chords(data, scaling)
+
+    # Between the ends of a block the minimiser bends away from 0, so only the ends can be tight.
+    switches = np.diff(everything.y) != 0
+    ends = np.append(switches, False) | np.append(False, switches)
+    ends[0] |= not ends.any()
+    points, signs, rows = everything.x[ends], everything.y[ends], everything.rows[ends]
+    best = _through(points, signs, rows, np.ones(len(points), dtype=bool))
+    if len(points) > 2:
+        dual = _multipliers(points, signs)
+        tight = signs * dual > 1e-7 * np.abs(dual).max()
+        if tight.sum() > 2:
+            found = _through(points, signs, rows, tight, dual[tight])
+            feasible = (everything.y * found.measure.network()(everything.x)).min() >= 1 - 1e-9
+            best = (found if feasible else found._replace(measure=best.measure)).joined(best)
+    result = proof.conclude(best, settings, data, scaling, [best.as_round("socp", clock)], Status.STALLED)
+    notices.warn(result)
+    return result
+
+
+def _multipliers(x: Floats, signs: Floats) -> Floats:
+    """Solve the SOCP, and return q: the margins' multipliers times the labels."""
+    cones, values, slopes = Cones(x), cp.Variable(len(x)), cp.Variable(len(x) - 1)
+    gaps = np.diff(x)
+    unit = np.median(gaps)
+    margins = cp.multiply(signs, values) >= 1
+    links = [cp.diff(values) == cp.multiply(gaps / unit, slopes), cp.diff(slopes) == cones.changes[1:-1]]
+    problem = cp.Problem(cp.Minimize(cones.cost / np.hypot(1, np.abs(x).max())), [margins, *links])
+    return signs * margins.dual_value if conic.solve(problem, "CLARABEL") else np.zeros(len(x))
+
+
+def _through(
+    x: Floats, signs: Floats, rows: Ints, tight: Mask, dual: Floats | None = None
+) -> proof.Candidate:
+    """Interpolate the tight points exactly, with the better of its own bound and the solver's.
+
+    A bound for interpolation holds for the margins too if each q_i has the sign of its label, since
+    then sum q_i f(x_i) >= sum q_i y_i for every classifier.
+    """
+    chords = Chords.through(x[tight], signs[tight])
+    shares, gaps = taut_shares(chords), np.diff(chords.x)
+    etas = [np.zeros(len(chords.x)), chords.eta(shares)]
+    if dual is not None:
+        integral = np.append(0, np.cumsum(np.cumsum(dual[:-1]) * gaps))
+        etas.append(np.append((integral - integral[-1] * (chords.x - chords.x[0]) / gaps.sum())[:-1], 0))
+
+    def signs_agree(eta: Floats) -> bool:
+        slopes = np.pad(np.diff(eta) / gaps, 1)
+        return bool(
+            (chords.y * np.diff(slopes) >= 8 * UNIT * (np.abs(slopes[1:]) + np.abs(slopes[:-1]))).all()
+        )
+
+    certificates = [proof.certify(chords, eta) for eta in etas if signs_agree(eta)]
+    return proof.Candidate(
+        chords.measure(shares), max(certificates, key=lambda each: each.lower_bound), rows[tight]
+    )

@@ -1,0 +1,161 @@
+"""`interpolate`: the minimum-norm network through given points, by any of four methods."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu import checks, notices
+from cvxrelu.arrays import Floats
+from cvxrelu.data import Data, Scaling
+from cvxrelu.errors import InputError
+from cvxrelu.interpolation import proof, slope_grid, without_skip
+from cvxrelu.interpolation.chords import Chords
+from cvxrelu.interpolation.socp import socp_shares
+from cvxrelu.interpolation.taut import taut_shares
+from cvxrelu.result import Comparison, Result, Settings, Status
+from cvxrelu.solvers import conic
+from cvxrelu.solvers.clock import Clock
+
+METHODS = ("socp", "lp", "dp", "taut")
+_SOLVERS = {"socp": "CLARABEL", "lp": "HIGHS"}
+_MAX_REFINEMENTS = 40
+
+
+def interpolate(
+    x: ArrayLike,
+    y: ArrayLike,
+    method: str = "socp",
+    *,
+    skip: bool = True,
+    penalize_bias: bool = True,
+    standardize: bool = False,
+    grid: int | None = None,
+    refine: bool | None = None,
+    check: bool = False,
+    tol: float = 1e-6,
+    solver: str | None = None,
+) -> Result:
+    """Find the network of least norm that passes through the points, and prove it least.
+
+    Minimises sum_n |c_n| over nodes of norm 1, with a free affine term, subject to f(x_i) = y_i.
+    That cost is the integral of sqrt(1 + x^2) |f''|.
+
+    Parameters
+    ----------
+    x, y : (n,) arrays
+        In any order. A point may be repeated, but one x cannot have two y.
+    method : str
+        "socp", the exact CVXPY model; "lp" and "dp", a linear and a dynamic program over a grid of
+        slopes; or "taut", which is exact and takes time O(n).
+    skip : bool
+        If false, the affine term is not free. This needs "socp".
+    penalize_bias : bool
+        If false, the cost is the integral of |f''|, whose minimisers are in general not unique.
+    standardize : bool
+        Solve for x and y shifted to mean 0 and scaled to deviation 1, which changes the answer.
+    grid : int, optional
+        Slopes at each point: by default 21 for "lp", and 101 for "dp" and for the check.
+    refine : bool, optional
+        Whether "lp" and "dp" narrow the grid round their path until the gap meets `tol`. By default
+        they do unless `grid` is given.
+    check : bool
+        Also run the dynamic program on the first grid, and compare the two in `result.check`.
+    tol : float
+        The relative gap at which the status is `optimal`.
+    solver : str, optional
+        The CVXPY solver: by default CLARABEL for "socp" and HIGHS for "lp".
+
+    Returns
+    -------
+    Result
+        Its objective is the cost. The network is within `certificate.epsilon` of every y, and no
+        network that interpolates exactly costs less than `lower_bound`.
+
+    Examples
+    --------
+    >>> result = interpolate([-10, 10, 11], [0, 0, 1])
+    >>> print(result.status, result.network.kinks.round(6), round(result.objective * 101**0.5, 6))
+    optimal [0.1] 20.0
+    """
+    clock, data = Clock(), Data.checked(x, y)
+    gridded = checks.one_of(method, "method", METHODS) in slope_grid.DEFAULT_GRID
+    settings = Settings(
+        task="interpolate",
+        method=method,
+        skip=checks.flag(skip, "skip"),
+        penalize_bias=checks.flag(penalize_bias, "penalize_bias"),
+        standardize=checks.flag(standardize, "standardize"),
+        tol=checks.positive(tol, "tol"),
+        solver=conic.installed(solver or _SOLVERS[method]) if method in _SOLVERS else None,
+    )
+    conflicts = {
+        f"method {method} uses no solver, so leave solver out": solver is not None and method not in _SOLVERS,
+        f"grid applies to methods lp and dp and to the check, not to {method}": grid is not None
+        and not (gridded or check),
+        f"refine applies to methods lp and dp, not to {method}": refine is not None and not gridded,
+        f"without skip, only method socp applies, not {method}": not skip and method != "socp",
+        "the dynamic program needs skip, so without it there is no check": checks.flag(check, "check")
+        and not skip,
+    }
+    for message in (message for message, broken in conflicts.items() if broken):
+        raise InputError(message)
+    scaling = Scaling.of(data, standardize)
+    chords = Chords(data, scaling, penalize_bias)
+    refine = grid is None if refine is None else checks.flag(refine, "refine")
+    if gridded or check:
+        kind = method if gridded else "dp"
+        grid = slope_grid.check_size(
+            kind, len(chords.x), slope_grid.DEFAULT_GRID[kind] if grid is None else grid
+        )
+        settings = replace(settings, grid=grid)
+
+    best, history = None, []
+    for shares in _solutions(chords, settings, refine):
+        found = proof.candidate(chords, shares)
+        best = found if best is None else best.joined(found)
+        history.append(best.as_round(method, clock))
+        if best.gap <= tol:
+            break
+    assert best is not None
+    if not skip:
+        best = without_skip.solve(chords, best, str(settings.solver))
+        history = [best.as_round(method, clock)]
+
+    result = proof.conclude(
+        best, settings, data, scaling, history, Status.ITERATION_LIMIT if gridded else Status.STALLED
+    )
+    if check:
+        result = replace(result, check=_compare(chords, result))
+    notices.warn(result, {Status.ITERATION_LIMIT: "the grid is too coarse; refine it, or use method taut"})
+    return result
+
+
+def _solutions(chords: Chords, settings: Settings, refine: bool) -> Iterator[Floats]:
+    """Yield the method's shares, and then better ones for as long as it has any."""
+    if settings.method == "taut":
+        yield taut_shares(chords)
+    elif settings.method == "socp":
+        yield from socp_shares(chords, str(settings.solver))
+    else:
+        size = settings.grid or 0
+        layers, rows = slope_grid.Layers.even(chords, size), np.arange(len(chords.x))
+        for _ in range(1 + _MAX_REFINEMENTS * refine):
+            if settings.method == "lp":
+                path = slope_grid.linear_program(layers, str(settings.solver))
+            else:
+                path = slope_grid.dynamic_program(layers)[0]
+            yield layers.shares[rows, path]
+            layers = layers.around(path, shrink=min(8 / size, 0.7))
+
+
+def _compare(chords: Chords, result: Result) -> Comparison:
+    """Run the DP on the first grid, and test the two results against each other's bounds."""
+    settings = replace(result.settings, method="dp")
+    other = proof.candidate(chords, next(_solutions(chords, settings, refine=False)))
+    difference = (other.cost - result.objective) / (result.objective or 1.0)
+    bounds_hold = max(other.certificate.lower_bound, result.lower_bound) <= min(
+        other.cost, result.objective
+    ) * (1 + 1e-9)
+    return Comparison("dp", settings.grid or 0, other.cost, difference, bounds_hold and difference >= -1e-7)

@@ -1,0 +1,91 @@
+"""From an interpolator and a dual function to a proven result."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxrelu.arrays import Floats, Ints, frozen
+from cvxrelu.certificate import Certificate, relative_gap
+from cvxrelu.data import Data, Scaling
+from cvxrelu.interpolation.chords import Chords
+from cvxrelu.oracles.circle import peak_of_eta
+from cvxrelu.result import Result, Round, Settings, Status
+from cvxrelu.rounding import UNIT, enclose_sum
+from cvxrelu.solvers.clock import Clock
+from cvxrelu.solvers.measure import Measure
+
+
+class Candidate(NamedTuple):
+    """A network, and a certificate whose arrays have one entry for each of `rows`."""
+
+    measure: Measure
+    certificate: Certificate
+    rows: Ints
+
+    @property
+    def cost(self) -> float:
+        """The network's norm."""
+        return enclose_sum(np.abs(self.measure.weights))[0]
+
+    @property
+    def gap(self) -> float:
+        return relative_gap(self.cost, self.certificate.lower_bound, 0.0)
+
+    def joined(self, other: "Candidate") -> "Candidate":
+        """Keep the better bound, and this network unless the other is cheaper by more than rounding."""
+        measure = other.measure if other.cost < self.cost * (1 - 1e-11) else self.measure
+        return max(self, other, key=lambda each: each.certificate.lower_bound)._replace(measure=measure)
+
+    def as_round(self, stage: str, clock: Clock) -> Round:
+        """Return a line of history."""
+        bound = min(self.certificate.lower_bound, self.cost)
+        return Round(stage, self.cost, bound, self.gap, self.measure.width, clock.elapsed)
+
+
+def candidate(chords: Chords, shares: Floats) -> Candidate:
+    """Return the interpolator with these shares, and the bound that its own dual function proves."""
+    return Candidate(chords.measure(shares), certify(chords, chords.eta(shares)), chords.rows)
+
+
+def certify(chords: Chords, eta: Floats) -> Certificate:
+    """Bound the cost of every exact interpolant, from any eta that is 0 at both ends.
+
+    Let eta be linear between the points. Integrating eta f'' by parts gives the sum over intervals
+    of (eta_i - eta_{i+1}) times the chord's slope, whatever f does in between. And that integral is
+    at most the cost of f times the peak of |eta(x)| / sqrt(1 + x^2). Unlike a vector q on the data,
+    eta is orthogonal to affine terms by its form, and needs no division by the spacing.
+    """
+    steps = np.diff(eta) / np.diff(chords.x)
+    value, error = enclose_sum(-np.diff(chords.y) * steps)
+    peak = peak_of_eta(chords.x, eta, chords.penalize_bias)
+    bound = max((value - error) / peak * (1 - 8 * UNIT), 0.0) if eta[0] == eta[-1] == 0 else 0.0
+    dual = np.diff(steps, prepend=0, append=0)
+    return Certificate(bound, dual, peak, threshold=1.0, gap_floor=0.0, eta=eta)
+
+
+def conclude(
+    best: Candidate, settings: Settings, data: Data, scaling: Scaling, history: list[Round], limit: Status
+) -> Result:
+    """Measure how well the network meets its constraints, and give the status that was earned."""
+    scaled, network = scaling.apply(data), best.measure.network()
+    x, y = scaled.inputs[:, 0], scaled.targets
+    values = network(x)
+    misses = np.abs(values - y) if settings.task == "interpolate" else np.maximum(1 - y * values, 0)
+    terms = np.abs(best.measure.weights) @ np.abs(best.measure.nodes) + np.abs(best.measure.affine)
+    epsilon = misses.max() + 16 * UNIT * (terms @ (np.abs(x).max(), 1) + np.abs(y).max())
+
+    dual = np.zeros(len(x))
+    dual[best.rows] = best.certificate.dual
+    eta = best.certificate.eta
+    certificate = replace(
+        best.certificate,
+        lower_bound=min(best.certificate.lower_bound, best.cost),
+        dual=frozen(dual),
+        eta=None if eta is None else frozen(np.interp(x, x[best.rows], eta)),
+        epsilon=float(epsilon),
+    )
+    status = Status.OPTIMAL if best.gap <= settings.tol else limit
+    if not misses.max() <= max(settings.tol, 1e-12) * np.abs(y).max():
+        status = Status.STALLED
+    return Result(status, best.cost, settings, scaling, network, certificate, tuple(history), data)

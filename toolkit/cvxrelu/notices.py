@@ -1,0 +1,53 @@
+"""The one warning that a solve may give."""
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+
+from cvxrelu.errors import ConvergenceWarning, ScaleWarning
+from cvxrelu.result import Result, Status
+
+_ADVICE = {
+    Status.TIME_LIMIT: "raise time_limit",
+    Status.ITERATION_LIMIT: "raise max_rounds or tol",
+    Status.STALLED: "rounding stops further progress; raise tol",
+}
+
+
+def warn(result: Result, advice: Mapping[Status, str] | None = None) -> None:
+    """Warn of a limit, of the scale of the data, or of both in one message."""
+    remedy = {**_ADVICE, **(advice or {})}.get(result.status)
+    messages = (
+        [f"the solve ended as {result.status} with a gap of {result.gap:.2g}: {remedy}"] if remedy else []
+    )
+    if result.settings.standardize:
+        messages += _lost_in_callers_units(result)
+    elif remedy or result.settings.task == "fit":
+        messages += _far_from_unit_scale(result)
+    if messages:
+        warnings.warn(". ".join(messages), ConvergenceWarning if remedy else ScaleWarning, stacklevel=3)
+
+
+def _far_from_unit_scale(result: Result) -> list[str]:
+    inputs = result.data.inputs[result.data.weights > 0]
+    spans = np.ptp(inputs, axis=0)
+    far = inputs[:, (spans > 0) & ((np.abs(inputs).max(axis=0) > 1e3) | (spans < 1e-3))]
+    if not far.size:
+        return []
+    return [
+        f"X runs from {far.min():.6g} to {far.max():.6g}, far from unit scale, and the penalty depends on its "
+        "units: consider standardize=True"
+    ]
+
+
+def _lost_in_callers_units(result: Result) -> list[str]:
+    data, scaling = result.data, result.scaling
+    restored = (result.network(data.inputs) - scaling.target_shift) / scaling.target_scale
+    loss = np.sqrt(data.weights @ (restored - result.solution(scaling.apply(data).inputs)) ** 2)
+    if loss <= 1e-5:
+        return []
+    return [
+        f"in the caller's units the network is off by {loss:.1g} deviations of y, because the data's offset is "
+        "so large beside its spread: subtract the offset before fitting"
+    ]

@@ -17,6 +17,8 @@ def network_values(x, skip=False, intercept=False, penalize_bias=True):
     ends = np.column_stack([np.ones(len(points)), -points])
     starts = np.vstack([ends[:-1], -ends[:-1], -ends[-1], [0, 1]])
     stops = np.vstack([ends[1:], -ends[1:], [0, 1], ends[0]])
+    if skip and len(points) > 1:  # facing right is then enough
+        starts, stops = ends[:-1], ends[1:]
     fitted, norm = 0, 0
     for sign in (1, -1):
         u, v = cp.Variable(len(starts), nonneg=True), cp.Variable(len(starts), nonneg=True)

@@ -24,6 +24,27 @@ def cusp(size=5000):
     return x, np.cos(10 * (0.001 + x**2) ** 0.125) + 0.05 * np.random.default_rng(0).standard_normal(size)
 
 
+def square(side):
+    return np.stack(np.meshgrid(*[np.linspace(-1, 1, side)] * 2), axis=-1).reshape(-1, 2)
+
+
+def cone():
+    return square(21), np.linalg.norm(square(21) - 0.1, axis=1)
+
+
+def saddle():
+    X = square(51)
+    return X, np.exp(-(X**2).sum(axis=1) / 2) * np.cos(10 * X.prod(axis=1))
+
+
+def smooth(rows, inputs):
+    """Unit-scale data in any dimension."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, inputs))
+    y = np.sin(X[:, 0]) + np.abs(X[:, 1:].sum(axis=1)) / 2 + 0.1 * rng.normal(size=rows)
+    return X, (y - y.mean()) / y.std()
+
+
 def five_points():
     return np.array([-1.5, -1, 0, 0.25, 2]), np.array([0.7, -0.3, -0.3, 0.4, 0.2])
 

@@ -41,7 +41,7 @@ def test_j_never_rises_in_bare_reweighting_steps(name):
     problem = build(x, y, 1e-4, penalty)
     measure, seen = problem.sample.baseline, []
     for _ in range(7):
-        dual = Reweighting(problem, "CLARABEL", 1e-6).score(measure).dual
+        dual = Reweighting(problem, 1e-6, "CLARABEL").score(measure).dual
         measure = solve_on_grid(problem, measure, problem.geometry.oracle(dual, 1e-4).nodes, "CLARABEL")
         seen.append(objective(measure.network(), x, y, 1e-4, penalty.value))
     assert (np.diff(seen) <= 1e-7 * seen[0]).all()
@@ -89,7 +89,7 @@ def test_theorem_5_bounds_the_error(penalty, alpha, noise):
 
 
 def local_certificate(problem, measure):
-    model = Reweighting(problem, "CLARABEL", 1e-6)
+    model = Reweighting(problem, 1e-6, "CLARABEL")
     iterate = model.score(measure)
     return model.local_certificate(iterate, problem.geometry.oracle(iterate.dual, problem.alpha))
 

@@ -36,7 +36,7 @@ def test_a_network_cannot_be_changed():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: cr.Network([1, 2], [0], [1, 1]), "bias has 1 entries"),
+        (lambda: cr.Network([1, 2], [0], [1, 1]), r"bias has shape \(1,\)"),
         (lambda: cr.Network([1], [0], [np.nan]), r"outer\[0\] is nan"),
         (lambda: cr.Network([[1, 2]], [0], [1])(np.ones((4, 3))), r"takes \(K, 2\)"),
         (lambda: cr.Network([[1, 2]], [0], [1]).kinks, "only for one input"),

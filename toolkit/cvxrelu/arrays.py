@@ -19,7 +19,19 @@ def frozen(values: Floats) -> Floats:
 
 def group_sums(groups: Ints, values: Floats, count: int) -> Floats:
     """Add up `values` by their group, numbered from 0 to `count` - 1."""
+    if values.ndim > 1:
+        return np.column_stack([group_sums(groups, column, count) for column in values.T])
     return np.bincount(groups.ravel(), values, count).astype(np.float64, copy=False)
+
+
+def by_row(factors: Floats | Mask, values: Floats) -> Floats:
+    """Multiply each entry of `values` along its first axis by one factor."""
+    return np.asarray((values.T * factors).T)
+
+
+def sizes_of(values: Floats) -> Floats:
+    """Return the absolute value of each number, or the norm of each row."""
+    return np.abs(values) if values.ndim == 1 else np.asarray(np.hypot.reduce(np.abs(values), axis=1))
 
 
 def row_dots(first: Floats, second: Floats) -> Floats:

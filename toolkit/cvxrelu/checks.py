@@ -43,8 +43,14 @@ def matrix(values: ArrayLike, name: str) -> Floats:
     """Return shape (n, d), reading a flat array as one column."""
     array = np.atleast_1d(finite_array(values, name))
     if array.ndim > 2 or array.shape[1:] == (0,):
-        raise InputError(f"{name} has shape {array.shape}; pass shape (n,) or (n, d) with d >= 1")
+        raise InputError(f"{name} has shape {array.shape}; pass shape (n,), or (n, d) with d >= 1")
     return array[:, None] if array.ndim == 1 else array
+
+
+def columns(values: ArrayLike, name: str) -> Floats:
+    """Return shape (n, m) for several columns, and (n,) for one."""
+    array = matrix(values, name)
+    return array[:, 0] if array.shape[1] == 1 else array
 
 
 def positive(value: object, name: str) -> float:

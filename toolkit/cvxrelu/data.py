@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxrelu import checks
-from cvxrelu.arrays import Floats, frozen
+from cvxrelu.arrays import Floats, by_row, frozen
 from cvxrelu.errors import InputError
 from cvxrelu.network import Network
 from cvxrelu.rounding import MAX_TERMS, running_sums
@@ -22,7 +22,7 @@ class Data:
     Attributes
     ----------
     inputs : (K, d) array
-    targets : (K,) array
+    targets : (K,) array, or (K, m) for m > 1 outputs
     weights : (K,) array
         Nonnegative, with sum 1.
     input_names, target_name
@@ -37,13 +37,13 @@ class Data:
 
     def __post_init__(self) -> None:
         rows = self.inputs.shape[:1]
-        if self.inputs.ndim != 2 or self.targets.shape != rows or self.weights.shape != rows:
+        if self.inputs.ndim != 2 or self.targets.shape[:1] != rows or self.weights.shape != rows:
             raise InputError("the inputs, targets and weights must have shapes (K, d), (K,) and (K,)")
 
     @classmethod
     def checked(cls, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Validate what a caller passed, and scale the weights to sum to 1."""
-        inputs, targets = checks.matrix(X, "X"), checks.vector(y, "y")
+        inputs, targets = checks.matrix(X, "X"), checks.columns(y, "y")
         weights = np.ones(len(targets))
         if sample_weight is not None:
             weights = checks.vector(sample_weight, "sample_weight")
@@ -83,13 +83,13 @@ class Scaling:
 
     input_shift: Floats
     input_scale: Floats
-    target_shift: float
-    target_scale: float
+    target_shift: Floats
+    target_scale: Floats
 
     def __post_init__(self) -> None:
         if self.input_shift.shape != self.input_scale.shape or self.input_shift.ndim != 1:
             raise InputError("a scaling needs one shift and one scale for each input")
-        checks.positive(self.input_scale.min(initial=self.target_scale), "every scale")
+        checks.positive(np.append(self.input_scale, self.target_scale).min(), "every scale")
 
     @classmethod
     def of(cls, data: Data, standardize: bool) -> Self:
@@ -99,7 +99,9 @@ class Scaling:
         if standardize:
             shift, deviation = data.moments(columns)
             scale = np.where(deviation > 0, deviation, 1.0)
-        return cls(frozen(shift[:-1]), frozen(scale[:-1]), float(shift[-1]), float(scale[-1]))
+        count, outputs = data.inputs.shape[1], data.targets.shape[1:]
+        targets = (frozen(part[count:].reshape(outputs)) for part in (shift, scale))
+        return cls(frozen(shift[:count]), frozen(scale[:count]), *targets)
 
     def apply(self, data: Data) -> Data:
         """Return the data in the problem's units. These floats, as rounded, define the problem."""
@@ -108,14 +110,13 @@ class Scaling:
 
     def to_caller(self, network: Network) -> Network:
         """Rewrite a network on the problem's units as the same function on the caller's."""
-        inner, slope = network.inner / self.input_scale, network.slope / self.input_scale
+        inner, slope = network.inner / self.input_scale, by_row(1 / self.input_scale, network.slope)
         return Network(
             inner,
             network.bias - inner @ self.input_shift,
             network.outer * self.target_scale,
             slope=slope * self.target_scale,
-            intercept=float(network.intercept - slope @ self.input_shift) * self.target_scale
-            + self.target_shift,
+            intercept=(network.intercept - self.input_shift @ slope) * self.target_scale + self.target_shift,
         )
 
     def to_problem(self, network: Network) -> Network:

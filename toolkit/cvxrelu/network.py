@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxrelu import checks
-from cvxrelu.arrays import Floats, frozen
+from cvxrelu.arrays import Floats, by_row, frozen, sizes_of
 from cvxrelu.errors import InputError
 from cvxrelu.rounding import running_sums
 
@@ -20,10 +20,11 @@ class Network:
     Parameters
     ----------
     inner : (N, d) array, or (N,) for one input
-    bias, outer : (N,) arrays
+    bias : (N,) array
+    outer : (N,) array, or (N, m) for m outputs
         The neurons, in any scaling.
-    slope : (d,) array, optional
-    intercept : float, optional
+    slope : (d,) or (d, m) array, optional
+    intercept : float or (m,) array, optional
         The affine term, zero by default.
 
     Examples
@@ -37,7 +38,7 @@ class Network:
     bias: Floats
     outer: Floats
     slope: Floats
-    intercept: float
+    intercept: Floats
 
     def __init__(
         self,
@@ -46,16 +47,19 @@ class Network:
         outer: ArrayLike,
         *,
         slope: ArrayLike | None = None,
-        intercept: float = 0.0,
+        intercept: ArrayLike | None = None,
     ) -> None:
         weights = checks.matrix(inner, "inner")
         width, inputs = weights.shape
-        slope = np.zeros(inputs) if slope is None else slope
+        outputs = checks.columns(outer, "outer").shape[1:]
         object.__setattr__(self, "inner", frozen(weights))
-        object.__setattr__(self, "bias", _sized(bias, "bias", width))
-        object.__setattr__(self, "outer", _sized(outer, "outer", width))
-        object.__setattr__(self, "slope", _sized(slope, "slope", inputs))
-        object.__setattr__(self, "intercept", float(_sized(intercept, "intercept", 1)[0]))
+        for name, values, shape in (
+            ("bias", bias, (width,)),
+            ("outer", outer, (width, *outputs)),
+            ("slope", slope, (inputs, *outputs)),
+            ("intercept", intercept, outputs),
+        ):
+            object.__setattr__(self, name, _shaped(values, name, shape))
 
     @property
     def width(self) -> int:
@@ -73,36 +77,44 @@ class Network:
         return np.column_stack([self.inner, self.bias])
 
     @property
+    def affine(self) -> Floats:
+        """The slope followed by the intercept, of shape (d + 1,) or (d + 1, m)."""
+        return np.concatenate([self.slope, [self.intercept]])
+
+    @property
     def kinks(self) -> Floats:
         """For one input, the points -bias/inner, sorted. Those that agree to 12 digits count once."""
         if self.n_inputs != 1:
             raise InputError(f"kinks are points only for one input, and this network has {self.n_inputs}")
-        bent = (self.inner[:, 0] != 0) & (self.outer != 0)
+        bent = (self.inner[:, 0] != 0) & (sizes_of(self.outer) > 0)
         kinks = np.sort(-self.bias[bent] / self.inner[bent, 0]) + 0.0
         distinct: Floats = kinks[np.diff(kinks, prepend=-np.inf) > 1e-12 * np.abs(kinks)]
         return distinct
 
     def __call__(self, X: ArrayLike) -> Floats:
-        """Evaluate at K points, giving shape (K,).
+        """Evaluate at K points, giving shape (K,), or (K, m) for m outputs.
 
         `X` has shape (K, d), or (K,) for one input. A single point, a number for one input or
         shape (d,) for several, gives a single number.
         """
         points, shape = self._points(X)
         lines = self._lines(points)
-        values: Floats = np.einsum("kj,kj->k", lines[:, :-1], points) + lines[:, -1]
-        return values.reshape(shape)[()]
+        values: Floats = np.einsum("kj...,kj->k...", lines[:, :-1], points) + lines[:, -1]
+        return values.reshape(shape + self.outer.shape[1:])[()]
 
     def gradient(self, X: ArrayLike) -> Floats:
-        """Return the gradient at each point, in the shape of `X`. At a kink it is one-sided."""
+        """Return the gradient at each point, in the shape of `X`, with a last axis for m outputs.
+
+        At a kink it is one-sided.
+        """
         points, _ = self._points(X)
-        return self._lines(points)[:, :-1].reshape(np.shape(X))[()]
+        return self._lines(points)[:, :-1].reshape(np.shape(X) + self.outer.shape[1:])[()]
 
     def normalized(self) -> "Network":
         """Return the same function with nodes of norm 1, leaving out neurons whose node is 0."""
         norms = np.hypot.reduce(self.nodes, axis=1)
         real = norms > 0
-        return self._with(self.nodes[real] / norms[real, None], self.outer[real] * norms[real])
+        return self._with(self.nodes[real] / norms[real, None], by_row(norms[real], self.outer[real]))
 
     def balanced(self, p: float = 2, q: float = 2) -> "Network":
         """Return the same function in the scaling of least sum_n |outer_n|^p / p + |node_n|^q / q.
@@ -111,16 +123,17 @@ class Network:
         harmonic mean of p and q. For weight decay, p = q = 2, it is the l1 norm.
         """
         p, q, unit = checks.positive(p, "p"), checks.positive(q, "q"), self.normalized()
-        sizes = np.abs(unit.outer)
+        sizes = sizes_of(unit.outer)
         return self._with(
-            unit.nodes * sizes[:, None] ** (p / (p + q)), np.sign(unit.outer) * sizes ** (q / (p + q))
+            unit.nodes * sizes[:, None] ** (p / (p + q)),
+            by_row(np.where(sizes > 0, sizes, 1) ** (-p / (p + q)), unit.outer),
         )
 
     def _with(self, nodes: Floats, outer: Floats) -> "Network":
         return Network(nodes[:, :-1], nodes[:, -1], outer, slope=self.slope, intercept=self.intercept)
 
     def __repr__(self) -> str:
-        affine = ", with an affine term" if self.slope.any() or self.intercept else ""
+        affine = ", with an affine term" if self.affine.any() else ""
         return f"Network(inputs={self.n_inputs}, width={self.width}{affine})"
 
     def _points(self, X: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
@@ -134,13 +147,13 @@ class Network:
 
     def _lines(self, points: Floats) -> Floats:
         """Return (gradient, offset) of the affine piece that each point lies on."""
-        pieces = self.outer[:, None] * self.nodes
-        affine: Floats = np.append(self.slope, self.intercept)
+        pieces = np.einsum("nj,n...->nj...", self.nodes, self.outer).reshape(self.width, self.affine.size)
         if self.n_inputs == 1:
-            return self._lines_by_sorting(points[:, 0], pieces) + affine
-        blocks = np.array_split(points, 1 + len(points) * self.width // _BLOCK)
-        lines: Floats = np.vstack([(block @ self.inner.T + self.bias > 0) @ pieces for block in blocks])
-        return lines + affine
+            lines = self._lines_by_sorting(points[:, 0], pieces)
+        else:
+            blocks = np.array_split(points, 1 + len(points) * self.width // _BLOCK)
+            lines = np.vstack([(block @ self.inner.T + self.bias > 0) @ pieces for block in blocks])
+        return lines.reshape(len(points), *self.affine.shape) + self.affine
 
     def _lines_by_sorting(self, x: Floats, pieces: Floats) -> Floats:
         """Sum the active neurons' lines by a sweep over the kinks, without a K x N matrix."""
@@ -154,8 +167,8 @@ class Network:
         return np.take(passed + ahead, np.searchsorted(kinks[order], x, side="right"), axis=0)
 
 
-def _sized(values: ArrayLike, name: str, length: int) -> Floats:
-    array = checks.vector(values, name)
-    if len(array) != length:
-        raise InputError(f"{name} has {len(array)} entries, but this network needs {length}")
-    return frozen(array)
+def _shaped(values: ArrayLike | None, name: str, shape: tuple[int, ...]) -> Floats:
+    array = np.zeros(shape) if values is None else checks.finite_array(values, name)
+    if [length for length in array.shape if length != 1] != [length for length in shape if length != 1]:
+        raise InputError(f"{name} has shape {array.shape}, but this network needs {shape}")
+    return frozen(array.reshape(shape))[()]

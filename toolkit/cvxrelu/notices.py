@@ -11,6 +11,7 @@ from cvxrelu.result import Result, Status
 _ADVICE = {
     Status.TIME_LIMIT: "raise time_limit",
     Status.ITERATION_LIMIT: "raise max_rounds or tol",
+    Status.PROOF_LIMIT: "the search finds nothing better, but cannot prove that; raise proof_budget or tol",
     Status.STALLED: "rounding stops further progress; raise tol",
 }
 
@@ -44,7 +45,7 @@ def _far_from_unit_scale(result: Result) -> list[str]:
 def _lost_in_callers_units(result: Result) -> list[str]:
     data, scaling = result.data, result.scaling
     restored = (result.network(data.inputs) - scaling.target_shift) / scaling.target_scale
-    loss = np.sqrt(data.weights @ (restored - result.solution(scaling.apply(data).inputs)) ** 2)
+    loss = np.sqrt(np.max(data.weights @ (restored - result.solution(scaling.apply(data).inputs)) ** 2))
     if loss <= 1e-5:
         return []
     return [

@@ -77,6 +77,7 @@ class Settings:
     method: str | None = None
     grid: int | None = None
     seed: int = 0
+    proof_budget: float | None = None
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,9 @@ class Result:
     data : Data
     check : Comparison or None
         Present if a check was asked for.
+    estimated_gap : float or None
+        Where an l1 proof fell short, the gap that would hold if the search had missed no node. It
+        is an estimate, and proves nothing.
     """
 
     status: Status
@@ -133,12 +137,12 @@ class Result:
     history: tuple[Round, ...]
     data: Data
     check: Comparison | None = None
+    estimated_gap: float | None = None
 
     def __post_init__(self) -> None:
-        rows, inputs = self.data.inputs.shape
-        if not inputs == self.solution.n_inputs == len(self.scaling.input_scale):
+        if not self.data.inputs.shape[1] == self.solution.n_inputs == len(self.scaling.input_scale):
             raise InputError("the network, the scaling and the data differ in their number of inputs")
-        if self.certificate.dual.shape != (rows,):
+        if self.certificate.dual.shape != self.data.targets.shape:
             raise InputError("the certificate and the data differ in their number of rows")
 
     @cached_property
@@ -158,8 +162,9 @@ class Result:
 
     @property
     def rmse(self) -> float:
-        """The weighted root mean squared error on the data, in the caller's units."""
-        return float(np.sqrt(self.data.weights @ (self.network(self.data.inputs) - self.data.targets) ** 2))
+        """The weighted root mean squared error over the data and the outputs, in the caller's units."""
+        errors = self.network(self.data.inputs) - self.data.targets
+        return float(np.sqrt(np.mean(self.data.weights @ errors**2)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one versioned JSON file, which `cvxrelu.load` reads. It includes the data."""

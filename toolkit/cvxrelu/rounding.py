@@ -33,4 +33,4 @@ def enclose_sum(terms: Floats) -> tuple[float, float]:
 
     The bound allows for up to four roundings in each term, so that the terms may be products.
     """
-    return float(running_sums(terms)[-1]), 8 * UNIT * float(np.abs(terms).sum()) + TINY
+    return float(running_sums(terms.ravel())[-1]), 8 * UNIT * float(np.abs(terms).sum()) + TINY

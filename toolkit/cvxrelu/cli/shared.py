@@ -97,8 +97,6 @@ class Job:
             raise InputError(f"column {table.names[target]!r} cannot be both x and y")
         inputs = chosen or [index for index in others if index != target]
         names = tuple(table.names[index] for index in inputs)
-        if len(inputs) > 1:
-            raise InputError(f"this takes one input; choose among {quoted(names)} with --x")
         values = table.numbers([*inputs, target])
         return cls(
             arguments,

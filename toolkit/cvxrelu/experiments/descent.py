@@ -58,7 +58,7 @@ def gradient_descent(
     >>> training.network([-1, 1]).round(1)
     array([1., 1.])
     """
-    data = Data.checked(checks.vector(x, "x"), y)
+    data = Data.checked(checks.vector(x, "x"), checks.vector(y, "y"))
     points, width = np.array(data.inputs[:, 0]), checks.whole(width, "width", least=1)
     rng = np.random.default_rng(checks.whole(seed, "seed", least=0))
     theta = rng.normal(0, checks.positive(init_scale, "init_scale") / np.sqrt(width), (3, width))

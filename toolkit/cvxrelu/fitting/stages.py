@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from cvxrelu.arrays import Floats
 from cvxrelu.certificate import Certificate, relative_gap
 from cvxrelu.penalties import L1, Penalty
@@ -12,34 +10,44 @@ from cvxrelu.result import Status
 from cvxrelu.solvers import duality
 from cvxrelu.solvers.loop import Iterate, Outcome, Run, refine
 from cvxrelu.solvers.measure import Measure
-from cvxrelu.solvers.reweighting import Reweighting
+from cvxrelu.solvers.penalised import Penalised
 from cvxrelu.solvers.search import search
 
-_WARM_START_TOL = 1e-6
+_SIDE_ROUNDS = 20  # of a solve that only supplies a start, where the oracle is a search
 
 
-def solve(model: Reweighting, run: Run, start: Measure | None) -> Outcome:
+def solve(model: Penalised, run: Run, start: Measure | None) -> Outcome:
     """Solve the model's problem, from `start` if there is one."""
-    problem = model.problem
+    problem, oracle = model.problem, model.problem.geometry.oracle
+    record = partial(run.record, "l1")
     if problem.convex:
-        return _refine(model, start or problem.sample.baseline, run, "l1")
+        return refine(model, oracle, model.score(start or problem.sample.baseline), run, record)
     if start is not None:
         return _Concave(model, run, start).finish()
-    convex = replace(model, problem=replace(problem, penalty=L1()), tol=max(model.tol, _WARM_START_TOL))
-    warm = _refine(convex, problem.sample.baseline, run, "l1").iterate.measure
+    convex = replace(
+        model, problem=replace(problem, penalty=L1()), tol=max(model.tol, 1e-6 if oracle.exact else 1e-3)
+    )
+    warm = refine(
+        convex, oracle, convex.score(problem.sample.baseline), _aside(model, run), record, prove=False
+    ).iterate.measure
     concave = _Concave(model, run, warm)
     concave.try_other_starts(warm)
     return concave.finish()
 
 
-def _refine(model: Reweighting, measure: Measure, run: Run, stage: str) -> Outcome:
-    return refine(model, model.problem.geometry.oracle, model.score(measure), run, partial(run.record, stage))
+def _aside(model: Penalised, run: Run) -> Run:
+    """Return the limits of a solve that only supplies a start. It shares the run's history."""
+    return (
+        run
+        if model.problem.geometry.oracle.exact
+        else replace(run, max_rounds=min(run.max_rounds, _SIDE_ROUNDS))
+    )
 
 
 class _Concave:
     """The best network and the best bound so far for a concave penalty. The history shows these."""
 
-    def __init__(self, model: Reweighting, run: Run, start: Measure) -> None:
+    def __init__(self, model: Penalised, run: Run, start: Measure) -> None:
         self.model, self.problem, self.run = model, model.problem, run
         self.best = model.score(start)
         self.bound = model.certify(
@@ -58,7 +66,7 @@ class _Concave:
         if self._open:
             self._descend("search", self.model, self.problem.sample.baseline)
         gentler = [_Flattened(self.problem.penalty, factor) for factor in (0.01, 0.1)]
-        largest = np.abs(warm.weights).max(initial=0, keepdims=True)
+        largest = warm.sizes.max(initial=0, keepdims=True)
         ladder = [penalty for penalty in gentler if penalty.derivative(largest)[0] < 0.95]
         for penalty in [*ladder, self.problem.penalty] if ladder else []:
             if self._open:
@@ -68,23 +76,25 @@ class _Concave:
     def finish(self) -> Outcome:
         """Search with the moves, certify the result locally, and tighten the global bound."""
         measure = search(self.problem, self.best.measure) if self._open else self.best.measure
-        final, _, status = self._descend("search", self.model, measure)
+        final, pricing, _, status = self._descend("search", self.model, measure, prove=True)
         self.best = final
         threshold = duality.l1_minorant(self.problem, final.objective)
         slope = threshold / self.problem.alpha
-        if self._open and slope > 1e-3:  # at a smaller slope the solve is long and the bound trivial
+        # At a smaller slope the solve is long and the bound trivial.
+        if self._open and slope > 1e-3 and not pricing.exhausted:
             # The bound is loose by about 1 - slope in any case, so this solve need not be tight.
             minorant = replace(self.problem, penalty=L1(), alpha=threshold)
-            tol = max(self.model.tol / 4, 1e-3 * (1 - slope))
-            self._descend("bound", replace(self.model, problem=minorant, tol=tol), final.measure)
+            tol = max(
+                self.model.tol / 4, (1 - slope) * (1e-3 if self.problem.geometry.oracle.exact else 0.05)
+            )
+            self._descend("bound", replace(self.model, problem=minorant, tol=tol), final.measure, prove=True)
 
-        pricing = self.problem.geometry.oracle(final.dual, self.problem.alpha)
         certificate = replace(self.bound, local=self.model.local_certificate(final, pricing))
         gap = relative_gap(final.objective, certificate.lower_bound, certificate.gap_floor)
         limit = Status.STALLED if status is Status.OPTIMAL else status  # only the bound returned counts
-        return Outcome(final, certificate, self.model.verdict(final, pricing, gap) or limit)
+        return Outcome(final, pricing, certificate, self.model.verdict(final, pricing, gap) or limit)
 
-    def _descend(self, stage: str, model: Reweighting, measure: Measure) -> Outcome:
+    def _descend(self, stage: str, model: Penalised, measure: Measure, prove: bool = False) -> Outcome:
         """Run the loop on this or a related problem, keeping whatever helps with this one."""
 
         def report(iterate: Iterate, certificate: Certificate) -> None:
@@ -95,7 +105,8 @@ class _Concave:
             self.bound = max(self.bound, bound, key=lambda candidate: candidate.lower_bound)
             self.run.record(stage, self.best, self.bound)
 
-        return refine(model, self.problem.geometry.oracle, model.score(measure), self.run, report)
+        run = self.run if prove else _aside(model, self.run)
+        return refine(model, self.problem.geometry.oracle, model.score(measure), run, report, prove)
 
 
 @dataclass(frozen=True)

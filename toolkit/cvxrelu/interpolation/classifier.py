@@ -59,7 +59,7 @@ def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, to
         solver="CLARABEL",
     )
     moments = Scaling.of(data, standardize)
-    scaling = Scaling(moments.input_shift, moments.input_scale, 0.0, 1.0)
+    scaling = Scaling(moments.input_shift, moments.input_scale, np.array(0.0), np.array(1.0))
     everything = Chords(data, scaling)
 
     # Between the ends of a block the minimiser bends away from 0, so only the ends can be tight.

@@ -110,8 +110,10 @@ def split_kinks(network: Network, x: ArrayLike, fraction: float = 1.0) -> Networ
 
 
 def _one_input(network: Network) -> Network:
-    if not isinstance(network, Network) or network.n_inputs != 1:
-        raise InputError(f"expected a Network with one input, got {network!r}; see piecewise_linear")
+    if not isinstance(network, Network) or network.affine.shape != (2,):
+        raise InputError(
+            f"expected a Network with one input and one output, got {network!r}; see piecewise_linear"
+        )
     return network
 
 

@@ -85,7 +85,7 @@ def _four_cones(chords: Chords, line: Line, solver: str) -> tuple[Measure, Float
     # Of a weight and its slack in |p| <= 1, one is 0 at the optimum: the larger tells which.
     slack = 1 - np.sign(measure.weights) * line.correlations(measure.nodes, dual)
     measure = measure.take(np.abs(measure.weights) / size > np.maximum(slack, 1e-9))
-    return measure._replace(affine=sample.best_free_term(sample.residual(measure))), dual
+    return sample.with_best_free_term(measure), dual
 
 
 def _corrected(line: Line, measure: Measure) -> Measure:

@@ -52,10 +52,11 @@ def read_document(path: str | os.PathLike[str], kind: type[T]) -> T:
 
 
 def _network_fields(fields: dict[str, Any]) -> Network:
-    # An empty list does not tell how many inputs a network without neurons has.
+    # An empty list does not tell how many inputs or outputs a network without neurons has.
     inner = fields["inner"] or np.zeros((0, len(fields["slope"])))
+    outer = fields["outer"] or np.zeros((0, *np.shape(fields["intercept"])))
     affine = {"slope": fields["slope"], "intercept": fields["intercept"]}
-    return Network(inner, fields["bias"], fields["outer"], **affine)
+    return Network(inner, fields["bias"], outer, **affine)
 
 
 def _array(_: type, values: Any) -> Any:

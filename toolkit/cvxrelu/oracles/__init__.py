@@ -17,18 +17,31 @@ class Pricing:
     ----------
     nodes : (M, d + 1) array
         Local maxima of |p| above the threshold, the largest first.
-    values : (M,) array
+    values : (M,) or (M, m) array
         p at those nodes.
     peak : float
         A proven upper bound on |p| over all nodes, rounding included.
+    found : float
+        The largest |p| that was seen. It is no bound.
+    exhausted : bool
+        Whether a proof of a lower peak was tried and is out of reach.
     """
 
     nodes: Floats
     values: Floats
     peak: float
+    found: float
+    exhausted: bool = False
 
 
 class Oracle(Protocol):
     """Searches all nodes for those where |p| exceeds a threshold."""
 
-    def __call__(self, dual: Floats, threshold: float) -> Pricing: ...
+    exact: bool
+    """Whether a search already gives a tight peak, so that `prove` has nothing to add."""
+
+    def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
+        """Search, paying special attention to the nodes `near`."""
+
+    def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> Pricing:
+        """Try to bring the peak down to `goal`. Any nodes found on the way are added."""

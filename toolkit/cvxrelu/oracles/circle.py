@@ -24,6 +24,8 @@ class Circle:
         If false, nodes are (+-1, b) with their kink in the range of the data.
     """
 
+    exact = True
+
     def __init__(self, x: Floats, penalize_bias: bool = True) -> None:
         self.x = x
         self.penalize_bias = penalize_bias
@@ -40,7 +42,10 @@ class Circle:
         """Return the clockwise direction at each node, in which its kink moves to the right."""
         return nodes[:, ::-1] * (self.penalize_bias, -1.0)
 
-    def __call__(self, dual: Floats, threshold: float) -> Pricing:
+    def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> Pricing:
+        return pricing
+
+    def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
         """Return the local maxima of |p| above `threshold`, and a proven bound on |p|."""
         terms = np.column_stack([dual * self.x, dual])
         sums = running_sums(terms)
@@ -76,7 +81,7 @@ class Circle:
         above = np.flatnonzero(np.abs(values) > threshold)
         order = above[np.argsort(-np.abs(values[above]), kind="stable")]
         order = order[np.sort(np.unique(2 * stretches[order] + (values[order] > 0), return_index=True)[1])]
-        return Pricing(nodes[order], values[order], float(peak))
+        return Pricing(nodes[order], values[order], float(peak), float(peak - margin))
 
 
 def peak_of_eta(x: Floats, eta: Floats, penalize_bias: bool = True) -> float:

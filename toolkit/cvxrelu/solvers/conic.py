@@ -23,10 +23,14 @@ _TIME_OPTION = {
 }
 
 
-def installed(solver: object) -> str:
-    """Return the name of an installed solver, in CVXPY's spelling."""
+def installed(solver: object, others: tuple[str, ...] = ()) -> str:
+    """Return the name of an installed solver, in CVXPY's spelling. An error lists `others` too."""
     name = solver.upper() if isinstance(solver, str) else solver
-    return "CLARABEL" if name == "CLARABEL" else checks.one_of(name, "solver", cp.installed_solvers())
+    return (
+        "CLARABEL"
+        if name == "CLARABEL"
+        else checks.one_of(name, "solver", [*cp.installed_solvers(), *others])
+    )
 
 
 def solve(problem: cp.Problem, solver: str, seconds: float = math.inf) -> bool:

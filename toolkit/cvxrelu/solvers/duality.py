@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvxrelu.arrays import Floats
+from cvxrelu.arrays import Floats, by_row
 from cvxrelu.certificate import Certificate
 from cvxrelu.rounding import TINY, UNIT, enclose_sum
 from cvxrelu.solvers.problem import Problem
@@ -11,7 +11,7 @@ from cvxrelu.solvers.sample import Sample
 
 def dual_of(sample: Sample, residual: Floats) -> Floats:
     """Return q = w * residual, made orthogonal to the free terms as far as floats allow."""
-    return sample.weights * (residual - sample.points @ sample.best_free_term(residual))
+    return by_row(sample.weights, residual - sample.points @ sample.best_free_term(residual))
 
 
 def certify(problem: Problem, dual: Floats, peak: float, objective: float) -> Certificate:
@@ -27,7 +27,7 @@ def certify(problem: Problem, dual: Floats, peak: float, objective: float) -> Ce
     value, peak = projected(sample, dual, peak)
     bound = 0.0
     if value > 0:
-        square = sum(enclose_sum(dual / sample.weights * dual))
+        square = sum(enclose_sum(by_row(1 / sample.weights, dual) * dual))
         t = max(min(threshold / peak, value / square), 0.0)
         bound = max(t * (value - t * square / 2) * (1 - 32 * UNIT) - TINY, 0.0)
     return Certificate(
@@ -81,6 +81,8 @@ def _distance_to_orthogonal(sample: Sample, dual: Floats) -> float:
     """
     if not len(sample.free):
         return 0.0
+    if dual.ndim > 1:
+        return sum(_distance_to_orthogonal(sample, column) for column in dual.T)
     roundoff = 2 * len(sample.metric) * UNIT
     root = np.sqrt(sample.weights)[:, None]
     basis = root * (sample.points @ sample.free.T)

@@ -25,7 +25,7 @@ def unshare(measure: Measure, paid: Mask) -> Measure:
 
     An interior-point solver shares every kink that it can, which doubles the width.
     """
-    if not paid.any():
+    if not paid.any() or measure.weights.ndim > 1:
         return measure
     backward = measure.nodes[:, 0] < 0
     keys = np.column_stack([measure.flipped(backward).nodes.round(10) + 0.0, measure.weights > 0])

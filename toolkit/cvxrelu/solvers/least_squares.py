@@ -51,6 +51,10 @@ class LeastSquares(ABC):
     def correlations(self, coefficients: Floats) -> Floats:
         """Return A'(target - A c)."""
 
+    def reduced(self) -> "LeastSquares":
+        """Return the same loss, up to a constant, in the form that suits a conic solver."""
+        return self
+
     @cached_property
     def gram(self) -> Floats:
         """A'A."""

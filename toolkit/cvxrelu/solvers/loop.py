@@ -1,5 +1,6 @@
 """The one loop: solve on a finite grid, ask the oracle, add its nodes, repeat."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -24,9 +25,10 @@ class Iterate(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """The best network of a solve, the best bound, and why it ended."""
+    """The best network of a solve, the oracle's last word on it, the best bound, and why it ended."""
 
     iterate: Iterate
+    pricing: Pricing
     certificate: Certificate
     status: Status
 
@@ -39,6 +41,9 @@ class RestrictedModel(Protocol):
 
     def certify(self, iterate: Iterate, pricing: Pricing) -> Certificate:
         """Return the bound that the oracle's answer proves."""
+
+    def goal(self, iterate: Iterate, pricing: Pricing, rough: bool = False) -> float | None:
+        """Return a peak above all that was found whose proof would finish the solve, or a `rough` one."""
 
     def verdict(self, iterate: Iterate, pricing: Pricing, gap: float) -> Status | None:
         """Return a status if the solve is finished."""
@@ -71,27 +76,45 @@ def refine(
     iterate: Iterate,
     run: Run,
     report: Callable[[Iterate, Certificate], object],
+    prove: bool = True,
 ) -> Outcome:
-    """Refine the grid until the model is satisfied or a limit is met, reporting every round."""
-    best: Certificate | None = None
-    rounds, idle, previous = 0, 0, (float("inf"), float("inf"))
-    while True:
-        pricing = oracle(iterate.dual, iterate.threshold)
-        certificate = model.certify(iterate, pricing)
-        if best is None or certificate.lower_bound >= best.lower_bound:
-            best = certificate
-        report(iterate, best)
-        gap = relative_gap(iterate.objective, best.lower_bound, best.gap_floor)
+    """Refine the grid until the model is satisfied or a limit is met, reporting every round.
 
-        progress = iterate.objective < previous[0] - 1e-13 * abs(iterate.objective) or gap < 0.9 * previous[1]
-        idle, previous = 0 if progress else idle + 1, (iterate.objective, gap)
+    Where a proof is costly, it is tried only once the search suggests that it would end the solve.
+    A rough one comes first, to learn early if the exact one is out of reach. Without `prove`, the
+    solve ends at that point instead.
+    """
+    best: Certificate | None = None
+    rounds, idle, previous, rough = 0, 0, (math.inf, math.inf), prove
+    while True:
+        pricing = oracle(iterate.dual, iterate.threshold, iterate.measure.nodes)
+        excess = pricing.found - iterate.threshold
+        progress = (
+            iterate.objective < previous[0] - 1e-13 * abs(iterate.objective) or 0 < excess < 0.9 * previous[1]
+        )
+        idle, previous = 0 if progress else idle + 1, (iterate.objective, min(excess, previous[1]))
         limits = {
             Status.TIME_LIMIT: run.clock.expired,
             Status.ITERATION_LIMIT: rounds >= run.max_rounds,
             Status.STALLED: idle >= _PATIENCE,
         }
-        status = model.verdict(iterate, pricing, gap) or next((s for s, met in limits.items() if met), None)
-        if status is not None:
-            return Outcome(iterate, best, status)
+        limit = next((status for status, met in limits.items() if met), None)
+        if not oracle.exact:
+            goal = model.goal(iterate, pricing) or (
+                model.goal(iterate, pricing, rough=True) if rough else None
+            )
+            if prove and (goal or limit):
+                pricing = oracle.prove(iterate.dual, iterate.threshold, pricing, goal or 1.01 * pricing.found)
+                rough = rough and pricing.peak > (goal or 0)
+            if goal and (pricing.exhausted or not prove):
+                limit = Status.TIME_LIMIT if run.clock.expired else Status.PROOF_LIMIT
+
+        certificate = model.certify(iterate, pricing)
+        if best is None or certificate.lower_bound >= best.lower_bound:
+            best = certificate
+        report(iterate, best)
+        gap = relative_gap(iterate.objective, best.lower_bound, best.gap_floor)
+        if status := model.verdict(iterate, pricing, gap) or limit:
+            return Outcome(iterate, pricing, best, status)
         iterate = model.solve(iterate, pricing)
         rounds += 1

@@ -28,14 +28,20 @@ class Geometry(Protocol):
     def with_skip(self) -> "Geometry":
         """Return the geometry of the same data with a free affine term."""
 
-    def grid(self, measure: Measure, violators: Floats) -> Floats:
-        """Return the distinct nodes, one of each pair +-node, to offer to the next model."""
+    def grid(self, measure: Measure, violators: Floats) -> Floats | None:
+        """Return the nodes to offer, with their opposites, to CVXPY; None if it would be slow on them."""
 
     def least_squares(self, nodes: Floats, values: Floats) -> LeastSquares:
         """Return the loss of fitting `values` by these nodes, followed by the free terms."""
 
+    def proposals(self, problem: "Problem", width: int) -> int:
+        """Return how many networks of this width a search can afford to polish."""
+
+    def train(self, problem: "Problem", measure: Measure, precision: float = 0.0) -> Measure:
+        """Move nodes and weights together, toward a lower J."""
+
     def polish(self, problem: "Problem", measure: Measure, precision: float = 0.0) -> Measure:
-        """Descend locally in nodes and weights, dropping and merging neurons; J does not rise.
+        """Descend locally in nodes and weights, dropping and merging neurons.
 
         Stop once a step gains less than `precision` times J, or no more than rounding.
         """
@@ -69,19 +75,19 @@ class Problem:
 
     def cost(self, measure: Measure) -> float:
         """Return the penalty term of J."""
-        return self.alpha * float(self.penalty.value(np.abs(measure.weights)).sum())
+        return self.alpha * float(self.penalty.value(measure.sizes).sum())
 
     def prices(self, measure: Measure) -> Floats:
         """Return alpha phi'(|c_n|), the marginal cost of each neuron."""
-        return self.alpha * self.penalty.derivative(np.abs(measure.weights))
+        return self.alpha * self.penalty.derivative(measure.sizes)
 
     def objective(self, measure: Measure, residual: Floats | None = None) -> float:
         """Return J."""
         residual = self.sample.residual(measure) if residual is None else residual
-        return float(self.sample.weights @ residual**2) / 2 + self.cost(measure)
+        return float((self.sample.weights @ residual**2).sum()) / 2 + self.cost(measure)
 
     def noise(self, measure: Measure, objective: float) -> float:
         """Estimate the change in J that rounding alone can cause. No bound rests on this."""
-        size = self.sample.target_size + np.abs(measure.weights).sum()
+        size = self.sample.target_size + measure.sizes.sum()
         misfit = np.sqrt(2 * max(objective - self.cost(measure), 0))
         return float(UNIT * (8 * objective + size * misfit))

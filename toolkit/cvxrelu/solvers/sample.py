@@ -3,16 +3,17 @@
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
-from cvxrelu.arrays import Floats
-from cvxrelu.data import Data
+from cvxrelu.arrays import Floats, Mask, by_row, sizes_of
+from cvxrelu.data import Data, Scaling
 from cvxrelu.network import Network
 from cvxrelu.rounding import UNIT
 from cvxrelu.solvers.measure import Measure
 
 
 class Sample:
-    """The rows of positive weight, sorted by their inputs.
+    """The rows of positive weight, in the problem's units, sorted by their inputs.
 
     Attributes
     ----------
@@ -21,24 +22,29 @@ class Sample:
     points : (K, d + 1) array
         z_k = (x_k, 1).
     free_columns : (d + 1,) array of bool
-        The columns of `points` that span the free terms. An input that is constant is left out,
-        because the last column spans it exactly.
+        The columns of `points` that span the free terms. An input is left out if it is constant, or
+        an affine function of the others to the rounding of the data.
     free : (F, d + 1) array
         A basis of the free terms whose values are close to orthonormal under the weights.
     metric : (d + 1,) array
         A node's norm is that of metric * node.
     """
 
-    def __init__(self, data: Data, *, skip: bool, intercept: bool, penalize_bias: bool) -> None:
-        self._data = data
+    def __init__(
+        self, data: Data, scaling: Scaling | None = None, *, skip: bool, intercept: bool, penalize_bias: bool
+    ) -> None:
+        scaling = scaling or Scaling.of(data, standardize=False)
+        self._given, self._origin = (data, scaling), np.abs(scaling.input_shift / scaling.input_scale)
+        data = scaling.apply(data)
         kept = np.flatnonzero(data.weights)
         self.rows = kept[np.lexsort(data.inputs[kept].T[::-1])]
         self.points: Floats = np.column_stack([data.inputs[self.rows], np.ones(len(kept))])
         self.targets, self.weights = data.targets[self.rows], data.weights[self.rows]
         self.skip, self.penalize_bias = skip, penalize_bias
         self.metric: Floats = np.append(np.ones(data.inputs.shape[1]), penalize_bias)
-        self.free_columns = (np.ptp(self.points, axis=0) > 0) & skip
-        self.free_columns[-1] = skip or intercept or not penalize_bias
+        self.outputs = self.targets[0].size
+        varying = self._independent_inputs() if skip else np.zeros(data.inputs.shape[1], dtype=bool)
+        self.free_columns: Mask = np.append(varying, skip or intercept or not penalize_bias)
         self.free = self._free_basis()
         self.target_size = self.rms(self.targets)
         self.baseline = Measure.empty(self.best_free_term(self.targets))
@@ -52,11 +58,11 @@ class Sample:
     @cached_property
     def with_skip(self) -> "Sample":
         """The same data with a free affine term."""
-        return Sample(self._data, skip=True, intercept=True, penalize_bias=self.penalize_bias)
+        return Sample(*self._given, skip=True, intercept=True, penalize_bias=self.penalize_bias)
 
     def rms(self, values: Floats) -> float:
         """Return the weighted root mean square."""
-        return float(np.sqrt(self.weights @ values**2))
+        return float(np.sqrt((self.weights @ values**2).sum()))
 
     def norms(self, vectors: Floats) -> Floats:
         """Return the cost of each row as a node."""
@@ -66,17 +72,21 @@ class Sample:
     def measure(self, vectors: Floats, outer: Floats, affine: Floats) -> Measure:
         """Normalise the neurons outer[n] relu(vectors[n] . z). Those of norm 0 are constants."""
         norms = self.norms(vectors)
-        real = (norms > 0) & (outer != 0)
+        real = (norms > 0) & (sizes_of(outer) > 0)
         affine = affine.copy()
-        affine[-1] += outer[~real] @ np.maximum(vectors[~real, -1], 0)
-        return Measure(vectors[real] / norms[real, None], outer[real] * norms[real], affine)
+        affine[-1] += np.maximum(vectors[~real, -1], 0) @ outer[~real]
+        return Measure(vectors[real] / norms[real, None], by_row(norms[real], outer[real]), affine)
 
     def admit(self, network: Network) -> Measure:
         """Return a measure with the network's values, paying in neurons for terms that are not free."""
-        affine = np.append(network.slope, network.intercept)
-        paid = np.where(self.free_columns, 0.0, affine)
-        vectors = np.vstack([network.nodes, paid, -paid])
-        return self.measure(vectors, np.append(network.outer, [1, -1]), affine - paid)
+        paid = by_row(~self.free_columns, network.affine)
+        lines = paid.reshape(len(paid), -1).T
+        units = np.eye(self.outputs).reshape(-1, *self.targets.shape[1:])
+        vectors, outer = (
+            np.vstack([network.nodes, lines, -lines]),
+            np.concatenate([network.outer, units, -units]),
+        )
+        return self.measure(vectors, outer, network.affine - paid)
 
     def residual(self, measure: Measure) -> Floats:
         """Return y - f(X)."""
@@ -84,15 +94,36 @@ class Sample:
 
     def evaluation_error(self, measure: Measure) -> float:
         """Bound the root mean square of the rounding error in `residual`."""
-        terms = np.abs(measure.weights) @ np.abs(measure.nodes) + np.abs(measure.affine)
-        return (8 + len(terms)) * UNIT * self.rms(np.abs(self.points) @ terms + np.abs(self.targets))
+        terms = np.abs(measure.nodes.T) @ np.abs(measure.weights) + np.abs(measure.affine)
+        # With one input the sums over the neurons are compensated.
+        roundings = 8 + len(terms) + measure.width * (len(terms) > 2)
+        return roundings * UNIT * self.rms(np.abs(self.points) @ terms + np.abs(self.targets))
 
     def best_free_term(self, values: Floats) -> Floats:
         """Return the free affine term that is closest to `values` in weighted least squares."""
-        affine = np.zeros(len(self.metric))
+        affine = np.zeros((len(self.metric), *values.shape[1:]))
         for _ in range(2):  # the second pass removes what a basis that is not quite orthonormal left
-            affine += self.free @ ((self.weights * (values - self.points @ affine)) @ self.points) @ self.free
+            affine += self.free.T @ (
+                self.free @ (self.points.T @ by_row(self.weights, values - self.points @ affine))
+            )
         return affine
+
+    def with_best_free_term(self, measure: Measure) -> Measure:
+        """Return the same neurons with the free term that suits them best."""
+        return measure._replace(affine=measure.affine + self.best_free_term(self.residual(measure)))
+
+    def _independent_inputs(self) -> Mask:
+        inputs = self.points[:, :-1]
+        chosen: Mask = np.ptp(inputs, axis=0) > 0
+        if chosen.sum() > 1:
+            # Rounding happened in the caller's units, so each column is measured against its size there.
+            sizes = np.linalg.norm(np.abs(inputs) + self._origin, axis=0)
+            triangle, order = linalg.qr(
+                (inputs - inputs[0])[:, chosen] / sizes[chosen], mode="r", pivoting=True
+            )
+            rank = np.count_nonzero(np.abs(np.diag(triangle)) > 64 * UNIT)
+            chosen[np.flatnonzero(chosen)[order[max(rank, 1) :]]] = False
+        return chosen
 
     def _free_basis(self) -> Floats:
         basis = np.zeros((int(self.free_columns.sum()), len(self.metric)))

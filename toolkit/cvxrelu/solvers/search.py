@@ -9,22 +9,19 @@ from cvxrelu.solvers.problem import Problem
 _MOVES = (moves.refacings, moves.merges, moves.drops, moves.insertions, moves.flips)
 _TRIES = 6  # proposals of one move that are polished before the next move has its turn
 _WORTHWHILE = 1e-6  # the least relative gain that a move must bring
-_MAX_GAINS = 100
-_MAX_WIDTH = 1000  # the moves are dense in the number of neurons
 
 
 def search(problem: Problem, measure: Measure) -> Measure:
-    """Return a network with no greater J, which the moves do not improve."""
-    objective = problem.objective(measure)
-    turn = failures = gains = 0
-    while failures < len(_MOVES) and gains < _MAX_GAINS and measure.width <= _MAX_WIDTH:
-        for proposal in islice(_MOVES[turn % len(_MOVES)](problem, measure), _TRIES):
-            if problem.clock.expired:
-                return measure
-            polished = problem.geometry.polish(problem, proposal, _WORTHWHILE / 10)
+    """Return a network with no greater J, once no move improves it or the proposals are used up."""
+    objective, left = problem.objective(measure), problem.geometry.proposals(problem, measure.width)
+    tries = min(_TRIES, 1 + left // (2 * len(_MOVES)))
+    turn = failures = 0
+    while failures < len(_MOVES) and left > 0 and not problem.clock.expired:
+        for proposal in islice(_MOVES[turn % len(_MOVES)](problem, measure), tries):
+            polished, left = problem.geometry.polish(problem, proposal, _WORTHWHILE / 10), left - 1
             value = problem.objective(polished)
             if value < objective * (1 - _WORTHWHILE):
-                measure, objective, failures, gains = polished, value, 0, gains + 1
+                measure, objective, failures = polished, value, 0
                 break
         else:
             turn, failures = turn + 1, failures + 1

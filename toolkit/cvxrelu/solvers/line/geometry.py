@@ -48,3 +48,8 @@ class Line:
 
     def polish(self, problem: Problem, measure: Measure, precision: float = 0.0) -> Measure:
         return slide(self.oracle, problem, measure, precision)
+
+    train = polish
+
+    def proposals(self, problem: Problem, width: int) -> int:
+        return 600 if width <= 1000 else 0  # the moves are dense in the number of neurons

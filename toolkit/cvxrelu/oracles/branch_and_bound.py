@@ -1,0 +1,113 @@
+"""Prove |p| <= level on the whole sphere, on all cores and within a budget."""
+
+from collections.abc import Callable
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxrelu.arrays import Floats, group_sums, sizes_of
+from cvxrelu.compiling import in_parallel
+from cvxrelu.oracles.cones import MAX_DEPTH, explore
+from cvxrelu.rounding import TINY, UNIT
+
+MAX_DIMENSION = 10  # beyond it, even the first 2^(D-1) cones gain nothing on the closed form
+_BATCH = 32  # cones searched side by side. It is fixed, so that results do not depend on the cores
+_ALLOWANCE = 400_000  # work on one cone before it reports back, which keeps Ctrl-C prompt
+_ENOUGH_FOUND = 200
+
+
+class Attempt(NamedTuple):
+    """Whether the claim was proved, the nodes that stood in its way, and the work it took."""
+
+    proved: bool
+    obstacles: Floats
+    work: float
+
+
+class BranchAndBound:
+    """Bounds on |p| for fixed data points z_k, whose nodes have the norm that `metric` gives.
+
+    Repeated points are merged, or their terms could not cancel. Points that span fewer than D
+    dimensions are rewritten in a basis of their span.
+    """
+
+    def __init__(self, points: Floats, metric: Floats) -> None:
+        distinct, self._groups = np.unique(points, axis=0, return_inverse=True)
+        self._radii = np.linalg.norm(points, axis=1)
+        normed = np.flatnonzero(metric)
+        _, singular, axes = np.linalg.svd(distinct[:, normed], full_matrices=False)
+        rank = max(int((singular > 1e-14 * singular[0]).sum()), 1)
+        self._basis, self._distortion = np.eye(len(metric)), 0.0
+        if rank < len(normed):
+            self._basis = np.zeros((rank + len(metric) - len(normed), len(metric)))
+            self._basis[:rank, normed], self._basis[rank:, len(normed) :] = axes[:rank], 1
+        self._points = np.ascontiguousarray(distinct @ self._basis.T)
+        self._metric = np.append(np.ones(len(self._basis) - 1), metric[-1])
+        if rank < len(normed):
+            # z = basis' z_reduced + rest, and basis lengthens no node by more than its own defect.
+            rest = np.linalg.norm(distinct - self._points @ self._basis, axis=1) / np.linalg.norm(
+                distinct, axis=1
+            )
+            defect = np.linalg.norm(self._basis @ self._basis.T - np.eye(len(self._basis)))
+            self._distortion = 4 * (rest.max() + defect + len(metric) ** 2 * UNIT)
+        # Without a penalty on the bias, p is constant beyond the data, so |b| <= max |x| suffices.
+        farthest = np.linalg.norm(self._points[:, :-1], axis=1).max()
+        self._bias_limit = np.inf if metric[-1] else float(farthest * (1 + 1e-9) + 1e-9)
+        self._longest_node = 1.0 if metric[-1] else float(np.hypot(1, self._bias_limit))
+
+    @property
+    def applies(self) -> bool:
+        """Whether the dimension is one that the search can take."""
+        return 2 <= len(self._metric) <= MAX_DIMENSION
+
+    def closed_form(self, dual: Floats) -> float:
+        """Return a bound for any dimension, loose as a rule, from relu(t) = (t + |t|) / 2.
+
+        By Cauchy-Schwarz, sum_k s_k |t_k| <= sqrt(sum s_k) |diag(sqrt s) Z| for s >= 0. For one output
+        the positive and the negative q_k pull opposite ways, so the larger of the two counts.
+        """
+        merged, lipschitz = self._merged(dual)
+        parts = (
+            [np.linalg.norm(merged, axis=1)]
+            if merged.shape[1] > 1
+            else np.maximum([merged[:, 0], -merged[:, 0]], 0)
+        )
+        even = max(
+            np.sqrt(s.sum() * np.linalg.eigvalsh(self._points.T * s @ self._points)[-1]) for s in parts
+        )
+        peak = (np.linalg.norm(merged.T @ self._points) + even) / 2
+        rounding = 4 * (len(dual) + len(self._metric) ** 2) * UNIT + self._distortion
+        return float(
+            (peak * (1 + 1e-9 + len(self._metric) * rounding) + rounding * lipschitz) * self._longest_node
+            + TINY
+        )
+
+    def attempt(self, dual: Floats, level: float, budget: float, expired: Callable[[], bool]) -> Attempt:
+        """Try to prove |p| <= level, with at most about `budget` tests of a point against a cone."""
+        merged, lipschitz = self._merged(dual)
+        size, scale = len(self._metric), lipschitz or 1.0
+        half = merged / (2 * scale)  # p is now at most 1 at every vertex, which keeps squares in range
+        whole = half.T @ self._points
+        target = level / scale - self._distortion * self._longest_node
+        # A sum over the data errs by K u, a product with a vertex by D u, and each bisection moves
+        # the cones' common face by at most u. The level's side has the last two of these.
+        margin = 4 * UNIT * (len(dual) + (MAX_DEPTH + 4 * size) * (1 + abs(target))) + TINY
+        fixed = (target, margin, self._bias_limit, int(min(_ALLOWANCE, budget / _BATCH + 1)), (0,) * size)
+
+        cones = [(np.diag([*signs, 1.0]), 0) for signs in product((1.0, -1.0), repeat=size - 1)]
+        obstacles, work = np.zeros((0, size)), 0
+        while cones and work < budget and len(obstacles) < _ENOUGH_FOUND and not expired():
+            cones.sort(key=lambda cone: cone[1], reverse=len(cones) < 50_000)  # large cones first
+            batch, cones = cones[-_BATCH:], cones[:-_BATCH]
+            for left, depths, found, done in in_parallel(
+                lambda cone: explore(self._points, half, whole, self._metric, *cone, *fixed), batch
+            ):
+                cones += zip(left.copy(), depths.tolist(), strict=True)
+                obstacles, work = np.vstack([obstacles, found]), work + done
+        return Attempt(not cones and not len(obstacles), obstacles @ self._basis, work)
+
+    def _merged(self, dual: Floats) -> tuple[Floats, float]:
+        """Return q on the distinct points, as (K, m), and a Lipschitz constant of p."""
+        merged = group_sums(self._groups, dual.reshape(len(dual), -1), len(self._points))
+        return merged, float(sizes_of(dual) @ self._radii)

@@ -1,0 +1,1 @@
+"""The geometry of several inputs or outputs, whose models are dense."""

@@ -1,0 +1,63 @@
+"""The best outer weights on fixed nodes, by active-set steps."""
+
+import numpy as np
+
+from cvxrelu.arrays import Floats, row_dots, sizes_of
+from cvxrelu.solvers.measure import Measure
+from cvxrelu.solvers.outer import OuterProblem
+from cvxrelu.solvers.problem import Problem
+from cvxrelu.solvers.space import bounded_qp
+
+_MAX_STEPS = 40
+
+
+def solve_weights(problem: Problem, measure: Measure, precision: float = 0.0) -> Measure:
+    """Descend to a stationary point in the weights, and drop the neurons that reach 0.
+
+    A weight is a size s >= 0 times a direction. Each step minimises a quadratic model over the
+    sizes, within their bounds, and for several outputs over turns of the directions too.
+    """
+    outer = OuterProblem(problem, measure.nodes)
+    weights = measure.weights.reshape(measure.width, outer.target.shape[1])
+    value = outer.objective(weights)
+    for _ in range(_MAX_STEPS if measure.width else 0):
+        noise, before = problem.noise(measure, value), value
+        for concavity in (0.0,) if problem.convex else (1.0, 0.5, 0.0):
+            target = _step(outer, weights, concavity)
+            lengths = () if target is None else (1.0,) if concavity else 0.25 ** np.arange(8)
+            trials = (weights + length * (target - weights) if length < 1 else target for length in lengths)
+            better = next((trial for trial in trials if outer.objective(trial) <= value + noise), None)
+            if better is not None:
+                weights, value = better, outer.objective(better)
+                break
+        if before - value <= max(noise, precision * value) or problem.clock.expired:
+            break
+    return outer.measure(weights)
+
+
+def _step(outer: OuterProblem, weights: Floats, concavity: float) -> Floats | None:
+    """Return the minimiser of the quadratic model, or None if the model is not convex."""
+    problem, (count, outputs) = outer.problem, weights.shape
+    sizes, p = sizes_of(weights), outer.correlations(weights)
+    present = sizes > 1e-9 * sizes.max()
+    directions = np.where(sizes[:, None] > 0, weights, p)  # an absent neuron would enter along p
+    directions = directions / np.maximum(sizes_of(directions), 1e-300)[:, None]
+    prices = problem.alpha * problem.penalty.derivative(sizes)
+    diagonal = concavity * problem.alpha * problem.penalty.second_derivative(sizes) * present
+    owners, gram = np.arange(count), outer.gram
+    if outputs > 1:
+        turns = np.linalg.svd(directions[present, None, :])[2][:, 1:].reshape(-1, outputs)
+        owners = np.append(owners, np.flatnonzero(present).repeat(outputs - 1))
+        directions, gram = np.vstack([directions, turns]), gram[np.ix_(owners, owners)]
+        diagonal = np.append(diagonal, prices[owners[count:]] / sizes[owners[count:]])
+    hessian = gram * (directions @ directions.T)
+    hessian[np.diag_indices_from(hessian)] += diagonal + outer.ridge
+    extra = (0, len(owners) - count)
+    force = row_dots(p[owners], directions) - np.pad(prices, extra)
+    lower, free = np.pad(-sizes, extra, constant_values=-np.inf), np.pad(present, extra, constant_values=True)
+    step = bounded_qp.solve(hessian, force, lower, free, 1e-11 * problem.alpha)
+    if step is None or not np.isfinite(step).all():
+        return None
+    moved = weights.copy()
+    np.add.at(moved, owners, step[:, None] * directions)
+    return np.where((step[:count] > -sizes)[:, None], moved, 0.0)

@@ -46,7 +46,7 @@ def test_reference_values(data, cost, digits, kinks, method):
     assert result.status == "optimal"
     assert result.objective == pytest.approx(cost, abs=digits)
     assert kinks in (None, result.network.width)
-    assert np.abs(values(result.network, data[0]) - data[1]).max() <= result.certificate.epsilon < 1e-12
+    assert max(np.abs(values(result.network, data[0]) - data[1]).max(), result.certificate.epsilon) < 1e-12
 
 
 @pytest.mark.parametrize("seed", range(72))
@@ -233,7 +233,7 @@ def test_max_margin(seed):
     assert result.objective == pytest.approx(
         one_shot.solve(cost, [cp.multiply(labels, fitted) >= 1]), rel=1e-6, abs=1e-7
     )
-    assert (labels * values(result.network, x)).min() >= 1 - result.certificate.epsilon > 1 - 1e-9
+    assert (labels * values(result.network, x)).min() + 1e-12 >= 1 - result.certificate.epsilon > 1 - 1e-9
     assert result.network.width == max(0, np.count_nonzero(np.diff(labels)) - 1)  # Corollary 1
 
 
@@ -243,3 +243,36 @@ def test_max_margin_need_not_touch_the_ends_of_a_block():
     assert result.network(10) == pytest.approx(3)
     with pytest.raises(cr.InputError, match="labels must be"):
         max_margin([0, 1], [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "options"),
+    [
+        ([2000, 2001, 2002], [100, 300, 200], {"standardize": True}),
+        ([0, 1, 2], [1e30, -3e30, 2e30], {"standardize": True}),
+        (1.7e12 + np.arange(4), [1, 0, 2, 1], {}),
+        (1.7e12 + np.arange(4), [1000, 1001, 1002.0005, 1003], {}),
+        ([0, 0.3, 0.1 + 0.2, 1], [0, 0, 1, 1], {}),
+        (1.7e9 + np.arange(4), 1e7 + np.array([0.3, -1.2, 0.8, 0.1]), {"skip": False}),
+        (*six_points(), {}),
+    ],
+)
+def test_epsilon_bounds_the_exact_miss_and_a_large_miss_is_not_optimal(x, y, options):
+    result = coarse(x, y, **options)
+    net = result.network
+    neurons = [list(map(Fraction, neuron)) for neuron in np.column_stack([net.nodes, net.outer])]
+    slope, offset = map(Fraction, net.affine)
+    miss = max(
+        abs(sum(c * max(a * t + b, 0) for a, b, c in neurons) + slope * t + offset - Fraction(value))
+        for t, value in zip(map(Fraction, x), y, strict=True)
+    )
+    assert miss <= result.certificate.epsilon
+    assert miss <= 1e-6 * np.ptp(y) or result.status == "stalled"
+
+
+@pytest.mark.parametrize("method", ["lp", "dp"])
+def test_refinement_copes_with_changes_of_very_different_sizes(method):
+    assert (
+        cr.interpolate(np.arange(7) - 3, [0.1, 0.3, 10.5, 30.7, 150.9, 371.1, 592.3], method).status
+        == "optimal"
+    )

@@ -11,7 +11,7 @@ from cvxrelu.penalties import Penalty
 from cvxrelu.result import Result, Round, Status, load
 
 if TYPE_CHECKING:
-    from cvxrelu import experiments, interpolation, plot
+    from cvxrelu import experiments, functions, interpolation, plot
     from cvxrelu.fitting.fit import fit
     from cvxrelu.interpolation import interpolate
 
@@ -29,6 +29,7 @@ __all__ = [
     "Status",
     "experiments",
     "fit",
+    "functions",
     "interpolate",
     "interpolation",
     "load",
@@ -37,7 +38,7 @@ __all__ = [
 ]
 
 # These need CVXPY, Matplotlib or Numba, which take a second to import, so they load on first use.
-_LAZY_MODULES = ("experiments", "interpolation", "plot")
+_LAZY_MODULES = ("experiments", "functions", "interpolation", "plot")
 _LAZY_NAMES = {"fit": "cvxrelu.fitting.fit", "interpolate": "cvxrelu.interpolation"}
 
 

@@ -149,22 +149,23 @@ class Network:
         """Return (gradient, offset) of the affine piece that each point lies on."""
         pieces = np.einsum("nj,n...->nj...", self.nodes, self.outer).reshape(self.width, self.affine.size)
         if self.n_inputs == 1:
-            lines = self._lines_by_sorting(points[:, 0], pieces)
+            lines = active_sums(self.nodes, points[:, 0], pieces)
         else:
             blocks = np.array_split(points, 1 + len(points) * self.width // _BLOCK)
             lines = np.vstack([(block @ self.inner.T + self.bias > 0) @ pieces for block in blocks])
         return lines.reshape(len(points), *self.affine.shape) + self.affine
 
-    def _lines_by_sorting(self, x: Floats, pieces: Floats) -> Floats:
-        """Sum the active neurons' lines by a sweep over the kinks, without a K x N matrix."""
-        a, b = self.inner[:, 0], self.bias
-        with np.errstate(over="ignore"):
-            kinks = np.divide(-b, a, out=np.where(b > 0, -np.inf, np.inf), where=a != 0)
-        order = np.argsort(kinks)
-        faces_left, pieces = a[order, None] < 0, pieces[order]
-        passed = running_sums(np.where(faces_left, 0.0, pieces))
-        ahead = running_sums(np.where(faces_left, pieces, 0.0)[::-1])[::-1]
-        return np.take(passed + ahead, np.searchsorted(kinks[order], x, side="right"), axis=0)
+
+def active_sums(nodes: Floats, x: Floats, pieces: Floats) -> Floats:
+    """Sum the rows of `pieces` whose neuron is active at each x, by a sweep over the kinks, without a K x N matrix."""
+    a, b = nodes.T
+    with np.errstate(over="ignore"):
+        kinks = np.divide(-b, a, out=np.where(b > 0, -np.inf, np.inf), where=a != 0)
+    order = np.argsort(kinks)
+    faces_left, pieces = a[order, None] < 0, pieces[order]
+    passed = running_sums(np.where(faces_left, 0.0, pieces))
+    ahead = running_sums(np.where(faces_left, pieces, 0.0)[::-1])[::-1]
+    return np.take(passed + ahead, np.searchsorted(kinks[order], x, side="right"), axis=0)
 
 
 def _shaped(values: ArrayLike | None, name: str, shape: tuple[int, ...]) -> Floats:

@@ -19,6 +19,8 @@ _ADVICE = {
 def warn(result: Result, advice: Mapping[Status, str] | None = None) -> None:
     """Warn of a limit, of the scale of the data, or of both in one message."""
     remedy = {**_ADVICE, **(advice or {})}.get(result.status)
+    if result.status is Status.STALLED and result.certificate.epsilon and result.gap <= result.settings.tol:
+        remedy = f"rounding leaves the network up to {result.certificate.epsilon:.2g} from the data"
     messages = (
         [f"the solve ended as {result.status} with a gap of {result.gap:.2g}: {remedy}"] if remedy else []
     )
@@ -37,7 +39,7 @@ def _far_from_unit_scale(result: Result) -> list[str]:
     if not far.size:
         return []
     return [
-        f"X runs from {far.min():.6g} to {far.max():.6g}, far from unit scale, and the penalty depends on its "
+        f"X runs from {far.min():.15g} to {far.max():.15g}, far from unit scale, and the penalty depends on its "
         "units: consider standardize=True"
     ]
 

@@ -20,7 +20,7 @@ def running_sums(terms: Floats) -> Floats:
     Knuth's two-sum recovers the exact error of every addition in a plain cumulative sum. Adding
     those errors back leaves u |sum| + (n u)^2 sum|terms|, where the plain sum has n u sum|terms|.
     """
-    sums = np.zeros((len(terms) + 1, *terms.shape[1:]))
+    sums = np.zeros((len(terms) + 1, *terms.shape[1:]), dtype=terms.dtype)
     before, after = sums[:-1], sums[1:]
     np.cumsum(terms, axis=0, out=after)
     added = after - before

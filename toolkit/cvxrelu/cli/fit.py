@@ -39,7 +39,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     solve = parser.add_argument_group("the solve")
     solve.add_argument("--tol", type=float, default=1e-6, help="relative gap to prove (default: 1e-6)")
     solve.add_argument("--time-limit", type=float, metavar="SECONDS", help="stop early, with a valid bound")
-    solve.add_argument("--solver", default="CLARABEL", help="a CVXPY solver (default: CLARABEL)")
+    solve.add_argument(
+        "--solver", default="CLARABEL", help="a CVXPY solver, newton or proximal (default: CLARABEL)"
+    )
+    solve.add_argument(
+        "--proof-budget", type=float, default=1e9, metavar="WORK", help="for several inputs (default: 1e9)"
+    )
+    solve.add_argument("--seed", type=int, default=0, help="of the search for nodes (default: 0)")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -55,6 +61,8 @@ def run(arguments: argparse.Namespace) -> int:
         "tol",
         "time_limit",
         "solver",
+        "proof_budget",
+        "seed",
     )
     with progress() as show:
         result = cvxrelu.fit(

@@ -6,6 +6,7 @@ from dataclasses import asdict
 import cvxrelu
 from cvxrelu.cli.shared import Job, add_file_arguments
 from cvxrelu.errors import ConflictingRows, InputError
+from cvxrelu.io.tables import quoted
 
 _CHECKED_BY_DEFAULT = 10_000  # rows, for which the dynamic program takes a few seconds
 
@@ -40,6 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     job = Job.read(arguments)
+    if len(job.input_names) > 1:
+        raise InputError(f"interpolation takes one input; choose among {quoted(job.input_names)} with --x")
     options = {
         name: getattr(arguments, name)
         for name in ("method", "grid", "refine", "check", "skip", "penalize_bias", "standardize", "tol")

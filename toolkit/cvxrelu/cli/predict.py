@@ -32,11 +32,16 @@ def run(arguments: argparse.Namespace) -> int:
     columns = _input_columns(result, table, arguments.x)
     inputs = table.numbers(columns)
     predictions = result.network(inputs)
+    outputs = (
+        ["prediction"]
+        if predictions.ndim == 1
+        else [f"prediction {n + 1}" for n in range(predictions.shape[1])]
+    )
     if arguments.json:
         content = json.dumps({"predictions": predictions.tolist()}).encode() + b"\n"
     else:
         content = as_csv(
-            [*(table.names[index] for index in columns), "prediction"], np.column_stack([inputs, predictions])
+            [*(table.names[index] for index in columns), *outputs], np.column_stack([inputs, predictions])
         )
     if arguments.out:
         write_bytes(arguments.out, content)

@@ -19,6 +19,7 @@ _FLAGS = {
     "standardize=True": "--standardize",
     "raise time_limit": "raise --time-limit",
     "raise max_rounds or tol": "raise --tol",
+    "raise proof_budget or tol": "raise --proof-budget or --tol",
     "raise tol": "raise --tol",
 }
 
@@ -137,7 +138,8 @@ class Job:
     def _text(self, result: Result, details: dict[str, str]) -> str:
         units = "standardised (the problem, objective and bound are in those units)"
         lines = {
-            "data": f"{self.target_name} against {', '.join(self.input_names)}, {len(self.targets)} rows",
+            "data": f"{self.target_name} against {', '.join(self.input_names)}, {len(self.targets)} row"
+            + "s" * (len(self.targets) > 1),
             "units": units if result.settings.standardize else "as in the file, not standardised",
             **details,
             "width": result.network.width,
@@ -147,6 +149,10 @@ class Job:
             "gap": f"{result.gap:.2g}",
             "status": result.status,
         }
+        if result.estimated_gap is not None:
+            lines["gap"] = (
+                f"{lines['gap']} proven; the search suggests {result.estimated_gap:.2g}, which is no proof"
+            )
         return "\n".join(f"{name:<10} {value}" for name, value in lines.items())
 
 

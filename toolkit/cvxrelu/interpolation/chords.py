@@ -41,11 +41,16 @@ class Chords:
         x, y = self.x, self.y = scaled.inputs[self.rows, 0], scaled.targets[self.rows]
         self.penalize_bias = penalize_bias
         # Rounding happened in the caller's units, so it is measured from the caller's origin.
-        sizes = (
-            np.abs(data.inputs[self.rows, 0]) / scaling.input_scale,
-            np.abs(data.targets[self.rows]) / scaling.target_scale,
+        given = data.inputs[self.rows, 0]
+        exact = (given == given.round()).all() and np.abs(given).max() < 2**53  # integers were not rounded
+        x_size = (
+            np.abs(x) * (scaling.input_scale != 1)
+            if exact
+            else np.abs(x) + np.abs(given) / scaling.input_scale
         )
-        self.slopes = _straightened_slopes(x, y, sizes[0] + np.abs(x), sizes[1] + np.abs(y))
+        self.slopes = _straightened_slopes(
+            x, y, x_size, np.abs(y) + np.abs(data.targets[self.rows]) / scaling.target_scale
+        )
         self.changes: Floats = np.zeros(len(x))
         self.changes[1:-1] = np.diff(self.slopes)
         first, last = (
@@ -158,9 +163,10 @@ def _distinct_rows(data: Data, scaling: Scaling) -> Ints:
     clashes = np.flatnonzero(~new[1:] & (np.diff(data.targets[order]) != 0))
     if len(clashes):
         first, second = order[clashes[0] : clashes[0] + 2].tolist()
+        merged = "" if data.inputs[first, 0] == data.inputs[second, 0] else ", once standardised,"
         raise ConflictingRows(
             (first, second),
-            f"have the same x = {data.inputs[first, 0]} but different y, {data.targets[first]} and "
+            f"have the same x = {data.inputs[first, 0]}{merged} but different y, {data.targets[first]} and "
             f"{data.targets[second]}; no function passes through both, so use fit",
         )
     return order[new]

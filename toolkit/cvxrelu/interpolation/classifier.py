@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from cvxrelu import checks, notices
 from cvxrelu.arrays import Floats, Ints, Mask
 from cvxrelu.data import Data, Scaling
-from cvxrelu.errors import InputError
+from cvxrelu.errors import ConflictingRows, InputError
 from cvxrelu.interpolation import proof
 from cvxrelu.interpolation.chords import Chords
 from cvxrelu.interpolation.socp import Cones
@@ -60,7 +60,12 @@ def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, to
     )
     moments = Scaling.of(data, standardize)
     scaling = Scaling(moments.input_shift, moments.input_scale, np.array(0.0), np.array(1.0))
-    everything = Chords(data, scaling)
+    try:
+        everything = Chords(data, scaling)
+    except ConflictingRows as error:
+        raise ConflictingRows(
+            error.rows, "have the same x but different labels, so no margin is possible"
+        ) from error
 
     # Between the ends of a block the minimiser bends away from 0, so only the ends can be tight.
     switches = np.diff(everything.y) != 0

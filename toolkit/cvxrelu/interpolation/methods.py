@@ -70,7 +70,8 @@ def interpolate(
     Returns
     -------
     Result
-        Its objective is the cost. The network is within `certificate.epsilon` of every y, and no
+        Its objective is the cost. The network is within `certificate.epsilon` of every y, in the caller's
+        units, and no
         network that interpolates exactly costs less than `lower_bound`.
 
     Examples
@@ -128,7 +129,8 @@ def interpolate(
     )
     if check:
         result = replace(result, check=_compare(chords, result))
-    notices.warn(result, {Status.ITERATION_LIMIT: "the grid is too coarse; refine it, or use method taut"})
+    coarse = "refinement does not close it" if refine else "the grid is too coarse"
+    notices.warn(result, {Status.ITERATION_LIMIT: f"{coarse}; use a finer grid, or method taut"})
     return result
 
 
@@ -141,13 +143,15 @@ def _solutions(chords: Chords, settings: Settings, refine: bool) -> Iterator[Flo
     else:
         size = settings.grid or 0
         layers, rows = slope_grid.Layers.even(chords, size), np.arange(len(chords.x))
+        window = float(np.abs(chords.changes).max()) or 1.0
         for _ in range(1 + _MAX_REFINEMENTS * refine):
             if settings.method == "lp":
                 path = slope_grid.linear_program(layers, str(settings.solver))
             else:
                 path = slope_grid.dynamic_program(layers)[0]
             yield layers.shares[rows, path]
-            layers = layers.around(path, shrink=min(8 / size, 0.7))
+            window *= min(10 / size, 0.7)
+            layers = layers.around(path, window)
 
 
 def _compare(chords: Chords, result: Result) -> Comparison:

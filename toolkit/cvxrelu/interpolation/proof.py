@@ -9,6 +9,7 @@ from cvxrelu.arrays import Floats, Ints, frozen
 from cvxrelu.certificate import Certificate, relative_gap
 from cvxrelu.data import Data, Scaling
 from cvxrelu.interpolation.chords import Chords
+from cvxrelu.network import Network, active_sums
 from cvxrelu.oracles.circle import peak_of_eta
 from cvxrelu.result import Result, Round, Settings, Status
 from cvxrelu.rounding import UNIT, enclose_sum
@@ -68,13 +69,8 @@ def conclude(
     best: Candidate, settings: Settings, data: Data, scaling: Scaling, history: list[Round], limit: Status
 ) -> Result:
     """Measure how well the network meets its constraints, and give the status that was earned."""
-    scaled, network = scaling.apply(data), best.measure.network()
-    x, y = scaled.inputs[:, 0], scaled.targets
-    values = network(x)
-    misses = np.abs(values - y) if settings.task == "interpolate" else np.maximum(1 - y * values, 0)
-    terms = np.abs(best.measure.weights) @ np.abs(best.measure.nodes) + np.abs(best.measure.affine)
-    epsilon = misses.max() + 16 * UNIT * (terms @ (np.abs(x).max(), 1) + np.abs(y).max())
-
+    x, network = scaling.apply(data).inputs[:, 0], best.measure.network()
+    epsilon = _largest_miss(scaling.to_caller(network), data, margins=settings.task == "classify")
     dual = np.zeros(len(x))
     dual[best.rows] = best.certificate.dual
     eta = best.certificate.eta
@@ -83,9 +79,26 @@ def conclude(
         lower_bound=min(best.certificate.lower_bound, best.cost),
         dual=frozen(dual),
         eta=None if eta is None else frozen(np.interp(x, x[best.rows], eta)),
-        epsilon=float(epsilon),
+        epsilon=epsilon,
     )
     status = Status.OPTIMAL if best.gap <= settings.tol else limit
-    if not misses.max() <= max(settings.tol, 1e-12) * np.abs(y).max():
+    if (
+        not epsilon
+        <= max(settings.tol, 1e-12) * np.ptp(data.targets) + 64 * UNIT * np.abs(data.targets).max()
+    ):
         status = Status.STALLED
     return Result(status, best.cost, settings, scaling, network, certificate, tuple(history), data)
+
+
+def _largest_miss(network: Network, data: Data, margins: bool) -> float:
+    """Bound how far the network is from the data, or its margins below 1, using extended precision."""
+    x, nodes = data.inputs[:, 0].astype(np.longdouble), network.nodes.astype(np.longdouble)
+    pieces = nodes * network.outer[:, None]
+    slopes, offsets = (active_sums(nodes, x, pieces) + network.affine).T
+    values = slopes * x + offsets
+    misses = 1 - data.targets * values if margins else np.abs(values - data.targets)
+    terms = (np.abs(pieces).sum(axis=0) + np.abs(network.affine)) @ np.array([np.abs(x).max(), 1])
+    return float(
+        (max(misses.max(), 0) + 8 * np.finfo(np.longdouble).eps * (terms + np.abs(data.targets).max()))
+        * (1 + 4 * UNIT)
+    )

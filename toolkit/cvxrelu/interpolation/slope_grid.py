@@ -51,10 +51,13 @@ class Layers:
         """Spread the slopes evenly from one chord to the next, both included."""
         return cls(chords, np.tile(np.linspace(0, 1, grid), (len(chords.x), 1)))
 
-    def around(self, path: Ints, shrink: float) -> "Layers":
-        """Return a finer grid that still holds `path`, so that the cost cannot rise."""
+    def around(self, path: Ints, window: float) -> "Layers":
+        """Return a grid at most `window` wide in slope that still holds `path`, so that the cost cannot rise.
+
+        The window is the same at all points, since neighbours trade slope with one another.
+        """
         rows, size = np.arange(len(path)), self.shares.shape[1]
-        centre, width = self.shares[rows, path], np.ptp(self.shares, axis=1) * shrink
+        centre, width = self.shares[rows, path], window / np.maximum(np.abs(self.chords.changes), window)
         shares = np.clip(centre - width / 2, 0, 1 - width)[:, None] + width[:, None] * np.linspace(0, 1, size)
         shares[rows, np.abs(shares - centre[:, None]).argmin(axis=1)] = centre
         return Layers(self.chords, shares.clip(0, 1))

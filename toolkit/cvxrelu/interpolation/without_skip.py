@@ -27,23 +27,43 @@ def solve(chords: Chords, with_skip: Candidate, solver: str) -> Candidate:
 
     # Often the neurons can face so that they make up the affine term at no cost. Then that is optimal.
     faced = facings.absorb(with_skip.measure, paid)
-    if faced is not None:
-        return with_skip._replace(measure=_corrected(line, faced))
+    if (
+        faced is not None
+        and (free := with_skip._replace(measure=_completed(line, faced))).gap <= with_skip.gap + 1e-10
+    ):
+        return free
     best = with_skip._replace(measure=tidy(line.oracle, sample, sample.admit(with_skip.measure.network())))
     if not best.measure.width:
         return best
-    solved, dual = _one_point(sample) if len(chords.x) == 1 else _four_cones(chords, line, solver)
+    solved, dual = _one_point(sample) if len(chords.x) == 1 else _four_cones(chords, sample, solver)
     value, peak = duality.projected(sample, dual, line.oracle(dual, np.inf).peak)
     certificate = Certificate(
         max(value / peak * (1 - 8 * UNIT), 0.0), dual, peak, threshold=1.0, gap_floor=0.0
     )
-    measure = _corrected(line, tidy(line.oracle, sample, facings.unshare(solved, paid)))
+    # Of a weight and its slack in |p| <= 1, one is 0 at the optimum: the larger tells which. On dense
+    # data that can take true neurons for 0, so the solver's whole network is a candidate too.
+    slack = 1 - np.sign(solved.weights) * line.correlations(solved.nodes, dual)
+    support = solved.take(solved.sizes > solved.sizes.max(initial=0) * np.maximum(slack, 1e-9))
+    sparse, whole = (
+        Candidate(
+            _completed(line, tidy(line.oracle, sample, facings.unshare(measure, paid))),
+            certificate,
+            chords.rows,
+        )
+        for measure in (sample.with_best_free_term(support), sample.with_best_free_term(solved))
+    )
+    return (sparse if sparse.gap < 1e-7 else sparse.joined(whole)).joined(best)
+
+
+def _completed(line: Line, measure: Measure) -> Measure:
+    """Return a network that interpolates: corrected, and if that falls short with neurons for the rest."""
+    sample, measure = line.sample, _corrected(line, measure)
     residual = sample.residual(measure)
-    if sample.rms(residual) > 100 * sample.evaluation_error(measure):  # a few more neurons take up the rest
-        rest = sample.admit(piecewise_linear(chords.x, residual))
-        whole = measure.extended(rest.nodes, rest.weights)._replace(affine=measure.affine + rest.affine)
-        measure = tidy(line.oracle, sample, whole)
-    return Candidate(measure, certificate, chords.rows).joined(best)
+    if np.abs(residual).max() <= 1e-12 * np.ptp(sample.targets) + 16 * UNIT * sample.target_size:
+        return measure
+    rest = sample.admit(piecewise_linear(line.oracle.x, residual))
+    whole = measure.extended(rest.nodes, rest.weights)._replace(affine=measure.affine + rest.affine)
+    return tidy(line.oracle, sample, whole)
 
 
 def _one_point(sample: Sample) -> tuple[Measure, Floats]:
@@ -52,11 +72,13 @@ def _one_point(sample: Sample) -> tuple[Measure, Floats]:
     return sample.measure(point, sample.targets / (point**2).sum(), np.zeros(2)), np.sign(sample.targets)
 
 
-def _four_cones(chords: Chords, line: Line, solver: str) -> tuple[Measure, Floats]:
+def _four_cones(chords: Chords, sample: Sample, solver: str) -> tuple[Measure, Floats]:
     """Solve the SOCP with both facings and the always-active neurons; return its network and its q."""
-    sample = line.sample
     x, paid, signs = chords.x, ~sample.free_columns, (1, -1)
-    first_chord = np.array([[-1, 1], [x[1], -x[0]]]) / (x[1] - x[0])  # from two values to their line
+    # The first chord is matched in its slope and its value at x_1, which stay apart far from the origin too.
+    span = x[-1] - x[0]
+    first_chord = np.array([[-1 / (x[1] - x[0]), 1 / (x[1] - x[0])], [1 / span, 0]])
+    coordinates = np.array([[1, 0], [x[0] / span, 1 / span]])
     size = max(np.abs(chords.changes).max(), np.abs(first_chord @ chords.y[:2])[paid].max())
     right, left = Cones(x, chords.penalize_bias), Cones(x, chords.penalize_bias)
     always = cp.Variable((2, 2))  # a line of each sign, nonnegative on the data
@@ -67,7 +89,8 @@ def _four_cones(chords: Chords, line: Line, solver: str) -> tuple[Measure, Float
     )
     links = [
         changes[1:-1] == chords.changes[1:-1] / size,
-        (lines + changes[0] * np.array([1, -x[0]]))[paid] == (first_chord @ chords.y[:2])[paid] / size,
+        (coordinates @ lines + changes[0] * np.array([1, 0]))[paid]
+        == (first_chord @ chords.y[:2])[paid] / size,
     ]
     cost = right.cost + left.cost + cp.sum(cp.norm(always @ np.diag(sample.metric), axis=1))
     problem = cp.Problem(cp.Minimize(cost), [*links[len(x) < 3 :], always @ sample.points[[0, -1]].T >= 0])
@@ -82,10 +105,7 @@ def _four_cones(chords: Chords, line: Line, solver: str) -> tuple[Measure, Float
     measure = sample.measure(
         np.vstack([positive, negative]), size * np.repeat(signs, len(positive)), np.zeros(2)
     )
-    # Of a weight and its slack in |p| <= 1, one is 0 at the optimum: the larger tells which.
-    slack = 1 - np.sign(measure.weights) * line.correlations(measure.nodes, dual)
-    measure = measure.take(np.abs(measure.weights) / size > np.maximum(slack, 1e-9))
-    return sample.with_best_free_term(measure), dual
+    return measure, dual
 
 
 def _corrected(line: Line, measure: Measure) -> Measure:

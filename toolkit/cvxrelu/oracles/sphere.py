@@ -41,7 +41,6 @@ class Sphere:
         self._radii = np.linalg.norm(points, axis=1)
         self._rng = np.random.default_rng(seed)
         self._prover = BranchAndBound(points, metric)
-        self._out_of_reach = False
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
         """Climb from random nodes, and from and around those `near`. The peak is the closed form."""
@@ -52,29 +51,29 @@ class Sphere:
 
     def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> Pricing:
         """Prove |p| <= goal, or find nodes that refute it, or else prove what the budget allows."""
-        if pricing.peak <= goal:
-            return pricing
-        budget = self._budget if self._prover.applies else 0.0
-        if budget and not self._out_of_reach:
-            attempt = self._prover.attempt(dual, goal, budget * 0.7, self._expired)
+        # A search that is cut short has large cones left, and their bounds are poor. So if the goal is
+        # not quickly reached, complete searches at falling levels approach it, as far as they can.
+        budget, level, ratio, last_work = self._budget * self._prover.applies, goal, 0.6, np.inf
+        allowed = 0.1 * budget
+        while pricing.peak > goal and budget > 0:
+            attempt = self._prover.attempt(dual, level, allowed, self._expired)
+            budget -= attempt.work
+            if len(attempt.obstacles):
+                starts = np.vstack([pricing.nodes, attempt.obstacles, -attempt.obstacles])
+                pricing = self._climb(dual, threshold, starts, pricing.peak, pricing.found)
+                if pricing.found > goal:
+                    return pricing
             if attempt.proved:
-                return replace(pricing, peak=goal)
-            starts = np.vstack([pricing.nodes, attempt.obstacles, -attempt.obstacles])
-            pricing = self._climb(dual, threshold, starts, pricing.peak, pricing.found)
-            if pricing.found > goal:
-                return pricing
-            self._out_of_reach = not len(attempt.obstacles)
-
-        # A search that is cut short has large cones left, and their bounds are poor. A series of
-        # complete searches at falling levels does better with the same work.
-        peak, budget, floor = pricing.peak, budget * 0.3, max(goal, pricing.found)
-        while budget > 0 and peak > floor * (1 + 1e-9):
-            level = floor + (peak - floor) * (0.7 if peak > 2 * floor else 0.4)
-            attempt = self._prover.attempt(dual, level, budget, self._expired)
-            if not attempt.proved:
+                pricing, growth = replace(pricing, peak=level), attempt.work / last_work
+                ratio = ratio**2 if 0 < growth < 1.5 else ratio**0.5 if growth > 4 else ratio
+                last_work = attempt.work
+                if last_work * min(growth, 3) > budget:
+                    break
+            elif last_work < np.inf or level > goal:
                 break
-            peak, budget = level, budget - attempt.work
-        return replace(pricing, peak=peak, exhausted=True)
+            excess, allowed = ratio * (pricing.peak - goal), budget
+            level = goal + excess * (excess > goal - pricing.found)
+        return replace(pricing, exhausted=pricing.peak > goal)
 
     def _random_nodes(self) -> Floats:
         """Return nodes whose hyperplanes pass through the data, and a few that are uniform."""

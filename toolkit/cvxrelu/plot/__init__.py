@@ -5,8 +5,24 @@ figure with several of them, and `save` writes that to a file without needing a 
 """
 
 from cvxrelu.plot.figure import save, summary
+from cvxrelu.plot.general import predictions, weights
 from cvxrelu.plot.interpolation import dual_function, interpolator, taut_path
 from cvxrelu.plot.line import dual, fit, measure
+from cvxrelu.plot.plane import nodes, surface
 from cvxrelu.plot.rounds import gap
 
-__all__ = ["dual", "dual_function", "fit", "gap", "interpolator", "measure", "save", "summary", "taut_path"]
+__all__ = [
+    "dual",
+    "dual_function",
+    "fit",
+    "gap",
+    "interpolator",
+    "measure",
+    "nodes",
+    "predictions",
+    "save",
+    "summary",
+    "surface",
+    "taut_path",
+    "weights",
+]

@@ -12,14 +12,14 @@ from matplotlib.figure import Figure
 
 from cvxrelu import checks
 from cvxrelu.io.files import write_bytes
-from cvxrelu.plot import interpolation, line, rounds
+from cvxrelu.plot import general, interpolation, line, plane, rounds
 from cvxrelu.result import Result
 
 _SIZE = (11, 8)
 
 
 def summary(result: Result, figure: Figure | None = None) -> Figure:
-    """Draw the four plots that suit the result on `figure`, or on a new one."""
+    """Draw the plots that suit the result on `figure`, or on a new one."""
     if figure is None:
         from matplotlib import pyplot
 
@@ -30,7 +30,11 @@ def summary(result: Result, figure: Figure | None = None) -> Figure:
 
 
 def _panels(result: Result) -> list[Callable[[Result, Axes], Axes]]:
-    settings = result.settings
+    settings, inputs = result.settings, result.network.n_inputs
+    if inputs > 2:
+        return [general.predictions, general.weights, rounds.gap]
+    if inputs == 2:
+        return [plane.surface, plane.dual, plane.nodes, rounds.gap]
     if settings.task == "fit":
         return [line.fit, line.dual, line.measure, rounds.gap]
     if settings.task == "classify":

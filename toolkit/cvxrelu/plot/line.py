@@ -4,23 +4,24 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cvxrelu import checks
-from cvxrelu.arrays import Floats
+from cvxrelu.arrays import Floats, by_row, sizes_of
 from cvxrelu.errors import InputError
 from cvxrelu.network import Network
-from cvxrelu.plot import style
+from cvxrelu.plot import plane, style
 from cvxrelu.result import Result
 
 
-def fit(result: Result, ax: Axes | None = None) -> Axes:
+def fit(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     """Draw the data, the network and its kinks, in the caller's units."""
+    name = style.input_name(result)
     ax, x, network = style.axes(ax), result.data.inputs[:, 0], result.network
     kinks = _kinks_within(network, x)
     corners = np.concatenate([[x.min()], kinks, [x.max()]])
-    style.scatter(ax, x, result.data.targets)
-    ax.plot(corners, network(corners), color=style.LINE, linewidth=1.3, label="network")
-    style.marks(ax, kinks, network(kinks), "kinks")
-    title = f"Width {network.width}" + f", RMSE {result.rmse:.3g}" * (result.settings.task == "fit")
-    style.label(ax, title, style.input_name(result), result.data.target_name or "y")
+    heights = style.one_output(result, network(corners), output)
+    style.scatter(ax, x, style.one_output(result, result.data.targets, output))
+    ax.plot(corners, heights, color=style.LINE, linewidth=1.3, label="network")
+    style.marks(ax, kinks, heights[1:-1], "kinks")
+    style.label(ax, style.headline(result), name, style.target_name(result, output))
     return ax
 
 
@@ -30,7 +31,8 @@ def measure(result: Result, ax: Axes | None = None, *, against: str = "kink") ->
     Against kinks, a neuron that is active on all the data stands at the edge of the data.
     """
     by_kink = checks.one_of(against, "against", ("kink", "angle")) == "kink"
-    ax, weights, x = style.axes(ax), result.solution.outer, result.data.inputs[:, 0]
+    name = style.input_name(result)
+    ax, weights, x = style.axes(ax), _signed(result.solution.outer), result.data.inputs[:, 0]
     a, b = result.network.nodes.T
     kinks = np.divide(-b, a, out=np.full(len(a), -np.inf), where=a != 0)
     outside = (kinks < x.min() - 1e-9 * np.ptp(x)) | (kinks > x.max() + 1e-9 * np.ptp(x))
@@ -42,17 +44,16 @@ def measure(result: Result, ax: Axes | None = None, *, against: str = "kink") ->
         ("faces left", "<", style.LIMIT, ~outside & (a < 0)),
         ("always active", "s", style.LINE, outside),
     )
-    for name, marker, color, which in groups:
+    for facing, marker, color, which in groups:
         if which.any():
             size = style.marker_size(len(weights)) + 1
-            ax.plot(positions[which], weights[which], marker, color=color, markersize=size, label=name)
+            ax.plot(positions[which], weights[which], marker, color=color, markersize=size, label=facing)
     if by_kink:
         ax.update_datalim([(x.min(), 0), (x.max(), 0)])
         ax.autoscale_view()
     else:
         _angle_axis(ax)
-    name = f"kink ({style.input_name(result)})" if by_kink else "angle of the node"
-    style.label(ax, "The measure", name, "outer weight")
+    style.label(ax, "The measure", f"kink ({name})" if by_kink else "angle of the node", "outer weight")
     return ax
 
 
@@ -60,14 +61,17 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the dual variable p of the network's residual round the circle of nodes, between +-alpha.
 
     The node at angle t is (cos t, sin t), scaled to norm 1. A neuron with a positive weight stands
-    where p is positive.
+    where p is positive. With several outputs this draws the norm of p, and with two inputs it is
+    drawn in stereographic projection.
     """
+    if result.network.n_inputs > 1:
+        return plane.dual(result, ax)
     if result.settings.alpha is None:
         raise InputError("only a fit has a dual variable within alpha; use plot.dual_function")
     ax, data, alpha = style.axes(ax), result.scaling.apply(result.data), result.settings.alpha
     x, own = data.inputs[:, 0], _angles(result.solution)
     # p(a, b) = sum_k q_k relu(a x_k + b) is itself a network, in b / |a|.
-    q = data.weights * (data.targets - result.solution(x))
+    q = by_row(data.weights, data.targets - result.solution(x))
     some = np.arctan(-np.unique(x)[:: 1 + len(x) // 2000])
     angles = np.sort(
         np.concatenate([np.linspace(-np.pi, np.pi, 1501), some, some - np.copysign(np.pi, some), own])
@@ -79,7 +83,7 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
         offset = np.sin(angle) / np.abs(a)
         if not result.settings.penalize_bias:  # p is constant beyond the data
             a, offset = np.sign(a), offset.clip(-np.abs(x).max(), np.abs(x).max())
-        return np.asarray(np.abs(a) * np.where(a > 0, right(offset), left(offset)))
+        return np.asarray(np.abs(a) * np.where(a > 0, _signed(right(offset)), _signed(left(offset))))
 
     ax.plot(angles, p(angles), color=style.LINE, linewidth=1, label="p")
     ax.hlines([-alpha, alpha], -np.pi, np.pi, color=style.LIMIT, linestyles="--", linewidth=1, label="±alpha")
@@ -92,6 +96,11 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
 def _kinks_within(network: Network, x: Floats) -> Floats:
     kinks = network.kinks
     return np.asarray(kinks[(kinks > x.min()) & (kinks < x.max())])
+
+
+def _signed(values: Floats) -> Floats:
+    """Return numbers as they are, and vectors as their norms."""
+    return values if values.ndim == 1 else sizes_of(values)
 
 
 def _angles(network: Network) -> Floats:

@@ -2,7 +2,9 @@
 
 from matplotlib.axes import Axes
 
+from cvxrelu import checks
 from cvxrelu.arrays import Floats
+from cvxrelu.errors import InputError
 from cvxrelu.result import Result
 
 DATA, LINE, MARK, LIMIT = "#9db7d5", "#1a1a1a", "#d95f02", "#7570b3"
@@ -35,8 +37,29 @@ def marks(ax: Axes, x: Floats, y: Floats, name: str) -> None:
     ax.plot(x, y, "D", color=MARK, markersize=marker_size(len(x)), label=name, rasterized=len(x) > 20_000)
 
 
+def headline(result: Result) -> str:
+    """Return the title of a plot of the network."""
+    return f"Width {result.network.width}" + f", RMSE {result.rmse:.3g}" * (result.settings.task == "fit")
+
+
+def one_output(result: Result, values: Floats, output: int) -> Floats:
+    """Return one column of values that have the shape of the targets."""
+    if checks.whole(output, "output", least=0) >= (count := result.data.targets[0].size):
+        raise InputError(f"output must be below {count}, got {output}")
+    return values.reshape(len(values), count)[:, output]
+
+
+def target_name(result: Result, output: int) -> str:
+    """Return the name of an output."""
+    return (result.data.target_name or "y") + f"[{output}]" * (result.data.targets.ndim > 1)
+
+
 def input_name(result: Result) -> str:
     """Return the name of the one input."""
+    if result.network.n_inputs != 1:
+        raise InputError(
+            f"this plot needs one input, and the result has {result.network.n_inputs}; see plot.summary"
+        )
     return result.data.input_names[0] if result.data.input_names else "x"
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cvxrelu.oracles import Pricing
+from cvxrelu.solvers import facings
 from cvxrelu.solvers.loop import Iterate
 from cvxrelu.solvers.penalised import Penalised
 from cvxrelu.solvers.proximal import proximal_gradient
@@ -16,7 +17,8 @@ class NewtonInsertion(Penalised):
     def solve(self, iterate: Iterate, pricing: Pricing) -> Iterate:
         problem = self.problem
         weighted = semismooth_newton(problem, iterate.measure.extended(pricing.nodes))
-        trained = semismooth_newton(problem, problem.geometry.train(problem, weighted))
+        trained = problem.geometry.train(problem, facings.unshare(weighted, ~problem.sample.free_columns))
+        trained = semismooth_newton(problem, trained)
         return self.best_of(iterate, self.score(weighted), self.score(trained))
 
 

@@ -103,9 +103,11 @@ def refine(
             goal = model.goal(iterate, pricing) or (
                 model.goal(iterate, pricing, rough=True) if rough else None
             )
-            if prove and (goal or limit):
-                pricing = oracle.prove(iterate.dual, iterate.threshold, pricing, goal or 1.01 * pricing.found)
-                rough = rough and pricing.peak > (goal or 0)
+            if prove and limit and not goal:
+                pricing = _last_proof(oracle, iterate, pricing)
+            elif prove and goal:
+                pricing = oracle.prove(iterate.dual, iterate.threshold, pricing, goal)
+                rough = rough and pricing.peak > goal
             if goal and (pricing.exhausted or not prove):
                 limit = Status.TIME_LIMIT if run.clock.expired else Status.PROOF_LIMIT
 
@@ -118,3 +120,13 @@ def refine(
             return Outcome(iterate, pricing, best, status)
         iterate = model.solve(iterate, pricing)
         rounds += 1
+
+
+def _last_proof(oracle: Oracle, iterate: Iterate, pricing: Pricing) -> Pricing:
+    """Prove a peak just above the largest |p| found, which the proof itself may raise."""
+    for _ in range(3):
+        goal = 1.001 * pricing.found
+        pricing = oracle.prove(iterate.dual, iterate.threshold, pricing, goal)
+        if pricing.found <= goal:
+            break
+    return pricing

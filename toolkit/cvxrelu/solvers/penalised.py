@@ -53,7 +53,7 @@ class Penalised(ABC):
         share = problem.cost(iterate.measure) / (iterate.objective or 1.0)
         goals = [alpha * (1 + 0.9 * model.tol / (share + np.sqrt(model.tol)))]
         if not problem.convex:
-            goals = [alpha - (alpha - pricing.found) / 10, alpha * (1 + 0.9 * model.tol), *goals]
+            goals = [(alpha + pricing.found) / 2, alpha * (1 + 0.9 * model.tol), *goals]
         for goal in (goal for goal in goals if goal > pricing.found):
             hoped = replace(pricing, peak=goal)
             bound = model.certify(iterate, hoped)

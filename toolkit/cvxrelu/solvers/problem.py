@@ -70,7 +70,8 @@ class Problem:
     def gap_floor(self) -> float:
         """An objective no larger is rounding noise: a residual of some ten roundings of the data."""
         return (
-            min(self.sample.evaluation_error(self.sample.baseline), 1e-12 * self.sample.target_size) ** 2 / 2
+            min(10 * UNIT * self.sample.term_size(self.sample.baseline), 1e-12 * self.sample.target_size) ** 2
+            / 2
         )
 
     def cost(self, measure: Measure) -> float:

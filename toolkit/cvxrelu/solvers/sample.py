@@ -92,12 +92,21 @@ class Sample:
         """Return y - f(X)."""
         return self.targets - measure.network()(self.points[:, :-1])
 
+    def term_size(self, measure: Measure) -> float:
+        """Return the root mean square of the sum of the sizes of all terms in `residual`."""
+        terms = np.abs(measure.nodes.T) @ np.abs(measure.weights) + np.abs(measure.affine)
+        return self.rms(np.abs(self.points) @ terms + np.abs(self.targets))
+
     def evaluation_error(self, measure: Measure) -> float:
         """Bound the root mean square of the rounding error in `residual`."""
-        terms = np.abs(measure.nodes.T) @ np.abs(measure.weights) + np.abs(measure.affine)
-        # With one input the sums over the neurons are compensated.
-        roundings = 8 + len(terms) + measure.width * (len(terms) > 2)
-        return roundings * UNIT * self.rms(np.abs(self.points) @ terms + np.abs(self.targets))
+        size = self.term_size(measure)
+        if len(self.metric) == 2:  # with one input, the sums over the neurons are compensated
+            return 10 * UNIT * size
+        # Elsewhere a bound would grow with the width, so the error is measured in extended precision.
+        points, nodes, weights, affine = (part.astype(np.longdouble) for part in (self.points, *measure))
+        finer = self.targets - np.maximum(points @ nodes.T, 0) @ weights - points @ affine
+        roundings = (8 + len(self.metric) + measure.width) * float(np.finfo(np.longdouble).eps)
+        return self.rms((self.residual(measure) - finer).astype(np.float64)) + (roundings + 2 * UNIT) * size
 
     def best_free_term(self, values: Floats) -> Floats:
         """Return the free affine term that is closest to `values` in weighted least squares."""

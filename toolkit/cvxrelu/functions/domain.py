@@ -1,0 +1,153 @@
+"""A function on a box, by way of quadrature."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import roots_legendre
+
+from cvxrelu import checks
+from cvxrelu.arrays import Floats
+from cvxrelu.errors import InputError
+from cvxrelu.fitting.fit import fit
+from cvxrelu.result import Result
+from cvxrelu.rounding import UNIT, enclose_sum
+
+Function = Callable[[Floats], ArrayLike]
+"""Takes points of shape (K, d), or (K,) for one input, and returns one value for each."""
+
+_DEFAULT_POINTS = 1000
+_MOST_POINTS = 1_000_000
+_PANEL = 5  # Gauss points on each panel; a ReLU's kink would waste a higher order
+
+
+def quadrature(domain: ArrayLike, points: int | None = None) -> tuple[Floats, Floats]:
+    """Return a composite Gauss rule for the uniform probability measure on a box.
+
+    Parameters
+    ----------
+    domain : (low, high), or one such pair for each input
+    points : int, optional
+        Along each input. By default there are about 1000 in all.
+
+    Returns
+    -------
+    X : (K, d) array, or (K,) for one input
+    weights : (K,) array
+
+    Examples
+    --------
+    >>> x, weights = quadrature((0, 3), 10)
+    >>> float((weights @ x**2).round(12))
+    3.0
+    """
+    box = np.atleast_2d(checks.finite_array(domain, "domain"))
+    if box.shape[1:] != (2,) or not len(box) or (box[:, 0] >= box[:, 1]).any():
+        raise InputError(
+            f"domain must be (low, high) with low < high, or one such pair for each input; got {domain!r}"
+        )
+    count = (
+        max(round(_DEFAULT_POINTS ** (1 / len(box))), 2)
+        if points is None
+        else checks.whole(points, "points", least=1)
+    )
+    if count ** len(box) > _MOST_POINTS:
+        raise InputError(
+            f"{count}^{len(box)} quadrature points are more than {_MOST_POINTS:,}; lower points, or sample and use fit"
+        )
+    orders = [len(panel) for panel in np.array_split(np.arange(count), -(-count // _PANEL))]
+    rules = {order: roots_legendre(order) for order in set(orders)}
+    unit = np.concatenate(
+        [(panel + (rules[order][0] + 1) / 2) / len(orders) for panel, order in enumerate(orders)]
+    )
+    weights = np.concatenate([rules[order][1] / (2 * len(orders)) for order in orders])
+    axes = np.meshgrid(*(low + (high - low) * unit for low, high in box), indexing="ij")
+    X = np.column_stack([axis.ravel() for axis in axes])
+    return X[:, 0] if len(box) == 1 else X, reduce(np.kron, [weights] * len(box))
+
+
+def fit_function(
+    function: Function,
+    domain: ArrayLike,
+    alpha: float | None = None,
+    *,
+    points: int | None = None,
+    **options: Any,
+) -> Result:
+    """Fit a function in the mean square over a box. The other options are those of `cvxrelu.fit`.
+
+    The objective and the bound are those of the `quadrature` rule, not of the integral.
+
+    Examples
+    --------
+    >>> fit_function(np.abs, (-1, 2), 1e-6, skip=True).network.kinks.round(3) + 0
+    array([0.])
+    """
+    if "sample_weight" in options:
+        raise InputError(
+            "the quadrature sets sample_weight; for another measure, call quadrature and then fit"
+        )
+    X, weights = quadrature(domain, points)
+    return fit(X, function(X), alpha, sample_weight=weights, **options)
+
+
+class NormEstimate(NamedTuple):
+    """A proven `lower_bound` on a function's norm, and the `norm` of a network within `error` of it."""
+
+    lower_bound: float
+    norm: float
+    error: float
+
+
+def norm_on(
+    function: Function,
+    domain: ArrayLike,
+    *,
+    points: int | None = None,
+    alpha: float | None = None,
+    **options: Any,
+) -> NormEstimate:
+    """Estimate the norm (12): the least total variation of a measure whose network is `function` on the box.
+
+    Such a measure has objective alpha times its norm in the l1 fit, so the fit's bound over alpha
+    bounds the norm from below. As alpha falls and `points` rises, the bound tends to the norm. By
+    default alpha is 1e-6 of the function's size. No upper bound can be proved from samples.
+
+    Examples
+    --------
+    >>> round(norm_on(np.abs, (-1, 1)).lower_bound, 2)
+    2.0
+    """
+    if refused := sorted(options.keys() & {"penalty", "gamma", "standardize"}):
+        raise InputError(
+            f"the norm is that of the l1 penalty in the function's own units, so {refused[0]} does not apply"
+        )
+    if alpha is None:
+        alpha = 1e-6 * float(
+            np.abs(checks.finite_array(function(quadrature(domain, points)[0]), "the function")).max() or 1
+        )
+    result = fit_function(function, domain, alpha, points=points, **options)
+    network = result.solution
+    norm = np.linalg.norm(network.outer.reshape(network.width, result.data.targets[0].size), axis=1).sum()
+    return NormEstimate(result.lower_bound / alpha * (1 - 4 * UNIT), float(norm), result.rmse)
+
+
+def error_bound(alpha: float, norm: float, noise: ArrayLike = 0.0) -> float:
+    """Return Theorem 5's bound on the root mean square of (network - f), for any local minimiser.
+
+    It is sqrt(2 alpha norm + mean(noise^2)), where `norm` is at least the norm (12) of f, and `noise`
+    is y - f at the data, or its weighted root mean square.
+
+    Examples
+    --------
+    >>> round(error_bound(1e-4, 2.0), 6)
+    0.02
+    """
+    if not 0 <= norm < np.inf:
+        raise InputError(f"norm must be a finite number of at least 0, got {norm!r}")
+    errors = checks.columns(noise, "noise")
+    return float(
+        np.sqrt(2 * checks.positive(alpha, "alpha") * norm + enclose_sum(errors**2)[0] / len(errors))
+    )

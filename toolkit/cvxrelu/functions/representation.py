@@ -1,0 +1,105 @@
+"""The measure that represents a smooth function exactly (Pieper and Petrosyan, Theorem 7).
+
+With u = a / |a| and s = -b / |a|, the density on the sphere is f''(s u) / (2 |a|^3) for one input,
+and d^3/ds^3 H[Rf](u, s) / (4 pi |a|^4) for two, where R is the Radon and H the Hilbert transform. The
+paper prints these with the wrong sign and differentiates in b. In the coordinates (u, s) the powers
+of |a| reduce to one, which only normalises the nodes.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu import checks
+from cvxrelu.arrays import Floats
+from cvxrelu.errors import InputError
+from cvxrelu.functions.domain import Function
+from cvxrelu.network import Network
+
+_TAIL = 32  # the Hilbert transform decays slowly, so it is followed this many radii out
+
+
+def integral_representation(
+    function: Function, inputs: int, radius: float, *, resolution: int = 128
+) -> Network:
+    """Return Theorem 7's even measure, discretised: a wide network close to `function`.
+
+    Its nodes have norm 1, so the sum of its |outer| approximates the norm (12) on the whole space.
+    This is numerical integration, and proves no bound.
+
+    Parameters
+    ----------
+    function : callable
+        Smooth, and negligible outside the ball of `radius` about 0.
+    inputs : int
+        1 or 2.
+    radius : float
+    resolution : int
+        Steps across the ball, and for two inputs also the number of directions.
+
+    Examples
+    --------
+    >>> network = integral_representation(lambda x: np.exp(-(x**2)), 1, radius=6, resolution=1200)
+    >>> network([0, 1]).round(4)
+    array([1.    , 0.3679])
+    """
+    if checks.whole(inputs, "inputs", least=1) > 2:
+        raise InputError(f"the representation is available for 1 or 2 inputs, got {inputs}")
+    if checks.whole(resolution, "resolution", least=4) > (limit := 1_000_000 if inputs == 1 else 512):
+        raise InputError(f"resolution must be at most {limit:,} for {inputs} input(s), got {resolution}")
+    resolution += resolution % 2  # so that 0 is a sample
+    s, step = np.linspace(-checks.positive(radius, "radius"), radius, resolution + 1, retstep=True)
+
+    def sampled(points: Floats) -> Floats:
+        values = checks.vector(function(points), "the function's values")
+        if len(values) != len(points):
+            raise InputError(f"the function returned {len(values)} values for {len(points)} points")
+        return values
+
+    if inputs == 1:
+        directions, changes = np.ones((1, 1)), np.diff(np.pad(sampled(s), 1), 2)[None] / step / 2
+    else:
+        directions = _circle(2 * resolution)[:resolution]
+        along, across = (axis.reshape(-1, 1) for axis in np.meshgrid(s, s, indexing="ij"))
+        radon = np.array(
+            [
+                sampled(along * u + across * u[::-1] * (-1, 1)).reshape(len(s), -1).sum(axis=1) * step
+                for u in directions
+            ]
+        )
+        # H multiplies the spectrum by -i sign(k). The second difference that follows makes the
+        # neurons' sum pass exactly through H[Rf]' / (4 pi) at the kinks: filtered back-projection.
+        padded = np.pad(radon, ((0, 0), (_TAIL * resolution // 2,) * 2))
+        frequencies = 2 * np.pi * np.fft.rfftfreq(8 * padded.shape[1], step)
+        filtered = np.fft.irfft(np.fft.rfft(padded, 8 * padded.shape[1]) * frequencies)[:, : padded.shape[1]]
+        s = step * (np.arange(padded.shape[1]) - padded.shape[1] // 2)
+        # Far out, ever longer steps do as well.
+        reach = np.unique(np.geomspace(resolution // 2, len(s) // 2, resolution // 2).round().astype(int))
+        kept = np.unique(np.r_[np.arange(-reach[0], reach[0]), reach, -reach]) + len(s) // 2
+        s, slopes = s[kept], np.diff(filtered[:, kept]) / np.diff(s[kept])
+        changes = np.diff(np.pad(slopes, ((0, 0), (1, 1)))) / (4 * resolution)
+    nodes = np.column_stack([directions.repeat(len(s), axis=0), -np.tile(s, len(directions))])
+    both = np.vstack([nodes, -nodes])
+    return Network(both[:, :-1], both[:, -1], np.tile(changes.ravel(), 2)).normalized()
+
+
+def cone_measure(apex: ArrayLike, width: int = 360) -> Network:
+    """Return the exact measure of |x - apex| for two inputs, on `width` even steps round its great circle.
+
+    The cone is half the integral of relu(u . (x - apex)) over unit vectors u, so its norm is half the
+    integral of sqrt(1 + (u . apex)^2).
+
+    Examples
+    --------
+    >>> float(cone_measure([1, 1])([4, 5]).round(3))
+    5.0
+    """
+    centre = checks.vector(apex, "apex")
+    if len(centre) != 2:
+        raise InputError(f"apex must have 2 coordinates, got {len(centre)}")
+    directions = _circle(checks.whole(width, "width", least=2))
+    return Network(directions, -directions @ centre, np.full(width, np.pi / width)).normalized()
+
+
+def _circle(count: int) -> Floats:
+    angles = 2 * np.pi * np.arange(count) / count
+    return np.column_stack([np.cos(angles), np.sin(angles)])

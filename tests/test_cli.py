@@ -125,3 +125,13 @@ def test_interpolate_names_the_lines_that_conflict(run):
     code, _, err = run("interpolate in.csv")
     assert code == 2
     assert "lines 2 and 5 have the same x" in err
+
+
+def test_several_inputs_are_found_again_by_name(run):
+    assert json.loads(run("fit data/elnino.csv --json --out fit.json")[1])["objective"] == pytest.approx(
+        0.1180563, rel=1e-6
+    )
+    Path("new.csv").write_text("month,note,year\n3,a,1990\n")
+    predicted = json.loads(run("predict fit.json new.csv --json")[1])["predictions"]
+    assert predicted == cr.load("fit.json").network([[1990, 3]]).tolist()
+    assert "choose among 'year', 'month'" in run("interpolate data/elnino.csv")[2]

@@ -7,7 +7,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import cvxrelu as cr
-from problems import convex_points, five_points, read
+from problems import convex_points, five_points, read, smooth
 
 
 def drawn(draw, result, label, **options):
@@ -81,3 +81,27 @@ def test_every_kind_of_interpolation_has_a_summary(solve):
     assert all(ax.get_title() for ax in cr.plot.summary(result, Figure()).axes)
     with pytest.raises(cr.InputError, match="dual_function"):
         cr.plot.dual(result, Figure().add_subplot())
+
+
+def test_kink_lines_and_projected_nodes_are_the_networks():
+    result = cr.fit(*smooth(30, 2), 1e-2, standardize=True)
+    ax = cr.plot.surface(result, Figure().add_subplot())
+    ends = np.array(next(c for c in ax.collections if c.get_label() == "kink lines").get_segments())
+    assert len(ends) > 3
+    assert np.abs(ends @ result.network.inner.T + result.network.bias).max(axis=1).min(axis=1).max() < 1e-9
+    z = np.transpose(drawn(cr.plot.dual, result, "neurons"))
+    squares = (z**2).sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(
+        np.hstack([2 * z, 1 - squares]) / (1 + squares), result.solution.nodes, atol=1e-12
+    )
+
+
+@pytest.mark.parametrize("inputs", [1, 2, 3])
+@pytest.mark.parametrize(("outputs", "alpha"), [(1, 0.1), (2, 0.1), (1, 100)])
+def test_every_shape_of_fit_has_a_summary(inputs, outputs, alpha):
+    X, y = smooth(10, 3)
+    result = cr.fit(X[:, :inputs], np.column_stack([y, y**2])[:, :outputs], alpha, tol=1e-2)
+    cr.plot.save(result, "summary.png")
+    assert Path("summary.png").stat().st_size > 10_000
+    with pytest.raises(cr.InputError, match="this plot needs"):
+        (cr.plot.surface if inputs == 1 else cr.plot.fit)(result, Figure().add_subplot())

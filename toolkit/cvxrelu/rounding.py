@@ -1,5 +1,7 @@
 """Sums whose rounding error is known, on which the margins of every bound rest."""
 
+from typing import cast
+
 import numpy as np
 
 from cvxrelu.arrays import Floats
@@ -7,11 +9,19 @@ from cvxrelu.arrays import Floats
 UNIT = 2.0**-53
 """Unit roundoff u: one arithmetic operation has a relative error of at most this."""
 
+EXTENDED_UNIT = float(np.finfo(np.longdouble).eps) / 2
+"""That of `extended` values. On some platforms it is no smaller."""
+
 TINY = 1e-290
 """More than all that underflow can lose in a sum of `MAX_TERMS` products."""
 
 MAX_TERMS = 50_000_000
 """The longest sum for which the guarantee of `running_sums` holds: it needs (n u)^2 <= u / 2."""
+
+
+def extended(values: Floats) -> Floats:
+    """Return the values in the widest floating-point type, in which arithmetic then stays."""
+    return cast(Floats, values.astype(np.longdouble))
 
 
 def running_sums(terms: Floats) -> Floats:

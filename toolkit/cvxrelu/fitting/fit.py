@@ -178,7 +178,8 @@ def _check_start(start: object, data: Data) -> None:
     inputs, outputs = data.inputs.shape[1], data.targets.shape[1:]
     if not (isinstance(start, Network) and start.affine.shape == (inputs + 1, *outputs)):
         raise InputError(
-            f"start must be a Network with the data's {inputs} input(s) and {data.targets[0].size} output(s), got {start!r}"
+            f"start must be a Network with the data's {inputs} input(s) and {data.targets[0].size} output(s), "
+            f"got {start!r}"
         )
     if max(np.abs(part).max(initial=0) for part in (start.nodes, start.outer, start.affine)) > 1e60:
         raise InputError("start has a weight above 1e60 in size; rescale it or leave it out")

@@ -13,7 +13,7 @@ from cvxrelu.solvers.measure import Measure
 from cvxrelu.solvers.penalised import Penalised
 from cvxrelu.solvers.search import search
 
-_SIDE_ROUNDS = 20  # of a solve that only supplies a start, where the oracle is a search
+_LADDER_COSTS = 20  # about as much as this many proposals of the search
 
 
 def solve(model: Penalised, run: Run, start: Measure | None) -> Outcome:
@@ -37,11 +37,9 @@ def solve(model: Penalised, run: Run, start: Measure | None) -> Outcome:
 
 def _aside(model: Penalised, run: Run) -> Run:
     """Return the limits of a solve that only supplies a start. It shares the run's history."""
-    return (
-        run
-        if model.problem.geometry.oracle.exact
-        else replace(run, max_rounds=min(run.max_rounds, _SIDE_ROUNDS))
-    )
+    if model.problem.geometry.oracle.exact:
+        return run
+    return replace(run, max_rounds=min(run.max_rounds, 20), least_gain=2e-4, patience=2)
 
 
 class _Concave:
@@ -68,7 +66,8 @@ class _Concave:
         gentler = [_Flattened(self.problem.penalty, factor) for factor in (0.01, 0.1)]
         largest = warm.sizes.max(initial=0, keepdims=True)
         ladder = [penalty for penalty in gentler if penalty.derivative(largest)[0] < 0.95]
-        for penalty in [*ladder, self.problem.penalty] if ladder else []:
+        affordable = self.problem.geometry.proposals(self.problem, self.best.measure.width) >= _LADDER_COSTS
+        for penalty in [*ladder, self.problem.penalty] if ladder and affordable else []:
             if self._open:
                 step = replace(self.model, problem=replace(self.problem, penalty=penalty))
                 warm = self._descend("search", step, warm).iterate.measure

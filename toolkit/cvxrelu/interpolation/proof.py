@@ -12,7 +12,7 @@ from cvxrelu.interpolation.chords import Chords
 from cvxrelu.network import Network, active_sums
 from cvxrelu.oracles.circle import peak_of_eta
 from cvxrelu.result import Result, Round, Settings, Status
-from cvxrelu.rounding import UNIT, enclose_sum
+from cvxrelu.rounding import EXTENDED_UNIT, UNIT, enclose_sum, extended
 from cvxrelu.solvers.clock import Clock
 from cvxrelu.solvers.measure import Measure
 
@@ -92,13 +92,12 @@ def conclude(
 
 def _largest_miss(network: Network, data: Data, margins: bool) -> float:
     """Bound how far the network is from the data, or its margins below 1, using extended precision."""
-    x, nodes = data.inputs[:, 0].astype(np.longdouble), network.nodes.astype(np.longdouble)
+    x, nodes = extended(data.inputs[:, 0]), extended(network.nodes)
     pieces = nodes * network.outer[:, None]
     slopes, offsets = (active_sums(nodes, x, pieces) + network.affine).T
     values = slopes * x + offsets
     misses = 1 - data.targets * values if margins else np.abs(values - data.targets)
     terms = (np.abs(pieces).sum(axis=0) + np.abs(network.affine)) @ np.array([np.abs(x).max(), 1])
     return float(
-        (max(misses.max(), 0) + 8 * np.finfo(np.longdouble).eps * (terms + np.abs(data.targets).max()))
-        * (1 + 4 * UNIT)
+        (max(misses.max(), 0) + 16 * EXTENDED_UNIT * (terms + np.abs(data.targets).max())) * (1 + 4 * UNIT)
     )

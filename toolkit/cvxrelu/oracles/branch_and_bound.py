@@ -56,10 +56,10 @@ class BranchAndBound:
         self._bias_limit = np.inf if metric[-1] else float(farthest * (1 + 1e-9) + 1e-9)
         self._longest_node = 1.0 if metric[-1] else float(np.hypot(1, self._bias_limit))
 
-    @property
-    def applies(self) -> bool:
-        """Whether the dimension is one that the search can take."""
-        return 2 <= len(self._metric) <= MAX_DIMENSION
+    def worth_trying(self, budget: float) -> bool:
+        """Whether the search can take this dimension, and the budget covers its first cones."""
+        size = len(self._metric)
+        return 2 <= size <= MAX_DIMENSION and budget >= len(self._points) * 2 ** (size - 1)
 
     def closed_form(self, dual: Floats) -> float:
         """Return a bound for any dimension, loose as a rule, from relu(t) = (t + |t|) / 2.
@@ -101,7 +101,7 @@ class BranchAndBound:
             cones.sort(key=lambda cone: cone[1], reverse=len(cones) < 50_000)  # large cones first
             batch, cones = cones[-_BATCH:], cones[:-_BATCH]
             for left, depths, found, done in in_parallel(
-                lambda cone: explore(self._points, half, whole, self._metric, *cone, *fixed), batch
+                lambda cone: explore(self._points, half, whole, self._metric, cone[0], cone[1], *fixed), batch
             ):
                 cones += zip(left.copy(), depths.tolist(), strict=True)
                 obstacles, work = np.vstack([obstacles, found]), work + done

@@ -36,7 +36,8 @@ def explore(
     """Search a cone depth first, for about `allowance` tests of a data point.
 
     Returns the cones left open with their depths, nodes at which the claim is false or cannot be
-    settled, and the work done. `half` is h, of shape (K, m), and `whole` is g. The length of `shape` is D, which makes it a constant of the code.
+    settled, and the work done. `half` is h, of shape (K, m), and `whole` is g.
+    The length of `shape` is D, which makes it a constant of the code.
     Nodes with |b| >= bias_limit |a| are left out.
     """
     size, (count, outputs) = len(shape), half.shape

@@ -53,7 +53,12 @@ class Sphere:
         """Prove |p| <= goal, or find nodes that refute it, or else prove what the budget allows."""
         # A search that is cut short has large cones left, and their bounds are poor. So if the goal is
         # not quickly reached, complete searches at falling levels approach it, as far as they can.
-        budget, level, ratio, last_work = self._budget * self._prover.applies, goal, 0.6, np.inf
+        budget, level, ratio, last_work = (
+            self._budget * self._prover.worth_trying(self._budget),
+            goal,
+            0.6,
+            np.inf,
+        )
         allowed = 0.1 * budget
         while pricing.peak > goal and budget > 0:
             attempt = self._prover.attempt(dual, level, allowed, self._expired)

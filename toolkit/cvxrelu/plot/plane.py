@@ -61,7 +61,15 @@ def nodes(result: Result, ax: Axes | None = None) -> Axes:
     for name, marker, color, which in groups:
         if which.any():
             area = 4 + 70 * sizes[which] / sizes.max()
-            ax.scatter(*places[which].T, s=area, marker=marker, color=color, linewidths=0, label=name)
+            ax.scatter(
+                places[which, 0],
+                places[which, 1],
+                s=area,
+                marker=marker,
+                color=color,
+                linewidths=0,
+                label=name,
+            )
     _frame(ax, result, "The nodes")
     return ax
 

@@ -12,8 +12,6 @@ from cvxrelu.result import Round, Status
 from cvxrelu.solvers.clock import Clock
 from cvxrelu.solvers.measure import Measure
 
-_PATIENCE = 4  # rounds without progress before a solve counts as stalled
-
 
 class Iterate(NamedTuple):
     """A network, its objective, its dual vector, and the |p| above which a node would help."""
@@ -57,6 +55,10 @@ class Run:
     max_rounds: int
     callback: Callable[[Round], object] | None = None
     history: list[Round] = field(default_factory=list)
+    least_gain: float = 1e-13
+    """A round makes progress if the objective falls by this share, or the worst violation shrinks."""
+    patience: int = 4
+    """Rounds without progress before a solve counts as stalled."""
 
     def record(self, stage: str, iterate: Iterate, certificate: Certificate) -> float:
         """Add a round to the history, and return its gap."""
@@ -89,14 +91,14 @@ def refine(
     while True:
         pricing = oracle(iterate.dual, iterate.threshold, iterate.measure.nodes)
         excess = pricing.found - iterate.threshold
-        progress = (
-            iterate.objective < previous[0] - 1e-13 * abs(iterate.objective) or 0 < excess < 0.9 * previous[1]
+        progress = iterate.objective < previous[0] - run.least_gain * abs(iterate.objective) or (
+            prove and 0 < excess < 0.9 * previous[1]
         )
         idle, previous = 0 if progress else idle + 1, (iterate.objective, min(excess, previous[1]))
         limits = {
             Status.TIME_LIMIT: run.clock.expired,
             Status.ITERATION_LIMIT: rounds >= run.max_rounds,
-            Status.STALLED: idle >= _PATIENCE,
+            Status.STALLED: idle >= run.patience,
         }
         limit = next((status for status, met in limits.items() if met), None)
         if not oracle.exact:

@@ -26,7 +26,7 @@ class OuterProblem:
 
     def correlations(self, weights: Floats) -> Floats:
         """Return p at each node, of shape (N, m)."""
-        return self.matrix.T @ (self.target - self.matrix @ weights)
+        return np.asarray(self.matrix.T @ (self.target - self.matrix @ weights))
 
     def objective(self, weights: Floats) -> float:
         """Return J, less a constant."""
@@ -38,7 +38,7 @@ class OuterProblem:
         sample = self.problem.sample
         shaped = weights.reshape(len(weights), *sample.targets.shape[1:])
         return sample.with_best_free_term(
-            Measure(self.nodes, shaped, 0 * sample.baseline.affine).take(weights.any(axis=1))
+            Measure(self.nodes, shaped, 0 * sample.baseline.affine).take(sizes_of(weights) > 0)
         )
 
 
@@ -56,7 +56,7 @@ def add_penalty_hessian(problem: Problem, gram: Floats, weights: Floats, concavi
         problem.penalty.derivative(sizes) / sizes,
     )
     blocks = bend[:, None, None] * along + turn[:, None, None] * (np.eye(outputs) - along) * (outputs > 1)
-    hessian: Floats = np.kron(gram, np.eye(outputs)) if outputs > 1 else gram.copy()
+    hessian = np.kron(gram, np.eye(outputs)).astype(np.float64) if outputs > 1 else gram.copy()
     own = np.arange(count)
     hessian.reshape(len(gram), outputs, len(gram), outputs)[own, :, own, :] += problem.alpha * blocks
     return hessian

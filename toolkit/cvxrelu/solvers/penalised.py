@@ -48,16 +48,18 @@ class Penalised(ABC):
 
     def goal(self, iterate: Iterate, pricing: Pricing, rough: bool = False) -> float | None:
         problem, alpha = self.problem, self.problem.alpha
-        model = replace(self, tol=max(self.tol, _ROUGH_TOL)) if rough and problem.convex else self
         # Scaling q down by 1 + e costs the bound about e times the penalty, plus e^2 J.
         share = problem.cost(iterate.measure) / (iterate.objective or 1.0)
-        goals = [alpha * (1 + 0.9 * model.tol / (share + np.sqrt(model.tol)))]
+        tol = max(self.tol, _ROUGH_TOL) if rough else self.tol
+        goals = [alpha * (1 + 0.9 * tol / (share + np.sqrt(tol)))]
+        if rough:
+            return float(goals[0]) if pricing.found < goals[0] and tol > self.tol else None
         if not problem.convex:
-            goals = [(alpha + pricing.found) / 2, alpha * (1 + 0.9 * model.tol), *goals]
+            goals = [(alpha + pricing.found) / 2, alpha * (1 + 0.9 * tol), *goals]
         for goal in (goal for goal in goals if goal > pricing.found):
             hoped = replace(pricing, peak=goal)
-            bound = model.certify(iterate, hoped)
-            if model.verdict(
+            bound = self.certify(iterate, hoped)
+            if self.verdict(
                 iterate, hoped, relative_gap(iterate.objective, bound.lower_bound, bound.gap_floor)
             ):
                 return float(goal)

@@ -8,7 +8,7 @@ from scipy import linalg
 from cvxrelu.arrays import Floats, Mask, by_row, sizes_of
 from cvxrelu.data import Data, Scaling
 from cvxrelu.network import Network
-from cvxrelu.rounding import UNIT
+from cvxrelu.rounding import EXTENDED_UNIT, UNIT, extended
 from cvxrelu.solvers.measure import Measure
 
 
@@ -103,9 +103,9 @@ class Sample:
         if len(self.metric) == 2:  # with one input, the sums over the neurons are compensated
             return 10 * UNIT * size
         # Elsewhere a bound would grow with the width, so the error is measured in extended precision.
-        points, nodes, weights, affine = (part.astype(np.longdouble) for part in (self.points, *measure))
+        points, nodes, weights, affine = (extended(part) for part in (self.points, *measure))
         finer = self.targets - np.maximum(points @ nodes.T, 0) @ weights - points @ affine
-        roundings = (8 + len(self.metric) + measure.width) * float(np.finfo(np.longdouble).eps)
+        roundings = (8 + len(self.metric) + measure.width) * 2 * EXTENDED_UNIT
         return self.rms((self.residual(measure) - finer).astype(np.float64)) + (roundings + 2 * UNIT) * size
 
     def best_free_term(self, values: Floats) -> Floats:

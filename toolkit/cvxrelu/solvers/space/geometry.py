@@ -76,7 +76,8 @@ class Space:
         best = solve_weights(problem, measure)
         if (merged := self._merged(best)).width < best.width:
             best = solve_weights(problem, merged)
-        if problem.convex:
+        # Once new nodes bring next to nothing, the old ones are in place too.
+        if problem.convex or problem.objective(best) > problem.objective(measure) * (1 - 1e-7):
             return best
         return min(best, solve_weights(problem, self.train(problem, best)), key=problem.objective)
 

@@ -1,5 +1,7 @@
 """The best outer weights on fixed nodes, by active-set steps."""
 
+from itertools import chain
+
 import numpy as np
 
 from cvxrelu.arrays import Floats, row_dots, sizes_of
@@ -24,8 +26,10 @@ def solve_weights(problem: Problem, measure: Measure, precision: float = 0.0) ->
         noise, before = problem.noise(measure, value), value
         for concavity in (0.0,) if problem.convex else (1.0, 0.5, 0.0):
             target = _step(outer, weights, concavity)
-            lengths = () if target is None else (1.0,) if concavity else 0.25 ** np.arange(8)
-            trials = (weights + length * (target - weights) if length < 1 else target for length in lengths)
+            if target is None:
+                continue
+            shorter = () if concavity else 0.25 ** np.arange(1, 8)
+            trials = chain([target], (weights + length * (target - weights) for length in shorter))
             better = next((trial for trial in trials if outer.objective(trial) <= value + noise), None)
             if better is not None:
                 weights, value = better, outer.objective(better)

@@ -19,7 +19,7 @@ lint: $(VENV)/.has-lint
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.has-package
-	$(BIN)/python benchmarks/reference.py
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/reference.py
 
 $(VENV)/.has-package: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

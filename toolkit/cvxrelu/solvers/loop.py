@@ -60,8 +60,8 @@ class Run:
     patience: int = 4
     """Rounds without progress before a solve counts as stalled."""
 
-    def record(self, stage: str, iterate: Iterate, certificate: Certificate) -> float:
-        """Add a round to the history, and return its gap."""
+    def record(self, stage: str, iterate: Iterate, certificate: Certificate) -> None:
+        """Add a round to the history."""
         bound = min(certificate.lower_bound, iterate.objective)
         gap = relative_gap(iterate.objective, bound, certificate.gap_floor)
         self.history.append(
@@ -69,7 +69,6 @@ class Run:
         )
         if self.callback is not None:
             self.callback(self.history[-1])
-        return gap
 
 
 def refine(
@@ -105,11 +104,9 @@ def refine(
             goal = model.goal(iterate, pricing) or (
                 model.goal(iterate, pricing, rough=True) if rough else None
             )
-            if prove and limit and not goal:
-                pricing = _last_proof(oracle, iterate, pricing)
-            elif prove and goal:
-                pricing = oracle.prove(iterate.dual, iterate.threshold, pricing, goal)
-                rough = rough and pricing.peak > goal
+            if prove and (goal or limit):
+                pricing = _prove(oracle, iterate, pricing, goal)
+                rough = rough and pricing.peak > (goal or 0)
             if goal and (pricing.exhausted or not prove):
                 limit = Status.TIME_LIMIT if run.clock.expired else Status.PROOF_LIMIT
 
@@ -124,11 +121,11 @@ def refine(
         rounds += 1
 
 
-def _last_proof(oracle: Oracle, iterate: Iterate, pricing: Pricing) -> Pricing:
-    """Prove a peak just above the largest |p| found, which the proof itself may raise."""
-    for _ in range(3):
-        goal = 1.001 * pricing.found
-        pricing = oracle.prove(iterate.dual, iterate.threshold, pricing, goal)
-        if pricing.found <= goal:
+def _prove(oracle: Oracle, iterate: Iterate, pricing: Pricing, goal: float | None) -> Pricing:
+    """Prove the goal. Without one, aim just above the largest |p| found, which the proof may raise."""
+    for _ in range(1 if goal else 3):
+        aim = goal or 1.001 * pricing.found
+        pricing = oracle.prove(iterate.dual, iterate.threshold, pricing, aim)
+        if pricing.found <= aim:
             break
     return pricing

@@ -234,3 +234,22 @@ def test_newton_needs_no_cvxpy_and_one_input_needs_no_numba():
 def test_sizes_past_the_limits_are_refused():
     with pytest.raises(cr.InputError, match="1,001 inputs"):
         cr.fit(np.ones((2, 1001)), [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("inputs", "standardize"),
+    [(np.vstack([X[:8], [1e16, 1e16]]), False), (np.column_stack([X[:8, 0], 1e15 + np.arange(8)]), True)],
+)
+def test_an_input_that_only_looks_collinear_keeps_its_free_slope(inputs, standardize):
+    y = inputs[:, 1] - (inputs[0, 1] if standardize else inputs[:, 0])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        result = cr.fit(inputs, y, 0.01, skip=True, standardize=standardize, proof_budget=1e5, max_rounds=5)
+    assert result.lower_bound < 1e-25
+
+
+def test_a_proof_ends_when_time_is_up():
+    for alpha in np.geomspace(0.1, 1, 12):  # some put the closed form just above the goal
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", cr.ConvergenceWarning)
+            assert cr.fit(X[:8], Y[:8], alpha, time_limit=1e-6).status in ("time_limit", "optimal")

@@ -84,3 +84,15 @@ def test_balanced_parameters_are_the_cheapest_scaling(p, q):
     np.testing.assert_allclose(np.linalg.norm(unit.nodes, axis=1), 1)
     assert cost(1) == pytest.approx(2 / s * (np.abs(unit.outer) ** (s / 2)).sum())
     assert cost(1) < min(cost(0.99), cost(1.01))
+
+
+def test_the_norm_bound_survives_a_float32_alpha_and_a_function_that_changes_its_argument():
+    def careless(x):
+        x *= 0.1
+        return 1.3 * np.abs(10 * x)
+
+    assert (
+        2.59
+        < float(functions.norm_on(careless, (-1, 1), alpha=np.float32(1e-7), points=20).lower_bound)
+        <= 2.6
+    )

@@ -60,7 +60,9 @@ class Data:
         if not weights.any():
             raise InputError("every sample_weight is 0; at least one must be positive")
         for name, values in (("X", inputs), ("y", targets)):
-            for size in np.atleast_1d(np.abs(values).max(axis=0)):
+            for size in np.array(
+                [np.abs(part).max(axis=0) for part in (values, values[weights > 0])]
+            ).ravel():
                 if size and not 1 / _LARGEST <= size <= _LARGEST:
                     raise InputError(f"{name} reaches size {size:.3g}, outside 1e-60 to 1e60; rescale it")
         weights = weights / weights.max()

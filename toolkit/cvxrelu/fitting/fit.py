@@ -99,7 +99,8 @@ def fit(
     -------
     Result
         No network has an objective below `lower_bound`, whatever the status. The status is
-        `optimal` only if `gap <= tol`, and `locally_optimal` only if `certificate.local` holds.
+        `optimal` only if `gap <= tol`, and `locally_optimal` only if `certificate.local` holds. With
+        `skip`, an input that is collinear with others to rounding has no free slope.
 
     Warns
     -----

@@ -90,7 +90,7 @@ def fit_function(
             "the quadrature sets sample_weight; for another measure, call quadrature and then fit"
         )
     X, weights = quadrature(domain, points)
-    return fit(X, function(X), alpha, sample_weight=weights, **options)
+    return fit(X, function(X.copy()), alpha, sample_weight=weights, **options)
 
 
 class NormEstimate(NamedTuple):
@@ -131,7 +131,7 @@ def norm_on(
     result = fit_function(function, domain, alpha, points=points, **options)
     network = result.solution
     norm = np.linalg.norm(network.outer.reshape(network.width, result.data.targets[0].size), axis=1).sum()
-    return NormEstimate(result.lower_bound / alpha * (1 - 4 * UNIT), float(norm), result.rmse)
+    return NormEstimate(result.lower_bound / float(alpha) * (1 - 4 * UNIT), float(norm), result.rmse)
 
 
 def error_bound(alpha: float, norm: float, noise: ArrayLike = 0.0) -> float:

@@ -50,7 +50,7 @@ def integral_representation(
     s, step = np.linspace(-checks.positive(radius, "radius"), radius, resolution + 1, retstep=True)
 
     def sampled(points: Floats) -> Floats:
-        values = checks.vector(function(points), "the function's values")
+        values = checks.vector(function(points.copy()), "the function's values")
         if len(values) != len(points):
             raise InputError(f"the function returned {len(values)} values for {len(points)} points")
         return values

@@ -59,9 +59,9 @@ class Sphere:
             0.6,
             np.inf,
         )
-        allowed = 0.1 * budget
-        while pricing.peak > goal and budget > 0:
-            attempt = self._prover.attempt(dual, level, allowed, self._expired)
+        share = 0.1
+        while pricing.peak > goal and budget > 0 and not self._expired():
+            attempt = self._prover.attempt(dual, level, share * budget, self._expired)
             budget -= attempt.work
             if len(attempt.obstacles):
                 starts = np.vstack([pricing.nodes, attempt.obstacles, -attempt.obstacles])
@@ -74,9 +74,9 @@ class Sphere:
                 last_work = attempt.work
                 if last_work * min(growth, 3) > budget:
                     break
-            elif last_work < np.inf or level > goal:
+            elif share == 1:
                 break
-            excess, allowed = ratio * (pricing.peak - goal), budget
+            excess, share = ratio * (pricing.peak - goal), 1.0
             level = goal + excess * (excess > goal - pricing.found)
         return replace(pricing, exhausted=pricing.peak > goal)
 

@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
 
 from cvxrelu.arrays import Floats, Mask, by_row, sizes_of
 from cvxrelu.data import Data, Scaling
@@ -122,17 +121,28 @@ class Sample:
         return measure._replace(affine=measure.affine + self.best_free_term(self.residual(measure)))
 
     def _independent_inputs(self) -> Mask:
-        inputs = self.points[:, :-1]
-        chosen: Mask = np.ptp(inputs, axis=0) > 0
-        if chosen.sum() > 1:
-            # Rounding happened in the caller's units, so each column is measured against its size there.
-            sizes = np.linalg.norm(np.abs(inputs) + self._origin, axis=0)
-            triangle, order = linalg.qr(
-                (inputs - inputs[0])[:, chosen] / sizes[chosen], mode="r", pivoting=True
-            )
-            rank = np.count_nonzero(np.abs(np.diag(triangle)) > 64 * UNIT)
-            chosen[np.flatnonzero(chosen)[order[max(rank, 1) :]]] = False
-        return chosen
+        """Leave out each input that, in every row, is an affine function of earlier ones to within rounding."""
+        given = self._given[0].inputs[self.rows]
+        chosen: Mask = np.ptp(self.points, axis=0) > 0
+        varying = self.points[:, chosen] - self.points[0, chosen]
+        if (
+            chosen.sum() < 2
+            or np.linalg.matrix_rank(varying / np.abs(varying).max(axis=0), 1e-3) == chosen.sum()
+        ):
+            return chosen[:-1]  # the usual case, settled at once
+        # Rounding happened in the caller's units, so sizes count from the caller's origin. Integers had none.
+        origins = np.where((given == given.round()).all(axis=0), 0, self._origin)
+        sizes = np.abs(self.points) + np.append(origins, 0)
+        for column in np.flatnonzero(chosen)[1:]:
+            others = np.append(np.flatnonzero(chosen[:column]), -1)
+            known, rest = self.points[:, others], self.points[:, column]
+            scale, coefficients = np.abs(known).max(axis=0), np.zeros(len(others))
+            for _ in range(2):
+                coefficients += np.linalg.lstsq(known / scale, rest)[0] / scale
+                rest = self.points[:, column] - known @ coefficients
+            noise = sizes[:, column] + sizes[:, others] @ np.abs(coefficients)
+            chosen[column] = (np.abs(rest) > 16 * UNIT * (noise + np.median(noise))).any()
+        return chosen[:-1]
 
     def _free_basis(self) -> Floats:
         basis = np.zeros((int(self.free_columns.sum()), len(self.metric)))

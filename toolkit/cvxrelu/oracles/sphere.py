@@ -74,10 +74,12 @@ class Sphere:
                 last_work = attempt.work
                 if last_work * min(growth, 3) > budget:
                     break
-            elif share == 1:
+            elif share == 1 or level > goal:
                 break
-            excess, share = ratio * (pricing.peak - goal), 1.0
+            excess = ratio * (pricing.peak - goal)
             level = goal + excess * (excess > goal - pricing.found)
+            # If even the first and loosest level is costly, no useful one is in reach.
+            share = 1.0 if last_work < np.inf or level == goal else share
         return replace(pricing, exhausted=pricing.peak > goal)
 
     def _random_nodes(self) -> Floats:

@@ -15,7 +15,7 @@ from cvxrelu.solvers.space import training
 from cvxrelu.solvers.space.weights import solve_weights
 
 _CONIC_IS_QUICK = 120  # columns of a dense model
-_SEARCH_WORK = 3e9  # multiplications in one step of training, summed over the proposals of a search
+_SEARCH_WORK = 1.5e9  # multiplications in one step of training, summed over the proposals of a search
 
 
 class DenseLeastSquares(LeastSquares):

@@ -53,13 +53,8 @@ class Sphere:
         """Prove |p| <= goal, or find nodes that refute it, or else prove what the budget allows."""
         # A search that is cut short has large cones left, and their bounds are poor. So if the goal is
         # not quickly reached, complete searches at falling levels approach it, as far as they can.
-        budget, level, ratio, last_work = (
-            self._budget * self._prover.worth_trying(self._budget),
-            goal,
-            0.6,
-            np.inf,
-        )
-        share = 0.1
+        budget = self._budget if self._prover.worth_trying(self._budget) else 0.0
+        level, share, ratio, last_work = goal, 0.1, 0.6, np.inf
         while pricing.peak > goal and budget > 0 and not self._expired():
             attempt = self._prover.attempt(dual, level, share * budget, self._expired)
             budget -= attempt.work

@@ -12,7 +12,9 @@ from scipy.optimize import linprog
 
 import cvxrelu as cr
 import one_shot
+from cvxrelu.data import Data, Scaling
 from cvxrelu.penalties import NAMES, MixedLog
+from cvxrelu.solvers.sample import Sample
 from problems import cone, cusp, five_points, objective, random_problem, read, smooth, values
 
 ROUTES = ["CLARABEL", "newton"]
@@ -130,8 +132,19 @@ X, Y = smooth(25, 2)
         np.hstack([X, X**2])[:2],
         X[:1],
         np.zeros((25, 2)),
+        np.array([[-2, -1], [0, 0], [0, 0], [0, 0]]),
     ],
-    ids=["constant", "duplicate", "collinear", "repeated", "gridded", "wide", "single", "zero"],
+    ids=[
+        "constant",
+        "duplicate",
+        "collinear",
+        "repeated",
+        "gridded",
+        "wide",
+        "single",
+        "zero",
+        "mostly zero",
+    ],
 )
 def test_degenerate_inputs(inputs, options):
     assert cr.fit(inputs, Y[: len(inputs)], 1e-2, tol=1e-5, **options).status == "optimal"
@@ -253,3 +266,16 @@ def test_a_proof_ends_when_time_is_up():
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cr.ConvergenceWarning)
             assert cr.fit(X[:8], Y[:8], alpha, time_limit=1e-6).status in ("time_limit", "optimal")
+
+
+def test_the_free_term_has_the_rank_of_the_data():
+    for seed in range(500):
+        rng = np.random.default_rng(seed)
+        inputs = rng.normal(size=rng.integers(2, (7, 5))).round(0 if seed % 2 else 20)
+        if seed % 5 == 0:
+            inputs[:, -1] = inputs[:, 0] * rng.choice([0.1, 1, 3]) + rng.choice([0, 0.3])
+        data = Data.checked(inputs, inputs[:, 0])
+        sample = Sample(data, Scaling.of(data, seed % 3 == 0), skip=True, intercept=False, penalize_bias=True)
+        assert len(sample.free) == np.linalg.matrix_rank(
+            np.column_stack([inputs, np.ones(len(inputs))]), 1e-9
+        )

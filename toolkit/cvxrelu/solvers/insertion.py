@@ -19,6 +19,8 @@ class NewtonInsertion(Penalised):
         weighted = semismooth_newton(problem, iterate.measure.extended(pricing.nodes))
         trained = problem.geometry.train(problem, facings.unshare(weighted, ~problem.sample.free_columns))
         trained = semismooth_newton(problem, trained)
+        if problem.sample.outputs > 1:  # the normal map is then curved, and its Newton steps often fall short
+            trained = problem.geometry.polish(problem, trained)
         return self.best_of(iterate, self.score(weighted), self.score(trained))
 
 

@@ -141,7 +141,8 @@ class Sample:
                 coefficients += np.linalg.lstsq(known / scale, rest)[0] / scale
                 rest = self.points[:, column] - known @ coefficients
             noise = sizes[:, column] + sizes[:, others] @ np.abs(coefficients)
-            chosen[column] = (np.abs(rest) > 16 * UNIT * (noise + np.median(noise))).any()
+            noise += np.median(noise[sizes[:, column] > 0])  # the fit spreads rounding to rows of size 0 too
+            chosen[column] = len(others) < len(rest) and (np.abs(rest) > 16 * UNIT * noise).any()
         return chosen[:-1]
 
     def _free_basis(self) -> Floats:

@@ -16,11 +16,12 @@ class NewtonInsertion(Penalised):
 
     def solve(self, iterate: Iterate, pricing: Pricing) -> Iterate:
         problem = self.problem
-        weighted = semismooth_newton(problem, iterate.measure.extended(pricing.nodes))
-        trained = problem.geometry.train(problem, facings.unshare(weighted, ~problem.sample.free_columns))
-        trained = semismooth_newton(problem, trained)
-        if problem.sample.outputs > 1:  # the normal map is then curved, and its Newton steps often fall short
-            trained = problem.geometry.polish(problem, trained)
+        # With several outputs the normal map is curved, and its Newton steps leave a dust of neurons.
+        outer = semismooth_newton if problem.sample.outputs == 1 else problem.geometry.polish
+        weighted = outer(problem, iterate.measure.extended(pricing.nodes))
+        trained = outer(
+            problem, problem.geometry.train(problem, facings.unshare(weighted, ~problem.sample.free_columns))
+        )
         return self.best_of(iterate, self.score(weighted), self.score(trained))
 
 

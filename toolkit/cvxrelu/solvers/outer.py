@@ -42,17 +42,17 @@ class OuterProblem:
         )
 
 
-def add_penalty_hessian(problem: Problem, gram: Floats, weights: Floats, concavity: float = 1.0) -> Floats:
+def add_penalty_hessian(problem: Problem, gram: Floats, weights: Floats) -> Floats:
     """Return the Hessian of J in nonzero `weights` (N, m), given that of the loss for one output.
 
-    `gram` may go on with rows for free terms. `concavity` scales the part that comes from phi''.
+    `gram` may go on with rows for free terms.
     """
     count, outputs = weights.shape
     sizes = sizes_of(weights)
     units = weights / sizes[:, None]
     along = units[:, :, None] * units[:, None, :]
     bend, turn = (
-        concavity * problem.penalty.second_derivative(sizes),
+        problem.penalty.second_derivative(sizes),
         problem.penalty.derivative(sizes) / sizes,
     )
     blocks = bend[:, None, None] * along + turn[:, None, None] * (np.eye(outputs) - along) * (outputs > 1)

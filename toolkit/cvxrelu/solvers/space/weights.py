@@ -4,7 +4,7 @@ from itertools import chain
 
 import numpy as np
 
-from cvxrelu.arrays import Floats, row_dots, sizes_of
+from cvxrelu.arrays import Floats, Mask, row_dots, sizes_of
 from cvxrelu.solvers.measure import Measure
 from cvxrelu.solvers.outer import OuterProblem
 from cvxrelu.solvers.problem import Problem
@@ -39,11 +39,13 @@ def solve_weights(problem: Problem, measure: Measure, precision: float = 0.0) ->
     return outer.measure(weights)
 
 
-def _step(outer: OuterProblem, weights: Floats, concavity: float) -> Floats | None:
+def _step(
+    outer: OuterProblem, weights: Floats, concavity: float, leaving: Mask | bool = False
+) -> Floats | None:
     """Return the minimiser of the quadratic model, or None if the model is not convex."""
     problem, (count, outputs) = outer.problem, weights.shape
     sizes, p = sizes_of(weights), outer.correlations(weights)
-    present = sizes > 1e-9 * sizes.max()
+    present = (sizes > 1e-9 * sizes.max()) & ~np.asarray(leaving)
     directions = np.where(sizes[:, None] > 0, weights, p)  # an absent neuron would enter along p
     directions = directions / np.maximum(sizes_of(directions), 1e-300)[:, None]
     prices = problem.alpha * problem.penalty.derivative(sizes)
@@ -62,6 +64,9 @@ def _step(outer: OuterProblem, weights: Floats, concavity: float) -> Floats | No
     step = bounded_qp.solve(hessian, force, lower, free, 1e-11 * problem.alpha)
     if step is None or not np.isfinite(step).all():
         return None
+    vanishing = step[:count] <= -sizes
+    if outputs > 1 and (vanishing & present).any():  # a weight that goes to 0 cannot also turn
+        return _step(outer, weights, concavity, vanishing | leaving)
     moved = weights.copy()
     np.add.at(moved, owners, step[:, None] * directions)
-    return np.where((step[:count] > -sizes)[:, None], moved, 0.0)
+    return np.where(vanishing[:, None], 0.0, moved)

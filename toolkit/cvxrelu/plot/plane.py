@@ -37,7 +37,10 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     ends = middle + half * np.stack([feet - along, feet + along], axis=1)
     sizes = sizes_of(result.solution.outer)[crossing]
     widths = 0.2 + 1.3 * sizes / sizes.max(initial=1e-300)
-    ax.add_collection(LineCollection(list(ends), colors=style.MARK, linewidths=widths, label="kink lines"))
+    if crossing.any():
+        ax.add_collection(
+            LineCollection(list(ends), colors=style.MARK, linewidths=widths, label="kink lines")
+        )
     ax.plot(
         *X.T,
         ".",

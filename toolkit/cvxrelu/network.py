@@ -156,13 +156,18 @@ class Network:
         return lines.reshape(len(points), *self.affine.shape) + self.affine
 
 
-def active_sums(nodes: Floats, x: Floats, pieces: Floats) -> Floats:
-    """Sum the rows of `pieces` whose neuron is active at each x, by a sweep over the kinks, without a K x N matrix."""
+def kink_positions(nodes: Floats) -> Floats:
+    """Return -b / a for each node (a, b). A constant counts as facing right, with its kink at -inf or inf."""
     a, b = nodes.T
     with np.errstate(over="ignore"):
-        kinks = np.divide(-b, a, out=np.where(b > 0, -np.inf, np.inf), where=a != 0)
+        return np.asarray(np.divide(-b, a, out=np.where(b > 0, -np.inf, np.inf), where=a != 0))
+
+
+def active_sums(nodes: Floats, x: Floats, pieces: Floats) -> Floats:
+    """Sum the rows of `pieces` whose neuron is active at each x, without a K x N matrix."""
+    kinks = kink_positions(nodes)
     order = np.argsort(kinks)
-    faces_left, pieces = a[order, None] < 0, pieces[order]
+    faces_left, pieces = nodes[order, :1] < 0, pieces[order]
     passed = running_sums(np.where(faces_left, 0.0, pieces))
     ahead = running_sums(np.where(faces_left, pieces, 0.0)[::-1])[::-1]
     return np.take(passed + ahead, np.searchsorted(kinks[order], x, side="right"), axis=0)

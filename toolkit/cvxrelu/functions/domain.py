@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import roots_legendre
 
 from cvxrelu import checks
-from cvxrelu.arrays import Floats
+from cvxrelu.arrays import Floats, sizes_of
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import fit
 from cvxrelu.result import Result
@@ -129,8 +129,7 @@ def norm_on(
             np.abs(checks.finite_array(function(quadrature(domain, points)[0]), "the function")).max() or 1
         )
     result = fit_function(function, domain, alpha, points=points, **options)
-    network = result.solution
-    norm = np.linalg.norm(network.outer.reshape(network.width, result.data.targets[0].size), axis=1).sum()
+    norm = sizes_of(result.solution.outer).sum()
     return NormEstimate(result.lower_bound / float(alpha) * (1 - 4 * UNIT), float(norm), result.rmse)
 
 

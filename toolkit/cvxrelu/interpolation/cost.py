@@ -11,7 +11,7 @@ from cvxrelu import checks
 from cvxrelu.arrays import Floats, group_sums
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation.chords import Chords
-from cvxrelu.network import Network
+from cvxrelu.network import Network, kink_positions
 from cvxrelu.rounding import UNIT
 from cvxrelu.solvers import facings
 from cvxrelu.solvers.measure import Measure
@@ -91,7 +91,7 @@ def split_kinks(network: Network, x: ArrayLike, fraction: float = 1.0) -> Networ
     if checks.positive(fraction, "fraction") > 1:
         raise InputError(f"fraction must be at most 1, got {fraction}")
     points, (a, b) = np.unique(checks.vector(x, "x")), _one_input(network).nodes.T
-    kinks = np.divide(-b, a, out=np.full(len(a), np.inf), where=a != 0)
+    kinks = kink_positions(network.nodes)
     after = np.searchsorted(points, kinks)
     within = np.flatnonzero((after > 0) & (after < len(points)))
     left, right = points[after[within] - 1], points[after[within]]

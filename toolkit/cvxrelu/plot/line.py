@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from cvxrelu import checks
 from cvxrelu.arrays import Floats, by_row, sizes_of
 from cvxrelu.errors import InputError
-from cvxrelu.network import Network
+from cvxrelu.network import Network, kink_positions
 from cvxrelu.plot import plane, style
 from cvxrelu.result import Result
 
@@ -33,8 +33,7 @@ def measure(result: Result, ax: Axes | None = None, *, against: str = "kink") ->
     by_kink = checks.one_of(against, "against", ("kink", "angle")) == "kink"
     name = style.input_name(result)
     ax, weights, x = style.axes(ax), _signed(result.solution.outer), result.data.inputs[:, 0]
-    a, b = result.network.nodes.T
-    kinks = np.divide(-b, a, out=np.full(len(a), -np.inf), where=a != 0)
+    a, kinks = result.network.inner[:, 0], kink_positions(result.network.nodes)
     outside = (kinks < x.min() - 1e-9 * np.ptp(x)) | (kinks > x.max() + 1e-9 * np.ptp(x))
     positions = kinks.clip(x.min(), x.max()) if by_kink else _angles(result.solution)
     ax.axhline(0, color=style.DATA, linewidth=0.8)

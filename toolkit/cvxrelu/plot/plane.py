@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 
-from cvxrelu.arrays import Floats, sizes_of
+from cvxrelu.arrays import Floats, by_row, sizes_of
 from cvxrelu.errors import InputError
 from cvxrelu.plot import style
 from cvxrelu.result import Result
@@ -84,7 +84,7 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     squares = (first**2 + second**2).ravel()
     sphere = np.column_stack([2 * first.ravel(), 2 * second.ravel(), 1 - squares])
     norms = 1 + squares if result.settings.penalize_bias else np.maximum(2 * np.sqrt(squares), 1e-3)
-    q = ((data.targets - result.solution(data.inputs)).T * data.weights).T
+    q = by_row(data.weights, data.targets - result.solution(data.inputs))
     points = np.column_stack([data.inputs, np.ones(len(q))])
     blocks = np.array_split(sphere / norms[:, None], 1 + len(q) // 40)
     p = np.concatenate([np.maximum(block @ points.T, 0) @ q for block in blocks]) / (

@@ -6,6 +6,7 @@ A *place* is 2i for corner i of the `Circle`, and 2i + 1 for the inside of the a
 import numpy as np
 
 from cvxrelu.arrays import Floats, Ints
+from cvxrelu.network import kink_positions
 from cvxrelu.oracles.circle import Circle
 from cvxrelu.rounding import UNIT
 from cvxrelu.solvers.measure import Measure
@@ -14,10 +15,8 @@ from cvxrelu.solvers.sample import Sample
 
 def locate(circle: Circle, nodes: Floats) -> Ints:
     """Return each node's place. A kink within rounding of a data point is at its corner."""
-    a, b = nodes.T
+    a, kinks = nodes[:, 0], kink_positions(nodes)
     points, n = circle.points, len(circle.points)
-    with np.errstate(over="ignore"):
-        kinks = np.divide(-b, a, out=np.where(b > 0, -np.inf, np.inf), where=a != 0)
     after = np.searchsorted(points, kinks)
     below, above = points[np.maximum(after - 1, 0)], points[np.minimum(after, n - 1)]
     nearest = np.where(kinks - below < above - kinks, after - 1, after).clip(0, n - 1)

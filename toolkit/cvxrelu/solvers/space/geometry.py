@@ -5,7 +5,7 @@ from copy import copy
 import numpy as np
 from scipy import sparse
 
-from cvxrelu.arrays import Floats, by_row
+from cvxrelu.arrays import Floats, by_row, group_sums
 from cvxrelu.oracles.sphere import Sphere
 from cvxrelu.solvers.least_squares import LeastSquares
 from cvxrelu.solvers.measure import Measure
@@ -55,7 +55,7 @@ class Space:
 
     def grid(self, measure: Measure, violators: Floats) -> Floats | None:
         nodes = np.vstack([measure.nodes, violators])
-        columns = len(nodes) * (1 if self.sample.skip else 2) * self.sample.targets[0].size
+        columns = len(nodes) * (1 if self.sample.skip else 2) * self.sample.outputs
         return nodes if 0 < columns <= _CONIC_IS_QUICK else None
 
     def least_squares(self, nodes: Floats, values: Floats) -> DenseLeastSquares:
@@ -92,6 +92,5 @@ class Space:
         )
         if len(first) == measure.width:
             return measure
-        vectors = np.zeros((len(first), measure.nodes.shape[1]))
-        np.add.at(vectors, which, by_row(measure.sizes, measure.nodes))
+        vectors = group_sums(which, by_row(measure.sizes, measure.nodes), len(first))
         return self.sample.measure(vectors, np.sign(measure.weights[first]), measure.affine)

@@ -3,17 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cvxrelu import penalties
+from cvxrelu import losses, penalties
 from cvxrelu.certificate import Certificate, LocalCertificate
 from cvxrelu.errors import ConvergenceWarning, CvxreluError, InputError, ScaleWarning
 from cvxrelu.network import Network
 from cvxrelu.penalties import Penalty
 from cvxrelu.result import Result, Round, Status, load
+from cvxrelu.shapes import Shape
 
 if TYPE_CHECKING:
     from cvxrelu import experiments, functions, interpolation, plot
     from cvxrelu.fitting.fit import fit
     from cvxrelu.interpolation import interpolate
+    from cvxrelu.modelling import NetworkVariable, Problem, grid_problem
 
 __all__ = [
     "Certificate",
@@ -22,24 +24,33 @@ __all__ = [
     "InputError",
     "LocalCertificate",
     "Network",
+    "NetworkVariable",
     "Penalty",
+    "Problem",
     "Result",
     "Round",
     "ScaleWarning",
+    "Shape",
     "Status",
     "experiments",
     "fit",
     "functions",
+    "grid_problem",
     "interpolate",
     "interpolation",
     "load",
+    "losses",
     "penalties",
     "plot",
 ]
 
 # These need CVXPY, Matplotlib or Numba, which take a second to import, so they load on first use.
 _LAZY_MODULES = ("experiments", "functions", "interpolation", "plot")
-_LAZY_NAMES = {"fit": "cvxrelu.fitting.fit", "interpolate": "cvxrelu.interpolation"}
+_LAZY_NAMES = {
+    "fit": "cvxrelu.fitting.fit",
+    "interpolate": "cvxrelu.interpolation",
+    **dict.fromkeys(("NetworkVariable", "Problem", "grid_problem"), "cvxrelu.modelling"),
+}
 
 
 def __getattr__(name: str) -> Any:

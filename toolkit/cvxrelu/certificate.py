@@ -82,7 +82,10 @@ class Certificate:
         For interpolation, the dual function at each row. Where it is present the bound rests on it,
         and `dual` is only its rounded second difference.
     epsilon : float or None
-        For interpolation, a proven bound on how far the network misses its constraints.
+        How far the network misses its constraints: a proven bound for interpolation, and as measured
+        for a shape or a `Problem`.
+    masses : (P, 2) array or None
+        For a shape, rows (x, q) that join those of the data in p. They stand for its conditions.
     """
 
     lower_bound: float
@@ -94,6 +97,7 @@ class Certificate:
     local: LocalCertificate | None = None
     eta: Floats | None = None
     epsilon: float | None = None
+    masses: Floats | None = None
 
     def __repr__(self) -> str:
         local = "" if self.local is None else f", local conditions {'hold' if self.local.holds else 'fail'}"
@@ -101,7 +105,9 @@ class Certificate:
 
 
 def relative_gap(objective: float, lower_bound: float, floor: float) -> float:
-    """Return (objective - lower_bound) / |objective|: never negative, and 0 if |objective| <= floor."""
+    """Return (objective - lower_bound) / |objective|: never negative, and 0 if both are within floor of 0."""
     if not math.isfinite(objective) or math.isnan(lower_bound):
         return math.inf
-    return 0.0 if abs(objective) <= floor else max(objective - lower_bound, 0.0) / abs(objective)
+    if lower_bound >= objective or max(abs(objective), -lower_bound) <= floor:
+        return 0.0
+    return (objective - lower_bound) / abs(objective) if objective else math.inf

@@ -53,6 +53,14 @@ def columns(values: ArrayLike, name: str) -> Floats:
     return array[:, 0] if array.shape[1] == 1 else array
 
 
+def labels(values: ArrayLike, name: str) -> Floats:
+    """Return two classes as -1 and 1."""
+    given = vector(values, name)
+    if not (np.isin(given, (-1, 1)).all() or np.isin(given, (0, 1)).all()):
+        raise InputError(f"{name} must be -1 and 1, or 0 and 1; got the values {np.unique(given)[:5]}")
+    return np.where(given > 0, 1.0, -1.0)
+
+
 def positive(value: object, name: str) -> float:
     """Return a finite number above zero."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) < np.inf:

@@ -1,6 +1,6 @@
 """The data of a problem, and the optional change to standard units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -72,6 +72,17 @@ class Data:
             )
         return cls(frozen(inputs), frozen(targets), frozen(weights / running_sums(weights)[-1]))
 
+    def without_rows(self) -> Self:
+        """Return only the shape of a row, and the names."""
+        return replace(self, inputs=self.inputs[:0], targets=self.targets[:0], weights=self.weights[:0])
+
+    def require_rows(self, purpose: str) -> None:
+        """Refuse what cannot be done for a result without data."""
+        if not len(self.weights):
+            raise InputError(
+                f"{purpose} needs data, and a model-only file or the result of a Problem holds none"
+            )
+
     def moments(self, columns: Floats) -> tuple[Floats, Floats]:
         """Return the weighted mean and standard deviation (ddof 0), exact for a constant column."""
         first = columns[self.weights.argmax()]
@@ -94,14 +105,16 @@ class Scaling:
         checks.positive(np.append(self.input_scale, self.target_scale).min(), "every scale")
 
     @classmethod
-    def of(cls, data: Data, standardize: bool) -> Self:
-        """Return the map to mean 0 and deviation 1, or the identity. A constant keeps its scale."""
+    def of(cls, data: Data, standardize: bool, labels: bool = False) -> Self:
+        """Return the map to mean 0 and deviation 1, or the identity. A constant keeps its scale, as do `labels`."""
         columns = np.column_stack([data.inputs, data.targets])
         shift, scale = np.zeros(columns.shape[1]), np.ones(columns.shape[1])
         if standardize:
             shift, deviation = data.moments(columns)
             scale = np.where(deviation > 0, deviation, 1.0)
         count, outputs = data.inputs.shape[1], data.targets.shape[1:]
+        if labels:
+            shift[count:], scale[count:] = 0, 1
         targets = (frozen(part[count:].reshape(outputs)) for part in (shift, scale))
         return cls(frozen(shift[:count]), frozen(scale[:count]), *targets)
 

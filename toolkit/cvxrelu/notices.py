@@ -34,6 +34,8 @@ def warn(result: Result, advice: Mapping[Status, str] | None = None) -> None:
 
 def _far_from_unit_scale(result: Result) -> list[str]:
     inputs = result.data.inputs[result.data.weights > 0]
+    if not len(inputs):
+        return []
     spans = np.ptp(inputs, axis=0)
     far = inputs[:, (spans > 0) & ((np.abs(inputs).max(axis=0) > 1e3) | (spans < 1e-3))]
     if not far.size:

@@ -40,6 +40,16 @@ class Penalty(ABC):
     meets_a1: ClassVar[bool] = False
     meets_a2: ClassVar[bool] = False
 
+    @property
+    def linear(self) -> bool:
+        """Whether phi is known to be a multiple of t. A subclass of a linear penalty may have changed it."""
+        return type(self) in (L1, Proportional)
+
+    @property
+    def first_slope(self) -> float:
+        """phi'(0)."""
+        return float(self.derivative(np.zeros(1))[0])
+
     @abstractmethod
     def value(self, t: Floats) -> Floats:
         """Return phi(t)."""
@@ -97,6 +107,22 @@ class L1(Penalty):
 
     def _prox_candidates(self, size: Floats, step: float) -> list[Floats]:
         return [size - step]
+
+
+@dataclass(frozen=True)
+class Proportional(Penalty):
+    """phi(t) = slope t. Inside a solve it stands for a concave penalty that lies above it."""
+
+    slope: float
+
+    def value(self, t: Floats) -> Floats:
+        return self.slope * t
+
+    def derivative(self, t: Floats) -> Floats:
+        return np.full(np.shape(t), self.slope)
+
+    def second_derivative(self, t: Floats) -> Floats:
+        return np.zeros(np.shape(t))
 
 
 @dataclass(frozen=True)
@@ -258,6 +284,27 @@ def resolve(penalty: str | Penalty, gamma: float | None, unit: float) -> Penalty
     if gamma is not None:
         raise InputError(f"gamma={gamma!r} has no effect on the l1 penalty; choose one such as mixed_log")
     return L1()
+
+
+def chord_slope(penalty: Penalty, level: float) -> float:
+    """Return s with phi(t) >= s t for every t with phi(t) <= level.
+
+    Such t are at most any M with phi(M) > level, and up to M the concave phi lies above its chord.
+    A bounded phi may have no such M.
+    """
+    level *= 1 + 1e-12
+    if not 0 < level < 1e130:
+        return 0.0
+    sizes = level * 2.0 ** np.arange(200)  # phi(t) <= t, so M is no smaller than the first of these
+    for _ in range(3):
+        values = penalty.value(sizes)
+        above = np.flatnonzero((values > level) & (values <= sizes * (1 + 1e-12)))  # an overflow is no value
+        if not len(above):
+            return 0.0
+        first = above[0]
+        chord = values[first] / sizes[first]
+        sizes = np.linspace(sizes[max(first - 1, 0)], sizes[first], 2000)
+    return float(chord * (1 - 1e-12))
 
 
 def _check_shape(penalty: Penalty, unit: float) -> None:

@@ -1,7 +1,7 @@
 """The one type that every solve returns."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
@@ -10,7 +10,9 @@ import numpy as np
 from cvxrelu.certificate import Certificate, relative_gap
 from cvxrelu.data import Data, Scaling
 from cvxrelu.errors import InputError
+from cvxrelu.losses import kind_of
 from cvxrelu.network import Network
+from cvxrelu.shapes import Shape
 
 
 class Status(StrEnum):
@@ -61,13 +63,18 @@ class Round:
 class Settings:
     """The problem that was solved, with every default filled in, and None for what does not apply.
 
-    `task` is "fit", "interpolate" or "classify". The rest are the options of those functions.
+    `task` is "fit", "interpolate", "classify", or "model" for a `Problem`. The rest are the options of
+    those functions, with `delta` and `quantile` from the loss.
     """
 
     task: str = "fit"
     alpha: float | None = None
     penalty: str = "l1"
     gamma: float | None = None
+    loss: str | None = None
+    delta: float | None = None
+    quantile: float | None = None
+    shape: Shape | None = None
     skip: bool
     intercept: bool = False
     penalize_bias: bool = True
@@ -126,6 +133,10 @@ class Result:
     estimated_gap : float or None
         Where an l1 proof fell short, the gap that would hold if the search had missed no node. It
         is an estimate, and proves nothing.
+    others : tuple of Network
+        The networks of a `Problem` after the first, in the order in which they were declared.
+    source : object
+        What `grid_problem` needs and no file can hold: the `Problem`, or a penalty of your own.
     """
 
     status: Status
@@ -138,6 +149,8 @@ class Result:
     data: Data
     check: Comparison | None = None
     estimated_gap: float | None = None
+    others: tuple[Network, ...] = ()
+    source: object = field(default=None, metadata={"saved": False})
 
     def __post_init__(self) -> None:
         if not self.data.inputs.shape[1] == self.solution.n_inputs == len(self.scaling.input_scale):
@@ -157,14 +170,28 @@ class Result:
 
     @property
     def gap(self) -> float:
-        """(objective - lower_bound) / |objective|, or 0 for an objective below `certificate.gap_floor`."""
+        """(objective - lower_bound) / |objective|, or 0 if both are within `certificate.gap_floor` of 0."""
         return relative_gap(self.objective, self.lower_bound, self.certificate.gap_floor)
 
     @property
     def rmse(self) -> float:
         """The weighted root mean squared error over the data and the outputs, in the caller's units."""
+        self.data.require_rows("the RMSE")
         errors = self.network(self.data.inputs) - self.data.targets
         return float(np.sqrt(np.mean(self.data.weights @ errors**2)))
+
+    @property
+    def classifies(self) -> bool:
+        """Whether the targets are the labels -1 and 1, which the sign of the network predicts."""
+        return self.settings.task == "classify" or kind_of(self.settings.loss or "squared").classifies
+
+    @property
+    def error_rate(self) -> float:
+        """The weighted share of the labels that a classifier gets wrong. At 0 it predicts -1."""
+        self.data.require_rows("the error rate")
+        if not self.classifies:
+            raise InputError("only a classifier has an error rate; see rmse")
+        return float(self.data.weights @ ((self.network(self.data.inputs) > 0) != (self.data.targets > 0)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one versioned JSON file, which `cvxrelu.load` reads. It includes the data."""

@@ -76,9 +76,10 @@ class Job:
     input_names: tuple[str, ...]
     target_name: str
     lines: list[int]
+    weights: Floats | None
 
     @classmethod
-    def read(cls, arguments: argparse.Namespace) -> Self:
+    def read(cls, arguments: argparse.Namespace, weights: str | None = None) -> Self:
         """Check the outputs and read the columns."""
         check_outputs([arguments.out, arguments.plot], [arguments.file])
         if arguments.plot:
@@ -87,8 +88,9 @@ class Job:
             picture_format(arguments.plot)
         table = Table.read(arguments.file)
         chosen = [table.find(column) for column in arguments.x or []]
-        others = [index for index in range(len(table.names)) if index not in chosen]
-        if len(table.names) < 2 or not others:
+        weighting = [] if weights is None else [table.find(weights)]
+        others = [index for index in range(len(table.names)) if index not in chosen + weighting]
+        if len(table.names) < 2 + len(weighting) or not others:
             raise InputError(
                 f"{table.source} needs a column for x and another for y, separated by a comma, semicolon or "
                 f"tab; it has {quoted(table.names)}"
@@ -106,6 +108,7 @@ class Job:
             names,
             table.names[target],
             [line for line, _ in table.rows],
+            table.numbers(weighting)[:, 0] if weighting else None,
         )
 
     def report(self, result: Result, details: dict[str, str], extra: dict[str, Any]) -> int:
@@ -129,7 +132,7 @@ class Job:
             "lower_bound": result.lower_bound,
             "gap": result.gap,
             "width": result.network.width,
-            "rmse": result.rmse,
+            **({"error_rate": result.error_rate} if result.classifies else {"rmse": result.rmse}),
             "rows": len(self.targets),
             "standardize": result.settings.standardize,
         }
@@ -143,7 +146,9 @@ class Job:
             "units": units if result.settings.standardize else "as in the file, not standardised",
             **details,
             "width": result.network.width,
-            "error": f"{result.rmse:.6g} (RMSE, in the units of the file)",
+            "error": f"{result.error_rate:.2%} misclassified"
+            if result.classifies
+            else f"{result.rmse:.6g} (RMSE, in the units of the file)",
             "objective": f"{result.objective:.10g}",
             "bound": f"{_rounded_down(result.lower_bound)} (no network of any width is below this)",
             "gap": f"{result.gap:.2g}",

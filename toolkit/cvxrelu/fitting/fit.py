@@ -1,23 +1,22 @@
 """`fit`: check the options, solve, and hand back a result in the caller's terms."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks, notices, penalties
+from cvxrelu import checks, losses, notices, penalties, shapes
 from cvxrelu.arrays import frozen
-from cvxrelu.certificate import relative_gap
 from cvxrelu.data import Data, Scaling
 from cvxrelu.errors import InputError
-from cvxrelu.fitting import routes, stages
+from cvxrelu.fitting import routes
+from cvxrelu.losses import Loss
 from cvxrelu.network import Network
 from cvxrelu.penalties import Curved, Penalty
-from cvxrelu.result import Result, Round, Settings, Status
-from cvxrelu.solvers.clock import Clock
+from cvxrelu.result import Result, Round, Settings
+from cvxrelu.shapes import Shape
 from cvxrelu.solvers.loop import Run
-from cvxrelu.solvers.problem import Problem
 from cvxrelu.solvers.sample import Sample
 
 
@@ -28,6 +27,8 @@ def fit(
     *,
     penalty: str | Penalty = "l1",
     gamma: float | None = None,
+    loss: str | Loss = "squared",
+    shape: Shape | str | Sequence[str] | None = None,
     skip: bool = False,
     intercept: bool = False,
     penalize_bias: bool = True,
@@ -46,10 +47,10 @@ def fit(
 
     Minimises, over the width N, nodes (a_n, b_n) of norm 1 and outer weights c_n,
 
-        J = 1/2 sum_k w_k (f(x_k) - y_k)^2 + alpha sum_n phi(|c_n|),
+        J = sum_k w_k l(f(x_k), y_k) + alpha sum_n phi(|c_n|),
         f(x) = sum_n c_n relu(a_n . x + b_n),
 
-    where the weights w_k sum to 1 and are 1/K by default.
+    where the weights w_k sum to 1 and are 1/K by default, and by default l = (f - y)^2 / 2.
 
     Parameters
     ----------
@@ -57,11 +58,19 @@ def fit(
     y : (K,) array, or (K, m) for m outputs
         The outputs share their nodes. Each c_n is then a vector, and |.| its norm.
     alpha : float, optional
-        By default s / 1000, where s is the standard deviation of y (1 with `standardize`).
+        By default s / 1000, where s is the standard deviation of y (1 with `standardize`). With
+        a loss other than "squared" and "huber" it is 1 / 1000.
     penalty : str or Penalty
         phi: "l1", "log", "mixed_log", "mcp", "mixed_mcp", "scad", "rational", or your own.
     gamma : float, optional
         The concavity of a named penalty, by default 1 / s. At 0 every penalty is l1.
+    loss : str or Loss
+        "squared", "huber" (with delta = s / 10), "absolute", "quantile" (the median), "logistic" or
+        "hinge"; or an object such as `losses.Huber(0.5)` or `losses.Quantile(0.9)`. For the last two
+        names y holds labels, 0 and 1 or -1 and 1, which are never standardised.
+    shape : str, sequence of str, or Shape, optional
+        For one input: "increasing", "decreasing", "convex", "concave", or a `Shape` with bounds and
+        points. It holds on the whole range of the data, and the bound is for the networks that have it.
     skip : bool
         Add an unpenalised affine term to f.
     intercept : bool
@@ -71,7 +80,7 @@ def fit(
         l1 trend filtering.
     standardize : bool
         Solve for X and y shifted to mean 0 and scaled to deviation 1. That is a different problem,
-        to which alpha, gamma, the objective and the bound then belong. The network still takes and
+        to which alpha, gamma, delta, the objective and the bound then belong. The network still takes and
         returns the caller's units.
     sample_weight : (K,) array, optional
         Nonnegative, in any scale.
@@ -89,7 +98,8 @@ def fit(
         warm start and the other starts.
     solver : str
         An installed CVXPY solver; or "newton" for Algorithm 1 of Pieper and Petrosyan, which uses no
-        CVXPY; or "proximal" for its first-order variant, which seldom reaches a small `tol`.
+        CVXPY; or "proximal" for its first-order variant, which seldom reaches a small `tol`. These two,
+        like several outputs, need the squared loss and no shape.
     seed : int
         Seeds every random choice. A fit with one input and one output makes none.
     callback : callable, optional
@@ -116,45 +126,45 @@ def fit(
     >>> print(result.status, result.network.kinks.round(3))
     optimal [0.3]
     """
-    clock = Clock(None if time_limit is None else checks.positive(time_limit, "time_limit"))
-    if callback is not None and not callable(callback):
-        raise InputError(f"callback must be a function of one Round, got {callback!r}")
-    run = Run(clock, checks.whole(max_rounds, "max_rounds", least=0), callback)
-    data = Data.checked(X, y, sample_weight)
-    scaling = Scaling.of(data, checks.flag(standardize, "standardize"))
+    run = Run.checked(time_limit, max_rounds, callback)
+    kind = losses.kind_of(loss)
+    data = Data.checked(
+        X, checks.labels(y, f"y, for the {kind.name} loss,") if kind.classifies else y, sample_weight
+    )
+    scaling = Scaling.of(data, checks.flag(standardize, "standardize"), kind.classifies)
     mean, deviation = (np.linalg.norm(moment) for moment in data.moments(data.targets))
-    unit = 1.0 if standardize else float(deviation or mean or 1.0)
-    phi = penalties.resolve(penalty, gamma, unit)
-    alpha = unit / 1000 if alpha is None else checks.moderate(alpha, "alpha")
-    solver = routes.named(solver)
+    unit = 1.0 if standardize or kind.classifies else float(deviation or mean or 1.0)
+    phi, loss = penalties.resolve(penalty, gamma, unit), losses.resolve(loss, unit)
+    alpha = unit ** (loss.degree - 1) / 1000 if alpha is None else checks.moderate(alpha, "alpha")
     settings = Settings(
         alpha=alpha,
         penalty=phi.name,
         gamma=float(phi.gamma) if isinstance(phi, Curved) else None,
+        loss=loss.name,
+        **vars(loss),
+        shape=shapes.resolve(shape),
         skip=checks.flag(skip, "skip"),
         intercept=checks.flag(intercept, "intercept"),
         penalize_bias=checks.flag(penalize_bias, "penalize_bias"),
         standardize=bool(standardize),
         tol=checks.positive(tol, "tol"),
-        solver=solver,
+        solver=routes.named(solver),
         seed=checks.whole(seed, "seed", least=0),
         proof_budget=checks.positive(proof_budget, "proof_budget"),
     )
     if start is not None:
         _check_start(start, data)
 
-    sample = Sample(data, scaling, skip=skip, intercept=intercept, penalize_bias=penalize_bias)
-    problem = Problem(routes.geometry(sample, seed, proof_budget, clock), alpha, phi, clock)
-    model = routes.model(problem, solver, settings.tol)
-    first = (
-        None if start is None else problem.geometry.polish(problem, sample.admit(scaling.to_problem(start)))
+    sample = Sample.of(data, scaling, settings)
+    first = None if start is None else scaling.to_problem(start)
+    (iterate, _, certificate, status), estimate = routes.solve(
+        sample, scaling, settings, loss, phi, run, first
     )
-    iterate, pricing, certificate, status = stages.solve(model, run, first)
 
-    estimate = None
-    if problem.convex and status is not Status.OPTIMAL and not problem.geometry.oracle.exact:
-        hoped = model.certify(iterate, replace(pricing, peak=max(pricing.found, alpha)))
-        estimate = relative_gap(iterate.objective, hoped.lower_bound, hoped.gap_floor)
+    if settings.shape:
+        x = np.append(data.inputs[sample.rows], [x for x, _ in settings.shape.through])
+        network = scaling.to_caller(iterate.measure.network())
+        certificate = replace(certificate, epsilon=settings.shape.miss(network, x.min(), x.max()))
     dual = np.zeros(data.targets.shape)
     dual[sample.rows] = certificate.dual
     bound = min(certificate.lower_bound, iterate.objective)
@@ -170,6 +180,7 @@ def fit(
         history=tuple(run.history),
         data=data,
         estimated_gap=estimate,
+        source=penalty if isinstance(penalty, Penalty) else None,
     )
     notices.warn(result)
     return result

@@ -1,16 +1,24 @@
-"""Choose the geometry and the model. Each is imported only when chosen: CVXPY and Numba load slowly."""
+"""Choose the model of a fit and solve it. CVXPY loads slowly, so it is imported only where it is used."""
 
+from dataclasses import replace
+from typing import Any
+
+from cvxrelu.certificate import relative_gap
+from cvxrelu.data import Scaling
 from cvxrelu.errors import InputError
-from cvxrelu.solvers.clock import Clock
+from cvxrelu.fitting import stages
+from cvxrelu.losses import Loss, Squared
+from cvxrelu.network import Network
+from cvxrelu.penalties import Penalty
+from cvxrelu.result import Settings, Status
+from cvxrelu.solvers.geometries import geometry_of
 from cvxrelu.solvers.insertion import NewtonInsertion, ProximalInsertion
-from cvxrelu.solvers.line.geometry import Line
+from cvxrelu.solvers.loop import Outcome, RestrictedModel, Run
 from cvxrelu.solvers.penalised import Penalised
-from cvxrelu.solvers.problem import Geometry, Problem
+from cvxrelu.solvers.problem import Problem
 from cvxrelu.solvers.sample import Sample
 
 _OWN = {"newton": NewtonInsertion, "proximal": ProximalInsertion}
-_MOST_DENSE_ROWS = 200_000
-_MOST_COLUMNS = {"inputs": 1000, "outputs": 50}
 
 
 def named(solver: object) -> str:
@@ -22,7 +30,7 @@ def named(solver: object) -> str:
     return conic.installed(solver, others=tuple(_OWN))
 
 
-def model(problem: Problem, solver: str, tol: float) -> Penalised:
+def least_squares_model(problem: Problem, solver: str, tol: float) -> Penalised:
     """Return the restricted model that a `named` solver stands for."""
     if solver in _OWN:
         return _OWN[solver](problem, tol)
@@ -31,17 +39,51 @@ def model(problem: Problem, solver: str, tol: float) -> Penalised:
     return Reweighting(problem, tol, solver)
 
 
-def geometry(sample: Sample, seed: int, proof_budget: float, clock: Clock) -> Geometry:
-    """Return the banded geometry where it applies, and otherwise the dense one."""
-    rows, inputs = len(sample.points), len(sample.metric) - 1
-    if inputs == sample.outputs == 1:
-        return Line(sample)
-    for name, count in (("rows", rows), ("inputs", inputs), ("outputs", sample.outputs)):
-        if count > (limit := _MOST_COLUMNS.get(name, _MOST_DENSE_ROWS)):
-            raise InputError(
-                f"the data has {count:,} {name}; with several inputs or outputs the limit is {limit:,}"
-            )
-    from cvxrelu.oracles.sphere import Sphere
-    from cvxrelu.solvers.space.geometry import Space
+def solve(
+    sample: Sample,
+    scaling: Scaling,
+    settings: Settings,
+    loss: Loss,
+    phi: Penalty,
+    run: Run,
+    start: Network | None,
+) -> tuple[Outcome[Any], float | None]:
+    """Return the outcome, and where an l1 proof fell short the gap that the search suggests."""
+    model: RestrictedModel[Any]
+    outcome: Outcome[Any]
+    if isinstance(loss, Squared) and settings.shape is None:
+        geometry = geometry_of(sample, settings.seed, settings.proof_budget or 0, run.clock)
+        problem = Problem(geometry, settings.alpha or 0, phi, run.clock)
+        model, oracle = least_squares_model(problem, str(settings.solver), settings.tol), geometry.oracle
+        outcome = stages.solve(model, run, geometry.polish(problem, sample.admit(start)) if start else None)
+    else:
+        _check_general(sample, settings)
+        from cvxrelu.solvers.convex import stages as convex_stages
+        from cvxrelu.solvers.convex.named import Named
 
-    return Space(sample, Sphere(sample.points, sample.metric, seed, proof_budget, lambda: clock.expired))
+        model = Named.of(sample, scaling, settings, loss, phi, run.clock)
+        oracle, starts = model.oracle, [model.sites[0].sample.admit(start)] if start else None
+        outcome = convex_stages.solve(model, run, settings.seed, starts)
+    iterate: Any
+    iterate, pricing, _, status = outcome
+    if not phi.linear or status is Status.OPTIMAL or oracle.exact:
+        return outcome, None
+    hoped = model.certify(iterate, replace(pricing, peak=max(pricing.found, iterate.threshold)))
+    return outcome, relative_gap(iterate.objective, hoped.lower_bound, hoped.gap_floor)
+
+
+def _check_general(sample: Sample, settings: Settings) -> None:
+    option = "shape" if settings.shape else f"loss {settings.loss}"
+    if settings.solver in _OWN:
+        raise InputError(
+            f"solver {settings.solver} cannot take {option}; use a CVXPY solver such as CLARABEL"
+        )
+    if sample.outputs > 1:
+        raise InputError(
+            f"{option} needs one output, and y has {sample.outputs} columns; fit them one by one"
+        )
+    if settings.shape and len(sample.metric) > 2:
+        raise InputError(
+            f"shape needs one input, and X has {len(sample.metric) - 1}; cvxrelu.Problem takes constraints at "
+            "given points"
+        )

@@ -16,7 +16,7 @@ from cvxrelu.solvers.search import search
 _LADDER_COSTS = 20  # about as much as this many proposals of the search
 
 
-def solve(model: Penalised, run: Run, start: Measure | None) -> Outcome:
+def solve(model: Penalised, run: Run, start: Measure | None) -> Outcome[Iterate]:
     """Solve the model's problem, from `start` if there is one."""
     problem, oracle = model.problem, model.problem.geometry.oracle
     record = partial(run.record, "l1")
@@ -72,7 +72,7 @@ class _Concave:
                 step = replace(self.model, problem=replace(self.problem, penalty=penalty))
                 warm = self._descend("search", step, warm).iterate.measure
 
-    def finish(self) -> Outcome:
+    def finish(self) -> Outcome[Iterate]:
         """Search with the moves, certify the result locally, and tighten the global bound."""
         measure = search(self.problem, self.best.measure) if self._open else self.best.measure
         final, pricing, _, status = self._descend("search", self.model, measure, prove=True)
@@ -93,7 +93,9 @@ class _Concave:
         limit = Status.STALLED if status is Status.OPTIMAL else status  # only the bound returned counts
         return Outcome(final, pricing, certificate, self.model.verdict(final, pricing, gap) or limit)
 
-    def _descend(self, stage: str, model: Penalised, measure: Measure, prove: bool = False) -> Outcome:
+    def _descend(
+        self, stage: str, model: Penalised, measure: Measure, prove: bool = False
+    ) -> Outcome[Iterate]:
         """Run the loop on this or a related problem, keeping whatever helps with this one."""
 
         def report(iterate: Iterate, certificate: Certificate) -> None:

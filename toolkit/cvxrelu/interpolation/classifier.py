@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from cvxrelu import checks, notices
 from cvxrelu.arrays import Floats, Ints, Mask
 from cvxrelu.data import Data, Scaling
-from cvxrelu.errors import ConflictingRows, InputError
+from cvxrelu.errors import ConflictingRows
 from cvxrelu.interpolation import proof
 from cvxrelu.interpolation.chords import Chords
 from cvxrelu.interpolation.socp import Cones
@@ -46,10 +46,7 @@ def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, to
     >>> print(result.status, result.network.width, round(result.objective, 9))
     optimal 1 4.0
     """
-    clock, given = Clock(), checks.vector(labels, "labels")
-    if not (np.isin(given, (-1, 1)).all() or np.isin(given, (0, 1)).all()):
-        raise InputError(f"labels must be -1 and 1, or 0 and 1; got the values {np.unique(given)[:5]}")
-    data = Data.checked(x, np.where(given > 0, 1, -1))
+    clock, data = Clock(), Data.checked(x, checks.labels(labels, "labels"))
     settings = Settings(
         task="classify",
         method="socp",
@@ -58,8 +55,7 @@ def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, to
         tol=checks.positive(tol, "tol"),
         solver="CLARABEL",
     )
-    moments = Scaling.of(data, standardize)
-    scaling = Scaling(moments.input_shift, moments.input_scale, np.array(0.0), np.array(1.0))
+    scaling = Scaling.of(data, standardize, labels=True)
     try:
         everything = Chords(data, scaling)
     except ConflictingRows as error:

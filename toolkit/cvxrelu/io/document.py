@@ -4,7 +4,10 @@ The keys are the names of the dataclasses' fields. Renaming or removing a field 
 new version and a migration here; the saved samples in the tests fail otherwise.
 """
 
+import dataclasses
+import math
 import os
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -22,9 +25,13 @@ VERSION = 1
 T = TypeVar("T")
 
 
-def write_document(path: str | os.PathLike[str], content: object) -> None:
+def write_document(path: str | os.PathLike[str], content: Any) -> None:
     """Save a dataclass. Floats are written so that they read back bit for bit."""
-    fields = msgspec.to_builtins(content, enc_hook=lambda array: array.tolist())
+    saved = {
+        f.name: getattr(content, f.name) for f in dataclasses.fields(content) if f.metadata.get("saved", True)
+    }
+    fields = msgspec.to_builtins(saved, enc_hook=lambda array: array.tolist())
+    _convert_scalars(fields, lambda value: str(value) if value in (math.inf, -math.inf) else value)
     write_bytes(path, msgspec.json.encode({"format": FORMAT, "version": VERSION, **fields}) + b"\n")
 
 
@@ -44,11 +51,31 @@ def read_document(path: str | os.PathLike[str], kind: type[T]) -> T:
         )
     try:
         fields["solution"] = _network_fields(fields["solution"])
+        fields["others"] = [_network_fields(network) for network in fields.get("others", [])]
+        fields.pop("source", None)
+        _restore_empty(fields)
+        _convert_scalars(fields, lambda value: float(value) if value in ("inf", "-inf") else value)
         return msgspec.convert(fields, kind, dec_hook=_array)
     except KeyError as error:
         raise InputError(f"{name} is damaged: the key {error} is missing") from error
     except (msgspec.ValidationError, InputError, TypeError) as error:
         raise InputError(f"{name} is damaged: {error}") from error
+
+
+def _convert_scalars(fields: dict[str, Any], convert: Callable[[Any], Any]) -> None:
+    """JSON has no infinity, so where an objective or a bound can be infinite it is written as text."""
+    for part in (fields, fields["certificate"], *fields["history"]):
+        for key in ("objective", "lower_bound", "gap", "estimated_gap", "peak"):
+            if key in part:
+                part[key] = convert(part[key])
+
+
+def _restore_empty(fields: dict[str, Any]) -> None:
+    """An empty list does not tell the shape of a row."""
+    network, data = fields["solution"], fields["data"]
+    if data["inputs"] == data["targets"] == fields["certificate"]["dual"] == []:
+        data["inputs"], data["targets"] = network.inner[:0], network.outer[:0]
+        fields["certificate"]["dual"] = network.outer[:0]
 
 
 def _network_fields(fields: dict[str, Any]) -> Network:

@@ -37,8 +37,9 @@ class Pricing:
 class Oracle(Protocol):
     """Searches all nodes for those where |p| exceeds a threshold."""
 
-    exact: bool
-    """Whether a search already gives a tight peak, so that `prove` has nothing to add."""
+    @property
+    def exact(self) -> bool:
+        """Whether a search already gives a tight peak, so that `prove` has nothing to add."""
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
         """Search, paying special attention to the nodes `near`."""

@@ -31,6 +31,8 @@ def summary(result: Result, figure: Figure | None = None) -> Figure:
 
 def _panels(result: Result) -> list[Callable[[Result, Axes], Axes]]:
     settings, inputs = result.settings, result.network.n_inputs
+    if not len(result.data.weights):
+        return [general.weights, rounds.gap]
     if inputs > 2:
         return [general.predictions, general.weights, rounds.gap]
     if inputs == 2:

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cvxrelu import checks
-from cvxrelu.arrays import Floats, by_row, sizes_of
+from cvxrelu.arrays import Floats, sizes_of
 from cvxrelu.errors import InputError
 from cvxrelu.network import Network, kink_positions
 from cvxrelu.plot import plane, style
@@ -57,7 +57,7 @@ def measure(result: Result, ax: Axes | None = None, *, against: str = "kink") ->
 
 
 def dual(result: Result, ax: Axes | None = None) -> Axes:
-    """Draw the dual variable p of the network's residual round the circle of nodes, between +-alpha.
+    """Draw the dual variable p of a fit round the circle of nodes, between +-alpha.
 
     The node at angle t is (cos t, sin t), scaled to norm 1. A neuron with a positive weight stands
     where p is positive. With several outputs this draws the norm of p, and with two inputs it is
@@ -67,10 +67,10 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
         return plane.dual(result, ax)
     if result.settings.alpha is None:
         raise InputError("only a fit has a dual variable within alpha; use plot.dual_function")
-    ax, data, alpha = style.axes(ax), result.scaling.apply(result.data), result.settings.alpha
-    x, own = data.inputs[:, 0], _angles(result.solution)
+    result.data.require_rows("this plot")
+    ax, (inputs, q), alpha = style.axes(ax), style.dual_terms(result), result.settings.alpha
+    x, own = inputs[:, 0], _angles(result.solution)
     # p(a, b) = sum_k q_k relu(a x_k + b) is itself a network, in b / |a|.
-    q = by_row(data.weights, data.targets - result.solution(x))
     some = np.arctan(-np.unique(x)[:: 1 + len(x) // 2000])
     angles = np.sort(
         np.concatenate([np.linspace(-np.pi, np.pi, 1501), some, some - np.copysign(np.pi, some), own])

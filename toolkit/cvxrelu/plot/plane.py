@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 
-from cvxrelu.arrays import Floats, by_row, sizes_of
+from cvxrelu.arrays import Floats, sizes_of
 from cvxrelu.errors import InputError
 from cvxrelu.plot import style
 from cvxrelu.result import Result
@@ -78,14 +78,14 @@ def nodes(result: Result, ax: Axes | None = None) -> Axes:
 
 
 def dual(result: Result, ax: Axes | None = None) -> Axes:
-    """Draw p / alpha for the network's residual, or its norm for several outputs, under the nodes."""
-    ax, data, places = style.axes(ax), result.scaling.apply(result.data), _projected(result)
+    """Draw p / alpha for a fit, or its norm for several outputs, under the nodes."""
+    places, ax = _projected(result), style.axes(ax)
     first, second = np.meshgrid(*[np.linspace(-1, 1, _SIDE) * _extent(result)] * 2)
     squares = (first**2 + second**2).ravel()
     sphere = np.column_stack([2 * first.ravel(), 2 * second.ravel(), 1 - squares])
     norms = 1 + squares if result.settings.penalize_bias else np.maximum(2 * np.sqrt(squares), 1e-3)
-    q = by_row(data.weights, data.targets - result.solution(data.inputs))
-    points = np.column_stack([data.inputs, np.ones(len(q))])
+    inputs, q = style.dual_terms(result)
+    points = np.column_stack([inputs, np.ones(len(q))])
     blocks = np.array_split(sphere / norms[:, None], 1 + len(q) // 40)
     p = np.concatenate([np.maximum(block @ points.T, 0) @ q for block in blocks]) / (
         result.settings.alpha or 1
@@ -109,6 +109,7 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
 
 
 def _two_inputs(result: Result) -> Floats:
+    result.data.require_rows("this plot")
     if result.network.n_inputs != 2:
         raise InputError(f"this plot needs two inputs, and the result has {result.network.n_inputs}")
     return result.data.inputs

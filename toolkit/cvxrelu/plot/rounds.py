@@ -11,10 +11,10 @@ from cvxrelu.result import Result
 
 
 def gap(result: Result, ax: Axes | None = None) -> Axes:
-    """Draw the proven gap after each round, stage by stage. A gap of 0 is drawn at 1e-16."""
+    """Draw the proven gap after each round, stage by stage. Gaps are cut off at 1e-16 and 100."""
     ax = style.axes(ax)
     stages = np.array([entry.stage for entry in result.history])
-    gaps = np.maximum([entry.gap for entry in result.history], 1e-16)
+    gaps = np.clip([entry.gap for entry in result.history], 1e-16, 1e2)
     looks = cycle(zip("os^v", (style.LINE, style.MARK, style.DATA, style.LIMIT), strict=True))
     for stage, (marker, color) in zip(dict.fromkeys(stages), looks, strict=False):
         rounds = np.flatnonzero(stages == stage)

@@ -1,9 +1,10 @@
 """What the plots share. Series differ in marker or dash too, so they read without colour."""
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from cvxrelu import checks
-from cvxrelu.arrays import Floats
+from cvxrelu.arrays import Floats, by_row
 from cvxrelu.errors import InputError
 from cvxrelu.result import Result
 
@@ -17,6 +18,19 @@ def axes(ax: Axes | None) -> Axes:
     from matplotlib import pyplot
 
     return pyplot.figure(layout="constrained").add_subplot()
+
+
+def dual_terms(result: Result) -> tuple[Floats, Floats]:
+    """Return the inputs and the q of a fit's dual variable, in the problem's units.
+
+    For plain least squares that is the network's own residual, and otherwise the certificate's.
+    """
+    data, settings, masses = result.scaling.apply(result.data), result.settings, result.certificate.masses
+    if settings.loss in (None, "squared") and masses is None:
+        return data.inputs, by_row(data.weights, data.targets - result.solution(data.inputs))
+    if masses is None or not masses.size:
+        return data.inputs, result.certificate.dual
+    return np.vstack([data.inputs, masses[:, :1]]), np.append(result.certificate.dual, masses[:, 1])
 
 
 def scatter(ax: Axes, x: Floats, y: Floats) -> None:
@@ -39,7 +53,12 @@ def marks(ax: Axes, x: Floats, y: Floats, name: str) -> None:
 
 def headline(result: Result) -> str:
     """Return the title of a plot of the network."""
-    return f"Width {result.network.width}" + f", RMSE {result.rmse:.3g}" * (result.settings.task == "fit")
+    title = f"Width {result.network.width}"
+    if result.settings.task != "fit":
+        return title
+    return title + (
+        f", {result.error_rate:.1%} misclassified" if result.classifies else f", RMSE {result.rmse:.3g}"
+    )
 
 
 def one_output(result: Result, values: Floats, output: int) -> Floats:
@@ -51,11 +70,13 @@ def one_output(result: Result, values: Floats, output: int) -> Floats:
 
 def target_name(result: Result, output: int) -> str:
     """Return the name of an output."""
+    result.data.require_rows("this plot")
     return (result.data.target_name or "y") + f"[{output}]" * (result.data.targets.ndim > 1)
 
 
 def input_name(result: Result) -> str:
     """Return the name of the one input."""
+    result.data.require_rows("this plot")
     if result.network.n_inputs != 1:
         raise InputError(
             f"this plot needs one input, and the result has {result.network.n_inputs}; see plot.summary"

@@ -4,6 +4,7 @@ import numpy as np
 
 from cvxrelu.arrays import Floats, by_row
 from cvxrelu.certificate import Certificate
+from cvxrelu.penalties import chord_slope
 from cvxrelu.rounding import TINY, UNIT, enclose_sum
 from cvxrelu.solvers.problem import Problem
 from cvxrelu.solvers.sample import Sample
@@ -40,7 +41,7 @@ def projected(sample: Sample, dual: Floats, peak: float) -> tuple[float, float]:
 
     By Cauchy-Schwarz, the projection's distance from q bounds the change in both.
     """
-    distance = _distance_to_orthogonal(sample, dual)
+    distance = distance_to_orthogonal(sample.points, sample.weights, sample.free, dual)
     if distance == np.inf:
         return 0.0, peak
     value, error = enclose_sum(dual * sample.targets)
@@ -51,45 +52,29 @@ def projected(sample: Sample, dual: Floats, peak: float) -> tuple[float, float]:
 
 
 def l1_minorant(problem: Problem, objective: float) -> float:
-    """Return a with alpha phi(t) >= a t for every weight of every network with J <= objective.
-
-    Such weights are at most any M with alpha phi(M) > objective, and up to M the concave phi lies
-    above its chord. A bounded phi may have no such M.
-    """
-    if problem.convex:
-        return problem.alpha
-    level = objective / problem.alpha * (1 + 1e-12)
-    if not 0 < level < 1e130:
-        return 0.0
-    sizes = level * 2.0 ** np.arange(200)  # phi(t) <= t, so M is no smaller than the first of these
-    for _ in range(3):
-        values = problem.penalty.value(sizes)
-        above = np.flatnonzero((values > level) & (values <= sizes * (1 + 1e-12)))  # an overflow is no value
-        if not len(above):
-            return 0.0
-        first = above[0]
-        chord = values[first] / sizes[first]
-        sizes = np.linspace(sizes[max(first - 1, 0)], sizes[first], 2000)
-    return float(problem.alpha * chord * (1 - 1e-12))
+    """Return a with alpha phi(t) >= a t for every weight of every network with J <= objective."""
+    return problem.alpha * (
+        1.0 if problem.convex else chord_slope(problem.penalty, objective / problem.alpha)
+    )
 
 
-def _distance_to_orthogonal(sample: Sample, dual: Floats) -> float:
+def distance_to_orthogonal(points: Floats, weights: Floats, free: Floats, dual: Floats) -> float:
     """Bound the distance, in the norm |q|, from q to the vectors orthogonal to the free terms.
 
     With B the exact values of the free basis, the distance is |B'q| in the norm of inverse(B'WB).
-    If B'WB is within 1/2 of the identity, as is checked here, that is at most sqrt(2) |B'q|.
+    If B'WB is within 1/2 of the identity, as is checked here, that is below the 1.5 |B'q| returned.
     """
-    if not len(sample.free):
+    if not len(free):
         return 0.0
     if dual.ndim > 1:
-        return sum(_distance_to_orthogonal(sample, column) for column in dual.T)
-    roundoff = 2 * len(sample.metric) * UNIT
-    root = np.sqrt(sample.weights)[:, None]
-    basis = root * (sample.points @ sample.free.T)
-    blur = roundoff * np.linalg.norm(root * (np.abs(sample.points) @ np.abs(sample.free.T)))
+        return sum(distance_to_orthogonal(points, weights, free, column) for column in dual.T)
+    roundoff = 2 * points.shape[1] * UNIT
+    root = np.sqrt(weights)[:, None]
+    basis = root * (points @ free.T)
+    blur = roundoff * np.linalg.norm(root * (np.abs(points) @ np.abs(free.T)))
     # The singular values lie within `blur` of the computed ones, and those within 6% of 1.
-    if not (blur < 0.1 and np.linalg.norm(basis.T @ basis - np.eye(len(sample.free))) < 0.1):
+    if not (blur < 0.1 and np.linalg.norm(basis.T @ basis - np.eye(len(free))) < 0.1):
         return np.inf
-    moments, errors = np.array([enclose_sum(dual * column) for column in sample.points.T]).T
-    sizes = np.abs(sample.free @ moments) + np.abs(sample.free) @ (errors + roundoff * np.abs(moments))
+    moments, errors = np.array([enclose_sum(dual * column) for column in points.T]).T
+    sizes = np.abs(free @ moments) + np.abs(free) @ (errors + roundoff * np.abs(moments))
     return float(1.5 * sizes.sum())

@@ -3,47 +3,59 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
+from cvxrelu import checks
 from cvxrelu.arrays import Floats
 from cvxrelu.certificate import Certificate, relative_gap
+from cvxrelu.errors import InputError
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.result import Round, Status
 from cvxrelu.solvers.clock import Clock
 from cvxrelu.solvers.measure import Measure
 
+ROUGH_TOL = 1e-2
 
-class Iterate(NamedTuple):
-    """A network, its objective, its dual vector, and the |p| above which a node would help."""
+
+@dataclass(frozen=True)
+class Iterate:
+    """A network, its objective, its dual vector, and the |p| above which a node would help.
+
+    While no feasible network is known the objective is infinite, and `violation` measures progress.
+    """
 
     measure: Measure
     objective: float
     dual: Floats
     threshold: float
+    violation: float = 0.0
 
 
-class Outcome(NamedTuple):
+It = TypeVar("It", bound=Iterate)
+
+
+class Outcome(NamedTuple, Generic[It]):
     """The best network of a solve, the oracle's last word on it, the best bound, and why it ended."""
 
-    iterate: Iterate
+    iterate: It
     pricing: Pricing
     certificate: Certificate
     status: Status
 
 
-class RestrictedModel(Protocol):
+class RestrictedModel(Protocol[It]):
     """A problem that can be solved on a finite grid of nodes, and bounded beyond it."""
 
-    def solve(self, iterate: Iterate, pricing: Pricing) -> Iterate:
+    def solve(self, iterate: It, pricing: Pricing) -> It:
         """Return an iterate that is no worse, using the present nodes and the new ones."""
 
-    def certify(self, iterate: Iterate, pricing: Pricing) -> Certificate:
+    def certify(self, iterate: It, pricing: Pricing) -> Certificate:
         """Return the bound that the oracle's answer proves."""
 
-    def goal(self, iterate: Iterate, pricing: Pricing, rough: bool = False) -> float | None:
+    def goal(self, iterate: It, pricing: Pricing, rough: bool = False) -> float | None:
         """Return a peak above all that was found whose proof would finish the solve, or a `rough` one."""
 
-    def verdict(self, iterate: Iterate, pricing: Pricing, gap: float) -> Status | None:
+    def verdict(self, iterate: It, pricing: Pricing, gap: float) -> Status | None:
         """Return a status if the solve is finished."""
 
 
@@ -60,6 +72,14 @@ class Run:
     patience: int = 4
     """Rounds without progress before a solve counts as stalled."""
 
+    @classmethod
+    def checked(cls, time_limit: object, max_rounds: object, callback: object) -> "Run":
+        """Start the clock, with the limits that a caller passed."""
+        if callback is not None and not callable(callback):
+            raise InputError(f"callback must be a function of one Round, got {callback!r}")
+        clock = Clock(None if time_limit is None else checks.positive(time_limit, "time_limit"))
+        return cls(clock, checks.whole(max_rounds, "max_rounds", least=0), callback)
+
     def record(self, stage: str, iterate: Iterate, certificate: Certificate) -> None:
         """Add a round to the history."""
         bound = min(certificate.lower_bound, iterate.objective)
@@ -72,13 +92,13 @@ class Run:
 
 
 def refine(
-    model: RestrictedModel,
+    model: RestrictedModel[It],
     oracle: Oracle,
-    iterate: Iterate,
+    iterate: It,
     run: Run,
-    report: Callable[[Iterate, Certificate], object],
+    report: Callable[[It, Certificate], object],
     prove: bool = True,
-) -> Outcome:
+) -> Outcome[It]:
     """Refine the grid until the model is satisfied or a limit is met, reporting every round.
 
     Where a proof is costly, it is tried only once the search suggests that it would end the solve.
@@ -86,14 +106,17 @@ def refine(
     solve ends at that point instead.
     """
     best: Certificate | None = None
-    rounds, idle, previous, rough = 0, 0, (math.inf, math.inf), prove
+    rounds, idle, previous, rough = 0, 0, (math.inf, math.inf, math.inf), prove
     while True:
         pricing = oracle(iterate.dual, iterate.threshold, iterate.measure.nodes)
         excess = pricing.found - iterate.threshold
-        progress = iterate.objective < previous[0] - run.least_gain * abs(iterate.objective) or (
-            prove and 0 < excess < 0.9 * previous[1]
-        )
-        idle, previous = 0 if progress else idle + 1, (iterate.objective, min(excess, previous[1]))
+        if iterate.objective == math.inf:
+            progress, excess = iterate.violation < 0.999 * previous[2], math.inf
+        else:
+            gained = iterate.objective < previous[0] - run.least_gain * abs(iterate.objective)
+            progress = gained or (prove and 0 < excess < 0.9 * previous[1])
+        idle = 0 if progress else idle + 1
+        previous = iterate.objective, min(excess, previous[1]), iterate.violation
         limits = {
             Status.TIME_LIMIT: run.clock.expired,
             Status.ITERATION_LIMIT: rounds >= run.max_rounds,
@@ -114,6 +137,8 @@ def refine(
         if best is None or certificate.lower_bound >= best.lower_bound:
             best = certificate
         report(iterate, best)
+        if best.lower_bound == math.inf:
+            return Outcome(iterate, pricing, best, Status.INFEASIBLE)
         gap = relative_gap(iterate.objective, best.lower_bound, best.gap_floor)
         if status := model.verdict(iterate, pricing, gap) or limit:
             return Outcome(iterate, pricing, best, status)

@@ -11,13 +11,12 @@ from cvxrelu.oracles import Pricing
 from cvxrelu.result import Status
 from cvxrelu.rounding import UNIT
 from cvxrelu.solvers import duality
-from cvxrelu.solvers.loop import Iterate
+from cvxrelu.solvers.loop import ROUGH_TOL, Iterate
 from cvxrelu.solvers.measure import Measure
 from cvxrelu.solvers.outer import add_penalty_hessian
 from cvxrelu.solvers.problem import Problem
 
 _MAX_HESSIAN = 4000  # outer weights; the test of curvature is dense
-_ROUGH_TOL = 1e-2
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Penalised(ABC):
         problem, alpha = self.problem, self.problem.alpha
         # Scaling q down by 1 + e costs the bound about e times the penalty, plus e^2 J.
         share = problem.cost(iterate.measure) / (iterate.objective or 1.0)
-        tol = max(self.tol, _ROUGH_TOL) if rough else self.tol
+        tol = max(self.tol, ROUGH_TOL) if rough else self.tol
         goals = [alpha * (1 + 0.9 * tol / (share + np.sqrt(tol)))]
         if rough:
             return float(goals[0]) if pricing.found < goals[0] and tol > self.tol else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxrelu.arrays import Floats
 from cvxrelu.oracles import Oracle
-from cvxrelu.penalties import L1, Penalty
+from cvxrelu.penalties import Penalty
 from cvxrelu.rounding import UNIT
 from cvxrelu.solvers.clock import Clock
 from cvxrelu.solvers.least_squares import LeastSquares
@@ -33,6 +33,9 @@ class Geometry(Protocol):
 
     def least_squares(self, nodes: Floats, values: Floats) -> LeastSquares:
         """Return the loss of fitting `values` by these nodes, followed by the free terms."""
+
+    def tidy(self, measure: Measure) -> Measure:
+        """Merge neurons, keeping the values on the data, at no greater cost."""
 
     def proposals(self, problem: "Problem", width: int) -> int:
         """Return how many networks of this width a search can afford to polish."""
@@ -64,7 +67,7 @@ class Problem:
     @property
     def convex(self) -> bool:
         """Whether the penalty is l1."""
-        return type(self.penalty) is L1  # a subclass may have changed phi
+        return self.penalty.linear
 
     @cached_property
     def gap_floor(self) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from cvxrelu.arrays import Floats, Mask, by_row, sizes_of
 from cvxrelu.data import Data, Scaling
 from cvxrelu.network import Network
+from cvxrelu.result import Settings
 from cvxrelu.rounding import EXTENDED_UNIT, UNIT, extended
 from cvxrelu.solvers.measure import Measure
 
@@ -44,7 +45,7 @@ class Sample:
         self.outputs = self.targets[0].size
         varying = self._independent_inputs() if skip else np.zeros(data.inputs.shape[1], dtype=bool)
         self.free_columns: Mask = np.append(varying, skip or intercept or not penalize_bias)
-        self.free = self._free_basis()
+        self.free = orthonormal_basis(self.points, self.weights, self.free_columns)
         self.target_size = self.rms(self.targets)
         self.baseline = Measure.empty(self.best_free_term(self.targets))
         """The best network without neurons."""
@@ -53,6 +54,17 @@ class Sample:
         radii = np.linalg.norm(self.points * self.metric, axis=1)
         self.reach = self.rms(radii) + (0.0 if penalize_bias else float(radii.max()))
         """The most that the weighted root mean square of one neuron's activations can be."""
+
+    @classmethod
+    def of(cls, data: Data, scaling: Scaling | None, settings: Settings) -> "Sample":
+        """Return the sample with the free terms that the settings name."""
+        return cls(
+            data,
+            scaling,
+            skip=settings.skip,
+            intercept=settings.intercept,
+            penalize_bias=settings.penalize_bias,
+        )
 
     @cached_property
     def with_skip(self) -> "Sample":
@@ -145,10 +157,12 @@ class Sample:
             chosen[column] = len(others) < len(rest) and (np.abs(rest) > 16 * UNIT * noise).any()
         return chosen[:-1]
 
-    def _free_basis(self) -> Floats:
-        basis = np.zeros((int(self.free_columns.sum()), len(self.metric)))
-        if len(basis):
-            factor = np.linalg.qr(np.sqrt(self.weights)[:, None] * self.points[:, self.free_columns], "r")
-            scale = np.linalg.norm(factor, axis=0)
-            basis[:, self.free_columns] = np.linalg.pinv(factor / scale).T / scale
-        return basis
+
+def orthonormal_basis(points: Floats, weights: Floats, columns: Mask) -> Floats:
+    """Return affine terms in these columns whose values at the points are close to orthonormal."""
+    basis = np.zeros((int(columns.sum()), len(columns)))
+    if len(basis):
+        factor = np.linalg.qr(np.sqrt(weights)[:, None] * points[:, columns], "r")
+        scale = np.linalg.norm(factor, axis=0).clip(min=1e-150)
+        basis[:, columns] = np.linalg.pinv(factor / scale).T / scale
+    return basis

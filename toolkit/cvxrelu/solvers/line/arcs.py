@@ -32,7 +32,7 @@ def tidy(circle: Circle, sample: Sample, measure: Measure) -> Measure:
     alive = (np.abs(places - (2 * n - 1)) > 1) & (np.abs(measure.weights) > 1e-40 * sample.target_size)
     measure, places = measure.take(alive), places[alive]
     if sample.skip and n == 1:  # all is one constant, and a slope would only cost accuracy
-        return sample.baseline
+        return Measure.empty(np.array([0, measure.network()(circle.points[0])]))
     if sample.skip:  # the free term takes over all that is affine, so every neuron can face right
         linear = (places == 0) | (places >= 4 * n - 2)
         measure = measure.flipped(linear | (places > 2 * n)).take(~linear)

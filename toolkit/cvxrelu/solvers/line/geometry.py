@@ -4,7 +4,7 @@ import numpy as np
 
 from cvxrelu.arrays import Floats
 from cvxrelu.oracles.circle import Circle
-from cvxrelu.solvers.line.arcs import locate
+from cvxrelu.solvers.line.arcs import locate, tidy
 from cvxrelu.solvers.line.segments import BandedLeastSquares, Segments
 from cvxrelu.solvers.line.slide import slide
 from cvxrelu.solvers.measure import Measure
@@ -45,6 +45,9 @@ class Line:
         """Return p at each node."""
         loss = self.least_squares(nodes, dual / self.sample.weights)
         return loss.correlations(np.zeros(len(nodes) + len(self.sample.free)))[: len(nodes)]
+
+    def tidy(self, measure: Measure) -> Measure:
+        return tidy(self.oracle, self.sample, measure)
 
     def polish(self, problem: Problem, measure: Measure, precision: float = 0.0) -> Measure:
         return slide(self.oracle, problem, measure, precision)

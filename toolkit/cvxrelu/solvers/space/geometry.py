@@ -67,21 +67,21 @@ class Space:
         return int(np.clip(_SEARCH_WORK / max(training.step_work(problem, width), 1), 6, 100))
 
     def train(self, problem: Problem, measure: Measure, precision: float = 0.0) -> Measure:
-        return self._merged(training.train(problem, self._merged(measure), precision))
+        return self.tidy(training.train(problem, self.tidy(measure), precision))
 
     def polish(self, problem: Problem, measure: Measure, precision: float = 0.0) -> Measure:
         """Solve for the weights. For a concave penalty train the nodes too; for l1 the oracle moves them."""
         if precision:  # a move's proposal is trained as it stands, or its new neuron would go at once
             return solve_weights(problem, self.train(problem, measure, precision), precision)
         best = solve_weights(problem, measure)
-        if (merged := self._merged(best)).width < best.width:
+        if (merged := self.tidy(best)).width < best.width:
             best = solve_weights(problem, merged)
         # Once new nodes bring next to nothing, the old ones are in place too.
         if problem.convex or problem.objective(best) > problem.objective(measure) * (1 - 1e-7):
             return best
         return min(best, solve_weights(problem, self.train(problem, best)), key=problem.objective)
 
-    def _merged(self, measure: Measure) -> Measure:
+    def tidy(self, measure: Measure) -> Measure:
         """Add up neurons of one sign that are active on the same points. That keeps the values and costs no more."""
         if measure.weights.ndim > 1 or not measure.width:
             return measure

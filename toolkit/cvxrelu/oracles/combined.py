@@ -1,0 +1,75 @@
+"""Oracles built from others: for points that change from round to round, and for several networks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from cvxrelu.arrays import Floats
+from cvxrelu.oracles import Oracle, Pricing
+from cvxrelu.oracles.circle import Circle
+
+
+@dataclass(frozen=True)
+class Anywhere:
+    """The exact oracle for one input, given the dual as rows (x, q) in any order."""
+
+    penalize_bias: bool
+    exact: bool = True
+
+    def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
+        x, q = dual[np.argsort(dual[:, 0], kind="stable")].T
+        return Circle(x, self.penalize_bias)(q, threshold)
+
+    def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> Pricing:
+        return pricing
+
+
+@dataclass(frozen=True)
+class JointPricing(Pricing):
+    """The answer for all networks together, and in `parts` for each."""
+
+    parts: Sequence[Pricing] = ()
+
+
+class Joint:
+    """One oracle for several networks. Their duals stand end to end, and each has node coordinates of its own.
+
+    Parameters
+    ----------
+    oracles : sequence of Oracle
+    shapes : sequence of (points, d + 1)
+    """
+
+    def __init__(self, oracles: Sequence[Oracle], shapes: Sequence[tuple[int, ...]]) -> None:
+        self._oracles = oracles
+        self._rows, self._columns = np.cumsum(shapes, axis=0).T
+        self.exact = all(oracle.exact for oracle in oracles)
+
+    def split(self, dual: Floats) -> list[Floats]:
+        """Return each network's dual."""
+        return np.split(dual, self._rows[:-1])
+
+    def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> JointPricing:
+        near = np.zeros((0, self._columns[-1])) if near is None else near
+        parts = zip(self._oracles, self.split(dual), np.split(near, self._columns[:-1], axis=1), strict=True)
+        return _joined([oracle(own, threshold, block[block.any(axis=1)]) for oracle, own, block in parts])
+
+    def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> JointPricing:
+        assert isinstance(pricing, JointPricing)
+        parts = zip(self._oracles, self.split(dual), pricing.parts, strict=True)
+        return _joined([oracle.prove(own, threshold, part, goal) for oracle, own, part in parts])
+
+
+def _joined(parts: Sequence[Pricing]) -> JointPricing:
+    values = np.concatenate([part.values for part in parts])
+    order = np.argsort(-np.abs(values), kind="stable")
+    return JointPricing(
+        block_diag(*(part.nodes for part in parts))[order],
+        values[order],
+        max(part.peak for part in parts),
+        max(part.found for part in parts),
+        any(part.exhausted for part in parts),
+        parts,
+    )

@@ -9,6 +9,12 @@ import pytest
 matplotlib.use("agg")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--verify-all", action="store_true", help="run the exact checker on the large results too"
+    )
+
+
 @pytest.fixture(autouse=True)
 def _scratch_folder(tmp_path, monkeypatch):
     shutil.copytree(Path(__file__).parent / "data", tmp_path / "data")

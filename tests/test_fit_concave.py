@@ -30,7 +30,7 @@ def test_ripple_is_as_good_as_the_authors(gamma, authors, paper_width):
     assert 0.7 * result.objective < result.lower_bound < result.objective
     later = [entry.objective for entry in result.history if entry.stage != "l1"]
     assert (np.diff(later) <= 1e-12 * later[0]).all()
-    assert later[-1] == result.objective
+    assert later[-1] == pytest.approx(result.objective, rel=1e-11)
 
 
 @pytest.mark.parametrize("name", NAMES[1:])

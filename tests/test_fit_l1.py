@@ -151,8 +151,7 @@ def test_the_callback_sees_the_history():
     seen = []
     result = cr.fit(*five_points(), callback=seen.append)
     assert tuple(seen) == result.history
-    assert (seen[-1].objective, seen[-1].gap, seen[-1].width) == (
-        result.objective,
-        result.gap,
-        result.network.width,
+    assert (seen[-1].objective, seen[-1].gap, seen[-1].width) == pytest.approx(
+        (result.objective, result.gap, result.network.width),
+        rel=1e-11,  # the result is rounded up
     )

@@ -382,3 +382,32 @@ def test_the_command_takes_weights_and_labels(capsys):
     )
     summary = json.loads(capsys.readouterr().out)
     assert (summary["objective"], summary["error_rate"]) == (direct.objective, 0)
+
+
+@pytest.mark.parametrize("loss", ["squared", "hinge"])
+def test_a_loose_bound_on_the_value_changes_nothing(loss):
+    x = np.linspace(-1, 1, 20)
+    y = np.abs(x) > 0.5
+    tight, loose = (
+        cr.fit(x, y, loss=loss, shape=cr.Shape(convex=True, value=(0, top))) for top in (None, 1e10)
+    )
+    assert (loose.status, loose.objective) == ("optimal", pytest.approx(tight.objective, rel=2e-6))
+
+
+@pytest.mark.filterwarnings("ignore::cvxrelu.ScaleWarning")
+@pytest.mark.parametrize("options", [{"shape": "increasing"}, {"loss": "absolute"}])
+def test_trend_filtering_does_not_mind_calendar_years(options):
+    x = np.arange(20.0)
+    near, far = (
+        cr.fit(x + shift, np.sin(x / 3), skip=True, penalize_bias=False, **options) for shift in (0, 1990)
+    )
+    assert (far.status, far.objective) == ("optimal", pytest.approx(near.objective, rel=2e-6))
+
+
+def test_no_more_neurons_than_points():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (25, 2))
+    result = cr.fit(
+        X, np.abs(X[:, 0]) + np.sin(3 * X[:, 1]) + 0.2 * rng.normal(size=25), loss="absolute", tol=1e-4
+    )
+    assert max(entry.width for entry in result.history) <= 26

@@ -346,3 +346,57 @@ def test_the_finite_problem_has_the_results_optimum(make):
     )
     f, points = problem.networks[0], np.random.default_rng(0).normal(size=(4, result.solution.n_inputs))
     np.testing.assert_allclose(f(points).value, f.value(points), atol=1e-9)
+
+
+X20 = np.linspace(-1, 1, 20)
+Y20, THREE = np.abs(X20) + 0.1 * np.sin(9 * X20), np.array([-1.0, 0, 1])
+
+
+def one_shot_on_x20(loss, weight):
+    fitted, norm = one_shot.network_values(X20, skip=True)
+    return one_shot.solve(loss(fitted - Y20) + weight * norm)
+
+
+def quartic(r):
+    return cp.sum(cp.power(r, 4))
+
+
+@pytest.mark.parametrize("limit", [1e4, 1e8, 1e12, np.inf])
+def test_a_loose_bound_changes_nothing(limit):
+    f = cr.NetworkVariable(1, skip=True)
+    loose = [f(X20) <= limit, f(X20) >= -limit]
+    agrees(solved(cp.Minimize(f.norm()), [f(THREE) == [1, 0, 1], *loose]), 2)
+    agrees(
+        solved(cp.Minimize(cp.norm1(f(X20) - Y20) + 0.1 * f.norm()), loose), one_shot_on_x20(cp.norm1, 0.1)
+    )
+
+
+@pytest.mark.filterwarnings("ignore::cvxrelu.ConvergenceWarning")
+@pytest.mark.parametrize("size", [1e3, 1e5, 1e7, 1e10])
+@pytest.mark.parametrize(
+    ("model", "optimum"),
+    [
+        (
+            lambda f, g, s: (quartic(f(X20) - s * Y20) + 0.01 * s**3 * f.norm(), []),
+            lambda s: s**4 * one_shot_on_x20(quartic, 0.01),
+        ),
+        (lambda f, g, s: (-g(1), [g.norm() <= s, g([0, -1, -0.5]) == 1]), lambda s: -s),
+        (lambda f, g, s: (f.norm(), [f(THREE / s) == [1, 0, 1]]), lambda s: 2 * s),
+        (lambda f, g, s: (f.norm(), [f(THREE / s) == [1, 0, 1], f.norm() <= 3 * s]), lambda s: 2 * s),
+        (lambda f, g, s: (g.norm(), [g(1) >= s, g([0, -1, -0.5]) == 1]), lambda s: s),
+        (
+            lambda f, g, s: ((cp.norm1(f(X20) - s * Y20) + 0.1 * f.norm()) / s + g.norm(), [g(0) == 2]),
+            lambda s: 2 + one_shot_on_x20(cp.norm1, 0.1),
+        ),
+        (lambda f, g, s: (f.norm(), [cp.sum_squares(f(THREE) - s * THREE**2) <= s**2 / 6]), lambda s: s),
+    ],
+)
+def test_mixed_scales_may_stall_but_claim_nothing_false(model, optimum, size):
+    objective, constraints = model(cr.NetworkVariable(1, skip=True), cr.NetworkVariable(1), size)
+    problem, best = cr.Problem(cp.Minimize(objective), constraints), optimum(size)
+    problem.solve(max_rounds=5)
+    slack = abs(best) * (1e-5 + 3 / size)  # two of the optima are known only to within a constant
+    assert problem.status not in ("infeasible", "unbounded")
+    assert problem.bound <= best + slack
+    assert problem.value >= best - slack
+    assert problem.status != "optimal" or problem.value <= best + slack

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from cvxrelu import losses, penalties
 from cvxrelu.certificate import Certificate, LocalCertificate
-from cvxrelu.errors import ConvergenceWarning, CvxreluError, InputError, ScaleWarning
+from cvxrelu.errors import ConvergenceWarning, CvxreluError, InputError, ProofError, ScaleWarning
 from cvxrelu.network import Network
 from cvxrelu.penalties import Penalty
 from cvxrelu.result import Result, Round, Status, load
@@ -13,9 +13,12 @@ from cvxrelu.shapes import Shape
 
 if TYPE_CHECKING:
     from cvxrelu import experiments, functions, interpolation, plot
+    from cvxrelu.auditing.audit import audit
+    from cvxrelu.auditing.crosscheck import crosscheck
     from cvxrelu.fitting.fit import fit
     from cvxrelu.interpolation import interpolate
     from cvxrelu.modelling import NetworkVariable, Problem, grid_problem
+    from cvxrelu.verification import verify
 
 __all__ = [
     "Certificate",
@@ -27,11 +30,14 @@ __all__ = [
     "NetworkVariable",
     "Penalty",
     "Problem",
+    "ProofError",
     "Result",
     "Round",
     "ScaleWarning",
     "Shape",
     "Status",
+    "audit",
+    "crosscheck",
     "experiments",
     "fit",
     "functions",
@@ -42,11 +48,15 @@ __all__ = [
     "losses",
     "penalties",
     "plot",
+    "verify",
 ]
 
 # These need CVXPY, Matplotlib or Numba, which take a second to import, so they load on first use.
 _LAZY_MODULES = ("experiments", "functions", "interpolation", "plot")
 _LAZY_NAMES = {
+    "audit": "cvxrelu.auditing.audit",
+    "crosscheck": "cvxrelu.auditing.crosscheck",
+    "verify": "cvxrelu.verification",
     "fit": "cvxrelu.fitting.fit",
     "interpolate": "cvxrelu.interpolation",
     **dict.fromkeys(("NetworkVariable", "Problem", "grid_problem"), "cvxrelu.modelling"),

@@ -20,6 +20,10 @@ class ConflictingRows(InputError):
         return f"rows {self.rows[0]} and {self.rows[1]} {self.fault}"
 
 
+class ProofError(CvxreluError):
+    """A saved result is readable, but the exact checker did not prove its claims."""
+
+
 class ConvergenceWarning(UserWarning):
     """A solve ended before it proved what was asked. Its network and bounds are still valid."""
 

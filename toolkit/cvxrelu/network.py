@@ -160,7 +160,9 @@ def kink_positions(nodes: Floats) -> Floats:
     """Return -b / a for each node (a, b). A constant counts as facing right, with its kink at -inf or inf."""
     a, b = nodes.T
     with np.errstate(over="ignore"):
-        return np.asarray(np.divide(-b, a, out=np.where(b > 0, -np.inf, np.inf), where=a != 0))
+        return np.asarray(
+            np.divide(-b, a, out=np.where(b > 0, -np.inf, np.inf).astype(b.dtype), where=a != 0)
+        )
 
 
 def active_sums(nodes: Floats, x: Floats, pieces: Floats) -> Floats:

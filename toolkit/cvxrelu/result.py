@@ -1,12 +1,13 @@
 """The one type that every solve returns."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
 
+from cvxrelu import checks
 from cvxrelu.certificate import Certificate, relative_gap
 from cvxrelu.data import Data, Scaling
 from cvxrelu.errors import InputError
@@ -86,6 +87,24 @@ class Settings:
     seed: int = 0
     proof_budget: float | None = None
 
+    def describe(self) -> str:
+        """Return the problem in words, apart from its units."""
+        parts = [
+            f"{self.penalty} penalty, alpha {self.alpha:.6g}"
+            if self.alpha
+            else "least norm through every point",
+            self.gamma and f"gamma {self.gamma:.6g}",
+            self.loss not in (None, "squared") and f"{self.loss} loss",
+            self.delta and f"delta {self.delta:.6g}",
+            self.quantile and f"level {self.quantile:.6g}",
+            self.shape and str(self.shape),
+            "free affine term"
+            if self.skip
+            else (self.intercept or not self.penalize_bias) and "free constant",
+            not self.penalize_bias and "biases not penalised",
+        ]
+        return ", ".join(part for part in parts if isinstance(part, str))
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -119,7 +138,7 @@ class Result:
     ----------
     status : Status
     objective : float
-        Recomputed from the network.
+        Recomputed from the network, and for least squares and interpolation rounded up.
     solution : Network
         The network in the problem's units, with nodes of norm 1.
     certificate : Certificate
@@ -193,11 +212,19 @@ class Result:
             raise InputError("only a classifier has an error rate; see rmse")
         return float(self.data.weights @ ((self.network(self.data.inputs) > 0) != (self.data.targets > 0)))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one versioned JSON file, which `cvxrelu.load` reads. It includes the data."""
+    def save(self, path: str | os.PathLike[str], *, data: bool = True) -> None:
+        """Write one versioned JSON file, which `cvxrelu.load` reads and `cvxrelu.verify` rechecks.
+
+        With `data=False` the file is model-only. It leaves out the data and the dual vector, from which
+        the data could be told, and so cannot be verified.
+        """
         from cvxrelu.io.document import write_document
 
-        write_document(path, self)
+        content = self
+        if not checks.flag(data, "data"):
+            certificate = replace(self.certificate, dual=self.certificate.dual[:0], eta=None, masses=None)
+            content = replace(self, data=self.data.without_rows(), certificate=certificate)
+        write_document(path, content)
 
     def __repr__(self) -> str:
         return (

@@ -2,12 +2,13 @@
 
 import argparse
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
 
 import cvxrelu
-from cvxrelu.cli import fit, interpolate, predict
+from cvxrelu.cli import audit, crosscheck, fit, interpolate, predict, verify
 from cvxrelu.cli.shared import as_flags
 from cvxrelu.errors import CvxreluError
 
@@ -17,10 +18,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="cvxrelu", description=cvxrelu.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, module in (("fit", fit), ("interpolate", interpolate), ("predict", predict)):
+    for module in (fit, interpolate, predict, audit, crosscheck, verify):
+        name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
+        command._negative_number_matcher = re.compile(
+            r"-\.?\d"
+        )  # before Python 3.13, -1e-3 is taken for an option
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import asdict
 
 import cvxrelu
-from cvxrelu.cli.shared import Job, add_file_arguments
+from cvxrelu.cli.shared import Job, add_file_arguments, add_output_arguments
 from cvxrelu.errors import ConflictingRows, InputError
 from cvxrelu.io.tables import quoted
 
@@ -13,6 +13,7 @@ _CHECKED_BY_DEFAULT = 10_000  # rows, for which the dynamic program takes a few 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
+    add_output_arguments(parser)
     switch = argparse.BooleanOptionalAction
     parser.add_argument(
         "--method",
@@ -57,11 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
         first, second = (job.lines[row] for row in error.rows)
         raise InputError(f"{arguments.file}: lines {first} and {second} {error.fault}") from error
 
-    problem = f"least norm through every point, by {arguments.method}"
-    problem += ", no free affine term" * (not arguments.skip) + ", biases not penalised" * (
-        not arguments.penalize_bias
-    )
-    lines = {"problem": problem}
+    lines = {"problem": f"{result.settings.describe()}, by {arguments.method}"}
     if check := result.check:
         verdict = "consistent" if check.consistent else "INCONSISTENT"
         lines["check"] = (

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import cvxrelu
 from cvxrelu.arrays import Floats
+from cvxrelu.certificate import rounded_down
 from cvxrelu.errors import InputError
 from cvxrelu.io.tables import Table, quoted
 from cvxrelu.result import Result, Round
@@ -32,7 +33,7 @@ def as_flags(message: str) -> str:
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the data file, its columns and the outputs."""
+    """Add the data file and its columns."""
     parser.add_argument("file", metavar="FILE", help="a CSV file")
     parser.add_argument(
         "--x",
@@ -43,9 +44,16 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--y", metavar="COL", help="the target column (default: the last that is not an input)"
     )
-    parser.add_argument("--out", metavar="FILE.json", help="save the result")
-    parser.add_argument("--plot", metavar="FILE.png", help="save a picture; also .pdf or .svg")
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the files that a result can be written to."""
+    parser.add_argument("--out", metavar="FILE.json", help="save the result, with the data and the proof")
+    parser.add_argument(
+        "--model-only", action="store_true", help="leave the data and the proof out of that file"
+    )
+    parser.add_argument("--plot", metavar="FILE.png", help="save a picture; also .pdf or .svg")
 
 
 def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
@@ -66,6 +74,16 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
         taken.append(path)
 
 
+def _check_result_outputs(arguments: argparse.Namespace) -> None:
+    check_outputs([arguments.out, arguments.plot], [arguments.file])
+    if arguments.model_only and not arguments.out:
+        raise InputError("--model-only applies to the file that --out names; give one")
+    if arguments.plot:
+        from cvxrelu.plot.figure import picture_format
+
+        picture_format(arguments.plot)
+
+
 @dataclass(frozen=True)
 class Job:
     """The columns that a command solves for, and where its answers go."""
@@ -81,11 +99,8 @@ class Job:
     @classmethod
     def read(cls, arguments: argparse.Namespace, weights: str | None = None) -> Self:
         """Check the outputs and read the columns."""
-        check_outputs([arguments.out, arguments.plot], [arguments.file])
-        if arguments.plot:
-            from cvxrelu.plot.figure import picture_format
-
-            picture_format(arguments.plot)
+        if "out" in arguments:
+            _check_result_outputs(arguments)
         table = Table.read(arguments.file)
         chosen = [table.find(column) for column in arguments.x or []]
         weighting = [] if weights is None else [table.find(weights)]
@@ -118,7 +133,7 @@ class Job:
         )
         try:
             if self.arguments.out:
-                result.save(self.arguments.out)
+                result.save(self.arguments.out, data=not self.arguments.model_only)
             if self.arguments.plot:
                 cvxrelu.plot.save(result, self.arguments.plot)
         finally:
@@ -150,7 +165,7 @@ class Job:
             if result.classifies
             else f"{result.rmse:.6g} (RMSE, in the units of the file)",
             "objective": f"{result.objective:.10g}",
-            "bound": f"{_rounded_down(result.lower_bound)} (no network of any width is below this)",
+            "bound": f"{rounded_down(result.lower_bound)} (no network of any width is below this)",
             "gap": f"{result.gap:.2g}",
             "status": result.status,
         }
@@ -161,24 +176,22 @@ class Job:
         return "\n".join(f"{name:<10} {value}" for name, value in lines.items())
 
 
-def _rounded_down(bound: float) -> str:
-    """Print ten digits of a lower bound so that it is still one."""
-    from decimal import ROUND_FLOOR, Context
+@contextmanager
+def status_line(form: str) -> Iterator[Callable[[str], None]]:
+    """Count steps and show the latest on standard error, once the work has taken two seconds."""
+    from tqdm import tqdm
 
-    return f"{Context(prec=10, rounding=ROUND_FLOOR).create_decimal(bound):g}"
+    with tqdm(bar_format=form, delay=2, leave=False) as bar:
+
+        def show(text: str) -> None:
+            bar.set_description_str(text, refresh=False)
+            bar.update()
+
+        yield show
 
 
 @contextmanager
 def progress() -> Iterator[Callable[[Round], None]]:
-    """Show the latest round on standard error, once the work has taken two seconds."""
-    from tqdm import tqdm
-
-    with tqdm(bar_format="round {n} after {elapsed}: {desc}", delay=2, leave=False) as bar:
-
-        def show(latest: Round) -> None:
-            bar.set_description_str(
-                f"{latest.stage}, width {latest.width}, gap {latest.gap:.1e}", refresh=False
-            )
-            bar.update()
-
-        yield show
+    """Show the latest round."""
+    with status_line("round {n} after {elapsed}: {desc}") as show:
+        yield lambda latest: show(f"{latest.stage}, width {latest.width}, gap {latest.gap:.1e}")

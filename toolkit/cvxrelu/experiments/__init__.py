@@ -1,5 +1,6 @@
 """The papers' experiments."""
 
 from cvxrelu.experiments.descent import Training, gradient_descent
+from cvxrelu.experiments.planted import Planted, planted_problem
 
-__all__ = ["Training", "gradient_descent"]
+__all__ = ["Planted", "Training", "gradient_descent", "planted_problem"]

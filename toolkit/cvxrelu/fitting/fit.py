@@ -153,7 +153,7 @@ def fit(
         proof_budget=checks.positive(proof_budget, "proof_budget"),
     )
     if start is not None:
-        _check_start(start, data)
+        check_network(start, data, "start")
 
     sample = Sample.of(data, scaling, settings)
     first = None if start is None else scaling.to_problem(start)
@@ -186,15 +186,16 @@ def fit(
     return result
 
 
-def _check_start(start: object, data: Data) -> None:
+def check_network(network: object, data: Data, name: str) -> None:
+    """Refuse a network that cannot be scored on the data."""
     inputs, outputs = data.inputs.shape[1], data.targets.shape[1:]
-    if not (isinstance(start, Network) and start.affine.shape == (inputs + 1, *outputs)):
+    if not (isinstance(network, Network) and network.affine.shape == (inputs + 1, *outputs)):
         raise InputError(
-            f"start must be a Network with the data's {inputs} input(s) and {data.targets[0].size} output(s), "
-            f"got {start!r}"
+            f"{name} must be a Network with the data's {inputs} input(s) and {data.targets[0].size} output(s), "
+            f"got {network!r}"
         )
-    if max(np.abs(part).max(initial=0) for part in (start.nodes, start.outer, start.affine)) > 1e60:
-        raise InputError("start has a weight above 1e60 in size; rescale it or leave it out")
+    if max(np.abs(part).max(initial=0) for part in (network.nodes, network.outer, network.affine)) > 1e60:
+        raise InputError(f"{name} has a weight above 1e60 in size; rescale it")
 
 
 def _caveat(sample: Sample) -> str:

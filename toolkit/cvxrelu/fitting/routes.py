@@ -13,7 +13,7 @@ from cvxrelu.penalties import Penalty
 from cvxrelu.result import Settings, Status
 from cvxrelu.solvers.geometries import geometry_of
 from cvxrelu.solvers.insertion import NewtonInsertion, ProximalInsertion
-from cvxrelu.solvers.loop import Outcome, RestrictedModel, Run
+from cvxrelu.solvers.loop import Iterate, Outcome, RestrictedModel, Run
 from cvxrelu.solvers.penalised import Penalised
 from cvxrelu.solvers.problem import Problem
 from cvxrelu.solvers.sample import Sample
@@ -55,7 +55,8 @@ def solve(
         geometry = geometry_of(sample, settings.seed, settings.proof_budget or 0, run.clock)
         problem = Problem(geometry, settings.alpha or 0, phi, run.clock)
         model, oracle = least_squares_model(problem, str(settings.solver), settings.tol), geometry.oracle
-        outcome = stages.solve(model, run, geometry.polish(problem, sample.admit(start)) if start else None)
+        first = geometry.polish(problem, sample.admit(start)) if start else None
+        outcome = _rounded_up(problem, stages.solve(model, run, first))
     else:
         _check_general(sample, settings)
         from cvxrelu.solvers.convex import stages as convex_stages
@@ -70,6 +71,16 @@ def solve(
         return outcome, None
     hoped = model.certify(iterate, replace(pricing, peak=max(pricing.found, iterate.threshold)))
     return outcome, relative_gap(iterate.objective, hoped.lower_bound, hoped.gap_floor)
+
+
+def _rounded_up(problem: Problem, outcome: Outcome[Iterate]) -> Outcome[Iterate]:
+    """Claim an objective that is not below the network's exact one. Noise stays below the floor."""
+    iterate, _, certificate, _ = outcome
+    objective = max(problem.ceiling(iterate.measure), iterate.objective)
+    floor = max(certificate.gap_floor, objective * (iterate.objective <= certificate.gap_floor))
+    return outcome._replace(
+        iterate=replace(iterate, objective=objective), certificate=replace(certificate, gap_floor=floor)
+    )
 
 
 def _check_general(sample: Sample, settings: Settings) -> None:

@@ -26,8 +26,8 @@ class Candidate(NamedTuple):
 
     @property
     def cost(self) -> float:
-        """The network's norm."""
-        return enclose_sum(np.abs(self.measure.weights))[0]
+        """The network's norm, rounded up. Its nodes have norm 1 to within four roundings."""
+        return enclose_sum(np.abs(self.measure.weights))[0] * (1 + 12 * UNIT)
 
     @property
     def gap(self) -> float:
@@ -69,8 +69,14 @@ def conclude(
     best: Candidate, settings: Settings, data: Data, scaling: Scaling, history: list[Round], limit: Status
 ) -> Result:
     """Measure how well the network meets its constraints, and give the status that was earned."""
-    x, network = scaling.apply(data).inputs[:, 0], best.measure.network()
-    epsilon = _largest_miss(scaling.to_caller(network), data, margins=settings.task == "classify")
+    scaled, network, margins = scaling.apply(data), best.measure.network(), settings.task == "classify"
+    x, epsilon = scaled.inputs[:, 0], _largest_miss(scaling.to_caller(network), data, margins)
+    if (
+        settings.standardize
+    ):  # the claim covers the network in the problem's units too, which is the one saved
+        epsilon = max(
+            epsilon, _largest_miss(network, scaled, margins) * float(scaling.target_scale) * (1 + 2 * UNIT)
+        )
     dual = np.zeros(len(x))
     dual[best.rows] = best.certificate.dual
     eta = best.certificate.eta

@@ -21,23 +21,33 @@ from cvxrelu.network import Network
 
 FORMAT = "cvxrelu-result"
 VERSION = 1
+_MOST_BYTES = 1_000_000_000
 
 T = TypeVar("T")
 
 
-def write_document(path: str | os.PathLike[str], content: Any) -> None:
-    """Save a dataclass. Floats are written so that they read back bit for bit."""
+def write_document(path: str | os.PathLike[str], content: object) -> None:
+    """Save a dataclass."""
+    if len(encoded := encode(content)) > _MOST_BYTES:
+        raise InputError(
+            f"the file would be above the limit of {_MOST_BYTES // 10**6} MB; save it with data=False"
+        )
+    write_bytes(path, encoded)
+
+
+def encode(content: Any) -> bytes:
+    """Return a dataclass as JSON. Floats are written so that they read back bit for bit."""
     saved = {
         f.name: getattr(content, f.name) for f in dataclasses.fields(content) if f.metadata.get("saved", True)
     }
     fields = msgspec.to_builtins(saved, enc_hook=lambda array: array.tolist())
     _convert_scalars(fields, lambda value: str(value) if value in (math.inf, -math.inf) else value)
-    write_bytes(path, msgspec.json.encode({"format": FORMAT, "version": VERSION, **fields}) + b"\n")
+    return msgspec.json.encode({"format": FORMAT, "version": VERSION, **fields}) + b"\n"
 
 
 def read_document(path: str | os.PathLike[str], kind: type[T]) -> T:
     """Read a saved dataclass, checking the type of every field."""
-    content, name = read_bytes(path), os.fspath(path)
+    content, name = read_bytes(path, _MOST_BYTES), os.fspath(path)
     try:
         fields = msgspec.json.decode(content.decode("utf-8-sig"))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

@@ -8,12 +8,15 @@ from pathlib import Path
 from cvxrelu.errors import InputError
 
 
-def read_bytes(path: str | os.PathLike[str]) -> bytes:
-    """Return a file's content."""
+def read_bytes(path: str | os.PathLike[str], most: int = 1_000_000_000) -> bytes:
+    """Return a file's content, unless it has more than `most` bytes."""
     try:
-        return Path(path).read_bytes()
+        with Path(path).open("rb") as file:
+            if os.fstat(file.fileno()).st_size <= most and len(content := file.read(most + 1)) <= most:
+                return content
     except OSError as error:
         raise InputError(f"cannot read {os.fspath(path)}: {error.strerror}") from error
+    raise InputError(f"{os.fspath(path)} is larger than the limit of {most // 10**6:,} MB")
 
 
 def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:

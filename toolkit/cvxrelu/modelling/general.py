@@ -36,7 +36,7 @@ class General(Convex[LinkDuals]):
     twin: Twin
     oracle: Joint
     unit: float
-    """The size of the problem's constants, beside which a constraint's violation counts."""
+    """The size of the problem's constants."""
 
     def formulate(
         self,
@@ -63,7 +63,7 @@ class General(Convex[LinkDuals]):
                 span.height * sum(stand.costs) for span, stand in zip(spans, twin.stands, strict=True)
             )
             objective = cp.norm(cp.hstack(misses)) + _TOKEN_PRICE * token
-            constraints += [each for each in twin.objective.domain if each.is_dcp()]
+            constraints += twin.domain
 
         def read() -> tuple[LinkDuals, Sequence[Floats]]:
             duals, prices = [np.asarray(link.dual_value) for link in links], []
@@ -84,10 +84,7 @@ class General(Convex[LinkDuals]):
             for penalty, cost in zip(site.penalties, stand.costs, strict=True):
                 cost.save_value(np.asarray(penalty.value(measure.sizes).sum()))
         with np.errstate(all="ignore"):  # outside its domain, an atom is NaN or infinite
-            misses, sizes = self.twin.misses().T
-            return float(self.twin.objective.value), float(
-                (misses / sizes.clip(min=self.unit)).max(initial=0)
-            )
+            return float(self.twin.objective.value), self.twin.violation(self.unit)
 
     def unsolved(self, grids: Sequence[Floats], answer: conic.Answer) -> Step[LinkDuals]:
         """Come as close to feasible as the grids allow. The duals of that are a Farkas ray, to be priced."""
@@ -123,7 +120,10 @@ class General(Convex[LinkDuals]):
         assert isinstance(pricing, JointPricing)
         cuts = []
         parts = zip(self.sites, self.twin.stands, self.oracle.split(iterate.dual), pricing.parts, strict=True)
+        seeking = iterate.objective == math.inf
         for site, stand, dual, part in parts:
+            if seeking and not stand.limited:  # then it can take any values, so it is not what is infeasible
+                continue
             sample, norm, rest = site.sample, cp.Variable(), stand.values
             if len(sample.free):
                 rest = cp.Variable(stand.values.size)
@@ -135,14 +135,23 @@ class General(Convex[LinkDuals]):
             cuts += [dual / max(part.peak, 1e-6) @ rest <= norm, rest <= reach * norm, -rest <= reach * norm]
             slopes = [penalty.first_slope for penalty in site.penalties]
             cuts += [slope * norm <= cost for slope, cost in zip(slopes, stand.costs, strict=True)]
-        relaxed = cp.Problem(cp.Minimize(self.twin.objective), [*self.twin.constraints, *cuts])
-        answer = conic.answer(relaxed, "CLARABEL", self.clock.remaining, abs(iterate.objective))
-        # Beside a feasible point, the solver's word that there is none proves only that it went wrong.
-        bound = (
-            -math.inf
-            if iterate.objective < answer.bound == math.inf
-            else min(answer.bound, iterate.objective)
+        objective, domain = (0, self.twin.domain) if seeking else (self.twin.objective, [])
+        constraints = [*self.twin.constraints, *domain, *cuts]
+        if seeking and not any(constraint.variables() for constraint in constraints):
+            return Certificate(-math.inf, np.zeros(0), pricing.peak, 1.0, 0.0, BASIS)
+        answer = conic.answer(
+            cp.Problem(cp.Minimize(objective), constraints),
+            "CLARABEL",
+            self.clock.remaining,
+            abs(iterate.objective),
         )
+        # A bound above a feasible point proves only that the solver went wrong.
+        sound = (
+            answer.bound == math.inf
+            if seeking
+            else answer.bound <= iterate.objective + self.tol * abs(iterate.objective) + answer.floor
+        )
+        bound = min(answer.bound, iterate.objective) if sound else -math.inf
         return Certificate(bound, np.zeros(0), pricing.peak, 1.0, answer.floor, BASIS)
 
     def level(self, site: int, term: int, objective: float) -> float:

@@ -119,7 +119,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
             source=self,
         )
         self._status, self._value = status, twin.sign * step.objective
-        notices.warn(self.result, None if math.isfinite(step.objective) else _NO_POINT)
+        notices.warn(self.result, _STALLED if math.isfinite(step.objective) else _NO_POINT)
         return float(self._value)
 
     def _clear(self, twin: Twin) -> None:
@@ -140,12 +140,13 @@ class Problem(cp.Problem):  # type: ignore[misc]
         for constraint, values in zip(self.constraints, step.duals.filled, strict=False):
             for variable, value in zip(constraint.dual_variables, values, strict=True):
                 variable.save_value(value)
-        return float(twin.misses()[:, 0].max(initial=0))
+        return max((float(miss.max(initial=0)) for miss in twin.misses()), default=0.0)
 
 
+_STALLED = {Status.STALLED: "the solver's accuracy is used up; bring the data near unit size, or raise tol"}
 _NO_POINT = dict.fromkeys(
     (Status.TIME_LIMIT, Status.ITERATION_LIMIT, Status.PROOF_LIMIT, Status.STALLED),
-    "no feasible network was found, and none was ruled out; loosen the constraints or the limits",
+    "no feasible network was found, and none was ruled out; bring the data near unit size, or raise the limits",
 )
 
 

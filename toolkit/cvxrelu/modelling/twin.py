@@ -1,6 +1,7 @@
 """A user's problem with ordinary variables in place of its networks' placeholders."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -16,6 +17,9 @@ from cvxrelu.solvers.sample import Sample
 
 class Stand:
     """The variables that stand for one network: its `values` at the points of `sample`, and its `costs`."""
+
+    limited = False
+    """Whether a constraint holds its norm."""
 
     def __init__(self, owner: NetworkVariable, placeholders: Sequence[Placeholder]) -> None:
         uses = [each for each in placeholders if isinstance(each, Values)]
@@ -54,13 +58,29 @@ class Twin:
         ]
         substitutes = {key: value for stand in self.stands for key, value in stand.substitutes.items()}
         self.sign = -1 if isinstance(problem.objective, cp.Maximize) else 1
-        self.objective = self.sign * problem.objective.expr.tree_copy(substitutes)
-        self.constraints = [constraint.tree_copy(substitutes) for constraint in problem.constraints]
-        for each in cp.Problem(cp.Minimize(self.objective), self.constraints).variables():
-            if isinstance(each, Placeholder):
-                raise InputError(
-                    f"{each.name()} stands inside an atom that hides its arguments; write that out"
-                )
+        hidden = InputError(
+            "a network stands inside a transform that hides it, such as indicator; write that out"
+        )
+        try:
+            self.objective = self.sign * problem.objective.expr.tree_copy(substitutes)
+            self.constraints = [constraint.tree_copy(substitutes) for constraint in problem.constraints]
+        except (TypeError, AttributeError) as error:
+            raise hidden from error
+        everything = cp.Problem(cp.Minimize(self.objective), self.constraints).variables()
+        if any(isinstance(each, Placeholder) for each in everything):
+            raise hidden
+        self.domain = [each for each in self.objective.domain if each.is_dcp()]
+        constrained = {
+            each.id for constraint in self.constraints + self.domain for each in constraint.variables()
+        }
+        for stand in self.stands:
+            stand.limited = any(cost.id in constrained for cost in stand.costs)
+        zeros = {id(each): cp.Constant(np.zeros(each.shape)) for each in everything}
+        with np.errstate(all="ignore"):
+            at_zero = ([side.tree_copy(zeros).value for side in each.args] for each in self.constraints)
+            self._constants = [
+                max(np.abs(_dense(side)).max(initial=0) for side in sides) for sides in at_zero
+            ]
 
     def assign(self, networks: Sequence[Network], values: Sequence[Floats]) -> None:
         """Give every variable a value."""
@@ -69,14 +89,30 @@ class Twin:
         for variable, value in zip(self.variables, values, strict=True):
             variable.save_value(value)
 
-    def misses(self) -> Floats:
-        """Return for each constraint how far the present values miss it, and the size of its sides."""
-        rows = [
-            (np.max(constraint.violation()), max(np.abs(side.value).max() for side in constraint.args))
-            for constraint in self.constraints
-            if constraint.size
-        ]
-        return np.reshape(rows, (-1, 2))
+    def misses(self) -> list[Floats]:
+        """Return how far the present values miss each constraint."""
+        return [np.asarray(constraint.violation()) for constraint in self.constraints]
+
+    def violation(self, unit: float) -> float:
+        """Return the largest miss, each relative to the size of its own sides and variables.
+
+        A constraint without constants can be met by values that are all rounding. For those the problem's
+        `unit` sets a least size.
+        """
+        worst = 0.0
+        for constraint, miss, constant in zip(self.constraints, self.misses(), self._constants, strict=True):
+            size = max(
+                (np.abs(_dense(each.value)).max(initial=0) for each in constraint.variables()), default=0.0
+            )
+            size = np.clip(constant, 1e-3 * size, size) if constant > 0 else max(size, 1e-5 * unit)
+            for side in (np.abs(_dense(each.value)) for each in constraint.args):
+                size = np.maximum(size, side if side.shape == miss.shape else side.max(initial=0))
+            worst = np.max([worst, (miss / np.maximum(size, 1e-300)).max(initial=0)])
+        return float(worst)
+
+
+def _dense(value: Any) -> Floats:
+    return np.asarray(value.toarray() if sparse.issparse(value) else value)
 
 
 def unbounded_norm(owner: NetworkVariable) -> InputError:
@@ -108,6 +144,5 @@ def _check(problem: cp.Problem, owners: Sequence[NetworkVariable]) -> None:
                 f"{name} holds {concave[0].name()}, which belongs in the objective; constrain the norm"
             )
     for constant in (*problem.constants(), *problem.parameters()):
-        values = constant.value.data if sparse.issparse(constant.value) else constant.value
-        if np.isnan(values).any():
+        if np.isnan(constant.value.data if sparse.issparse(constant.value) else constant.value).any():
             raise InputError("the problem's data holds NaN; remove or fill those entries")

@@ -4,16 +4,16 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
 from cvxrelu import checks
-from cvxrelu.arrays import Floats
 from cvxrelu.errors import InputError
+from cvxrelu.solvers.cone_program import ConeProgram
 
 _ACCURACY: dict[str, dict[str, Any]] = {
     "CLARABEL": {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "accept_unknown": True},
@@ -22,13 +22,24 @@ _ACCURACY: dict[str, dict[str, Any]] = {
     "SCS": {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iters": 20_000},
 }
 # Where no polish follows, Clarabel runs until it makes no more progress.
-_UTMOST = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-13) | {"max_iter": 100}
+_UTMOST = {
+    "tol_gap_abs": 1e-13,
+    "tol_gap_rel": 1e-13,
+    "tol_feas": 1e-13,
+    "tol_infeas_rel": 1e-11,
+    "max_iter": 100,
+}
 _TIME_OPTION = {
     "CLARABEL": "time_limit",
     "HIGHS": "time_limit",
     "OSQP": "time_limit",
     "SCS": "time_limit_secs",
 }
+
+
+def is_installed(solver: str) -> bool:
+    """Return whether CVXPY has a solver of this name."""
+    return solver in cp.installed_solvers()
 
 
 def installed(solver: object, others: tuple[str, ...] = ()) -> str:
@@ -50,11 +61,11 @@ class Answer(NamedTuple):
         Whether the variables received values.
     bound : float
         Clarabel's dual objective less its residuals: a lower bound, as accurate as the solver. It is
-        inf if the solver found the problem infeasible, and otherwise -inf where it says nothing.
+        inf if its ray shows the problem infeasible, and otherwise -inf where it says nothing.
     unbounded : bool
         Whether the solver found a ray of descent.
-    unit, scale : float
-        The size of the problem's constants, and that by which its objective was divided.
+    scale : float
+        That by which the objective was divided.
     floor : float
         An objective that the solver cannot tell from 0: that of some 1e-11 units in every variable.
     """
@@ -62,7 +73,6 @@ class Answer(NamedTuple):
     solved: bool
     bound: float = -math.inf
     unbounded: bool = False
-    unit: float = 1.0
     scale: float = 1.0
     floor: float = 0.0
 
@@ -84,60 +94,69 @@ def answer(problem: cp.Problem, solver: str, seconds: float = math.inf, size: fl
     """
     size = size if size is not None and size < math.inf else None
     if solver != "CLARABEL":
-        solved = solve(problem, solver, seconds)
-        scale = size or (abs(problem.value) if solved else 0.0) or 1.0
-        return Answer(solved, unbounded=problem.status == cp.UNBOUNDED, scale=scale)
-    with _compiled(problem, solver, seconds, _UTMOST) as (data, call, unpack):
-        b, c, matrix = data["b"], data["c"], data["A"]
-        square = data.get("P", sparse.csc_array((len(c), len(c))))
-        unit = _typical(b)
-        quadratic = float(np.abs(square.diagonal()).sum() * unit**2)
-        linear = float(np.median(np.abs(c[c != 0])) * np.count_nonzero(c) * unit) if c.any() else 0.0
-        natural, floor = linear + quadratic, 1e-11 * linear + 1e-24 * quadratic
-        negligible = size is not None and size <= floor
+        if solve(problem, solver, seconds):
+            return Answer(True, scale=size or abs(problem.value) or 1.0)
+        return answer(problem, "CLARABEL", seconds, size)._replace(
+            solved=False
+        )  # only its rays can be checked
+    with _compiled(problem, solver, seconds) as (data, call, unpack):
+        program = ConeProgram.of(data)
+        natural, negligible = program.objective_size(program.unit), size is not None and size <= program.floor
         scale = (natural if size is None or negligible else max(size, 1e-7 * natural)) or 1.0
-        raw = call(data | {"b": b / unit, "c": c * (unit / scale), "P": square * (unit**2 / scale)})
-        x, z, status = np.array(raw.x) * unit, np.array(raw.z) * (scale / unit), str(raw.status)
-        value = raw.obj_val * scale
-        solved = unpack(
-            SimpleNamespace(x=x, z=z, obj_val=value, status=status, solve_time=0.0, iterations=raw.iterations)
-        )
-    bound = math.inf if status == "PrimalInfeasible" else -math.inf
-    if solved and status in ("Solved", "AlmostSolved"):
-        finite, pull = np.isfinite(b), square @ x
-        dual, residual = -x @ pull / 2 - b[finite] @ z[finite], pull + c + matrix.T @ z
-        offset = problem.solution.opt_val - value
-        rounding = 1e-14 * (np.abs(b[finite]) @ np.abs(z[finite]) + abs(offset))
-        bound = offset + min(dual, value) - 2 * np.abs(residual) @ np.abs(x) - 1e-11 * scale - rounding
-    floor += 1e-10 * scale * (negligible or not natural)
-    return Answer(solved, float(bound), status == "DualInfeasible", unit, scale, floor)
+        program, raw = _utmost(program, scale, lambda scaled, options: call(data | scaled, options))
+        x, z = np.array(raw.x) * program.unit, np.array(raw.z) * scale / program.row_scales
+        status, value = str(raw.status), raw.obj_val * scale
+        solved = unpack(SimpleNamespace(x=x, z=z, obj_val=value, status=status, solve_time=0, iterations=0))
+        solved = solved and np.abs(np.append(raw.x, raw.z)).max() < 1e30
+        if solved and status in ("Solved", "AlmostSolved"):
+            offset, endless = problem.solution.opt_val - value, False
+            bound = offset + min(program.lower_bound(x, z), value) - 1e-11 * scale - 1e-14 * abs(offset)
+        else:
+            bound = math.inf if program.rules_out(z) else -math.inf
+            endless = "DualInf" in status and program.falls_along(x, np.array(raw.s) * program.row_scales)
+    floor = program.floor + 1e-10 * scale * (negligible or not natural)
+    return Answer(bool(solved), float(bound), endless, scale, floor)
+
+
+def _utmost(program: ConeProgram, scale: float, call: Callable[..., Any]) -> tuple[ConeProgram, Any]:
+    """Solve with little regularisation. If that goes badly, try the usual amount, in units that x itself suggests."""
+    raw = call(program.scaled(scale), _UTMOST | {"static_regularization_constant": 1e-10})
+    if _error(raw) <= 1e-10 or "Infeasible" in str(raw.status) or "MaxTime" in str(raw.status):
+        return program, raw
+    length = float(np.abs(raw.x).max()) / 10
+    other = replace(program, given_unit=program.unit * length) if 3 < length < 1e15 else program
+    again = call(other.scaled(scale), _UTMOST)
+    return (
+        (other, again) if "Infeasible" in str(again.status) or _error(again) < _error(raw) else (program, raw)
+    )
+
+
+def _error(raw: Any) -> float:
+    """Return the worst of Clarabel's residuals and its gap."""
+    errors = np.array(
+        [raw.r_prim, raw.r_dual, abs(raw.obj_val - raw.obj_val_dual) / max(abs(raw.obj_val), 1)]
+    )
+    return float(np.nan_to_num(errors, nan=np.inf).max())
 
 
 def unit_of(problem: cp.Problem) -> float:
     """Return the size of a problem's constants."""
     with _compiled(problem, "CLARABEL", math.inf) as (data, _, _):
-        return _typical(data["b"])
-
-
-def _typical(constants: Floats) -> float:
-    """Neither a loose bound nor the rounding left of a zero is typical."""
-    sizes = np.abs(constants[np.isfinite(constants)])
-    sizes = sizes[sizes > 1e-13 * sizes.max(initial=0)]
-    return float(np.quantile(sizes, 0.7, method="lower")) if len(sizes) else 1.0
+        return ConeProgram.of(data).unit
 
 
 @contextmanager
 def _compiled(
-    problem: cp.Problem, solver: str, seconds: float, overrides: dict[str, float] | None = None
-) -> Iterator[tuple[dict[str, Any], Callable[[dict[str, Any]], Any], Callable[[Any], bool]]]:
+    problem: cp.Problem, solver: str, seconds: float
+) -> Iterator[tuple[dict[str, Any], Callable[..., Any], Callable[[Any], bool]]]:
     """Yield the solver's data, a function that solves such data, and one that fills in the variables."""
-    options = _ACCURACY.get(solver, {}) | (overrides or {})
+    options = dict(_ACCURACY.get(solver, {}))
     if solver in _TIME_OPTION and seconds < math.inf:
         options[_TIME_OPTION[solver]] = max(seconds, 1e-3)
 
-    def call(data: dict[str, Any]) -> Any:
+    def call(data: dict[str, Any], overrides: dict[str, float] | None = None) -> Any:
         try:
-            return chain.solve_via_data(problem, data, solver_opts=options)
+            return chain.solve_via_data(problem, data, solver_opts=options | (overrides or {}))
         except cp.SolverError:
             return None
 

@@ -15,20 +15,26 @@ def dual_of(sample: Sample, residual: Floats) -> Floats:
     return by_row(sample.weights, residual - sample.points @ sample.best_free_term(residual))
 
 
-def certify(problem: Problem, dual: Floats, peak: float, objective: float) -> Certificate:
+def certify(
+    problem: Problem, dual: Floats, peak: float, objective: float, decayed: bool = False
+) -> Certificate:
     """Turn any q, and a proven S >= max |p|, into a lower bound on J.
 
     For the l1 problem with weight a on the norm, weak duality gives J >= t q.y - t^2 |q|^2 / 2 for
     0 <= t <= a / S, where |q|^2 = sum q_k^2 / w_k. That needs q exactly orthogonal to the free
     terms, so the bound is stated for q's exact projection. That is no longer than q.
 
-    `objective` may be any number; the result is tightest for the least J known.
+    `objective` may be any number; the result is tightest for the least J known. If `decayed`, the
+    network also has a constant b at the cost alpha |b|^2 / 2, which adds |sum q|^2 / alpha to |q|^2.
     """
     sample, threshold = problem.sample, l1_minorant(problem, objective)
     value, peak = projected(sample, dual, peak)
     bound = 0.0
     if value > 0:
         square = sum(enclose_sum(by_row(1 / sample.weights, dual) * dual))
+        if decayed:
+            totals = [enclose_sum(column) for column in dual.reshape(len(dual), -1).T]
+            square += sum((abs(total) + error) ** 2 for total, error in totals) / problem.alpha * (1 + 1e-13)
         t = max(min(threshold / peak, value / square), 0.0)
         bound = max(t * (value - t * square / 2) * (1 - 32 * UNIT) - TINY, 0.0)
     return Certificate(

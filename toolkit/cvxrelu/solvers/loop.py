@@ -128,13 +128,14 @@ def refine(
                 model.goal(iterate, pricing, rough=True) if rough else None
             )
             if prove and (goal or limit):
-                pricing = _prove(oracle, iterate, pricing, goal)
+                pricing = prove_or_refute(oracle, iterate, pricing, goal)
                 rough = rough and pricing.peak > (goal or 0)
             if goal and (pricing.exhausted or not prove):
                 limit = Status.TIME_LIMIT if run.clock.expired else Status.PROOF_LIMIT
 
         certificate = model.certify(iterate, pricing)
-        if best is None or certificate.lower_bound >= best.lower_bound:
+        # A bound that rests on a solver can be refuted by a later network.
+        if best is None or not certificate.lower_bound < best.lower_bound <= iterate.objective:
             best = certificate
         report(iterate, best)
         if best.lower_bound == math.inf:
@@ -146,7 +147,7 @@ def refine(
         rounds += 1
 
 
-def _prove(oracle: Oracle, iterate: Iterate, pricing: Pricing, goal: float | None) -> Pricing:
+def prove_or_refute(oracle: Oracle, iterate: Iterate, pricing: Pricing, goal: float | None) -> Pricing:
     """Prove the goal. Without one, aim just above the largest |p| found, which the proof may raise."""
     for _ in range(1 if goal else 3):
         aim = goal or 1.001 * pricing.found

@@ -108,9 +108,7 @@ class Penalised(ABC):
         )
 
     def _closed(self, iterate: Iterate, gap: float) -> bool:
-        """Whether the gap meets `tol`, even if rounding made the objective come out too low."""
+        """Whether the gap meets `tol`, even with the objective rounded up."""
         if not gap <= self.tol or iterate.objective <= self.problem.gap_floor:
             return gap <= self.tol
-        error = self.problem.sample.evaluation_error(iterate.measure)
-        misfit = np.sqrt(2 * max(iterate.objective - self.problem.cost(iterate.measure), 0))
-        return bool(gap + error * (misfit + error / 2) / iterate.objective <= self.tol)
+        return gap + max(self.problem.ceiling(iterate.measure) / iterate.objective - 1, 0) <= self.tol

@@ -6,10 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from cvxrelu.arrays import Floats
+from cvxrelu.arrays import Floats, by_row
 from cvxrelu.oracles import Oracle
 from cvxrelu.penalties import Penalty
-from cvxrelu.rounding import UNIT
+from cvxrelu.rounding import UNIT, enclose_sum
 from cvxrelu.solvers.clock import Clock
 from cvxrelu.solvers.least_squares import LeastSquares
 from cvxrelu.solvers.measure import Measure
@@ -89,6 +89,14 @@ class Problem:
         """Return J."""
         residual = self.sample.residual(measure) if residual is None else residual
         return float((self.sample.weights @ residual**2).sum()) / 2 + self.cost(measure)
+
+    def ceiling(self, measure: Measure) -> float:
+        """Return J rounded up: for l1 it is no less than the exact J of the measure's floats."""
+        sample, weights = self.sample, self.sample.weights
+        squares = enclose_sum(by_row(weights, sample.residual(measure) ** 2))[0]
+        misfit = np.sqrt(squares) + sample.evaluation_error(measure)
+        cost = enclose_sum(self.penalty.value(measure.sizes * sample.norms(measure.nodes)))[0]
+        return float((misfit**2 / 2 + self.alpha * cost) * (1 + (24 + 2 * measure.affine.size) * UNIT))
 
     def noise(self, measure: Measure, objective: float) -> float:
         """Estimate the change in J that rounding alone can cause. No bound rests on this."""

@@ -89,13 +89,15 @@ class Sample:
         return Measure(vectors[real] / norms[real, None], by_row(norms[real], outer[real]), affine)
 
     def admit(self, network: Network) -> Measure:
-        """Return a measure with the network's values, paying in neurons for terms that are not free."""
+        """Return a measure with the network's values on the data, paying in neurons for terms that are not free."""
         paid = by_row(~self.free_columns, network.affine)
         lines = paid.reshape(len(paid), -1).T
         units = np.eye(self.outputs).reshape(-1, *self.targets.shape[1:])
+        lines, units = np.vstack([lines, -lines]), np.concatenate([units, -units])
+        active = (self.points @ lines.T).max(axis=0) > 0
         vectors, outer = (
-            np.vstack([network.nodes, lines, -lines]),
-            np.concatenate([network.outer, units, -units]),
+            np.vstack([network.nodes, lines[active]]),
+            np.concatenate([network.outer, units[active]]),
         )
         return self.measure(vectors, outer, network.affine - paid)
 

@@ -74,6 +74,8 @@ class Lagrangian:
         # The most that a neuron of norm 1 can add to a row or a condition, and to its rounded masses.
         farthest = float(np.linalg.norm(self.domain.points, axis=1).max())
         reach = np.linalg.norm(self._on_affine, axis=1) + farthest * (not self.domain.penalize_bias)
+        if not self.domain.penalize_bias and len(self.domain.metric) == 2:  # every kink is within the range
+            reach = np.full(len(sizes), max(np.ptp(self.domain.points[:, 0]), 1.0))
         rounded = 8 * UNIT * np.abs(self.masses(multipliers)[:, 1]).sum() * 2 * farthest
         peak += 2 * ((shares * sizes) @ reach + rounded)
 
@@ -107,9 +109,8 @@ class Lagrangian:
         distance = distance_to_orthogonal(self._on_affine, sizes, basis, multipliers)
         if distance == np.inf:
             return np.ones(len(sizes))
-        return np.asarray(
-            2 * distance * (np.abs(self._on_affine) @ np.abs(basis.T)).sum(axis=1) * (sizes > 0)
-        )
+        blur = 2 * len(self.domain.metric) * UNIT * (np.abs(self._on_affine) @ np.abs(basis.T))
+        return np.asarray(2 * distance * (np.abs(self._on_affine @ basis.T) + blur).sum(axis=1) * (sizes > 0))
 
     def _basis(self, multipliers: Floats) -> Floats:
         columns = _spanning(self._on_affine[multipliers != 0], self.domain.free_columns)

@@ -129,6 +129,11 @@ class Named(Convex[Multipliers]):
         """Whether the bound rests on multipliers that have limits."""
         return self.convex and not isinstance(self.loss, losses.Squared)
 
+    def start(self, grids: Sequence[Floats], about: Sequence[Measure]) -> Step[Multipliers]:
+        step = super().start(grids, about)
+        plain = self.feasible()  # where the free term fits exactly, it does so more exactly than a solver
+        return Step.of(plain, step.duals, step.grids) if plain.objective < step.objective else step
+
     def solve(self, iterate: Step[Multipliers], pricing: Pricing) -> Step[Multipliers]:
         """Solve, for a slightly smaller alpha if the multipliers have limits.
 
@@ -197,7 +202,11 @@ class Named(Convex[Multipliers]):
         answer = conic.answer(problem, "CLARABEL")
         if answer.solved and (point := self.score([span.measure()])).objective < np.inf:
             return point
-        raise InputError("no function has this shape: its demands contradict one another")
+        if answer.bound == np.inf:
+            raise InputError("no function has this shape: its demands contradict one another")
+        raise InputError(
+            "no function with this shape was found: its demands contradict one another, or nearly do"
+        )
 
     def certify(self, iterate: Step[Multipliers], pricing: Pricing) -> Certificate:
         lagrangian, values = iterate.duals.lagrangian, iterate.duals.values

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.optimize import nnls
 
 from cvxrelu.arrays import Floats
 from cvxrelu.network import kink_positions
@@ -90,7 +91,18 @@ class Site:
 
     def tidied(self, measure: Measure) -> Measure:
         """Return a network with the same values at the points, no greater norm, and fewer neurons."""
-        return self.geometry.tidy(facings.unshare(measure, ~self.sample.free_columns))
+        measure = self.geometry.tidy(facings.unshare(measure, ~self.sample.free_columns))
+        points = self.sample.points
+        if is_chain(self.sample) or not len(points) < measure.width:
+            return measure
+        # By Caratheodory's theorem, one neuron for each point and one for the norm are enough.
+        columns = np.maximum(points @ measure.nodes.T, 0) * np.sign(measure.weights)
+        columns = np.vstack([columns, np.full(measure.width, np.abs(columns).mean())])
+        try:
+            sizes = nnls(columns, columns @ measure.sizes)[0]
+        except RuntimeError:  # it ran out of steps
+            return measure
+        return measure._replace(weights=np.sign(measure.weights) * sizes).take(sizes > 0)
 
     def corners(self, x: Floats) -> Floats:
         return self._normalised(np.column_stack([np.ones(len(x)), -x]))

@@ -1,0 +1,1 @@
+"""Judge the networks that other solvers return: `audit` and `crosscheck`."""

@@ -1,0 +1,172 @@
+"""`audit`: rescore a network that another tool trained, and bound how far it is from the best."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu import checks, penalties
+from cvxrelu.auditing import diagnosis
+from cvxrelu.auditing.conventions import Convention
+from cvxrelu.auditing.models import recognise
+from cvxrelu.auditing.reference import Solver
+from cvxrelu.auditing.report import Audit
+from cvxrelu.data import Data, Scaling
+from cvxrelu.errors import InputError
+from cvxrelu.fitting.fit import check_network
+from cvxrelu.network import Network
+from cvxrelu.penalties import Curved, Penalty
+from cvxrelu.result import Settings
+from cvxrelu.solvers.clock import Clock
+from cvxrelu.solvers.geometries import geometry_of
+from cvxrelu.solvers.problem import Problem
+from cvxrelu.solvers.sample import Sample
+
+
+def audit(
+    model: Any,
+    X: ArrayLike,
+    y: ArrayLike,
+    alpha: float | None = None,
+    *,
+    weight_decay: float | None = None,
+    reduction: str | None = None,
+    nodes: ArrayLike | None = None,
+    penalty: str | Penalty | None = None,
+    gamma: float | None = None,
+    skip: bool | None = None,
+    intercept: bool | None = None,
+    penalize_bias: bool | None = None,
+    standardize: bool | None = None,
+    sample_weight: ArrayLike | None = None,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    proof_budget: float = 1e9,
+    seed: int = 0,
+) -> Audit:
+    """Find how far a network is from the global optimum of the least-squares problem of `fit`.
+
+    Only the model's weights are used. They are rescored, and compared with a solve of our own.
+
+    Parameters
+    ----------
+    model
+        A `Network` or a `Result`; a tuple (inner, bias, outer) or (knots, values), or a dictionary with
+        those keys; a path to CSV, .npz, .npy, .mat or a saved result; a scikit-learn `MLPRegressor`; a
+        PyTorch module or state dict; a pwlf fit; or a lasso or its coefficients, with `nodes`.
+    X, y, sample_weight
+        The data that it was trained on.
+    alpha : float, optional
+        As in `fit`, beside half the mean squared error. Scikit-learn's models bring their own.
+    weight_decay : float, optional
+        In place of alpha: the tool minimised its loss plus weight_decay |parameters|^2 / 2.
+    reduction : str, optional
+        That loss of the squared errors: "mean" (by default), "half_mean", "sum" or "half_sum".
+    nodes : (M, d + 1) array, optional
+        The rows (a, b) whose ReLUs were the features of a lasso.
+    penalty, gamma, skip, intercept, penalize_bias, standardize
+        As in `fit`. By default they follow the tool, and an affine term that the model has is free.
+    tol : float
+        The relative excess that the verdict allows.
+    time_limit, proof_budget, seed
+        For our own solve, as in `fit`.
+
+    Examples
+    --------
+    >>> x = np.linspace(-1, 1, 21)
+    >>> report = audit(Network([1, -1], [0, 0], [0.9, 0.9]), x, np.abs(x), alpha=1e-3)
+    >>> print(report.verdict, f"{report.gap:.2f}", report.better.width)
+    better point found 0.45 2
+    """
+    clock = Clock(None if time_limit is None else checks.positive(time_limit, "time_limit"))
+    data = Data.checked(X, y, sample_weight)
+    total = (
+        len(data.targets)
+        if sample_weight is None
+        else float(checks.vector(sample_weight, "sample_weight").sum())
+    )
+    trained = recognise(model, data.inputs, total, nodes)
+    check_network(trained.network, data, "the model")
+    given = {"alpha": alpha, "penalty": penalty, "gamma": gamma, "skip": skip, "intercept": intercept}
+    given |= {"penalize_bias": penalize_bias, "standardize": standardize}
+    convention = Convention.of(trained, data, total, weight_decay, reduction, given)
+    options = convention.options
+    if (
+        options["penalty"] != "l1"
+        and options["gamma"] is None
+        and not isinstance(options["penalty"], Penalty)
+    ):
+        checks.one_of(options["penalty"], "penalty", penalties.NAMES)
+        raise InputError(f"the penalty {options['penalty']} needs the gamma that the model was trained with")
+    phi = penalties.resolve(options["penalty"], options["gamma"], 1.0)
+    settings = Settings(
+        alpha=checks.moderate(options["alpha"], "alpha"),
+        penalty=phi.name,
+        gamma=float(phi.gamma) if isinstance(phi, Curved) else None,
+        loss="squared",
+        tol=checks.positive(tol, "tol"),
+        solver=None,
+        seed=checks.whole(seed, "seed", least=0),
+        proof_budget=checks.positive(proof_budget, "proof_budget"),
+        **{
+            name: checks.flag(options[name], name)
+            for name in ("skip", "intercept", "penalize_bias", "standardize")
+        },  # type: ignore[arg-type]
+    )
+    scaling = Scaling.of(data, settings.standardize)
+    sample = Sample.of(data, scaling, settings)
+    problem = Problem(geometry_of(sample, seed, proof_budget, clock), options["alpha"], phi, clock)
+
+    network, notes = scaling.to_problem(trained.network), list(trained.notes)
+    constant = network.intercept * convention.decays_constant
+    unpaid = _without_rounding(sample, network, constant)
+    if unpaid.affine[~sample.free_columns].any():
+        notes.append("its affine term is not free in this problem, so it is paid for as neurons")
+    measure = sample.admit(unpaid)
+    residual = sample.residual(measure) - constant
+    objective = problem.objective(measure, residual) + problem.alpha * float(np.sum(constant**2)) / 2
+    insertion = diagnosis.best_insertion(problem, measure, residual)
+    local = None if problem.convex else diagnosis.local_conditions(problem, measure, tol)
+
+    # The interval is no narrower than our own gap, so that is to be well inside tol.
+    tighter = (
+        max(tol / (100 if problem.geometry.oracle.exact else 10), min(tol, 1e-10)) if problem.convex else tol
+    )
+    solver = Solver(problem, data, options | {"tol": tighter, "seed": seed, "proof_budget": proof_budget})
+    ours = (
+        solver.solve_with_decayed_constant() if convention.decays_constant else solver.solve(trained.network)
+    )
+    dead = diagnosis.dead_neurons(sample, network)
+    return Audit(
+        network=trained.network,
+        objective=objective,
+        lower_bound=min(ours.lower_bound, objective),
+        gap_floor=ours.gap_floor,
+        best_objective=min(ours.objective, objective),
+        better=ours.network if ours.objective < objective * (1 - 1e-12) else None,
+        own_objective=convention.own_objective(data),
+        insertion=insertion
+        and replace(
+            insertion,
+            neuron=replace(scaling, target_shift=0 * scaling.target_shift).to_caller(insertion.neuron),
+        ),
+        dead=dead,
+        duplicates=diagnosis.duplicate_neurons(network, dead),
+        local=local,
+        tool=trained.tool,
+        problem=settings.describe()
+        + ", output bias under weight decay" * convention.decays_constant
+        + ", standardised" * settings.standardize,
+        notes=tuple(notes),
+        settings=settings,
+        status=ours.status,
+    )
+
+
+def _without_rounding(sample: Sample, network: Network, constant: Any) -> Network:
+    """Take out a constant that is charged apart, and what a change of units left of an affine term of 0."""
+    affine = network.affine
+    affine[-1] -= constant
+    affine[np.abs(affine) <= 1e-13 * sample.target_size / np.abs(sample.points).max()] = 0
+    return Network(network.inner, network.bias, network.outer, slope=affine[:-1], intercept=affine[-1])

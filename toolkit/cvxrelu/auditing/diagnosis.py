@@ -1,0 +1,89 @@
+"""What is wrong with a network: idle neurons, a missing one, and the local conditions that fail."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from cvxrelu.arrays import Floats, by_row, sizes_of
+from cvxrelu.certificate import LocalCertificate
+from cvxrelu.network import Network
+from cvxrelu.solvers.insertion import NewtonInsertion
+from cvxrelu.solvers.loop import prove_or_refute
+from cvxrelu.solvers.measure import Measure
+from cvxrelu.solvers.problem import Problem
+from cvxrelu.solvers.sample import Sample
+
+_SAME_NODE = 1e-6  # the distance between nodes of length 1
+_CANDIDATES = 200
+
+
+@dataclass(frozen=True)
+class Insertion:
+    """A `neuron`, as a network of width 1, whose addition lowers the objective by `gain` with all else fixed."""
+
+    neuron: Network
+    gain: float
+
+
+def dead_neurons(sample: Sample, network: Network) -> tuple[int, ...]:
+    """Return the neurons that add nothing on the data: of weight 0, or active on no row."""
+    points = sample.points[[0, -1]] if network.n_inputs == 1 else sample.points
+    blocks = np.array_split(network.nodes, 1 + network.width * len(points) // 2**22)
+    active = np.concatenate([(block @ points.T).max(axis=1) > 0 for block in blocks])
+    return tuple(np.flatnonzero(~active | (sizes_of(network.outer) == 0)).tolist())
+
+
+def duplicate_neurons(network: Network, dead: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:
+    """Return the groups of living neurons that have one node, up to its length."""
+    alive = np.setdiff1d(np.arange(network.width), dead).astype(int)
+    units = by_row(1 / sizes_of(network.nodes[alive]), network.nodes[alive])
+    distinct, which = np.unique(units.round(9), axis=0, return_inverse=True)
+    pairs = KDTree(distinct).query_pairs(_SAME_NODE, output_type="ndarray")
+    graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(distinct), len(distinct)))
+    labels = connected_components(graph, directed=False)[1][which.ravel()]
+    groups = (alive[labels == label] for label in np.flatnonzero(np.bincount(labels) > 1))
+    return tuple(sorted(tuple(group.tolist()) for group in groups))
+
+
+def best_insertion(problem: Problem, measure: Measure, residual: Floats) -> Insertion | None:
+    """Start from the peaks of |p|, and climb the gain itself, which also depends on a neuron's activations."""
+    sample, dual = problem.sample, by_row(problem.sample.weights, residual)
+
+    def inserted(vector: Floats) -> tuple[float, Floats, Floats]:
+        node = vector / (sample.norms(vector[None])[0] or 1.0)
+        activations = np.maximum(sample.points @ node, 0)
+        p, square = activations @ dual, float(sample.weights @ activations**2)
+        if not (square > 0 and (height := float(np.linalg.norm(p))) > 0 and sample.norms(node[None])[0]):
+            return 0.0, node, 0 * p
+        size = problem.penalty.prox([height / square], problem.alpha / square)
+        gain = size * (height - square * size / 2) - problem.alpha * problem.penalty.value(size)
+        return float(gain[0]), node, size[0] * p / height
+
+    def climbed(start: Floats) -> Floats:
+        scale = inserted(start)[0] or 1.0
+        options = {"xatol": 1e-7, "fatol": 1e-7, "maxfev": 100 * len(start)}
+        return np.asarray(
+            minimize(lambda v: -inserted(v)[0] / scale, start, method="Nelder-Mead", options=options).x
+        )
+
+    peaks = problem.geometry.oracle(dual, problem.alpha * problem.convex, measure.nodes).nodes[:_CANDIDATES]
+    starts = sorted([*peaks, *-peaks], key=lambda node: -inserted(node)[0])[:3]
+    found = [inserted(climbed(start) if len(start) <= 10 else start) for start in starts]
+    gain, node, weight = max(found, key=lambda each: each[0], default=(0.0, dual, dual))
+    if not gain > problem.noise(measure, problem.objective(measure, residual)):
+        return None
+    return Insertion(Network(node[None, :-1], node[-1:], weight[None]), gain)
+
+
+def local_conditions(problem: Problem, measure: Measure, tol: float) -> LocalCertificate:
+    """Measure the conditions of Theorem 4. Neurons on exactly one node count as one."""
+    model, oracle, pooled = NewtonInsertion(problem, tol), problem.geometry.oracle, measure.pooled()
+    iterate = model.score(pooled.take(pooled.sizes > 0))
+    pricing = oracle(iterate.dual, problem.alpha, iterate.measure.nodes)
+    if pricing.found < problem.alpha:
+        pricing = prove_or_refute(oracle, iterate, pricing, (problem.alpha + pricing.found) / 2)
+    return model.local_certificate(iterate, pricing)

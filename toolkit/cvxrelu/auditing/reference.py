@@ -1,0 +1,110 @@
+"""Our own solve of an audited problem: the best network that we find, and a bound for all."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxrelu.arrays import Floats
+from cvxrelu.data import Data
+from cvxrelu.errors import ConvergenceWarning, ScaleWarning
+from cvxrelu.fitting.fit import fit
+from cvxrelu.network import Network
+from cvxrelu.result import Result, Status
+from cvxrelu.solvers import duality
+from cvxrelu.solvers.problem import Problem
+
+_MAX_SHIFTS = 25
+
+
+class Reference(NamedTuple):
+    """A network in the caller's units, its objective, the bound, and how the solve ended."""
+
+    network: Network
+    objective: float
+    lower_bound: float
+    gap_floor: float
+    status: Status
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Drop the warnings of a solve whose status is reported anyway."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", ScaleWarning)
+        yield
+
+
+@dataclass(frozen=True)
+class Solver:
+    """Fits of one problem with these `options`, which share its time limit."""
+
+    problem: Problem
+    data: Data
+    options: dict[str, Any]
+
+    def solve(self, audited: Network) -> Reference:
+        """A concave problem has many valleys, so descend from the audited network as well."""
+        starts = [None] if self.problem.convex else [audited, None]
+        results = [self._fit(self.data.targets, start) for start in starts]
+        best = min(results, key=lambda result: result.objective)
+        bound = max(result.lower_bound for result in results)
+        return Reference(best.network, best.objective, bound, best.certificate.gap_floor, best.status)
+
+    def solve_with_decayed_constant(self) -> Reference:
+        """Minimise J + alpha |b|^2 / 2 over an output bias b too.
+
+        For a fixed b that is a fit of y - b, and at the optimum alpha b = sum q. Since |sum q| <= alpha,
+        b lies in the unit ball. Every fit on the way gives a network, and a q that bounds the whole problem.
+        """
+        from scipy.optimize import brentq, root
+
+        alpha, shape, tol = self.problem.alpha, self.data.targets.shape[1:], self.options["tol"]
+        best: list[Reference] = []
+
+        def imbalance(b: Floats) -> Floats:
+            shift = np.reshape(b, shape)
+            result = self._fit(self.data.targets - shift, None)
+            objective, certificate = (
+                result.objective + alpha * float(np.sum(shift**2)) / 2,
+                result.certificate,
+            )
+            dual, net = certificate.dual[self.problem.sample.rows], result.network
+            bound = duality.certify(self.problem, dual, certificate.peak, objective, decayed=True).lower_bound
+            network = Network(net.inner, net.bias, net.outer, intercept=shift)
+            found = [*best, Reference(network, objective, bound, certificate.gap_floor, result.status)]
+            bound = max(each.lower_bound for each in found)
+            best[:] = [min(found, key=lambda each: each.objective)._replace(lower_bound=bound)]
+            if bound >= best[0].objective * (1 - 2 * tol) or not result.status.proved:
+                raise StopIteration
+            return np.asarray(shift - dual.sum(axis=0) / alpha)
+
+        with contextlib.suppress(StopIteration):
+            if shape:
+                root(
+                    imbalance,
+                    np.zeros(shape),
+                    method="hybr",
+                    options={"maxfev": _MAX_SHIFTS * shape[0], "eps": 1e-8},
+                )
+            else:
+                brentq(imbalance, -1.001, 1.001, maxiter=_MAX_SHIFTS, disp=False)
+            best[0] = best[0]._replace(status=Status.STALLED)
+        return best[0]
+
+    def _fit(self, targets: Floats, start: Network | None) -> Result:
+        remaining = self.problem.clock.remaining
+        limit = None if remaining == np.inf else max(remaining, 1e-3)
+        with quietly():
+            return fit(
+                self.data.inputs,
+                targets,
+                sample_weight=self.data.weights,
+                start=start,
+                time_limit=limit,
+                **self.options,
+            )

@@ -1,0 +1,38 @@
+"""A network from another tool, with what that tool's conventions say about its problem."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from cvxrelu.network import Network
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The weights as the tool holds them, and the defaults of their audit.
+
+    Attributes
+    ----------
+    network : Network
+    tool : str
+    options : dict
+        The options of `fit` that the tool implies.
+    reduction : str
+        How the tool adds up its squared errors: a key of `conventions.REDUCTIONS`.
+    charge : str
+        What it pays for the weights: "decay" for half their squares, "l1" for the outer weights as they
+        stand, "nothing", or "norm" for our own penalty.
+    strength : float, optional
+        The factor on that, beside the tool's own loss, where the model records it.
+    decays_constant : bool
+        Whether weight decay takes in the output bias.
+    notes : tuple of str
+    """
+
+    network: Network
+    tool: str
+    options: dict[str, Any] = field(default_factory=dict)
+    reduction: str = "mean"
+    charge: str = "norm"
+    strength: float | None = None
+    decays_constant: bool = False
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,20 @@
+"""Exit 0 if the file's claims are proved, 1 if they are not, and 2 if it cannot be read."""
+
+import sys
+
+from . import NotProved, Unreadable, check, read
+
+
+def main(arguments: list[str]) -> int:
+    try:
+        if len(arguments) != 1:
+            raise Unreadable("give the path of one saved result")
+        sys.stdout.write(f"{check(read(arguments[0]))}\n")
+    except (NotProved, Unreadable) as error:
+        sys.stderr.write(f"{error}\n")
+        return 1 if isinstance(error, NotProved) else 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,58 @@
+"""Find how far another tool's network is from the global optimum."""
+
+import argparse
+import json
+
+import cvxrelu
+from cvxrelu.cli.options import add_problem_arguments, problem_options
+from cvxrelu.cli.shared import Job, add_file_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model", metavar="MODEL", help="weights as CSV, .npz, .npy or .mat, or a saved result"
+    )
+    add_file_arguments(parser)
+    model = add_problem_arguments(
+        parser, "the problem; by default as the model implies, and not standardised"
+    )
+    model.add_argument(
+        "--weight-decay",
+        type=float,
+        metavar="L",
+        help="in place of --alpha: it minimised its loss + L |parameters|^2 / 2",
+    )
+    model.add_argument(
+        "--reduction",
+        choices=("mean", "half_mean", "sum", "half_sum"),
+        help="that loss, of the squared errors (default: mean)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    job = Job.read(arguments, arguments.weights)
+    report = cvxrelu.audit(
+        arguments.model,
+        job.inputs,
+        job.targets,
+        weight_decay=arguments.weight_decay,
+        reduction=arguments.reduction,
+        sample_weight=job.weights,
+        **problem_options(arguments),
+    )
+    names = ("verdict", "objective", "lower_bound", "gap", "suboptimality", "best_objective", "own_objective")
+    summary = {
+        name: getattr(report, name) for name in (*names, "dead", "duplicates", "problem", "notes", "status")
+    }
+    summary |= {
+        "insertion": report.insertion
+        and {"gain": report.insertion.gain, **_weights(report.insertion.neuron)},
+        "better": report.better and _weights(report.better),
+        "failures": report.local and report.local.failures,
+    }
+    print(json.dumps(summary, indent=2) if arguments.json else report)
+    return 0 if report.verdict == "within tolerance" else 1
+
+
+def _weights(network: cvxrelu.Network) -> dict[str, object]:
+    return {name: values.tolist() for name, values in vars(network).items()}

@@ -1,0 +1,40 @@
+"""The options that describe a least-squares problem and its solve. One that is not given is left to the library."""
+
+import argparse
+from typing import Any
+
+from cvxrelu import penalties
+
+_NAMES = ("alpha", "penalty", "gamma", "skip", "intercept", "penalize_bias", "standardize")
+_LIMITS = ("tol", "time_limit", "proof_budget", "seed")
+
+
+def add_problem_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
+    """Add the options, and return the group of those of the problem."""
+    model, switch = parser.add_argument_group(title), argparse.BooleanOptionalAction
+    model.add_argument(
+        "--alpha", type=float, help="weight of the penalty, beside half the mean squared error"
+    )
+    model.add_argument(
+        "--penalty",
+        choices=penalties.NAMES,
+        metavar="NAME",
+        help="%(choices)s; all but l1 are concave and give fewer neurons (default: l1)",
+    )
+    model.add_argument("--gamma", type=float, help="concavity of the penalty")
+    model.add_argument("--skip", action=switch, help="have an unpenalised affine term")
+    model.add_argument("--intercept", action=switch, help="have an unpenalised constant")
+    model.add_argument("--penalize-bias", action=switch, help="count the biases in the norm (default: yes)")
+    model.add_argument("--standardize", action=switch, help="solve for columns of mean 0 and deviation 1")
+    model.add_argument("--weights", metavar="COL", help="a column of sample weights")
+    solve = parser.add_argument_group("the solve")
+    solve.add_argument("--tol", type=float, help="relative gap to prove (default: 1e-6)")
+    solve.add_argument("--time-limit", type=float, metavar="SECONDS", help="stop early, with a valid bound")
+    solve.add_argument("--proof-budget", type=float, metavar="WORK", help="for several inputs (default: 1e9)")
+    solve.add_argument("--seed", type=int, help="of the search for nodes (default: 0)")
+    return model
+
+
+def problem_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the options that were given, as keywords of `fit`."""
+    return {name: value for name in (*_NAMES, *_LIMITS) if (value := getattr(arguments, name)) is not None}

@@ -243,6 +243,16 @@ def test_a_standardised_result_audits_as_optimal():
     assert report.objective == pytest.approx(result.objective)
 
 
+def test_a_result_brings_its_weights():
+    assert cr.audit(cr.fit(X, Y, sample_weight=1 + X**2), X, Y).verdict == "within tolerance"
+
+
+def test_a_decayed_output_bias_is_searched_without_proofs_too():
+    state = {"0.weight": [[1, 0]], "0.bias": [0], "1.weight": [[0.8]], "1.bias": [1e-6]}
+    report = cr.audit(state, square(4), np.maximum(square(4)[:, 0], 0), weight_decay=2e-3, proof_budget=1)
+    assert report.best_objective < 1e-3 < report.objective / 3
+
+
 def write_models():
     arrays, table = (
         {"inner": NET.inner, "bias": NET.bias, "outer": NET.outer},

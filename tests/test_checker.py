@@ -7,6 +7,7 @@ import math
 import shutil
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -128,6 +129,14 @@ def test_other_data_and_other_weights_are_rejected(kind, place, factor):
         ("fit", {"solution intercept": 1e-30}, "not free"),
         ("fit", {"certificate dual": [0] * 5}, "below the claimed"),
         ("fit", {"certificate lower_bound": 0}, "status is optimal"),
+        (
+            "fit",
+            {"certificate gap_floor": 1, "certificate lower_bound": 0, "settings tol": 0.5},
+            "shown as 0",
+        ),
+        ("interpolation", {"data weights": [0.2] * 5 + [0]}, "scaling|weight 0"),
+        ("no skip", {"data weights": [0.2] * 5 + [0]}, "weight 0"),
+        ("fit", {"data weights": [], "certificate dual": []}, "weights"),
         ("fit", {"data weights": [0.3, 0.2, 0.2, 0.2, 0.1]}, "the claimed"),
         ("fit", {"settings standardize": True}, "scaling"),
         ("weighted", {"settings skip": False}, "not free"),
@@ -176,10 +185,10 @@ def test_a_model_only_file_predicts_and_tells_nothing_of_the_rows(make):
 
 
 def test_the_command(capsys):
-    assert main(["fit", "data/nile.csv", "--out", "nile.json"]) == 0
+    assert main(["fit", "data/nile.csv", "--alpha", "1e-3", "--out", "nile.json"]) == 0
     assert main(["verify", "nile.json"]) == 0
     assert "no network of any width is below 0.291845113" in capsys.readouterr().out
-    assert main(["fit", "data/nile.csv", "--out", "small.json", "--model-only"]) == 0
+    assert main(["fit", "data/nile.csv", "--alpha", "1e-3", "--out", "small.json", "--model-only"]) == 0
     assert main(["predict", "small.json", "data/nile.csv"]) == 0
     capsys.readouterr()
     assert main(["verify", "small.json", "--json"]) == 1
@@ -244,6 +253,18 @@ def test_truncated_nested_and_huge_files_are_refused(reader):
     with pytest.raises(cr.InputError, match="larger than"):
         reader("bad.json")
     Path("bad.json").unlink()
+
+
+@pytest.mark.parametrize("status", ["optimal", "locally_optimal", "infeasible"])
+def test_a_large_offset_of_y_excuses_no_status(status):
+    x = np.linspace(-1, 1, 21)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cr.fit(x, 1.7e9 + 0.01 * np.abs(x), 1e-6, intercept=True).save("offset.json")
+    content = json.loads(Path("offset.json").read_text()) | {"objective": 1e-4, "status": status}
+    content["solution"] |= {"inner": [], "bias": [], "outer": [], "intercept": 1.7e9}
+    with pytest.raises(cr.ProofError, match="status"):
+        verify(content)
 
 
 def test_a_repeated_key_is_refused():

@@ -21,8 +21,8 @@ def run(capsys):
 
 
 def test_fit_then_predict(run):
-    code, out, _ = run("fit data/nile.csv --out nile.json --plot nile.png")
-    lines = dict(line.split(maxsplit=1) for line in out.splitlines())
+    code, out, _ = run("fit data/nile.csv --alpha 1e-3 --out nile.json --plot nile.png")
+    lines = dict(line.split(maxsplit=1) for line in out.partition("\n\n")[0].splitlines())
     assert code == 0
     assert list(lines)[-6:] == ["width", "error", "objective", "bound", "gap", "status"]
     assert (lines["objective"], lines["status"]) == ("0.2918451131", "optimal")
@@ -63,7 +63,7 @@ def test_options_reach_the_solver(run):
 def test_a_file_saved_another_way_gives_the_same_result(run, text):
     Path("clean.csv").write_text(CLEAN)
     Path("other.csv").write_bytes(text.encode())
-    assert run("fit other.csv --json") == run("fit clean.csv --json")
+    assert run("fit other.csv --json --alpha 0.1")[:2] == run("fit clean.csv --json --alpha 0.1")[:2]
 
 
 @pytest.mark.parametrize(
@@ -73,9 +73,8 @@ def test_a_file_saved_another_way_gives_the_same_result(run, text):
         ("x,y\n", "", "no data"),
         ("x\n1\n", "", "a column for x and another for y"),
         ("x,y\n1,2\n\n2,abc\n", "", "line 4, column 'y': 'abc'"),
-        ("x,y\n1,2\n2,nan\n", "", "line 3, column 'y': 'nan'"),
-        ("1,\n2,3\n", "", "line 1, column 'column 2': the cell is empty"),
-        ("1,NA\n2,3\n", "", "line 1, column 'column 2': 'NA'"),
+        (CLEAN, "--alpha 1 --select cv", "leave --alpha out"),
+        (CLEAN, "--folds 3", "goes with --select cv"),
         ("x,y\n1,2,5\n", "", "line 2: more cells"),
         (CLEAN, "--x nope", "no column 'nope'; it has 'time', 'level'"),
         (CLEAN, "--x time --y time", "both x and y"),
@@ -94,7 +93,7 @@ def test_bad_input_exits_2_with_one_line(run, text, options, message):
 
 
 def test_a_limit_exits_1(run):
-    code, out, err = run("fit data/nile.csv --time-limit 1e-6 --json")
+    code, out, err = run("fit data/nile.csv --alpha 1e-3 --time-limit 1e-6 --json")
     assert (code, json.loads(out)["status"]) == (1, "time_limit")
     assert "raise --time-limit" in err
 
@@ -128,9 +127,9 @@ def test_interpolate_names_the_lines_that_conflict(run):
 
 
 def test_several_inputs_are_found_again_by_name(run):
-    assert json.loads(run("fit data/elnino.csv --json --out fit.json")[1])["objective"] == pytest.approx(
-        0.1180563, rel=1e-6
-    )
+    assert json.loads(run("fit data/elnino.csv --alpha 1e-3 --json --out fit.json")[1])[
+        "objective"
+    ] == pytest.approx(0.1180563, rel=1e-6)
     Path("new.csv").write_text("month,note,year\n3,a,1990\n")
     predicted = json.loads(run("predict fit.json new.csv --json")[1])["predictions"]
     assert predicted == cr.load("fit.json").network([[1990, 3]]).tolist()

@@ -345,7 +345,18 @@ def test_a_limit_still_returns_the_shape():
 
 
 def test_the_command(capsys):
-    arguments = ["fit", "data/engel.csv", "--skip", "--json", "--out", "out.json", "--plot", "out.png"]
+    arguments = [
+        "fit",
+        "data/engel.csv",
+        "--alpha",
+        "1e-3",
+        "--skip",
+        "--json",
+        "--out",
+        "out.json",
+        "--plot",
+        "out.png",
+    ]
     assert main([*arguments, "--delta", "0.5", "--shape", "increasing"]) == 0
     assert json.loads(capsys.readouterr().out)["objective"] == pytest.approx(5.49305687e-2, rel=1e-6)
     assert main([*arguments, "--quantile", "0.9", "--max-value", "2000", "--through", "0", "-5"]) == 0
@@ -364,6 +375,8 @@ def test_the_command_takes_weights_and_labels(capsys):
             [
                 "fit",
                 "in.csv",
+                "--alpha",
+                "1e-3",
                 "--weights",
                 "w",
                 "--loss",

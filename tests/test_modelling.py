@@ -361,6 +361,21 @@ def quartic(r):
     return cp.sum(cp.power(r, 4))
 
 
+@pytest.mark.filterwarnings("ignore::cvxrelu.ConvergenceWarning")
+@pytest.mark.parametrize("size", [1e8, 1e12])
+def test_a_tiny_coefficient_or_a_huge_offset_claims_nothing_false(size):
+    f, t, u = cr.NetworkVariable(1, skip=True), cp.Variable(), cp.Variable(3)
+    for objective, constraints in (
+        (t / size, [f.norm() <= t / size, f(THREE) == THREE**2]),
+        (f.norm(), [f(THREE) == u / size, u == size * THREE**2]),
+        (f.norm(), [f(THREE) == THREE**2 + size]),
+    ):
+        problem = cr.Problem(cp.Minimize(objective), constraints)
+        problem.solve(max_rounds=3)
+        assert problem.bound <= 2.001
+        assert problem.value >= 1.5
+
+
 @pytest.mark.parametrize("limit", [1e4, 1e8, 1e12, np.inf])
 def test_a_loose_bound_changes_nothing(limit):
     f = cr.NetworkVariable(1, skip=True)

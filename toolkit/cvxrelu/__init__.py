@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cvxrelu import losses, penalties
+from cvxrelu import exports, losses, penalties
 from cvxrelu.certificate import Certificate, LocalCertificate
 from cvxrelu.errors import ConvergenceWarning, CvxreluError, InputError, ProofError, ScaleWarning
 from cvxrelu.network import Network
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from cvxrelu.auditing.audit import audit
     from cvxrelu.auditing.crosscheck import crosscheck
     from cvxrelu.fitting.fit import fit
+    from cvxrelu.fitting.paths import path
     from cvxrelu.interpolation import interpolate
     from cvxrelu.modelling import NetworkVariable, Problem, grid_problem
     from cvxrelu.verification import verify
@@ -39,6 +40,7 @@ __all__ = [
     "audit",
     "crosscheck",
     "experiments",
+    "exports",
     "fit",
     "functions",
     "grid_problem",
@@ -46,17 +48,19 @@ __all__ = [
     "interpolation",
     "load",
     "losses",
+    "path",
     "penalties",
     "plot",
     "verify",
 ]
 
 # These need CVXPY, Matplotlib or Numba, which take a second to import, so they load on first use.
-_LAZY_MODULES = ("experiments", "functions", "interpolation", "plot")
+_LAZY_MODULES = ("estimators", "experiments", "functions", "interpolation", "plot")
 _LAZY_NAMES = {
     "audit": "cvxrelu.auditing.audit",
     "crosscheck": "cvxrelu.auditing.crosscheck",
     "verify": "cvxrelu.verification",
+    "path": "cvxrelu.fitting.paths",
     "fit": "cvxrelu.fitting.fit",
     "interpolate": "cvxrelu.interpolation",
     **dict.fromkeys(("NetworkVariable", "Problem", "grid_problem"), "cvxrelu.modelling"),

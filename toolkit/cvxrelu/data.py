@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks
-from cvxrelu.arrays import Floats, by_row, frozen
+from cvxrelu import checks, dates
+from cvxrelu.arrays import Floats, by_row, frozen, group_sums
 from cvxrelu.errors import InputError
 from cvxrelu.network import Network
 from cvxrelu.rounding import MAX_TERMS, running_sums
@@ -27,6 +27,8 @@ class Data:
         Nonnegative, with sum 1.
     input_names, target_name
         Column names, where the data came from a table.
+    dates : tuple of int
+        The inputs that are dates, held as days since the start of 1970.
     """
 
     inputs: Floats
@@ -34,6 +36,7 @@ class Data:
     weights: Floats
     input_names: tuple[str, ...] | None = None
     target_name: str | None = None
+    dates: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         rows = self.inputs.shape[:1]
@@ -43,7 +46,8 @@ class Data:
     @classmethod
     def checked(cls, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Validate what a caller passed, and scale the weights to sum to 1."""
-        inputs, targets = checks.matrix(X, "X"), checks.columns(y, "y")
+        numbers, dated = dates.as_numbers(X)
+        inputs, targets = checks.matrix(numbers, "X"), checks.columns(y, "y")
         weights = np.ones(len(targets))
         if sample_weight is not None:
             weights = checks.vector(sample_weight, "sample_weight")
@@ -70,7 +74,15 @@ class Data:
             raise InputError(
                 "the positive sample weights span more than 60 orders of magnitude; set the least to 0"
             )
-        return cls(frozen(inputs), frozen(targets), frozen(weights / running_sums(weights)[-1]))
+        weights, names = weights / running_sums(weights)[-1], _names(y)
+        target_name = names[0] if names and len(names) == 1 else None
+        return cls(frozen(inputs), frozen(targets), frozen(weights), _names(X), target_name, dated)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The range of the first input, which without rows is the whole line."""
+        x = self.inputs[self.weights > 0, 0]
+        return (float(x.min()), float(x.max())) if len(x) else (-np.inf, np.inf)
 
     def without_rows(self) -> Self:
         """Return only the shape of a row, and the names."""
@@ -88,6 +100,19 @@ class Data:
         first = columns[self.weights.argmax()]
         mean = first + self.weights @ (columns - first)
         return mean, np.sqrt(self.weights @ (columns - mean) ** 2)
+
+
+def _names(table: object) -> tuple[str, ...] | None:
+    """Return the names of a pandas object's columns, if they are text."""
+    names = list(getattr(table, "columns", [getattr(table, "name", None)]))
+    return tuple(names) if all(isinstance(name, str) for name in names) else None
+
+
+def pooled(inputs: Floats, targets: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the distinct rows of positive weight, sorted, each with its total weight."""
+    rows, which = np.unique(np.column_stack([inputs, targets])[weights > 0], axis=0, return_inverse=True)
+    inputs, rest = np.hsplit(rows, [inputs.shape[1]])
+    return inputs, rest.reshape(-1, *targets.shape[1:]), group_sums(which, weights[weights > 0], len(rows))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """The losses of `fit`, each with the closed-form dual on which its bound rests."""
 
+import inspect
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
@@ -154,6 +155,12 @@ def kind_of(loss: str | Loss) -> type[Loss]:
             "Write any other with cvxrelu.Problem"
         )
     return _KINDS[checks.one_of(loss, "loss", NAMES)]
+
+
+def rebuilt(settings: object) -> Loss:
+    """Return the loss that a result's settings record."""
+    kind = kind_of(getattr(settings, "loss", None) or "squared")
+    return kind(**{name: getattr(settings, name) for name in inspect.signature(kind).parameters})
 
 
 def resolve(loss: str | Loss, unit: float) -> Loss:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks
+from cvxrelu import checks, dates
 from cvxrelu.arrays import Floats, by_row, frozen, sizes_of
 from cvxrelu.errors import InputError
 from cvxrelu.rounding import running_sums
@@ -95,7 +95,7 @@ class Network:
         """Evaluate at K points, giving shape (K,), or (K, m) for m outputs.
 
         `X` has shape (K, d), or (K,) for one input. A single point, a number for one input or
-        shape (d,) for several, gives a single number.
+        shape (d,) for several, gives a single number. A date counts as the days since the start of 1970.
         """
         points, shape = self._points(X)
         lines = self._lines(points)
@@ -138,7 +138,7 @@ class Network:
 
     def _points(self, X: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
         """Return the points as (K, d), and the shape that their values should have."""
-        array = checks.finite_array(X, "X")
+        array = checks.finite_array(dates.as_numbers(X)[0], "X")
         if self.n_inputs == 1 and array.ndim < 2:
             return array.reshape(-1, 1), array.shape
         if array.ndim > 2 or array.shape[-1:] != (self.n_inputs,):

@@ -1,7 +1,8 @@
 """The one warning that a solve may give."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -14,6 +15,15 @@ _ADVICE = {
     Status.PROOF_LIMIT: "the search finds nothing better, but cannot prove that; raise proof_budget or tol",
     Status.STALLED: "rounding stops further progress; raise tol",
 }
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Drop the warnings of solves whose statuses are reported in another way."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", ScaleWarning)
+        yield
 
 
 def warn(result: Result, advice: Mapping[Status, str] | None = None) -> None:

@@ -267,6 +267,11 @@ _FAMILIES = {family.name: family for family in (Log, MixedLog, MCP, MixedMCP, SC
 NAMES = (L1.name, *_FAMILIES)
 
 
+def is_named(penalty: Penalty) -> bool:
+    """Whether its name and gamma are enough to build it again."""
+    return type(penalty) in (L1, *_FAMILIES.values())
+
+
 def resolve(penalty: str | Penalty, gamma: float | None, unit: float) -> Penalty:
     """Return the penalty that the options describe, for weights whose typical size is `unit`."""
     if isinstance(penalty, Penalty):

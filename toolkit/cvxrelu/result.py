@@ -4,16 +4,22 @@ import os
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxrelu import checks
-from cvxrelu.certificate import Certificate, relative_gap
+from cvxrelu import checks, dates, penalties, views
+from cvxrelu.certificate import Certificate, relative_gap, rounded_down
 from cvxrelu.data import Data, Scaling
 from cvxrelu.errors import InputError
 from cvxrelu.losses import kind_of
 from cvxrelu.network import Network
 from cvxrelu.shapes import Shape
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHOWN_SEGMENTS = 12
 
 
 class Status(StrEnum):
@@ -127,6 +133,39 @@ class Comparison:
     consistent: bool
 
 
+@dataclass(frozen=True)
+class Selection:
+    """How alpha was chosen.
+
+    Attributes
+    ----------
+    method : str
+        "bic", "cv" or "max_width".
+    alphas, widths, scores : tuple
+        For each fit that was tried, from the largest alpha down. The score is the BIC, the mean held-out
+        loss, or the loss. These fits were quick ones, without a proof.
+    errors : tuple or None
+        For "cv", the standard error of each score.
+    max_width : int or None
+    """
+
+    method: str
+    alphas: tuple[float, ...]
+    widths: tuple[int, ...]
+    scores: tuple[float, ...]
+    errors: tuple[float, ...] | None = None
+    max_width: int | None = None
+
+    def __str__(self) -> str:
+        ways = {
+            "bic": "by BIC",
+            "cv": "by cross-validation and the one-standard-error rule",
+            "max_width": "for the least error",
+        }
+        limit = "" if self.max_width is None else f" at a width of at most {self.max_width}"
+        return f"alpha chosen {ways.get(self.method, self.method)}{limit}, among {len(self.alphas)} values"
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     """A network, and what is proved about it.
@@ -154,6 +193,10 @@ class Result:
         is an estimate, and proves nothing.
     others : tuple of Network
         The networks of a `Problem` after the first, in the order in which they were declared.
+    selection : Selection or None
+        Present if alpha was chosen.
+    refitted : Network or None
+        With `refit`, the network without shrinkage, in the caller's units. Nothing is proved about it.
     source : object
         What `grid_problem` needs and no file can hold: the `Problem`, or a penalty of your own.
     """
@@ -169,11 +212,15 @@ class Result:
     check: Comparison | None = None
     estimated_gap: float | None = None
     others: tuple[Network, ...] = ()
+    selection: Selection | None = None
+    refitted: Network | None = None
     source: object = field(default=None, metadata={"saved": False})
 
     def __post_init__(self) -> None:
         if not self.data.inputs.shape[1] == self.solution.n_inputs == len(self.scaling.input_scale):
             raise InputError("the network, the scaling and the data differ in their number of inputs")
+        if self.refitted is not None and self.refitted.affine.shape != self.solution.affine.shape:
+            raise InputError("the refitted network and the solution differ in their inputs or outputs")
         if self.certificate.dual.shape != self.data.targets.shape:
             raise InputError("the certificate and the data differ in their number of rows")
 
@@ -211,6 +258,49 @@ class Result:
         if not self.classifies:
             raise InputError("only a classifier has an error rate; see rmse")
         return float(self.data.weights @ ((self.network(self.data.inputs) > 0) != (self.data.targets > 0)))
+
+    @property
+    def penalty(self) -> penalties.Penalty:
+        """The penalty that the settings name."""
+        if isinstance(self.source, penalties.Penalty):
+            return self.source
+        if self.settings.penalty not in penalties.NAMES:
+            raise InputError("a saved file does not hold a penalty of your own; fit with it again")
+        return penalties.resolve(self.settings.penalty, self.settings.gamma, 1.0)
+
+    def segments(self, refitted: bool = False) -> "pd.DataFrame":
+        """Return the lines of a network of one input over the range of the data, in the caller's units.
+
+        The columns are `from`, `to`, `slope` and `intercept`. With dates the first two are dates, the slope
+        is per day, and the intercept is the line's value at the start of 1970.
+        """
+        import pandas as pd
+
+        if refitted and self.refitted is None:
+            raise InputError("this result was not refitted; fit with refit=True")
+        columns: dict[str, Any] = views.segments(
+            self.refitted if refitted and self.refitted else self.network, *self.data.span
+        )
+        if self.data.dates:
+            columns |= {name: dates.as_dates(columns[name]) for name in ("from", "to")}
+        return pd.DataFrame(columns)
+
+    def _repr_html_(self) -> str:
+        names = f"{self.data.target_name or 'y'} against {', '.join(self.data.input_names or ['x'])}"
+        rows = (
+            [] if self.settings.task == "model" else [("data", names), ("problem", self.settings.describe())]
+        )
+        rows += [("choice", str(self.selection))] * (self.selection is not None)
+        rows += [
+            ("status", self.status),
+            ("width", str(self.solution.width)),
+            ("objective", f"{self.objective:.8g}"),
+        ]
+        rows += [("lower bound", rounded_down(self.lower_bound)), ("gap", f"{self.gap:.2g}")]
+        if self.solution.affine.shape != (2,) or not len(self.data.weights):
+            return views.html_table(rows)
+        lines = views.segment_rows(self.network, *self.data.span, bool(self.data.dates), _SHOWN_SEGMENTS)
+        return views.html_table(rows) + views.html_table(lines[1:], lines[0])
 
     def save(self, path: str | os.PathLike[str], *, data: bool = True) -> None:
         """Write one versioned JSON file, which `cvxrelu.load` reads and `cvxrelu.verify` rechecks.

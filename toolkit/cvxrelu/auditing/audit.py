@@ -87,6 +87,8 @@ def audit(
         else float(checks.vector(sample_weight, "sample_weight").sum())
     )
     trained = recognise(model, data.inputs, total, nodes)
+    if sample_weight is None and trained.weights is not None:
+        data = Data.checked(X, y, trained.weights)
     check_network(trained.network, data, "the model")
     given = {"alpha": alpha, "penalty": penalty, "gamma": gamma, "skip": skip, "intercept": intercept}
     given |= {"penalize_bias": penalize_bias, "standardize": standardize}
@@ -137,6 +139,13 @@ def audit(
     ours = (
         solver.solve_with_decayed_constant() if convention.decays_constant else solver.solve(trained.network)
     )
+    if insertion is not None:
+        neuron = replace(scaling, target_shift=0 * scaling.target_shift).to_caller(insertion.neuron)
+        insertion = replace(insertion, neuron=neuron)
+        if objective - insertion.gain < ours.objective:  # our solve was cut short
+            ours = ours._replace(
+                network=_joined(trained.network, neuron), objective=objective - insertion.gain
+            )
     dead = diagnosis.dead_neurons(sample, network)
     return Audit(
         network=trained.network,
@@ -146,11 +155,7 @@ def audit(
         best_objective=min(ours.objective, objective),
         better=ours.network if ours.objective < objective * (1 - 1e-12) else None,
         own_objective=convention.own_objective(data),
-        insertion=insertion
-        and replace(
-            insertion,
-            neuron=replace(scaling, target_shift=0 * scaling.target_shift).to_caller(insertion.neuron),
-        ),
+        insertion=insertion,
         dead=dead,
         duplicates=diagnosis.duplicate_neurons(network, dead),
         local=local,
@@ -162,6 +167,14 @@ def audit(
         settings=settings,
         status=ours.status,
     )
+
+
+def _joined(network: Network, more: Network) -> Network:
+    parts = (
+        np.concatenate([getattr(each, name) for each in (network, more)])
+        for name in ("inner", "bias", "outer")
+    )
+    return Network(*parts, slope=network.slope, intercept=network.intercept)
 
 
 def _without_rounding(sample: Sample, network: Network, constant: Any) -> Network:

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks, penalties
+from cvxrelu import checks
 from cvxrelu.auditing.models import recognise
-from cvxrelu.auditing.reference import quietly
 from cvxrelu.auditing.table import Crosscheck, Row
 from cvxrelu.certificate import relative_gap
 from cvxrelu.errors import InputError
@@ -19,6 +18,7 @@ from cvxrelu.fitting.fit import check_network, fit
 from cvxrelu.interpolation import interpolate
 from cvxrelu.modelling import grid_problem
 from cvxrelu.network import Network
+from cvxrelu.notices import quietly
 from cvxrelu.result import Result
 from cvxrelu.solvers import conic
 from cvxrelu.solvers.sample import Sample
@@ -174,12 +174,9 @@ def _row(first: Result, bound: float, name: str, claim: _Claim | str, seconds: f
     residual = sample.residual(measure)
     objective, feasible, remark = float(measure.sizes.sum()), True, ""
     if settings.alpha is not None:
-        phi = (
-            first.source
-            if isinstance(first.source, penalties.Penalty)
-            else penalties.resolve(settings.penalty, settings.gamma, 1)
+        objective = sample.rms(residual) ** 2 / 2 + settings.alpha * float(
+            first.penalty.value(measure.sizes).sum()
         )
-        objective = sample.rms(residual) ** 2 / 2 + settings.alpha * float(phi.value(measure.sizes).sum())
     elif (miss := np.abs(residual).max()) > 1e-9 * np.ptp(sample.targets) + 1e-13 * sample.term_size(measure):
         feasible, remark = False, f"it misses the data by {miss:.2g}"
     floor = first.certificate.gap_floor

@@ -29,7 +29,7 @@ def recognise(model: Any, inputs: Floats, total_weight: float, nodes: ArrayLike 
     if isinstance(model, Network):
         return Trained(model, "a Network")
     if isinstance(model, Result):
-        return _own(model)
+        return _own(model, inputs)
     if hasattr(model, "hidden_layer_sizes"):
         return _perceptron(model, len(inputs), total_weight)
     if hasattr(model, "named_modules"):
@@ -56,7 +56,7 @@ def recognise(model: Any, inputs: Floats, total_weight: float, nodes: ArrayLike 
     )
 
 
-def _own(result: Result) -> Trained:
+def _own(result: Result, inputs: Floats) -> Trained:
     settings = result.settings
     if settings.task != "fit" or settings.loss not in (None, "squared") or settings.shape:
         raise InputError("of saved results, only a least-squares fit without a shape can be audited")
@@ -64,7 +64,8 @@ def _own(result: Result) -> Trained:
     options = {name: getattr(settings, name) for name in names}
     if isinstance(result.source, penalties.Penalty):
         options |= {"penalty": result.source, "gamma": None}
-    return Trained(result.network, "a cvxrelu result", options)
+    weights = result.data.weights if np.array_equal(result.data.inputs, inputs) else None
+    return Trained(result.network, "a cvxrelu result", options, weights=weights)
 
 
 def _named(arrays: Mapping[Any, Any]) -> Trained:

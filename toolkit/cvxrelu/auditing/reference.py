@@ -1,8 +1,6 @@
 """Our own solve of an audited problem: the best network that we find, and a bound for all."""
 
 import contextlib
-import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,14 +8,15 @@ import numpy as np
 
 from cvxrelu.arrays import Floats
 from cvxrelu.data import Data
-from cvxrelu.errors import ConvergenceWarning, ScaleWarning
 from cvxrelu.fitting.fit import fit
 from cvxrelu.network import Network
+from cvxrelu.notices import quietly
 from cvxrelu.result import Result, Status
 from cvxrelu.solvers import duality
 from cvxrelu.solvers.problem import Problem
 
 _MAX_SHIFTS = 25
+_MAX_UNPROVED = 5  # fits without a proof, after which the bound will not close anyway
 
 
 class Reference(NamedTuple):
@@ -28,15 +27,6 @@ class Reference(NamedTuple):
     lower_bound: float
     gap_floor: float
     status: Status
-
-
-@contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    """Drop the warnings of a solve whose status is reported anyway."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.simplefilter("ignore", ScaleWarning)
-        yield
 
 
 @dataclass(frozen=True)
@@ -65,6 +55,7 @@ class Solver:
 
         alpha, shape, tol = self.problem.alpha, self.data.targets.shape[1:], self.options["tol"]
         best: list[Reference] = []
+        unproved: list[Result] = []
 
         def imbalance(b: Floats) -> Floats:
             shift = np.reshape(b, shape)
@@ -79,7 +70,12 @@ class Solver:
             found = [*best, Reference(network, objective, bound, certificate.gap_floor, result.status)]
             bound = max(each.lower_bound for each in found)
             best[:] = [min(found, key=lambda each: each.objective)._replace(lower_bound=bound)]
-            if bound >= best[0].objective * (1 - 2 * tol) or not result.status.proved:
+            unproved.extend([result] * (not result.status.proved))
+            if (
+                bound >= best[0].objective * (1 - 2 * tol)
+                or len(unproved) >= _MAX_UNPROVED
+                or self.problem.clock.expired
+            ):
                 raise StopIteration
             return np.asarray(shift - dual.sum(axis=0) / alpha)
 
@@ -92,7 +88,19 @@ class Solver:
                     options={"maxfev": _MAX_SHIFTS * shape[0], "eps": 1e-8},
                 )
             else:
-                brentq(imbalance, -1.001, 1.001, maxiter=_MAX_SHIFTS, disp=False)
+                side = -np.sign(first := imbalance(np.zeros(())))
+                end = (
+                    1.001 * side * min(1, np.sqrt(2 * best[0].objective / alpha))
+                )  # b alone costs no more than that J
+                with contextlib.suppress(ValueError):  # inexact fits may show no change of sign
+                    brentq(
+                        lambda b: imbalance(b) if b else first,
+                        0,
+                        end,
+                        maxiter=_MAX_SHIFTS,
+                        xtol=1e-300,
+                        disp=False,
+                    )
             best[0] = best[0]._replace(status=Status.STALLED)
         return best[0]
 

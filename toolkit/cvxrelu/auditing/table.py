@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from cvxrelu.certificate import rounded_down
 from cvxrelu.network import Network
 from cvxrelu.result import Settings
+from cvxrelu.views import text_table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,8 +72,7 @@ class Crosscheck:
             cells.append(
                 (row.route, status, claimed, objective, gap, width, time, " ".join(row.remark.split())[:120])
             )
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+        lines = text_table(cells)
         verdict = "the routes are consistent" if self.consistent else "the routes are INCONSISTENT"
         problem = self.settings.describe() + ", standardised" * self.settings.standardize
         return "\n".join(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from cvxrelu.arrays import Floats
 from cvxrelu.network import Network
 
 
@@ -26,6 +27,8 @@ class Trained:
     decays_constant : bool
         Whether weight decay takes in the output bias.
     notes : tuple of str
+    weights : array, optional
+        The sample weights, where the model holds them for these rows.
     """
 
     network: Network
@@ -36,3 +39,4 @@ class Trained:
     strength: float | None = None
     decays_constant: bool = False
     notes: tuple[str, ...] = ()
+    weights: Floats | None = None

@@ -11,6 +11,8 @@ from .reading import Fields, Unreadable
 MOST_POINTS = 1000  # with two inputs, where the work grows as their square
 MOST_NEURONS = 5000
 _BITS = 100
+_MOST_BITS = 200_000  # in all the points of two inputs together, beyond what 1000 ordinary ones have
+_LIMITS = ("iteration_limit", "time_limit", "proof_limit", "stalled")
 
 
 class NotProved(Exception):
@@ -52,7 +54,8 @@ class Rows:
             certificate.numbers("eta" if self.has_eta else "dual", count),
         )
         _require(
-            min(weights) >= 0 and abs(sum(weights) - 1) < 1e-9, "the weights are negative, or do not sum to 1"
+            min(weights, default=0) >= 0 and abs(sum(weights) - 1) < 1e-9,
+            "the weights are negative, or do not sum to 1",
         )
         columns = [*zip(*data.numbers("inputs", count, inputs), strict=True), data.numbers("targets", count)]
         shifts = [*scaling.numbers("input_shift", inputs), scaling.numbers("target_shift")]
@@ -99,8 +102,12 @@ def check(file: Fields) -> Proof:
     _require(
         inputs == 1 or distinct <= MOST_POINTS, f"cannot check more than {MOST_POINTS} points with two inputs"
     )
+    bits = max(abs(entry).bit_length() for z in rows.points for entry in z)
+    _require(
+        inputs == 1 or distinct * bits <= _MOST_BITS, "cannot check so many inputs of such different sizes"
+    )
 
-    values, one, norm = _evaluate(file.part("solution"), rows, free, penalize_bias)
+    values, affine_sizes, one, norm = _evaluate(file.part("solution"), rows, free, penalize_bias)
     errors = [value * rows.y_one - y * one for value, y in zip(values, rows.targets, strict=True)]
     problem = f"{len(errors)} rows with {inputs} input(s)" + ", standardised" * settings.take(
         "standardize", bool
@@ -114,6 +121,9 @@ def check(file: Fields) -> Proof:
         actual = rows.loss(errors, one * rows.y_one) + alpha * norm
     else:
         alpha, epsilon, actual = None, file.part("certificate").numbers("epsilon"), norm
+        _require(
+            len(errors) == len(file.part("data").take("weights", list)), "a row to interpolate has weight 0"
+        )
         problem = f"the least-norm interpolation of {problem}"
         miss = Fraction(max(map(abs, errors)), one * rows.y_one) * Fraction(rows.target_scale)
         _require(
@@ -129,11 +139,14 @@ def check(file: Fields) -> Proof:
     )
 
     proof = Proof(problem, objective, bound, epsilon)
-    noise = rows.loss(rows.targets, rows.y_one) / 10**22 if alpha else 0
-    closed = proof.gap <= settings.numbers("tol") + 1e-15 or objective <= noise
-    _require(
-        closed or status != "optimal", f"the status is optimal, but the gap of {proof.gap:.2g} is above tol"
-    )
+    _require(bound <= objective, "the lower bound is above the objective")
+    _require(status in ("optimal", *_LIMITS), f"the status {status!r:.40} cannot be that of this problem")
+    # A gap counts as 0 where the objective is that of some 30 roundings of y and of the affine term.
+    sizes = [abs(y) * one + rows.y_one * size for y, size in zip(rows.targets, affine_sizes, strict=True)]
+    noise = rows.loss(sizes, one * rows.y_one << 48) if alpha else 0
+    closed = status == "optimal" or objective <= file.part("certificate").numbers("gap_floor")
+    met = proof.gap <= settings.numbers("tol") + 1e-15 or objective <= noise
+    _require(met or not closed, f"the status is optimal, or the gap is shown as 0, but it is {proof.gap:.2g}")
     return proof
 
 
@@ -160,8 +173,9 @@ def _require_covered(file: Fields, inputs: int) -> None:
 
 def _evaluate(
     network: Fields, rows: Rows, free: list[bool], penalize_bias: bool
-) -> tuple[list[int], int, Fraction]:
-    """Return the network's exact values at the points, their denominator, and an upper bound on its norm."""
+) -> tuple[list[int], list[int], int, Fraction]:
+    """Return the network's exact values at the points, the sizes of its affine terms, their denominator, and its norm
+    rounded up."""
     width, inputs = len(network.take("bias", list)), len(free) - 1
     _require(
         inputs == 1 or width <= MOST_NEURONS, f"cannot check more than {MOST_NEURONS} neurons with two inputs"
@@ -188,7 +202,8 @@ def _evaluate(
     )
     values = {z: part + outer_one * _dot(line, z) for z, part in zip(points, bent, strict=True)}
     one = node_one * outer_one
-    return [values[z] for z in rows.points], one * rows.one, Fraction(norm, one << _BITS)
+    sizes = [outer_one * sum(abs(a * b) for a, b in zip(line, z, strict=True)) for z in rows.points]
+    return [values[z] for z in rows.points], sizes, one * rows.one, Fraction(norm, one << _BITS)
 
 
 def _bent_along(neurons: list[tuple[int, list[int]]], points: list[Vector]) -> Iterator[int]:
@@ -212,6 +227,7 @@ def _lower_bound(rows: Rows, free: list[bool], penalize_bias: bool, alpha: Fract
     merged = dict.fromkeys(rows.points, 0)
     for z, q in zip(rows.points, dual, strict=True):
         merged[z] += q
+    merged = {z: q for z, q in merged.items() if q} or {rows.points[0]: 0}
     top, bottom = squared_peak(list(merged), list(merged.values()), penalize_bias)
     peak = Fraction(_root_above(top * bottom), bottom * rows.one << _BITS)
     if (value := Fraction(_dot(dual, rows.targets), rows.y_one)) <= 0:

@@ -47,7 +47,7 @@ def _sphere(points: Sequence[Vector], dual: Sequence[int], penalize_bias: bool) 
                 g, h, total = (s + active * t for s, t in zip(sums, own, strict=True))
                 offset = total * one * one
                 sign = 1 if (g * x + h * y + offset > 0) == active else -1
-                if all(
+                if (g or h or total) and all(
                     sign * (g * u + h * v + offset) * (a * (u - x) + b * (v - y)) >= 0 for u, v, _ in shuffled
                 ):
                     yield g * g + h * h + total * offset, 1

@@ -1,6 +1,7 @@
 """The `cvxrelu` command. It exits 0 on success, 1 if a claim is not proved, and 2 on bad input."""
 
 import argparse
+import io
 import os
 import re
 import sys
@@ -9,7 +10,7 @@ from collections.abc import Sequence
 
 import cvxrelu
 from cvxrelu.cli import audit, crosscheck, fit, interpolate, predict, verify
-from cvxrelu.cli.shared import as_flags
+from cvxrelu.cli.messages import as_flags
 from cvxrelu.errors import CvxreluError
 
 
@@ -29,6 +30,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # a column's name must not fail on a terminal that lacks its letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     if arguments.version:
         print(f"cvxrelu {cvxrelu.__version__}")
         return 0
@@ -42,6 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             return int(arguments.run(arguments))
         except CvxreluError as error:
             print(f"cvxrelu: error: {error}", file=sys.stderr)
+            return 2
+        except MemoryError:
+            print("cvxrelu: error: this machine has too little memory for the data", file=sys.stderr)
             return 2
         except KeyboardInterrupt:
             print("cvxrelu: interrupted", file=sys.stderr)

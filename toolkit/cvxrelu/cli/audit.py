@@ -5,7 +5,7 @@ import json
 
 import cvxrelu
 from cvxrelu.cli.options import add_problem_arguments, problem_options
-from cvxrelu.cli.shared import Job, add_file_arguments
+from cvxrelu.cli.reading import Columns, add_file_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,14 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    job = Job.read(arguments, arguments.weights)
+    columns = Columns.read(arguments, arguments.weights)
     report = cvxrelu.audit(
         arguments.model,
-        job.inputs,
-        job.targets,
+        columns.inputs,
+        columns.targets,
         weight_decay=arguments.weight_decay,
         reduction=arguments.reduction,
-        sample_weight=job.weights,
+        sample_weight=columns.weights,
         **problem_options(arguments),
     )
     names = ("verdict", "objective", "lower_bound", "gap", "suboptimality", "best_objective", "own_objective")

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 import cvxrelu
+from cvxrelu.cli.messages import status_line
 from cvxrelu.cli.options import add_problem_arguments, problem_options
-from cvxrelu.cli.shared import Job, add_file_arguments, status_line
+from cvxrelu.cli.reading import Columns, add_file_arguments
 from cvxrelu.errors import InputError
 
 
@@ -27,15 +28,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    job, options = Job.read(arguments, arguments.weights), problem_options(arguments)
-    if job.weights is not None:
-        options["sample_weight"] = job.weights
+    columns, options = Columns.read(arguments, arguments.weights), problem_options(arguments)
+    if columns.weights is not None:
+        options["sample_weight"] = columns.weights
     options.setdefault("standardize", not arguments.interpolate)
     solvers = {route: _function(route) for route in arguments.route}
     with status_line("route {n} after {elapsed}: {desc}") as show:
         task = "interpolate" if arguments.interpolate else "fit"
         table = cvxrelu.crosscheck(
-            job.inputs, job.targets, task=task, solvers=solvers, callback=show, **options
+            columns.inputs, columns.targets, task=task, solvers=solvers, callback=show, **options
         )
     names = ("route", "status", "claimed", "objective", "gap", "width", "time", "remark", "contradicts")
     rows = [{name: _plain(getattr(row, name)) for name in names} for row in table.rows]

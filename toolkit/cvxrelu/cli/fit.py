@@ -1,13 +1,17 @@
-"""Fit a sparse ReLU network to a CSV file, with a proven gap."""
+"""Fit a sparse ReLU network to a table, with a proven gap."""
 
 import argparse
+from typing import Any
 
 import cvxrelu
 from cvxrelu import losses, shapes
+from cvxrelu.cli.messages import progress
 from cvxrelu.cli.options import add_problem_arguments, problem_options
-from cvxrelu.cli.shared import Job, add_file_arguments, add_output_arguments, progress
+from cvxrelu.cli.reading import Columns, add_file_arguments
+from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, report
 from cvxrelu.errors import InputError
 
+_GAMMA = 10  # a neuron of a tenth of the deviation of y is already charged half the rate of a new one
 _BOUNDS = ("min_slope", "max_slope", "min_value", "max_value")
 
 
@@ -17,8 +21,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--solver", default="CLARABEL", help="a CVXPY solver, newton or proximal (default: CLARABEL)"
     )
-    model = add_problem_arguments(
-        parser, "the problem; by default standardised, with alpha 0.001 and gamma 1"
+    model = add_problem_arguments(parser, "the problem; standardised by default")
+    choice = parser.add_argument_group(
+        "the choice of alpha",
+        "Without --alpha it is chosen, and the defaults are --skip and, for least squares, --penalty log --gamma 10.",
+    )
+    choice.add_argument(
+        "--select", choices=("bic", "cv"), help="by BIC or by cross-validation (default: bic)"
+    )
+    choice.add_argument("--max-width", type=int, metavar="N", help="the best fit of at most N neurons")
+    choice.add_argument("--folds", type=int, metavar="N", help="for --select cv (default: 5)")
+    choice.add_argument(
+        "--jobs", type=int, metavar="N", help="cores for the folds and the refit (default: 1)"
+    )
+    choice.add_argument(
+        "--refit", action="store_true", help="also optimise knots and weights on the loss alone"
     )
     model.add_argument(
         "--loss",
@@ -49,13 +66,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    job, options = Job.read(arguments, arguments.weights), problem_options(arguments)
+    check_result_outputs(arguments)
+    columns, options = Columns.read(arguments, arguments.weights), problem_options(arguments)
     options.setdefault("standardize", True)
     options |= {"loss": _loss(arguments), "shape": _shape(arguments), "solver": arguments.solver}
+    options |= {
+        "max_width": arguments.max_width,
+        "folds": arguments.folds,
+        "n_jobs": arguments.jobs,
+        "refit": arguments.refit,
+    }
+    if arguments.alpha is None:
+        options = _automatic(options, columns) | options
+        options["alpha"] = arguments.select or (None if arguments.max_width is not None else "bic")
+    elif arguments.select or arguments.max_width is not None:
+        raise InputError("--select and --max-width choose alpha, so leave --alpha out")
+    if arguments.folds is not None and arguments.select != "cv":
+        raise InputError("--folds goes with --select cv")
     with progress() as show:
-        result = cvxrelu.fit(job.inputs, job.targets, sample_weight=job.weights, callback=show, **options)
+        result = cvxrelu.fit(
+            columns.inputs, columns.targets, sample_weight=columns.weights, callback=show, **options
+        )
     extra = {name: getattr(result.settings, name) for name in ("alpha", "penalty", "gamma", "loss")}
-    return job.report(result, {"problem": result.settings.describe()}, extra)
+    details = {"problem": result.settings.describe()} | (
+        {"choice": str(result.selection)} if result.selection else {}
+    )
+    extra |= {"skip": result.settings.skip, "selected_by": result.selection and result.selection.method}
+    return report(arguments, columns, result, details, extra)
+
+
+def _automatic(options: dict[str, Any], columns: Columns) -> dict[str, Any]:
+    """Return the defaults that give few kinks. Only least squares has a local certificate for a concave penalty."""
+    if "penalty" in options or options["loss"] != "squared" or shapes.resolve(options["shape"]):
+        return {"skip": True}
+    unit = 1.0 if options["standardize"] else float(columns.targets.std()) or 1.0
+    return {"skip": True, "penalty": "log", "gamma": _GAMMA / unit}
 
 
 def _loss(arguments: argparse.Namespace) -> str | losses.Loss:

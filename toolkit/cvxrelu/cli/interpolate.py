@@ -1,10 +1,11 @@
-"""Find the minimum-norm network through the points of a CSV file."""
+"""Find the minimum-norm network through the points of a table."""
 
 import argparse
 from dataclasses import asdict
 
 import cvxrelu
-from cvxrelu.cli.shared import Job, add_file_arguments, add_output_arguments
+from cvxrelu.cli.reading import Columns, add_file_arguments
+from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, report
 from cvxrelu.errors import ConflictingRows, InputError
 from cvxrelu.io.tables import quoted
 
@@ -41,21 +42,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    job = Job.read(arguments)
-    if len(job.input_names) > 1:
-        raise InputError(f"interpolation takes one input; choose among {quoted(job.input_names)} with --x")
+    check_result_outputs(arguments)
+    columns = Columns.read(arguments)
+    if len(columns.input_names) > 1:
+        raise InputError(
+            f"interpolation takes one input; choose among {quoted(columns.input_names)} with --x"
+        )
     options = {
         name: getattr(arguments, name)
         for name in ("method", "grid", "refine", "check", "skip", "penalize_bias", "standardize", "tol")
     }
     if arguments.check is None:
         options["check"] = (
-            arguments.skip and arguments.method != "dp" and len(job.targets) <= _CHECKED_BY_DEFAULT
+            arguments.skip and arguments.method != "dp" and len(columns.targets) <= _CHECKED_BY_DEFAULT
         )
     try:
-        result = cvxrelu.interpolate(job.inputs, job.targets, **options)
+        result = cvxrelu.interpolate(columns.inputs, columns.targets, **options)
     except ConflictingRows as error:
-        first, second = (job.lines[row] for row in error.rows)
+        first, second = (columns.lines[row] for row in error.rows)
         raise InputError(f"{arguments.file}: lines {first} and {second} {error.fault}") from error
 
     lines = {"problem": f"{result.settings.describe()}, by {arguments.method}"}
@@ -69,4 +73,6 @@ def run(arguments: argparse.Namespace) -> int:
         "epsilon": result.certificate.epsilon,
         "check": check and asdict(check),
     }
-    return max(job.report(result, lines, extra), int(check is not None and not check.consistent))
+    return max(
+        report(arguments, columns, result, lines, extra), int(check is not None and not check.consistent)
+    )

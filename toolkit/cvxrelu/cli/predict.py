@@ -1,4 +1,4 @@
-"""Evaluate a saved network on the rows of a CSV file."""
+"""Evaluate a saved network on the rows of a table."""
 
 import argparse
 import json
@@ -6,7 +6,10 @@ import sys
 
 import numpy as np
 
-from cvxrelu.cli.shared import check_outputs
+from cvxrelu import dates
+from cvxrelu.cli.messages import show_notes
+from cvxrelu.cli.reading import add_file_arguments, missing_note, read_table
+from cvxrelu.cli.reporting import check_outputs
 from cvxrelu.errors import InputError
 from cvxrelu.io.files import write_bytes
 from cvxrelu.io.tables import Table, as_csv, quoted
@@ -15,34 +18,46 @@ from cvxrelu.result import Result, load
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a result saved with --out")
-    parser.add_argument("file", metavar="FILE", help="a CSV file")
-    parser.add_argument(
-        "--x",
-        metavar="COL",
-        action="append",
-        help="an input column, by name or number from 1 (default: as in the fit)",
-    )
+    add_file_arguments(parser, target=False)
     parser.add_argument("--out", metavar="FILE.csv", help="write to this file, not to standard output")
-    parser.add_argument("--json", action="store_true", help="write JSON, not CSV")
+    parser.add_argument(
+        "--refit",
+        action=argparse.BooleanOptionalAction,
+        help="use the refitted network (default: if the model has one)",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     check_outputs([arguments.out], [arguments.model, arguments.file])
-    result, table = load(arguments.model), Table.read(arguments.file)
-    columns = _input_columns(result, table, arguments.x)
-    inputs = table.numbers(columns)
-    predictions = result.network(inputs)
-    outputs = (
-        ["prediction"]
-        if predictions.ndim == 1
-        else [f"prediction {n + 1}" for n in range(predictions.shape[1])]
-    )
+    result, table = load(arguments.model), read_table(arguments)
+    if arguments.refit and result.refitted is None:
+        raise InputError(f"{arguments.model} holds no refitted network; fit with --refit")
+    network = result.refitted if result.refitted and arguments.refit is not False else result.network
+    columns, dated = _input_columns(result, table, arguments.x), result.data.dates
+    inputs = np.column_stack([table.column(column, place in dated) for place, column in enumerate(columns)])
+    missing = np.isnan(inputs.sum(axis=1))
+    show_notes(table.notes + [f"no prediction for {missing_note(table, missing)}"] * bool(missing.any()))
+    values = network(np.nan_to_num(inputs))
     if arguments.json:
-        content = json.dumps({"predictions": predictions.tolist()}).encode() + b"\n"
+        predictions = [
+            None if lacks else value for lacks, value in zip(missing, values.tolist(), strict=True)
+        ]
+        content = json.dumps({"predictions": predictions}).encode() + b"\n"
     else:
-        content = as_csv(
-            [*(table.names[index] for index in columns), *outputs], np.column_stack([inputs, predictions])
+        values = np.where(missing[:, None], np.nan, values.reshape(len(values), -1))
+        names = (
+            ["prediction"]
+            if values.shape[1] == 1
+            else [f"prediction {n + 1}" for n in range(values.shape[1])]
         )
+        cells = [
+            dates.as_text(part) if place in dated else part.tolist()
+            for place, part in enumerate([*inputs.T, *values.T])
+        ]
+        rows = (
+            ["" if str(cell) in ("nan", "NaT") else cell for cell in row] for row in zip(*cells, strict=True)
+        )
+        content = as_csv([*(table.names[index] for index in columns), *names], rows)
     if arguments.out:
         write_bytes(arguments.out, content)
     else:

@@ -1,29 +1,29 @@
 """`fit`: check the options, solve, and hand back a result in the caller's terms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxrelu import checks, losses, notices, penalties, shapes
-from cvxrelu.arrays import frozen
 from cvxrelu.data import Data, Scaling
 from cvxrelu.errors import InputError
-from cvxrelu.fitting import routes
+from cvxrelu.fitting import refitting, routes
+from cvxrelu.fitting.choosing import METHODS, Chooser
+from cvxrelu.fitting.task import Task
 from cvxrelu.losses import Loss
 from cvxrelu.network import Network
 from cvxrelu.penalties import Curved, Penalty
 from cvxrelu.result import Result, Round, Settings
 from cvxrelu.shapes import Shape
 from cvxrelu.solvers.loop import Run
-from cvxrelu.solvers.sample import Sample
 
 
 def fit(
     X: ArrayLike,
     y: ArrayLike,
-    alpha: float | None = None,
+    alpha: float | str | None = None,
     *,
     penalty: str | Penalty = "l1",
     gamma: float | None = None,
@@ -34,6 +34,10 @@ def fit(
     penalize_bias: bool = True,
     standardize: bool = False,
     sample_weight: ArrayLike | None = None,
+    max_width: int | None = None,
+    refit: bool = False,
+    folds: int | Iterable[tuple[ArrayLike, ArrayLike]] | None = None,
+    n_jobs: int | None = None,
     tol: float = 1e-6,
     time_limit: float | None = None,
     max_rounds: int = 200,
@@ -55,9 +59,11 @@ def fit(
     Parameters
     ----------
     X : (K, d) array, or (K,) for one input
+        Pandas objects keep their names. A date counts as the days since the start of 1970.
     y : (K,) array, or (K, m) for m outputs
         The outputs share their nodes. Each c_n is then a vector, and |.| its norm.
-    alpha : float, optional
+    alpha : float, "bic" or "cv", optional
+        A word chooses it: by BIC, or by cross-validation with the one-standard-error rule.
         By default s / 1000, where s is the standard deviation of y (1 with `standardize`). With
         a loss other than "squared" and "huber" it is 1 / 1000.
     penalty : str or Penalty
@@ -84,6 +90,16 @@ def fit(
         returns the caller's units.
     sample_weight : (K,) array, optional
         Nonnegative, in any scale.
+    max_width : int, optional
+        Choose alpha for the best fit of at most this width, or with "bic" or "cv" limit their choice. The
+        bound is for that alpha, and not for the size. A concave penalty does far better here than l1.
+    refit : bool
+        Also optimise the knots and weights on the loss alone, into `result.refitted`. With `max_width`
+        and no other choice of alpha, that also adds and exchanges neurons, up to the width.
+    folds : int, or pairs (train, test) of row numbers
+        For "cv": by default 5, shuffled.
+    n_jobs : int, optional
+        As in joblib, for the folds and for the starts of a refit. The result does not depend on it.
     tol : float
         The relative gap to prove, and the tolerance of the local certificate's first condition.
     time_limit : float, optional
@@ -101,7 +117,7 @@ def fit(
         CVXPY; or "proximal" for its first-order variant, which seldom reaches a small `tol`. These two,
         like several outputs, need the squared loss and no shape.
     seed : int
-        Seeds every random choice. A fit with one input and one output makes none.
+        Seeds every random choice. A fit with one input and one output makes none but the folds.
     callback : callable, optional
         Receives each `Round` as it ends.
 
@@ -135,7 +151,8 @@ def fit(
     mean, deviation = (np.linalg.norm(moment) for moment in data.moments(data.targets))
     unit = 1.0 if standardize or kind.classifies else float(deviation or mean or 1.0)
     phi, loss = penalties.resolve(penalty, gamma, unit), losses.resolve(loss, unit)
-    alpha = unit ** (loss.degree - 1) / 1000 if alpha is None else checks.moderate(alpha, "alpha")
+    method = _method(alpha, max_width, folds, n_jobs, start)
+    alpha = unit ** (loss.degree - 1) / 1000 if alpha is None or method else checks.moderate(alpha, "alpha")
     settings = Settings(
         alpha=alpha,
         penalty=phi.name,
@@ -155,35 +172,46 @@ def fit(
     if start is not None:
         check_network(start, data, "start")
 
-    sample = Sample.of(data, scaling, settings)
-    first = None if start is None else scaling.to_problem(start)
-    (iterate, _, certificate, status), estimate = routes.solve(
-        sample, scaling, settings, loss, phi, run, first
-    )
-
-    if settings.shape:
-        x = np.append(data.inputs[sample.rows], [x for x, _ in settings.shape.through])
-        network = scaling.to_caller(iterate.measure.network())
-        certificate = replace(certificate, epsilon=settings.shape.miss(network, x.min(), x.max()))
-    dual = np.zeros(data.targets.shape)
-    dual[sample.rows] = certificate.dual
-    bound = min(certificate.lower_bound, iterate.objective)
-    result = Result(
-        status=status,
-        objective=iterate.objective,
-        settings=settings,
-        scaling=scaling,
-        solution=iterate.measure.network(),
-        certificate=replace(
-            certificate, dual=frozen(dual), lower_bound=bound, basis=certificate.basis + _caveat(sample)
-        ),
-        history=tuple(run.history),
-        data=data,
-        estimated_gap=estimate,
-        source=penalty if isinstance(penalty, Penalty) else None,
-    )
+    task, refit = Task(data, scaling, settings, phi), checks.flag(refit, "refit")
+    if method is None:
+        result = task.solve(alpha, run, start and scaling.to_problem(start))
+    else:
+        chooser = Chooser(task, run, max_width, n_jobs)
+        choices = {"bic": chooser.by_bic, "max_width": chooser.by_size}
+        result = (
+            choices[method]()
+            if method in choices
+            else chooser.by_cross_validation(5 if folds is None else folds)
+        )
+    if refit:
+        width = max_width if method == "max_width" else None
+        refitted = refitting.refit(
+            task, result.solution, result.settings.alpha or alpha, width, run.clock, n_jobs
+        )
+        result = replace(result, refitted=scaling.to_caller(refitted))
     notices.warn(result)
     return result
+
+
+def _method(alpha: object, max_width: object, folds: object, n_jobs: object, start: object) -> str | None:
+    """Return how alpha is to be chosen, if it is."""
+    method = (
+        checks.one_of(alpha, "alpha, unless it is a number,", METHODS) if isinstance(alpha, str) else None
+    )
+    if max_width is not None:
+        checks.whole(max_width, "max_width", least=0)
+    if n_jobs is not None and not checks.whole(n_jobs, "n_jobs", least=-(2**20)):
+        raise InputError("n_jobs must not be 0; 1 uses one core, and -1 all")
+    conflicts = {
+        "max_width chooses alpha, so give only one of the two": max_width is not None
+        and not method
+        and alpha is not None,
+        'folds goes with alpha="cv"': folds is not None and method != "cv",
+        "start needs a given alpha": start is not None and (method or max_width is not None),
+    }
+    for message in (message for message, broken in conflicts.items() if broken):
+        raise InputError(message)
+    return method or (None if max_width is None else "max_width")
 
 
 def check_network(network: object, data: Data, name: str) -> None:
@@ -196,9 +224,3 @@ def check_network(network: object, data: Data, name: str) -> None:
         )
     if max(np.abs(part).max(initial=0) for part in (network.nodes, network.outer, network.affine)) > 1e60:
         raise InputError(f"{name} has a weight above 1e60 in size; rescale it")
-
-
-def _caveat(sample: Sample) -> str:
-    """Name the inputs whose free slope is held at 0, because only rounding tells them from the others."""
-    redundant = np.flatnonzero(~sample.free_columns & (np.ptp(sample.points, axis=0) > 0) & sample.skip)
-    return f"; the free term leaves out the collinear inputs {redundant.tolist()}" if len(redundant) else ""

@@ -47,6 +47,7 @@ def solve(
     phi: Penalty,
     run: Run,
     start: Network | None,
+    quick: bool,
 ) -> tuple[Outcome[Any], float | None]:
     """Return the outcome, and where an l1 proof fell short the gap that the search suggests."""
     model: RestrictedModel[Any]
@@ -56,7 +57,7 @@ def solve(
         problem = Problem(geometry, settings.alpha or 0, phi, run.clock)
         model, oracle = least_squares_model(problem, str(settings.solver), settings.tol), geometry.oracle
         first = geometry.polish(problem, sample.admit(start)) if start else None
-        outcome = _rounded_up(problem, stages.solve(model, run, first))
+        outcome = _rounded_up(problem, stages.solve(model, run, first, quick))
     else:
         _check_general(sample, settings)
         from cvxrelu.solvers.convex import stages as convex_stages
@@ -64,10 +65,10 @@ def solve(
 
         model = Named.of(sample, scaling, settings, loss, phi, run.clock)
         oracle, starts = model.oracle, [model.sites[0].sample.admit(start)] if start else None
-        outcome = convex_stages.solve(model, run, settings.seed, starts)
+        outcome = convex_stages.solve(model, run, settings.seed, starts, quick)
     iterate: Any
     iterate, pricing, _, status = outcome
-    if not phi.linear or status is Status.OPTIMAL or oracle.exact:
+    if quick or not phi.linear or status is Status.OPTIMAL or oracle.exact:
         return outcome, None
     hoped = model.certify(iterate, replace(pricing, peak=max(pricing.found, iterate.threshold)))
     return outcome, relative_gap(iterate.objective, hoped.lower_bound, hoped.gap_floor)

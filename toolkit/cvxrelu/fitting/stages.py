@@ -16,12 +16,15 @@ from cvxrelu.solvers.search import search
 _LADDER_COSTS = 20  # about as much as this many proposals of the search
 
 
-def solve(model: Penalised, run: Run, start: Measure | None) -> Outcome[Iterate]:
-    """Solve the model's problem, from `start` if there is one."""
+def solve(model: Penalised, run: Run, start: Measure | None, quick: bool = False) -> Outcome[Iterate]:
+    """Solve the model's problem, from `start` if there is one. A `quick` solve looks for no costly proof."""
     problem, oracle = model.problem, model.problem.geometry.oracle
     record = partial(run.record, "l1")
     if problem.convex:
-        return refine(model, oracle, model.score(start or problem.sample.baseline), run, record)
+        first = model.score(start or problem.sample.baseline)
+        return refine(model, oracle, first, _aside(model, run) if quick else run, record, prove=not quick)
+    if quick:
+        return _Concave(model, run, start or problem.sample.baseline).sketch()
     if start is not None:
         return _Concave(model, run, start).finish()
     convex = replace(
@@ -71,6 +74,12 @@ class _Concave:
             if self._open:
                 step = replace(self.model, problem=replace(self.problem, penalty=penalty))
                 warm = self._descend("search", step, warm).iterate.measure
+
+    def sketch(self) -> Outcome[Iterate]:
+        """Search with the moves, and leave it at that."""
+        iterate = self.model.score(search(self.problem, self.best.measure, quick=True))
+        pricing = self.problem.geometry.oracle(iterate.dual, iterate.threshold)
+        return Outcome(iterate, pricing, self.bound, Status.ITERATION_LIMIT)
 
     def finish(self) -> Outcome[Iterate]:
         """Search with the moves, certify the result locally, and tighten the global bound."""

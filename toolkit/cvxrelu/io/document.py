@@ -62,6 +62,7 @@ def read_document(path: str | os.PathLike[str], kind: type[T]) -> T:
     try:
         fields["solution"] = _network_fields(fields["solution"])
         fields["others"] = [_network_fields(network) for network in fields.get("others", [])]
+        fields["refitted"] = fields.get("refitted") and _network_fields(fields["refitted"])
         fields.pop("source", None)
         _restore_empty(fields)
         _convert_scalars(fields, lambda value: float(value) if value in ("inf", "-inf") else value)

@@ -1,127 +1,140 @@
-"""Columns of numbers from a delimited text file."""
+"""Columns of numbers from a table, however it was saved."""
 
 import csv
 import io
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from cvxrelu.arrays import Floats
 from cvxrelu.errors import InputError
-from cvxrelu.io.files import read_bytes
-
-_MISSING = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf")
+from cvxrelu.io import columns
+from cvxrelu.io.cells import Kind
+from cvxrelu.io.dialect import Dialect
+from cvxrelu.io.grids import Row, read_grid
+from cvxrelu.io.layout import find_layout
 
 
 @dataclass(frozen=True)
 class Table:
-    """The cells of a file as text. Only the columns that are asked for need to hold numbers.
+    """The cells of a file as text. Only the columns that are asked for need to hold values.
 
     Attributes
     ----------
     names : tuple of str
-        From the header, or "column 1", "column 2", ... where the first row is data.
-    rows : list of (line number, cells)
+        From the header, or "column 1", "column 2", ... where there is none.
+    headers : list of list of str
+        Every row of names, by any of which a column can be found.
+    kinds : list of Kind
+        What each column mostly holds.
+    notes : list of str
+        What was passed over or assumed. Reading a column may add to them.
     """
 
     source: str
     names: tuple[str, ...]
-    has_header: bool
-    rows: list[tuple[int, list[str]]]
+    headers: list[list[str]]
+    kinds: list[Kind]
+    rows: list[Row]
+    notes: list[str]
+    dialect: Dialect
+    delimiter: str | None
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> Self:
-        """Read UTF-8 text separated by commas, semicolons or tabs, passing over blank rows."""
-        source = os.fspath(path)
-        try:
-            text = read_bytes(path).decode("utf-8-sig")
-            first_line = next(filter(str.strip, io.StringIO(text, newline="")), "")
-            # A comma comes last: in a file that uses one of the others, it is part of the cells.
-            delimiter = next((mark for mark in "\t;" if len(next(_reader(first_line, mark), [])) > 1), ",")
-            reader = _reader(text, delimiter)
-            rows = [(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
-        except (UnicodeError, csv.Error) as error:
-            raise InputError(f"{source} is not CSV text in UTF-8 ({error}); save it as such") from error
-        if not rows:
-            raise InputError(f"{source} is empty")
-        width = max(index for _, cells in rows for index, cell in enumerate(cells, start=1) if cell.strip())
-        first = [cell.strip() for cell in rows[0][1]]
-        if width > len(first):
-            line = next(line for line, cells in rows if "".join(cells[len(first) :]).strip())
-            raise InputError(
-                f"{source}, line {line}: more cells than the {len(first)} on line {rows[0][0]}; the file "
-                "must begin with its header, and decimals must be written with a point"
-            )
-        has_header = _is_header(first, rows[-1][1] if len(rows) > 1 else [])
-        names = [
-            (name if has_header else "") or f"column {n}" for n, name in enumerate(first[:width], start=1)
-        ]
-        if len(rows) == has_header:
-            raise InputError(f"{source} has a header but no data")
-        return cls(source, tuple(names), has_header, rows[has_header:])
+    def read(cls, path: str | os.PathLike[str], dialect: Dialect | None = None) -> Self:
+        """Read text, an .xlsx workbook or an .npy array; "-" is standard input."""
+        source, dialect = "standard input" if path == "-" else os.fspath(path), dialect or Dialect()
+        grid = read_grid(path, source, dialect)
+        headers, kinds, rows, notes = find_layout(grid, source, dialect)
+        names = tuple(
+            next((row[n] for row in headers if row[n]), f"column {n + 1}") for n in range(len(kinds))
+        )
+        return cls(source, names, headers, kinds, rows, notes, dialect, grid.delimiter)
+
+    @property
+    def has_header(self) -> bool:
+        """Whether the file names its columns."""
+        return bool(self.headers)
 
     def find(self, column: str) -> int:
         """Return the index of a column given by its name, in any case, or its number from 1."""
-        for fold in (str.strip, str.casefold):
-            matches = [index for index, name in enumerate(self.names) if fold(name) == fold(column)]
-            if len(matches) > 1:
-                raise InputError(
-                    f"{self.source} has several columns named {column!r}; choose one by its number"
-                )
-            if matches:
-                return matches[0]
-        if column.isdecimal() and 1 <= int(column) <= len(self.names):
-            return int(column) - 1
+        wanted = " ".join(column.split())
+        for names in (self.names, *self.headers):
+            for fold in (str, str.casefold):
+                matches = [index for index, name in enumerate(names) if fold(name) == fold(wanted)]
+                if len(matches) > 1:
+                    raise InputError(
+                        f"{self.source} has several columns named {column!r}; choose one by its number"
+                    )
+                if matches:
+                    return matches[0]
+        if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(self.names):
+            return int(wanted) - 1
         raise InputError(f"{self.source} has no column {column!r}; it has {quoted(self.names)}")
 
-    def numbers(self, columns: Sequence[int]) -> Floats:
-        """Return the given columns, of shape (K, len(columns))."""
-        return np.array(
-            [[self._number(line, cells, column) for column in columns] for line, cells in self.rows]
-        )
+    def is_date(self, column: int) -> bool:
+        """Whether a column holds dates: by its look, or because its first cell has the format that was given."""
+        if (form := self.dialect.date_format) is None:
+            return self.kinds[column] is Kind.DATE
+        try:
+            return bool(
+                np.isfinite(columns.read_dates(self._cells(column, self.rows[:1]), self.dialect, [])).any()
+            )
+        except columns.BadCell as error:
+            if "--date-format" in str(error):
+                raise InputError(f"--date-format {form} is no format such as %Y-%m-%d") from error
+            return self.kinds[column] is Kind.DATE
 
-    def _number(self, line: int, cells: list[str], column: int) -> float:
-        cell = cells[column].strip() if column < len(cells) else ""
-        if _is_number(cell):
-            return float(cell)
-        fault = f"{cell!r} is not a finite number, such as -1234.5" if cell else "the cell is empty"
-        raise InputError(
-            f"{self.source}, line {line}, column {self.names[column]!r}: {fault}; mend or remove that row"
-        )
+    def column(self, column: int, dates: bool = False) -> Floats:
+        """Return one column, with NaN where a value is missing, and `dates` as days since 1970."""
+        cells = self._cells(column, self.rows)
+        try:
+            if dates:
+                return columns.read_dates(cells, self.dialect, self.notes)
+            return columns.read_numbers(cells, self.dialect, lambda: self._usual_point(cells))
+        except columns.BadCell as error:
+            raise InputError(
+                f"{self._place(error.row, column)}: {cells[error.row].strip()[:60]!r} {error}"
+            ) from error
+
+    def numbers(self, chosen: Sequence[int]) -> Floats:
+        """Return columns in which no value may be missing, of shape (K, len(chosen))."""
+        values = np.column_stack([self.column(column) for column in chosen])
+        for row, place in np.argwhere(np.isnan(values))[:1]:
+            raise InputError(f"{self._place(row, chosen[place])}: the value is missing")
+        return values
+
+    def _place(self, row: int, column: int) -> str:
+        return f"{self.source}, line {self.rows[row][0]}, column {self.names[column]!r}"
+
+    @staticmethod
+    def _cells(column: int, rows: Sequence[Row]) -> list[str]:
+        return [cells[column] if column < len(cells) else "" for _, cells in rows]
+
+    def _usual_point(self, doubtful: Sequence[str]) -> str | None:
+        """Settle a column of cells like 1.234 or 1,234 by the others, and by the delimiter."""
+        numeric = [index for index, kind in enumerate(self.kinds) if kind is Kind.NUMBER]
+        point = columns.only_style([cell for n in numeric for cell in self._cells(n, self.rows[:500])])
+        text = "\n".join(doubtful)
+        if point or "," in text:
+            return point
+        # Beside whole numbers of three digits, in a file of semicolons, a point may well mark the thousands.
+        return None if self.delimiter == ";" and re.search(r"^\s*-?\d{3}\s*$", text, re.MULTILINE) else "."
 
 
 def quoted(names: Sequence[str]) -> str:
     """List column names for a message."""
-    return ", ".join(map(repr, names))
+    return ", ".join(repr(name[:60]) for name in names[:20]) + ", ..." * (len(names) > 20)
 
 
-def as_csv(names: Sequence[str], values: Floats) -> bytes:
+def as_csv(names: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     """Return a table whose header a spreadsheet will take as text, never as a formula."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name for name in names)
-    writer.writerows(values.tolist())
+    writer.writerows(rows)
     return text.getvalue().encode()
-
-
-def _reader(text: str, delimiter: str) -> Any:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-
-
-def _is_header(first: list[str], last: list[str]) -> bool:
-    """A header has a word above a number. A mark for a missing value is no word."""
-    words = [
-        index for index, cell in enumerate(first) if not _is_number(cell) and cell.casefold() not in _MISSING
-    ]
-    below = [index for index, cell in enumerate(last) if _is_number(cell)]
-    return len(words) == len(first) or bool(set(words) & set(below)) or (bool(words) and not below)
-
-
-def _is_number(cell: str) -> bool:
-    try:
-        return "_" not in cell and abs(float(cell)) < np.inf
-    except ValueError:
-        return False

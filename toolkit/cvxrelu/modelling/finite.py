@@ -1,19 +1,18 @@
 """The finite CVXPY problem on the nodes of a result."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks, losses, penalties
+from cvxrelu import checks, losses
 from cvxrelu.arrays import Floats
 from cvxrelu.errors import InputError
 from cvxrelu.modelling.problem import Problem
 from cvxrelu.modelling.twin import Twin
 from cvxrelu.network import Network
-from cvxrelu.penalties import Penalty
 from cvxrelu.result import Result
 from cvxrelu.solvers.convex.conditions import Imposed
 from cvxrelu.solvers.convex.named import domain_of, loss_expression
@@ -125,7 +124,7 @@ def _of_data(result: Result, extra: Floats) -> tuple[cp.Minimize, list[cp.Constr
     sample = Sample.of(result.data, result.scaling, settings)
     shape = settings.shape and settings.shape.scaled(result.scaling)
     span = _span(domain_of(sample, shape, settings), solution, extra)
-    cost = span.tangent(_penalty(result), _measure(solution))
+    cost = span.tangent(result.penalty, _measure(solution))
     if settings.task != "fit":
         values = span.at(sample.points)
         met = (
@@ -134,8 +133,7 @@ def _of_data(result: Result, extra: Floats) -> tuple[cp.Minimize, list[cp.Constr
             else cp.multiply(sample.targets, values) >= 1
         )
         return cp.Minimize(cost), [met], [span]
-    kind = losses.kind_of(settings.loss or "squared")
-    loss = kind(**{field.name: getattr(settings, field.name) for field in fields(kind)})  # type: ignore[arg-type]
+    loss = losses.rebuilt(settings)
     departure = span.at(sample.points) - sample.points @ sample.baseline.affine
     constraints = Imposed(shape, span).constraints if shape and isinstance(span, Chain) else []
     return cp.Minimize(loss_expression(loss, sample, departure) + settings.alpha * cost), constraints, [span]
@@ -149,16 +147,8 @@ def _of_several_outputs(
     samples = [Sample.of(replace(data, targets=column), None, result.settings) for column in data.targets.T]
     spans = [_span(sample, result.solution, extra) for sample in samples]
     sizes = cp.norm(cp.vstack([span.sizes for span in spans]), axis=0)
-    cost = spans[0].tangent(_penalty(result), _measure(result.solution), sizes=sizes)
+    cost = spans[0].tangent(result.penalty, _measure(result.solution), sizes=sizes)
     misfit = sum(
         loss_expression(losses.Squared(), each.sample, each.departure(each.sample.points)) for each in spans
     )
     return cp.Minimize(misfit + result.settings.alpha * cost), [], spans
-
-
-def _penalty(result: Result) -> Penalty:
-    if isinstance(result.source, Penalty):
-        return result.source
-    if result.settings.penalty not in penalties.NAMES:
-        raise InputError("a saved file does not hold a penalty of your own; fit with it again")
-    return penalties.resolve(result.settings.penalty, result.settings.gamma, 1.0)

@@ -106,7 +106,7 @@ class General(Convex[LinkDuals]):
             measure = span.measure()
             measures.append(measure.take(measure.sizes > 1e-6 * measure.sizes.max()))
             kept.append(site.pruned(span.nodes, span.slacks() / price, measures[-1].width))
-        endless = answer.unbounded and distance <= 1e-8 * self.unit
+        endless = answer.unbounded and not self.twin.objective.is_nonneg() and distance <= 1e-8 * self.unit
         return Step.of(Point(measures, (), -math.inf if endless else math.inf, distance), duals, kept)
 
     def certify(self, iterate: Step[LinkDuals], pricing: Pricing) -> Certificate:

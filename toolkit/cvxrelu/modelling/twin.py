@@ -78,9 +78,7 @@ class Twin:
         zeros = {id(each): cp.Constant(np.zeros(each.shape)) for each in everything}
         with np.errstate(all="ignore"):
             at_zero = ([side.tree_copy(zeros).value for side in each.args] for each in self.constraints)
-            self._constants = [
-                max(np.abs(_dense(side)).max(initial=0) for side in sides) for sides in at_zero
-            ]
+            self._constants = [_size_and_spread(sides) for sides in at_zero]
 
     def assign(self, networks: Sequence[Network], values: Sequence[Floats]) -> None:
         """Give every variable a value."""
@@ -99,16 +97,30 @@ class Twin:
         A constraint without constants can be met by values that are all rounding. For those the problem's
         `unit` sets a least size.
         """
-        worst = 0.0
-        for constraint, miss, constant in zip(self.constraints, self.misses(), self._constants, strict=True):
-            size = max(
-                (np.abs(_dense(each.value)).max(initial=0) for each in constraint.variables()), default=0.0
-            )
-            size = np.clip(constant, 1e-3 * size, size) if constant > 0 else max(size, 1e-5 * unit)
+        worst, networks = 0.0, {stand.values.id for stand in self.stands}
+        for constraint, miss, (constant, spread) in zip(
+            self.constraints, self.misses(), self._constants, strict=True
+        ):
+            held = [
+                (each.id in networks, np.abs(_dense(each.value)).max(initial=0))
+                for each in constraint.variables()
+            ]
+            size = max((top * (1 if own else 1e-6) for own, top in held), default=0.0)
+            size = np.clip(spread or constant, 1e-6 * size, size) if constant > 0 else max(size, 1e-6 * unit)
             for side in (np.abs(_dense(each.value)) for each in constraint.args):
-                size = np.maximum(size, side if side.shape == miss.shape else side.max(initial=0))
+                side = side if side.shape == miss.shape else side.max(initial=0)
+                size = np.maximum(
+                    size, np.clip(spread or side, 1e-6 * side, side)
+                )  # a common offset is no size
             worst = np.max([worst, (miss / np.maximum(size, 1e-300)).max(initial=0)])
         return float(worst)
+
+
+def _size_and_spread(sides: Sequence[Any]) -> tuple[float, float]:
+    filled = [side for side in map(_dense, sides) if side.size] or [np.zeros(1)]
+    return max(np.abs(side).max() for side in filled), max(
+        np.ptp(np.nan_to_num(side.real)) for side in filled
+    )
 
 
 def _dense(value: Any) -> Floats:

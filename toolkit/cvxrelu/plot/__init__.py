@@ -8,6 +8,7 @@ from cvxrelu.plot.figure import save, summary
 from cvxrelu.plot.general import predictions, weights
 from cvxrelu.plot.interpolation import dual_function, interpolator, taut_path
 from cvxrelu.plot.line import dual, fit, measure
+from cvxrelu.plot.paths import path, selection
 from cvxrelu.plot.plane import nodes, surface
 from cvxrelu.plot.rounds import gap
 
@@ -19,8 +20,10 @@ __all__ = [
     "interpolator",
     "measure",
     "nodes",
+    "path",
     "predictions",
     "save",
+    "selection",
     "summary",
     "surface",
     "taut_path",

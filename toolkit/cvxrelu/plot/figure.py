@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from cvxrelu import checks
 from cvxrelu.io.files import write_bytes
-from cvxrelu.plot import general, interpolation, line, plane, rounds
+from cvxrelu.plot import general, interpolation, line, paths, plane, rounds
 from cvxrelu.result import Result
 
 _SIZE = (11, 8)
@@ -31,17 +31,19 @@ def summary(result: Result, figure: Figure | None = None) -> Figure:
 
 def _panels(result: Result) -> list[Callable[[Result, Axes], Axes]]:
     settings, inputs = result.settings, result.network.n_inputs
+    last: Callable[[Result, Axes], Axes] = paths.selection if result.selection else rounds.gap
     if not len(result.data.weights):
         return [general.weights, rounds.gap]
     if inputs > 2:
-        return [general.predictions, general.weights, rounds.gap]
+        return [general.predictions, general.weights, last]
     if inputs == 2:
-        return [plane.surface, plane.dual, plane.nodes, rounds.gap]
+        return [plane.surface, plane.dual, plane.nodes, last]
     if settings.task == "fit":
-        return [line.fit, line.dual, line.measure, rounds.gap]
+        return [line.fit, line.dual, line.measure, last]
     if settings.task == "classify":
         return [line.fit, interpolation.dual_function, line.measure, rounds.gap]
-    last = interpolation.taut_path if settings.skip and settings.penalize_bias else rounds.gap
+    if settings.skip and settings.penalize_bias:
+        last = interpolation.taut_path
     return [interpolation.interpolator, interpolation.dual_function, line.measure, last]
 
 

@@ -20,7 +20,12 @@ def fit(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     heights = style.one_output(result, network(corners), output)
     style.scatter(ax, x, style.one_output(result, result.data.targets, output))
     ax.plot(corners, heights, color=style.LINE, linewidth=1.3, label="network")
+    if result.refitted is not None:
+        bends = np.concatenate([[x.min()], _kinks_within(result.refitted, x), [x.max()]])
+        refitted = style.one_output(result, result.refitted(bends), output)
+        ax.plot(bends, refitted, "--", color=style.LIMIT, linewidth=1.3, label="refitted")
     style.marks(ax, kinks, heights[1:-1], "kinks")
+    style.date_axis(result, ax)
     style.label(ax, style.headline(result), name, style.target_name(result, output))
     return ax
 
@@ -50,6 +55,7 @@ def measure(result: Result, ax: Axes | None = None, *, against: str = "kink") ->
     if by_kink:
         ax.update_datalim([(x.min(), 0), (x.max(), 0)])
         ax.autoscale_view()
+        style.date_axis(result, ax)
     else:
         _angle_axis(ax)
     style.label(ax, "The measure", f"kink ({name})" if by_kink else "angle of the node", "outer weight")

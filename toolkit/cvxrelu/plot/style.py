@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from cvxrelu import checks
 from cvxrelu.arrays import Floats, by_row
@@ -82,6 +83,14 @@ def input_name(result: Result) -> str:
             f"this plot needs one input, and the result has {result.network.n_inputs}; see plot.summary"
         )
     return result.data.input_names[0] if result.data.input_names else "x"
+
+
+def date_axis(result: Result, ax: Axes) -> None:
+    """Show a first input of dates as dates. Matplotlib too counts them in days since 1970."""
+    if 0 in result.data.dates:
+        locator = AutoDateLocator()  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 def label(ax: Axes, title: str, x: str, y: str) -> None:

@@ -1,5 +1,6 @@
 """The time limit of a solve."""
 
+import copy
 import math
 import time
 
@@ -10,6 +11,12 @@ class Clock:
     def __init__(self, limit: float | None = None) -> None:
         self._start = time.perf_counter()
         self._limit = math.inf if limit is None else limit
+
+    def share(self, share: float) -> "Clock":
+        """Return a clock with the same start, and a share of the limit."""
+        other = copy.copy(self)
+        other._limit *= share
+        return other
 
     @property
     def elapsed(self) -> float:

@@ -101,7 +101,8 @@ class ConeProgram:
 
     def falls_along(self, x: Floats, s: Floats) -> bool:
         """Whether a ray, with its slack s in the cone, lowers the objective and meets every row on that row's scale."""
-        reach = _BACKWARD_ERROR * np.abs(x).max() * np.ones(len(x))
+        columns = (abs(self.A).max(axis=0).toarray().ravel() + np.abs(self.c)).clip(min=1e-300)
+        reach = _BACKWARD_ERROR * np.minimum((np.abs(x) * columns).max() / columns, np.abs(x).max())
         flat = (np.abs(self.P @ x) <= abs(self.P) @ reach).all()
         allowed = abs(self.A) @ reach
         inside = (np.abs(self.A @ x + s) <= allowed)[allowed > 0].all()

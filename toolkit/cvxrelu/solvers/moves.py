@@ -9,13 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from cvxrelu.arrays import Floats
 from cvxrelu.solvers import facings
 from cvxrelu.solvers.duality import dual_of
 from cvxrelu.solvers.measure import Measure
 from cvxrelu.solvers.problem import Problem
 
 
-def drops(problem: Problem, measure: Measure) -> Iterator[Measure]:
+def drops(problem: Problem, measure: Measure, saving: Floats | None = None) -> Iterator[Measure]:
     """Remove one neuron, in the order of the loss it would cost over the penalty it would save."""
     if not measure.width:
         return
@@ -23,7 +24,8 @@ def drops(problem: Problem, measure: Measure) -> Iterator[Measure]:
     inverse = np.linalg.pinv(gram + 1e-13 * np.diag(np.diag(gram)), rcond=0, hermitian=True)
     own = np.abs(np.diag(inverse)[: measure.width])
     sizes = measure.sizes
-    saving = problem.alpha * problem.penalty.value(sizes) - problem.prices(measure) * sizes
+    if saving is None:
+        saving = problem.alpha * problem.penalty.value(sizes) - problem.prices(measure) * sizes
     for n in np.argsort(-saving * own / sizes**2):
         yield measure.take(np.arange(measure.width) != n)
 

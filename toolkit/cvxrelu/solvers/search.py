@@ -11,10 +11,11 @@ _TRIES = 6  # proposals of one move that are polished before the next move has i
 _WORTHWHILE = 1e-6  # the least relative gain that a move must bring
 
 
-def search(problem: Problem, measure: Measure) -> Measure:
+def search(problem: Problem, measure: Measure, quick: bool = False) -> Measure:
     """Return a network with no greater J, once no move improves it or the proposals are used up."""
     objective, left = problem.objective(measure), problem.geometry.proposals(problem, measure.width)
-    tries = min(_TRIES, 1 + left // (2 * len(_MOVES)))
+    left //= 1 + 3 * quick
+    tries = min(2 if quick else _TRIES, 1 + left // (2 * len(_MOVES)))
     turn = failures = 0
     while failures < len(_MOVES) and left > 0 and not problem.clock.expired:
         for proposal in islice(_MOVES[turn % len(_MOVES)](problem, measure), tries):

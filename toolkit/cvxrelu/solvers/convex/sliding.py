@@ -18,13 +18,15 @@ _MOST_NODES = 2000
 _RADII = (0.03, 2e-4)  # the first and the least, as angles once the data is whitened
 
 
-def slide(model: Convex[D], point: Point) -> Point:
-    """Return a point that is no worse."""
+def slide(model: Convex[D], point: Point, most: float = np.inf) -> Point:
+    """Return a point that is no worse, with at `most` so many neurons."""
     radius, least = _RADII
     for _ in range(_MAX_STEPS):
         if radius < least or model.clock.expired:
             break
         moved = _moved(model, point, radius)
+        if sum(measure.width for measure in moved.measures) > most:
+            moved = point
         if not moved.objective < point.objective - 1e-5 * abs(point.objective):
             radius /= 4
         point = min(point, moved, key=lambda each: each.objective)

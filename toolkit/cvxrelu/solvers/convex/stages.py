@@ -13,8 +13,10 @@ from cvxrelu.solvers.loop import Outcome, Run, refine
 from cvxrelu.solvers.measure import Measure
 
 
-def solve(model: Convex[D], run: Run, seed: int, starts: Sequence[Measure] | None = None) -> Outcome[Step[D]]:
-    """Solve the model, from `starts` if there are any."""
+def solve(
+    model: Convex[D], run: Run, seed: int, starts: Sequence[Measure] | None = None, quick: bool = False
+) -> Outcome[Step[D]]:
+    """Solve the model, from `starts` if there are any. A `quick` solve looks for no costly proof."""
     # A degenerate model can keep its objective for many rounds, while only its dual improves.
     run = replace(run, patience=8, least_gain=1e-10)
     about = starts or [site.sample.baseline for site in model.sites]
@@ -23,8 +25,9 @@ def solve(model: Convex[D], run: Run, seed: int, starts: Sequence[Measure] | Non
         for site, start in zip(model.sites, about, strict=True)
     ]
     record = partial(run.record, "l1")
-    if model.convex:
-        return refine(model, model.oracle, model.start(grids, about), run, record)
+    if model.convex or quick:
+        model = replace(model, tol=max(model.tol, 1e-3 * quick))
+        return refine(model, model.oracle, model.start(grids, about), run, record, prove=not quick)
     if starts:
         return _concave(model, run, model.start(grids, about))
     l1 = replace(model.linearised(lambda *_: 1.0), tol=max(model.tol, 1e-3))

@@ -1,0 +1,58 @@
+"""Dates as inputs. A date counts as the days since the start of 1970, in UTC if it has a time zone."""
+
+import datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvxrelu.arrays import Floats
+
+_EPOCH, _DAY = np.datetime64(0, "us"), np.timedelta64(1, "D")
+
+
+def as_numbers(values: Any) -> tuple[Any, tuple[int, ...]]:
+    """Return an array, a column or a table with its dates as days, and which of its columns held dates."""
+    if hasattr(values, "columns") and hasattr(values, "iloc"):
+        converted = [as_numbers(values.iloc[:, index]) for index in range(values.shape[1])]
+        dated = tuple(index for index, (_, found) in enumerate(converted) if found)
+        return (np.column_stack([column for column, _ in converted]) if dated else values), dated
+    if isinstance(values, np.ndarray) and values.dtype.kind not in "MO":
+        return values, ()
+    try:
+        array = np.asarray(values)
+    except (TypeError, ValueError):
+        return values, ()
+    if array.dtype.kind == "O" and array.size and all(isinstance(each, datetime.date) for each in array.flat):
+        array = np.reshape([_instant(each) for each in array.flat], array.shape)
+    if array.dtype.kind != "M":
+        return values, ()
+    return (array.astype("datetime64[us]") - _EPOCH) / _DAY, tuple(
+        range(array.shape[1] if array.ndim > 1 else 1)
+    )
+
+
+def as_dates(days: Floats) -> NDArray[np.datetime64]:
+    """Return days as dates, to the millisecond. What is no date within a million years becomes NaT."""
+    usable = np.abs(days) < 3e8
+    instants = np.round(np.where(usable, days, 0) * 86_400_000).astype(np.int64).astype("datetime64[ms]")
+    return np.where(usable, instants, np.datetime64("NaT", "ms"))
+
+
+def as_text(days: Floats) -> list[str]:
+    """Return days in ISO 8601, with only as much of the time as any of them needs."""
+    instants = as_dates(days)
+    unit = next(
+        unit
+        for unit in ("D", "s", "ms")
+        if unit == "ms" or ((instants == instants.astype(f"M8[{unit}]")) | np.isnat(instants)).all()
+    )
+    return [str(each) for each in instants.astype(f"M8[{unit}]")]
+
+
+def _instant(moment: datetime.date) -> np.datetime64:
+    if moment != moment:  # pandas' NaT
+        return np.datetime64("NaT", "us")
+    if isinstance(moment, datetime.datetime) and moment.tzinfo is not None:
+        moment = moment.astimezone(datetime.UTC).replace(tzinfo=None)
+    return np.datetime64(moment, "us")

@@ -1,0 +1,235 @@
+"""scikit-learn estimators. They need `pip install cvxrelu[sklearn]`."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+
+from cvxrelu import checks, notices
+from cvxrelu.arrays import Floats
+from cvxrelu.data import pooled
+from cvxrelu.errors import InputError
+from cvxrelu.fitting.fit import fit
+from cvxrelu.losses import Loss, kind_of
+from cvxrelu.penalties import Penalty
+from cvxrelu.result import Status
+from cvxrelu.shapes import Shape
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.model_selection import KFold, check_cv
+    from sklearn.utils.metaestimators import available_if
+    from sklearn.utils.multiclass import check_classification_targets, type_of_target
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError("cvxrelu.estimators needs scikit-learn: pip install 'cvxrelu[sklearn]'") from error
+
+__all__ = ["SparseReLUClassifier", "SparseReLURegressor", "SparseReLURegressorCV"]
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """What the estimators share. Their parameters are those of `cvxrelu.fit`, with `random_state` for its seed."""
+
+    def _solve(self, X: Floats, y: Floats, weights: Floats, **overrides: Any) -> None:
+        options = self.get_params(deep=False) | overrides
+        options.pop("cv", None)
+        state = options.pop("random_state")
+        seed = int(state.randint(2**31)) if isinstance(state, np.random.RandomState) else state or 0
+        with notices.quietly():
+            self.result_ = fit(X, y, sample_weight=weights, seed=seed, **options)
+        if hasattr(self, "feature_names_in_"):
+            named = replace(self.result_.data, input_names=tuple(self.feature_names_in_))
+            self.result_ = replace(self.result_, data=named)
+        # With many inputs a proof is out of reach as a rule, which is no fault of the fit.
+        if self.result_.status is not Status.PROOF_LIMIT:
+            notices.warn(self.result_)
+        self.network_ = self.result_.refitted or self.result_.network
+        self.alpha_, self.n_iter_ = self.result_.settings.alpha, len(self.result_.history)
+
+    def _values(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.network_(validate_data(self, X, reset=False, dtype=np.float64))
+
+
+def _weights(sample_weight: Any, rows: int) -> Floats:
+    weights = np.ones(rows) if sample_weight is None else checks.finite_array(sample_weight, "sample_weight")
+    if weights.shape not in ((), (rows,)):
+        raise InputError(f"sample_weight has shape {weights.shape}, but there are {rows} rows")
+    if weights.min() < 0 or not weights.any():
+        raise InputError("sample_weight must not be negative, and must not be all zero weights")
+    return weights + np.zeros(rows)
+
+
+def _regression_loss(loss: str | Loss) -> None:
+    if kind_of(loss).classifies:
+        raise InputError(f"the loss {loss!r} is for labels; use SparseReLUClassifier")
+
+
+class SparseReLURegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """A sparse ReLU network for one target, standardised by default.
+
+    The parameters are those of `cvxrelu.fit`. With `max_width`, alpha is chosen for that size instead.
+    Repeated rows are pooled, so a weight of 2 gives exactly what a repeated row does.
+
+    Attributes
+    ----------
+    result_ : Result
+        With the status and the bound. A `proof_limit` raises no warning here.
+    network_ : Network
+        The one that predicts: `result_.refitted` if there is one.
+    alpha_ : float
+
+    Examples
+    --------
+    >>> X = np.linspace(-1, 1, 41)[:, None]
+    >>> model = SparseReLURegressor(refit=True).fit(X, np.abs(X[:, 0] - 0.3))
+    >>> print(model.result_.status, model.network_.kinks.round(6), model.predict([[2.3]]).round(6))
+    optimal [0.3] [2.]
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1e-2,
+        *,
+        penalty: str | Penalty = "l1",
+        gamma: float | None = None,
+        loss: str | Loss = "squared",
+        shape: Shape | str | None = None,
+        skip: bool = True,
+        penalize_bias: bool = True,
+        standardize: bool = True,
+        max_width: int | None = None,
+        refit: bool = False,
+        tol: float = 1e-4,
+        time_limit: float | None = None,
+        proof_budget: float = 1e7,
+        random_state: Any = None,
+    ) -> None:
+        _store(self, locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the network."""
+        X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64)
+        _regression_loss(self.loss)
+        alpha = self.alpha if self.max_width is None else None
+        self._solve(*pooled(X, y, _weights(sample_weight, len(y))), alpha=alpha, intercept=True)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return the network's values."""
+        return self._values(X)
+
+
+class SparseReLURegressorCV(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """`SparseReLURegressor` with alpha chosen by cross-validation and the one-standard-error rule.
+
+    `cv` is a number of shuffled folds, or any of scikit-learn's splitters. `result_.selection` holds
+    the alphas that were tried, and their held-out losses.
+    """
+
+    def __init__(
+        self,
+        *,
+        cv: Any = 5,
+        penalty: str | Penalty = "l1",
+        gamma: float | None = None,
+        loss: str | Loss = "squared",
+        shape: Shape | str | None = None,
+        skip: bool = True,
+        penalize_bias: bool = True,
+        standardize: bool = True,
+        max_width: int | None = None,
+        refit: bool = False,
+        tol: float = 1e-4,
+        time_limit: float | None = None,
+        proof_budget: float = 1e7,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        _store(self, locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose alpha and fit the network. `groups` goes to the splitter."""
+        X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64, ensure_min_samples=2)
+        _regression_loss(self.loss)
+        weights = _weights(sample_weight, len(y))
+        shuffled = isinstance(self.cv, int | np.integer)
+        splitter = (
+            KFold(self.cv, shuffle=True, random_state=self.random_state or 0)
+            if shuffled
+            else check_cv(self.cv)
+        )
+        splits = [pair for pair in splitter.split(X, y, groups) if all(weights[part].any() for part in pair)]
+        self._solve(X, y, weights, alpha="cv", folds=splits, intercept=True)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return the network's values."""
+        return self._values(X)
+
+
+class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """A sparse ReLU network for two classes, with the "logistic" or the "hinge" loss.
+
+    Its parameters and attributes are those of `SparseReLURegressor`. The network is positive on `classes_[1]`.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1e-2,
+        *,
+        penalty: str | Penalty = "l1",
+        gamma: float | None = None,
+        loss: str | Loss = "logistic",
+        shape: Shape | str | None = None,
+        skip: bool = False,
+        penalize_bias: bool = True,
+        standardize: bool = True,
+        max_width: int | None = None,
+        refit: bool = False,
+        tol: float = 1e-3,
+        time_limit: float | None = None,
+        proof_budget: float = 1e7,
+        random_state: Any = None,
+    ) -> None:
+        _store(self, locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the network."""
+        X, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        if (kind := type_of_target(y, input_name="y")) != "binary":
+            raise InputError(f"Only binary classification is supported. The type of the target is {kind}.")
+        if not kind_of(self.loss).classifies:
+            raise InputError(f"the loss must be logistic or hinge, got {self.loss!r}")
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        X, signs, weights = pooled(X, 2.0 * labels - 1, _weights(sample_weight, len(y)))
+        if len(set(signs)) < 2:
+            raise InputError("the data has one class only, and two are needed")
+        self._solve(X, signs, weights, alpha=self.alpha if self.max_width is None else None, intercept=True)
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return the network's values."""
+        return self._values(X)
+
+    def predict(self, X: Any) -> Any:
+        """Return the classes."""
+        positive = self._values(X) > 0
+        return self.classes_[positive.astype(int)]
+
+    @available_if(lambda self: kind_of(self.loss).name == "logistic")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the probability of each class."""
+        return np.asarray(expit(np.outer(self._values(X), [-1, 1])))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+def _store(estimator: object, arguments: dict[str, Any]) -> None:
+    """Keep a constructor's arguments as they came, which is all that scikit-learn lets it do."""
+    vars(estimator).update({name: value for name, value in arguments.items() if name != "self"})

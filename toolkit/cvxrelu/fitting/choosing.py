@@ -1,0 +1,194 @@
+"""Choose alpha: by BIC, by cross-validation, or as the best fit of a given size.
+
+Each walks down a ladder of alphas with quick, warm-started solves, and stops once more neurons have
+ceased to help. Only the chosen alpha is solved with a proof.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxrelu import checks
+from cvxrelu.data import Data, pooled
+from cvxrelu.errors import InputError
+from cvxrelu.fitting.parallel import run_all
+from cvxrelu.fitting.task import Task
+from cvxrelu.network import Network
+from cvxrelu.result import Result, Selection
+from cvxrelu.solvers.clock import Clock
+from cvxrelu.solvers.loop import Run
+
+METHODS = ("bic", "cv")
+_RUNGS = 24  # each half the one before
+_WIDEST = 200  # no automatic choice looks further, unless max_width does
+_PATIENCE = 3  # wider fits in a row that do not help
+_BLOCK = 3  # rungs that each fold takes before the folds are compared
+_NOISE_FLOOR = 1e-3  # of the deviation of y. Errors below it earn no neuron
+
+
+class _Rung(NamedTuple):
+    alpha: float
+    network: Network
+    score: float
+    error: float = 0.0
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """The choice of alpha for one task. `run` holds the limits, and sees every round."""
+
+    task: Task
+    run: Run
+    max_width: int | None
+    n_jobs: int | None
+
+    def by_size(self) -> Result:
+        """Return the fit of least loss among those that are narrow enough."""
+        rungs: list[_Rung] = []
+        for alpha, network in self._walk(self._ladder()):
+            rungs.append(_Rung(alpha, network, self.task.misfit(network)))
+            if network.width > self._limit or rungs[-1].score <= 1e-8 * rungs[0].score:
+                break
+        if len(rungs) > 1 and rungs[-1].network.width > self._limit:
+            narrow, wide = rungs[-2:]
+            for _ in range(4):
+                for alpha, network in self._walk([math.sqrt(narrow.alpha * wide.alpha)], narrow.network):
+                    rungs.append(_Rung(alpha, network, self.task.misfit(network)))
+                    narrow, wide = (narrow, rungs[-1]) if network.width > self._limit else (rungs[-1], wide)
+        return self._conclude("max_width", sorted(rungs, key=lambda rung: -rung.alpha))
+
+    def by_bic(self) -> Result:
+        """Return the fit of least BIC."""
+        rungs: list[_Rung] = []
+        for alpha, network in self._walk(self._ladder()):
+            rungs.append(_Rung(alpha, network, self._bic(network, rungs[0].network if rungs else network)))
+            if self._done(rungs) or rungs[-1].score == math.inf:
+                break
+        return self._conclude("bic", rungs)
+
+    def by_cross_validation(self, folds: object) -> Result:
+        """Return the fit at the largest alpha whose held-out loss is within one standard error of the least."""
+        splits, ladder = list(_splits(self.task, folds)), self._ladder()
+        starts: list[Network | None] = [None] * (len(splits) + 1)
+        rungs: list[_Rung] = []
+        while ladder and not (rungs and (self._done(rungs) or self._clock.expired)):
+            alphas, ladder = ladder[:_BLOCK], ladder[_BLOCK:]
+            tasks = [self.task, *(train for train, _ in splits)]
+            limits = (self._clock.remaining, self.run.max_rounds)
+            jobs = [(task, alphas, start, *limits) for task, start in zip(tasks, starts, strict=True)]
+            whole, *parts = run_all(_walk_apart, jobs, self.n_jobs)
+            starts = [networks[-1] for networks in (whole, *parts)]
+            for alpha, network, *fitted in zip(alphas, whole, *parts, strict=True):
+                held_out = [test.misfit(each) for (_, test), each in zip(splits, fitted, strict=True)]
+                error = np.std(held_out, ddof=1) / math.sqrt(len(splits)) if len(splits) > 1 else 0.0
+                rungs.append(_Rung(alpha, network, float(np.mean(held_out)), float(error)))
+        return self._conclude("cv", rungs)
+
+    @property
+    def _limit(self) -> int:
+        return _WIDEST if self.max_width is None else self.max_width
+
+    @property
+    def _clock(self) -> Clock:
+        """The walk leaves a third of the time to the final solve."""
+        return self.run.clock.share(2 / 3)
+
+    def _ladder(self) -> list[float]:
+        """Only for l1 least squares is it known where the fit becomes empty. The others start higher."""
+        top = self.task.largest_alpha()
+        plain = self.task.penalty.linear and self.task.loss.name == "squared" and not self.task.settings.shape
+        higher = [] if plain else [1000, 30, 4]
+        return [top * factor for factor in (*higher, *(0.5**rung for rung in range(_RUNGS)))]
+
+    def _walk(self, alphas: Sequence[float], start: Network | None = None) -> Iterator[tuple[float, Network]]:
+        for pair in _walk(self.task, alphas, start, replace(self.run, clock=self._clock)):
+            yield pair
+            if self._clock.expired:
+                break
+
+    def _bic(self, network: Network, plainest: Network) -> float:
+        """A neuron counts for its d + m numbers, and once more because its node was searched for."""
+        task, sample = self.task, self.task.sample
+        rows = sample.outputs / float(sample.weights @ sample.weights)
+        count = network.width * (len(sample.metric) + sample.outputs) + len(sample.free) * sample.outputs
+        if network.width > plainest.width and count >= rows:
+            return math.inf
+        deviance = 2 * rows * task.misfit(network)
+        if not task.loss.classifies:
+            floor = float(
+                task.loss.value(np.array([1, -1]) * _NOISE_FLOOR * sample.spread, np.zeros(2)).mean()
+            )
+            deviance = 2 * rows / task.loss.degree * math.log(task.misfit(network) + floor + 1e-300)
+        return float(deviance + count * math.log(rows + 1))
+
+    def _done(self, rungs: Sequence[_Rung]) -> bool:
+        """Whether several fits, each wider than the last, have failed to beat the best."""
+        best = min(range(len(rungs)), key=lambda index: rungs[index].score)
+        wider = {
+            rung.network.width for rung in rungs[best:] if rung.network.width > rungs[best].network.width
+        }
+        exact = self.task.misfit(rungs[best].network) <= 1e-8 * self.task.misfit(rungs[0].network)
+        return len(wider) >= _PATIENCE or rungs[-1].network.width > self._limit or exact
+
+    def _conclude(self, method: str, rungs: Sequence[_Rung]) -> Result:
+        """Solve the chosen rung with a proof. If that widens it past the limit, take the next best."""
+        left = [rung for rung in rungs if rung.network.width <= self._limit]
+        while left:
+            best = min(left, key=lambda rung: rung.score)
+            chosen = next(rung for rung in left if rung.score <= best.score + best.error)
+            result = self.task.solve(chosen.alpha, replace(self.run, history=[]), chosen.network)
+            if self.max_width is None or result.solution.width <= self.max_width:
+                shown = [rung for rung in rungs if rung.score < math.inf]
+                alphas, networks, scores, errors = zip(*shown, strict=True)
+                widths = tuple(network.width for network in networks)
+                selection = Selection(
+                    method, alphas, widths, scores, errors if method == "cv" else None, self.max_width
+                )
+                return replace(result, selection=selection)
+            left = [rung for rung in left if rung is not chosen]
+        raise InputError(f"no fit of width {self._limit} or less was found; the shape may need more neurons")
+
+
+def _walk(
+    task: Task, alphas: Sequence[float], start: Network | None, run: Run
+) -> Iterator[tuple[float, Network]]:
+    thin = task.thinned()
+    for alpha in alphas:
+        start = thin.solve(alpha, replace(run, history=[]), start, quick=True).solution
+        yield alpha, start
+
+
+def _walk_apart(
+    task: Task, alphas: Sequence[float], start: Network | None, seconds: float, rounds: int
+) -> list[Network]:
+    """Walk with nothing shared, as another machine would."""
+    return [network for _, network in _walk(task, alphas, start, Run(Clock(seconds), rounds))]
+
+
+def _splits(task: Task, folds: Any) -> Iterator[tuple[Task, Task]]:
+    """Yield the task on each fold's training rows and on its test rows."""
+    data, rows = task.data, np.flatnonzero(task.data.weights)
+    if not isinstance(folds, Iterable):
+        count = checks.whole(folds, "folds", least=2)
+        if len(rows) < count:
+            raise InputError(f"{count} folds need at least as many rows, and there are {len(rows)}")
+        # Shuffled from sorted order, so that the folds do not depend on the order of the rows.
+        order = rows[np.lexsort(np.column_stack([data.inputs, data.targets])[rows].T)]
+        shuffled = np.random.default_rng(task.settings.seed).permutation(order)
+        folds = [(np.setdiff1d(rows, test), test) for test in np.array_split(shuffled, count)]
+    try:
+        parts = [
+            [(data.inputs[part], data.targets[part], data.weights[part]) for part in pair] for pair in folds
+        ]
+        pairs = [
+            (task.on(Data.checked(*pooled(*train))), task.on(Data.checked(*pooled(*test))))
+            for train, test in parts
+        ]
+    except (IndexError, TypeError, ValueError) as error:
+        raise InputError(f"folds must be a number, or pairs (train, test) of row numbers: {error}") from error
+    if not pairs:
+        raise InputError("folds is empty; give a number, or pairs (train, test) of row numbers")
+    yield from pairs

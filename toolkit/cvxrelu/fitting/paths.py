@@ -1,0 +1,108 @@
+"""`path`: certified fits along a sequence of alphas or gammas, each started from the one before."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu import checks, notices
+from cvxrelu.arrays import Floats, Ints
+from cvxrelu.errors import InputError
+from cvxrelu.fitting.fit import fit
+from cvxrelu.fitting.task import Task
+from cvxrelu.result import Result
+
+_DEPTH = 1e-4  # the last of the default alphas, over the first
+
+
+@dataclass(frozen=True, repr=False)
+class Path(Sequence[Result]):
+    """The `results`, in the order of the `parameter`, "alpha" or "gamma", as it was given."""
+
+    parameter: str
+    results: tuple[Result, ...]
+
+    @overload
+    def __getitem__(self, index: int) -> Result: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Result]: ...
+    def __getitem__(self, index: int | slice) -> Result | Sequence[Result]:
+        return self.results[index]
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    @property
+    def values(self) -> Floats:
+        """The parameter at each point."""
+        return np.array([getattr(result.settings, self.parameter) or 0.0 for result in self])
+
+    @property
+    def widths(self) -> Ints:
+        """The number of neurons at each point."""
+        return np.array([result.solution.width for result in self])
+
+    @property
+    def errors(self) -> Floats:
+        """The RMSE at each point, or for a classifier the error rate."""
+        return np.array([result.error_rate if result.classifies else result.rmse for result in self])
+
+    def __repr__(self) -> str:
+        proved = sum(result.status.proved for result in self)
+        widths = f"widths {min(self.widths)} to {max(self.widths)}"
+        return f"Path({len(self)} values of {self.parameter}, {widths}, {proved} proved)"
+
+
+def path(
+    X: ArrayLike,
+    y: ArrayLike,
+    alpha: ArrayLike | None = None,
+    *,
+    gamma: ArrayLike | None = None,
+    points: int | None = None,
+    **options: Any,
+) -> Path:
+    """Fit for each of several alphas, or of several gammas.
+
+    Parameters
+    ----------
+    alpha, gamma : float or sequence of float
+        One of them is a sequence. If neither is, alpha falls in `points` steps, 20 by default, from
+        where the l1 fit is empty to a ten-thousandth of that. Falling alphas and rising gammas are quickest.
+    **options
+        Those of `fit`. Limits apply to each point.
+
+    Examples
+    --------
+    >>> x = np.linspace(-1, 1, 30)
+    >>> fits = path(x, np.abs(x), points=5, skip=True)
+    >>> fits.widths.tolist(), all(result.status == "optimal" for result in fits)
+    ([0, 1, 1, 1, 1], True)
+    """
+    for name in {"max_width", "folds"} & options.keys():
+        raise InputError(f"{name} chooses one alpha, so it belongs to fit and not to path")
+    given: dict[str, Any] = {"alpha": alpha, "gamma": gamma}
+    swept = [name for name, value in given.items() if np.ndim(value)]
+    if len(swept) == 2 or (points is not None and swept) or (alpha is not None and not swept):
+        raise InputError(
+            "give a sequence for exactly one of alpha and gamma, or neither and a number of points"
+        )
+    parameter, results = [*swept, "alpha"][0], []
+    with notices.quietly():
+        if swept:
+            values = checks.vector(given[parameter], parameter)
+        else:
+            count = checks.whole(20 if points is None else points, "points", least=1)
+            unsolved: dict[str, Any] = {"max_rounds": 0, "time_limit": 1e-9, "refit": False, "callback": None}
+            task = Task.of(fit(X, y, **options | given | unsolved))  # which checks the options
+            values = task.largest_alpha() * np.geomspace(1, _DEPTH, count)
+        if not len(values):
+            raise InputError(f"{parameter} is empty")
+        for value in values.tolist():
+            given[parameter] = value
+            results.append(fit(X, y, **options, **given))
+            options["start"] = results[-1].network
+    notices.warn(next((result for result in results if not result.status.proved), results[0]))
+    return Path(parameter, tuple(results))

@@ -1,0 +1,157 @@
+"""Find the table in a grid: its header, its rows of data, and what stands above and below."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from cvxrelu.errors import InputError
+from cvxrelu.io.cells import Kind, kind_of
+from cvxrelu.io.dialect import Dialect
+from cvxrelu.io.grids import MOST_COLUMNS, Grid, Row
+
+_VALUES = (Kind.NUMBER, Kind.DATE)
+_SUMMARY = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average)\b[^\d]*", re.IGNORECASE)
+_UNITS = re.compile(r"[\[(].*[\])]|[\W\d]*")
+_LONGEST_PREAMBLE = 1000
+
+
+class Layout(NamedTuple):
+    """`headers` holds each row of names, the chief one first. `kinds` is what most cells of each column are."""
+
+    headers: list[list[str]]
+    kinds: list[Kind]
+    rows: list[Row]
+    notes: list[str]
+
+
+def find_layout(grid: Grid, source: str, dialect: Dialect) -> Layout:
+    """Pass over only what cannot be data, and say so. A doubtful row stays, and is reported cell by cell."""
+    rows = grid.rows
+    if not rows:
+        raise InputError(f"{source} is empty")
+    width, kinds = _columns(rows, dialect)
+    if width > MOST_COLUMNS:
+        raise InputError(f"{source} has {width:,} columns; the limit is {MOST_COLUMNS:,}")
+    valued = [index for index, kind in enumerate(kinds) if kind in _VALUES]
+
+    def held(cells: list[str]) -> list[Kind]:
+        return [kind_of(cells[index], dialect.na) if index < len(cells) else Kind.MISSING for index in valued]
+
+    def is_data(cells: list[str]) -> bool:
+        found = held(cells)
+        aligned = grid.delimiter != " " or len(cells) == width
+        return aligned and Kind.WORD not in found and any(kind in _VALUES for kind in found)
+
+    first = next(
+        (n for n, (_, cells) in enumerate(rows[:_LONGEST_PREAMBLE]) if is_data(cells)), min(1, len(rows))
+    )
+    if dialect.header is not None:
+        first, headers = int(dialect.header), [rows[0]] * dialect.header
+    else:
+        first, headers = _headers(
+            rows, first, [held(cells) for _, cells in rows[:first]], width, grid.delimiter == " "
+        )
+    above, last = first - len(headers), len(rows)
+    while last > first + 1 and _is_footer(rows[last - 1][1], held(rows[last - 1][1]), width):
+        last -= 1
+    if first == last:
+        raise InputError(f"{source} has a header but no data")
+    if not headers and dialect.header is None:  # as NumPy writes one
+        headers = [row for row in grid.comments if row[0] == rows[first][0] - 1 and len(row[1]) == width]
+
+    width = max([width, *(_used(cells) for _, cells in headers)])
+    limit = min([width, *(len(cells) for _, cells in headers[-1:])])
+    for line, cells in rows[first:last]:
+        if len(cells) > limit and _used(cells) > limit:
+            raise InputError(
+                f"{source}, line {line}: more cells than the table's {limit}. If the decimals have commas, the cells "
+                "need another --delimiter; if the table begins further down, give --skip-rows"
+            )
+        if grid.delimiter == " " and len(cells) < width:
+            raise InputError(
+                f"{source}, line {line}: {len(cells)} cells for {width} columns; mark the missing one as NA"
+            )
+    notes = [*grid.notes, *[f"passed over {above} line(s) above the table"] * (above > 0)]
+    notes += [
+        f"passed over line {line} below the table: {' '.join(cells).strip()[:40]!r}"
+        for line, cells in rows[last:][:5]
+    ]
+    names = [
+        [" ".join(cell.split()) for cell in (cells + [""] * width)[:width]] for _, cells in reversed(headers)
+    ]
+    names.sort(key=lambda cells: sum(bool(_UNITS.fullmatch(cell)) for cell in cells))
+    return Layout(names, (kinds + [Kind.MISSING] * width)[:width], rows[first:last], notes)
+
+
+def _used(cells: list[str]) -> int:
+    return max((index + 1 for index, cell in enumerate(cells) if cell.strip()), default=0)
+
+
+def _columns(rows: list[Row], dialect: Dialect) -> tuple[int, list[Kind]]:
+    """Return the number of columns and the kind of each, from a sample of the rows that hold values."""
+    sample = [
+        [kind_of(cell, dialect.na) for cell in cells[: MOST_COLUMNS + 1]]
+        for _, cells in rows[:: 1 + len(rows) // 200]
+    ]
+    sample = [kinds for kinds in sample if any(kind in _VALUES for kind in kinds)] or sample
+    usual = Counter(map(len, reversed(sample))).most_common(1)[0][0]
+    counts = [Counter(kinds[index] for kinds in sample if len(kinds) == usual) for index in range(usual)]
+    kinds = []
+    for count in counts:
+        best = max(_VALUES, key=lambda kind: count[kind])
+        kinds.append(
+            best
+            if count[best] >= max(count[Kind.WORD], 1)
+            else Kind.WORD
+            if count[Kind.WORD]
+            else Kind.MISSING
+        )
+    while (
+        len(kinds) > 1
+        and kinds[-1] is Kind.MISSING
+        and not any(_used(cells) >= len(kinds) for _, cells in rows)
+    ):
+        kinds.pop()
+    return len(kinds), kinds
+
+
+def _headers(
+    rows: list[Row], first: int, held: list[list[Kind]], width: int, spaced: bool
+) -> tuple[int, list[Row]]:
+    """Return where the data starts, and the one or two rows of names above it."""
+
+    def names(index: int) -> list[str] | None:
+        cells = rows[index][1]
+        if spaced:
+            cells = cells[1:] if cells[0].endswith(":") else cells
+            return cells if len(cells) == width else None
+        return (
+            cells
+            if sum(bool(cell.strip()) for cell in cells) >= min(width, 2) or not cells[0].strip()
+            else None
+        )
+
+    def adjacent(index: int) -> bool:
+        return index + 1 < len(rows) and rows[index][0] + 1 == rows[index + 1][0]
+
+    # A row with both values and words is data with a bad cell if a row of names stands above it.
+    top = first
+    while top and names(top - 1) and any(kind in _VALUES for kind in held[top - 1]):
+        top -= 1
+    if top < first:
+        headed = top and names(top - 1) and adjacent(top - 1)
+        first = top if headed else first if first - top == 1 or not adjacent(first - 2) else top + 1
+    if not first or (chief := names(first - 1)) is None:
+        return first, []
+    headers = [(rows[first - 1][0], chief)]
+    if first > 1 and adjacent(first - 2) and (other := names(first - 2)) and len(other) >= width:
+        headers.insert(0, (rows[first - 2][0], other))
+    return first, headers
+
+
+def _is_footer(cells: list[str], held: list[Kind], width: int) -> bool:
+    remark = not any(kind in _VALUES for kind in held) and any(kind_of(cell) is Kind.WORD for cell in cells)
+    summary = bool(_SUMMARY.fullmatch(next(cell for cell in cells if cell.strip()).strip()))
+    return summary or (
+        remark and (sum(bool(cell.strip()) for cell in cells) == 1 < width or len(cells) != width)
+    )

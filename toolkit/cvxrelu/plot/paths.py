@@ -1,0 +1,59 @@
+"""Plots over many fits: a path, and the choice of alpha."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from cvxrelu.errors import InputError
+from cvxrelu.fitting.paths import Path
+from cvxrelu.plot import style
+from cvxrelu.result import Result
+
+_SCORES = {"bic": "BIC", "cv": "held-out loss", "max_width": "loss"}
+
+
+def path(fits: Path, ax: Axes | None = None) -> Axes:
+    """Draw the error against the width. Points without a proof are hollow."""
+    ax, widths, errors = style.axes(ax), fits.widths, fits.errors
+    proved = np.array([result.status.proved for result in fits])
+    ax.plot(widths, errors, color=style.LINE, linewidth=1)
+    for which, fill, name in ((proved, "full", "proved"), (~proved, "none", "not proved")):
+        if which.any():
+            ax.plot(
+                widths[which], errors[which], "D", color=style.MARK, markersize=4, fillstyle=fill, label=name
+            )
+    for end in {0, len(fits) - 1}:
+        text, left = f"{fits.parameter} {fits.values[end]:.2g}", widths[end] <= widths.mean()
+        place = {
+            "xytext": (6 if left else -6, 3),
+            "textcoords": "offset points",
+            "ha": "left" if left else "right",
+        }
+        ax.annotate(text, (widths[end], errors[end]), fontsize="small", **place)  # type: ignore[arg-type]
+    ax.set_yscale("log" if errors.min() > 0 and errors.max() > 10 * errors.min() else "linear")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.margins(y=0.08)
+    style.label(
+        ax, f"The path over {fits.parameter}", "width", "error rate" if fits[0].classifies else "RMSE"
+    )
+    return ax
+
+
+def selection(result: Result, ax: Axes | None = None) -> Axes:
+    """Draw the score of each alpha that was tried, with the widths and the choice."""
+    if (tried := result.selection) is None:
+        raise InputError('this alpha was given and not chosen; fit with alpha="bic", alpha="cv" or max_width')
+    ax, name = style.axes(ax), _SCORES[tried.method]
+    ax.errorbar(
+        tried.alphas, tried.scores, tried.errors, fmt="o-", color=style.LINE, markersize=3, linewidth=1
+    )
+    for index, (alpha, score, width) in enumerate(zip(tried.alphas, tried.scores, tried.widths, strict=True)):
+        if not index or width != tried.widths[index - 1]:
+            ax.annotate(
+                str(width), (alpha, score), xytext=(3, 5), textcoords="offset points", fontsize="small"
+            )
+    ax.axvline(result.settings.alpha or 0, color=style.MARK, linestyle="--", linewidth=1, label="chosen")
+    ax.set_xscale("log")
+    ax.margins(y=0.1)
+    style.label(ax, "The choice of alpha, with each width", "alpha", name)
+    return ax

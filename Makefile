@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 
 demo: $(VENV)/.has-package
 	mkdir -p build
-	$(BIN)/cvxrelu fit data/nile.csv --out build/nile.json --plot build/nile.png
+	$(BIN)/cvxrelu fit data/nile.csv --alpha 0.001 --out build/nile.json --plot build/nile.png
 	@echo "wrote build/nile.json and build/nile.png"
 
 test: $(VENV)/.has-test
@@ -20,6 +20,7 @@ lint: $(VENV)/.has-lint
 
 bench: $(VENV)/.has-package
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/reference.py
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/kinks.py
 
 $(VENV)/.has-package: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

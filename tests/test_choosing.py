@@ -5,11 +5,12 @@ from dataclasses import replace
 import joblib
 import numpy as np
 import pytest
+from scipy import stats
 
 import cvxrelu as cr
 import one_shot
 from cvxrelu.cli import main
-from problems import five_points, ripple, square, values
+from problems import five_points, read, ripple, square, values
 
 SPARSE = {"penalty": "log", "gamma": 10, "skip": True, "standardize": True}
 
@@ -67,9 +68,21 @@ def test_the_commands_default_finds_the_kinks(knots, heights, capsys):
 def test_the_bic_is_that_of_the_manual():
     x, y = tent()
     result = cr.fit(x, y, "bic", **SPARSE)
-    expected = 40 * np.log((result.rmse / y.std()) ** 2 / 2) + (3 + 2) * np.log(41)
-    assert (result.network.width, min(result.selection.scores)) == (1, pytest.approx(expected, abs=0.02))
+
+    def deviance(residuals):
+        return -2 * stats.t.logpdf(residuals, *stats.t.fit(residuals, fdf=4, floc=0)).sum()
+
+    gain = deviance(y - np.polyval(np.polyfit(x, y, 1), x)) - deviance(y - result.network(x))
+    scores = result.selection.scores
+    assert (
+        result.network.width,
+        scores[0] - scores[result.selection.alphas.index(result.settings.alpha)],
+    ) == (1, pytest.approx(gain - 3 * np.log(41), abs=0.1))
     assert result.objective == pytest.approx(cr.fit(x, y, result.settings.alpha, **SPARSE).objective)
+
+
+def test_an_outlier_buys_no_spike():
+    assert cr.fit(*read("engel"), "bic", **SPARSE).network.width <= 2
 
 
 def test_cross_validation_against_plain_fits_and_the_one_standard_error_rule():

@@ -14,6 +14,7 @@ import numpy as np
 from cvxrelu import checks
 from cvxrelu.data import Data, pooled
 from cvxrelu.errors import InputError
+from cvxrelu.fitting.criterion import bic
 from cvxrelu.fitting.parallel import run_all
 from cvxrelu.fitting.task import Task
 from cvxrelu.network import Network
@@ -25,8 +26,8 @@ METHODS = ("bic", "cv")
 _RUNGS = 24  # each half the one before
 _WIDEST = 200  # no automatic choice looks further, unless max_width does
 _PATIENCE = 3  # wider fits in a row that do not help
+_BIC_TIE = 1.0  # among fits this close, the largest alpha is taken
 _BLOCK = 3  # rungs that each fold takes before the folds are compared
-_NOISE_FLOOR = 1e-3  # of the deviation of y. Errors below it earn no neuron
 
 
 class _Rung(NamedTuple):
@@ -64,7 +65,8 @@ class Chooser:
         """Return the fit of least BIC."""
         rungs: list[_Rung] = []
         for alpha, network in self._walk(self._ladder()):
-            rungs.append(_Rung(alpha, network, self._bic(network, rungs[0].network if rungs else network)))
+            plainest = rungs[0].network if rungs else network
+            rungs.append(_Rung(alpha, network, bic(self.task, network, plainest.width), _BIC_TIE))
             if self._done(rungs) or rungs[-1].score == math.inf:
                 break
         return self._conclude("bic", rungs)
@@ -109,21 +111,6 @@ class Chooser:
             if self._clock.expired:
                 break
 
-    def _bic(self, network: Network, plainest: Network) -> float:
-        """A neuron counts for its d + m numbers, and once more because its node was searched for."""
-        task, sample = self.task, self.task.sample
-        rows = sample.outputs / float(sample.weights @ sample.weights)
-        count = network.width * (len(sample.metric) + sample.outputs) + len(sample.free) * sample.outputs
-        if network.width > plainest.width and count >= rows:
-            return math.inf
-        deviance = 2 * rows * task.misfit(network)
-        if not task.loss.classifies:
-            floor = float(
-                task.loss.value(np.array([1, -1]) * _NOISE_FLOOR * sample.spread, np.zeros(2)).mean()
-            )
-            deviance = 2 * rows / task.loss.degree * math.log(task.misfit(network) + floor + 1e-300)
-        return float(deviance + count * math.log(rows + 1))
-
     def _done(self, rungs: Sequence[_Rung]) -> bool:
         """Whether several fits, each wider than the last, have failed to beat the best."""
         best = min(range(len(rungs)), key=lambda index: rungs[index].score)
@@ -134,13 +121,17 @@ class Chooser:
         return len(wider) >= _PATIENCE or rungs[-1].network.width > self._limit or exact
 
     def _conclude(self, method: str, rungs: Sequence[_Rung]) -> Result:
-        """Solve the chosen rung with a proof. If that widens it past the limit, take the next best."""
+        """Solve the chosen rung with a proof. If its fuller search widens it, take the next best where that helps."""
         left = [rung for rung in rungs if rung.network.width <= self._limit]
         while left:
             best = min(left, key=lambda rung: rung.score)
             chosen = next(rung for rung in left if rung.score <= best.score + best.error)
             result = self.task.solve(chosen.alpha, replace(self.run, history=[]), chosen.network)
-            if self.max_width is None or result.solution.width <= self.max_width:
+            alike = any(
+                rung.alpha > chosen.alpha and rung.network.width == chosen.network.width for rung in left
+            )
+            most = chosen.network.width if alike and not self.task.penalty.linear else self.max_width
+            if most is None or result.solution.width <= most:
                 shown = [rung for rung in rungs if rung.score < math.inf]
                 alphas, networks, scores, errors = zip(*shown, strict=True)
                 widths = tuple(network.width for network in networks)

@@ -25,7 +25,7 @@ def path(fits: Path, ax: Axes | None = None) -> Axes:
     for end in {0, len(fits) - 1}:
         text, left = f"{fits.parameter} {fits.values[end]:.2g}", widths[end] <= widths.mean()
         place = {
-            "xytext": (6 if left else -6, 3),
+            "xytext": (6, 3) if left else (-8, -8),
             "textcoords": "offset points",
             "ha": "left" if left else "right",
         }

@@ -1,0 +1,39 @@
+"""How often the command's default finds exactly the kinks of a noisy broken line. Prints a table."""
+
+import contextlib
+import io
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from cvxrelu.cli import main
+
+SHAPES = {
+    "zigzag": ([0, 0.25, 0.5, 0.75, 1], [0, 1, 0, 1, 0]),
+    "line": ([0, 1], [0, 1]),
+    "hinge": ([0, 0.7, 1], [0, 0, 1]),
+    "steep ramp": ([0, 0.45, 0.55, 1], [0, 0, 1, 1]),
+    "trapezoid": ([0, 0.1, 0.3, 0.6, 0.9, 1], [0, 0, 1, 1, 0, 0]),
+    "concave": ([0, 0.2, 0.5, 1], [0, 0.6, 0.9, 1]),
+}
+
+
+def finds(knots: list[float], heights: list[float], seed: int, path: Path) -> bool:
+    x = np.linspace(0, 1, 500)
+    y = np.interp(x, knots, heights) + 0.02 * np.random.default_rng(seed).standard_normal(500)
+    np.savetxt(path, np.column_stack([x, y]), delimiter=",")
+    with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(io.StringIO()):
+        code = main(["fit", str(path), "--json"])
+    return code == 0 and len(json.loads(out.getvalue())["kinks"]) == len(knots) - 2
+
+
+if __name__ == "__main__":
+    print("| shape | kinks | seeds of 100 |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in sys.argv[1:] or SHAPES:
+            knots, heights = SHAPES[name]
+            count = sum(finds(knots, heights, seed, Path(folder, "data.csv")) for seed in range(100))
+            print(f"| {name} | {len(knots) - 2} | {count} |", flush=True)

@@ -1,0 +1,44 @@
+"""The Bayesian information criterion of a network."""
+
+import math
+
+import numpy as np
+
+from cvxrelu.fitting.task import Task
+from cvxrelu.network import Network
+
+_NOISE_FLOOR = 1e-3  # of the deviation of y. Errors below it earn no neuron
+_FREEDOM = 4  # of Student's t
+
+
+def bic(task: Task, network: Network, least_width: int) -> float:
+    """Return the BIC, up to a constant, or infinity for a network with as many parameters as there are data.
+
+    A neuron counts for its d + m numbers, and once more because its node was searched for.
+    """
+    sample = task.sample
+    size = sample.outputs / float(sample.weights @ sample.weights)
+    count = network.width * (len(sample.metric) + sample.outputs) + len(sample.free) * sample.outputs
+    if network.width > least_width and count >= size:
+        return math.inf
+    return float(size * _mean_deviance(task, network) + count * math.log(size + 1))
+
+
+def _mean_deviance(task: Task, network: Network) -> float:
+    """Return -2 times the mean log likelihood, at the scale of noise that makes it least.
+
+    For least squares the noise is taken as Student's t. Were it Gaussian, one outlier would buy a spike.
+    """
+    sample, loss = task.sample, task.loss
+    floor = _NOISE_FLOOR * sample.spread + 1e-12 * sample.target_size + 1e-100
+    if loss.classifies:
+        return 2 * task.misfit(network)
+    if loss.name != "squared":
+        least = loss.value(np.array([floor, -floor]), np.zeros(2)).mean()
+        return 2 / loss.degree * math.log(task.misfit(network) + least)
+    squares = (sample.targets - network(sample.points[:, :-1])) ** 2 + floor**2
+    variance = np.mean(sample.weights @ squares)
+    for _ in range(30):
+        variance = np.mean(sample.weights @ ((_FREEDOM + 1) * squares / (_FREEDOM + squares / variance)))
+    tails = np.mean(sample.weights @ np.log1p(squares / (_FREEDOM * variance)))
+    return float(np.log(variance) + (_FREEDOM + 1) * tails)

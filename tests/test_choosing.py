@@ -191,11 +191,25 @@ def test_the_choice_and_the_refit_are_saved_and_drawn():
         cr.plot.selection(replace(result, selection=None))
 
 
-def test_a_time_limit_covers_the_whole_choice():
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", cr.ConvergenceWarning)
+def test_a_choice_that_is_cut_short_says_so():
+    with pytest.warns(cr.ConvergenceWarning, match="before the choice of alpha was complete"):
         result = cr.fit(*ripple(), "bic", penalty="log", time_limit=1e-9)
-    assert len(result.selection.alphas) == 1
+    assert (len(result.selection.alphas), result.selection.cut_short) == (1, True)
+
+
+def test_uneven_weights_and_shapes_still_find_a_kink():
+    x = np.arange(40.0)
+    y = np.abs(x - 15) + 1
+    assert cr.fit(x, y, "bic", sample_weight=1 / y**2, **SPARSE).network.kinks == pytest.approx(
+        [15], abs=0.01
+    )
+    for shape in ("convex", "increasing"):
+        assert cr.fit(x, y, max_width=1, shape=shape, skip=True, standardize=True).network.width == 1
+
+
+def test_labels_that_a_line_separates():
+    result = cr.fit(np.arange(40), np.arange(40) > 20, "bic", loss="logistic", skip=True, standardize=True)
+    assert (result.status, result.error_rate) == ("optimal", 0)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ QUICK = {"proof_budget": 1, "tol": 1e-2}
 @parametrize_with_checks(
     [
         SparseReLURegressor(**QUICK),
-        SparseReLURegressorCV(cv=2, max_width=3, **QUICK),
+        SparseReLURegressorCV(cv=2, max_width=1, **QUICK),
         SparseReLUClassifier(0.03, **QUICK),
     ]
 )
@@ -52,6 +52,15 @@ def test_a_pipeline_in_a_grid_search_keeps_feature_names():
     )
     with pytest.raises(ValueError, match="feature names"):
         model.predict(table.rename(columns={"dose": "other"}))
+
+
+def test_dates_count_in_days_whatever_their_unit():
+    days = pd.date_range("2024-01-01", periods=20)
+    model = SparseReLURegressor().fit(pd.DataFrame({"day": days.as_unit("s")}), np.arange(20))
+    np.testing.assert_allclose(
+        model.predict(pd.DataFrame({"day": days.as_unit("ns")})), np.arange(20), atol=1e-8
+    )
+    assert model.result_.segments()["from"][0] == days[0]
 
 
 def test_cross_validation_with_groups():

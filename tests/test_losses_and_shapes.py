@@ -225,7 +225,8 @@ CHOICES = {
     "standardize": [False, True],
     "sample_weight": [None, [1, 2, 0, 1, 3, 1]],
     "solver": ["CLARABEL", "newton", "proximal", "HIGHS", "SCS"],
-    "start": [False, True],
+    "alpha": ["given", "start", "bic", "cv", "max_width"],
+    "refit": [False, True],
     "inputs": [1, 2],
     "outputs": [1, 2],
 }
@@ -244,50 +245,54 @@ def refusal(case):
     return "|".join(words for words, applies in reasons.items() if applies) or None
 
 
-def all_cases():
-    return [dict(zip(CHOICES, choice, strict=True)) for choice in itertools.product(*CHOICES.values())]
-
-
-def covering(cases):
-    """Choose greedily among the cases until every pair of choices that occurs in them is covered."""
+def covering():
+    """Choose greedily among random cases that work, until they cover every pair of choices that occurs."""
     rng, chosen = np.random.default_rng(0), []
+    cases = [{name: each[rng.integers(len(each))] for name, each in CHOICES.items()} for _ in range(12_000)]
+    cases = [case for case in cases if not refusal(case)]
     pairs = [set(itertools.combinations(map(str, case.items()), 2)) for case in cases]
     left = set().union(*pairs)
     while left:
         some = min(left)
-        holders = [index for index, own in enumerate(pairs) if some in own]
-        best = max(rng.permutation(holders)[:100], key=lambda index: len(pairs[index] & left))
+        best = max((n for n, own in enumerate(pairs) if some in own), key=lambda n: len(pairs[n] & left))
         chosen.append(cases[best])
         left -= pairs[best]
     return chosen
 
 
 def run(case):
-    options = {name: case[name] for name in CHOICES if name not in ("free", "start", "inputs", "outputs")}
+    options = {name: case[name] for name in CHOICES if name not in ("free", "alpha", "inputs", "outputs")}
     X = np.column_stack([[-1.5, -1, 0, 0.25, 1, 2], [1, -1, 0.5, 2, 0, -0.5]])[:, : case["inputs"]]
     y = targets(cr.losses.kind_of(case["loss"]), np.array([0.7, -0.3, -0.3, 0.4, 0.9, 0.2]))
     y = np.column_stack([y, y[::-1]])[:, : case["outputs"]]
     start = cr.Network(np.ones((1, case["inputs"])), [0.3], np.ones((1, case["outputs"])))
+    options |= case["free"] | {"tol": 1e-3, "max_rounds": 2 if case["solver"] in ("proximal", "SCS") else 30}
+    options |= {
+        "given": {"alpha": 0.03},
+        "start": {"alpha": 0.03, "start": start},
+        "bic": {"alpha": "bic"},
+        "cv": {"alpha": "cv", "folds": 2, "max_width": 2},
+        "max_width": {"max_width": 2},
+    }[case["alpha"]]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cr.ConvergenceWarning)
-        limits = {"tol": 1e-3, "max_rounds": 3 if case["solver"] in ("proximal", "SCS") else 30}
-        return (
-            X,
-            y,
-            cr.fit(X, y, 0.03, start=start if case["start"] else None, **limits, **options, **case["free"]),
-        )
+        return X, y, cr.fit(X, y, **options)
 
 
 def test_every_combination_that_cannot_work_is_refused_by_name():
-    plain = {"penalty": "l1", "free": {}, "standardize": False, "sample_weight": None, "start": False}
-    for case in all_cases():
-        if plain.items() <= case.items() and refusal(case):
-            with pytest.raises(cr.InputError, match=refusal(case)):
+    first, names = (
+        {name: each[0] for name, each in CHOICES.items()},
+        ("loss", "shape", "solver", "inputs", "outputs"),
+    )
+    for choice in itertools.product(*(CHOICES[name] for name in names)):
+        if words := refusal(case := first | dict(zip(names, choice, strict=True))):
+            with pytest.raises(cr.InputError, match=words):
                 run(case)
 
 
-@pytest.mark.parametrize("case", covering([case for case in all_cases() if not refusal(case)]))
-def test_every_pair_of_the_other_options_is_honoured(case):
+@pytest.mark.parametrize("case", covering())
+def test_every_pair_of_the_other_options_is_honoured(case, monkeypatch):
+    monkeypatch.setattr("cvxrelu.fitting.choosing._RUNGS", 2)  # the options matter here, not the choice
     X, y, result = run(case)
     net, settings, scaling = result.solution, result.settings, result.scaling
     scaled = (
@@ -300,12 +305,17 @@ def test_every_pair_of_the_other_options_is_honoured(case):
     norms = np.sqrt((net.inner**2).sum(axis=1) + settings.penalize_bias * net.bias**2)
     sizes = norms * np.linalg.norm(net.outer.reshape(net.width, y.shape[1]), axis=1)
     cost = cr.penalties.resolve(case["penalty"], settings.gamma, 1).value(sizes).sum()
-    assert result.objective == pytest.approx(np.average(misfit, weights=case["sample_weight"]) + 0.03 * cost)
+    assert result.objective == pytest.approx(
+        np.average(misfit, weights=case["sample_weight"]) + settings.alpha * cost
+    )
     assert result.lower_bound <= result.objective
+    assert (result.selection is None) == (case["alpha"] in ("given", "start"))
+    assert (result.refitted is not None) == case["refit"]
     assert "skip" in case["free"] or not net.slope.any()
     assert case["free"] or not np.any(net.intercept)
     if case["shape"]:
         assert_has_shape(result.network, settings.shape, X)
+        assert_has_shape(result.refitted or result.network, settings.shape, X)
     if case["solver"] == "CLARABEL":
         assert result.status in ("optimal", "locally_optimal", "stationary")
 

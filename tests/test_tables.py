@@ -58,6 +58,14 @@ def table(*arguments, **keywords):
         CLEAN + "Total,2233.25\nSource: our own\n",
         "note,Zeit,Größe\n" + "".join(f'"a, b",{line}\n' for line in BODY.split()) + "Total,10.5,2233.25\n",
         ",Zeit,Größe\n" + "".join(f"{n},{line}\n" for n, line in enumerate(BODY.split())),
+        f"{HEAD}\ns,N\n{BODY}",
+        "n,Zeit,Größe\n" + "".join(f"a,{line}\n" for line in BODY.split()) + "Mean (n=4),2,3\nSD,1,1\n",
+        "Unnamed: 0,Zeit,Größe\n" + "".join(f"{3 * n},{line}\n" for n, line in enumerate(BODY.split())),
+        *(
+            '"Zeit" "Größe"\n'.replace(" ", mark)
+            + "".join(f'"{n + 1}",{line}\n'.replace(",", mark) for n, line in enumerate(BODY.split()))
+            for mark in " \t"
+        ),
         "Data:  Zeit Größe\n" + BODY.replace(",", "  "),
     ],
     ids=lambda content: ascii(content[:45]),
@@ -112,6 +120,7 @@ DATES = [datetime.datetime(1999, 12, 31), datetime.datetime(2000, 2, 1), datetim
         ),
         *((form, "") for form in ('"%B %d, %Y"', "%d-%b-%y", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d 01:00+01:00")),
         ("%m/%d/%Y %I:%M %p", ""),
+        ("%Y-%m-%d 02:00:00 GMT+2", ""),
         ("%y%m%d", "--date-format %y%m%d"),
         ("%Y%m%d", "--date-format %Y%m%d"),
     ],
@@ -131,6 +140,38 @@ def test_options_settle_what_is_ambiguous():
     assert table("580329 1\n011229 2\n", "--date-format %y%m%d") == [[-4296, 1], [11685, 2]]
 
 
+@pytest.mark.parametrize(
+    ("content", "options", "expected", "note"),
+    [
+        ("m,y\nDec-69,1\nJan-70,2\n", "", [[-31, 1], [0, 2]], "1969 to 1970"),
+        ("t y\n1970-01-01 12:00:00 1\n1970-01-02 00:00:00 2\n", "", [[0.5, 1], [1, 2]], ""),
+        ("a,t,y\n20,25570,1\n21,25571,2\n", "--date-format serial", [[20, 1, 1], [21, 2, 2]], "'t' alone"),
+        ("t,y\n,1\n700102,2\n", "--date-format %y%m%d", [[1, 2]], "1 row"),
+        ("date,y\n20240131,1\n", "", [[20240131, 1]], "--date-format %Y%m%d"),
+        ("x,y\nNA,NA\n1,2\n####,3\n#ZAHL!,4\n", "", [[1, 2]], "3 row"),
+        ("x,y\n1,2\n#2,3\n3,4\n", "", [[1, 2], [3, 4]], "as a comment does, from line 3"),
+        ("0,1\n0.5,2.5\n", "", [[0, 1], [0.5, 2.5]], "--header"),
+        ("t,2020\n1,2\n2,3\n", "", [[1, 2], [2, 3]], "--no-header"),
+        ("".join(f"{n},{2 * n},{'7' * (n == 777)}\n" for n in range(5000)), "", [[777, 1554, 7]], "4999 row"),
+    ],
+    ids=lambda value: ascii(value)[:30],
+)
+def test_what_could_be_taken_two_ways_is_said(content, options, expected, note, capsys):
+    assert table(content, options) == expected
+    assert note in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [('x\n""\n1.5\n2.5\n', []), ("x\nNA\n1.5\n2.5\n", []), ("x\n-\n1,5\n2,5\n", ["--decimal", ","])],
+)
+def test_predictions_stay_in_line_with_a_single_column(content, options, capsys):
+    cr.interpolate([0, 1], [0, 2]).save("double.json")
+    Path("new.csv").write_text(content)
+    assert main(["predict", "double.json", "new.csv", "--json", *options]) == 0
+    assert json.loads(capsys.readouterr().out)["predictions"] == [None, 3, 5]
+
+
 def test_missing_values_are_counted_and_reported(capsys):
     Path("in.csv").write_text("x,y\n0,NA\n1,1\n2,\n#N/A,3\n4,-99.990\n5,2\n6,nan\n7,0\n8\n")
     assert main(["fit", "in.csv", "--na", "-99.99", "--alpha", "0.1", "--json", "--out", "fit.json"]) == 0
@@ -148,6 +189,8 @@ def test_missing_values_are_counted_and_reported(capsys):
     [
         ("x,y\n1,2\n\n2,abc\n3,4\n", "", "line 4, column 'y': 'abc'"),
         ("x,y\nca. 1,2\n2,3\n3,4\n", "", "line 2, column 'x': 'ca. 1'"),
+        ("0,-Inf\n1,0\n2,1\n", "", "line 1.*'-Inf'"),
+        ("1,<0.1\n2,1\n3,1\n", "", "line 1.*'<0.1'"),
         ("x,y\n1,2\n2,3\n3,abc\n", "", "line 4, column 'y'"),
         ("x,y\n1,inf\n2,3\n3,4\n", "", "line 2, column 'y': 'inf'"),
         ("x,y\n1,1_0\n2,3\n3,4\n", "", "line 2, column 'y'"),

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from cvxrelu import checks, notices
+from cvxrelu import checks, dates, notices
 from cvxrelu.arrays import Floats
 from cvxrelu.data import pooled
 from cvxrelu.errors import InputError
@@ -38,18 +38,28 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         seed = int(state.randint(2**31)) if isinstance(state, np.random.RandomState) else state or 0
         with notices.quietly():
             self.result_ = fit(X, y, sample_weight=weights, seed=seed, **options)
-        if hasattr(self, "feature_names_in_"):
-            named = replace(self.result_.data, input_names=tuple(self.feature_names_in_))
-            self.result_ = replace(self.result_, data=named)
+        names = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+        self.result_ = replace(
+            self.result_, data=replace(self.result_.data, input_names=names, dates=self._dates)
+        )
         # With many inputs a proof is out of reach as a rule, which is no fault of the fit.
         if self.result_.status is not Status.PROOF_LIMIT:
             notices.warn(self.result_)
         self.network_ = self.result_.refitted or self.result_.network
         self.alpha_, self.n_iter_ = self.result_.settings.alpha, len(self.result_.history)
 
+    def _undated(self, X: Any, reset: bool = True) -> Any:
+        """Return X with its dates as days, since scikit-learn would take their ticks in whatever unit they have."""
+        numbers, dated = dates.as_numbers(X)
+        if reset:
+            self._dates = dated
+        return type(X)(numbers, columns=X.columns) if dated and hasattr(X, "columns") else numbers
+
     def _values(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return self.network_(validate_data(self, X, reset=False, dtype=np.float64))
+        return self.network_(
+            validate_data(self, self._undated(X, reset=False), reset=False, dtype=np.float64)
+        )
 
 
 def _weights(sample_weight: Any, rows: int) -> Floats:
@@ -110,7 +120,7 @@ class SparseReLURegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the network."""
-        X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64)
+        X, y = validate_data(self, self._undated(X), y, y_numeric=True, dtype=np.float64)
         _regression_loss(self.loss)
         alpha = self.alpha if self.max_width is None else None
         self._solve(*pooled(X, y, _weights(sample_weight, len(y))), alpha=alpha, intercept=True)
@@ -151,7 +161,9 @@ class SparseReLURegressorCV(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose alpha and fit the network. `groups` goes to the splitter."""
-        X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64, ensure_min_samples=2)
+        X, y = validate_data(
+            self, self._undated(X), y, y_numeric=True, dtype=np.float64, ensure_min_samples=2
+        )
         _regression_loss(self.loss)
         weights = _weights(sample_weight, len(y))
         shuffled = isinstance(self.cv, int | np.integer)
@@ -197,7 +209,7 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the network."""
-        X, y = validate_data(self, X, y, dtype=np.float64)
+        X, y = validate_data(self, self._undated(X), y, dtype=np.float64)
         check_classification_targets(y)
         if (kind := type_of_target(y, input_name="y")) != "binary":
             raise InputError(f"Only binary classification is supported. The type of the target is {kind}.")

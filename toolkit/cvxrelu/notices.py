@@ -34,12 +34,16 @@ def warn(result: Result, advice: Mapping[Status, str] | None = None) -> None:
     messages = (
         [f"the solve ended as {result.status} with a gap of {result.gap:.2g}: {remedy}"] if remedy else []
     )
+    if cut := result.selection is not None and result.selection.cut_short:
+        messages.append("time ran out before the choice of alpha was complete: raise time_limit")
     if result.settings.standardize:
         messages += _lost_in_callers_units(result)
     elif remedy or result.settings.task == "fit":
         messages += _far_from_unit_scale(result)
     if messages:
-        warnings.warn(". ".join(messages), ConvergenceWarning if remedy else ScaleWarning, stacklevel=3)
+        warnings.warn(
+            ". ".join(messages), ConvergenceWarning if remedy or cut else ScaleWarning, stacklevel=3
+        )
 
 
 def _far_from_unit_scale(result: Result) -> list[str]:

@@ -147,6 +147,8 @@ class Selection:
     errors : tuple or None
         For "cv", the standard error of each score.
     max_width : int or None
+    cut_short : bool
+        Whether the time limit ended the search.
     """
 
     method: str
@@ -155,6 +157,7 @@ class Selection:
     scores: tuple[float, ...]
     errors: tuple[float, ...] | None = None
     max_width: int | None = None
+    cut_short: bool = False
 
     def __str__(self) -> str:
         ways = {
@@ -163,7 +166,10 @@ class Selection:
             "max_width": "for the least error",
         }
         limit = "" if self.max_width is None else f" at a width of at most {self.max_width}"
-        return f"alpha chosen {ways.get(self.method, self.method)}{limit}, among {len(self.alphas)} values"
+        return (
+            f"alpha chosen {ways.get(self.method, self.method)}{limit}, among {len(self.alphas)} values"
+            + ", cut short" * self.cut_short
+        )
 
 
 @dataclass(frozen=True, eq=False)

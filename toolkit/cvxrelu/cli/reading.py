@@ -14,6 +14,7 @@ from cvxrelu.io.cells import Kind
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.tables import Table, quoted
 
+_DATES_AS_NUMBERS = {"serial": (20_000, 80_000), "%Y%m%d": (19_000_000, 21_000_000)}
 _DATE_NAME = re.compile("date|datum|day|time", re.IGNORECASE)
 
 
@@ -79,20 +80,24 @@ class Columns:
         table = read_table(arguments)
         weighting = [] if weights is None else [table.find(weights)]
         inputs, target = _chosen(table, arguments, weighting)
-        dated = [table.is_date(column) for column in inputs]
-        if arguments.date_format and not any(dated):
+        formatted = next(filter(table.has_format, inputs), None)
+        if arguments.date_format and formatted is None:
             raise InputError(f"no input of {table.source} has the --date-format {arguments.date_format}")
+        if formatted is not None and len(inputs) > 1:
+            table.notes.append(f"applied --date-format to {table.names[formatted]!r} alone")
+        dated = [column == formatted or table.kinds[column] is Kind.DATE for column in inputs]
         parts = [table.column(column, is_date) for column, is_date in zip(inputs, dated, strict=True)]
         values = np.column_stack([*parts, *map(table.column, (target, *weighting))])
         for column, part, is_date in zip(inputs, parts, dated, strict=True):
-            if (
-                not is_date
-                and _DATE_NAME.search(table.names[column])
-                and not ((part < 10_000) | (part > 80_000)).any()
-            ):
-                table.notes.append(
-                    f"read {table.names[column]!r} as numbers; for a spreadsheet's dates give --date-format serial"
-                )
+            for form, (low, high) in _DATES_AS_NUMBERS.items():
+                if (
+                    not is_date
+                    and _DATE_NAME.search(table.names[column])
+                    and low < np.nanmax(part, initial=low) < high
+                ):
+                    table.notes.append(
+                        f"read {table.names[column]!r} as numbers; for dates give --date-format {form}"
+                    )
         if arguments.json and arguments.y is None and not arguments.x:  # the JSON does not name the columns
             table.notes.append(f"took {table.names[target]!r} for y; --y chooses another")
         missing = np.isnan(values).any(axis=1)
@@ -140,7 +145,6 @@ def _chosen(table: Table, arguments: argparse.Namespace, taken: list[int]) -> tu
 
 
 def _counts_rows(table: Table) -> bool:
-    """Whether the first column is a row number without a name, as pandas and R write one."""
-    numbers = [cells[0].strip() for _, cells in table.rows[:50]]
-    counting = any(numbers == [str(start + n) for n in range(len(numbers))] for start in (0, 1))
-    return table.has_header and not table.headers[0][0] and counting
+    """Whether the first column holds row numbers without a name, as pandas and R write them."""
+    unnamed = table.has_header and table.headers[0][0] in ("", "Unnamed: 0")
+    return unnamed and all(cells[0].strip().isdigit() for _, cells in table.rows[:50])

@@ -80,7 +80,7 @@ def report(
             if arguments.json
             else _text(result, details)
         )
-    return 0 if result.status.proved else 1
+    return 0 if result.status.proved and not (result.selection and result.selection.cut_short) else 1
 
 
 def _summary(result: Result, columns: Columns) -> dict[str, Any]:

@@ -51,7 +51,7 @@ class Chooser:
         rungs: list[_Rung] = []
         for alpha, network in self._walk(self._ladder()):
             rungs.append(_Rung(alpha, network, self.task.misfit(network)))
-            if network.width > self._limit or rungs[-1].score <= 1e-8 * rungs[0].score:
+            if self._outgrown(rungs) or rungs[-1].score <= 1e-8 * rungs[0].score:
                 break
         if len(rungs) > 1 and rungs[-1].network.width > self._limit:
             narrow, wide = rungs[-2:]
@@ -76,7 +76,7 @@ class Chooser:
         splits, ladder = list(_splits(self.task, folds)), self._ladder()
         starts: list[Network | None] = [None] * (len(splits) + 1)
         rungs: list[_Rung] = []
-        while ladder and not (rungs and (self._done(rungs) or self._clock.expired)):
+        while ladder and not (rungs and (self._done(rungs, hasty=True) or self._clock.expired)):
             alphas, ladder = ladder[:_BLOCK], ladder[_BLOCK:]
             tasks = [self.task, *(train for train, _ in splits)]
             limits = (self._clock.remaining, self.run.max_rounds)
@@ -111,18 +111,24 @@ class Chooser:
             if self._clock.expired:
                 break
 
-    def _done(self, rungs: Sequence[_Rung]) -> bool:
-        """Whether several fits, each wider than the last, have failed to beat the best."""
+    def _done(self, rungs: Sequence[_Rung], hasty: bool = False) -> bool:
+        """Whether several wider fits have failed to beat the best. If `hasty`, two clear failures do."""
         best = min(range(len(rungs)), key=lambda index: rungs[index].score)
         wider = {
             rung.network.width for rung in rungs[best:] if rung.network.width > rungs[best].network.width
         }
         exact = self.task.misfit(rungs[best].network) <= 1e-8 * self.task.misfit(rungs[0].network)
-        return len(wider) >= _PATIENCE or rungs[-1].network.width > self._limit or exact
+        plainly_worse = len(wider) > 1 and rungs[-1].score > rungs[best].score + 3 * rungs[best].error
+        return len(wider) >= _PATIENCE or (hasty and plainly_worse) or self._outgrown(rungs) or exact
+
+    def _outgrown(self, rungs: Sequence[_Rung]) -> bool:
+        """Whether the last fit is too wide. Under a shape the first few can be too, before any neuron pays."""
+        paying = self.task.misfit(rungs[-1].network) < 0.99 * self.task.misfit(rungs[0].network)
+        return rungs[-1].network.width > self._limit and (paying or len(rungs) > 8)
 
     def _conclude(self, method: str, rungs: Sequence[_Rung]) -> Result:
         """Solve the chosen rung with a proof. If its fuller search widens it, take the next best where that helps."""
-        left = [rung for rung in rungs if rung.network.width <= self._limit]
+        left, cut = [rung for rung in rungs if rung.network.width <= self._limit], self._clock.expired
         while left:
             best = min(left, key=lambda rung: rung.score)
             chosen = next(rung for rung in left if rung.score <= best.score + best.error)
@@ -136,7 +142,7 @@ class Chooser:
                 alphas, networks, scores, errors = zip(*shown, strict=True)
                 widths = tuple(network.width for network in networks)
                 selection = Selection(
-                    method, alphas, widths, scores, errors if method == "cv" else None, self.max_width
+                    method, alphas, widths, scores, errors if method == "cv" else None, self.max_width, cut
                 )
                 return replace(result, selection=selection)
             left = [rung for rung in left if rung is not chosen]

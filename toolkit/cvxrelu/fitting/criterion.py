@@ -17,7 +17,7 @@ def bic(task: Task, network: Network, least_width: int) -> float:
     A neuron counts for its d + m numbers, and once more because its node was searched for.
     """
     sample = task.sample
-    size = sample.outputs / float(sample.weights @ sample.weights)
+    size = sample.targets.size
     count = network.width * (len(sample.metric) + sample.outputs) + len(sample.free) * sample.outputs
     if network.width > least_width and count >= size:
         return math.inf

@@ -7,7 +7,7 @@ from enum import Enum
 _MISSING = frozenset(
     ("", "-", "--", ".", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "missing", "<na>")
 )
-_ERRORS = frozenset(("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv", "#wert!"))
+ERROR = re.compile(r"#(n/a|nv|#{3,}|[a-z/0]+[!?])", re.IGNORECASE)  # a spreadsheet's, in any language
 _SYMBOLS = "$€£¥%"
 _STYLES = {
     point: re.compile(
@@ -39,7 +39,7 @@ def tidied(cell: str) -> str:
 
 def is_missing(cell: str, marks: tuple[str, ...] = ()) -> bool:
     """Whether a `tidied` cell is empty, a usual mark for no value, a spreadsheet's error, or one of `marks`."""
-    return (folded := cell.casefold()) in _MISSING or folded in _ERRORS or cell in marks
+    return cell.casefold() in _MISSING or bool(ERROR.fullmatch(cell)) or cell in marks
 
 
 def symbol(cell: str) -> str:

@@ -12,6 +12,8 @@ from cvxrelu.io import cells as cell_text
 from cvxrelu.io.dialect import Dialect
 
 _SERIAL_OF_1970 = 25_569  # in the days that spreadsheets count
+_MONTH_YEAR = re.compile(r"^([a-z]+)\.?[-/ ]+(\d\d)$", re.IGNORECASE)  # as Excel shows a month
+_ZONE = re.compile(r" ?(?:GMT|UTC) ?([+-])(\d\d?):?(\d\d)?$")  # whose sign the parser would turn round
 _TRIPLE = re.compile(r"(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)(?!\d)(.*)")
 _SHORT_YEAR = re.compile(
     r"\D*(\d\d?[-/. ]+)?[a-z]+\.?[-/ ]+(\d\d?,? )?\d\d(?!\d)(?![, ]+\d{2,4}(?!:))", re.IGNORECASE
@@ -99,6 +101,7 @@ def read_dates(cells: Sequence[str], dialect: Dialect, notes: list[str]) -> Floa
         for row, text in zip(rows, texts, strict=True):
             if cell_text.kind_of(text) is not cell_text.Kind.DATE:
                 raise BadCell(row, "is not a date such as 2024-01-31; mend it, or give --date-format")
+        texts = [_ZONE.sub(_offset, _MONTH_YEAR.sub(r"1 \1 \2", text)) for text in texts]
         triples = [_TRIPLE.fullmatch(text) for text in texts]
         short = any(
             len(found[4]) == 2 if found else _SHORT_YEAR.match(text)
@@ -123,7 +126,7 @@ def read_dates(cells: Sequence[str], dialect: Dialect, notes: list[str]) -> Floa
     if parsed.isna().any():
         raise BadCell(rows[int(parsed.isna().argmax())], f"is no date{f' of the form {form}' * bool(form)}")
     instants = parsed.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
-    if short:
+    if short and rows:
         instants = _in_one_century(instants)
         notes.append(
             f"read two-digit years as {instants.min().astype('M8[Y]')} to {instants.max().astype('M8[Y]')}"
@@ -143,6 +146,10 @@ def _day_first(rows: list[int], triples: Sequence[re.Match[str] | None], given: 
         if int(each[1]) != int(each[3]) and each[2] != ".":
             raise BadCell(row, "may have the day or the month first; give --dayfirst or --no-dayfirst")
     return given is not False
+
+
+def _offset(found: re.Match[str]) -> str:
+    return f"{found[1]}{found[2]:0>2}:{found[3] or '00'}"
 
 
 def _iso(found: re.Match[str], day_first: bool) -> str:

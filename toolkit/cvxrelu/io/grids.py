@@ -15,7 +15,7 @@ import numpy as np
 
 from cvxrelu import dates
 from cvxrelu.errors import InputError
-from cvxrelu.io.cells import Kind, is_missing, kind_of
+from cvxrelu.io.cells import ERROR, Kind, kind_of
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.files import read_bytes
 
@@ -23,6 +23,8 @@ MOST_BYTES = 300_000_000
 MOST_COLUMNS = 5000
 _ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "cp1250", "cp1251"]
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_ERROR_CELL = re.compile(rf"\s*{ERROR.pattern}\s*[,;|\t ]\s*[-\d#]", re.IGNORECASE)
+_DATE_THEN_TIME = re.compile(r"(\d[-/.]\d\d?[-/.]\d+) +(?=\d\d?:\d\d)")
 _COMMENTS = ("#", "%", "//", "```")
 
 Row = tuple[int, list[str]]
@@ -88,15 +90,17 @@ def _text(text: str, source: str, dialect: Dialect) -> Grid:
     if delimiter is not None and len(delimiter) != 1:
         raise InputError(f"--delimiter must be one character, tab or space; got {delimiter!r}")
     for index, line in enumerate(lines):
-        if (start := line.lstrip()[:8]).startswith(_COMMENTS) and not _starts_with_error(start):
+        if line.lstrip().startswith(_COMMENTS) and not _ERROR_CELL.match(line):
             remarks.append((index + 1, line.lstrip().lstrip("#%/")))
             lines[index] = ""
     try:
-        delimiter = delimiter or _guess_delimiter([line for line in lines if line.strip()])
+        delimiter = delimiter or _guess_delimiter([line for line in lines if line.strip()], dialect.decimal)
         comments = [
             (line, _split([remark], delimiter)[0][1]) for line, remark in remarks[:1000] if remark.strip()
         ]
-        rows = [row for row in _split(lines, delimiter) if "".join(row[1]).strip()]
+        rows = [
+            row for row in _split(lines, delimiter) if "".join(row[1]).strip() or lines[row[0] - 1] == '""'
+        ]
     except csv.Error as error:
         raise InputError(
             f"{source} is not a table: {error}; look for a quote that is never closed"
@@ -104,12 +108,11 @@ def _text(text: str, source: str, dialect: Dialect) -> Grid:
     return Grid(rows, comments, delimiter)
 
 
-def _starts_with_error(start: str) -> bool:
-    return start[0] == "#" and any(is_missing(start[:end]) for end in range(3, 9))
-
-
 def _split(lines: list[str], delimiter: str) -> list[Row]:
-    spaced = (line.replace("\t", " ").strip() if delimiter == " " else line for line in lines)
+    spaced = (
+        _DATE_THEN_TIME.sub(r"\1T", line.replace("\t", " ").strip()) if delimiter == " " else line
+        for line in lines
+    )
     reader = csv.reader((f"{line}\n" for line in spaced), delimiter=delimiter, skipinitialspace=True)
     rows, last = [], 0
     for cells in reader:
@@ -123,10 +126,11 @@ def _split(lines: list[str], delimiter: str) -> list[Row]:
     return rows
 
 
-def _guess_delimiter(lines: list[str]) -> str:
+def _guess_delimiter(lines: list[str], decimal: str | None) -> str:
     """Take the one that makes values of most cells. A tab or a semicolon between values settles it."""
     sample, scores = lines[len(lines) // 3 :: 1 + len(lines) // 100] or lines, {}
-    for delimiter in "\t;|, ":
+    commas_are_decimal = decimal == "," and not any('"' in line for line in sample)
+    for delimiter in "\t;| " if commas_are_decimal else "\t;|, ":
         rows = [cells for line in sample for _, cells in _split([line[:20_000]], delimiter)]
         kinds = Counter(kind_of(cell) for cells in rows for cell in cells)
         values, split = (
@@ -162,6 +166,10 @@ def _workbook(content: bytes, dialect: Dialect) -> Grid:
         book[name].reset_dimensions()  # which some programs write wrongly
         cells = (list(map(_as_text, values)) for values in book[name].iter_rows(values_only=True))
         rows = [(line, row) for line, row in enumerate(cells, start=1) if "".join(row).strip()]
+        width = max((len(row) for _, row in rows), default=0)
+        rows = (
+            [(line, row + [""] * (width - len(row))) for line, row in rows] if width <= MOST_COLUMNS else rows
+        )
         notes = (f"read the sheet {name!r}; --sheet chooses another",) * (len(names) > 1 and not wanted)
         grids.append(Grid(rows, [], None, notes))
         if (

@@ -1,7 +1,9 @@
 """Find the table in a grid: its header, its rows of data, and what stands above and below."""
 
+import random
 import re
 from collections import Counter
+from itertools import islice
 from typing import NamedTuple
 
 from cvxrelu.errors import InputError
@@ -10,8 +12,12 @@ from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.grids import MOST_COLUMNS, Grid, Row
 
 _VALUES = (Kind.NUMBER, Kind.DATE)
-_SUMMARY = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average)\b[^\d]*", re.IGNORECASE)
-_UNITS = re.compile(r"[\[(].*[\])]|[\W\d]*")
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|mean|average)\b.*", re.IGNORECASE)
+_STATISTIC = re.compile(r"(s\.?d|s\.?e|std|stdev|var|variance|min|max|median|count|n)\b.*", re.IGNORECASE)
+_UNITS = re.compile(
+    r"[\[(].*[\])]|[\W\d]*|[kmµunMG]?(s|m|g|N|V|A|W|Hz|Pa)|°?[CF]|K|cm|min|h|sec|deg|.+/.{1,3}"
+)
+_NAME = re.compile(r"(?!inf(inity)?$)[^\W\d].*|[\[(].*", re.IGNORECASE)
 _LONGEST_PREAMBLE = 1000
 
 
@@ -40,7 +46,8 @@ def find_layout(grid: Grid, source: str, dialect: Dialect) -> Layout:
     def is_data(cells: list[str]) -> bool:
         found = held(cells)
         aligned = grid.delimiter != " " or len(cells) == width
-        return aligned and Kind.WORD not in found and any(kind in _VALUES for kind in found)
+        marked = len(cells) == width and all(kind_of(cell, dialect.na) is Kind.MISSING for cell in cells)
+        return marked or (aligned and Kind.WORD not in found and any(kind in _VALUES for kind in found))
 
     first = next(
         (n for n, (_, cells) in enumerate(rows[:_LONGEST_PREAMBLE]) if is_data(cells)), min(1, len(rows))
@@ -52,12 +59,25 @@ def find_layout(grid: Grid, source: str, dialect: Dialect) -> Layout:
             rows, first, [held(cells) for _, cells in rows[:first]], width, grid.delimiter == " "
         )
     above, last = first - len(headers), len(rows)
-    while last > first + 1 and _is_footer(rows[last - 1][1], held(rows[last - 1][1]), width):
-        last -= 1
+    for index in range(
+        len(rows) - 1, first, -1
+    ):  # a statistic counts as a footer only below a total or a mean
+        cells = rows[index][1]
+        if _is_footer(cells, held(cells), width):
+            last = index
+        elif not _STATISTIC.fullmatch(_label(cells)):
+            break
     if first == last:
         raise InputError(f"{source} has a header but no data")
     if not headers and dialect.header is None:  # as NumPy writes one
         headers = [row for row in grid.comments if row[0] == rows[first][0] - 1 and len(row[1]) == width]
+
+    if (
+        headers
+        and len(headers[-1][1]) == width - 1
+        and _has_row_names(rows[first:last], kinds, grid.delimiter)
+    ):
+        headers = [(headers[-1][0], ["", *headers[-1][1]])]
 
     width = max([width, *(_used(cells) for _, cells in headers)])
     limit = min([width, *(len(cells) for _, cells in headers[-1:])])
@@ -76,11 +96,49 @@ def find_layout(grid: Grid, source: str, dialect: Dialect) -> Layout:
         f"passed over line {line} below the table: {' '.join(cells).strip()[:40]!r}"
         for line, cells in rows[last:][:5]
     ]
+    notes += _doubts(grid, headers, rows[first:last], width)
     names = [
         [" ".join(cell.split()) for cell in (cells + [""] * width)[:width]] for _, cells in reversed(headers)
     ]
     names.sort(key=lambda cells: sum(bool(_UNITS.fullmatch(cell)) for cell in cells))
     return Layout(names, (kinds + [Kind.MISSING] * width)[:width], rows[first:last], notes)
+
+
+def _has_row_names(rows: list[Row], kinds: list[Kind], delimiter: str | None) -> bool:
+    """R writes no name above its row names. Between commas, numbers there could be halves of decimals."""
+    counted = delimiter != "," and all(cells[0].isdigit() for _, cells in rows[:50])
+    return kinds[0] is Kind.WORD or counted
+
+
+def _doubts(grid: Grid, headers: list[Row], rows: list[Row], width: int) -> list[str]:
+    """Say where a line could have been taken another way."""
+    notes = [
+        f"took line {line} for the header; --no-header reads it as data"
+        for line, cells in headers[-1:]
+        if any(kind_of(cell) in _VALUES for cell in cells)
+    ]
+    if (
+        not headers
+        and width > 1
+        and len(rows) > 1
+        and rows[0][1] == list(map(str, range(width)))
+        and "." in rows[1][1][0]
+    ):
+        notes.append(f"read line {rows[0][0]} as data; if it numbers the columns, give --header")
+    start = headers[-1][0] if headers else rows[0][0]
+    hidden = [
+        line
+        for line, cells in grid.comments
+        if line > start and len(cells) == width and kind_of(cells[-1]) in _VALUES
+    ]
+    return notes + [
+        f"passed over {len(hidden)} row(s) that start as a comment does, from line {min(hidden)}"
+        for _ in hidden[:1]
+    ]
+
+
+def _label(cells: list[str]) -> str:
+    return next((cell.strip() for cell in cells if cell.strip()), "")
 
 
 def _used(cells: list[str]) -> int:
@@ -89,27 +147,23 @@ def _used(cells: list[str]) -> int:
 
 def _columns(rows: list[Row], dialect: Dialect) -> tuple[int, list[Kind]]:
     """Return the number of columns and the kind of each, from a sample of the rows that hold values."""
-    sample = [
-        [kind_of(cell, dialect.na) for cell in cells[: MOST_COLUMNS + 1]]
-        for _, cells in rows[:: 1 + len(rows) // 200]
-    ]
+    chosen = sorted(random.Random(0).sample(range(len(rows)), min(len(rows), 300)))
+    sample = [[kind_of(cell, dialect.na) for cell in rows[n][1][: MOST_COLUMNS + 1]] for n in chosen]
     sample = [kinds for kinds in sample if any(kind in _VALUES for kind in kinds)] or sample
     usual = Counter(map(len, reversed(sample))).most_common(1)[0][0]
     counts = [Counter(kinds[index] for kinds in sample if len(kinds) == usual) for index in range(usual)]
     kinds = []
-    for count in counts:
+    for index, count in enumerate(counts):
+        if (
+            count.keys() <= {Kind.MISSING} and usual <= MOST_COLUMNS
+        ):  # a sparse column can hide from the sample
+            filled = (cells[index] for _, cells in rows[1:] if index < len(cells) and cells[index].strip())
+            count.update(kind_of(cell, dialect.na) for cell in islice(filled, 20))
         best = max(_VALUES, key=lambda kind: count[kind])
-        kinds.append(
-            best
-            if count[best] >= max(count[Kind.WORD], 1)
-            else Kind.WORD
-            if count[Kind.WORD]
-            else Kind.MISSING
-        )
+        otherwise = Kind.WORD if count[Kind.WORD] else Kind.MISSING
+        kinds.append(best if count[best] >= max(count[Kind.WORD], 1) else otherwise)
     while (
-        len(kinds) > 1
-        and kinds[-1] is Kind.MISSING
-        and not any(_used(cells) >= len(kinds) for _, cells in rows)
+        len(kinds) > 1 and kinds[-1] is Kind.MISSING and all(_used(cells) < len(kinds) for _, cells in rows)
     ):
         kinds.pop()
     return len(kinds), kinds
@@ -124,7 +178,8 @@ def _headers(
         cells = rows[index][1]
         if spaced:
             cells = cells[1:] if cells[0].endswith(":") else cells
-            return cells if len(cells) == width else None
+            from_r = index == 0 and len(cells) == width - 1 > 1 and rows[min(1, len(rows) - 1)][1][0] == "1"
+            return cells if len(cells) == width or from_r else None
         return (
             cells
             if sum(bool(cell.strip()) for cell in cells) >= min(width, 2) or not cells[0].strip()
@@ -140,7 +195,11 @@ def _headers(
         top -= 1
     if top < first:
         headed = top and names(top - 1) and adjacent(top - 1)
-        first = top if headed else first if first - top == 1 or not adjacent(first - 2) else top + 1
+        words = [cell.strip() for cell in rows[top][1] if kind_of(cell) is Kind.WORD]
+        if headed or not all(map(_NAME.fullmatch, words)):
+            first = top
+        elif first - top > 1 and adjacent(first - 2):
+            first = top + 1
     if not first or (chief := names(first - 1)) is None:
         return first, []
     headers = [(rows[first - 1][0], chief)]
@@ -151,7 +210,7 @@ def _headers(
 
 def _is_footer(cells: list[str], held: list[Kind], width: int) -> bool:
     remark = not any(kind in _VALUES for kind in held) and any(kind_of(cell) is Kind.WORD for cell in cells)
-    summary = bool(_SUMMARY.fullmatch(next(cell for cell in cells if cell.strip()).strip()))
+    summary = bool(_SUMMARY.fullmatch(_label(cells)))
     return summary or (
         remark and (sum(bool(cell.strip()) for cell in cells) == 1 < width or len(cells) != width)
     )

@@ -5,7 +5,7 @@ import io
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,10 +13,12 @@ import numpy as np
 from cvxrelu.arrays import Floats
 from cvxrelu.errors import InputError
 from cvxrelu.io import columns
-from cvxrelu.io.cells import Kind
+from cvxrelu.io.cells import Kind, is_missing, tidied
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.grids import Row, read_grid
 from cvxrelu.io.layout import find_layout
+
+_EARLIEST_SERIAL = -20_000  # days since 1970. A smaller number is likelier to be a measurement
 
 
 @dataclass(frozen=True)
@@ -76,25 +78,26 @@ class Table:
             return int(wanted) - 1
         raise InputError(f"{self.source} has no column {column!r}; it has {quoted(self.names)}")
 
-    def is_date(self, column: int) -> bool:
-        """Whether a column holds dates: by its look, or because its first cell has the format that was given."""
-        if (form := self.dialect.date_format) is None:
-            return self.kinds[column] is Kind.DATE
+    def has_format(self, column: int) -> bool:
+        """Whether the column's first value is a date in the format that was given."""
+        form, cells = self.dialect.date_format, self._cells(column, self.rows[:1000])
+        first = [cell for cell in cells if not is_missing(tidied(cell), self.dialect.na)][:1]
         try:
-            return bool(
-                np.isfinite(columns.read_dates(self._cells(column, self.rows[:1]), self.dialect, [])).any()
-            )
+            days = columns.read_dates(first, self.dialect, []) if form and first else [-np.inf]
         except columns.BadCell as error:
             if "--date-format" in str(error):
                 raise InputError(f"--date-format {form} is no format such as %Y-%m-%d") from error
-            return self.kinds[column] is Kind.DATE
+            return False
+        return bool(days[0] > (_EARLIEST_SERIAL if form == "serial" else -np.inf))
 
     def column(self, column: int, dates: bool = False) -> Floats:
         """Return one column, with NaN where a value is missing, and `dates` as days since 1970."""
-        cells = self._cells(column, self.rows)
+        cells, dialect = self._cells(column, self.rows), self.dialect
+        if dates and self.kinds[column] is Kind.DATE and not self.has_format(column):
+            dialect = replace(dialect, date_format=None)
         try:
             if dates:
-                return columns.read_dates(cells, self.dialect, self.notes)
+                return columns.read_dates(cells, dialect, self.notes)
             return columns.read_numbers(cells, self.dialect, lambda: self._usual_point(cells))
         except columns.BadCell as error:
             raise InputError(

@@ -120,7 +120,7 @@ class Named(Convex[Multipliers]):
     def gap_floor(self) -> float:
         """The loss of a residual that is as small as a conic solver or rounding can make it."""
         if self.loss.classifies:
-            return 1e-10
+            return 1e-9
         residual = 1e-11 * self._domain.spread + 10 * UNIT * self._domain.term_size(self._domain.baseline)
         return float(self.loss.value(np.array([residual, -residual]), np.zeros(2)).max())
 
@@ -131,8 +131,11 @@ class Named(Convex[Multipliers]):
 
     def start(self, grids: Sequence[Floats], about: Sequence[Measure]) -> Step[Multipliers]:
         step = super().start(grids, about)
-        plain = self.feasible()  # where the free term fits exactly, it does so more exactly than a solver
-        return Step.of(plain, step.duals, step.grids) if plain.objective < step.objective else step
+        # Where the free term alone fits, it does so more exactly than a solver. Labels that it separates
+        # have no best network: the loss falls for ever as it grows.
+        steeper = self.score([Measure.empty(4 * step.point.measures[0].affine)])
+        best = min(step.point, self.feasible(), steeper, key=lambda point: point.objective)
+        return step if best is step.point else Step.of(best, step.duals, step.grids)
 
     def solve(self, iterate: Step[Multipliers], pricing: Pricing) -> Step[Multipliers]:
         """Solve, for a slightly smaller alpha if the multipliers have limits.

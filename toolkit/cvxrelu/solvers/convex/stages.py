@@ -32,9 +32,8 @@ def solve(
         return _concave(model, run, model.start(grids, about))
     l1 = replace(model.linearised(lambda *_: 1.0), tol=max(model.tol, 1e-3))
     warm = refine(l1, model.oracle, l1.start(grids, about), run, record, prove=False)
-    if not math.isfinite(
-        warm.iterate.objective
-    ):  # the penalty changes neither feasibility nor a fall without end
+    # The penalty changes neither feasibility nor a fall without end, so those are settled with l1.
+    if not math.isfinite(warm.iterate.objective):
         warm = refine(l1, model.oracle, warm.iterate, run, record)
     if not math.isfinite(warm.iterate.objective):
         known = warm.certificate.lower_bound == math.inf

@@ -260,7 +260,7 @@ def test_a_large_offset_of_y_excuses_no_status(status):
     x = np.linspace(-1, 1, 21)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        cr.fit(x, 1.7e9 + 0.01 * np.abs(x), 1e-6, intercept=True).save("offset.json")
+        cr.fit(x, 1.7e9 + 0.01 * np.abs(x), 1e-6, intercept=True, max_rounds=0).save("offset.json")
     content = json.loads(Path("offset.json").read_text()) | {"objective": 1e-4, "status": status}
     content["solution"] |= {"inner": [], "bias": [], "outer": [], "intercept": 1.7e9}
     with pytest.raises(cr.ProofError, match="status"):

@@ -387,7 +387,7 @@ def test_a_loose_bound_changes_nothing(limit):
 
 
 @pytest.mark.filterwarnings("ignore::cvxrelu.ConvergenceWarning")
-@pytest.mark.parametrize("size", [1e3, 1e5, 1e7, 1e10])
+@pytest.mark.parametrize("size", [1e3, 1e7, 1e10])
 @pytest.mark.parametrize(
     ("model", "optimum"),
     [

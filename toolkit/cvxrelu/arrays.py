@@ -38,3 +38,9 @@ def row_dots(first: Floats, second: Floats) -> Floats:
     """Return the inner product of each row of `first` with the same row of `second`."""
     dots: Floats = np.einsum("ij,ij->i", first, second)
     return dots
+
+
+def sorting_order(rows: Floats) -> Ints:
+    """Return the order that sorts rows by their first entry, then their second, and keeps ties as they are."""
+    order = np.argsort(rows[:, 0])  # several times quicker than a stable sort, and the same without ties
+    return order if np.diff(rows[order, 0]).all() else np.lexsort(rows.T[::-1])

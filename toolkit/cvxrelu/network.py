@@ -158,11 +158,8 @@ class Network:
 
 def kink_positions(nodes: Floats) -> Floats:
     """Return -b / a for each node (a, b). A constant counts as facing right, with its kink at -inf or inf."""
-    a, b = nodes.T
-    with np.errstate(over="ignore"):
-        return np.asarray(
-            np.divide(-b, a, out=np.where(b > 0, -np.inf, np.inf).astype(b.dtype), where=a != 0)
-        )
+    with np.errstate(all="ignore"):  # adding 0 makes a zero positive, and fmin turns 0 / 0 into inf
+        return np.asarray(np.fmin(-nodes[:, 1] / (nodes[:, 0] + 0.0), np.inf))
 
 
 def active_sums(nodes: Floats, x: Floats, pieces: Floats) -> Floats:

@@ -34,7 +34,10 @@ def running_sums(terms: Floats) -> Floats:
     before, after = sums[:-1], sums[1:]
     np.cumsum(terms, axis=0, out=after)
     added = after - before
-    after += np.cumsum((before - (after - added)) + (terms - added), axis=0)
+    errors = after - added  # in place from here on: (before - (after - added)) + (terms - added)
+    np.subtract(before, errors, out=errors)
+    errors += np.subtract(terms, added, out=added)
+    after += np.cumsum(errors, axis=0, out=errors)
     return sums
 
 

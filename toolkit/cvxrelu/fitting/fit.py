@@ -43,6 +43,7 @@ def fit(
     max_rounds: int = 200,
     proof_budget: float = 1e9,
     start: Network | None = None,
+    method: str = "auto",
     solver: str = "CLARABEL",
     seed: int = 0,
     callback: Callable[[Round], object] | None = None,
@@ -112,6 +113,10 @@ def fit(
     start : Network, optional
         A network in the caller's units to begin from. With a concave penalty it replaces the l1
         warm start and the other starts.
+    method : str
+        The CVXPY model. "grid" refines a grid of nodes. "socp" is the whole problem as one cone program,
+        for l1 least squares with one input and one output. "auto" refines a grid, and in that case turns
+        to cones where the neurons become dense, which is quickest.
     solver : str
         An installed CVXPY solver; or "newton" for Algorithm 1 of Pieper and Petrosyan, which uses no
         CVXPY; or "proximal" for its first-order variant, which seldom reaches a small `tol`. These two,
@@ -151,8 +156,8 @@ def fit(
     mean, deviation = (np.linalg.norm(moment) for moment in data.moments(data.targets))
     unit = 1.0 if standardize or kind.classifies else float(deviation or mean or 1.0)
     phi, loss = penalties.resolve(penalty, gamma, unit), losses.resolve(loss, unit)
-    method = _method(alpha, max_width, folds, n_jobs, start)
-    alpha = unit ** (loss.degree - 1) / 1000 if alpha is None or method else checks.moderate(alpha, "alpha")
+    choice = _choice(alpha, max_width, folds, n_jobs, start)
+    alpha = unit ** (loss.degree - 1) / 1000 if alpha is None or choice else checks.moderate(alpha, "alpha")
     settings = Settings(
         alpha=alpha,
         penalty=phi.name,
@@ -166,6 +171,7 @@ def fit(
         standardize=bool(standardize),
         tol=checks.positive(tol, "tol"),
         solver=routes.named(solver),
+        method=checks.one_of(method, "method", routes.METHODS),
         seed=checks.whole(seed, "seed", least=0),
         proof_budget=checks.positive(proof_budget, "proof_budget"),
     )
@@ -173,18 +179,18 @@ def fit(
         check_network(start, data, "start")
 
     task, refit = Task(data, scaling, settings, phi), checks.flag(refit, "refit")
-    if method is None:
+    if choice is None:
         result = task.solve(alpha, run, start and scaling.to_problem(start))
     else:
         chooser = Chooser(task, run, max_width, n_jobs)
         choices = {"bic": chooser.by_bic, "max_width": chooser.by_size}
         result = (
-            choices[method]()
-            if method in choices
+            choices[choice]()
+            if choice in choices
             else chooser.by_cross_validation(5 if folds is None else folds)
         )
     if refit:
-        width = max_width if method == "max_width" else None
+        width = max_width if choice == "max_width" else None
         refitted = refitting.refit(
             task, result.solution, result.settings.alpha or alpha, width, run.clock, n_jobs
         )
@@ -193,7 +199,7 @@ def fit(
     return result
 
 
-def _method(alpha: object, max_width: object, folds: object, n_jobs: object, start: object) -> str | None:
+def _choice(alpha: object, max_width: object, folds: object, n_jobs: object, start: object) -> str | None:
     """Return how alpha is to be chosen, if it is."""
     method = (
         checks.one_of(alpha, "alpha, unless it is a number,", METHODS) if isinstance(alpha, str) else None

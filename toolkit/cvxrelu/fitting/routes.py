@@ -13,11 +13,14 @@ from cvxrelu.penalties import Penalty
 from cvxrelu.result import Settings, Status
 from cvxrelu.solvers.geometries import geometry_of
 from cvxrelu.solvers.insertion import NewtonInsertion, ProximalInsertion
+from cvxrelu.solvers.line.geometry import Line
 from cvxrelu.solvers.loop import Iterate, Outcome, RestrictedModel, Run
 from cvxrelu.solvers.penalised import Penalised
 from cvxrelu.solvers.problem import Problem
 from cvxrelu.solvers.sample import Sample
 
+METHODS = ("auto", "grid", "socp")
+_MOST_SOCP_ROWS = 100_000
 _OWN = {"newton": NewtonInsertion, "proximal": ProximalInsertion}
 
 
@@ -30,12 +33,17 @@ def named(solver: object) -> str:
     return conic.installed(solver, others=tuple(_OWN))
 
 
-def least_squares_model(problem: Problem, solver: str, tol: float) -> Penalised:
-    """Return the restricted model that a `named` solver stands for."""
+def least_squares_model(problem: Problem, solver: str, tol: float, method: str | None = None) -> Penalised:
+    """Return the restricted model that a `named` solver and one of the `METHODS` stand for."""
     if solver in _OWN:
         return _OWN[solver](problem, tol)
+    from cvxrelu.solvers import conic
+    from cvxrelu.solvers.line.arc_model import WholeArcs
     from cvxrelu.solvers.reweighting import Reweighting
 
+    line = problem.geometry
+    if problem.convex and isinstance(line, Line) and method != "grid" and conic.takes_cones(solver):
+        return WholeArcs(problem, tol, solver, line, every=method == "socp")
     return Reweighting(problem, tol, solver)
 
 
@@ -52,10 +60,13 @@ def solve(
     """Return the outcome, and where an l1 proof fell short the gap that the search suggests."""
     model: RestrictedModel[Any]
     outcome: Outcome[Any]
+    if settings.method == "socp":
+        _check_socp(sample, settings, phi)
     if isinstance(loss, Squared) and settings.shape is None:
         geometry = geometry_of(sample, settings.seed, settings.proof_budget or 0, run.clock)
         problem = Problem(geometry, settings.alpha or 0, phi, run.clock)
-        model, oracle = least_squares_model(problem, str(settings.solver), settings.tol), geometry.oracle
+        model = least_squares_model(problem, str(settings.solver), settings.tol, settings.method)
+        oracle = geometry.oracle
         first = geometry.polish(problem, sample.admit(start)) if start else None
         outcome = _rounded_up(problem, stages.solve(model, run, first, quick))
     else:
@@ -82,6 +93,20 @@ def _rounded_up(problem: Problem, outcome: Outcome[Iterate]) -> Outcome[Iterate]
     return outcome._replace(
         iterate=replace(iterate, objective=objective), certificate=replace(certificate, gap_floor=floor)
     )
+
+
+def _check_socp(sample: Sample, settings: Settings, phi: Penalty) -> None:
+    from cvxrelu.solvers import conic
+
+    needs = {
+        "one input and one output": len(sample.metric) == 2 and sample.outputs == 1,
+        "the l1 penalty": phi.linear,
+        "the squared loss and no shape": settings.loss == "squared" and settings.shape is None,
+        "a CVXPY solver for cones, such as CLARABEL": conic.takes_cones(str(settings.solver)),
+        f"at most {_MOST_SOCP_ROWS:,} rows": len(sample.points) <= _MOST_SOCP_ROWS,
+    }
+    for need in (need for need, met in needs.items() if not met):
+        raise InputError(f'method="socp" needs {need}; leave the method out')
 
 
 def _check_general(sample: Sample, settings: Settings) -> None:

@@ -27,9 +27,7 @@ def solve(model: Penalised, run: Run, start: Measure | None, quick: bool = False
         return _Concave(model, run, start or problem.sample.baseline).sketch()
     if start is not None:
         return _Concave(model, run, start).finish()
-    convex = replace(
-        model, problem=replace(problem, penalty=L1()), tol=max(model.tol, 1e-6 if oracle.exact else 1e-3)
-    )
+    convex = replace(model, problem=replace(problem, penalty=L1()), tol=max(model.tol, 1e-3))
     warm = refine(
         convex, oracle, convex.score(problem.sample.baseline), _aside(model, run), record, prove=False
     ).iterate.measure

@@ -12,9 +12,10 @@ from cvxrelu.interpolation.proof import Candidate
 from cvxrelu.interpolation.socp import Cones
 from cvxrelu.rounding import UNIT
 from cvxrelu.solvers import conic, duality, facings
-from cvxrelu.solvers.line.arcs import locate, tidy
+from cvxrelu.solvers.line.arcs import tidy
 from cvxrelu.solvers.line.geometry import Line
-from cvxrelu.solvers.line.segments import BandedLeastSquares, Segments
+from cvxrelu.solvers.line.segments import BandedLeastSquares
+from cvxrelu.solvers.line.trends import Rows
 from cvxrelu.solvers.measure import Measure
 from cvxrelu.solvers.sample import Sample
 
@@ -115,14 +116,12 @@ def _corrected(line: Line, measure: Measure) -> Measure:
         residual = sample.residual(measure)
         if not measure.width or np.abs(residual).max() <= 8 * UNIT * np.abs(sample.targets).max():
             break
-        places = locate(circle, measure.nodes)
+        places = circle.locate(measure.nodes)
         inside = places % 2 == 1
         tangents = circle.tangents(measure.nodes[inside])
-        arcs = np.concatenate(
-            [places // 2, places[inside] // 2, np.full(len(sample.free), len(circle.corners) - 1)]
-        )
+        arcs = np.append(places, places[inside]) // 2
         lines = np.vstack([measure.nodes, tangents, sample.free])
-        loss = BandedLeastSquares(Segments(circle, sample.weights, residual, arcs), arcs, lines)
+        loss = BandedLeastSquares.on_arcs(circle, Rows(circle.x, sample.weights, residual), arcs, lines)
         damping = np.full(len(lines), 1e-13 * sample.reach**2)  # of all corrections, the shortest
         step = loss.newton_step(damping, loss.correlations(np.zeros(len(lines))))
         if step is None:

@@ -1,12 +1,17 @@
 """The exact oracle for one input, in O(K)."""
 
-import numpy as np
+from functools import cached_property
 
-from cvxrelu.arrays import Floats, Ints, row_dots
+import numpy as np
+from numpy.typing import NDArray
+
+from cvxrelu.arrays import Floats, Ints
+from cvxrelu.network import kink_positions
 from cvxrelu.oracles import Pricing
 from cvxrelu.rounding import TINY, UNIT, running_sums
 
 _STRETCHES = 2048
+Signs = NDArray[np.int8]
 
 
 class Circle:
@@ -38,6 +43,23 @@ class Circle:
             right /= np.hypot(1, self.points)[:, None]
         self.corners: Floats = np.vstack([right, -right])
 
+    def locate(self, nodes: Floats) -> Ints:
+        """Return each node's *place*: 2i at corner i, and 2i + 1 inside the arc after it."""
+        half = len(self.corners)
+        passed = self._edges.searchsorted(kink_positions(nodes), "right")
+        places: Ints = (passed + np.where(nodes[:, 0] < 0, half - 1, -1)) % (2 * half)
+        return places
+
+    @cached_property
+    def _edges(self) -> Floats:
+        """Where the corners begin and end: a kink within rounding of a point is at its corner."""
+        points, blur = self.points, 8 * UNIT * np.abs(self.points)
+        edges = np.column_stack([points - blur, points + (blur + 5e-324)])
+        close = np.flatnonzero(edges[:-1, 1] > edges[1:, 0])
+        middles = np.maximum((points[close] + points[close + 1]) / 2, np.nextafter(points[close], np.inf))
+        edges[close, 1] = edges[close + 1, 0] = middles
+        return edges.ravel()
+
     def tangents(self, nodes: Floats) -> Floats:
         """Return the clockwise direction at each node, in which its kink moves to the right."""
         return nodes[:, ::-1] * (self.penalize_bias, -1.0)
@@ -47,41 +69,53 @@ class Circle:
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
         """Return the local maxima of |p| above `threshold`, and a proven bound on |p|."""
-        terms = np.column_stack([dual * self.x, dual])
-        sums = running_sums(terms)
-        below = sums[self.rows_through]
-        gradients = np.vstack([sums[-1] - below, below])  # p(node) = gradients[i] . node on arc i
-
-        at_corners = row_dots(gradients, self.corners)
-        tangents = self.tangents(self.corners)
-        leaving, arriving = row_dots(gradients, tangents), row_dots(gradients, np.roll(tangents, -1, axis=0))
+        terms, count = (dual * self.x, dual), len(self.points)
+        gradients = np.empty((2, 2 * count))  # p(node) = gradients[:, i] . node on arc i
+        for row, column in zip(gradients, terms, strict=True):
+            sums = running_sums(column)
+            row[count:] = sums[1:] if count == len(column) else sums[self.rows_through]
+            np.subtract(sums[-1], row[count:], out=row[:count])
+        at_corners = np.einsum("ji,ij->i", gradients, self.corners)
+        leaving, arriving = self._slopes(gradients, self.corners), np.empty(2 * count, dtype=np.int8)
+        arriving[:-1] = self._slopes(gradients[:, :-1], self.corners[1:])
+        arriving[-1:] = self._slopes(gradients[:, -1:], self.corners[:1])
         # No arc is longer than half the circle, so p turns inside one only if its slope changes
         # sign. Rounding can misjudge a sign only when the turn is so close to a corner that the
         # two values agree to O(u^2).
-        turning = (np.sign(leaving) * np.sign(arriving) < 0) & self.penalize_bias
-        at_turns = np.sign(leaving[turning]) * np.hypot(*gradients[turning].T)
+        turning = np.flatnonzero((leaving * arriving < 0) & self.penalize_bias)
+        at_turns = leaving[turning] * np.hypot(*gradients[:, turning])
 
         # With E the sums of |terms|, each gradient is within 7 u E, a corner within 3 u of the
         # true one, and a product or norm adds 2 u.
-        errors = 16 * UNIT * np.abs(terms).sum(axis=0)
-        margin = errors @ np.abs(self.corners).max(axis=0).clip(min=1) + TINY
-        peak = max(np.abs(at_corners).max(), np.abs(at_turns).max(initial=0)) + margin
+        farthest = max(np.abs(self.corners[[0, count - 1], 1]).max(), 1)
+        margin = 16 * UNIT * (np.abs(terms[0]).sum() + farthest * np.abs(dual).sum()) + TINY
+        peak = np.abs(np.append(at_turns, [at_corners.max(), at_corners.min()])).max() + margin
 
-        signs = np.sign(at_corners)
+        signs = _signs(at_corners, 0.0)
         rises, falls = signs * np.roll(arriving, 1) >= 0, signs * leaving <= 0
         if not self.penalize_bias:  # the nodes end at the outermost points
-            ends = np.array([0, len(self.points)])
+            ends = np.array([0, count])
             rises[ends] = falls[ends - 1] = True
-        nodes = np.vstack([self.corners[rises & falls], gradients[turning] / at_turns[:, None]])
-        values = np.append(at_corners[rises & falls], at_turns)
+        tops = np.flatnonzero(rises & falls)
+        nodes = np.vstack([self.corners[tops], (gradients[:, turning] / at_turns).T])
+        values = np.append(at_corners[tops], at_turns)
         # Noise puts a crowd of maxima round each true one. The best of each stretch stands for them.
-        stretches = (
-            np.append(np.flatnonzero(rises & falls), np.flatnonzero(turning)) * _STRETCHES // len(signs)
-        )
+        stretches = np.append(tops, turning) * _STRETCHES // len(signs)
         above = np.flatnonzero(np.abs(values) > threshold)
         order = above[np.argsort(-np.abs(values[above]), kind="stable")]
         order = order[np.sort(np.unique(2 * stretches[order] + (values[order] > 0), return_index=True)[1])]
         return Pricing(nodes[order], values[order], float(peak), float(peak - margin))
+
+    def _slopes(self, gradients: Floats, corners: Floats) -> Signs:
+        """Return the sign of p's slope along the `tangents` at these corners."""
+        return _signs(
+            gradients[0] * corners[:, 1] if self.penalize_bias else 0.0, gradients[1] * corners[:, 0]
+        )
+
+
+def _signs(first: Floats | float, second: Floats | float) -> Signs:
+    """Return the sign of first - second."""
+    return np.subtract(np.greater(first, second), np.less(first, second), dtype=np.int8)
 
 
 def peak_of_eta(x: Floats, eta: Floats, penalize_bias: bool = True) -> float:

@@ -12,7 +12,9 @@ from cvxrelu.solvers.sample import Sample
 
 def dual_of(sample: Sample, residual: Floats) -> Floats:
     """Return q = w * residual, made orthogonal to the free terms as far as floats allow."""
-    return by_row(sample.weights, residual - sample.points @ sample.best_free_term(residual))
+    if len(sample.free):
+        residual = residual - sample.points @ sample.best_free_term(residual)
+    return by_row(sample.weights, residual)
 
 
 def certify(

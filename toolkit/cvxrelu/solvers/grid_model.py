@@ -2,11 +2,51 @@
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from cvxrelu.arrays import Floats
 from cvxrelu.solvers import conic
 from cvxrelu.solvers.measure import Measure
 from cvxrelu.solvers.problem import Problem
+
+
+class GridLoss:
+    """The squared loss of some `nodes` and the free terms, as a CVXPY model around the present `measure`.
+
+    Solvers' tolerances are absolute. So weights are measured in a `unit` that follows the data, and
+    the loss in alpha times that unit: the model is then the same in any units of y.
+    """
+
+    def __init__(self, problem: Problem, nodes: Floats, measure: Measure) -> None:
+        self.sample = sample = problem.sample
+        self.affine = measure.affine
+        values = sample.targets - sample.points @ measure.affine if measure.affine.any() else sample.targets
+        squares = problem.geometry.least_squares(nodes, values).reduced()
+        self.chain, self.links = squares.lifted()
+        norms = np.sqrt(squares.column_squares()[: len(nodes)])
+        self.unit = sample.spread / (float(np.median(norms[norms > 0])) if norms.any() else 1.0) or 1.0
+        self.state = cp.Variable((len(squares.scale), sample.outputs))
+        self.free = cp.Variable((len(sample.free), sample.outputs))
+        root = np.sqrt(problem.alpha * self.unit)
+        scale, target = (
+            squares.scale[:, None] * (self.unit / root),
+            squares.target.reshape(self.state.shape) / root,
+        )
+        self.loss = cp.sum_squares(cp.multiply(scale, self.state) - target) / 2
+
+    def link(self, parts: cp.Variable, columns: sparse.sparray) -> cp.Constraint:
+        """Return the constraint that the nodes' weights are columns @ parts."""
+        links = self.links.tocsc()
+        neurons = (links[:, : columns.shape[0]] @ columns) @ parts
+        return self.chain.tocsc() @ self.state == (
+            neurons + links[:, columns.shape[0] :] @ self.free if self.free.size else neurons
+        )
+
+    def solved_affine(self) -> Floats:
+        """Return the affine term of the solution."""
+        if not self.free.size:
+            return self.affine
+        return self.affine + self.unit * (self.sample.free.T @ self.free.value).reshape(self.affine.shape)
 
 
 def solve_on_grid(problem: Problem, measure: Measure, violators: Floats, solver: str) -> Measure | None:
@@ -21,37 +61,21 @@ def solve_on_grid(problem: Problem, measure: Measure, violators: Floats, solver:
     if half is None:
         return None
     grid = measure.extended(half if sample.skip else np.vstack([half, -half])).pooled()
-    loss = problem.geometry.least_squares(
-        grid.nodes, sample.targets - sample.points @ measure.affine
-    ).reduced()
-    chain, links = loss.lifted()
-
-    # Solvers' tolerances are absolute. So weights are measured in a unit that follows the data, and
-    # the objective in alpha times that unit: the model is then the same in any units of y.
-    norms = np.sqrt(loss.column_squares()[: grid.width])
-    unit = sample.spread / (float(np.median(norms[norms > 0])) if norms.any() else 1.0) or 1.0
-    weights, free = cp.Variable((grid.width, sample.outputs)), cp.Variable((len(sample.free), sample.outputs))
-    state = cp.Variable((len(loss.scale), sample.outputs))
+    fit, prices = GridLoss(problem, grid.nodes, measure), problem.prices(grid) / problem.alpha
+    columns = sparse.eye_array(grid.width, format="csc")
     if sample.outputs == 1:  # a positive and a negative part keep the model a plain QP
-        parts = cp.Variable((grid.width, 2))
-        weights, sizes, cone = parts[:, :1] - parts[:, 1:], cp.sum(parts, axis=1), parts >= 0
+        parts, columns = cp.Variable((2 * grid.width, 1)), sparse.hstack([columns, -columns], format="csc")
+        cost, cone = np.tile(prices, 2) @ parts, parts >= 0
     else:
-        sizes = cp.Variable(grid.width)
-        cone = cp.norm(weights, axis=1) <= sizes
-    misfit = cp.multiply(loss.scale[:, None] * unit, state) - loss.target.reshape(state.shape)
-    model = cp.Problem(
-        cp.Minimize(
-            cp.sum_squares(misfit / np.sqrt(problem.alpha * unit)) / 2
-            + problem.prices(grid) / problem.alpha @ sizes
-        ),
-        [cone, chain.tocsc() @ state == links.tocsc() @ cp.vstack([weights, free])],
-    )
+        parts, sizes = cp.Variable((grid.width, sample.outputs)), cp.Variable(grid.width)
+        cost, cone = prices @ sizes, cp.norm(parts, axis=1) <= sizes
+    model = cp.Problem(cp.Minimize(fit.loss + cost), [cone, fit.link(parts, columns)])
     if not conic.solve(model, solver, problem.clock.remaining):
         return None
 
     # An interior point has no zeros. But of a weight and its slack in |p| <= cost, one is 0 at the
     # optimum: the larger tells which.
-    slack = 0.01 * cone.dual_value.min(axis=1) if sample.outputs == 1 else 1e-7
-    affine = measure.affine + unit * (sample.free.T @ free.value).reshape(measure.affine.shape)
-    solved = Measure(grid.nodes, unit * weights.value.reshape(grid.weights.shape), affine)
-    return solved.take(solved.sizes > unit * np.maximum(slack, 1e-13))
+    slack = 0.01 * cone.dual_value.reshape(2, -1).min(axis=0) if sample.outputs == 1 else 1e-7
+    weights = fit.unit * (columns @ parts.value).reshape(grid.weights.shape)
+    solved = Measure(grid.nodes, weights, fit.solved_affine())
+    return solved.take(solved.sizes > fit.unit * np.maximum(slack, 1e-13))

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import splu
 from cvxrelu.arrays import Floats, Ints
 
 _RIDGE = 1e-14  # relative to each column's square; keeps dependent columns solvable
-_DENSE_IS_FASTER = 150  # columns
+_DENSE_IS_FASTER = 250  # columns
 _DENSE_IS_AFFORDABLE = 600
 
 Block = tuple[Ints, Ints, Floats | float]
@@ -32,8 +32,13 @@ class LeastSquares(ABC):
     keeps the state inverse(chain) links c as a variable never forms A.
     """
 
-    scale: Floats
-    target: Floats
+    @property
+    @abstractmethod
+    def scale(self) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def target(self) -> Floats: ...
 
     @abstractmethod
     def lifted(self) -> tuple[sparse.coo_array, sparse.coo_array]:
@@ -66,10 +71,11 @@ class LeastSquares(ABC):
         concave = (diagonal < 0).any()
         if len(force) > (_DENSE_IS_AFFORDABLE if concave else _DENSE_IS_FASTER):
             return None if concave else self._sparse_step(diagonal, force)
-        squares = np.diag(self.gram)
+        squares = self.gram.diagonal()
         for ridge in (_RIDGE,) if concave else (_RIDGE, 1e3 * _RIDGE):
-            hessian = self.gram + np.diag(diagonal + np.where(squares > 0, ridge * squares, 1.0))
-            _, step, failure = linalg.lapack.dposv(hessian, force)
+            hessian = self.gram.copy()
+            hessian.ravel()[:: len(force) + 1] += diagonal + ridge * squares + (squares == 0)
+            _, step, failure = linalg.lapack.dposv(hessian.T, force, overwrite_a=True)
             if not failure:
                 return np.asarray(step)
         return None

@@ -43,10 +43,13 @@ class Geometry(Protocol):
     def train(self, problem: "Problem", measure: Measure, precision: float = 0.0) -> Measure:
         """Move nodes and weights together, toward a lower J."""
 
-    def polish(self, problem: "Problem", measure: Measure, precision: float = 0.0) -> Measure:
+    def polish(
+        self, problem: "Problem", measure: Measure, precision: float = 0.0, rival: float = np.inf
+    ) -> Measure:
         """Descend locally in nodes and weights, dropping and merging neurons.
 
-        Stop once a step gains less than `precision` times J, or no more than rounding.
+        Stop once a step gains less than `precision` times J, or no more than rounding, or once J
+        seems unlikely to fall below `rival`.
         """
 
 

@@ -1,5 +1,6 @@
 """The default route: reweighted l1 steps in CVXPY, each polished and rescored."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cvxrelu.arrays import by_row, sizes_of
@@ -24,14 +25,18 @@ class Reweighting(Penalised):
         Then the polish starts from the old network instead, with a small weight on each new node.
         """
         problem, measure = self.problem, iterate.measure
-        solved = solve_on_grid(problem, measure, pricing.nodes, self.solver)
-        if solved is not None:
-            polished = self._polish(solved)
+        for polished in (
+            self._polish(solved) for solved in self.steps(iterate, pricing) if solved is not None
+        ):
             if polished.objective < iterate.objective - problem.noise(measure, iterate.objective):
                 return polished
         excess = by_row(1 - problem.alpha / sizes_of(pricing.values), pricing.values)
         seeded = measure.extended(pricing.nodes, excess / (len(excess) * problem.sample.reach**2))
         return self.best_of(iterate, self._polish(seeded))
+
+    def steps(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
+        """Yield the solutions of the CVXPY models to try in turn, or None for one that gave none."""
+        yield solve_on_grid(self.problem, iterate.measure, pricing.nodes, self.solver)
 
     def _polish(self, measure: Measure) -> Iterate:
         """Remove needless neurons and descend. The descent can bring two facings together anew."""

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxrelu.arrays import Floats, Mask, by_row, sizes_of
+from cvxrelu.arrays import Floats, Mask, by_row, sizes_of, sorting_order
 from cvxrelu.data import Data, Scaling
 from cvxrelu.network import Network
 from cvxrelu.result import Settings
@@ -37,7 +37,7 @@ class Sample:
         self._given, self._origin = (data, scaling), np.abs(scaling.input_shift / scaling.input_scale)
         data = scaling.apply(data)
         kept = np.flatnonzero(data.weights)
-        self.rows = kept[np.lexsort(data.inputs[kept].T[::-1])]
+        self.rows = kept[sorting_order(data.inputs[kept])]
         self.points: Floats = np.column_stack([data.inputs[self.rows], np.ones(len(kept))])
         self.targets, self.weights = data.targets[self.rows], data.weights[self.rows]
         self.skip, self.penalize_bias = skip, penalize_bias
@@ -51,7 +51,7 @@ class Sample:
         """The best network without neurons."""
         self.spread = self.rms(self.residual(self.baseline))
 
-        radii = np.linalg.norm(self.points * self.metric, axis=1)
+        radii = np.sqrt(self.points**2 @ self.metric)
         self.reach = self.rms(radii) + (0.0 if penalize_bias else float(radii.max()))
         """The most that the weighted root mean square of one neuron's activations can be."""
 
@@ -84,9 +84,11 @@ class Sample:
         """Normalise the neurons outer[n] relu(vectors[n] . z). Those of norm 0 are constants."""
         norms = self.norms(vectors)
         real = (norms > 0) & (sizes_of(outer) > 0)
-        affine = affine.copy()
-        affine[-1] += np.maximum(vectors[~real, -1], 0) @ outer[~real]
-        return Measure(vectors[real] / norms[real, None], by_row(norms[real], outer[real]), affine)
+        if not real.all():
+            affine = affine.copy()
+            affine[-1] += np.maximum(vectors[~real, -1], 0) @ outer[~real]
+            vectors, outer, norms = vectors[real], outer[real], norms[real]
+        return Measure(vectors / norms[:, None], by_row(norms, outer), affine)
 
     def admit(self, network: Network) -> Measure:
         """Return a measure with the network's values on the data, paying in neurons for terms that are not free."""
@@ -124,7 +126,7 @@ class Sample:
     def best_free_term(self, values: Floats) -> Floats:
         """Return the free affine term that is closest to `values` in weighted least squares."""
         affine = np.zeros((len(self.metric), *values.shape[1:]))
-        for _ in range(2):  # the second pass removes what a basis that is not quite orthonormal left
+        for _ in range(2 * bool(len(self.free))):  # the second pass removes what an imperfect basis left
             affine += self.free.T @ (
                 self.free @ (self.points.T @ by_row(self.weights, values - self.points @ affine))
             )

@@ -19,7 +19,7 @@ def search(problem: Problem, measure: Measure, quick: bool = False) -> Measure:
     turn = failures = 0
     while failures < len(_MOVES) and left > 0 and not problem.clock.expired:
         for proposal in islice(_MOVES[turn % len(_MOVES)](problem, measure), tries):
-            polished, left = problem.geometry.polish(problem, proposal, worthwhile / 10), left - 1
+            polished, left = problem.geometry.polish(problem, proposal, worthwhile / 10, objective), left - 1
             value = problem.objective(polished)
             if value < objective * (1 - worthwhile):
                 measure, objective, failures = polished, value, 0

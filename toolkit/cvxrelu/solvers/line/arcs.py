@@ -1,47 +1,31 @@
-"""Where neurons stand on the circle, and which of them are one neuron.
-
-A *place* is 2i for corner i of the `Circle`, and 2i + 1 for the inside of the arc after it.
-"""
+"""Which neurons of one input are needless, and which are one neuron."""
 
 import numpy as np
 
-from cvxrelu.arrays import Floats, Ints
-from cvxrelu.network import kink_positions
+from cvxrelu.arrays import Ints
 from cvxrelu.oracles.circle import Circle
-from cvxrelu.rounding import UNIT
 from cvxrelu.solvers.measure import Measure
 from cvxrelu.solvers.sample import Sample
-
-
-def locate(circle: Circle, nodes: Floats) -> Ints:
-    """Return each node's place. A kink within rounding of a data point is at its corner."""
-    a, kinks = nodes[:, 0], kink_positions(nodes)
-    points, n = circle.points, len(circle.points)
-    after = np.searchsorted(points, kinks)
-    below, above = points[np.maximum(after - 1, 0)], points[np.minimum(after, n - 1)]
-    nearest = np.where(kinks - below < above - kinks, after - 1, after).clip(0, n - 1)
-    at_point = np.abs(kinks - points[nearest]) <= 8 * UNIT * np.abs(points[nearest])
-    places: Ints = (np.where(at_point, 2 * nearest, 2 * after - 1) + 2 * n * (a < 0)) % (4 * n)
-    return places
 
 
 def tidy(circle: Circle, sample: Sample, measure: Measure) -> Measure:
     """Return a measure with the same values on the data, no greater cost and no needless neuron."""
     n = len(circle.points)
-    places = locate(circle, measure.nodes)
+    places = circle.locate(measure.nodes)
     alive = (np.abs(places - (2 * n - 1)) > 1) & (np.abs(measure.weights) > 1e-40 * sample.target_size)
-    measure, places = measure.take(alive), places[alive]
+    if not alive.all():
+        measure, places = measure.take(alive), places[alive]
     if sample.skip and n == 1:  # all is one constant, and a slope would only cost accuracy
         return Measure.empty(np.array([0, measure.network()(circle.points[0])]))
     if sample.skip:  # the free term takes over all that is affine, so every neuron can face right
         linear = (places == 0) | (places >= 4 * n - 2)
-        measure = measure.flipped(linear | (places > 2 * n)).take(~linear)
-        places = places[~linear] % (2 * n)
+        if (turned := linear | (places > 2 * n)).any():
+            measure, places = measure.flipped(turned).take(~linear), places[~linear] % (2 * n)
     elif not sample.penalize_bias:  # a kink beyond the data is one at its edge, plus a free constant
         edges = circle.corners[np.where(measure.nodes[:, 0] > 0, 0, -1)]
         nodes = np.where((places == 4 * n - 1)[:, None], edges, measure.nodes)
         measure = Measure(nodes, measure.weights, measure.affine + measure.weights @ (measure.nodes - nodes))
-        places = locate(circle, nodes)
+        places = circle.locate(nodes)
     return _merge(sample, measure, (places - 2 * n) % (4 * n))  # counted from the dead arc: none wraps
 
 

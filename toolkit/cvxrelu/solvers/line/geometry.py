@@ -4,9 +4,10 @@ import numpy as np
 
 from cvxrelu.arrays import Floats
 from cvxrelu.oracles.circle import Circle
-from cvxrelu.solvers.line.arcs import locate, tidy
-from cvxrelu.solvers.line.segments import BandedLeastSquares, Segments
-from cvxrelu.solvers.line.slide import slide
+from cvxrelu.solvers.line.arcs import tidy
+from cvxrelu.solvers.line.segments import BandedLeastSquares
+from cvxrelu.solvers.line.slide import Slide
+from cvxrelu.solvers.line.trends import Rows
 from cvxrelu.solvers.measure import Measure
 from cvxrelu.solvers.problem import Problem
 from cvxrelu.solvers.sample import Sample
@@ -20,6 +21,7 @@ class Line:
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
         self.oracle = Circle(np.ascontiguousarray(sample.points[:, 0]), sample.penalize_bias)
+        self._rows = Rows(self.oracle.x, sample.weights, sample.targets)
 
     def with_skip(self) -> "Line":
         return Line(self.sample.with_skip)
@@ -28,7 +30,7 @@ class Line:
         """Offer the given nodes and the ends of their arcs, or at first an even choice of corners."""
         corners, n = self.oracle.corners, len(self.oracle.points)
         nodes = np.vstack([measure.nodes, violators])
-        places = locate(self.oracle, nodes)
+        places = self.oracle.locate(nodes)
         ends = np.concatenate([places // 2, (places + 1) // 2, [0, n - 1]]) % n
         if not measure.width:
             ends = np.append(ends, np.linspace(0, n - 1, _FIRST_GRID).astype(int))
@@ -36,10 +38,11 @@ class Line:
         return np.vstack([corners[np.unique(ends)], np.where(inside[:, :1] < 0, -inside, inside)])
 
     def least_squares(self, nodes: Floats, values: Floats) -> BandedLeastSquares:
-        free = self.sample.free
-        arcs = np.append(locate(self.oracle, nodes) // 2, np.full(len(free), len(self.oracle.corners) - 1))
-        segments = Segments(self.oracle, self.sample.weights, values, arcs)
-        return BandedLeastSquares(segments, arcs, np.vstack([nodes, free]))
+        circle, sample = self.oracle, self.sample
+        rows = self._rows if values is sample.targets else Rows(circle.x, sample.weights, values)
+        return BandedLeastSquares.on_arcs(
+            circle, rows, circle.locate(nodes) // 2, np.vstack([nodes, sample.free])
+        )
 
     def correlations(self, nodes: Floats, dual: Floats) -> Floats:
         """Return p at each node."""
@@ -49,8 +52,10 @@ class Line:
     def tidy(self, measure: Measure) -> Measure:
         return tidy(self.oracle, self.sample, measure)
 
-    def polish(self, problem: Problem, measure: Measure, precision: float = 0.0) -> Measure:
-        return slide(self.oracle, problem, measure, precision)
+    def polish(
+        self, problem: Problem, measure: Measure, precision: float = 0.0, rival: float = np.inf
+    ) -> Measure:
+        return Slide(self.oracle, self._rows, problem)(measure, precision, rival)
 
     train = polish
 

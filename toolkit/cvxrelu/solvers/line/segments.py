@@ -1,11 +1,14 @@
 """The banded form of the loss: between two kinks, only five moments of the data matter."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
 from cvxrelu.arrays import Floats, Ints, Mask, row_dots
 from cvxrelu.oracles.circle import Circle
 from cvxrelu.solvers.least_squares import Block, LeastSquares, assemble
+from cvxrelu.solvers.line.trends import Rows
 
 
 class Segments:
@@ -13,65 +16,80 @@ class Segments:
 
     A function that is a line on each segment is described by its *state*: its values at the
     segments' centres, followed by its slopes. Its loss is |scale * state - target|^2 / 2 + floor.
+
+    With S segments, a neuron that is active from segment i on has *side* i, and one that is active
+    before segment i has side S + 1 + i. `sides` holds that of each arc. Side 0 is all the data.
     """
 
-    def __init__(self, circle: Circle, weights: Floats, values: Floats, arcs: Ints) -> None:
+    def __init__(self, circle: Circle, rows: Rows, arcs: Ints) -> None:
         self.circle = circle
-        x = circle.x
-        self._cuts = np.unique(np.append(self._rows_below(arcs), [0, len(x)]))
-        starts, counts = self._cuts[:-1], np.diff(self._cuts)
-        mass = np.add.reduceat(weights, starts)
-        self.centres: Floats = np.add.reduceat(weights * x, starts) / mass
-        level = np.add.reduceat(weights * values, starts) / mass
-        dx, dy = x - np.repeat(self.centres, counts), values - np.repeat(level, counts)
-        moments = weights * dx
-        spread = np.add.reduceat(moments * dx, starts)
-        trend = np.add.reduceat(moments * dy, starts) / np.where(spread > 0, spread, 1)
-        self.floor = float(weights @ (dy - np.repeat(trend, counts) * dx) ** 2) / 2
-        self.scale: Floats = np.sqrt(np.append(mass, spread))
-        self.target: Floats = self.scale * np.append(level, trend)
+        left, points = np.divmod(arcs, len(circle.points))
+        below = circle.rows_through[points]
+        cuts = np.concatenate([below, (0, len(circle.x))])
+        cuts.sort()
+        cuts = np.concatenate([(0,), cuts[1:][cuts[1:] > cuts[:-1]]])
+        self.count = len(cuts) - 1
+        self.sides: Ints = cuts.searchsorted(below) + len(cuts) * left
+        trends = rows.between(cuts)
+        self.centres, self.floor = trends.centre, float(trends.rest.sum()) / 2
+        self.scale: Floats = np.sqrt(np.concatenate([trends.mass, trends.spread]))
+        self.target: Floats = self.scale * np.concatenate([trends.level, trends.slope])
 
-    def sides(self, arcs: Ints) -> tuple[Ints, Mask]:
-        """Return the first segment right of each arc's kink, and whether the arc faces left."""
-        return np.searchsorted(self._cuts, self._rows_below(arcs)), arcs >= len(self.circle.points)
+    def misfit(self, sides: Ints, lines: Floats, affine: Floats | float = 0.0) -> Floats:
+        """Return target - scale * state for `affine` plus the `lines`, each on its side."""
+        jumps = np.zeros((2 * self.count + 2, 2))
+        jumps[0] = affine
+        np.add.at(jumps, sides, lines)
+        total = jumps[: self.count].cumsum(axis=0) + jumps[: self.count + 1 : -1].cumsum(axis=0)[::-1]
+        slopes = total[:, 0]
+        misfit: Floats = self.target - self.scale * np.concatenate(
+            [slopes * self.centres + total[:, 1], slopes]
+        )
+        return misfit
 
-    def misfit(self, arcs: Ints, lines: Floats) -> Floats:
-        """Return target - scale * state for the sum of `lines`, each on its arc's active side."""
-        first, left = self.sides(arcs)
-        jumps = np.zeros((len(self._cuts), 2))
-        np.add.at(jumps, first, np.where(left[:, None], -lines, lines))
-        jumps[0] += lines[left].sum(axis=0)
-        slopes, offsets = np.cumsum(jumps[:-1], axis=0).T
-        state: Floats = np.append(slopes * self.centres + offsets, slopes)
-        return self.target - self.scale * state
+    def gradients(self, misfit: Floats) -> Floats:
+        """Return the gradient of p for each side, for the residual that `misfit` stands for."""
+        terms = (self.scale * misfit).reshape(2, -1)[::-1]
+        terms[0] += terms[1] * self.centres
+        return self.active_sums(terms.T)
 
-    def gradients(self, arcs: Ints, misfit: Floats) -> Floats:
-        """Return the gradient of p on each arc, for the residual that `misfit` stands for."""
-        level, trend = (self.scale * misfit).reshape(2, -1)
-        return self.active_sums(arcs, np.column_stack([level * self.centres + trend, level]))
-
-    def active_sums(self, arcs: Ints, terms: Floats) -> Floats:
-        """Sum a row of terms for each segment over each arc's active side."""
-        first, left = self.sides(arcs)
-        sums = np.zeros((2, len(self._cuts), terms.shape[1]))
-        sums[0, :-1], sums[1, 1:] = np.cumsum(terms[::-1], axis=0)[::-1], np.cumsum(terms, axis=0)
-        return np.asarray(sums[left.astype(int), first])
-
-    def _rows_below(self, arcs: Ints) -> Ints:
-        return self.circle.rows_through[arcs % len(self.circle.points)]
+    def active_sums(self, terms: Floats) -> Floats:
+        """Sum a row of terms for each segment over each side."""
+        sums = np.zeros((2 * self.count + 2, terms.shape[1]))
+        sums[: self.count], sums[self.count + 2 :] = terms[::-1].cumsum(axis=0)[::-1], terms.cumsum(axis=0)
+        return sums
 
 
 class BandedLeastSquares(LeastSquares):
-    """The loss in the coefficients of some `lines` (M, 2), each active on the side of its arc."""
+    """The loss in the coefficients of some `lines` (M, 2), each active on its side."""
 
-    def __init__(self, segments: Segments, arcs: Ints, lines: Floats) -> None:
-        self._segments, self._arcs, self._lines = segments, arcs, lines
-        # Slopes are measured over the range of the data, so that the whole state has one unit.
-        self._span = float(np.ptp(segments.circle.points[[0, -1]])) or 1.0
-        count = len(segments.centres)
-        self._padding = 2 * count * bool(segments.sides(arcs)[1].any())
-        self.scale = np.pad(segments.scale / np.repeat([1, self._span], count), (0, self._padding))
-        self.target = np.pad(segments.target, (0, self._padding))
+    def __init__(self, segments: Segments, sides: Ints, lines: Floats) -> None:
+        self._segments, self._sides, self._lines = segments, sides, lines
+        self._left: Mask = sides > segments.count
+        self._first: Ints = sides % (segments.count + 1)
+
+    @classmethod
+    def on_arcs(cls, circle: Circle, rows: Rows, arcs: Ints, lines: Floats) -> "BandedLeastSquares":
+        """Return the loss for lines that belong to these arcs, followed by any that are active everywhere."""
+        segments = Segments(circle, rows, arcs)
+        return cls(segments, np.pad(segments.sides, (0, len(lines) - len(arcs))), lines)
+
+    @cached_property
+    def scale(self) -> Floats:
+        return self._padded(self._segments.scale / np.repeat([1, self._span], self._segments.count))
+
+    @cached_property
+    def target(self) -> Floats:
+        return self._padded(self._segments.target)
+
+    @property
+    def _span(self) -> float:
+        """Slopes are measured over the range of the data, so that the whole state has one unit."""
+        points = self._segments.circle.points
+        return float(points[-1] - points[0]) or 1.0
+
+    def _padded(self, state: Floats) -> Floats:
+        return np.concatenate([state, 0 * state]) if self._left.any() else state
 
     def lifted(self) -> tuple[sparse.coo_array, sparse.coo_array]:
         """Each segment's line is that of the one before, plus the lines that switch on between them.
@@ -80,7 +98,7 @@ class BandedLeastSquares(LeastSquares):
         is carried to the start by further states, since one long row would fill a factorisation.
         No entry divides by a distance between kinks, so nearly repeated points do no harm.
         """
-        centres, (first, left) = self._segments.centres, self._segments.sides(self._arcs)
+        centres, first, left = self._segments.centres, self._first, self._left
         count, size = len(centres), len(self.scale)
         later = np.arange(1, count)
         chain: list[Block] = [
@@ -96,7 +114,7 @@ class BandedLeastSquares(LeastSquares):
             (first[on], on, signs * (a[on] * centres[first[on]] + b[on])),
             (count + first[on], on, signs * a[on] * self._span),
         ]
-        if self._padding:
+        if left.any():
             early = np.flatnonzero(left & (first > 0))
             for part, entries in ((0, a * centres[0] + b), (count, a * self._span)):
                 carry = 2 * count + part
@@ -108,11 +126,10 @@ class BandedLeastSquares(LeastSquares):
         return assemble(chain, (size, size)), assemble(links, (size, len(first)))
 
     def matrix(self) -> Floats:
-        centres, (first, left) = self._segments.centres, self._segments.sides(self._arcs)
-        active = (np.arange(len(centres))[:, None] >= first) != left
-        a, b = self._lines.T
-        states: Floats = np.vstack([(np.outer(centres, a) + b) * active, a * active])
-        return self._segments.scale[:, None] * states
+        segments, (a, b) = self._segments, self._lines.T
+        active = (np.arange(segments.count)[:, None] >= self._first) != self._left
+        states: Floats = np.concatenate([(segments.centres[:, None] * a + b) * active, a * active])
+        return segments.scale[:, None] * states
 
     def column_squares(self) -> Floats:
         segments = self._segments
@@ -120,12 +137,12 @@ class BandedLeastSquares(LeastSquares):
         middle = float(mass @ segments.centres)
         offsets = segments.centres - middle
         moments = np.column_stack([mass * offsets**2 + spread, mass * offsets, mass])
-        second, first, zeroth = segments.active_sums(self._arcs, moments).T
+        second, first, zeroth = segments.active_sums(moments)[self._sides].T
         a, b = self._lines[:, 0], self._lines @ np.array([middle, 1])
         even = a**2 * second + b**2 * zeroth
         squares: Floats = np.maximum(even + 2 * a * b * first, 1e-15 * even)  # not lost to cancellation
         return squares
 
     def correlations(self, coefficients: Floats) -> Floats:
-        misfit = self._segments.misfit(self._arcs, coefficients[:, None] * self._lines)
-        return row_dots(self._segments.gradients(self._arcs, misfit), self._lines)
+        misfit = self._segments.misfit(self._sides, coefficients[:, None] * self._lines)
+        return row_dots(self._segments.gradients(misfit)[self._sides], self._lines)

@@ -22,7 +22,15 @@ class DenseLeastSquares(LeastSquares):
     """The loss with an explicit matrix of weighted activations."""
 
     def __init__(self, matrix: Floats, target: Floats) -> None:
-        self._matrix, self.target, self.scale = matrix, target, np.ones(len(matrix))
+        self._matrix, self._target = matrix, target
+
+    @property
+    def scale(self) -> Floats:
+        return np.ones(len(self._matrix))
+
+    @property
+    def target(self) -> Floats:
+        return self._target
 
     def reduced(self) -> "DenseLeastSquares":
         """A QR factorisation leaves at most one row for each column, without squaring the condition number."""
@@ -69,7 +77,9 @@ class Space:
     def train(self, problem: Problem, measure: Measure, precision: float = 0.0) -> Measure:
         return self.tidy(training.train(problem, self.tidy(measure), precision))
 
-    def polish(self, problem: Problem, measure: Measure, precision: float = 0.0) -> Measure:
+    def polish(
+        self, problem: Problem, measure: Measure, precision: float = 0.0, rival: float = np.inf
+    ) -> Measure:
         """Solve for the weights. For a concave penalty train the nodes too; for l1 the oracle moves them."""
         if precision:  # a move's proposal is trained as it stands, or its new neuron would go at once
             return solve_weights(problem, self.train(problem, measure, precision), precision)

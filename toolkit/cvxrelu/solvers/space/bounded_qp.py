@@ -18,9 +18,9 @@ def solve(hessian: Floats, force: Floats, lower: Floats, free: Mask, tolerance: 
     definite on the free variables.
     """
     members, count = np.argsort(~free, kind="stable"), int(free.sum())
-    factor = np.zeros_like(hessian)
+    factor = np.zeros(hessian.shape)
     if count:
-        factor[:count, :count], failure = linalg.lapack.dpotrf(hessian[np.ix_(free, free)])
+        factor[:count, :count], failure = linalg.lapack.dpotrf(hessian[free][:, free].T, overwrite_a=True)
         if failure:
             return None
     x = np.where(free, 0.0, lower)

@@ -68,8 +68,9 @@ class Space:
 
     def least_squares(self, nodes: Floats, values: Floats) -> DenseLeastSquares:
         points, root = self.sample.points, np.sqrt(self.sample.weights)
-        columns = np.column_stack([np.maximum(points @ nodes.T, 0), points @ self.sample.free.T])
-        return DenseLeastSquares(by_row(root, columns), by_row(root, values))
+        columns = by_row(root, points) @ np.vstack([nodes, self.sample.free]).T
+        np.maximum(columns[:, : len(nodes)], 0, out=columns[:, : len(nodes)])
+        return DenseLeastSquares(columns, by_row(root, values))
 
     def proposals(self, problem: Problem, width: int) -> int:
         return int(np.clip(_SEARCH_WORK / max(training.step_work(problem, width), 1), 6, 100))

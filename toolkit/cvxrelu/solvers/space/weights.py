@@ -11,6 +11,7 @@ from cvxrelu.solvers.problem import Problem
 from cvxrelu.solvers.space import bounded_qp
 
 _MAX_STEPS = 40
+_ROUGH = 1e-5
 
 
 def solve_weights(problem: Problem, measure: Measure, precision: float = 0.0) -> Measure:
@@ -21,7 +22,7 @@ def solve_weights(problem: Problem, measure: Measure, precision: float = 0.0) ->
     """
     outer = OuterProblem(problem, measure.nodes)
     weights = measure.weights.reshape(measure.width, outer.target.shape[1])
-    value = outer.objective(weights)
+    first = value = outer.objective(weights)
     for _ in range(_MAX_STEPS if measure.width else 0):
         noise, before = problem.noise(measure, value), value
         for concavity in (0.0,) if problem.convex else (1.0, 0.5, 0.0):
@@ -30,11 +31,13 @@ def solve_weights(problem: Problem, measure: Measure, precision: float = 0.0) ->
                 continue
             shorter = () if concavity else 0.25 ** np.arange(1, 8)
             trials = chain([target], (weights + length * (target - weights) for length in shorter))
-            better = next((trial for trial in trials if outer.objective(trial) <= value + noise), None)
-            if better is not None:
-                weights, value = better, outer.objective(better)
+            scored = ((trial, outer.objective(trial)) for trial in trials)
+            if better := next((pair for pair in scored if pair[1] <= value + noise), None):
+                weights, value = better
                 break
-        if before - value <= max(noise, precision * value) or problem.clock.expired:
+        # The nodes of l1 are the oracle's to move, and while those gain much the weights need not be exact.
+        enough = max(noise, precision * value, _ROUGH * (first - value) * problem.convex)
+        if before - value <= enough or problem.clock.expired:
             break
     return outer.measure(weights)
 
@@ -56,7 +59,8 @@ def _step(
         owners = np.append(owners, np.flatnonzero(present).repeat(outputs - 1))
         directions, gram = np.vstack([directions, turns]), gram[np.ix_(owners, owners)]
         diagonal = np.append(diagonal, prices[owners[count:]] / sizes[owners[count:]])
-    hessian = gram * (directions @ directions.T)
+    hessian = directions @ directions.T if outputs > 1 else directions * directions.T
+    hessian *= gram
     hessian[np.diag_indices_from(hessian)] += diagonal + outer.ridge
     extra = (0, len(owners) - count)
     force = row_dots(p[owners], directions) - np.pad(prices, extra)

@@ -70,7 +70,9 @@ def path(
     ----------
     alpha, gamma : float or sequence of float
         One of them is a sequence. If neither is, alpha falls in `points` steps, 20 by default, from
-        where the l1 fit is empty to a ten-thousandth of that. Falling alphas and rising gammas are quickest.
+        where the l1 fit is empty to a ten-thousandth of that.
+        With l1, where the order cannot change an optimum, the points are solved from the least alpha up:
+        a network sheds neurons more quickly than it gains them. Otherwise they are solved as given.
     **options
         Those of `fit`. Limits apply to each point.
 
@@ -89,7 +91,7 @@ def path(
         raise InputError(
             "give a sequence for exactly one of alpha and gamma, or neither and a number of points"
         )
-    parameter, results = [*swept, "alpha"][0], []
+    parameter, solved = [*swept, "alpha"][0], {}
     with notices.quietly():
         if swept:
             values = checks.vector(given[parameter], parameter)
@@ -100,9 +102,10 @@ def path(
             values = task.largest_alpha() * np.geomspace(1, _DEPTH, count)
         if not len(values):
             raise InputError(f"{parameter} is empty")
-        for value in values.tolist():
-            given[parameter] = value
-            results.append(fit(X, y, **options, **given))
-            options["start"] = results[-1].network
+        convex = options.get("penalty", "l1") == "l1"
+        for index in np.argsort(values, kind="stable").tolist() if convex else range(len(values)):
+            solved[index] = fit(X, y, **options, **given | {parameter: float(values[index])})
+            options["start"] = solved[index].network
+    results = tuple(solved[index] for index in range(len(values)))
     notices.warn(next((result for result in results if not result.status.proved), results[0]))
-    return Path(parameter, tuple(results))
+    return Path(parameter, results)

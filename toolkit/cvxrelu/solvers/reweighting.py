@@ -25,10 +25,9 @@ class Reweighting(Penalised):
         Then the polish starts from the old network instead, with a small weight on each new node.
         """
         problem, measure = self.problem, iterate.measure
-        for polished in (
-            self._polish(solved) for solved in self.steps(iterate, pricing) if solved is not None
-        ):
-            if polished.objective < iterate.objective - problem.noise(measure, iterate.objective):
+        ceiling = iterate.objective - problem.noise(measure, iterate.objective)
+        for solved in self.steps(iterate, pricing):
+            if solved is not None and (polished := self._polish(solved)).objective < ceiling:
                 return polished
         excess = by_row(1 - problem.alpha / sizes_of(pricing.values), pricing.values)
         seeded = measure.extended(pricing.nodes, excess / (len(excess) * problem.sample.reach**2))

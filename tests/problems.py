@@ -1,10 +1,11 @@
-"""The reference problems, and an objective that shares no code with the library."""
+"""Random problems, and an objective that shares no code with the library."""
 
 from pathlib import Path
 
 import numpy as np
 
 from cvxrelu.data import Data
+from cvxrelu.experiments.problems import from_slopes
 from cvxrelu.penalties import L1
 from cvxrelu.solvers.clock import Clock
 from cvxrelu.solvers.line.geometry import Line
@@ -12,41 +13,6 @@ from cvxrelu.solvers.problem import Problem
 from cvxrelu.solvers.sample import Sample
 
 DATA = Path(__file__).parents[1] / "data"
-
-
-def ripple():
-    x = np.linspace(-1, 1, 1000)
-    return x, np.exp(-(x**2) / 2) * np.abs(np.sin(7 * np.sqrt(1 + x**2)))
-
-
-def cusp(size=5000):
-    x = np.linspace(-1, 1, size)
-    return x, np.cos(10 * (0.001 + x**2) ** 0.125) + 0.05 * np.random.default_rng(0).standard_normal(size)
-
-
-def square(side):
-    return np.stack(np.meshgrid(*[np.linspace(-1, 1, side)] * 2), axis=-1).reshape(-1, 2)
-
-
-def cone():
-    return square(21), np.linalg.norm(square(21) - 0.1, axis=1)
-
-
-def saddle():
-    X = square(51)
-    return X, np.exp(-(X**2).sum(axis=1) / 2) * np.cos(10 * X.prod(axis=1))
-
-
-def smooth(rows, inputs):
-    """Unit-scale data in any dimension."""
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(rows, inputs))
-    y = np.sin(X[:, 0]) + np.abs(X[:, 1:].sum(axis=1)) / 2 + 0.1 * rng.normal(size=rows)
-    return X, (y - y.mean()) / y.std()
-
-
-def five_points():
-    return np.array([-1.5, -1, 0, 0.25, 2]), np.array([0.7, -0.3, -0.3, 0.4, 0.2])
 
 
 def read(name):
@@ -95,33 +61,6 @@ def build(x, y, alpha, penalty=None, sample_weight=None, skip=False, intercept=F
         Data.checked(x, y, sample_weight), skip=skip, intercept=intercept, penalize_bias=penalize_bias
     )
     return Problem(Line(sample), alpha, penalty or L1(), Clock())
-
-
-def six_points():
-    x = [0, 0.548795921713603, 0.7695369071759162, 1.4092668894788836, 1.9575248035735051, 2.4938190452434963]
-    y = [
-        0,
-        -0.548795921713603,
-        -0.6227071974843036,
-        -0.4515847193711947,
-        0.13895879837965652,
-        1.0651145778476516,
-    ]
-    return np.array(x), np.array(y)
-
-
-def from_slopes(x, slopes):
-    return np.array(x), np.append(0, np.cumsum(np.diff(x) * slopes))
-
-
-def eleven_points():
-    x = [-3.361, -2.589, -1.907, -0.993, -0.022, 0.632, 1.573, 1.83, 2.726, 3.708, 4.548]
-    return from_slopes(x, [-1.288, -0.465, 0.254, 0.254, 0.254, 0.764, 1.68, 2.569, 1.959, 1.018])
-
-
-def convex_points(rng, size=35):
-    x = -4 + np.append(0, np.cumsum(rng.uniform(0.2, 2, size - 1)))
-    return from_slopes(x, np.append(0, np.cumsum(rng.uniform(0.2, 2, size - 2))))
 
 
 def random_runs(seed):

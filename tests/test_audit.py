@@ -14,7 +14,8 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 import cvxrelu as cr
 import one_shot
 from cvxrelu.cli import main
-from problems import five_points, objective, square, values
+from cvxrelu.experiments.problems import five_points, square
+from problems import objective, values
 
 X = np.linspace(-1, 1, 30)
 Y = np.abs(X - 0.2) + 0.2 * np.sin(5 * X) + 0.5

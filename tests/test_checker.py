@@ -17,7 +17,8 @@ import cvxrelu as cr
 from cvxrelu import checker
 from cvxrelu.checker.peak import squared_peak
 from cvxrelu.cli import main
-from problems import five_points, read, six_points, square
+from cvxrelu.experiments.problems import five_points, six_points, square
+from problems import read
 
 MAKERS = {
     "fit": lambda: cr.fit(*five_points(), tol=1e-10),

@@ -10,7 +10,8 @@ from scipy import stats
 import cvxrelu as cr
 import one_shot
 from cvxrelu.cli import main
-from problems import five_points, read, ripple, square, values
+from cvxrelu.experiments.problems import five_points, ripple, square
+from problems import read, values
 
 SPARSE = {"penalty": "log", "gamma": 10, "skip": True, "standardize": True}
 

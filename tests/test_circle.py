@@ -67,6 +67,16 @@ def test_without_a_penalty_on_biases_the_peak_is_at_a_data_point(seed):
     assert Circle(x, penalize_bias=False)(q, 0).peak == pytest.approx(swept, abs=1e-10)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_every_corner_and_every_arc_has_its_own_place(seed):
+    circle = Circle(case(seed)[0])
+    count = len(circle.corners)
+    np.testing.assert_array_equal(circle.locate(3 * circle.corners), 2 * np.arange(count))
+    if count > 2:
+        middles = circle.corners + np.roll(circle.corners, -1, axis=0)
+        np.testing.assert_array_equal(circle.locate(middles), 2 * np.arange(count) + 1)
+
+
 def test_running_sums_keep_their_error_bound_where_a_plain_sum_does_not():
     terms = np.append(1.0, np.full(5000, 0.9 * UNIT))
     exact = list(accumulate(map(Fraction, terms)))

@@ -7,7 +7,8 @@ import pytest
 import cvxrelu as cr
 import one_shot
 from cvxrelu.cli import main
-from problems import five_points, objective, six_points
+from cvxrelu.experiments.problems import five_points, six_points
+from problems import objective
 
 FITS = [
     "CLARABEL",

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 import cvxrelu as cr
+from cvxrelu.experiments.problems import cusp, ripple
 from cvxrelu.penalties import NAMES, Log, MixedLog, resolve
 from cvxrelu.solvers.grid_model import solve_on_grid
 from cvxrelu.solvers.measure import Measure
 from cvxrelu.solvers.reweighting import Reweighting
-from problems import build, cusp, objective, random_problem, ripple, values
+from problems import build, objective, random_problem, values
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,11 @@ import pytest
 
 import cvxrelu as cr
 import one_shot
+from cvxrelu.experiments.problems import cusp, five_points, ripple
+from cvxrelu.solvers import conic
 from cvxrelu.solvers.grid_model import solve_on_grid
-from problems import build, cusp, five_points, objective, random_problem, read, ripple, values
+from cvxrelu.solvers.line.trends import Rows
+from problems import build, objective, random_problem, read, values
 
 REFERENCES = [  # data, alpha, standardize, optimum, optimum with skip, last digit given
     (ripple, 1e-5, False, 2.564574476e-4, 2.564574476e-4, 1e-13),
@@ -30,11 +33,12 @@ def test_reference_values(data, alpha, standardize, plain, with_skip, digit):
         assert max(entry.lower_bound for entry in result.history) <= optimum + digit / 2
 
 
+@pytest.mark.parametrize("method", ["auto", "grid", "socp"])
 @pytest.mark.parametrize("seed", range(60))
-def test_refined_grid_equals_the_one_shot_socp(seed):
+def test_every_method_equals_a_dense_one_shot_socp(seed, method):
     x, y, alpha, options = random_problem(seed)
-    result = cr.fit(x, y, alpha, tol=1e-8, **options)
-    assert result.status == "optimal"
+    result = cr.fit(x, y, alpha, tol=1e-8, method=method, **options)
+    assert (result.status, result.settings.method) == ("optimal", method)
     optimum = one_shot.fit_optimum(x, y, alpha, **options)
     assert result.objective == pytest.approx(optimum, rel=1e-6, abs=1e-8 * alpha)
     own = objective(
@@ -43,6 +47,61 @@ def test_refined_grid_equals_the_one_shot_socp(seed):
     assert result.objective == pytest.approx(own, rel=1e-9, abs=1e-20)
     assert result.network.width <= len(set(x))
     assert options.get("skip") or not result.network.slope.any()
+
+
+@pytest.mark.parametrize(("method", "cones"), [("auto", True), ("grid", False), ("socp", True)])
+def test_the_method_decides_whether_cones_are_solved(method, cones, monkeypatch):
+    seen, solve = [], conic.solve
+    monkeypatch.setattr(conic, "solve", lambda model, *rest: (seen.append(model), solve(model, *rest))[1])
+    assert cr.fit(*(column[::5] for column in ripple()), 1e-5, method=method).status == "optimal"
+    assert any(not model.is_qp() for model in seen) == cones
+
+
+@pytest.mark.parametrize(
+    ("options", "need"),
+    [
+        ({"penalty": "log"}, "the l1 penalty"),
+        ({"loss": "huber"}, "the squared loss"),
+        ({"shape": "convex"}, "no shape"),
+        ({"solver": "OSQP"}, "cones"),
+        ({"solver": "newton"}, "cones"),
+        ({"X": np.eye(5)}, "one input"),
+        ({"y": np.eye(5)}, "one output"),
+    ],
+)
+def test_the_socp_refuses_what_it_does_not_model(options, need):
+    with pytest.raises(cr.InputError, match=need):
+        cr.fit(**dict(zip("Xy", five_points(), strict=True)) | options, method="socp")
+
+
+@pytest.mark.parametrize("choice", [{"alpha": "bic"}, {"alpha": "cv"}, {"max_width": 3, "refit": True}])
+def test_a_choice_of_alpha_does_not_depend_on_the_method(choice):
+    x, y = (column[::100] for column in cusp())
+    grid, socp = (cr.fit(x, y, skip=True, method=method, **choice) for method in ("grid", "socp"))
+    assert socp.objective == pytest.approx(grid.objective, rel=2e-6)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_block_moments_equal_a_regression_on_each_stretch(seed):
+    rng = np.random.default_rng(seed)
+    x = np.sort(rng.normal(1e3 * (seed % 2), 1, 20_011)).round(2 if seed % 3 == 0 else 12)
+    weights, y = rng.uniform(0.1, 2, len(x)), np.sin(x) + rng.normal(size=len(x))
+    cuts = np.unique([0, 1, 17, 34, 35, *rng.integers(0, len(x), 9), len(x) - 1, len(x)])
+    trends = Rows(x, weights, y).between(cuts)
+    for i, rows in enumerate(map(slice, cuts[:-1], cuts[1:])):
+        root = np.sqrt(weights[rows])
+        design = np.column_stack([root, root * (x[rows] - x[rows][0])])
+        fitted = design @ np.linalg.lstsq(design, root * y[rows])[0]
+        ours = root * (trends.level[i] + trends.slope[i] * (x[rows] - trends.centre[i]))
+        np.testing.assert_allclose(ours, fitted, atol=1e-7)
+        assert trends.rest[i] == pytest.approx(np.sum((fitted - root * y[rows]) ** 2), abs=1e-7)
+
+
+def test_a_path_keeps_the_given_order_and_equals_single_fits():
+    x, y = (column[::25] for column in cusp())
+    alphas = [1e-3, 1e-1, 1e-4, 1e-2]
+    for alpha, result in zip(alphas, cr.path(x, y, alphas), strict=True):
+        assert result.objective == pytest.approx(cr.fit(x, y, alpha).objective, rel=2e-6)
 
 
 @pytest.mark.parametrize("solver", ["CLARABEL", "OSQP", "SCS"])
@@ -144,7 +203,7 @@ def test_memory_grows_with_the_data_and_not_with_data_times_grid():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert result.status == "optimal"
-    assert peak < 600 * len(x)  # the first grid alone, as a matrix, would take 1000 bytes a point
+    assert peak < 400 * len(x)  # the first grid alone, as a matrix, would take 1000 bytes a point
 
 
 def test_the_callback_sees_the_history():

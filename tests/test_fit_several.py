@@ -13,9 +13,10 @@ from scipy.optimize import linprog
 import cvxrelu as cr
 import one_shot
 from cvxrelu.data import Data, Scaling
+from cvxrelu.experiments.problems import cone, cusp, five_points, smooth
 from cvxrelu.penalties import NAMES, MixedLog
 from cvxrelu.solvers.sample import Sample
-from problems import cone, cusp, five_points, objective, random_problem, read, smooth, values
+from problems import objective, random_problem, read, values
 
 ROUTES = ["CLARABEL", "newton"]
 

@@ -6,7 +6,8 @@ from scipy import integrate
 
 import cvxrelu as cr
 from cvxrelu import functions
-from problems import cone, values
+from cvxrelu.experiments.problems import cone
+from problems import values
 
 
 def bump(points):

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import cvxrelu as cr
-from problems import cusp, five_points, objective
+from cvxrelu.experiments.problems import cusp, five_points
+from problems import objective
 
 X, Y = (column[::100] for column in cusp())
 

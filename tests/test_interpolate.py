@@ -9,11 +9,12 @@ import pytest
 
 import cvxrelu as cr
 import one_shot
+from cvxrelu.experiments.problems import cusp, eleven_points, five_points, six_points
 from cvxrelu.interpolation import cost_to_go, max_margin, proof, split_kinks
 from cvxrelu.interpolation.chords import Chords
 from cvxrelu.interpolation.socp import socp_shares
 from cvxrelu.oracles.circle import Circle, peak_of_eta
-from problems import cusp, eleven_points, five_points, objective, random_runs, six_points, values
+from problems import objective, random_runs, values
 
 METHODS = ["socp", "lp", "dp", "taut"]
 EVEN = np.linspace(-1, 1, 1000)

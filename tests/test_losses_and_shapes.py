@@ -10,8 +10,9 @@ import pytest
 import cvxrelu as cr
 import one_shot
 from cvxrelu.cli import main
+from cvxrelu.experiments.problems import five_points, square
 from cvxrelu.losses import Absolute, Hinge, Huber, Logistic, Quantile, Squared
-from problems import five_points, random_problem, read, square, values
+from problems import random_problem, read, values
 
 MODELS = {
     Squared(): lambda f, y: cp.square(f - y) / 2,

@@ -4,7 +4,8 @@ import pytest
 
 import cvxrelu as cr
 import one_shot
-from problems import eleven_points, five_points, random_problem, read, six_points, square, values
+from cvxrelu.experiments.problems import eleven_points, five_points, six_points, square
+from problems import random_problem, read, values
 
 LOSSES = {
     "squared": lambda r: cp.sum_squares(r),

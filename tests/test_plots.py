@@ -7,7 +7,8 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import cvxrelu as cr
-from problems import convex_points, five_points, read, smooth
+from cvxrelu.experiments.problems import convex_points, five_points, smooth
+from problems import read
 
 
 def drawn(draw, result, label, **options):

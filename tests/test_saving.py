@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cvxrelu as cr
-from problems import five_points
+from cvxrelu.experiments.problems import five_points
 
 SAMPLES = Path(__file__).parent / "saved"
 

@@ -11,7 +11,8 @@ from scipy.stats import chi2_contingency
 import cvxrelu as cr
 from cvxrelu import interpolation as ip
 from cvxrelu.experiments import gradient_descent
-from problems import convex_points, eleven_points, five_points, from_slopes, random_runs, six_points, values
+from cvxrelu.experiments.problems import convex_points, eleven_points, five_points, from_slopes, six_points
+from problems import random_runs, values
 
 
 @pytest.mark.parametrize("seed", range(150))

@@ -99,6 +99,23 @@ def test_on_the_circle_it_agrees_with_the_exact_oracle():
     assert [prover.attempt(q, true * (1 + e), 1e8, never).proved for e in (1e-8, -1e-8)] == [True, False]
 
 
+@pytest.mark.parametrize("inputs", [4, 5])
+def test_higher_dimensions(inputs):
+    check(*case("generic", inputs, 0))
+
+
+def test_a_larger_budget_buys_a_tighter_bound_where_the_goal_is_out_of_reach():
+    rng = np.random.default_rng(0)
+    points, q = np.column_stack([rng.normal(size=(400, 4)), np.ones(400)]), rng.normal(size=400)
+    q -= points @ np.linalg.lstsq(points, q)[0]
+    peaks = []
+    for budget in (1, 1e7, 1e8):
+        oracle = Sphere(points, np.ones(5), 0, budget, never)
+        found = oracle(q, 0)
+        peaks.append(oracle.prove(q, 0, found, 1.2 * found.found).peak)
+    assert peaks[0] > peaks[1] > peaks[2] > found.found
+
+
 def test_a_narrow_peak_that_the_search_misses_is_found_by_the_proof():
     """Three close points make a spike of p that is 0 outside a thin sliver of the sphere."""
     points = np.array([[0.3 + shift, 0.2, 1] for shift in (-1e-7, 0, 1e-7)])
@@ -109,7 +126,9 @@ def test_a_narrow_peak_that_the_search_misses_is_found_by_the_proof():
     assert len(refuted.nodes)
 
 
-def test_ctrl_c_stops_a_proof_that_would_not_end():
+def test_ctrl_c_stops_a_proof_that_would_not_end(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     rng = np.random.default_rng(0)
     points, q = np.column_stack([rng.normal(size=(20_000, 3)), np.ones(20_000)]), rng.normal(size=20_000)
     prover, level = (

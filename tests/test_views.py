@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import cvxrelu as cr
-from problems import five_points, values
+from cvxrelu.experiments.problems import five_points
+from problems import values
 
 DAYS = np.datetime64("2024-01-01") + np.arange(0, 200, 5)
 LEVELS = np.abs(np.arange(0, 200, 5) - 60.0)

@@ -104,7 +104,8 @@ def path(
             raise InputError(f"{parameter} is empty")
         convex = options.get("penalty", "l1") == "l1"
         for index in np.argsort(values, kind="stable").tolist() if convex else range(len(values)):
-            solved[index] = fit(X, y, **options, **given | {parameter: float(values[index])})
+            given[parameter] = float(values[index])
+            solved[index] = fit(X, y, **options, **given)
             options["start"] = solved[index].network
     results = tuple(solved[index] for index in range(len(values)))
     notices.warn(next((result for result in results if not result.status.proved), results[0]))

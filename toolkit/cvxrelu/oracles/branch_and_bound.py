@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxrelu.arrays import Floats, group_sums, sizes_of
+from cvxrelu.arrays import Floats, Ints, by_row, group_sums, sizes_of
 from cvxrelu.compiling import in_parallel
 from cvxrelu.oracles.cones import MAX_DEPTH, explore
 from cvxrelu.rounding import TINY, UNIT
 
 MAX_DIMENSION = 10  # beyond it, even the first 2^(D-1) cones gain nothing on the closed form
-_BATCH = 32  # cones searched side by side. It is fixed, so that results do not depend on the cores
-_ALLOWANCE = 400_000  # work on one cone before it reports back, which keeps Ctrl-C prompt
+_HANDS = 32  # lots of cones searched side by side. It is fixed, so that results do not depend on the cores
+_ALLOWANCE = 1_000_000  # work on one lot before it reports back, which keeps Ctrl-C prompt
 _ENOUGH_FOUND = 200
 
 
@@ -88,24 +88,36 @@ class BranchAndBound:
         merged, lipschitz = self._merged(dual)
         size, scale = len(self._metric), lipschitz or 1.0
         half = merged / (2 * scale)  # p is now at most 1 at every vertex, which keeps squares in range
-        whole = half.T @ self._points
+        sizes, negative = sizes_of(half), (half[:, 0] < 0) & (half.shape[1] == 1)
+        order = np.argsort(negative, kind="stable")
+        terms = np.ascontiguousarray(by_row(sizes, self._points)[order].T)
+        directions = np.ascontiguousarray((half / (sizes + (sizes == 0))[:, None])[order].T)
+        given = (terms, directions, int((~negative).sum()), half.T @ self._points, self._metric)
         target = level / scale - self._distortion * self._longest_node
-        # A sum over the data errs by K u, a product with a vertex by D u, and each bisection moves
-        # the cones' common face by at most u. The level's side has the last two of these.
-        margin = 4 * UNIT * (len(dual) + (MAX_DEPTH + 4 * size) * (1 + abs(target))) + TINY
-        fixed = (target, margin, self._bias_limit, int(min(_ALLOWANCE, budget / _BATCH + 1)), (0,) * size)
+        # A sum over the data errs by K u and a product with a vertex by D u. Each bisection errs by u in
+        # the vertex and in every value held there. The level's side has the last two kinds of error.
+        margin = 4 * UNIT * (len(dual) + (2 * MAX_DEPTH + 4 * size) * (1 + abs(target))) + TINY
+        fixed = (target, margin, self._bias_limit, int(min(_ALLOWANCE, budget / _HANDS + 1)), (0,) * size)
 
-        cones = [(np.diag([*signs, 1.0]), 0) for signs in product((1.0, -1.0), repeat=size - 1)]
-        obstacles, work = np.zeros((0, size)), 0
-        while cones and work < budget and len(obstacles) < _ENOUGH_FOUND and not expired():
-            cones.sort(key=lambda cone: cone[1], reverse=len(cones) < 50_000)  # large cones first
-            batch, cones = cones[-_BATCH:], cones[:-_BATCH]
-            for left, depths, found, done in in_parallel(
-                lambda cone: explore(self._points, half, whole, self._metric, cone[0], cone[1], *fixed), batch
-            ):
-                cones += zip(left.copy(), depths.tolist(), strict=True)
-                obstacles, work = np.vstack([obstacles, found]), work + done
-        return Attempt(not cones and not len(obstacles), obstacles @ self._basis, work)
+        def play(hand: Ints) -> tuple[Floats, Ints, Floats, int]:
+            left, levels, begun, found, done = explore(*given, cones[hand], depths[hand], *fixed)
+            return (
+                np.vstack([left, cones[hand[begun:]]]),
+                np.append(levels, depths[hand[begun:]]),
+                found,
+                done,
+            )
+
+        cones = np.array([np.diag([*signs, 1.0]) for signs in product((1.0, -1.0), repeat=size - 1)])
+        depths, obstacles, work = np.zeros(len(cones), dtype=np.intp), np.zeros((0, size)), 0
+        while len(cones) and work < budget and len(obstacles) < _ENOUGH_FOUND and not expired():
+            # Large cones go first, to meet obstacles early, unless too many are open.
+            order = np.argsort(depths if len(cones) < 5000 else -depths, kind="stable")
+            hands = [order[first::_HANDS] for first in range(min(_HANDS, len(cones)))]
+            left, levels, found, done = zip(*in_parallel(play, hands), strict=True)
+            cones, depths = np.concatenate(left), np.concatenate(levels)
+            obstacles, work = np.vstack([obstacles, *found]), work + sum(done)
+        return Attempt(not len(cones) and not len(obstacles), obstacles @ self._basis, work)
 
     def _merged(self, dual: Floats) -> tuple[Floats, float]:
         """Return q on the distinct points, as (K, m), and a Lipschitz constant of p."""

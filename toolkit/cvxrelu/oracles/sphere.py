@@ -13,6 +13,9 @@ from cvxrelu.oracles.ascent import ascend
 from cvxrelu.oracles.branch_and_bound import BranchAndBound
 
 _RANDOM_STARTS = 96
+_QUICK = 3e7  # the work of a first try at the goal
+_MOST_SCOUTS = 4000  # further starts before a longer proof
+_SCOUT_COST = 800  # of the budget, for each start and data point. They then take a twentieth of its time
 _BLOCK = 32  # starts in one compiled call
 
 
@@ -41,12 +44,13 @@ class Sphere:
         self._radii = np.linalg.norm(points, axis=1)
         self._rng = np.random.default_rng(seed)
         self._prover = BranchAndBound(points, metric)
+        self._last_proof = 0.0
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
         """Climb from random nodes, and from and around those `near`. The peak is the closed form."""
         near = np.zeros((0, len(self._metric))) if near is None else near
         spread = 10 ** self._rng.uniform(-2.5, -0.5, (len(near), 1))
-        starts = [near, near + spread * self._rng.normal(size=near.shape), self._random_nodes()]
+        starts = [near, near + spread * self._rng.normal(size=near.shape), self._random_nodes(_RANDOM_STARTS)]
         return self._climb(dual, threshold, np.vstack(starts), self._prover.closed_form(dual))
 
     def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> Pricing:
@@ -54,33 +58,42 @@ class Sphere:
         # A search that is cut short has large cones left, and their bounds are poor. So if the goal is
         # not quickly reached, complete searches at falling levels approach it, as far as they can.
         budget = self._budget if self._prover.worth_trying(self._budget) else 0.0
-        level, share, ratio, last_work = goal, 0.1, 0.6, np.inf
-        while pricing.peak > goal and budget > 0 and not self._expired():
-            attempt = self._prover.attempt(dual, level, share * budget, self._expired)
+        quick = min(budget / 10, _QUICK)
+        level, allowance = goal, max(quick, min(2 * self._last_proof, budget))
+        proved: list[tuple[float, float]] = []
+        scouted = False
+        while pricing.found <= goal < pricing.peak and budget > 0 and not self._expired():
+            if not scouted and (
+                allowance > quick or level > goal
+            ):  # a node that was missed would waste a proof
+                count = int(min(budget / (_SCOUT_COST * len(dual)), _MOST_SCOUTS))
+                pricing, scouted = self._improved(dual, threshold, pricing, self._random_nodes(count)), True
+                continue
+            attempt = self._prover.attempt(dual, level, allowance, self._expired)
             budget -= attempt.work
             if len(attempt.obstacles):
-                starts = np.vstack([pricing.nodes, attempt.obstacles, -attempt.obstacles])
-                pricing = self._climb(dual, threshold, starts, pricing.peak, pricing.found)
-                if pricing.found > goal:
-                    return pricing
+                pricing = self._improved(dual, threshold, pricing, attempt.obstacles, -attempt.obstacles)
             if attempt.proved:
-                pricing, growth = replace(pricing, peak=level), attempt.work / last_work
-                ratio = ratio**2 if 0 < growth < 1.5 else ratio**0.5 if growth > 4 else ratio
-                last_work = attempt.work
-                if last_work * min(growth, 3) > budget:
-                    break
-            elif share == 1 or level > goal:
+                pricing = replace(pricing, peak=level)
+                proved.append((level, attempt.work))
+                self._last_proof = attempt.work if level == goal else self._last_proof
+                level, allowance = max(goal, _next_level(proved, budget)), budget
+            elif level == goal and not proved:  # if even a loose level is costly, no useful one is in reach
+                level, allowance = goal + 0.6 * (pricing.peak - goal), budget / 10
+            else:
                 break
-            excess = ratio * (pricing.peak - goal)
-            level = goal + excess * (excess > goal - pricing.found)
-            # If even the first and loosest level is costly, no useful one is in reach.
-            share = 1.0 if last_work < np.inf or level == goal else share
-        return replace(pricing, exhausted=pricing.peak > goal)
+            if level >= pricing.peak:
+                break
+        return replace(pricing, exhausted=pricing.found <= goal < pricing.peak)
 
-    def _random_nodes(self) -> Floats:
+    def _improved(self, dual: Floats, threshold: float, pricing: Pricing, *starts: Floats) -> Pricing:
+        """Add what climbing from further starts finds."""
+        return self._climb(dual, threshold, np.vstack([pricing.nodes, *starts]), pricing.peak, pricing.found)
+
+    def _random_nodes(self, count: int) -> Floats:
         """Return nodes whose hyperplanes pass through the data, and a few that are uniform."""
-        nodes = self._rng.normal(size=(_RANDOM_STARTS, len(self._metric)))
-        cutting = nodes[_RANDOM_STARTS // 8 :]
+        nodes = self._rng.normal(size=(count, len(self._metric)))
+        cutting = nodes[count // 8 :]
         through = self._points[self._rng.integers(len(self._points), size=(2, len(cutting)))]
         cutting[:, -1] -= np.einsum("ij,ij->i", cutting, 0.9 * through[0] + 0.1 * through[1])
         return nodes
@@ -106,3 +119,15 @@ class Sphere:
         repeats = KDTree(nodes[order]).query_pairs(1e-6, output_type="ndarray")[:, 1]
         order = np.delete(order, repeats)
         return Pricing(nodes[order], values[order], peak, max(found, float(heights.max())))
+
+
+def _next_level(proved: list[tuple[float, float]], budget: float) -> float:
+    """Return a level that should take a few times the last one's work, within the budget; inf if none does.
+
+    The work grows about as a power of 1 / level, which the last two (level, work) pairs give.
+    """
+    level, work = proved[-1]
+    growth, power = min(5.0, 0.5 * budget / work), 4.0
+    if len(proved) > 1:
+        power = float(np.clip(np.log(work / proved[-2][1]) / np.log(proved[-2][0] / level), 2, 20))
+    return level / growth ** (1 / power) if growth > 1.2 else np.inf

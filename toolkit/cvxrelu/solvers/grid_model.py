@@ -11,7 +11,7 @@ from cvxrelu.solvers.problem import Problem
 
 
 class GridLoss:
-    """The squared loss of some `nodes` and the free terms, as a CVXPY model around the present `measure`.
+    """The squared loss of some `nodes` and the free terms, as a CVXPY model. The free terms count from `measure`'s.
 
     Solvers' tolerances are absolute. So weights are measured in a `unit` that follows the data, and
     the loss in alpha times that unit: the model is then the same in any units of y.
@@ -46,7 +46,8 @@ class GridLoss:
         """Return the affine term of the solution."""
         if not self.free.size:
             return self.affine
-        return self.affine + self.unit * (self.sample.free.T @ self.free.value).reshape(self.affine.shape)
+        change: Floats = (self.sample.free.T @ self.free.value).reshape(self.affine.shape)
+        return self.affine + self.unit * change
 
 
 def solve_on_grid(problem: Problem, measure: Measure, violators: Floats, solver: str) -> Measure | None:

@@ -149,8 +149,8 @@ def refine(
 
 def prove_or_refute(oracle: Oracle, iterate: Iterate, pricing: Pricing, goal: float | None) -> Pricing:
     """Prove the goal. Without one, aim just above the largest |p| found, which the proof may raise."""
-    for _ in range(1 if goal else 3):
-        aim = goal or 1.001 * pricing.found
+    for room in (1.001,) if goal else (1.001, 1.001, 1.02, 1.5):
+        aim = goal or room * pricing.found
         pricing = oracle.prove(iterate.dual, iterate.threshold, pricing, aim)
         if pricing.found <= aim:
             break

@@ -18,7 +18,10 @@ class OuterProblem:
         self.problem, self.nodes, sample = problem, nodes, problem.sample
         loss = problem.geometry.least_squares(nodes, sample.targets)
         columns = loss.matrix()
-        self.matrix, self.target = columns[:, : len(nodes)], loss.target[: len(columns)].reshape(len(columns), -1)
+        self.matrix, self.target = (
+            columns[:, : len(nodes)],
+            loss.target[: len(columns)].reshape(len(columns), -1),
+        )
         if len(sample.free):
             free = np.linalg.qr(columns[:, len(nodes) :])[0]
             self.matrix, self.target = (part - free @ (free.T @ part) for part in (self.matrix, self.target))

@@ -43,7 +43,9 @@ class WholeArcs(Reweighting):
             chosen = self._live() if self.every else self._live() & self._promising(iterate, pricing)
             negative, arcs = np.nonzero(chosen)
             if len(arcs):
-                yield solve_on_arcs(circle, self.problem, measure, arcs, 1.0 - 2 * negative, self.solver)
+                yield solve_on_arcs(
+                    circle, self.problem, measure, arcs, np.where(negative, -1.0, 1.0), self.solver
+                )
         if not self.every:
             yield from super().steps(iterate, pricing)
 

@@ -87,7 +87,7 @@ class Frame:
         nodes = self.measure.nodes
         normals = (nodes * self.problem.sample.metric)[None]
         if walls:
-            ends = self.segments.circle.corners.take(self.arcs + ((0,), (1,)), axis=0, mode="wrap")
+            ends = self.segments.circle.corners.take(np.add(self.arcs, [[0], [1]]), axis=0, mode="wrap")
             normals = np.concatenate([normals, ends[:, :, ::-1] * _INWARD])
         distance = np.maximum(np.einsum("snj,nj->sn", normals, nodes) * self.sizes, 0)
         first, second = (normals * step.vectors).transpose(2, 0, 1)

@@ -1,0 +1,73 @@
+"""The data of the two papers' experiments. Each function returns (X, y)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu.arrays import Floats
+
+Points = tuple[Floats, Floats]
+
+
+def ripple() -> Points:
+    """Return exp(-x^2 / 2) |sin(7 sqrt(1 + x^2))| at 1000 even points of [-1, 1]. The paper's alpha is 1e-5."""
+    x = np.linspace(-1, 1, 1000)
+    return x, np.exp(-(x**2) / 2) * np.abs(np.sin(7 * np.sqrt(1 + x**2)))
+
+
+def cusp(size: int = 5000) -> Points:
+    """Return cos(10 (0.001 + x^2)^(1/8)) on [-1, 1], with noise of 0.05. The paper's alpha is 1e-4."""
+    x = np.linspace(-1, 1, size)
+    return x, np.cos(10 * (0.001 + x**2) ** 0.125) + 0.05 * np.random.default_rng(0).standard_normal(size)
+
+
+def square(side: int) -> Floats:
+    """Return the points of an even grid on [-1, 1]^2."""
+    return np.stack(np.meshgrid(*[np.linspace(-1, 1, side)] * 2), axis=-1).reshape(-1, 2)
+
+
+def cone(side: int = 21) -> Points:
+    """Return the distance from (0.1, 0.1) on a `square`. The paper's alpha is 1e-5."""
+    return square(side), np.linalg.norm(square(side) - 0.1, axis=1)
+
+
+def saddle(side: int = 51) -> Points:
+    """Return exp(-|x|^2 / 2) cos(10 x1 x2) on a `square`. The paper's alpha is 1e-5."""
+    X = square(side)
+    return X, np.exp(-(X**2).sum(axis=1) / 2) * np.cos(10 * X.prod(axis=1))
+
+
+def five_points() -> Points:
+    """Return the points on which the second paper trains its networks, at alpha 5e-4."""
+    return np.array([-1.5, -1, 0, 0.25, 2]), np.array([0.7, -0.3, -0.3, 0.4, 0.2])
+
+
+def six_points() -> Points:
+    """Return convex points whose minimum-norm interpolator is not the sparsest."""
+    x = [0, 0.548795921713603, 0.7695369071759162, 1.4092668894788836, 1.9575248035735051, 2.4938190452434963]
+    y = [0, -x[1], -0.6227071974843036, -0.4515847193711947, 0.13895879837965652, 1.0651145778476516]
+    return np.array(x), np.array(y)
+
+
+def eleven_points() -> Points:
+    """Return points with convex, affine and concave parts, to three decimals of the paper's."""
+    x = [-3.361, -2.589, -1.907, -0.993, -0.022, 0.632, 1.573, 1.83, 2.726, 3.708, 4.548]
+    return from_slopes(x, [-1.288, -0.465, 0.254, 0.254, 0.254, 0.764, 1.68, 2.569, 1.959, 1.018])
+
+
+def convex_points(rng: np.random.Generator, size: int = 35) -> Points:
+    """Return random convex points: x from -4 and the slope from 0, both in steps uniform on [0.2, 2]."""
+    x = -4 + np.append(0, np.cumsum(rng.uniform(0.2, 2, size - 1)))
+    return from_slopes(x, np.append(0, np.cumsum(rng.uniform(0.2, 2, size - 2))))
+
+
+def from_slopes(x: ArrayLike, slopes: ArrayLike) -> Points:
+    """Return the points that start at height 0, and whose chords have these slopes."""
+    return np.array(x, dtype=float), np.append(0, np.cumsum(np.diff(x) * np.asarray(slopes)))
+
+
+def smooth(rows: int, inputs: int) -> Points:
+    """Return Gaussian inputs in any dimension, and a noisy standardised target. It is in neither paper."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, inputs))
+    y = np.sin(X[:, 0]) + np.abs(X[:, 1:].sum(axis=1)) / 2 + 0.1 * rng.normal(size=rows)
+    return X, (y - y.mean()) / y.std()

@@ -18,15 +18,14 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.has-package
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/reference.py
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/kinks.py
+bench: $(VENV)/.has-bench
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks $(TABLES)
 
 $(VENV)/.has-package: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.has-test $(VENV)/.has-lint: $(VENV)/.has-%: $(VENV)/.has-package
+$(VENV)/.has-test $(VENV)/.has-lint $(VENV)/.has-bench: $(VENV)/.has-%: $(VENV)/.has-package
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

@@ -1,17 +1,17 @@
-"""How often the command's default finds exactly the kinks of a noisy broken line. Prints a table."""
+"""How often the command's default finds exactly the kinks of a noisy broken line."""
 
 import contextlib
 import io
 import json
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measuring import Table
 from cvxrelu.cli import main
 
-SHAPES = {
+SHAPES: dict[str, tuple[list[float], list[float]]] = {
     "zigzag": ([0, 0.25, 0.5, 0.75, 1], [0, 1, 0, 1, 0]),
     "line": ([0, 1], [0, 1]),
     "hinge": ([0, 0.7, 1], [0, 0, 1]),
@@ -30,10 +30,12 @@ def finds(knots: list[float], heights: list[float], seed: int, path: Path) -> bo
     return code == 0 and len(json.loads(out.getvalue())["kinks"]) == len(knots) - 2
 
 
-if __name__ == "__main__":
-    print("| shape | kinks | seeds of 100 |\n|---|---|---|")
+def table() -> Table:
+    yield "shape", "kinks", "seeds of 100"
     with tempfile.TemporaryDirectory() as folder:
-        for name in sys.argv[1:] or SHAPES:
-            knots, heights = SHAPES[name]
-            count = sum(finds(knots, heights, seed, Path(folder, "data.csv")) for seed in range(100))
-            print(f"| {name} | {len(knots) - 2} | {count} |", flush=True)
+        for name, (knots, heights) in SHAPES.items():
+            yield (
+                name,
+                len(knots) - 2,
+                sum(finds(knots, heights, seed, Path(folder, "data.csv")) for seed in range(100)),
+            )

@@ -1,0 +1,40 @@
+"""Print the tables of docs/figures.md, and draw build/gap-against-time.png."""
+
+import argparse
+import os
+import platform
+from importlib.metadata import version
+
+from benchmarks import kinks, loading, peers, reach, targets
+
+TABLES = {
+    "peers": peers.table,
+    "targets": targets.table,
+    "reach": reach.table,
+    "loading": loading.table,
+    "kinks": kinks.table,
+}
+PACKAGES = ("cvxpy", "clarabel", "numpy", "numba", "scikit-learn", "skglm", "celer", "pwlf")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(TABLES)}; by default all")
+    names = parser.parse_args().tables or list(TABLES)
+    if unknown := set(names) - set(TABLES):
+        parser.error(f"no table is named {unknown.pop()}")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    print(", ".join(f"{name} {version(name)}" for name in PACKAGES))
+    for name in names:
+        print(f"\n{name}\n")
+        for index, row in enumerate(TABLES[name]()):
+            print(
+                "|",
+                " | ".join(map(str, row)),
+                "|" + ("\n" + "|---" * len(row) + "|") * (index == 0),
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

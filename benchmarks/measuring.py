@@ -1,0 +1,58 @@
+"""Time a job and take its peak memory, in a process of its own."""
+
+import math
+import re
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from joblib.externals.loky import ProcessPoolExecutor
+
+Table = Iterator[tuple[object, ...]]
+"""The heading, and then the rows."""
+
+_REPEATS, _REPEAT_SECONDS = 5, 10
+
+
+class Measured(NamedTuple):
+    """What a job returned, its least time, the memory that it added at its peak, and the time of the warm-up."""
+
+    value: Any
+    seconds: float
+    peak_bytes: float
+    warm_up: float
+
+
+def measure(job: Callable[[], object], warm_up: Callable[[], object], **environment: str) -> Measured:
+    """Run `warm_up` to load and compile, and then `job`: up to five times, while ten seconds have not passed."""
+    with ProcessPoolExecutor(1, env={"OPENBLAS_NUM_THREADS": "1", **environment}) as process:
+        measured: Measured = process.submit(_measure, job, warm_up).result()
+    return measured
+
+
+def _measure(job: Callable[[], object], warm_up: Callable[[], object]) -> Measured:
+    warnings.simplefilter("ignore")  # the tables show how far each answer got
+    loading = _timed(warm_up)[1]
+    before = _memory("VmRSS", reset=True)
+    value, seconds = _timed(job)
+    peak, times = _memory("VmHWM") - before, [seconds]
+    while len(times) < _REPEATS and sum(times) < _REPEAT_SECONDS:
+        times.append(_timed(job)[1])
+    return Measured(value, min(times), peak, loading)
+
+
+def _timed(job: Callable[[], object]) -> tuple[object, float]:
+    start = time.perf_counter()
+    return job(), time.perf_counter() - start
+
+
+def _memory(field: str, reset: bool = False) -> float:
+    """Return the resident memory or its peak, which count a solver's own allocations too. It needs Linux."""
+    try:
+        if reset:
+            Path("/proc/self/clear_refs").write_text("5")
+        return 1024.0 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    except OSError:
+        return math.nan

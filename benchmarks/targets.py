@@ -1,0 +1,154 @@
+"""The speed targets. Each is a ratio of two measurements of one run."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import cvxrelu as cr
+from benchmarks import loading, peers
+from benchmarks.measuring import Measured, Table, measure
+from benchmarks.scoring import score
+from cvxrelu.experiments import problems
+from cvxrelu.oracles.branch_and_bound import BranchAndBound
+
+AUTHORS_OBJECTIVE = 1.8233536e-4  # on ripple at gamma = 1
+
+
+def table() -> Table:
+    yield "work", "measured", "ratio", "target", "met"
+    for group in (_against_b, _large, _cores, _free_knots, _taut, _path, _start):
+        yield from group()
+
+
+def _row(
+    work: str, measured: str, ratio: float, sense: str, target: float, sound: bool = True
+) -> tuple[str, ...]:
+    """A target is met only by an answer that is `sound`: proved, or as good as was asked."""
+    met = sound and (ratio <= target if sense == "≤" else ratio >= target)
+    return work, measured, f"{ratio:.3g}", f"{sense} {target:g}", "yes" if met else "**no**"
+
+
+def _fit(X: Any, y: Any, *alpha: float, **options: Any) -> Measured:
+    return measure(partial(cr.fit, X, y, *alpha, **options), partial(peers.warm_up, X, y))
+
+
+def _against_b() -> Table:
+    b = peers.theirs("ripple", "CVXPY by hand").seconds
+    concave = _fit(*peers.data("ripple"), penalty="mixed_log", gamma=1)
+    for work, run, target in (
+        ("ripple, l1 to 1e-8", peers.ours("ripple"), 20),
+        ("the same by grid alone", peers.ours("ripple", method="grid"), 5),
+        ("ripple, mixed log at gamma 1", concave, 5),
+        ("cusp, l1 to 1e-8", peers.ours("cusp"), 30),
+        ("cone, l1 to 1e-6", peers.ours("cone"), 5),
+        ("saddle, l1 to 1e-6", _fit(*problems.saddle(), 1e-5), 0.5),
+    ):
+        sound = run.value.status.proved and (run is not concave or run.value.objective <= AUTHORS_OBJECTIVE)
+        yield _row(f"{work}: B over its time", f"{run.seconds:.2f} s", b / run.seconds, "≥", target, sound)
+
+
+def _large() -> Table:
+    runs = []
+    for size in (100_000, 1_000_000):
+        order = np.random.default_rng(0).permutation(size)
+        x, y = (column[order] for column in problems.cusp(size))
+        runs.append(_fit(x, y, 1e-4))
+    (small, large), sort = runs, measure(partial(np.argsort, x), list)
+    sound = all(run.value.status.proved for run in runs)
+    times = f"{large.seconds:.2f} s, {sort.seconds:.3f} s"
+    yield _row(
+        "cusp, 1,000,000 shuffled rows, over `np.argsort`",
+        times,
+        large.seconds / sort.seconds,
+        "≤",
+        100,
+        sound,
+    )
+    yield _row("its bytes a row", f"{large.peak_bytes / 1e6:.0f} MB", large.peak_bytes / len(x), "≤", 400)
+    yield _row(
+        "its time over that of 100,000 rows", f"{small.seconds:.2f} s", large.seconds / small.seconds, "≤", 13
+    )
+    yield _row(
+        "its memory, likewise",
+        f"{small.peak_bytes / 1e6:.0f} MB",
+        large.peak_bytes / small.peak_bytes,
+        "≤",
+        13,
+    )
+
+
+def _cores() -> Table:
+    X, y = problems.smooth(2000, 3)
+    certificate = cr.fit(X, y, 1e-3).certificate
+    prover = BranchAndBound(np.column_stack([X, np.ones(len(X))]), np.ones(4))
+    prove = partial(prover.attempt, certificate.dual, certificate.peak, np.inf, bool)
+    one, two = (measure(prove, prove, NUMBA_NUM_THREADS=cores) for cores in "12")
+    times = f"{one.seconds:.2f} s, {two.seconds:.2f} s"
+    yield _row("a proof on one core, over two", times, one.seconds / two.seconds, "≥", 1.7, two.value.proved)
+
+
+def _free_knots() -> Table:
+    X, y, alpha = peers.data("ripple")
+    ours = _fit(X, y, max_width=7, refit=True, penalty="log", skip=True)
+    theirs = peers.theirs("ripple", "pwlf fit")
+    error, goal = (score(network, X, y, alpha).rmse for network in (ours.value.refitted, theirs.value))
+    measured = f"{ours.seconds:.2f} s at {error / goal:.4f} of its error"
+    yield _row(
+        "pwlf's `fit(8)` over our 7 kinks",
+        measured,
+        theirs.seconds / ours.seconds,
+        "≥",
+        30,
+        error <= 1.001 * goal,
+    )
+
+
+def _taut() -> Table:
+    def run(size: int, method: str, **options: Any) -> Measured:
+        x = np.linspace(-1, 1, size)
+        solve = partial(cr.interpolate, method=method, **options)
+        return measure(partial(solve, x, x**2), partial(solve, *problems.five_points()))
+
+    small, large, dp = run(10_000, "taut"), run(1_000_000, "taut"), run(10_000, "dp", grid=100)
+    times = f"{dp.seconds:.2f} s, {small.seconds:.3f} s"
+    yield _row("`dp` with 100 slopes over `taut`, 10,000 points", times, dp.seconds / small.seconds, "≥", 50)
+    growth = large.seconds / small.seconds / 100
+    yield _row(
+        "`taut`'s time a point, 1,000,000 over 10,000",
+        f"{large.seconds:.2f} s",
+        growth,
+        "≤",
+        1.3,
+        large.value.status.proved,
+    )
+
+
+def _path() -> Table:
+    X, y, alpha = peers.data("cusp")
+    alphas = np.geomspace(cr.path(X, y, points=1).values[0], alpha, 30)
+    path, single = measure(partial(cr.path, X, y, alphas), partial(peers.warm_up, X, y)), _fit(X, y, alpha)
+    times, sound = (
+        f"{path.seconds:.2f} s, {single.seconds:.2f} s",
+        all(fit.status.proved for fit in path.value),
+    )
+    yield _row(
+        "30 alphas on cusp, down to 1e-4, over one fit there",
+        times,
+        path.seconds / single.seconds,
+        "≤",
+        10,
+        sound,
+    )
+
+
+def _start() -> Table:
+    numpy = loading.seconds("-c", "import numpy")
+    for work, arguments in (
+        ("import cvxrelu", ("-c", "import cvxrelu")),
+        ("cvxrelu --help", ("-m", "cvxrelu", "--help")),
+    ):
+        seconds = loading.seconds(*arguments)
+        yield _row(
+            f"`{work}` over `import numpy`", f"{seconds:.3f} s, {numpy:.3f} s", seconds / numpy, "≤", 2
+        )

@@ -79,9 +79,9 @@ def _large() -> Table:
 
 
 def _cores() -> Table:
-    X, y = problems.smooth(2000, 3)
-    certificate = cr.fit(X, y, 1e-3).certificate
-    prover = BranchAndBound(np.column_stack([X, np.ones(len(X))]), np.ones(4))
+    X, y = problems.smooth(2000, 4)
+    certificate = cr.fit(X, y, 1e-3, proof_budget=1e10).certificate
+    prover = BranchAndBound(np.column_stack([X, np.ones(len(X))]), np.ones(5))
     prove = partial(prover.attempt, certificate.dual, certificate.peak, np.inf, bool)
     one, two = (measure(prove, prove, NUMBA_NUM_THREADS=cores) for cores in "12")
     times = f"{one.seconds:.2f} s, {two.seconds:.2f} s"

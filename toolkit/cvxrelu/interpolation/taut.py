@@ -129,17 +129,19 @@ def _funnel(x: list[float], y: list[float], side: float) -> list[int]:
     """
     path: list[int] = []
     own, other = deque([0]), deque([0])
-
-    def left_of(a: int, b: int, c: int) -> float:
-        return (x[b] - x[a]) * (y[c] - y[b]) - (y[b] - y[a]) * (x[c] - x[b])
-
-    for joint in range(1, len(x)):
-        while len(own) > 1 and side * left_of(own[-2], own[-1], joint) >= 0:
+    for joint, (u, v) in enumerate(zip(x[1:], y[1:], strict=True), start=1):
+        while len(own) > 1:  # the tests are cross products, written out since a call would take as long
+            a, b = own[-2], own[-1]
+            if side * ((x[b] - x[a]) * (v - y[b]) - (y[b] - y[a]) * (u - x[b])) < 0:
+                break
             own.pop()
-        if len(own) == 1:
-            while len(other) > 1 and side * left_of(other[0], other[1], joint) > 0:
+        else:
+            while len(other) > 1:
+                a, b = other[0], other[1]
+                if side * ((x[b] - x[a]) * (v - y[b]) - (y[b] - y[a]) * (u - x[b])) <= 0:
+                    break
                 other.popleft()
-                path.append(other[0])
+                path.append(b)
             own[0] = other[0]
         own.append(joint)
         own, other, side = other, own, -side

@@ -1,5 +1,6 @@
 """What the other tables leave out: imports and compilation."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,8 +14,9 @@ from cvxrelu.experiments import problems
 
 
 def seconds(*arguments: str) -> float:
-    """Return the least time of a new Python process with these arguments."""
-    run = partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True)
+    """Return the least time of a new Python process with these arguments, once its bytecode is cached."""
+    caching = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    run = partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True, env=caching)
     return min(timeit.repeat(run, number=1, repeat=15))
 
 

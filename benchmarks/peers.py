@@ -14,6 +14,7 @@ from benchmarks.measuring import Measured, Table, measure
 from benchmarks.scoring import score
 from cvxrelu.arrays import Floats
 from cvxrelu.experiments import problems
+from cvxrelu.notices import quietly
 
 
 class Peer(NamedTuple):
@@ -71,7 +72,10 @@ def theirs(problem: str, name: str, effort: int | None = None) -> Measured:
 @cache
 def _bound(problem: str, **free: Any) -> float:
     """Return a proven bound that is much tighter than the fits which it judges."""
-    return cr.fit(*data(problem), tol=PROBLEMS[problem][1] / 10, **free).lower_bound
+    X, y, alpha = data(problem)
+    method, tol = ("socp", 1e-10) if X.shape[1] == 1 else ("auto", 1e-7)
+    with quietly():
+        return cr.fit(X, y, alpha, tol=tol, method=method, **free).lower_bound
 
 
 def _suboptimality(problem: str, network: cr.Network, **free: Any) -> float:

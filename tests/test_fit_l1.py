@@ -1,5 +1,7 @@
 """The convex fit, against reference values and the one-shot SOCP."""
 
+import subprocess
+import sys
 import tracemalloc
 
 import cvxpy as cp
@@ -55,6 +57,16 @@ def test_the_method_decides_whether_cones_are_solved(method, cones, monkeypatch)
     monkeypatch.setattr(conic, "solve", lambda model, *rest: (seen.append(model), solve(model, *rest))[1])
     assert cr.fit(*(column[::5] for column in ripple()), 1e-5, method=method).status == "optimal"
     assert any(not model.is_qp() for model in seen) == cones
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_thousands_of_cones_take_little_memory():
+    """CVXPY's compiled code allocates where tracemalloc cannot see."""
+    code = (
+        "import cvxrelu as cr; cr.fit(*cr.experiments.problems.ripple(), 1e-5, method='socp');"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    )
+    assert int(subprocess.check_output([sys.executable, "-c", code])) < 800_000  # kB
 
 
 @pytest.mark.parametrize(

@@ -263,6 +263,14 @@ def test_a_plain_problem_is_refused(use, solver):
         cp.Problem(cp.Minimize(use(cr.NetworkVariable(1)))).solve(solver=solver)
 
 
+@pytest.mark.parametrize("options", [{}, {"ignore_dpp": True}, {"canon_backend": "SCIPY"}])
+@pytest.mark.parametrize("top", [-1, 1], ids=["infeasible", "unbounded"])
+def test_a_plain_problem_without_a_solution_is_refused_too(top, options):
+    f = cr.NetworkVariable(1)
+    with pytest.raises(cr.InputError, match=r"write cvxrelu\.Problem"):
+        cp.Problem(cp.Minimize(f(1)), [f(0) >= 0, f(0) <= top]).solve(solver="CLARABEL", **options)
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [

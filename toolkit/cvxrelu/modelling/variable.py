@@ -109,6 +109,13 @@ class Placeholder(cp.Variable):  # type: ignore[misc]
 
     @property
     def canonical_form(self) -> NoReturn:
+        self._refuse()
+
+    def save_value(self, *_: object) -> NoReturn:
+        """Not every backend of CVXPY asks for the canonical form, but every solve ends here."""
+        self._refuse()
+
+    def _refuse(self) -> NoReturn:
         raise InputError(
             f"{self.name()} belongs to a NetworkVariable, which a plain cvxpy.Problem would take for free "
             "numbers; write cvxrelu.Problem(objective, constraints) instead"

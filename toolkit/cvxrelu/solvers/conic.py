@@ -177,7 +177,10 @@ def _compiled(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            data, chain, inverse = problem.get_problem_data(solver, ignore_dpp=True, solver_opts=options)
+            # The backend that CVXPY 1.10 would choose takes time and memory quadratic in the number of cones.
+            data, chain, inverse = problem.get_problem_data(
+                solver, ignore_dpp=True, canon_backend="SCIPY", solver_opts=options
+            )
         except cp.SolverError as error:
             raise InputError(f"solver {solver} cannot take this model; use CLARABEL") from error
         yield data, call, unpack

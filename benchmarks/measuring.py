@@ -13,7 +13,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 Table = Iterator[tuple[object, ...]]
 """The heading, and then the rows."""
 
-_REPEATS, _REPEAT_SECONDS = 5, 10
+_REPEATS, _REPEAT_SECONDS = 25, 10
 
 
 class Measured(NamedTuple):
@@ -26,7 +26,7 @@ class Measured(NamedTuple):
 
 
 def measure(job: Callable[[], object], warm_up: Callable[[], object], **environment: str) -> Measured:
-    """Run `warm_up` to load and compile, and then `job`: up to five times, while ten seconds have not passed."""
+    """Run `warm_up` to load and compile, and then `job`: up to 25 times, while ten seconds have not passed."""
     with ProcessPoolExecutor(1, env={"OPENBLAS_NUM_THREADS": "1", **environment}) as process:
         measured: Measured = process.submit(_measure, job, warm_up).result()
     return measured

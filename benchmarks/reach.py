@@ -16,7 +16,7 @@ def table() -> Table:
         fit, first = partial(cr.fit, X, y, 1e-3), partial(warm_up, X, y)
         run = default = measure(fit, first)
         if not default.value.status.proved:
-            run = measure(partial(fit, time_limit=60, proof_budget=1e10), first)
+            run = measure(partial(fit, time_limit=60, proof_budget=1e11), first)
         result, plain = run.value, (f"{default.value.gap:.1e}", f"{default.seconds:.1f}")
         yield (
             inputs,

@@ -94,8 +94,8 @@ class LeastSquares(ABC):
             (others, rows, entries),
         ]
         system = assemble(blocks, (total + states, total + states)).tocsc()
-        try:
-            solution = splu(system).solve(np.append(force, np.zeros(2 * len(self.scale))))
+        try:  # the factors are too sparse for panels or supernodes to pay
+            solution = splu(system, relax=1, panel_size=1).solve(np.append(force, np.zeros(2 * states)))
         except RuntimeError:  # singular
             return None
         return np.asarray(solution[: len(force)])

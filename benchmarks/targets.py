@@ -126,7 +126,7 @@ def _taut() -> Table:
 
 def _path() -> Table:
     X, y, alpha = peers.data("cusp")
-    alphas = np.geomspace(cr.path(X, y, points=1).values[0], alpha, 30)
+    alphas = np.geomspace(cr.path(X, y, n_alphas=1).values[0], alpha, 30)
     path, single = measure(partial(cr.path, X, y, alphas), partial(peers.warm_up, X, y)), _fit(X, y, alpha)
     times, sound = (
         f"{path.seconds:.2f} s, {single.seconds:.2f} s",

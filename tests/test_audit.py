@@ -43,7 +43,7 @@ def test_the_interval_holds_the_true_excess():
 
 
 def test_without_a_proof_the_verdict_is_undecided():
-    problem = cr.experiments.planted_problem(12, 2, inputs=2)
+    problem = cr.experiments.planted_problem(12, 2, n_inputs=2)
     report = cr.audit(problem.network, problem.X, problem.y, problem.alpha, proof_budget=1)
     assert (report.verdict, report.status) == ("undecided", "proof_limit")
 

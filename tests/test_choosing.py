@@ -27,7 +27,7 @@ def tent(seed=0):
 
 def test_each_point_of_a_path_is_the_certified_optimum():
     x, y = five_points()
-    fits = cr.path(x, y, points=6)
+    fits = cr.path(x, y, n_alphas=6)
     assert (fits.widths[0], cr.fit(x, y, 0.9 * fits.values[0]).network.width) == (0, 1)
     assert [result.objective for result in fits] == pytest.approx(
         [one_shot.fit_optimum(x, y, a) for a in fits.values], rel=2e-6

@@ -134,3 +134,11 @@ def test_several_inputs_are_found_again_by_name(run):
     predicted = json.loads(run("predict fit.json new.csv --json")[1])["predictions"]
     assert predicted == cr.load("fit.json").network([[1990, 3]]).tolist()
     assert "choose among 'year', 'month'" in run("interpolate data/elnino.csv")[2]
+
+
+def test_the_method_is_passed_on_or_refused_in_the_commands_own_words(capsys):
+    fit = ["fit", "data/nile.csv", "--alpha", "0.001", "--method", "socp"]
+    assert main([*fit, "--out", "fit.json"]) == 0
+    assert cr.load("fit.json").settings.method == "socp"
+    assert main([*fit, "--penalty", "log"]) == 2
+    assert "--method socp needs the l1 penalty" in capsys.readouterr().err

@@ -52,9 +52,7 @@ def test_solvers_of_ones_own():
     net = cr.Network([1, -1], [0, -1], [0.2, 2])
     true = objective(net, x, y, 5e-4)
     solvers = {"honest": lambda *_: (net, true), "arrays": lambda *_: ([1, -1], [0, -1], [0.2, 2])}
-    table = cr.crosscheck(
-        x, y, 5e-4, solvers=solvers | {"broken": lambda *_: 1 / 0, "empty": lambda *_: None}
-    )
+    table = cr.crosscheck(x, y, 5e-4, routes=solvers | {"broken": lambda *_: 1 / 0, "empty": lambda *_: None})
     honest, arrays, broken, empty = table.rows[-4:]
     assert honest.objective == arrays.objective == pytest.approx(true)
     assert honest.gap == pytest.approx(1 - 4.013369646e-3 / true)
@@ -63,12 +61,12 @@ def test_solvers_of_ones_own():
         None,
         True,
     )
-    assert not cr.crosscheck(x, y, 5e-4, solvers={"boastful": lambda *_: (net, true / 2)}).consistent
+    assert not cr.crosscheck(x, y, 5e-4, routes={"boastful": lambda *_: (net, true / 2)}).consistent
 
 
 def test_a_network_that_misses_the_points_has_no_gap():
     table = cr.crosscheck(
-        *six_points(), task="interpolate", solvers={"flat": lambda *_: cr.Network([], [], [])}
+        *six_points(), task="interpolate", routes={"flat": lambda *_: cr.Network([], [], [])}
     )
     assert [row.objective for row in table.rows[:-1]] == pytest.approx([4.323780958] * 5)
     assert (table.rows[-1].gap, table.consistent) == (np.inf, True)
@@ -80,7 +78,7 @@ def test_a_network_that_misses_the_points_has_no_gap():
         ({"alpha": -1}, "alpha"),
         ({"loss": "huber"}, "got 'loss'"),
         ({"task": "interpolate", "alpha": 1}, "got 'alpha'"),
-        ({"solvers": [len]}, "must map names"),
+        ({"routes": [len]}, "must map names"),
     ],
 )
 def test_bad_input_is_an_error_and_not_a_row(options, message):
@@ -116,7 +114,10 @@ def test_a_planted_optimum_is_the_one_shot_socps(seed):
 
 @pytest.mark.parametrize("inputs", [2, 3, 12])
 def test_a_planted_dual_is_feasible_in_any_dimension(inputs):
-    problem, rng = cr.experiments.planted_problem(15, 3, inputs=inputs, alpha=1e-3), np.random.default_rng(0)
+    problem, rng = (
+        cr.experiments.planted_problem(15, 3, n_inputs=inputs, alpha=1e-3),
+        np.random.default_rng(0),
+    )
     nodes = problem.network.nodes.repeat(2000, axis=0)
     nodes += rng.normal(size=nodes.shape) * 10 ** rng.uniform(-3, 1, (len(nodes), 1))
     p = (

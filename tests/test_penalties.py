@@ -49,7 +49,7 @@ def test_prox_is_the_global_minimiser(name, step):
     ).all()
 
 
-class Arctan(cr.Penalty):
+class Arctan(cr.penalties.Penalty):
     def value(self, t):
         return np.arctan(t)
 

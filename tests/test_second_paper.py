@@ -151,10 +151,7 @@ def test_neurons_that_cancel_cost_nothing_and_a_smooth_function_costs_its_variat
 
 
 def large_kinks(network):
-    """Count the kinks within the data that carry weight, pooling those closer than 0.02."""
-    jumps = np.abs(network.inner[:, 0] * network.outer)
-    kinks = np.sort(-(network.bias / network.inner[:, 0])[jumps > 2e-3])
-    return np.count_nonzero(np.diff(kinks[(kinks > -1.5) & (kinks < 2)], prepend=-9) > 0.02)
+    return len(cr.experiments.main_kinks(network, -1.5, 2))
 
 
 @pytest.mark.parametrize("skip", [False, True])

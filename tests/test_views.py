@@ -88,3 +88,11 @@ def test_each_export_is_the_same_function(network):
     np.testing.assert_allclose(cr.exports.to_mlp(network).predict(X), expected, atol=1e-10)
     if network.n_inputs == 1:
         np.testing.assert_allclose(cr.exports.to_ppoly(network)(X[:, 0]), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("alpha", [0.01, 0.02, 0.03, 0.07])
+def test_a_printed_bound_is_still_a_bound(alpha):
+    result = cr.fit([-1, 0, 1, 3], [1, 0, 1, 0], alpha)
+    for shown in (result, result.certificate):
+        printed = float(repr(shown).split("lower_bound=")[1].split(",")[0])
+        assert result.lower_bound * (1 - 1e-7) < printed <= result.lower_bound

@@ -3,12 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cvxrelu import exports, losses, penalties
-from cvxrelu.certificate import Certificate, LocalCertificate
+from cvxrelu import dates, exports, losses, penalties
 from cvxrelu.errors import ConvergenceWarning, CvxreluError, InputError, ProofError, ScaleWarning
 from cvxrelu.network import Network
-from cvxrelu.penalties import Penalty
-from cvxrelu.result import Result, Round, Status, load
+from cvxrelu.result import Result, Status, load
 from cvxrelu.shapes import Shape
 
 if TYPE_CHECKING:
@@ -22,23 +20,20 @@ if TYPE_CHECKING:
     from cvxrelu.verification import verify
 
 __all__ = [
-    "Certificate",
     "ConvergenceWarning",
     "CvxreluError",
     "InputError",
-    "LocalCertificate",
     "Network",
     "NetworkVariable",
-    "Penalty",
     "Problem",
     "ProofError",
     "Result",
-    "Round",
     "ScaleWarning",
     "Shape",
     "Status",
     "audit",
     "crosscheck",
+    "dates",
     "experiments",
     "exports",
     "fit",

@@ -102,12 +102,12 @@ class Certificate:
 
     def __repr__(self) -> str:
         local = "" if self.local is None else f", local conditions {'hold' if self.local.holds else 'fail'}"
-        return f"Certificate(lower_bound={self.lower_bound:.10g}, basis={self.basis!r}{local})"
+        return f"Certificate(lower_bound={rounded_down(self.lower_bound)}, basis={self.basis!r}{local})"
 
 
-def rounded_down(bound: float) -> str:
-    """Print ten digits of a lower bound so that it is still one."""
-    return f"{Context(prec=10, rounding=ROUND_FLOOR).create_decimal(bound):g}"
+def rounded_down(bound: float, digits: int = 10) -> str:
+    """Print a lower bound so that it is still one."""
+    return f"{Context(prec=digits, rounding=ROUND_FLOOR).create_decimal(bound):g}"
 
 
 def relative_gap(objective: float, lower_bound: float, floor: float) -> float:

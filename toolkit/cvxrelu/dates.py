@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from cvxrelu.arrays import Floats
 
+__all__ = ["as_dates"]
+
 _EPOCH, _DAY = np.datetime64(0, "us"), np.timedelta64(1, "D")
 
 

@@ -11,6 +11,8 @@ from cvxrelu import checks
 from cvxrelu.arrays import Floats
 from cvxrelu.errors import InputError
 
+__all__ = ["Absolute", "Hinge", "Huber", "Logistic", "Quantile", "Squared"]
+
 
 class Loss(ABC):
     """A convex, nonnegative l(f, y) of a network's value f and a target y.

@@ -11,6 +11,8 @@ from cvxrelu import checks
 from cvxrelu.arrays import Floats
 from cvxrelu.errors import InputError
 
+__all__ = ["L1", "MCP", "SCAD", "Log", "MixedLog", "MixedMCP", "Penalty", "Rational"]
+
 
 class Penalty(ABC):
     """A concave, nondecreasing phi on t >= 0, with phi(0) = 0 and phi'(0) = 1.
@@ -280,7 +282,9 @@ def resolve(penalty: str | Penalty, gamma: float | None, unit: float) -> Penalty
         _check_shape(penalty, unit)
         return penalty
     if not isinstance(penalty, str):
-        raise InputError(f"penalty must be a name or an instance of cvxrelu.Penalty, got {penalty!r}")
+        raise InputError(
+            f"penalty must be a name or an instance of cvxrelu.penalties.Penalty, got {penalty!r}"
+        )
     name = checks.one_of(penalty, "penalty", NAMES)
     if gamma == 0:  # every family tends to l1
         return L1()

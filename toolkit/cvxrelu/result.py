@@ -325,7 +325,7 @@ class Result:
     def __repr__(self) -> str:
         return (
             f"Result(status={self.status}, width={self.solution.width}, objective={self.objective:.8g}, "
-            f"lower_bound={self.lower_bound:.8g}, gap={self.gap:.2g})"
+            f"lower_bound={rounded_down(self.lower_bound, 8)}, gap={self.gap:.2g})"
         )
 
 

@@ -57,7 +57,7 @@ def crosscheck(
     alpha: float | None = None,
     *,
     task: str = "fit",
-    solvers: Mapping[str, Callable[..., Any]] | None = None,
+    routes: Mapping[str, Callable[..., Any]] | None = None,
     tol: float = 1e-6,
     callback: Callable[[str], object] | None = None,
     **options: Any,
@@ -70,8 +70,8 @@ def crosscheck(
         As in `fit`.
     task : str
         "fit" for least squares, or "interpolate".
-    solvers : dict, optional
-        Your own routes by name. Each is called as solver(X, y, alpha), with X of shape (K, d) and in the
+    routes : dict, optional
+        Your own routes by name. Each is called as route(X, y, alpha), with X of shape (K, d) and in the
         problem's units; for an interpolation alpha is None. It returns anything that `audit` accepts,
         or a pair of that and the objective that it claims.
     callback : callable, optional
@@ -89,9 +89,9 @@ def crosscheck(
     checks.one_of(task, "task", _OPTIONS)
     for name in (*options, *["alpha"] * (alpha is not None and task != "fit")):
         checks.one_of(name, f"an option of a cross-check of {task}", _OPTIONS[task])
-    solvers = solvers or {}
-    if not isinstance(solvers, Mapping) or not all(map(callable, solvers.values())):
-        raise InputError(f"solvers must map names to functions of (X, y, alpha), got {solvers!r}")
+    routes = routes or {}
+    if not isinstance(routes, Mapping) or not all(map(callable, routes.values())):
+        raise InputError(f"routes must map names to functions of (X, y, alpha), got {routes!r}")
     solve = partial(interpolate, X, y, tol=tol, **options)
     if task == "fit":
         options.setdefault("time_limit", 60.0)
@@ -118,7 +118,7 @@ def crosscheck(
     assert first.result is not None
     for name in filter(conic.is_installed, _CONIC if task == "fit" else ()):
         attempt(f"{name} alone", partial(_alone, first.result, name, options["time_limit"] or math.inf))
-    for name, function in solvers.items():
+    for name, function in routes.items():
         attempt(str(name), partial(_theirs, first.result, function))
 
     results = [claim.result for _, claim, _ in outcomes if isinstance(claim, _Claim) and claim.result]

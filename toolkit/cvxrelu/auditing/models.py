@@ -163,11 +163,12 @@ def _state_dict(state: Mapping[Any, Any], inputs: int, notes: tuple[str, ...]) -
             "layer, between two Linear layers, can be audited"
         )
     inner, outer = (checks.matrix(_array(state[f"{layer}weight"]), f"{layer}weight") for layer in layers)
+    # Declared in the other order.
     if (
         inner.shape[1] == len(outer)
         and outer.shape[1] == inputs
         and (inner.shape[1], outer.shape[1]) != (inputs, len(inner))
-    ):  # declared in the other order
+    ):
         inner, outer, layers = outer, inner, layers[::-1]
     bias, intercept = (_array(state.get(f"{layer}bias")) for layer in layers)
     if bias is None:

@@ -89,9 +89,8 @@ class Solver:
                 )
             else:
                 side = -np.sign(first := imbalance(np.zeros(())))
-                end = (
-                    1.001 * side * min(1, np.sqrt(2 * best[0].objective / alpha))
-                )  # b alone costs no more than that J
+                # b alone costs no more than that J.
+                end = 1.001 * side * min(1, np.sqrt(2 * best[0].objective / alpha))
                 with contextlib.suppress(ValueError):  # inexact fits may show no change of sign
                     brentq(
                         lambda b: imbalance(b) if b else first,

@@ -53,7 +53,8 @@ class Crosscheck:
         return not any(row.contradicts for row in self.rows)
 
     def __repr__(self) -> str:
-        return f"Crosscheck({len(self.rows)} routes, consistent={self.consistent}, lower_bound={self.lower_bound:.8g})"
+        bound = rounded_down(self.lower_bound, 8)
+        return f"Crosscheck({len(self.rows)} routes, consistent={self.consistent}, lower_bound={bound})"
 
     def __str__(self) -> str:
         cells = [("route", "status", "claimed", "rescored", "proven gap", "width", "seconds", "")]

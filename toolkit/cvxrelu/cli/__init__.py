@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 
 import cvxrelu
-from cvxrelu.cli import audit, crosscheck, fit, interpolate, predict, verify
+from cvxrelu.cli import audit, crosscheck, fit, interpolate, predict, reproduce, verify
 from cvxrelu.cli.messages import as_flags
 from cvxrelu.errors import CvxreluError
 
@@ -19,20 +19,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="cvxrelu", description=cvxrelu.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (fit, interpolate, predict, audit, crosscheck, verify):
+    for module in (fit, interpolate, predict, audit, crosscheck, verify, reproduce):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
-        command._negative_number_matcher = re.compile(
-            r"-\.?\d"
-        )  # before Python 3.13, -1e-3 is taken for an option
+        # Before Python 3.13, -1e-3 is taken for an option.
+        command._negative_number_matcher = re.compile(r"-\.?\d")
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # a column's name must not fail on a terminal that lacks its letters
+    # A column's name must not fail on a terminal that lacks its letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if arguments.version:
         print(f"cvxrelu {cvxrelu.__version__}")
@@ -46,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         try:
             return int(arguments.run(arguments))
         except CvxreluError as error:
-            print(f"cvxrelu: error: {error}", file=sys.stderr)
+            print(f"cvxrelu: error: {as_flags(str(error))}", file=sys.stderr)
             return 2
         except MemoryError:
             print("cvxrelu: error: this machine has too little memory for the data", file=sys.stderr)

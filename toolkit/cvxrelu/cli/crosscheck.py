@@ -32,11 +32,11 @@ def run(arguments: argparse.Namespace) -> int:
     if columns.weights is not None:
         options["sample_weight"] = columns.weights
     options.setdefault("standardize", not arguments.interpolate)
-    solvers = {route: _function(route) for route in arguments.route}
+    routes = {route: _function(route) for route in arguments.route}
     with status_line("route {n} after {elapsed}: {desc}") as show:
         task = "interpolate" if arguments.interpolate else "fit"
         table = cvxrelu.crosscheck(
-            columns.inputs, columns.targets, task=task, solvers=solvers, callback=show, **options
+            columns.inputs, columns.targets, task=task, routes=routes, callback=show, **options
         )
     names = ("route", "status", "claimed", "objective", "gap", "width", "time", "remark", "contradicts")
     rows = [{name: _plain(getattr(row, name)) for name in names} for row in table.rows]

@@ -21,6 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--solver", default="CLARABEL", help="a CVXPY solver, newton or proximal (default: CLARABEL)"
     )
+    parser.add_argument(
+        "--method",
+        choices=("auto", "grid", "socp"),
+        default="auto",
+        help="refine a grid, or for l1 with one input solve one cone program (default: auto)",
+    )
     model = add_problem_arguments(parser, "the problem; standardised by default")
     choice = parser.add_argument_group(
         "the choice of alpha",
@@ -71,6 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
     options.setdefault("standardize", True)
     options |= {"loss": _loss(arguments), "shape": _shape(arguments), "solver": arguments.solver}
     options |= {
+        "method": arguments.method,
         "max_width": arguments.max_width,
         "folds": arguments.folds,
         "n_jobs": arguments.jobs,

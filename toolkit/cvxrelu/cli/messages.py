@@ -8,6 +8,7 @@ from cvxrelu.result import Round
 
 _FLAGS = {
     "standardize=True": "--standardize",
+    'method="socp"': "--method socp",
     "raise time_limit": "raise --time-limit",
     "raise max_rounds or tol": "raise --tol",
     "raise proof_budget or tol": "raise --proof-budget or --tol",

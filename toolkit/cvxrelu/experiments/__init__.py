@@ -1,7 +1,7 @@
 """The papers' experiments."""
 
 from cvxrelu.experiments import problems
-from cvxrelu.experiments.descent import Training, gradient_descent
+from cvxrelu.experiments.descent import Training, gradient_descent, main_kinks
 from cvxrelu.experiments.planted import Planted, planted_problem
 
-__all__ = ["Planted", "Training", "gradient_descent", "planted_problem", "problems"]
+__all__ = ["Planted", "Training", "gradient_descent", "main_kinks", "planted_problem", "problems"]

@@ -10,7 +10,7 @@ from cvxrelu.arrays import Floats, Ints
 from cvxrelu.compiling import compiled
 from cvxrelu.data import Data
 from cvxrelu.errors import InputError
-from cvxrelu.network import Network
+from cvxrelu.network import Network, kink_positions
 
 _RECORDS = 200
 
@@ -88,6 +88,27 @@ def gradient_descent(
             np.mean((network(points) - data.targets) ** 2) / 2 + decay @ (theta**2).sum(axis=1) / 2
         )
     return Training(network, marks, np.array(objectives))
+
+
+def main_kinks(
+    network: Network, low: float, high: float, *, least: float = 2e-3, apart: float = 0.02
+) -> Floats:
+    """Return the kinks between two points that show in a trained network, whose idle neurons are never quite 0.
+
+    A neuron counts if it changes the slope by more than `least`. Of kinks within `apart` of their
+    neighbours, the first stands for all.
+
+    Examples
+    --------
+    >>> main_kinks(Network([1, 1, 1], [-1, -1.001, -2], [1, 1, 1e-6]), 0, 3)
+    array([1.])
+    """
+    if not isinstance(network, Network) or network.affine.shape != (2,):
+        raise InputError(f"expected a Network with one input and one output, got {network!r}")
+    strong = np.abs(network.inner[:, 0] * network.outer) > checks.positive(least, "least")
+    kinks = np.sort(kink_positions(network.nodes[strong]))
+    kinks = kinks[(kinks > low) & (kinks < high)]
+    return np.asarray(kinks[np.diff(kinks, prepend=-np.inf) > checks.positive(apart, "apart")])
 
 
 @compiled(reorder=True)

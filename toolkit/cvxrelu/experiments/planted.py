@@ -23,7 +23,7 @@ class Planted:
 
 
 def planted_problem(
-    points: int = 100, width: int = 5, *, inputs: int = 1, alpha: float = 1e-4, seed: int = 0
+    size: int = 100, width: int = 5, *, n_inputs: int = 1, alpha: float = 1e-4, seed: int = 0
 ) -> Planted:
     """Return a least-squares problem with a known l1 optimum, the same with and without `skip`.
 
@@ -33,10 +33,10 @@ def planted_problem(
 
     Parameters
     ----------
-    points : int
-        Along one direction; at least 3 width + 3.
+    size : int
+        The points along one direction; at least 3 width + 3.
     width : int
-    inputs : int
+    n_inputs : int
         With d > 1 each point is repeated at 2 d offsets across that direction, along which alone the
         minimiser varies. The optimum is then known in dimensions where no proof is within reach.
 
@@ -48,15 +48,15 @@ def planted_problem(
     >>> bool(np.isclose(result.objective, problem.objective, rtol=1e-8)), result.network.width
     (True, 4)
     """
-    points, width = checks.whole(points, "points", least=1), checks.whole(width, "width", least=1)
-    inputs, alpha = checks.whole(inputs, "inputs", least=1), checks.moderate(alpha, "alpha")
-    if points < 3 * width + 3 or points * inputs**2 > 50_000_000:
+    size, width = checks.whole(size, "size", least=1), checks.whole(width, "width", least=1)
+    n_inputs, alpha = checks.whole(n_inputs, "n_inputs", least=1), checks.moderate(alpha, "alpha")
+    if size < 3 * width + 3 or size * n_inputs**2 > 50_000_000:
         raise InputError(
-            f"points must be at least {3 * width + 3} for this width, and points x inputs^2 at most 5e7"
+            f"size must be at least {3 * width + 3} for this width, and size x n_inputs^2 at most 5e7"
         )
     rng = np.random.default_rng(checks.whole(seed, "seed", least=0))
-    x = (np.arange(points) + rng.uniform(0.2, 0.8, points)) * 2 / points - 1
-    starts = 1 + (points - 3) * np.arange(width + 1) // width
+    x = (np.arange(size) + rng.uniform(0.2, 0.8, size)) * 2 / size - 1
+    starts = 1 + (size - 3) * np.arange(width + 1) // width
     spare = np.diff(starts) - 3
     intervals = starts[:-1] + 1 + (spare * rng.uniform(0.25, 0.75, width)).astype(int)
     kinks = x[intervals] + rng.uniform(0.2, 0.8, width) * np.diff(x)[intervals]
@@ -65,13 +65,13 @@ def planted_problem(
 
     # q is orthogonal to affine terms, so p is the same at a node and its opposite, and either will do.
     inner, outer = rng.choice([-1.0, 1.0], width) / np.hypot(1, kinks), signs * rng.uniform(0.5, 2, width)
-    axes = np.linalg.qr(rng.normal(size=(inputs, inputs)))[0] if inputs > 1 else np.ones((1, 1))
+    axes = np.linalg.qr(rng.normal(size=(n_inputs, n_inputs)))[0] if n_inputs > 1 else np.ones((1, 1))
     network = Network(np.outer(inner, axes[0]), -inner * kinks, outer)
     # Averaged over offsets of mean 0 and covariance at most 1, |p| stays within alpha, by Jensen's inequality.
-    offsets = rng.normal(size=(inputs, inputs - 1))
-    offsets = offsets / (np.linalg.norm(offsets, 2) if inputs > 1 else 1) * 0.8 * inputs**0.5 @ axes[1:]
-    offsets = np.vstack([offsets, -offsets]) if inputs > 1 else offsets
-    X = (np.outer(x, axes[0])[:, None] + offsets).reshape(-1, inputs)
+    offsets = rng.normal(size=(n_inputs, n_inputs - 1))
+    offsets = offsets / (np.linalg.norm(offsets, 2) if n_inputs > 1 else 1) * 0.8 * n_inputs**0.5 @ axes[1:]
+    offsets = np.vstack([offsets, -offsets]) if n_inputs > 1 else offsets
+    X = (np.outer(x, axes[0])[:, None] + offsets).reshape(-1, n_inputs)
     dual = dual.repeat(len(offsets)) / len(offsets)
     objective = len(X) * dual @ dual / 2 + alpha * np.abs(outer).sum()
     return Planted(X, network(X) + len(X) * dual, alpha, network, float(objective), dual)

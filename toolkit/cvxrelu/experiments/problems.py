@@ -5,6 +5,18 @@ from numpy.typing import ArrayLike
 
 from cvxrelu.arrays import Floats
 
+__all__ = [
+    "cone",
+    "convex_points",
+    "cusp",
+    "eleven_points",
+    "five_points",
+    "ripple",
+    "saddle",
+    "six_points",
+    "smooth",
+]
+
 Points = tuple[Floats, Floats]
 
 
@@ -26,12 +38,12 @@ def square(side: int) -> Floats:
 
 
 def cone(side: int = 21) -> Points:
-    """Return the distance from (0.1, 0.1) on a `square`. The paper's alpha is 1e-5."""
+    """Return the distance from (0.1, 0.1) on an even grid of [-1, 1]^2. The paper's alpha is 1e-5."""
     return square(side), np.linalg.norm(square(side) - 0.1, axis=1)
 
 
 def saddle(side: int = 51) -> Points:
-    """Return exp(-|x|^2 / 2) cos(10 x1 x2) on a `square`. The paper's alpha is 1e-5."""
+    """Return exp(-|x|^2 / 2) cos(10 x1 x2) on an even grid of [-1, 1]^2. The paper's alpha is 1e-5."""
     X = square(side)
     return X, np.exp(-(X**2).sum(axis=1) / 2) * np.cos(10 * X.prod(axis=1))
 
@@ -65,9 +77,9 @@ def from_slopes(x: ArrayLike, slopes: ArrayLike) -> Points:
     return np.array(x, dtype=float), np.append(0, np.cumsum(np.diff(x) * np.asarray(slopes)))
 
 
-def smooth(rows: int, inputs: int) -> Points:
+def smooth(size: int, n_inputs: int) -> Points:
     """Return Gaussian inputs in any dimension, and a noisy standardised target. It is in neither paper."""
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(rows, inputs))
-    y = np.sin(X[:, 0]) + np.abs(X[:, 1:].sum(axis=1)) / 2 + 0.1 * rng.normal(size=rows)
+    X = rng.normal(size=(size, n_inputs))
+    y = np.sin(X[:, 0]) + np.abs(X[:, 1:].sum(axis=1)) / 2 + 0.1 * rng.normal(size=size)
     return X, (y - y.mean()) / y.std()

@@ -109,7 +109,7 @@ def fit(
         The most rounds in each run of the refinement loop.
     proof_budget : float
         With several inputs or outputs, the most tests of a data point against a cone of nodes in one
-        proof. The default takes some tens of seconds to use up.
+        proof. The default takes some seconds to use up.
     start : Network, optional
         A network in the caller's units to begin from. With a concave penalty it replaces the l1
         warm start and the other starts.

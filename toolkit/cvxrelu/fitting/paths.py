@@ -61,7 +61,7 @@ def path(
     alpha: ArrayLike | None = None,
     *,
     gamma: ArrayLike | None = None,
-    points: int | None = None,
+    n_alphas: int | None = None,
     **options: Any,
 ) -> Path:
     """Fit for each of several alphas, or of several gammas.
@@ -69,7 +69,7 @@ def path(
     Parameters
     ----------
     alpha, gamma : float or sequence of float
-        One of them is a sequence. If neither is, alpha falls in `points` steps, 20 by default, from
+        One of them is a sequence. If neither is, alpha falls in `n_alphas` steps, 20 by default, from
         where the l1 fit is empty to a ten-thousandth of that.
         With l1, where the order cannot change an optimum, the points are solved from the least alpha up:
         a network sheds neurons more quickly than it gains them. Otherwise they are solved as given.
@@ -79,7 +79,7 @@ def path(
     Examples
     --------
     >>> x = np.linspace(-1, 1, 30)
-    >>> fits = path(x, np.abs(x), points=5, skip=True)
+    >>> fits = path(x, np.abs(x), n_alphas=5, skip=True)
     >>> fits.widths.tolist(), all(result.status == "optimal" for result in fits)
     ([0, 1, 1, 1, 1], True)
     """
@@ -87,16 +87,14 @@ def path(
         raise InputError(f"{name} chooses one alpha, so it belongs to fit and not to path")
     given: dict[str, Any] = {"alpha": alpha, "gamma": gamma}
     swept = [name for name, value in given.items() if np.ndim(value)]
-    if len(swept) == 2 or (points is not None and swept) or (alpha is not None and not swept):
-        raise InputError(
-            "give a sequence for exactly one of alpha and gamma, or neither and a number of points"
-        )
+    if len(swept) == 2 or (n_alphas is not None and swept) or (alpha is not None and not swept):
+        raise InputError("give a sequence for exactly one of alpha and gamma, or neither and n_alphas")
     parameter, solved = [*swept, "alpha"][0], {}
     with notices.quietly():
         if swept:
             values = checks.vector(given[parameter], parameter)
         else:
-            count = checks.whole(20 if points is None else points, "points", least=1)
+            count = checks.whole(20 if n_alphas is None else n_alphas, "n_alphas", least=1)
             unsolved: dict[str, Any] = {"max_rounds": 0, "time_limit": 1e-9, "refit": False, "callback": None}
             task = Task.of(fit(X, y, **options | given | unsolved))  # which checks the options
             values = task.largest_alpha() * np.geomspace(1, _DEPTH, count)

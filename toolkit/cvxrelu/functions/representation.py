@@ -19,7 +19,7 @@ _TAIL = 32  # the Hilbert transform decays slowly, so it is followed this many r
 
 
 def integral_representation(
-    function: Function, inputs: int, radius: float, *, resolution: int = 128
+    function: Function, n_inputs: int, radius: float, *, resolution: int = 128
 ) -> Network:
     """Return Theorem 7's even measure, discretised: a wide network close to `function`.
 
@@ -30,7 +30,7 @@ def integral_representation(
     ----------
     function : callable
         Smooth, and negligible outside the ball of `radius` about 0.
-    inputs : int
+    n_inputs : int
         1 or 2.
     radius : float
     resolution : int
@@ -42,10 +42,10 @@ def integral_representation(
     >>> network([0, 1]).round(4)
     array([1.    , 0.3679])
     """
-    if checks.whole(inputs, "inputs", least=1) > 2:
-        raise InputError(f"the representation is available for 1 or 2 inputs, got {inputs}")
-    if checks.whole(resolution, "resolution", least=4) > (limit := 1_000_000 if inputs == 1 else 512):
-        raise InputError(f"resolution must be at most {limit:,} for {inputs} input(s), got {resolution}")
+    if checks.whole(n_inputs, "n_inputs", least=1) > 2:
+        raise InputError(f"the representation is available for 1 or 2 inputs, got {n_inputs}")
+    if checks.whole(resolution, "resolution", least=4) > (limit := 1_000_000 if n_inputs == 1 else 512):
+        raise InputError(f"resolution must be at most {limit:,} for {n_inputs} input(s), got {resolution}")
     resolution += resolution % 2  # so that 0 is a sample
     s, step = np.linspace(-checks.positive(radius, "radius"), radius, resolution + 1, retstep=True)
 
@@ -55,7 +55,7 @@ def integral_representation(
             raise InputError(f"the function returned {len(values)} values for {len(points)} points")
         return values
 
-    if inputs == 1:
+    if n_inputs == 1:
         directions, changes = np.ones((1, 1)), np.diff(np.pad(sampled(s), 1), 2)[None] / step / 2
     else:
         directions = _circle(2 * resolution)[:resolution]

@@ -71,9 +71,8 @@ def conclude(
     """Measure how well the network meets its constraints, and give the status that was earned."""
     scaled, network, margins = scaling.apply(data), best.measure.network(), settings.task == "classify"
     x, epsilon = scaled.inputs[:, 0], _largest_miss(scaling.to_caller(network), data, margins)
-    if (
-        settings.standardize
-    ):  # the claim covers the network in the problem's units too, which is the one saved
+    # The claim covers the network in the problem's units too, which is the one saved.
+    if settings.standardize:
         epsilon = max(
             epsilon, _largest_miss(network, scaled, margins) * float(scaling.target_scale) * (1 + 2 * UNIT)
         )

@@ -59,9 +59,8 @@ def find_layout(grid: Grid, source: str, dialect: Dialect) -> Layout:
             rows, first, [held(cells) for _, cells in rows[:first]], width, grid.delimiter == " "
         )
     above, last = first - len(headers), len(rows)
-    for index in range(
-        len(rows) - 1, first, -1
-    ):  # a statistic counts as a footer only below a total or a mean
+    # A statistic counts as a footer only below a total or a mean.
+    for index in range(len(rows) - 1, first, -1):
         cells = rows[index][1]
         if _is_footer(cells, held(cells), width):
             last = index
@@ -154,9 +153,8 @@ def _columns(rows: list[Row], dialect: Dialect) -> tuple[int, list[Kind]]:
     counts = [Counter(kinds[index] for kinds in sample if len(kinds) == usual) for index in range(usual)]
     kinds = []
     for index, count in enumerate(counts):
-        if (
-            count.keys() <= {Kind.MISSING} and usual <= MOST_COLUMNS
-        ):  # a sparse column can hide from the sample
+        # A sparse column can hide from the sample.
+        if count.keys() <= {Kind.MISSING} and usual <= MOST_COLUMNS:
             filled = (cells[index] for _, cells in rows[1:] if index < len(cells) and cells[index].strip())
             count.update(kind_of(cell, dialect.na) for cell in islice(filled, 20))
         best = max(_VALUES, key=lambda kind: count[kind])

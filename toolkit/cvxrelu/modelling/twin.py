@@ -109,9 +109,8 @@ class Twin:
             size = np.clip(spread or constant, 1e-6 * size, size) if constant > 0 else max(size, 1e-6 * unit)
             for side in (np.abs(_dense(each.value)) for each in constraint.args):
                 side = side if side.shape == miss.shape else side.max(initial=0)
-                size = np.maximum(
-                    size, np.clip(spread or side, 1e-6 * side, side)
-                )  # a common offset is no size
+                # A common offset is no size.
+                size = np.maximum(size, np.clip(spread or side, 1e-6 * side, side))
             worst = np.max([worst, (miss / np.maximum(size, 1e-300)).max(initial=0)])
         return float(worst)
 

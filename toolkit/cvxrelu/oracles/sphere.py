@@ -63,9 +63,8 @@ class Sphere:
         proved: list[tuple[float, float]] = []
         scouted = False
         while pricing.found <= goal < pricing.peak and budget > 0 and not self._expired():
-            if not scouted and (
-                allowance > quick or level > goal
-            ):  # a node that was missed would waste a proof
+            # A node that was missed would waste a proof.
+            if not scouted and (allowance > quick or level > goal):
                 count = int(min(budget / (_SCOUT_COST * len(dual)), _MOST_SCOUTS))
                 pricing, scouted = self._improved(dual, threshold, pricing, self._random_nodes(count)), True
                 continue

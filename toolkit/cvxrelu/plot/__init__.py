@@ -6,7 +6,7 @@ figure with several of them, and `save` writes that to a file without needing a 
 
 from cvxrelu.plot.figure import save, summary
 from cvxrelu.plot.general import predictions, weights
-from cvxrelu.plot.interpolation import dual_function, interpolator, taut_path
+from cvxrelu.plot.interpolation import dual_function, interpolator, partition, taut_path
 from cvxrelu.plot.line import dual, fit, measure
 from cvxrelu.plot.paths import path, selection
 from cvxrelu.plot.plane import nodes, surface
@@ -20,6 +20,7 @@ __all__ = [
     "interpolator",
     "measure",
     "nodes",
+    "partition",
     "path",
     "predictions",
     "save",

@@ -55,9 +55,13 @@ def picture_format(path: str | os.PathLike[str]) -> str:
 
 def save(result: Result, path: str | os.PathLike[str]) -> None:
     """Write the summary, atomically, in the format that the file's ending names."""
+    write(summary(result, Figure(_SIZE, layout="constrained")), path)
+
+
+def write(figure: Figure, path: str | os.PathLike[str]) -> None:
+    """Write any figure in that way."""
     content = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a column's name in a script the font lacks
-        figure = summary(result, Figure(_SIZE, layout="constrained"))
         figure.savefig(content, format=picture_format(path), dpi=120)
     write_bytes(path, content.getvalue())

@@ -17,7 +17,27 @@ _MOST_RUNS = 200
 
 def interpolator(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the interpolator with its kinks, over the convex and concave runs of the data."""
-    ax, chords = line.fit(result, ax), _chords(result)
+    ax = line.fit(result, ax)
+    _shade_runs(result, ax)
+    title = f"Width {result.network.width}, cost {result.objective:.8g}"
+    style.label(ax, title, ax.get_xlabel(), ax.get_ylabel())
+    return ax
+
+
+def partition(result: Result, ax: Axes | None = None) -> Axes:
+    """Draw the broken line through the data of an interpolation, over its convex and concave runs."""
+    name, rows = style.input_name(result), _chords(result).rows
+    ax, x, y = style.axes(ax), result.data.inputs[rows, 0], result.data.targets[rows]
+    ax.plot(x, y, color=style.LINE, linewidth=1.3, label="broken line")
+    style.scatter(ax, x, y)
+    _shade_runs(result, ax)
+    style.date_axis(result, ax)
+    style.label(ax, "The runs of the data", name, style.target_name(result, 0))
+    return ax
+
+
+def _shade_runs(result: Result, ax: Axes) -> None:
+    chords = _chords(result)
     x = result.data.inputs[chords.rows, 0]
     runs = [part for part in parts_of(chords) if part.shape in _SHADES]
     for shape, (color, hatch) in _SHADES.items() if len(runs) <= _MOST_RUNS else ():
@@ -26,9 +46,6 @@ def interpolator(result: Result, ax: Axes | None = None) -> Axes:
             edges = (x[first - 1] + x[first]) / 2, (x[last] + x[last + 1]) / 2
             name = "" if count else f"{shape} run"
             ax.axvspan(*edges, facecolor=color, edgecolor="white", hatch=hatch, zorder=0, label=name)
-    title = f"Width {result.network.width}, cost {result.objective:.8g}"
-    style.label(ax, title, ax.get_xlabel(), ax.get_ylabel())
-    return ax
 
 
 def dual_function(result: Result, ax: Axes | None = None) -> Axes:

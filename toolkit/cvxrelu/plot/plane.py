@@ -37,9 +37,12 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     ends = middle + half * np.stack([feet - along, feet + along], axis=1)
     sizes = sizes_of(result.solution.outer)[crossing]
     widths = 0.2 + 1.3 * sizes / sizes.max(initial=1e-300)
+    opacity = min(1, 6 / np.sqrt(len(sizes) + 1))  # many lines must not hide the surface
     if crossing.any():
         ax.add_collection(
-            LineCollection(list(ends), colors=style.MARK, linewidths=widths, label="kink lines")
+            LineCollection(
+                list(ends), colors=style.MARK, linewidths=widths, alpha=opacity, label="kink lines"
+            )
         )
     ax.plot(
         *X.T,
@@ -50,6 +53,7 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
         rasterized=len(X) > 20_000,
     )
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    ax.locator_params(nbins=5)
     style.label(ax, style.headline(result), *(result.data.input_names or ("x1", "x2")))
     return ax
 
@@ -92,7 +96,7 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     )
     heights = (p if p.ndim == 1 else sizes_of(p)).reshape(first.shape)
     mesh = ax.pcolormesh(
-        first, second, heights, cmap="RdBu_r", norm=Normalize(-1, 1), shading="gouraud", rasterized=True
+        first, second, heights, cmap="cividis", norm=Normalize(-1, 1), shading="gouraud", rasterized=True
     )
     ax.figure.colorbar(mesh, ax=ax, label="p / alpha" if p.ndim == 1 else "|p| / alpha")
     ax.plot(

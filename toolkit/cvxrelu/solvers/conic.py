@@ -101,9 +101,8 @@ def answer(problem: cp.Problem, solver: str, seconds: float = math.inf, size: fl
     if solver != "CLARABEL":
         if solve(problem, solver, seconds):
             return Answer(True, scale=size or abs(problem.value) or 1.0)
-        return answer(problem, "CLARABEL", seconds, size)._replace(
-            solved=False
-        )  # only its rays can be checked
+        # Only its rays can be checked.
+        return answer(problem, "CLARABEL", seconds, size)._replace(solved=False)
     with _compiled(problem, solver, seconds) as (data, call, unpack):
         program = ConeProgram.of(data)
         natural, negligible = program.objective_size(program.unit), size is not None and size <= program.floor

@@ -139,9 +139,8 @@ class Convex(ABC, Generic[D]):
         ]
         step = self._step(grids, measures, abs(iterate.objective))
         gain, size = iterate.objective - step.objective, abs(iterate.objective)
-        if (
-            gain <= 1e-3 * self.tol * size < math.inf
-        ):  # only the dual moves, and it would cycle among dropped nodes
+        # Only the dual moves, and it would cycle among dropped nodes.
+        if gain <= 1e-3 * self.tol * size < math.inf:
             step = replace(step, grids=grids)
         # The last point may owe a slightly lower objective to missing the constraints by more.
         closer = iterate.violation > max(2 * step.violation, 1e-11)

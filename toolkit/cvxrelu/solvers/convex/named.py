@@ -145,9 +145,8 @@ class Named(Convex[Multipliers]):
         """
         room = super().tolerable_peak(iterate, self.tol) / iterate.threshold - 1
         model = replace(self, discount=min(0.6 * room, 1e-2) * self._limited)
-        if isinstance(
-            self.loss, losses.Huber
-        ):  # a delta far beyond every residual only spoils the model's scale
+        # A delta far beyond every residual only spoils the model's scale.
+        if isinstance(self.loss, losses.Huber):
             largest = np.abs(self.sample.residual(iterate.point.measures[0])).max()
             if 1e-100 < 8 * largest < self.loss.delta:
                 model = replace(model, stand_in=losses.Huber(8 * largest))

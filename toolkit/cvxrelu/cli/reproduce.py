@@ -1,0 +1,57 @@
+"""Compute the figures and tables of the two papers, beside their numbers."""
+
+import argparse
+import json
+import os
+import sys
+import textwrap
+from pathlib import Path
+
+from cvxrelu import views
+from cvxrelu.errors import InputError
+from cvxrelu.io.files import write_bytes
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="nonconvex-figure-1 to -6, nonconvex-table-1 and -2, biases-figure-1 to -6, biases-convex-points; "
+        "or nonconvex or biases for a whole paper (default: all, which takes some minutes)",
+    )
+    parser.add_argument(
+        "--out", metavar="DIR", required=True, help="the folder for each NAME.png and NAME.md"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from cvxrelu.plot.figure import write
+    from cvxrelu.reproduction import chosen
+
+    exhibits, folder, summary = chosen(arguments.names), _folder(arguments.out), {}
+    for count, (name, make) in enumerate(exhibits.items(), start=1):
+        print(f"cvxrelu: computing {name} ({count} of {len(exhibits)})", file=sys.stderr)
+        exhibit = make()
+        write(exhibit.figure, folder / f"{name}.png")
+        write_bytes(folder / f"{name}.md", exhibit.markdown(f"{name}.png").encode())
+        keys = ("quantity", "ours", "theirs", "source")
+        rows = [{key: getattr(row, key) for key in keys} for row in exhibit.rows]
+        summary[name] = {"title": exhibit.title, "proved": exhibit.proved, "rows": rows, "note": exhibit.note}
+        if not arguments.json:
+            table, note = views.text_table(exhibit.table()), textwrap.wrap(exhibit.note, 100)
+            print(exhibit.title, *table, *note, "", sep="\n", flush=True)
+    if arguments.json:
+        print(json.dumps(summary, indent=2))
+    return 0 if all(each["proved"] for each in summary.values()) else 1
+
+
+def _folder(name: str) -> Path:
+    try:
+        Path(name).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {name}: {error.strerror}") from error
+    if not os.access(name, os.W_OK):
+        raise InputError(f"cannot write in the folder {name}")
+    return Path(name)

@@ -1,0 +1,69 @@
+"""One figure or table of a paper, as it comes out here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from matplotlib.figure import Figure
+
+from cvxrelu.result import Result
+
+CODE = "authors' code"
+
+
+class Row(NamedTuple):
+    """A quantity as computed here, and as the `source` has it, if it does. `form` formats both."""
+
+    quantity: str
+    ours: float | str
+    theirs: float | str | None = None
+    form: str = ""
+    source: str = "paper"
+
+    def cells(self) -> tuple[str, ...]:
+        """Return the quantity, both values, the source, and their relative difference."""
+        ours, theirs = (
+            format(value, "" if isinstance(value, str) else self.form) if value is not None else ""
+            for value in (self.ours, self.theirs)
+        )
+        difference = "same" if ours == theirs else ""
+        if (
+            not difference
+            and self.theirs
+            and not (isinstance(self.ours, str) or isinstance(self.theirs, str))
+        ):
+            difference = f"{100 * (self.ours / self.theirs - 1):+.3g}%"
+        return self.quantity, ours, theirs, self.source if theirs else "", difference
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """The picture, the numbers, the solves behind them, and a `note` on how they differ from the paper's."""
+
+    title: str
+    figure: Figure
+    rows: Sequence[Row]
+    results: Sequence[Result] = ()
+    note: str = ""
+
+    @property
+    def proved(self) -> bool:
+        """Whether every solve ended with a global or a local proof."""
+        return all(result.status.proved for result in self.results)
+
+    def table(self) -> list[tuple[str, ...]]:
+        """Return a header and the rows, as text."""
+        return [("quantity", "ours", "theirs", "source", "difference"), *(row.cells() for row in self.rows)]
+
+    def markdown(self, picture: str) -> str:
+        """Return a page that shows the file `picture` above the table."""
+        header, *rows = ("| " + " | ".join(cells) + " |" for cells in self.table())
+        table = "\n".join([header, "|---" * len(Row._fields) + "|", *rows])
+        parts = f"# {self.title}", f"![{self.title}]({picture})", table, self.note
+        return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def panels(rows: int, columns: int, **sharing: Any) -> tuple[Figure, Any]:
+    """Return a figure that needs no screen, and its axes."""
+    figure = Figure((5.2 * columns + 0.8, 4.2 * rows), layout="constrained")
+    return figure, figure.subplots(rows, columns, **sharing)

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test notebooks lint bench
 
 demo: $(VENV)/.has-package
 	mkdir -p build
@@ -11,6 +11,10 @@ demo: $(VENV)/.has-package
 
 test: $(VENV)/.has-test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
+
+# With REFRESH=1 it also writes each .ipynb from its source.
+notebooks: $(VENV)/.has-test
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -m notebook tests/test_notebooks.py $(if $(REFRESH),--refresh-notebooks)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -13,6 +13,9 @@ def pytest_addoption(parser):
     parser.addoption(
         "--verify-all", action="store_true", help="run the exact checker on the large results too"
     )
+    parser.addoption(
+        "--refresh-notebooks", action="store_true", help="write each notebook that ran as .ipynb"
+    )
 
 
 @pytest.fixture(autouse=True)

@@ -24,7 +24,7 @@ def to_ppoly(network: Network) -> "PPoly":
     """
     from scipy.interpolate import PPoly
 
-    kinks = _checked(network).kinks if _checked(network).kinks.size else np.zeros(1)
+    kinks = network.kinks if _checked(network).kinks.size else np.zeros(1)
     margin = max(np.ptp(kinks), 1e-3 * np.abs(kinks).max(), 1.0)
     breaks = np.concatenate([kinks[:1] - margin, kinks, kinks[-1:] + margin])
     return PPoly(np.array([network.gradient((breaks[:-1] + breaks[1:]) / 2), network(breaks[:-1])]), breaks)

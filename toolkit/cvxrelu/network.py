@@ -156,6 +156,15 @@ class Network:
         return lines.reshape(len(points), *self.affine.shape) + self.affine
 
 
+def on_a_line(network: object) -> Network:
+    """Return a network of one input and one output, and refuse anything else."""
+    if not isinstance(network, Network) or network.affine.shape != (2,):
+        raise InputError(
+            f"expected a Network with one input and one output, got {network!r}; see interpolation.piecewise_linear"
+        )
+    return network
+
+
 def kink_positions(nodes: Floats) -> Floats:
     """Return -b / a for each node (a, b). A constant counts as facing right, with its kink at -inf or inf."""
     with np.errstate(all="ignore"):  # adding 0 makes a zero positive, and fmin turns 0 / 0 into inf

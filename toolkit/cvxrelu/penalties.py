@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -272,6 +272,11 @@ NAMES = (L1.name, *_FAMILIES)
 def is_named(penalty: Penalty) -> bool:
     """Whether its name and gamma are enough to build it again."""
     return type(penalty) in (L1, *_FAMILIES.values())
+
+
+def as_settings(penalty: Penalty) -> dict[str, Any]:
+    """Return what a result records of a penalty."""
+    return {"penalty": penalty.name, "gamma": float(penalty.gamma) if isinstance(penalty, Curved) else None}
 
 
 def resolve(penalty: str | Penalty, gamma: float | None, unit: float) -> Penalty:

@@ -16,7 +16,7 @@ from cvxrelu.data import Data, Scaling
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import check_network
 from cvxrelu.network import Network
-from cvxrelu.penalties import Curved, Penalty
+from cvxrelu.penalties import Penalty
 from cvxrelu.result import Settings
 from cvxrelu.solvers.clock import Clock
 from cvxrelu.solvers.geometries import geometry_of
@@ -104,8 +104,7 @@ def audit(
     phi = penalties.resolve(options["penalty"], options["gamma"], 1.0)
     settings = Settings(
         alpha=checks.moderate(options["alpha"], "alpha"),
-        penalty=phi.name,
-        gamma=float(phi.gamma) if isinstance(phi, Curved) else None,
+        **penalties.as_settings(phi),
         loss="squared",
         tol=checks.positive(tol, "tol"),
         solver=None,

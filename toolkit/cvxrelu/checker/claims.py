@@ -79,10 +79,7 @@ class Rows:
         self.points: list[Vector] = [(*flat[k :: len(rows)], self.one) for k in range(len(rows))]
         (self.targets, self.y_one), (self.weights, self.w_one) = _integers(targets), _integers(weights)
         # Any positive multiple of q proves the same.
-        self.dual, self.target_scale = (
-            _integers(dual)[0],
-            scales[-1],
-        )
+        self.dual, self.target_scale = _integers(dual)[0], scales[-1]
 
     def loss(self, values: Sequence[int], one: int) -> Fraction:
         """Return sum w (value / one)^2 / 2."""

@@ -10,7 +10,7 @@ from cvxrelu.arrays import Floats, Ints
 from cvxrelu.compiling import compiled
 from cvxrelu.data import Data
 from cvxrelu.errors import InputError
-from cvxrelu.network import Network, kink_positions
+from cvxrelu.network import Network, kink_positions, on_a_line
 
 _RECORDS = 200
 
@@ -103,9 +103,7 @@ def main_kinks(
     >>> main_kinks(Network([1, 1, 1], [-1, -1.001, -2], [1, 1, 1e-6]), 0, 3)
     array([1.])
     """
-    if not isinstance(network, Network) or network.affine.shape != (2,):
-        raise InputError(f"expected a Network with one input and one output, got {network!r}")
-    strong = np.abs(network.inner[:, 0] * network.outer) > checks.positive(least, "least")
+    strong = np.abs(on_a_line(network).inner[:, 0] * network.outer) > checks.positive(least, "least")
     kinks = np.sort(kink_positions(network.nodes[strong]))
     kinks = kinks[(kinks > low) & (kinks < high)]
     return np.asarray(kinks[np.diff(kinks, prepend=-np.inf) > checks.positive(apart, "apart")])

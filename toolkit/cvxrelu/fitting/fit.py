@@ -14,7 +14,7 @@ from cvxrelu.fitting.choosing import METHODS, Chooser
 from cvxrelu.fitting.task import Task
 from cvxrelu.losses import Loss
 from cvxrelu.network import Network
-from cvxrelu.penalties import Curved, Penalty
+from cvxrelu.penalties import Penalty
 from cvxrelu.result import Result, Round, Settings
 from cvxrelu.shapes import Shape
 from cvxrelu.solvers.loop import Run
@@ -160,8 +160,7 @@ def fit(
     alpha = unit ** (loss.degree - 1) / 1000 if alpha is None or choice else checks.moderate(alpha, "alpha")
     settings = Settings(
         alpha=alpha,
-        penalty=phi.name,
-        gamma=float(phi.gamma) if isinstance(phi, Curved) else None,
+        **penalties.as_settings(phi),
         loss=loss.name,
         **vars(loss),
         shape=shapes.resolve(shape),

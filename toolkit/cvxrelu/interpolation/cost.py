@@ -11,7 +11,7 @@ from cvxrelu import checks
 from cvxrelu.arrays import Floats, group_sums
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation.chords import Chords
-from cvxrelu.network import Network, kink_positions
+from cvxrelu.network import Network, kink_positions, on_a_line
 from cvxrelu.rounding import UNIT
 from cvxrelu.solvers import facings
 from cvxrelu.solvers.measure import Measure
@@ -90,7 +90,7 @@ def split_kinks(network: Network, x: ArrayLike, fraction: float = 1.0) -> Networ
     """
     if checks.positive(fraction, "fraction") > 1:
         raise InputError(f"fraction must be at most 1, got {fraction}")
-    points, (a, b) = np.unique(checks.vector(x, "x")), _one_input(network).nodes.T
+    points, (a, b) = np.unique(checks.vector(x, "x")), on_a_line(network).nodes.T
     kinks = kink_positions(network.nodes)
     after = np.searchsorted(points, kinks)
     within = np.flatnonzero((after > 0) & (after < len(points)))
@@ -109,17 +109,9 @@ def split_kinks(network: Network, x: ArrayLike, fraction: float = 1.0) -> Networ
     )
 
 
-def _one_input(network: Network) -> Network:
-    if not isinstance(network, Network) or network.affine.shape != (2,):
-        raise InputError(
-            f"expected a Network with one input and one output, got {network!r}; see piecewise_linear"
-        )
-    return network
-
-
 def _cheapest(network: Network, skip: bool) -> Measure:
     """Return the function as one right-facing neuron for each kink, or else with no affine term."""
-    a, b = _one_input(network).nodes.T
+    a, b = on_a_line(network).nodes.T
     affine = np.array(
         [network.slope[0], network.intercept + network.outer[a == 0] @ np.maximum(b[a == 0], 0)]
     )

@@ -71,8 +71,7 @@ def interpolate(
     -------
     Result
         Its objective is the cost. The network is within `certificate.epsilon` of every y, in the caller's
-        units, and no
-        network that interpolates exactly costs less than `lower_bound`.
+        units, and no network that interpolates exactly costs less than `lower_bound`.
 
     Examples
     --------

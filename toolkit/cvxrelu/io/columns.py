@@ -31,14 +31,8 @@ class BadCell(ValueError):
 def only_style(cells: Sequence[str]) -> str | None:
     """Return the decimal mark that the first cell to allow only one of them has."""
     for cell in cells:
-        if (
-            len(
-                points := [
-                    point for point in ".," if cell_text.number(cell_text.tidied(cell), point) is not None
-                ]
-            )
-            == 1
-        ):
+        points = [point for point in ".," if cell_text.number(cell_text.tidied(cell), point) is not None]
+        if len(points) == 1:
             return points[0]
     return None
 

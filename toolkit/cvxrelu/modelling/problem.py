@@ -15,7 +15,7 @@ from cvxrelu.modelling.general import General, LinkDuals
 from cvxrelu.modelling.twin import Twin, unbounded_norm
 from cvxrelu.network import Network
 from cvxrelu.oracles.combined import Joint
-from cvxrelu.penalties import Curved
+from cvxrelu.penalties import L1, as_settings
 from cvxrelu.result import Result, Round, Settings, Status
 from cvxrelu.solvers import conic
 from cvxrelu.solvers.clock import Clock
@@ -78,11 +78,10 @@ class Problem(cp.Problem):  # type: ignore[misc]
             )
         run, twin = Run.checked(time_limit, max_rounds, callback), Twin(self)
         first = twin.stands[0]
-        concave = next((term.penalty for term in first.terms if not term.penalty.linear), None)
+        penalty = next((term.penalty for term in first.terms if not term.penalty.linear), L1())
         settings = Settings(
             task="model",
-            penalty=concave.name if concave else "l1",
-            gamma=float(concave.gamma) if isinstance(concave, Curved) else None,
+            **as_settings(penalty),
             skip=first.owner.skip,
             intercept=first.owner.intercept,
             penalize_bias=first.owner.penalize_bias,

@@ -53,13 +53,8 @@ class _Smoothed:
     def __init__(
         self, problem: Problem, free: Floats, width: float, vectors: Floats, directions: Floats
     ) -> None:
-        self.problem, self.free, self.width, self.vectors, self.directions = (
-            problem,
-            free,
-            width,
-            vectors,
-            directions,
-        )
+        self.problem, self.free, self.width = problem, free, width
+        self.vectors, self.directions = vectors, directions
         sample = problem.sample
         self.root = np.sqrt(sample.weights)
         self.sizes = sample.norms(vectors)

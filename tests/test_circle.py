@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 import pytest
 
-from cvxrelu.oracles.circle import Circle
+from cvxrelu.oracles.circle import Circle, peak_of_eta
 from cvxrelu.rounding import UNIT, running_sums
 
 
@@ -84,3 +84,7 @@ def test_running_sums_keep_their_error_bound_where_a_plain_sum_does_not():
     assert max(abs(Fraction(s) - e) for s, e in zip(running_sums(terms)[1:], exact, strict=True)) <= bound
     assert abs(Fraction(np.cumsum(terms)[-1]) - exact[-1]) > bound
     assert all(a <= b for a, b in pairwise(running_sums(terms)))
+
+
+def test_the_peak_of_eta_holds_where_its_slope_underflows():
+    assert peak_of_eta(np.array([-1e60, 1e60]), np.array([0, 1e-280])) >= 5e-281  # the value at 0

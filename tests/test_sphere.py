@@ -3,12 +3,14 @@
 import os
 import signal
 import threading
+from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
 import pytest
 from scipy.linalg import null_space
 
+from cvxrelu.checker.peak import squared_peak
 from cvxrelu.oracles.branch_and_bound import BranchAndBound
 from cvxrelu.oracles.circle import Circle
 from cvxrelu.oracles.sphere import Sphere
@@ -146,3 +148,27 @@ def test_ctrl_c_stops_a_proof_that_would_not_end(request):
     with pytest.raises(KeyboardInterrupt):
         prover.attempt(q, level, np.inf, interrupt_in_the_second_batch)
     assert len(batches) <= 4
+
+
+@pytest.mark.parametrize("inputs", [1, 2])
+def test_the_float_just_below_the_peak_is_not_proved(inputs):
+    """Without the margin for rounding, about a third of these would be."""
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        points = np.column_stack([rng.permutation(9)[:3] - 4, rng.integers(-4, 5, (3, inputs - 1)), [1] * 3])
+        q = rng.integers(1, 10, 3) * rng.choice([-1, 1], 3)
+        square = Fraction(*squared_peak([tuple(z) for z in points.tolist()], q.tolist(), True))
+        level = float(square) ** 0.5
+        while Fraction(level) ** 2 >= square:
+            level = float(np.nextafter(level, 0))
+        prover = BranchAndBound(points.astype(float), np.ones(inputs + 1))
+        assert not prover.attempt(q.astype(float), level, 1e6, never).proved
+
+
+@pytest.mark.parametrize("scale", [1e-280, 1e-170, 1, 1e170, 7.5e306])
+def test_the_bounds_hold_where_squares_of_q_leave_the_floats(scale):
+    points, q = [(1, 0, 1), (0, 1, 1), (-1, -1, 1)], [2, -4, 3]
+    peak = float(Fraction(*squared_peak(points, q, True))) ** 0.5 * scale
+    prover, dual = BranchAndBound(np.array(points, dtype=float), np.ones(3)), scale * np.array(q, dtype=float)
+    assert peak <= prover.closed_form(dual) < np.inf
+    assert not prover.attempt(dual, peak / 100, 1e6, never).proved

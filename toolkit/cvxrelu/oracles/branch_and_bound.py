@@ -68,15 +68,13 @@ class BranchAndBound:
         the positive and the negative q_k pull opposite ways, so the larger of the two counts.
         """
         merged, lipschitz = self._merged(dual)
-        parts = (
-            [np.linalg.norm(merged, axis=1)]
-            if merged.shape[1] > 1
-            else np.maximum([merged[:, 0], -merged[:, 0]], 0)
-        )
+        scale = lipschitz or 1.0
+        merged = merged / scale
+        parts = [sizes_of(merged)] if merged.shape[1] > 1 else np.maximum([merged[:, 0], -merged[:, 0]], 0)
         even = max(
             np.sqrt(s.sum() * np.linalg.eigvalsh(self._points.T * s @ self._points)[-1]) for s in parts
         )
-        peak = (np.linalg.norm(merged.T @ self._points) + even) / 2
+        peak = scale * ((np.linalg.norm(merged.T @ self._points) + even) / 2)
         rounding = 4 * (len(dual) + len(self._metric) ** 2) * UNIT + self._distortion
         return float(
             (peak * (1 + 1e-9 + len(self._metric) * rounding) + rounding * lipschitz) * self._longest_node
@@ -87,16 +85,16 @@ class BranchAndBound:
         """Try to prove |p| <= level, with at most about `budget` tests of a point against a cone."""
         merged, lipschitz = self._merged(dual)
         size, scale = len(self._metric), lipschitz or 1.0
-        half = merged / (2 * scale)  # p is now at most 1 at every vertex, which keeps squares in range
+        half = merged / scale / 2  # p is now at most 1 at every vertex, which keeps squares in range
         sizes, negative = sizes_of(half), (half[:, 0] < 0) & (half.shape[1] == 1)
         order = np.argsort(negative, kind="stable")
         terms = np.ascontiguousarray(by_row(sizes, self._points)[order].T)
         directions = np.ascontiguousarray((half / (sizes + (sizes == 0))[:, None])[order].T)
         given = (terms, directions, int((~negative).sum()), half.T @ self._points, self._metric)
         target = level / scale - self._distortion * self._longest_node
-        # A sum over the data errs by K u and a product with a vertex by D u. Each bisection errs by u in
-        # the vertex and in every value held there. The level's side has the last two kinds of error.
-        margin = 4 * UNIT * (len(dual) + (2 * MAX_DEPTH + 4 * size) * (1 + abs(target))) + TINY
+        # A sum over the data errs by K u, one over the outputs by m u, and a product with a vertex by D u. Each
+        # bisection errs by u in the vertex and in every value held there. The level's side has the last two kinds.
+        margin = 4 * UNIT * (sum(dual.shape) + (2 * MAX_DEPTH + 4 * size) * (1 + abs(target))) + TINY
         fixed = (target, margin, self._bias_limit, int(min(_ALLOWANCE, budget / _HANDS + 1)), (0,) * size)
 
         def play(hand: Ints) -> tuple[Floats, Ints, Floats, int]:

@@ -138,4 +138,4 @@ def peak_of_eta(x: Floats, eta: Floats, penalize_bias: bool = True) -> float:
         # Unless p surely rises or surely falls at both ends, take the norm of the line, which bounds it anywhere.
         offsets = np.abs(eta[:-1] - slopes * x[:-1]) + 8 * UNIT * (np.abs(eta[:-1]) + np.abs(slopes * x[:-1]))
         peak = max(peak, np.hypot(slopes, offsets)[signs[0] * signs[1] <= 0].max(initial=0))
-    return float(peak * (1 + 16 * UNIT) + TINY)
+    return float(peak * (1 + 16 * UNIT) + TINY * norms.max())  # x multiplies a slope's underflow

@@ -9,7 +9,7 @@
 # The width $N$ is a variable too. For a fixed width the problem is not convex. With the width free it is, and
 # so it has a dual, which gives a number that **no network of any width** can go below.
 #
-# Every claim in these notebooks is checked by an `assert` in the cell beside it.
+# What these notebooks say about a computation is checked by an `assert` in a cell beside it.
 #
 # ## The data
 #
@@ -61,31 +61,46 @@ plt.show()
 # - **Top left.** The network is a broken line. Nobody chose its width, yet it has about a dozen neurons for 100
 #   points. Its steepest fall is around 1898, the year at which this series is known to change.
 # - **Top right.** The *dual variable* $p$ says how much a new neuron would help, for every possible neuron. It
-#   stays within $\pm\alpha$, the price of a neuron, so none is worth adding. That is the proof.
-#   [Notebook 2](2-a-network-is-a-measure.ipynb) derives it.
-# - **Bottom left.** The weights $c_n$, each at its neuron's kink.
+#   stays within $\pm\alpha$, the price of a neuron, so none is worth adding. And it touches $\pm\alpha$ at each of our
+#   neurons, so none is worth resizing. The two together are the proof. [Notebook 2](2-a-network-is-a-measure.ipynb)
+#   derives it.
+# - **Bottom left.** The weights $c_n$, each at its neuron's kink. Two neurons that face opposite ways can share
+#   one, so there are fewer kinks than neurons.
 # - **Bottom right.** Every round of the solver has a valid gap, and not only the last.
 
 # %%
 steepest = result.segments().sort_values("slope").iloc[0]
 assert 10 <= result.network.width <= 14
+assert len(result.network.kinks) < result.network.width
 assert steepest["from"] < 1898 < steepest["to"]
 assert result.certificate.peak <= 1e-3 * (1 + 1e-5)  # a proven bound on |p|
+x, y = ((table - table.mean()) / table.std(ddof=0)).to_numpy().T
+solution = result.solution  # the network in standardised units
+p = result.certificate.dual @ np.maximum(np.outer(x, solution.inner) + solution.bias, 0)
+assert np.allclose(p / 1e-3, np.sign(solution.outer))
 assert all(each.lower_bound <= result.objective for each in result.history)
 
 # %% [markdown]
 # ## What the proof does not say
 #
 # It is a proof about the optimisation. It does not say that $\alpha$ is a good one, or that those kinks are more
-# than noise. To describe the data, let an information criterion choose $\alpha$, with a penalty that favours few
-# neurons ([notebook 3](3-why-l1-is-not-sparse.ipynb)). That leaves one kink: the flow fell until about 1910,
-# and then levelled off. The proof is now a local one.
+# than noise. To describe the data we change three things:
+#
+# - `"bic"` lets the Bayesian information criterion choose $\alpha$;
+# - `penalty="log"` favours few neurons, the more so the larger `gamma` is
+#   ([notebook 3](3-why-l1-is-not-sparse.ipynb)). The proof is then a local one;
+# - `skip=True` adds a straight line to $f$ free of charge, so that only bends are paid for.
+#
+# That leaves one kink: the flow fell until about 1910, and then levelled off. It is a close call, as the right plot
+# shows: three kinks score almost as well.
 
 # %%
 chosen = cr.fit(year, flow, "bic", penalty="log", gamma=10, skip=True, standardize=True)
 assert chosen.status == "locally_optimal"
 (kink,), (before, after) = chosen.network.kinks, chosen.segments()["slope"]
 assert 1905 < kink < 1915
+scores, widths = np.array(chosen.selection.scores), np.array(chosen.selection.widths)
+assert scores[widths == 3].min() < scores[widths == 1].min() + 2
 assert before < -5 * abs(after)
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4), layout="constrained")
@@ -102,16 +117,14 @@ plt.show()
 #
 # ### Solution 1
 
+
 # %%
-x, y = ((table - table.mean()) / table.std(ddof=0)).to_numpy().T
-
-
 def objective(a, b, c):
     values = np.maximum(np.outer(x, a) + b, 0) @ c
     return np.mean((values - y) ** 2) / 2 + 1e-3 * np.abs(c) @ np.hypot(a, b)
 
 
-weights = np.array([result.solution.inner[:, 0], result.solution.bias, result.solution.outer])
+weights = np.array([solution.inner[:, 0], solution.bias, solution.outer])
 assert np.isclose(objective(*weights), result.objective, rtol=1e-12, atol=0)
 
 # %% [markdown]

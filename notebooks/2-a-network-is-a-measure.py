@@ -97,6 +97,10 @@ plt.show()
 #
 # $$J \ \ge\ t\,q \cdot y - \tfrac{K}{2}\,t^2\|q\|^2 \qquad\text{for } 0 \le t \le \alpha/S.$$
 #
+# At an optimum $|p| \le \alpha$, so $t = 1$ is allowed. And no weight is worth changing, so
+# $p(\omega_n) = \alpha\operatorname{sign} c_n$ at each neuron. Both inequalities are then equalities: the bound
+# meets $J$.
+#
 # A finer grid cannot supply $S$, since it too has gaps. But the data cuts the circle into arcs on which
 # $p(\omega) = g \cdot \omega$ is linear, with $g$ a sum of the $q_k z_k$ left or right of the kink. So $|p|$ peaks
 # at the end of an arc or at $\pm g/\|g\|$: finitely many candidates.
@@ -158,6 +162,7 @@ assert coarse.value > 1.1 * result.objective
 assert (np.diff(objectives) < 1e-10).all()
 assert (np.diff(bounds) < 0).any()
 assert bounds.max() <= result.objective
+assert np.allclose(p(result.network.nodes, result.certificate.dual) / alpha, np.sign(result.network.outer))
 assert np.isclose(objectives[-1], result.objective, rtol=1e-6, atol=0)
 print(f"grid {coarse.value:.8f}, refined {objectives[-1]:.8f}, cr.fit {result.objective:.8f}")
 

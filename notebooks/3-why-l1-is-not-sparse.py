@@ -5,8 +5,11 @@
 # weight $c$ as for two close neighbours of weight $c/2$. The two fit a smooth bend a little better, so $\ell_1$ takes
 # them, and goes on splitting until the data runs out.
 #
-# Pieper and Petrosyan charge $\alpha\sum_n \varphi(|c_n|)$ instead, for a concave $\varphi$ with $\varphi(0) = 0$
-# and $\varphi'(0) = 1$. Now $2\varphi(c/2) > \varphi(c)$, and a split has to earn its price.
+# Pieper and Petrosyan charge $\alpha\sum_n \varphi(|c_n|)$ instead, for a strictly concave $\varphi$ with
+# $\varphi(0) = 0$ and $\varphi'(0) = 1$, such as the log penalty $\varphi(t) = \log(1 + \gamma t)/\gamma$ with
+# $\gamma > 0$. Now $2\varphi(c/2) > \varphi(c)$, and a split has to earn its price.
+#
+# With `skip=True` the network also has a straight line, which is not penalised.
 
 # %%
 import cvxpy as cp
@@ -21,7 +24,7 @@ y, K, alpha = np.sin(4 * x), 120, 1e-4
 convex = cr.fit(x, y, alpha, skip=True)
 concave = cr.fit(x, y, alpha, skip=True, penalty="log", gamma=1)
 
-figure, axes = plt.subplots(2, 2, figsize=(11, 7.5), layout="constrained")
+figure, axes = plt.subplots(2, 2, figsize=(11, 7.5), layout="constrained", sharey="row")
 for result, name, (top, bottom) in zip((convex, concave), ("l1", "log"), axes.T, strict=True):
     cr.plot.fit(result, top)
     cr.plot.measure(result, bottom).set_title(f"The measure under the {name} penalty")
@@ -39,7 +42,8 @@ assert concave.rmse < 2 * convex.rmse
 # %% [markdown]
 # ## The penalties
 #
-# All start like $\ell_1$, and bend away at sizes of about $1/\gamma$. A concave function lies below its tangents:
+# All start like $\ell_1$, and bend away at sizes of about $1/\gamma$. `mixed_log` is the mean of $\ell_1$ and a log
+# penalty, and `mcp` is $t - \gamma t^2/2$ until that turns flat. A concave function lies below its tangents:
 #
 # $$\varphi(t) \le \varphi(t_0) + \varphi'(t_0)\,(t - t_0).$$
 
@@ -108,7 +112,9 @@ print(f"reweighting alone {objectives[-1]:.4e}, cr.fit {concave.objective:.4e}")
 # ## The local certificate
 #
 # The problem is no longer convex, so the dual variable $p$ of [notebook 2](2-a-network-is-a-measure.ipynb) proves
-# less. By Theorem 4 of the paper, a network is a local minimum if $\varphi$ is strongly concave near 0, and
+# less. Call a network a *local minimum* if no small change of its weights $c_n$ lowers $J$, and neither do new neurons
+# of small total weight, wherever they stand. By the paper's Theorem 4 it is one if $\varphi$ is strongly concave
+# near 0, and
 #
 # 1. $p(\omega_n) = \alpha\varphi'(|c_n|)\operatorname{sign} c_n$ at each neuron;
 # 2. the Hessian of $J$ in the outer weights is positive definite;
@@ -125,10 +131,11 @@ assert concave.status == "locally_optimal"
 assert local.holds
 assert np.isclose(convex.certificate.peak, alpha, rtol=1e-4, atol=0)
 assert local.slack > 0.1
+assert concave.gap > 0.9
 print(f"|p| is at most {1 - local.slack:.2f} alpha; the global gap is {concave.gap:.2f}")
 
 # %% [markdown]
-# The global bound is still valid, but it is loose. "Locally optimal" does not say that nothing better exists.
+# The global bound is still valid, but here it is almost 0. "Locally optimal" does not say that nothing better exists.
 #
 # ## Exercises
 #
@@ -149,14 +156,13 @@ fits.widths
 # %% [markdown]
 # ### Solution 2
 #
-# Start from the fits of other $\gamma$. All end as local minima, at different heights.
+# Start from the fits of other $\gamma$. All end as local minima, and not all at the same height.
 
 # %%
 ends = [cr.fit(x, y, alpha, skip=True, penalty="log", gamma=1, start=fit.network) for fit in fits]
 heights = [end.objective for end in (*ends, concave)]
 assert all(end.status == "locally_optimal" for end in ends)
 assert max(heights) > 1.0001 * min(heights)
-assert concave.lower_bound < min(heights)
 np.array(heights)
 
 # %% [markdown]

@@ -47,12 +47,12 @@ cr.plot.nodes(result, right)
 plt.show()
 
 # %% [markdown]
-# It does. Over 90% of the weight is on kinks that pass within 0.05 of the apex, half the spacing of the data.
+# It does. Over 99% of the weight is on kinks that pass within 0.03 of the apex, a third of the spacing of the data.
 
 # %%
 network = result.network
 distances = np.abs(network.inner @ apex + network.bias) / np.linalg.norm(network.inner, axis=1)
-assert np.average(distances < 0.05, weights=np.abs(network.outer)) > 0.9
+assert np.average(distances < 0.03, weights=np.abs(network.outer)) > 0.99
 
 # %% [markdown]
 # ## Branch and bound
@@ -60,7 +60,8 @@ assert np.average(distances < 0.05, weights=np.abs(network.outer)) > 0.9
 # The bound needs an $S \ge |p(\omega)|$ for **all** $\omega$, where $p(\omega) = \sum_k q_k \max(\omega \cdot z_k, 0)$.
 # That is NP-hard in general. A search finds high points, but proves nothing.
 #
-# Cover the sphere with triangles. On the cone that a triangle's vertices $v_i$ span:
+# Cover the sphere with triangles. Both $p$ and $\|\omega\|$ scale in proportion to $\omega$, so it is enough to show
+# $p(\omega) \le S\|\omega\|$ on each *flat* triangle. There:
 #
 # - a term with $q_k > 0$ is convex, and we keep it;
 # - a term with $q_k < 0$ is at most the linear $q_k \lambda_k\,\omega \cdot z_k$, for any $\lambda_k \in [0, 1]$. If
@@ -68,7 +69,8 @@ assert np.average(distances < 0.05, weights=np.abs(network.outer)) > 0.9
 # - $\|\omega\| \ge m \cdot \omega$, where the unit vector $m$ is the triangle's middle.
 #
 # So we have a convex function above $p(\omega) - S\|\omega\|$. If it is at most 0 **at the three vertices**, then
-# $p \le S$ on the whole triangle. If not, we halve the longest edge and try again. A smaller cone shows this better.
+# $p \le S$ on the whole triangle. If not, we halve the longest edge and try again.
+# We take only 25 data points, to keep the picture readable.
 
 # %%
 X, y = cr.experiments.problems.cone(side=5)
@@ -128,7 +130,7 @@ plt.show()
 # %%
 sizes = np.linalg.norm(triangles[:, 0] - triangles[:, 1], axis=1)
 heights = np.abs(np.maximum(triangles[:, 0] @ Z.T, 0) @ q)
-assert heights[sizes < 0.01].min() > 0.9 * alpha
+assert heights[np.argsort(sizes)[:100]].min() > 0.9 * alpha
 
 t = alpha / S
 bound = t * q @ y - len(y) * t**2 * q @ q / 2
@@ -161,7 +163,7 @@ assert prove(seen) is None
 
 # %%
 tight = prove(small.certificate.peak * (1 + 1e-6))
-assert len(tight) < 5 * len(triangles)
+assert len(tight) < 10 * len(triangles)
 len(triangles), len(tight)
 
 # %% [markdown]

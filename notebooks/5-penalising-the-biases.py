@@ -27,7 +27,8 @@ for kink in (0, 1, -3):
 #
 # Take a kink between two data points, and split it into two that keep its total $m$ and its mean position. The values
 # at the data do not change, and neither does $\int|f''|$. But $\sqrt{1 + \tau^2}$ is **strictly convex**, so by
-# Jensen's inequality the weighted cost rises.
+# Jensen's inequality the weighted cost rises. So without the weight there is a continuum of minimisers, while with
+# it no kink is split. The paper goes on to show that the minimiser is then unique.
 
 # %%
 x, y = problems.five_points()
@@ -38,7 +39,7 @@ plain = np.array([np.abs(split.inner[:, 0] * split.outer).sum() for split in spl
 weighted = np.array([cr.interpolation.representational_cost(split) for split in splits])
 
 assert all(np.allclose(split(x), y) for split in splits)
-assert np.allclose(plain, plain[0])
+assert np.allclose(plain, np.abs(best.network.inner[:, 0] * best.network.outer).sum())
 assert (np.diff([best.objective, *weighted]) > 0).all()
 
 fine = np.linspace(-1.5, 2, 701)
@@ -95,8 +96,8 @@ plt.show()
 # %% [markdown]
 # ## What to notice
 #
-# - With the biases penalised, the 200 neurons stack up on **two** kinks, the fewest that can fit these points. The
-#   objective is within 0.1% of the proven global optimum.
+# - With the biases penalised, every neuron either dies or joins one of **two** kinks, the fewest that can fit these
+#   points. The objective is within 0.1% of the proven global optimum.
 # - With the biases free, the kinks stay scattered and the fit is rounded. Nothing in the objective draws them together.
 
 # %%
@@ -123,7 +124,7 @@ assert 8 < cr.interpolate(x + 10, y).objective / best.objective < 12
 # %% [markdown]
 # ### Solution 2
 #
-# $f'' = (1 + x^2)^{-3/2}$, so the cost is $\int dx/(1 + x^2) = \pi$, against 2. Both have $\int|f''| = 2$.
+# $f'' = (1 + x^2)^{-3/2}$, so the cost is $\int dx/(1 + x^2) = \pi$, against 2.
 
 # %%
 assert np.isclose(cr.interpolation.weighted_variation(lambda x: (1 + x**2) ** -1.5), np.pi)

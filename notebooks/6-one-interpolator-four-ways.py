@@ -3,15 +3,15 @@
 #
 # $$\min_f \int \sqrt{1 + x^2}\,|f''| \qquad\text{subject to}\qquad f(x_i) = y_i.$$
 #
-# By [notebook 5](5-penalising-the-biases.ipynb), two kinks of one sign in one interval are dearer than one. So $f$ is
-# fixed by its slopes $s_i$ at the data. Let $\delta_i$ be the slope of the chord from $x_i$ to $x_{i+1}$, and
-# $z_i = (x_i, 1)$. Interval $i$ must turn by $u = \delta_i - s_i$ and by $v = s_{i+1} - \delta_i$. If these have one
-# sign, a single kink at $(ux_i + vx_{i+1})/(u + v)$ does both, at the cost
+# Let $s_i$ be the slope of $f$ at $x_i$, let $\delta_i$ be the slope of the chord from $x_i$ to $x_{i+1}$, and put
+# $z_i = (x_i, 1)$. Interval $i$ must turn by $u = \delta_i - s_i$ and by $v = s_{i+1} - \delta_i$. If these have
+# opposite signs, the cheapest way is a kink at each end. If they have one sign, then by
+# [notebook 5](5-penalising-the-biases.ipynb) it is a single kink, at $(ux_i + vx_{i+1})/(u + v)$, which costs
 #
 # $$g_i(s_i, s_{i+1}) = \|u z_i + v z_{i+1}\|.$$
 #
-# Our six points are convex, so $u, v \ge 0$ throughout. By the paper's Lemma 3, each $s_i$ lies between its two
-# chords, and the end slopes are the end chords.
+# Either way the slopes fix $f$. By Lemma 3 of Boursier and Flammarion, each $s_i$ lies between its two chords, and
+# the end slopes are those of the end chords. Our six points are convex, so that gives $u, v \ge 0$ throughout.
 
 # %%
 from itertools import pairwise
@@ -34,7 +34,7 @@ assert (low <= high).all()
 # Put $G$ slopes in each range. The costs form a chain, so one sweep minimises their sum.
 
 # %%
-G = 21
+G = 5
 slopes, edges = np.linspace(low, high, G).T, []
 for i in range(n - 1):
     u, v = delta[i] - slopes[i][:, None], slopes[i + 1] - delta[i]
@@ -68,7 +68,7 @@ u, v = delta - s[:-1], s[1:] - delta
 vectors = cp.vstack([cp.multiply(x[:-1], u) + cp.multiply(x[1:], v), u + v])
 problem = cp.Problem(cp.Minimize(cp.sum(cp.norm(vectors, axis=0))), [u >= 0, v >= 0])
 by_socp = problem.solve(solver="CLARABEL")
-assert by_socp < by_dp
+assert by_socp < by_dp - 1e-5
 
 # %% [markdown]
 # ## The billiard path
@@ -88,7 +88,7 @@ assert np.isclose(np.linalg.norm(np.diff(path, axis=0), axis=1).sum(), by_socp)
 result = cr.interpolate(x, y, "taut")
 figure, axes = plt.subplots(2, 2, figsize=(11, 8), layout="constrained")
 cr.plot.interpolator(result, axes[0, 0])
-cr.plot.dual_function(result, axes[0, 1])
+cr.plot.dual(result, axes[0, 1])
 turned = np.column_stack([joints[-1], joints[-1, ::-1] * (1, -1)]) / np.linalg.norm(joints[-1])
 axes[1, 0].plot(*(joints @ turned).T, "o-", color="lightsteelblue", linewidth=2.5, label="chain")
 axes[1, 0].plot(*(path @ turned).T, "k--", linewidth=1.2, label="shortest path")
@@ -101,8 +101,9 @@ plt.show()
 # ## What to notice
 #
 # - All four agree, once the library has narrowed the grids round their paths.
-# - Each comes with a proof: a broken line $\eta$ within $\pm\sqrt{1 + x^2}$ (top right). Every interpolant costs at
-#   least $\sum_i d_i\,\eta(x_i)$, and ours costs just that.
+# - Each comes with a proof: a function $\eta$ (top right) that is linear between the points, 0 at both ends, and
+#   within $\pm\sqrt{1 + x^2}$. Integrating by parts, every interpolant has
+#   $\sum_i d_i\,\eta(x_i) = \int \eta f'' \le \int \sqrt{1 + x^2}\,|f''|$. Ours costs just that sum.
 
 # %%
 for method in ("dp", "lp", "socp", "taut"):
@@ -116,7 +117,9 @@ assert np.isclose(np.diff(delta) @ result.certificate.eta[1:-1], result.objectiv
 # ## When is it the sparsest?
 #
 # A *run* is a stretch of $d_i$ of one sign. One kink can serve two neighbours, so a run of length $r$ needs
-# $\lceil r/2 \rceil$ kinks. Theorem 3 says that the minimum-norm interpolator has just that many if every $r \le 3$.
+# $\lceil r/2 \rceil$ kinks. Theorem 3 says that the minimum-norm interpolator has just that many if every $r \le 3$,
+# which the paper calls Assumption 1. For $r = 4$ its condition (13), an inequality between angles, decides.
+#
 # The eleven points below have short runs. Our six have one run of four, and the least norm takes a kink more than it
 # must.
 
@@ -151,7 +154,7 @@ plt.show()
 # %% [markdown]
 # ## Exercises
 #
-# 1. Our SOCP does not assume the lemma. Run it on the three wide points, and read off the first slope.
+# 1. Our SOCP leaves the two end slopes free. Run it on the three wide points, and read off the first slope.
 # 2. Does Theorem 3 survive a wide end? Try $x = (-10, 10, 11, 12)$ and $y = (0, 0, 1, 3)$.
 # 3. On 35 random convex points 17 kinks would do. How often does the least norm have that few?
 #
@@ -188,3 +191,4 @@ counts = np.array([cr.interpolation.sparsity_report(*problems.convex_points(rng)
 assert counts.min() >= 17
 assert np.mean(counts == 17) < 0.01
 assert np.median(counts) == 21
+dict(zip(range(17, 27), np.bincount(counts, minlength=27)[17:].tolist(), strict=False))

@@ -2,11 +2,13 @@
 # # 7. How do I fit a model of my own?
 #
 # A network's values are linear in its measure, and its norm $\|f\| = \sum_n|c_n|$ is convex. So **any** problem that
-# is convex in $f(x_1), \dots, f(x_K)$ and $\|f\|$ is a convex problem over networks of all widths.
+# is convex in $f(x_1), \dots, f(x_K)$ and $\|f\|$, and never rewards a larger $\|f\|$, is a convex problem over
+# networks of all widths.
 # `cr.NetworkVariable` lets you write it in CVXPY. Behind it runs the loop of
 # [notebook 2](2-a-network-is-a-measure.ipynb), with the dual of your problem in place of the residual.
 #
-# The data is Engel's: the income and the food spending of 235 households, here standardised.
+# The data is Engel's: the income and the food spending of 235 households, here standardised. With `skip=True` each
+# network has a straight line that is not penalised. We take a small $\alpha$, so that the fits need the constraints.
 
 # %%
 import cvxpy as cp
@@ -17,7 +19,7 @@ import cvxrelu as cr
 
 table = np.loadtxt("../data/engel.csv", delimiter=",", skiprows=1)
 x, y = ((table - table.mean(axis=0)) / table.std(axis=0)).T
-K, alpha, grid = len(x), 3e-4, np.linspace(x.min(), x.max(), 200)
+K, alpha, grid = len(x), 1e-4, np.linspace(x.min(), x.max(), 200)
 assert K == 235
 
 
@@ -42,7 +44,8 @@ def draw(title, curves):
 # ## Monotone and robust
 #
 # Among the few rich households least squares chases single points, and in places claims that spending on food falls
-# with income. A constraint forbids that. The Huber loss also limits the pull of each outlier.
+# with income. A constraint forbids that. The Huber loss grows only linearly for large residuals, so its fit stays
+# further from the worst outlier.
 
 # %%
 f, curves = cr.NetworkVariable(1, skip=True), {}
@@ -58,16 +61,17 @@ robust = solve(cp.sum(cp.huber(f(x) - y, 0.5)) / (2 * K) + alpha * f.norm(), [ri
 curves["monotone, Huber"] = f.value
 
 falls = {name: -np.diff(network(np.sort(x))).min() for name, network in curves.items()}
-assert falls["least squares"] > 0.05
+assert falls["least squares"] > 0.5
 assert max(falls["monotone"], falls["monotone, Huber"]) < 1e-6
+assert np.abs(curves["monotone, Huber"](x) - y).max() > np.abs(curves["monotone"](x) - y).max()
 draw("Three models", curves)
 print(f"objective {robust.value:.9f}, and no network is below {robust.bound:.9f}")
 
 # %% [markdown]
 # ## Quantiles
 #
-# The pinball loss $\max(\tau r, (\tau - 1) r)$ of the residual $r$ puts a share $\tau$ of the data below the curve. One
-# problem may hold several networks, so we can keep the curves from crossing.
+# The pinball loss $\max(\tau r, (\tau - 1) r)$ of the residual $r$ puts a share $\tau$ of the data below the curve.
+# Fitted one by one, the curves for 0.5 and 0.75 cross. One problem may hold several networks, so we can forbid that.
 
 
 # %%
@@ -77,12 +81,14 @@ def pinball(f, level):
 
 
 low, high = cr.NetworkVariable(1, skip=True), cr.NetworkVariable(1, skip=True)
-solve(pinball(low, 0.1) + pinball(high, 0.9), [low(grid) <= high(grid)])
+both, crossing = pinball(low, 0.5) + pinball(high, 0.75), cp.max(low(grid) - high(grid))
+solve(both)
+assert crossing.value > 0.01
+solve(both, [low(grid) <= high(grid)])
+assert crossing.value < 1e-6
 
-inside = np.mean((low.value(x) <= y) & (y <= high.value(x)))
-assert abs(inside - 0.8) < 0.05
-assert (low.value(grid) <= high.value(grid) + 1e-6).all()
-draw(f"{inside:.0%} of the data lies between", {"quantile 0.9": high.value, "quantile 0.1": low.value})
+assert abs(np.mean(y <= high.value(x)) - 0.75) < 0.05
+draw("Quantiles that do not cross", {"quantile 0.75": high.value, "quantile 0.5": low.value})
 
 # %% [markdown]
 # ## The max-margin classifier

@@ -38,7 +38,7 @@ ax.plot(x, y, ".", color="lightsteelblue", label="data")
 ax.plot(fine, mlp.predict(fine[:, None]), "--", color="C1", label=f"MLPRegressor, J = {report.objective:.5f}")
 ax.plot(fine, report.better(fine), "k", linewidth=1, label=f"the optimum, J = {report.best_objective:.5f}")
 ax.set(title="Converged, but not optimal", xlabel="x", ylabel="y")
-ax.legend(loc="lower right")
+ax.legend(loc="upper left", bbox_to_anchor=(0.05, 1))
 plt.show()
 
 # %% [markdown]
@@ -46,6 +46,7 @@ plt.show()
 #
 # - L-BFGS stopped of its own accord, well before its limit. Yet its network is not optimal, and we hold a better one.
 # - The curves are hard to tell apart, so a picture would not have shown it.
+# - The tool's own count is a little above the objective. Its weights are not quite in their cheapest scaling.
 # - The two ends of the interval agree, so we know the excess, and do not merely bound it.
 
 # %%
@@ -53,6 +54,7 @@ least, most = report.suboptimality
 assert mlp.n_iter_ < 2500
 assert report.verdict == "better point found"
 assert least > 1e-3
+assert report.own_objective > report.objective
 assert np.abs(mlp.predict(X) - report.better(X)).max() < 0.1 * np.ptp(y)
 assert most - least < 1e-6
 
@@ -76,6 +78,9 @@ table = cr.crosscheck(x, y, alpha, routes={"fixed grid": fixed_grid})
 print(table)
 
 # %% [markdown]
+# The first rows are our loop with each conic solver, and then our route without one. A row marked `alone` is that
+# solver by itself on our final nodes. Its status is the solver's own word, and the proven gap shows what that is worth.
+#
 # The grid's claim is honest, so the table is consistent. But it is more than a thousand times further from the optimum
 # than our first route.
 

@@ -63,8 +63,8 @@ def test_the_taut_path_is_as_long_as_the_cost_and_eta_touches_its_bound_at_the_k
     assert np.hypot(*np.diff(drawn(cr.plot.taut_path, result, "taut path"))).sum() == pytest.approx(
         result.objective
     )
-    kinks, heights = drawn(cr.plot.dual_function, result, "kinks")
-    np.testing.assert_allclose(np.interp(kinks, *drawn(cr.plot.dual_function, result, "eta")), heights)
+    kinks, heights = drawn(cr.plot.dual, result, "kinks")
+    np.testing.assert_allclose(np.interp(kinks, *drawn(cr.plot.dual, result, "eta")), heights)
 
 
 @pytest.mark.parametrize(
@@ -80,8 +80,24 @@ def test_the_taut_path_is_as_long_as_the_cost_and_eta_touches_its_bound_at_the_k
 def test_every_kind_of_interpolation_has_a_summary(solve):
     result = solve()
     assert all(ax.get_title() for ax in cr.plot.summary(result, Figure()).axes)
-    with pytest.raises(cr.InputError, match="dual_function"):
-        cr.plot.dual(result, Figure().add_subplot())
+    assert cr.plot.dual(result, Figure().add_subplot()).get_ylabel() == "eta"
+
+
+@pytest.mark.parametrize("name", cr.plot.__all__)
+def test_a_plot_refuses_what_is_no_result(name):
+    with pytest.raises(cr.InputError, match=f"plot.{name} takes .* got a Network"):
+        getattr(cr.plot, name)(cr.Network([1], [0], [1]), None)
+
+
+def test_the_partition_shades_each_run_behind_the_broken_line():
+    x, y = [3, 0, 1, 2, 4, 5], [3, 0, 0, 1, 5, 0]
+    result = cr.interpolate(x, y)
+    assert np.array_equal(drawn(cr.plot.partition, result, "broken line"), [range(6), [0, 0, 1, 3, 5, 0]])
+    spans = cr.plot.partition(result, Figure().add_subplot()).patches
+    assert {span.get_label(): tuple(span.get_bbox().intervalx) for span in spans} == {
+        "convex run": (0.5, 2.5),
+        "concave run": (3.5, 4.5),
+    }
 
 
 def test_kink_lines_and_projected_nodes_are_the_networks():

@@ -17,9 +17,7 @@ from cvxrelu.reproduction.exhibit import Row
 
 @pytest.fixture
 def _small(monkeypatch):
-    x, y = problems.ripple()
-    monkeypatch.setattr(problems, "ripple", lambda: (x[::70], y[::70]))
-    for name, size in (("cusp", 12), ("cone", 3), ("saddle", 3)):
+    for name, size in (("ripple", 15), ("cusp", 12), ("cone", 3), ("saddle", 3)):
         monkeypatch.setattr(problems, name, partial(getattr(problems, name), size))
     monkeypatch.setattr(nonconvex, "solved", cache(nonconvex.solved.__wrapped__))
     monkeypatch.setattr(biases, "STEPS", 1000)
@@ -49,6 +47,7 @@ def test_every_figure_and_table_is_written_with_what_was_computed(capsys):
     width = exhibits["nonconvex-table-1"]["gamma 0.1: width"]
     assert (width["ours"], width["theirs"]) == (fit.network.width, 20)
     assert exhibits["nonconvex-table-1"]["gamma 0.1: objective"]["ours"] == pytest.approx(fit.objective)
+    assert exhibits["nonconvex-figure-1"]["l1: width"]["source"] is None
     assert sum(row["ours"] for row in exhibits["biases-convex-points"].values() if row["theirs"]) == 50
 
 
@@ -77,7 +76,8 @@ def test_a_paper_stands_for_its_exhibits():
     ("arguments", "message"),
     [
         (["figure-1", "--out", "new"], "nonconvex-figure-1"),
-        (["biases", "--out", "data/nile.csv"], "cannot make the folder data/nile.csv"),
+        (["biases", "--out", "data/nile.csv"], "cannot make the folder 'data/nile.csv'"),
+        (["biases", "--out", ""], "cannot make the folder ''"),
     ],
 )
 def test_bad_arguments_are_refused_before_any_work(arguments, message, capsys):
@@ -96,6 +96,7 @@ def test_bad_arguments_are_refused_before_any_work(arguments, message, capsys):
             Row("cost", np.float64(4.3237809), 4.323781, ".6f", "code"),
             ("4.323781", "4.323781", "code", "same"),
         ),
+        (Row("gap", 9e-13, 2e-9, ".0e"), ("9e-13", "2e-09", "paper", "x 0.00045")),
         (Row("kinks", 9, "many"), ("9", "many", "paper", "")),
         (Row("share", 0.5, form=".0%"), ("50%", "", "", "")),
     ],

@@ -50,7 +50,7 @@ __all__ = [
 ]
 
 # These need CVXPY, Matplotlib or Numba, which take a second to import, so they load on first use.
-_LAZY_MODULES = ("estimators", "experiments", "functions", "interpolation", "plot")
+_LAZY_MODULES = ("estimators", "experiments", "functions", "interpolation", "plot", "types")
 _LAZY_NAMES = {
     "audit": "cvxrelu.auditing.audit",
     "crosscheck": "cvxrelu.auditing.crosscheck",

@@ -11,7 +11,7 @@ from cvxrelu import checks
 from cvxrelu.arrays import Floats
 from cvxrelu.errors import InputError
 
-__all__ = ["Absolute", "Hinge", "Huber", "Logistic", "Quantile", "Squared"]
+__all__ = ["Absolute", "Hinge", "Huber", "Logistic", "Loss", "Quantile", "Squared"]
 
 
 class Loss(ABC):

@@ -160,7 +160,8 @@ def on_a_line(network: object) -> Network:
     """Return a network of one input and one output, and refuse anything else."""
     if not isinstance(network, Network) or network.affine.shape != (2,):
         raise InputError(
-            f"expected a Network with one input and one output, got {network!r}; see interpolation.piecewise_linear"
+            f"expected a Network with one input and one output, got {network!r}; pass result.network, or see "
+            "interpolation.piecewise_linear"
         )
     return network
 

@@ -236,6 +236,11 @@ class Result:
         return self.scaling.to_caller(self.solution)
 
     @property
+    def alpha(self) -> float | None:
+        """The weight of the penalty in a fit, as it was given or chosen."""
+        return self.settings.alpha
+
+    @property
     def lower_bound(self) -> float:
         """No network of any width has a smaller objective."""
         return self.certificate.lower_bound

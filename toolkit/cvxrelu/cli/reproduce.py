@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         metavar="NAME",
         help="nonconvex-figure-1 to -6, nonconvex-table-1 and -2, biases-figure-1 to -6, biases-convex-points; "
-        "or nonconvex or biases for a whole paper (default: all, which takes some minutes)",
+        "or nonconvex or biases for a whole paper (without a name it does them all, in a minute or two)",
     )
     parser.add_argument(
         "--out", metavar="DIR", required=True, help="the folder for each NAME.png and NAME.md"
@@ -36,12 +36,11 @@ def run(arguments: argparse.Namespace) -> int:
         exhibit = make()
         write(exhibit.figure, folder / f"{name}.png")
         write_bytes(folder / f"{name}.md", exhibit.markdown(f"{name}.png").encode())
-        keys = ("quantity", "ours", "theirs", "source")
-        rows = [{key: getattr(row, key) for key in keys} for row in exhibit.rows]
+        rows = [row.as_json() for row in exhibit.rows]
         summary[name] = {"title": exhibit.title, "proved": exhibit.proved, "rows": rows, "note": exhibit.note}
         if not arguments.json:
             table, note = views.text_table(exhibit.table()), textwrap.wrap(exhibit.note, 100)
-            print(exhibit.title, *table, *note, "", sep="\n", flush=True)
+            print(f"{name}. {exhibit.title}", *table, *note, "", sep="\n", flush=True)
     if arguments.json:
         print(json.dumps(summary, indent=2))
     return 0 if all(each["proved"] for each in summary.values()) else 1
@@ -49,9 +48,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _folder(name: str) -> Path:
     try:
-        Path(name).mkdir(parents=True, exist_ok=True)
+        os.makedirs(name, exist_ok=True)
     except OSError as error:
-        raise InputError(f"cannot make the folder {name}: {error.strerror}") from error
+        raise InputError(f"cannot make the folder {name!r}: {error.strerror}") from error
     if not os.access(name, os.W_OK):
-        raise InputError(f"cannot write in the folder {name}")
+        raise InputError(f"cannot write in the folder {name!r}")
     return Path(name)

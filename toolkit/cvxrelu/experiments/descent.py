@@ -91,11 +91,11 @@ def gradient_descent(
 
 
 def main_kinks(
-    network: Network, low: float, high: float, *, least: float = 2e-3, apart: float = 0.02
+    network: Network, low: float, high: float, *, min_change: float = 2e-3, min_distance: float = 0.02
 ) -> Floats:
     """Return the kinks between two points that show in a trained network, whose idle neurons are never quite 0.
 
-    A neuron counts if it changes the slope by more than `least`. Of kinks within `apart` of their
+    A neuron counts if it changes the slope by more than `min_change`. Of kinks within `min_distance` of their
     neighbours, the first stands for all.
 
     Examples
@@ -103,10 +103,12 @@ def main_kinks(
     >>> main_kinks(Network([1, 1, 1], [-1, -1.001, -2], [1, 1, 1e-6]), 0, 3)
     array([1.])
     """
-    strong = np.abs(on_a_line(network).inner[:, 0] * network.outer) > checks.positive(least, "least")
+    strong = np.abs(on_a_line(network).inner[:, 0] * network.outer) > checks.positive(
+        min_change, "min_change"
+    )
     kinks = np.sort(kink_positions(network.nodes[strong]))
     kinks = kinks[(kinks > low) & (kinks < high)]
-    return np.asarray(kinks[np.diff(kinks, prepend=-np.inf) > checks.positive(apart, "apart")])
+    return np.asarray(kinks[np.diff(kinks, prepend=-np.inf) > checks.positive(min_distance, "min_distance")])
 
 
 @compiled(reorder=True)

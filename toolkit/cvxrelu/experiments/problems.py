@@ -20,9 +20,9 @@ __all__ = [
 Points = tuple[Floats, Floats]
 
 
-def ripple() -> Points:
-    """Return exp(-x^2 / 2) |sin(7 sqrt(1 + x^2))| at 1000 even points of [-1, 1]. The paper's alpha is 1e-5."""
-    x = np.linspace(-1, 1, 1000)
+def ripple(size: int = 1000) -> Points:
+    """Return exp(-x^2 / 2) |sin(7 sqrt(1 + x^2))| at even points of [-1, 1]. The paper's alpha is 1e-5."""
+    x = np.linspace(-1, 1, size)
     return x, np.exp(-(x**2) / 2) * np.abs(np.sin(7 * np.sqrt(1 + x**2)))
 
 
@@ -66,8 +66,9 @@ def eleven_points() -> Points:
     return from_slopes(x, [-1.288, -0.465, 0.254, 0.254, 0.254, 0.764, 1.68, 2.569, 1.959, 1.018])
 
 
-def convex_points(rng: np.random.Generator, size: int = 35) -> Points:
+def convex_points(seed: int | np.random.Generator = 0, size: int = 35) -> Points:
     """Return random convex points: x from -4 and the slope from 0, both in steps uniform on [0.2, 2]."""
+    rng = np.random.default_rng(seed)
     x = -4 + np.append(0, np.cumsum(rng.uniform(0.2, 2, size - 1)))
     return from_slopes(x, np.append(0, np.cumsum(rng.uniform(0.2, 2, size - 2))))
 

@@ -5,16 +5,15 @@ figure with several of them, and `save` writes that to a file without needing a 
 """
 
 from cvxrelu.plot.figure import save, summary
-from cvxrelu.plot.general import predictions, weights
-from cvxrelu.plot.interpolation import dual_function, interpolator, partition, taut_path
-from cvxrelu.plot.line import dual, fit, measure
+from cvxrelu.plot.general import dual, predictions, weights
+from cvxrelu.plot.interpolation import interpolator, partition, taut_path
+from cvxrelu.plot.line import fit, measure
 from cvxrelu.plot.paths import path, selection
 from cvxrelu.plot.plane import nodes, surface
 from cvxrelu.plot.rounds import gap
 
 __all__ = [
     "dual",
-    "dual_function",
     "fit",
     "gap",
     "interpolator",

@@ -12,12 +12,13 @@ from matplotlib.figure import Figure
 
 from cvxrelu import checks
 from cvxrelu.io.files import write_bytes
-from cvxrelu.plot import general, interpolation, line, paths, plane, rounds
+from cvxrelu.plot import general, interpolation, line, paths, plane, rounds, style
 from cvxrelu.result import Result
 
 _SIZE = (11, 8)
 
 
+@style.of_result
 def summary(result: Result, figure: Figure | None = None) -> Figure:
     """Draw the plots that suit the result on `figure`, or on a new one."""
     if figure is None:
@@ -53,6 +54,7 @@ def picture_format(path: str | os.PathLike[str]) -> str:
     return checks.one_of(Path(path).suffix[1:].lower(), f"the ending of {os.fspath(path)}", known)
 
 
+@style.of_result
 def save(result: Result, path: str | os.PathLike[str]) -> None:
     """Write the summary, atomically, in the format that the file's ending names."""
     write(summary(result, Figure(_SIZE, layout="constrained")), path)

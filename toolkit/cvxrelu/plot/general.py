@@ -1,14 +1,29 @@
-"""Plots for any number of inputs."""
+"""Plots for any kind of result."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from cvxrelu.arrays import sizes_of
-from cvxrelu.plot import style
+from cvxrelu.plot import interpolation, line, plane, style
 from cvxrelu.result import Result
 
 
+@style.of_result
+def dual(result: Result, ax: Axes | None = None) -> Axes:
+    """Draw what proves the bound, with the neurons on it.
+
+    For a fit that is the dual variable p, between +-alpha: round the circle of nodes (cos t, sin t) for one
+    input, and in stereographic projection for two. With several outputs it is the norm of p. For an
+    interpolation or a max-margin classifier it is the dual function eta, between +-sqrt(1 + x^2).
+    """
+    result.data.require_rows("this plot")
+    if result.settings.task != "fit":
+        return interpolation.dual_function(result, ax)
+    return (line.dual if result.network.n_inputs == 1 else plane.dual)(result, ax)
+
+
+@style.of_result
 def predictions(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     """Draw the network's values against the targets."""
     ax, name = style.axes(ax), style.target_name(result, output)
@@ -19,11 +34,12 @@ def predictions(result: Result, ax: Axes | None = None, *, output: int = 0) -> A
     return ax
 
 
+@style.of_result
 def weights(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the sizes of the outer weights, largest first, in the problem's units."""
     ax, sizes = style.axes(ax), np.sort(sizes_of(result.solution.outer))[::-1]
     ax.plot(1 + np.arange(len(sizes)), sizes, "D", color=style.MARK, markersize=style.marker_size(len(sizes)))
     ax.set_yscale("log" if len(sizes) else "linear")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    style.label(ax, "The measure", "neuron", "size of the outer weight")
+    style.label(ax, "The sizes of the weights", "neuron", "size of the outer weight")
     return ax

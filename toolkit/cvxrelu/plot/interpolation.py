@@ -15,6 +15,7 @@ _SHADES = {"convex": ("#fde0c5", "//"), "concave": ("#dadaeb", "\\\\")}
 _MOST_RUNS = 200
 
 
+@style.of_result
 def interpolator(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the interpolator with its kinks, over the convex and concave runs of the data."""
     ax = line.fit(result, ax)
@@ -24,6 +25,7 @@ def interpolator(result: Result, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.of_result
 def partition(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the broken line through the data of an interpolation, over its convex and concave runs."""
     name, rows = style.input_name(result), _chords(result).rows
@@ -50,8 +52,6 @@ def _shade_runs(result: Result, ax: Axes) -> None:
 
 def dual_function(result: Result, ax: Axes | None = None) -> Axes:
     """Draw eta between +-sqrt(1 + x^2), in the problem's units. It touches them at the kinks."""
-    if result.settings.task == "fit":
-        raise InputError("a fit has no dual function eta; use plot.dual")
     ax, certificate = style.axes(ax), result.certificate
     x = result.scaling.apply(result.data).inputs[:, 0]
     points, rows = np.unique(x, return_index=True)
@@ -86,6 +86,7 @@ def dual_function(result: Result, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.of_result
 def taut_path(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the unfolded chain of the data's longest run, and the shortest path across its links.
 

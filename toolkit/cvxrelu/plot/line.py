@@ -5,12 +5,12 @@ from matplotlib.axes import Axes
 
 from cvxrelu import checks
 from cvxrelu.arrays import Floats, sizes_of
-from cvxrelu.errors import InputError
 from cvxrelu.network import Network, kink_positions
-from cvxrelu.plot import plane, style
+from cvxrelu.plot import style
 from cvxrelu.result import Result
 
 
+@style.of_result
 def fit(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     """Draw the data, the network and its kinks, in the caller's units."""
     name = style.input_name(result)
@@ -30,6 +30,7 @@ def fit(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     return ax
 
 
+@style.of_result
 def measure(result: Result, ax: Axes | None = None, *, against: str = "kink") -> Axes:
     """Draw each outer weight, in the problem's units, against its "kink" or its node's "angle".
 
@@ -63,18 +64,9 @@ def measure(result: Result, ax: Axes | None = None, *, against: str = "kink") ->
 
 
 def dual(result: Result, ax: Axes | None = None) -> Axes:
-    """Draw the dual variable p of a fit round the circle of nodes, between +-alpha.
-
-    The node at angle t is (cos t, sin t), scaled to norm 1. A neuron with a positive weight stands
-    where p is positive. With several outputs this draws the norm of p, and with two inputs it is
-    drawn in stereographic projection.
-    """
-    if result.network.n_inputs > 1:
-        return plane.dual(result, ax)
-    if result.settings.alpha is None:
-        raise InputError("only a fit has a dual variable within alpha; use plot.dual_function")
+    """Draw the dual variable p of a fit round the circle of nodes, between +-alpha."""
     result.data.require_rows("this plot")
-    ax, (inputs, q), alpha = style.axes(ax), style.dual_terms(result), result.settings.alpha
+    ax, (inputs, q), alpha = style.axes(ax), style.dual_terms(result), result.alpha or 0.0
     x, own = inputs[:, 0], _angles(result.solution)
     # p(a, b) = sum_k q_k relu(a x_k + b) is itself a network, in b / |a|.
     some = np.arctan(-np.unique(x)[:: 1 + len(x) // 2000])

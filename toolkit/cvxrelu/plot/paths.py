@@ -14,6 +14,8 @@ _SCORES = {"bic": "BIC", "cv": "held-out loss", "max_width": "loss"}
 
 def path(fits: Path, ax: Axes | None = None) -> Axes:
     """Draw the error against the width. Points without a proof are hollow."""
+    if not isinstance(fits, Path):
+        raise InputError(f"plot.path takes what cvxrelu.path returns, got a {type(fits).__name__}")
     ax, widths, errors = style.axes(ax), fits.widths, fits.errors
     proved = np.array([result.status.proved for result in fits])
     ax.plot(widths, errors, color=style.LINE, linewidth=1)
@@ -39,6 +41,7 @@ def path(fits: Path, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.of_result
 def selection(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the score of each alpha that was tried, with the widths and the choice."""
     if (tried := result.selection) is None:
@@ -50,10 +53,10 @@ def selection(result: Result, ax: Axes | None = None) -> Axes:
     for index, (alpha, score, width) in enumerate(zip(tried.alphas, tried.scores, tried.widths, strict=True)):
         if not index or width != tried.widths[index - 1]:
             ax.annotate(
-                str(width), (alpha, score), xytext=(3, 5), textcoords="offset points", fontsize="small"
+                str(width), (alpha, score), xytext=(4, 7), textcoords="offset points", fontsize="small"
             )
     ax.axvline(result.settings.alpha or 0, color=style.MARK, linestyle="--", linewidth=1, label="chosen")
     ax.set_xscale("log")
     ax.margins(y=0.1)
-    style.label(ax, "The choice of alpha, with each width", "alpha", name)
+    style.label(ax, "The choice of alpha, with each new width", "alpha", name)
     return ax

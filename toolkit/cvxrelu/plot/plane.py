@@ -15,8 +15,10 @@ from cvxrelu.plot import style
 from cvxrelu.result import Result
 
 _SIDE = 161
+_NEAR = 0.99
 
 
+@style.of_result
 def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     """Draw the network's level sets over the data's range, with its kink lines and the data."""
     ax, X, network = style.axes(ax), _two_inputs(result), result.network
@@ -37,7 +39,7 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     ends = middle + half * np.stack([feet - along, feet + along], axis=1)
     sizes = sizes_of(result.solution.outer)[crossing]
     widths = 0.2 + 1.3 * sizes / sizes.max(initial=1e-300)
-    opacity = min(1, 6 / np.sqrt(len(sizes) + 1))  # many lines must not hide the surface
+    opacity = min(1, 10 / np.sqrt(len(sizes) + 1))  # many lines must not hide the surface
     if crossing.any():
         ax.add_collection(
             LineCollection(
@@ -58,6 +60,7 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     return ax
 
 
+@style.of_result
 def nodes(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the nodes, in the problem's units, with areas in proportion to their outer weights."""
     ax, weights = style.axes(ax), result.solution.outer
@@ -98,6 +101,9 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     mesh = ax.pcolormesh(
         first, second, heights, cmap="cividis", norm=Normalize(-1, 1), shading="gouraud", rasterized=True
     )
+    if np.abs(heights).max() > _NEAR > np.abs(heights).min():
+        ax.contour(first, second, np.abs(heights), [_NEAR], colors=style.MARK, linewidths=0.7)
+        ax.plot([], [], color=style.MARK, linewidth=0.7, label=f"|p| = {_NEAR} alpha")
     ax.figure.colorbar(mesh, ax=ax, label="p / alpha" if p.ndim == 1 else "|p| / alpha")
     ax.plot(
         *places.T,

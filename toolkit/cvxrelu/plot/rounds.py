@@ -10,6 +10,7 @@ from cvxrelu.plot import style
 from cvxrelu.result import Result
 
 
+@style.of_result
 def gap(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the proven gap after each round, stage by stage. Gaps are cut off at 1e-16 and 100."""
     ax = style.axes(ax)

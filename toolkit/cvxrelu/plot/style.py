@@ -1,5 +1,9 @@
 """What the plots share. Series differ in marker or dash too, so they read without colour."""
 
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
@@ -10,6 +14,23 @@ from cvxrelu.errors import InputError
 from cvxrelu.result import Result
 
 DATA, LINE, MARK, LIMIT = "#9db7d5", "#1a1a1a", "#d95f02", "#7570b3"
+
+
+F = TypeVar("F", bound=Callable[..., object])
+
+
+def of_result(draw: F) -> F:
+    """Make a plot refuse anything but a result."""
+
+    @wraps(draw)
+    def checked(result: object, *arguments: Any, **options: Any) -> object:
+        if not isinstance(result, Result):
+            raise InputError(
+                f"plot.{draw.__name__} takes the Result of a solve, got a {type(result).__name__}"
+            )
+        return draw(result, *arguments, **options)
+
+    return cast(F, checked)
 
 
 def axes(ax: Axes | None) -> Axes:

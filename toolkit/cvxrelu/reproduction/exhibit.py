@@ -27,13 +27,15 @@ class Row(NamedTuple):
             for value in (self.ours, self.theirs)
         )
         difference = "same" if ours == theirs else ""
-        if (
-            not difference
-            and self.theirs
-            and not (isinstance(self.ours, str) or isinstance(self.theirs, str))
-        ):
-            difference = f"{100 * (self.ours / self.theirs - 1):+.3g}%"
+        if not (difference or isinstance(self.ours, str) or isinstance(self.theirs, str | None)):
+            ratio = self.ours / self.theirs
+            difference = f"{100 * (ratio - 1):+.3g}%" if 0.1 < ratio < 10 else f"x {ratio:.2g}"
         return self.quantity, ours, theirs, self.source if theirs else "", difference
+
+    def as_json(self) -> dict[str, object]:
+        """Return the values unrounded."""
+        source = None if self.theirs is None else self.source
+        return {"quantity": self.quantity, "ours": self.ours, "theirs": self.theirs, "source": source}
 
 
 @dataclass(frozen=True)

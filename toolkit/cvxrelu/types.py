@@ -1,0 +1,26 @@
+"""The types that are returned and never built by a caller, for annotations."""
+
+from cvxrelu.auditing.report import Audit, Verdict
+from cvxrelu.auditing.table import Crosscheck
+from cvxrelu.certificate import Certificate, LocalCertificate
+from cvxrelu.checker import Proof
+from cvxrelu.fitting.paths import Path
+from cvxrelu.functions.domain import NormEstimate
+from cvxrelu.modelling import GridProblem
+from cvxrelu.result import Comparison, Round, Selection, Settings
+
+__all__ = [
+    "Audit",
+    "Certificate",
+    "Comparison",
+    "Crosscheck",
+    "GridProblem",
+    "LocalCertificate",
+    "NormEstimate",
+    "Path",
+    "Proof",
+    "Round",
+    "Selection",
+    "Settings",
+    "Verdict",
+]

@@ -13,7 +13,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 Table = Iterator[tuple[object, ...]]
 """The heading, and then the rows."""
 
-_REPEATS, _REPEAT_SECONDS = 25, 10
+_WINDOW = 10  # seconds, for quick jobs too: they must have as good a chance of a quiet machine as slow ones
 
 
 class Measured(NamedTuple):
@@ -26,7 +26,7 @@ class Measured(NamedTuple):
 
 
 def measure(job: Callable[[], object], warm_up: Callable[[], object], **environment: str) -> Measured:
-    """Run `warm_up` to load and compile, and then `job`: up to 25 times, while ten seconds have not passed."""
+    """Run `warm_up` to load and compile, and then `job`, again and again until ten seconds have passed."""
     with ProcessPoolExecutor(1, env={"OPENBLAS_NUM_THREADS": "1", **environment}) as process:
         measured: Measured = process.submit(_measure, job, warm_up).result()
     return measured
@@ -38,7 +38,7 @@ def _measure(job: Callable[[], object], warm_up: Callable[[], object]) -> Measur
     before = _memory("VmRSS", reset=True)
     value, seconds = _timed(job)
     peak, times = _memory("VmHWM") - before, [seconds]
-    while len(times) < _REPEATS and sum(times) < _REPEAT_SECONDS:
+    while sum(times) < _WINDOW:
         times.append(_timed(job)[1])
     return Measured(value, min(times), peak, loading)
 

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         metavar="NAME",
         help="nonconvex-figure-1 to -6, nonconvex-table-1 and -2, biases-figure-1 to -6, biases-convex-points; "
-        "or nonconvex or biases for a whole paper (without a name it does them all, in a minute or two)",
+        "or nonconvex or biases for a whole paper (without a name it does them all, in about two minutes)",
     )
     parser.add_argument(
         "--out", metavar="DIR", required=True, help="the folder for each NAME.png and NAME.md"

@@ -38,14 +38,14 @@ def _panels(result: Result) -> list[Callable[[Result, Axes], Axes]]:
     if inputs > 2:
         return [general.predictions, general.weights, last]
     if inputs == 2:
-        return [plane.surface, plane.dual, plane.nodes, last]
+        return [plane.surface, general.dual, plane.nodes, last]
     if settings.task == "fit":
-        return [line.fit, line.dual, line.measure, last]
+        return [line.fit, general.dual, line.measure, last]
     if settings.task == "classify":
-        return [line.fit, interpolation.dual_function, line.measure, rounds.gap]
+        return [line.fit, general.dual, line.measure, rounds.gap]
     if settings.skip and settings.penalize_bias:
         last = interpolation.taut_path
-    return [interpolation.interpolator, interpolation.dual_function, line.measure, last]
+    return [interpolation.interpolator, general.dual, line.measure, last]
 
 
 def picture_format(path: str | os.PathLike[str]) -> str:

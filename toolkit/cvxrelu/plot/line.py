@@ -65,7 +65,6 @@ def measure(result: Result, ax: Axes | None = None, *, against: str = "kink") ->
 
 def dual(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the dual variable p of a fit round the circle of nodes, between +-alpha."""
-    result.data.require_rows("this plot")
     ax, (inputs, q), alpha = style.axes(ax), style.dual_terms(result), result.alpha or 0.0
     x, own = inputs[:, 0], _angles(result.solution)
     # p(a, b) = sum_k q_k relu(a x_k + b) is itself a network, in b / |a|.

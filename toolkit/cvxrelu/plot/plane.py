@@ -11,6 +11,7 @@ from matplotlib.colors import Normalize
 
 from cvxrelu.arrays import Floats, sizes_of
 from cvxrelu.errors import InputError
+from cvxrelu.network import Network
 from cvxrelu.plot import style
 from cvxrelu.result import Result
 
@@ -118,6 +119,12 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def stereographic(network: Network) -> Floats:
+    """Return where each node is drawn."""
+    unit = network.normalized()
+    return np.asarray(unit.inner / (1 + unit.bias[:, None]))
+
+
 def _two_inputs(result: Result) -> Floats:
     result.data.require_rows("this plot")
     if result.network.n_inputs != 2:
@@ -127,8 +134,7 @@ def _two_inputs(result: Result) -> Floats:
 
 def _projected(result: Result) -> Floats:
     _two_inputs(result)
-    unit = result.solution.normalized()
-    return np.asarray(unit.inner / (1 + unit.bias[:, None]))
+    return stereographic(result.solution)
 
 
 def _extent(result: Result) -> float:

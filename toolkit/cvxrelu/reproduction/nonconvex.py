@@ -12,7 +12,7 @@ from cvxrelu import penalties, plot
 from cvxrelu.experiments import problems
 from cvxrelu.fitting.fit import fit
 from cvxrelu.functions import cone_measure
-from cvxrelu.plot import style
+from cvxrelu.plot import plane, style
 from cvxrelu.reproduction.exhibit import CODE, Exhibit, Row, panels
 from cvxrelu.result import Result
 
@@ -155,8 +155,7 @@ def _two_fits(
 
 
 def _nodes_on_circle(result: Result, ax: Axes) -> Axes:
-    circle = cone_measure(_APEX)
-    places = circle.inner / (1 + circle.bias[:, None])
+    places = plane.stereographic(cone_measure(_APEX))
     ax.plot(*places.T, color=style.DATA, linewidth=1, zorder=0, label="great circle")
     return plot.nodes(result, ax)
 

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test notebooks lint bench
+.PHONY: demo test slow notebooks lint bench
 
 demo: $(VENV)/.has-package
 	mkdir -p build
@@ -11,6 +11,9 @@ demo: $(VENV)/.has-package
 
 test: $(VENV)/.has-test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
+
+slow: $(VENV)/.has-test
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 -m slow
 
 # With REFRESH=1 it also writes each .ipynb from its source.
 notebooks: $(VENV)/.has-test

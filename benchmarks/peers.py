@@ -12,9 +12,9 @@ import cvxrelu as cr
 from benchmarks import solvers
 from benchmarks.measuring import Measured, Table, measure
 from benchmarks.scoring import score
-from cvxrelu.arrays import Floats
+from cvxrelu.core.notices import quietly
 from cvxrelu.experiments import problems
-from cvxrelu.notices import quietly
+from cvxrelu.numerics.arrays import Floats
 
 
 class Peer(NamedTuple):

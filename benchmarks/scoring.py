@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxrelu import Network
-from cvxrelu.arrays import Floats
+from cvxrelu.numerics.arrays import Floats
 
 
 class Score(NamedTuple):

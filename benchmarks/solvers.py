@@ -3,7 +3,7 @@
 import numpy as np
 
 import cvxrelu as cr
-from cvxrelu.arrays import Floats
+from cvxrelu.numerics.arrays import Floats
 
 NODES = 2000
 

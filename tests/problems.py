@@ -4,13 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cvxrelu.data import Data
+from cvxrelu import checker
 from cvxrelu.experiments.problems import from_slopes
-from cvxrelu.penalties import L1
-from cvxrelu.solvers.clock import Clock
-from cvxrelu.solvers.line.geometry import Line
-from cvxrelu.solvers.problem import Problem
-from cvxrelu.solvers.sample import Sample
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -55,12 +50,18 @@ def random_problem(seed):
     )
 
 
-def build(x, y, alpha, penalty=None, sample_weight=None, skip=False, intercept=False, penalize_bias=True):
-    """The solvers' own form of a problem, for tests of their parts."""
-    sample = Sample(
-        Data.checked(x, y, sample_weight), skip=skip, intercept=intercept, penalize_bias=penalize_bias
+def covered(result):
+    """Whether the exact checker takes this kind of result."""
+    settings, (rows, inputs) = result.settings, result.data.inputs.shape
+    plain = settings.penalty == "l1" and result.source is None and settings.loss in (None, "squared")
+    return (
+        settings.task in ("fit", "interpolate")
+        and plain
+        and settings.shape is None
+        and result.data.targets.ndim == 1
+        and (inputs == 1 or (inputs == 2 and rows <= checker.claims.MOST_POINTS))
+        and "collinear" not in result.certificate.basis  # that bound is for a narrower free term
     )
-    return Problem(Line(sample), alpha, penalty or L1(), Clock())
 
 
 def random_runs(seed):

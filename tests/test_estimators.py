@@ -23,6 +23,7 @@ QUICK = {"proof_budget": 1, "tol": 1e-2}
         SparseReLUClassifier(0.03, **QUICK),
     ]
 )
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator, check):
     with warnings.catch_warnings():
         warnings.simplefilter("default")

@@ -4,25 +4,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cvxrelu import dates, exports, losses, penalties
-from cvxrelu.errors import ConvergenceWarning, CvxreluError, InputError, ProofError, ScaleWarning
-from cvxrelu.network import Network
-from cvxrelu.result import Result, Status, load
-from cvxrelu.shapes import Shape
+from cvxrelu.core import Network, Result, Shape, Status
+from cvxrelu.core.result import load
+from cvxrelu.errors import (
+    ConvergenceWarning,
+    CvxreluError,
+    InputError,
+    InternalError,
+    ProofError,
+    ScaleWarning,
+)
 
 if TYPE_CHECKING:
     from cvxrelu import experiments, functions, interpolation, plot
     from cvxrelu.auditing.audit import audit
     from cvxrelu.auditing.crosscheck import crosscheck
+    from cvxrelu.auditing.verification import verify
     from cvxrelu.fitting.fit import fit
     from cvxrelu.fitting.paths import path
     from cvxrelu.interpolation import interpolate
     from cvxrelu.modelling import NetworkVariable, Problem, grid_problem
-    from cvxrelu.verification import verify
 
 __all__ = [
     "ConvergenceWarning",
     "CvxreluError",
     "InputError",
+    "InternalError",
     "Network",
     "NetworkVariable",
     "Problem",
@@ -54,7 +61,7 @@ _LAZY_MODULES = ("estimators", "experiments", "functions", "interpolation", "plo
 _LAZY_NAMES = {
     "audit": "cvxrelu.auditing.audit",
     "crosscheck": "cvxrelu.auditing.crosscheck",
-    "verify": "cvxrelu.verification",
+    "verify": "cvxrelu.auditing.verification",
     "path": "cvxrelu.fitting.paths",
     "fit": "cvxrelu.fitting.fit",
     "interpolate": "cvxrelu.interpolation",

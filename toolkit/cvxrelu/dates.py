@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxrelu.arrays import Floats
+from cvxrelu.numerics import Floats
 
 __all__ = ["as_dates"]
 

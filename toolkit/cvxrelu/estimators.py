@@ -6,15 +6,13 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from cvxrelu import checks, dates, notices
-from cvxrelu.arrays import Floats
-from cvxrelu.data import pooled
+from cvxrelu import dates
+from cvxrelu.core import Shape, Status, notices, pooled
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import fit
 from cvxrelu.losses import Loss, kind_of
+from cvxrelu.numerics import Floats, checks
 from cvxrelu.penalties import Penalty
-from cvxrelu.result import Status
-from cvxrelu.shapes import Shape
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxrelu.arrays import Floats
+from cvxrelu.core import Network
 from cvxrelu.errors import InputError
-from cvxrelu.network import Network
+from cvxrelu.numerics import Floats
 
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly

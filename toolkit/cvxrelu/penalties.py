@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks
-from cvxrelu.arrays import Floats
 from cvxrelu.errors import InputError
+from cvxrelu.numerics import Floats, checks
 
 __all__ = ["L1", "MCP", "SCAD", "Log", "MixedLog", "MixedMCP", "Penalty", "Rational"]
 
@@ -204,8 +203,8 @@ class SCAD(Curved):
 
     def _prox_candidates(self, size: Floats, step: float) -> list[Floats]:
         curvature = self._A - 1 - step * self.gamma
-        bend = [((self._A - 1) * size - self._A * step) / curvature] if curvature > 0 else []
-        return [size, size - step, *bend]
+        middle = [((self._A - 1) * size - self._A * step) / curvature] if curvature > 0 else []
+        return [size, size - step, *middle]
 
 
 class Rational(Curved):
@@ -274,11 +273,6 @@ def is_named(penalty: Penalty) -> bool:
     return type(penalty) in (L1, *_FAMILIES.values())
 
 
-def as_settings(penalty: Penalty) -> dict[str, Any]:
-    """Return what a result records of a penalty."""
-    return {"penalty": penalty.name, "gamma": float(penalty.gamma) if isinstance(penalty, Curved) else None}
-
-
 def resolve(penalty: str | Penalty, gamma: float | None, unit: float) -> Penalty:
     """Return the penalty that the options describe, for weights whose typical size is `unit`."""
     if isinstance(penalty, Penalty):
@@ -300,44 +294,24 @@ def resolve(penalty: str | Penalty, gamma: float | None, unit: float) -> Penalty
     return L1()
 
 
-def chord_slope(penalty: Penalty, level: float) -> float:
-    """Return s with phi(t) >= s t for every t with phi(t) <= level.
-
-    Such t are at most any M with phi(M) > level, and up to M the concave phi lies above its chord.
-    A bounded phi may have no such M.
-    """
-    level *= 1 + 1e-12
-    if not 0 < level < 1e130:
-        return 0.0
-    sizes = level * 2.0 ** np.arange(200)  # phi(t) <= t, so M is no smaller than the first of these
-    for _ in range(3):
-        values = penalty.value(sizes)
-        above = np.flatnonzero((values > level) & (values <= sizes * (1 + 1e-12)))  # an overflow is no value
-        if not len(above):
-            return 0.0
-        first = above[0]
-        chord = values[first] / sizes[first]
-        sizes = np.linspace(sizes[max(first - 1, 0)], sizes[first], 2000)
-    return float(chord * (1 - 1e-12))
-
-
 def _check_shape(penalty: Penalty, unit: float) -> None:
     """Refuse a penalty that visibly breaks what the bounds rest on. Sampling cannot prove more."""
     t = np.append(0.0, unit * np.geomspace(1e-4, 1e4, 161))
     parts = penalty.value(t), penalty.derivative(t), penalty.second_derivative(t)
-    value, slope, bend = (checks.finite_array(part, "the penalty's output") for part in parts)
-    if not value.shape == slope.shape == bend.shape == t.shape:
+    value, slope, curvature = (checks.finite_array(part, "the penalty's output") for part in parts)
+    if not value.shape == slope.shape == curvature.shape == t.shape:
         raise InputError("a penalty's value and derivatives must return one number for each entry of t")
     chords, slack = np.diff(value) / np.diff(t), 1e-7
-    faults = {
-        "phi(0) = 0": value[0] != 0,
-        "phi'(0) = 1": abs(slope[0] - 1) > 1e-12,
-        "phi' >= 0": (slope < 0).any(),
-        "phi'' <= 0": (bend > 0).any() or (np.diff(slope) > slack).any(),
-        "a derivative that matches its value": (
-            (chords > slope[:-1] + slack) | (chords < slope[1:] - slack)
-        ).any(),
+    demands = {
+        "phi(0) = 0": value[0] == 0,
+        "phi'(0) = 1": abs(slope[0] - 1) <= 1e-12,
+        "phi' >= 0": (slope >= 0).all(),
+        "phi'' <= 0": (curvature <= 0).all() and (np.diff(slope) <= slack).all(),
+        "a derivative that matches its value": np.all(
+            (slope[1:] - slack <= chords) & (chords <= slope[:-1] + slack)
+        ),
     }
-    for demand, broken in faults.items():
-        if broken:
-            raise InputError(f"a penalty needs {demand}, which {type(penalty).__name__} does not have")
+    name = type(penalty).__name__
+    checks.refuse(
+        {f"a penalty needs {need}, which {name} does not have": not met for need, met in demands.items()}
+    )

@@ -2,12 +2,11 @@
 
 from cvxrelu.auditing.report import Audit, Verdict
 from cvxrelu.auditing.table import Crosscheck
-from cvxrelu.certificate import Certificate, LocalCertificate
 from cvxrelu.checker import Proof
+from cvxrelu.core import Certificate, Comparison, LocalCertificate, Round, Selection, Settings
 from cvxrelu.fitting.paths import Path
 from cvxrelu.functions.domain import NormEstimate
 from cvxrelu.modelling import GridProblem
-from cvxrelu.result import Comparison, Round, Selection, Settings
 
 __all__ = [
     "Audit",

@@ -6,22 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks, penalties
+from cvxrelu import penalties
 from cvxrelu.auditing import diagnosis
 from cvxrelu.auditing.conventions import Convention
 from cvxrelu.auditing.models import recognise
-from cvxrelu.auditing.reference import Solver
+from cvxrelu.auditing.reference import ReferenceFit
 from cvxrelu.auditing.report import Audit
-from cvxrelu.data import Data, Scaling
+from cvxrelu.bounds.objective import reconciled, rounding_margin
+from cvxrelu.core import Data, Network
 from cvxrelu.errors import InputError
-from cvxrelu.fitting.fit import check_network
-from cvxrelu.network import Network
+from cvxrelu.numerics import checks
 from cvxrelu.penalties import Penalty
-from cvxrelu.result import Settings
-from cvxrelu.solvers.clock import Clock
-from cvxrelu.solvers.geometries import geometry_of
-from cvxrelu.solvers.problem import Problem
-from cvxrelu.solvers.sample import Sample
+from cvxrelu.problem import Options, Spec
 
 
 def audit(
@@ -79,7 +75,7 @@ def audit(
     >>> print(report.verdict, f"{report.gap:.2f}", report.better.width)
     better point found 0.45 2
     """
-    clock = Clock(None if time_limit is None else checks.positive(time_limit, "time_limit"))
+    limits = Options.checked(tol, time_limit, Options.max_rounds, proof_budget, seed)
     data = Data.checked(X, y, sample_weight)
     total = (
         len(data.targets)
@@ -89,7 +85,7 @@ def audit(
     trained = recognise(model, data.inputs, total, nodes)
     if sample_weight is None and trained.weights is not None:
         data = Data.checked(X, y, trained.weights)
-    check_network(trained.network, data, "the model")
+    data.checked_network(trained.network, "the model")
     given = {"alpha": alpha, "penalty": penalty, "gamma": gamma, "skip": skip, "intercept": intercept}
     given |= {"penalize_bias": penalize_bias, "standardize": standardize}
     convention = Convention.of(trained, data, total, weight_decay, reduction, given)
@@ -101,43 +97,28 @@ def audit(
     ):
         checks.one_of(options["penalty"], "penalty", penalties.NAMES)
         raise InputError(f"the penalty {options['penalty']} needs the gamma that the model was trained with")
-    phi = penalties.resolve(options["penalty"], options["gamma"], 1.0)
-    settings = Settings(
-        alpha=checks.moderate(options["alpha"], "alpha"),
-        **penalties.as_settings(phi),
-        loss="squared",
-        tol=checks.positive(tol, "tol"),
-        solver=None,
-        seed=checks.whole(seed, "seed", least=0),
-        proof_budget=checks.positive(proof_budget, "proof_budget"),
-        **{
-            name: checks.flag(options[name], name)
-            for name in ("skip", "intercept", "penalize_bias", "standardize")
-        },  # type: ignore[arg-type]
-    )
-    scaling = Scaling.of(data, settings.standardize)
-    sample = Sample.of(data, scaling, settings)
-    problem = Problem(geometry_of(sample, seed, proof_budget, clock), options["alpha"], phi, clock)
+    spec = Spec.checked(data.inputs, data.targets, sample_weight=data.weights, **options)
+    scaling, oracle = spec.scaling, spec.atoms.oracle(limits)
 
     network, notes = scaling.to_problem(trained.network), list(trained.notes)
     constant = network.intercept * convention.decays_constant
-    unpaid = _without_rounding(sample, network, constant)
-    if unpaid.affine[~sample.free_columns].any():
+    unpaid = _without_rounding(spec, network, constant)
+    if unpaid.affine[~spec.free.columns].any():
         notes.append("its affine term is not free in this problem, so it is paid for as neurons")
-    measure = sample.admit(unpaid)
-    residual = sample.residual(measure) - constant
-    objective = problem.objective(measure, residual) + problem.alpha * float(np.sum(constant**2)) / 2
-    insertion = diagnosis.best_insertion(problem, measure, residual)
-    local = None if problem.convex else diagnosis.local_conditions(problem, measure, tol)
+    measure = spec.admit(unpaid)
+    residual = spec.residual(measure) - constant
+    objective = (
+        spec.sample.mean(residual**2) / 2 + spec.cost(measure) + spec.alpha * float(np.sum(constant**2)) / 2
+    )
+    insertion = diagnosis.best_insertion(spec, oracle, measure, residual)
+    local = None if spec.penalty.linear else diagnosis.local_conditions(spec, oracle, measure, tol)
 
     # The interval is no narrower than our own gap, so that is to be well inside tol.
-    tighter = (
-        max(tol / (100 if problem.geometry.oracle.exact else 10), min(tol, 1e-10)) if problem.convex else tol
+    tighter = max(tol / (100 if oracle.exact else 10), min(tol, 1e-10)) if spec.penalty.linear else tol
+    fits = ReferenceFit(
+        spec, limits.clock, options | {"tol": tighter, "seed": seed, "proof_budget": proof_budget}
     )
-    solver = Solver(problem, data, options | {"tol": tighter, "seed": seed, "proof_budget": proof_budget})
-    ours = (
-        solver.solve_with_decayed_constant() if convention.decays_constant else solver.solve(trained.network)
-    )
+    ours = fits.solve_with_decayed_constant() if convention.decays_constant else fits.solve(trained.network)
     if insertion is not None:
         neuron = replace(scaling, target_shift=0 * scaling.target_shift).to_caller(insertion.neuron)
         insertion = replace(insertion, neuron=neuron)
@@ -145,12 +126,15 @@ def audit(
             ours = ours._replace(
                 network=_joined(trained.network, neuron), objective=objective - insertion.gain
             )
-    dead = diagnosis.dead_neurons(sample, network)
+    dead = diagnosis.dead_neurons(spec.sample, network)
+    settings = replace(ours.result.settings, tol=limits.tol, solver=None, method=None)
+    whole = measure._replace(affine=np.concatenate([measure.affine[:-1], [measure.affine[-1] + constant]]))
+    margin = rounding_margin(spec, whole, spec.objective(whole))
     return Audit(
         network=trained.network,
         objective=objective,
-        lower_bound=min(ours.lower_bound, objective),
-        gap_floor=ours.gap_floor,
+        lower_bound=reconciled(ours.lower_bound, objective, margin),
+        gap_floor=ours.result.certificate.gap_floor,
         best_objective=min(ours.objective, objective),
         better=ours.network if ours.objective < objective * (1 - 1e-12) else None,
         own_objective=convention.own_objective(data),
@@ -176,9 +160,9 @@ def _joined(network: Network, more: Network) -> Network:
     return Network(*parts, slope=network.slope, intercept=network.intercept)
 
 
-def _without_rounding(sample: Sample, network: Network, constant: Any) -> Network:
+def _without_rounding(spec: Spec, network: Network, constant: Any) -> Network:
     """Take out a constant that is charged apart, and what a change of units left of an affine term of 0."""
     affine = network.affine
     affine[-1] -= constant
-    affine[np.abs(affine) <= 1e-13 * sample.target_size / np.abs(sample.points).max()] = 0
+    affine[np.abs(affine) <= 1e-13 * spec.sample.target_size / np.abs(spec.sample.points).max()] = 0
     return Network(network.inner, network.bias, network.outer, slope=affine[:-1], intercept=affine[-1])

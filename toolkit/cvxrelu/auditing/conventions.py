@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from cvxrelu import checks
 from cvxrelu.auditing.trained import Trained
-from cvxrelu.data import Data
+from cvxrelu.core import Data
 from cvxrelu.errors import InputError
+from cvxrelu.numerics import checks
 
 REDUCTIONS = ("mean", "half_mean", "sum", "half_sum")
 

@@ -9,19 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks
 from cvxrelu.auditing.models import recognise
-from cvxrelu.auditing.table import Crosscheck, Row
-from cvxrelu.certificate import relative_gap
-from cvxrelu.errors import InputError
-from cvxrelu.fitting.fit import check_network, fit
+from cvxrelu.auditing.table import Crosscheck, RouteRow
+from cvxrelu.bounds.objective import term_size
+from cvxrelu.core import Network, Result, relative_gap
+from cvxrelu.core.notices import quietly
+from cvxrelu.errors import InputError, InternalError
+from cvxrelu.fitting.fit import fit
 from cvxrelu.interpolation import interpolate
 from cvxrelu.modelling import grid_problem
-from cvxrelu.network import Network
-from cvxrelu.notices import quietly
-from cvxrelu.result import Result
-from cvxrelu.solvers import conic
-from cvxrelu.solvers.sample import Sample
+from cvxrelu.numerics import checks
+from cvxrelu.problem import Spec
+from cvxrelu.solvers import gateway
 
 _CONIC = ("CLARABEL", "SCS", "OSQP", "HIGHS")
 _INTERPOLATORS = (("socp", "CLARABEL"), ("socp", "SCS"), ("lp", "HIGHS"), ("dp", None), ("taut", None))
@@ -106,7 +105,9 @@ def crosscheck(
             with quietly():
                 outcome: _Claim | str = route()
         except Exception as error:
-            if not outcomes:  # what the default route refuses is bad input
+            if not outcomes or isinstance(
+                error, InternalError
+            ):  # what the default route refuses is bad input
                 raise
             outcome = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         outcomes.append((name, outcome, time.perf_counter() - start))
@@ -116,7 +117,7 @@ def crosscheck(
     first = outcomes[0][1]
     assert isinstance(first, _Claim)
     assert first.result is not None
-    for name in filter(conic.is_installed, _CONIC if task == "fit" else ()):
+    for name in filter(gateway.is_installed, _CONIC if task == "fit" else ()):
         attempt(f"{name} alone", partial(_alone, first.result, name, options["time_limit"] or math.inf))
     for name, function in routes.items():
         attempt(str(name), partial(_theirs, first.result, function))
@@ -129,11 +130,11 @@ def crosscheck(
 
 def _routes(task: str) -> dict[str, dict[str, str | None]]:
     if task == "fit":
-        return {name: {"solver": name} for name in (*filter(conic.is_installed, _CONIC), "newton")}
+        return {name: {"solver": name} for name in (*filter(gateway.is_installed, _CONIC), "newton")}
     return {
         f"{method} {solver or ''}".strip(): {"method": method, "solver": solver}
         for method, solver in _INTERPOLATORS
-        if solver is None or conic.is_installed(solver)
+        if solver is None or gateway.is_installed(solver)
     }
 
 
@@ -145,7 +146,7 @@ def _ours(solve: Callable[..., Result], route: dict[str, str | None]) -> _Claim:
 def _alone(result: Result, solver: str, seconds: float) -> _Claim:
     """Hand the solver the final grid, with no loop and no polish, and take its word as its claim."""
     problem = grid_problem(result)
-    if not conic.solve(problem, solver, seconds):
+    if not gateway.solve(problem, solver, seconds):
         raise InputError(f"it returned no point, with the status {problem.status}")
     parts = [each.value for each in problem.networks if each.value is not None]
     outer, affine = (
@@ -161,23 +162,19 @@ def _theirs(result: Result, function: Callable[..., Any]) -> _Claim:
     if isinstance(model, tuple) and len(model) == 2 and isinstance(model[1], float | int | np.floating):
         model, claimed = model[0], float(model[1])
     network = recognise(model, data.inputs, len(data.inputs)).network
-    check_network(network, data, "its network")
+    data.checked_network(network, "its network")
     return _Claim(network, objective=claimed)
 
 
-def _row(first: Result, bound: float, name: str, claim: _Claim | str, seconds: float) -> Row:
+def _row(first: Result, bound: float, name: str, claim: _Claim | str, seconds: float) -> RouteRow:
     """Score a route's network by the one formula, and against the best bound of all routes."""
     if isinstance(claim, str):
-        return Row(route=name, time=seconds, remark=claim)
-    settings, sample = first.settings, Sample.of(first.data, first.scaling, first.settings)
-    measure = sample.admit(claim.network)
-    residual = sample.residual(measure)
-    objective, feasible, remark = float(measure.sizes.sum()), True, ""
-    if settings.alpha is not None:
-        objective = sample.rms(residual) ** 2 / 2 + settings.alpha * float(
-            first.penalty.value(measure.sizes).sum()
-        )
-    elif (miss := np.abs(residual).max()) > 1e-9 * np.ptp(sample.targets) + 1e-13 * sample.term_size(measure):
+        return RouteRow(route=name, time=seconds, remark=claim)
+    settings, spec = first.settings, Spec.solved_by(first)
+    measure, feasible, remark = spec.admit(claim.network), True, ""
+    objective = spec.objective(measure) if settings.task == "fit" else float(measure.sizes.sum())
+    allowed = 1e-9 * np.ptp(spec.sample.targets) + 1e-13 * term_size(spec, measure)
+    if settings.task != "fit" and (miss := np.abs(spec.residual(measure)).max()) > allowed:
         feasible, remark = False, f"it misses the data by {miss:.2g}"
     floor = first.certificate.gap_floor
     gap = relative_gap(objective, bound, floor) if feasible else math.inf
@@ -187,7 +184,7 @@ def _row(first: Result, bound: float, name: str, claim: _Claim | str, seconds: f
         and not abs(claim.objective - objective) <= max(settings.tol, 1e-9) * objective + floor,
     }
     found = [fault for fault, applies in faults.items() if applies]
-    return Row(
+    return RouteRow(
         route=name,
         time=seconds,
         status=claim.status,

@@ -8,14 +8,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from cvxrelu.arrays import Floats, by_row, sizes_of
-from cvxrelu.certificate import LocalCertificate
-from cvxrelu.network import Network
-from cvxrelu.solvers.insertion import NewtonInsertion
-from cvxrelu.solvers.loop import prove_or_refute
-from cvxrelu.solvers.measure import Measure
-from cvxrelu.solvers.problem import Problem
-from cvxrelu.solvers.sample import Sample
+from cvxrelu.bounds.local import local_certificate
+from cvxrelu.core import LocalCertificate, Network
+from cvxrelu.numerics import Floats, by_row, sizes_of
+from cvxrelu.oracles import Oracle
+from cvxrelu.problem import Measure, Sample, Spec
 
 _SAME_NODE = 1e-6  # the distance between nodes of length 1
 _CANDIDATES = 200
@@ -49,18 +46,18 @@ def duplicate_neurons(network: Network, dead: tuple[int, ...]) -> tuple[tuple[in
     return tuple(sorted(tuple(group.tolist()) for group in groups))
 
 
-def best_insertion(problem: Problem, measure: Measure, residual: Floats) -> Insertion | None:
+def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, residual: Floats) -> Insertion | None:
     """Start from the peaks of |p|, and climb the gain itself, which also depends on a neuron's activations."""
-    sample, dual = problem.sample, by_row(problem.sample.weights, residual)
+    sample, dual = spec.sample, by_row(spec.sample.weights, residual)
 
     def inserted(vector: Floats) -> tuple[float, Floats, Floats]:
-        node = vector / (sample.norms(vector[None])[0] or 1.0)
-        activations = np.maximum(sample.points @ node, 0)
+        node = vector / (spec.atoms.norms(vector[None])[0] or 1.0)
+        activations = spec.atoms.columns(node)
         p, square = activations @ dual, float(sample.weights @ activations**2)
-        if not (square > 0 and (height := float(np.linalg.norm(p))) > 0 and sample.norms(node[None])[0]):
+        if not (square > 0 and (height := float(np.linalg.norm(p))) > 0 and spec.atoms.norms(node[None])[0]):
             return 0.0, node, 0 * p
-        size = problem.penalty.prox([height / square], problem.alpha / square)
-        gain = size * (height - square * size / 2) - problem.alpha * problem.penalty.value(size)
+        size = spec.penalty.prox([height / square], spec.alpha / square)
+        gain = size * (height - square * size / 2) - spec.alpha * spec.penalty.value(size)
         return float(gain[0]), node, size[0] * p / height
 
     def climbed(start: Floats) -> Floats:
@@ -70,20 +67,21 @@ def best_insertion(problem: Problem, measure: Measure, residual: Floats) -> Inse
             minimize(lambda v: -inserted(v)[0] / scale, start, method="Nelder-Mead", options=options).x
         )
 
-    peaks = problem.geometry.oracle(dual, problem.alpha * problem.convex, measure.nodes).nodes[:_CANDIDATES]
+    peaks = oracle(dual, spec.alpha * spec.penalty.linear, measure.nodes).nodes[:_CANDIDATES]
     starts = sorted([*peaks, *-peaks], key=lambda node: -inserted(node)[0])[:3]
     found = [inserted(climbed(start) if len(start) <= 10 else start) for start in starts]
     gain, node, weight = max(found, key=lambda each: each[0], default=(0.0, dual, dual))
-    if not gain > problem.noise(measure, problem.objective(measure, residual)):
+    if not gain > spec.noise(measure, sample.mean(residual**2) / 2 + spec.cost(measure)):
         return None
     return Insertion(Network(node[None, :-1], node[-1:], weight[None]), gain)
 
 
-def local_conditions(problem: Problem, measure: Measure, tol: float) -> LocalCertificate:
+def local_conditions(spec: Spec, oracle: Oracle, measure: Measure, tol: float) -> LocalCertificate:
     """Measure the conditions of Theorem 4. Neurons on exactly one node count as one."""
-    model, oracle, pooled = NewtonInsertion(problem, tol), problem.geometry.oracle, measure.pooled()
-    iterate = model.score(pooled.take(pooled.sizes > 0))
-    pricing = oracle(iterate.dual, problem.alpha, iterate.measure.nodes)
-    if pricing.found < problem.alpha:
-        pricing = prove_or_refute(oracle, iterate, pricing, (problem.alpha + pricing.found) / 2)
-    return model.local_certificate(iterate, pricing)
+    pooled = measure.pooled()
+    measure = pooled.take(pooled.sizes > 0)
+    dual = spec.dual_of(spec.residual(measure))
+    pricing = oracle(dual, spec.alpha, measure.nodes)
+    if pricing.found < spec.alpha:
+        pricing = oracle.prove(dual, spec.alpha, pricing, (spec.alpha + pricing.found) / 2)
+    return local_certificate(spec, measure, dual, pricing.peak, tol)

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from cvxrelu.core.result import load
 from cvxrelu.errors import InputError
 from cvxrelu.io.files import read_bytes
 from cvxrelu.io.tables import Table, quoted
-from cvxrelu.result import load
 
 _MOST_BYTES = 200_000_000
 _PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".ckpt", ".bin")

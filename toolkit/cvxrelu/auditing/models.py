@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks, penalties
-from cvxrelu.arrays import Floats
+from cvxrelu import penalties
 from cvxrelu.auditing.files import read_model
 from cvxrelu.auditing.trained import Trained
+from cvxrelu.core import Network, Result
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation.cost import piecewise_linear
-from cvxrelu.network import Network
-from cvxrelu.result import Result
+from cvxrelu.numerics import Floats, checks
 
 _PASSIVE_LAYERS = ("Linear", "ReLU", "Identity", "Flatten", "Dropout")
 
@@ -100,15 +99,13 @@ def _perceptron(model: Any, rows: int, total_weight: float) -> Trained:
     name = type(model).__name__
     if not hasattr(model, "coefs_"):
         raise InputError(f"the {name} has not been fitted")
-    refusals = {
+    faults = {
         f"is a classifier or has the output {model.out_activation_}": model.out_activation_ != "identity",
         f"has the activation {model.activation}": model.activation != "relu",
         f"has {len(model.coefs_) - 1} hidden layers": len(model.coefs_) != 2,
     }
-    for fault in (fault for fault, found in refusals.items() if found):
-        raise InputError(
-            f"the {name} {fault}; only least squares with one hidden layer of ReLUs can be audited"
-        )
+    limit = "only least squares with one hidden layer of ReLUs can be audited"
+    checks.refuse({f"the {name} {fault}; {limit}": found for fault, found in faults.items()})
     (inner, outer), (bias, intercept) = model.coefs_, model.intercepts_
     # Its penalty is alpha / 2 times the squares over the size of a batch, so it counts once for each batch.
     size = rows if model.solver == "lbfgs" else 200 if model.batch_size == "auto" else model.batch_size

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from cvxrelu.auditing.diagnosis import Insertion
-from cvxrelu.certificate import LocalCertificate, relative_gap, rounded_down
-from cvxrelu.network import Network
-from cvxrelu.result import Settings, Status
+from cvxrelu.core import LocalCertificate, Network, Settings, Status, relative_gap, rounded_down
 
 
 class Verdict(StrEnum):

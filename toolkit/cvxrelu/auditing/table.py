@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-from cvxrelu.certificate import rounded_down
-from cvxrelu.network import Network
-from cvxrelu.result import Settings
-from cvxrelu.views import text_table
+from cvxrelu.core import Network, Settings, rounded_down
+from cvxrelu.core.views import text_table
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class RouteRow:
     """One route. If it failed, `remark` says how, and it has no network.
 
     Attributes
@@ -42,7 +40,7 @@ class Row:
 class Crosscheck:
     """The `rows`, the best `lower_bound`, and whether some route `proved` its answer. `print` gives the table."""
 
-    rows: tuple[Row, ...]
+    rows: tuple[RouteRow, ...]
     lower_bound: float
     settings: Settings
     proved: bool

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from cvxrelu.arrays import Floats
-from cvxrelu.network import Network
+from cvxrelu.core import Network
+from cvxrelu.numerics import Floats
 
 
 @dataclass(frozen=True)

@@ -49,10 +49,8 @@ class Rows:
     def __init__(self, file: Fields, inputs: int) -> None:
         data, scaling, certificate = file.part("data"), file.part("scaling"), file.part("certificate")
         count, self.has_eta = len(data.take("weights", list)), certificate.has("eta")
-        weights, dual = (
-            data.numbers("weights", count),
-            certificate.numbers("eta" if self.has_eta else "dual", count),
-        )
+        weights = data.numbers("weights", count)
+        dual = certificate.numbers("eta" if self.has_eta else "dual", count)
         _require(
             min(weights, default=0) >= 0 and abs(sum(weights) - 1) < 1e-9,
             "the weights are negative, or do not sum to 1",

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 import cvxrelu
 from cvxrelu.cli import audit, crosscheck, fit, interpolate, predict, reproduce, verify
-from cvxrelu.cli.messages import as_flags
-from cvxrelu.errors import CvxreluError
+from cvxrelu.cli.messages import with_flags
+from cvxrelu.errors import CvxreluError, InternalError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -44,8 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         try:
             return int(arguments.run(arguments))
         except CvxreluError as error:
-            print(f"cvxrelu: error: {as_flags(str(error))}", file=sys.stderr)
-            return 2
+            print(f"cvxrelu: error: {with_flags(error, vars(arguments))}", file=sys.stderr)
+            return 1 if isinstance(error, InternalError) else 2
         except MemoryError:
             print("cvxrelu: error: this machine has too little memory for the data", file=sys.stderr)
             return 2
@@ -57,4 +57,4 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 0
         finally:
             for warning in caught:
-                print(f"cvxrelu: warning: {as_flags(str(warning.message))}", file=sys.stderr)
+                print(f"cvxrelu: warning: {with_flags(warning.message, vars(arguments))}", file=sys.stderr)

@@ -4,11 +4,12 @@ import argparse
 from typing import Any
 
 import cvxrelu
-from cvxrelu import losses, shapes
+from cvxrelu import losses
 from cvxrelu.cli.messages import progress
 from cvxrelu.cli.options import add_problem_arguments, problem_options
 from cvxrelu.cli.reading import Columns, add_file_arguments
 from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, report
+from cvxrelu.core import shapes
 from cvxrelu.errors import InputError
 
 _GAMMA = 10  # a neuron of a tenth of the deviation of y is already charged half the rate of a new one
@@ -47,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--loss",
         choices=losses.NAMES,
         metavar="NAME",
-        help="%(choices)s; the last two take labels 0 and 1 (default: squared)",
+        help="%(choices)s; logistic and hinge take labels 0 and 1 (default: squared)",
     )
     model.add_argument(
         "--delta", type=float, help="where the huber loss turns linear (default: 0.1 if standardised)"

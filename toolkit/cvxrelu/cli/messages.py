@@ -1,26 +1,22 @@
 """What a command says on standard error: notes, progress, and advice in its own options."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 
-from cvxrelu.result import Round
-
-_FLAGS = {
-    "standardize=True": "--standardize",
-    'method="socp"': "--method socp",
-    "raise time_limit": "raise --time-limit",
-    "raise max_rounds or tol": "raise --tol",
-    "raise proof_budget or tol": "raise --proof-budget or --tol",
-    "raise tol": "raise --tol",
-}
+from cvxrelu.core import Round
+from cvxrelu.errors import Message, Option
 
 
-def as_flags(message: str) -> str:
-    """Reword the library's advice in the command's options."""
-    for option, flag in _FLAGS.items():
-        message = message.replace(option, flag)
-    return message
+def with_flags(message: object, arguments: Container[str]) -> str:
+    """Return an error or a warning, with each option that it names as the flag that this command has for it."""
+
+    def flags(option: Option) -> str:
+        value = "" if option.value in (None, True) else f" {option.value}"
+        return " or ".join(f"--{name.replace('_', '-')}{value}" for name in option.names if name in arguments)
+
+    parts = message.parts if isinstance(message, Message) else (message,)
+    return "".join((isinstance(part, Option) and flags(part)) or str(part) for part in parts)
 
 
 def show_notes(notes: Iterable[str]) -> None:

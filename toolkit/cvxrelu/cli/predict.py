@@ -10,10 +10,11 @@ from cvxrelu import dates
 from cvxrelu.cli.messages import show_notes
 from cvxrelu.cli.reading import add_file_arguments, missing_note, read_table
 from cvxrelu.cli.reporting import check_outputs
+from cvxrelu.core import Result
+from cvxrelu.core.result import load
 from cvxrelu.errors import InputError
 from cvxrelu.io.files import write_bytes
 from cvxrelu.io.tables import Table, as_csv, quoted
-from cvxrelu.result import Result, load
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from cvxrelu.arrays import Floats, Mask
 from cvxrelu.cli.messages import show_notes
 from cvxrelu.errors import InputError
 from cvxrelu.io.cells import Kind
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.tables import Table, quoted
+from cvxrelu.numerics import Floats, Mask
 
 _DATES_AS_NUMBERS = {"serial": (20_000, 80_000), "%Y%m%d": (19_000_000, 21_000_000)}
 _DATE_NAME = re.compile("date|datum|day|time", re.IGNORECASE)

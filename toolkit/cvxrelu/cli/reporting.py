@@ -11,12 +11,10 @@ from typing import Any
 import numpy as np
 
 import cvxrelu
-from cvxrelu import dates, views
-from cvxrelu.certificate import rounded_down
+from cvxrelu import dates
 from cvxrelu.cli.reading import Columns
+from cvxrelu.core import Network, Result, rounded_down, views
 from cvxrelu.errors import InputError
-from cvxrelu.network import Network
-from cvxrelu.result import Result
 
 _SHOWN_SEGMENTS = 15
 

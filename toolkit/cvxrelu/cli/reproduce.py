@@ -7,7 +7,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from cvxrelu import views
+from cvxrelu.core import views
 from cvxrelu.errors import InputError
 from cvxrelu.io.files import write_bytes
 

@@ -4,8 +4,8 @@ import argparse
 import json
 from dataclasses import asdict
 
+from cvxrelu.auditing.verification import verify
 from cvxrelu.errors import ProofError
-from cvxrelu.verification import verify
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

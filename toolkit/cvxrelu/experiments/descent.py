@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks
-from cvxrelu.arrays import Floats, Ints
-from cvxrelu.compiling import compiled
-from cvxrelu.data import Data
+from cvxrelu.core import Data, Network, kink_positions
+from cvxrelu.core.network import on_a_line
 from cvxrelu.errors import InputError
-from cvxrelu.network import Network, kink_positions, on_a_line
+from cvxrelu.numerics import Floats, Ints, checks
+from cvxrelu.numerics.compiling import compiled
 
 _RECORDS = 200
 
@@ -123,9 +122,9 @@ def _descend(
     steps: int,
 ) -> None:
     a, b, c = theta[0], theta[1], theta[2]
-    pull_a, pull_b = np.zeros(len(a)), np.zeros(len(a))
+    sum_a, sum_b = np.zeros(len(a)), np.zeros(len(a))
     for _ in range(steps):
-        pull_a[:], pull_b[:], slope, offset = 0.0, 0.0, affine[0], affine[1]
+        sum_a[:], sum_b[:], slope, offset = 0.0, 0.0, affine[0], affine[1]
         for k in range(len(x)):
             value = slope * x[k] + offset
             for n in range(len(a)):
@@ -135,10 +134,10 @@ def _descend(
             affine[1] -= affine_rate * error
             for n in range(len(a)):
                 active = error if a[n] * x[k] + b[n] > 0 else 0.0
-                pull_a[n] += active * x[k]
-                pull_b[n] += active
+                sum_a[n] += active * x[k]
+                sum_b[n] += active
         for n in range(len(a)):
-            pull_c = a[n] * pull_a[n] + b[n] * pull_b[n]
-            a[n] -= rate * (c[n] * pull_a[n] + decay[0] * a[n])
-            b[n] -= rate * (c[n] * pull_b[n] + decay[1] * b[n])
-            c[n] -= rate * (pull_c + decay[2] * c[n])
+            sum_c = a[n] * sum_a[n] + b[n] * sum_b[n]
+            a[n] -= rate * (c[n] * sum_a[n] + decay[0] * a[n])
+            b[n] -= rate * (c[n] * sum_b[n] + decay[1] * b[n])
+            c[n] -= rate * (sum_c + decay[2] * c[n])

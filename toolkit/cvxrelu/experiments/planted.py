@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxrelu import checks
-from cvxrelu.arrays import Floats, Ints
+from cvxrelu.core import Network
 from cvxrelu.errors import InputError
-from cvxrelu.network import Network
+from cvxrelu.numerics import Floats, Ints, checks
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu.arrays import Floats
+from cvxrelu.numerics import Floats
 
 __all__ = [
     "cone",

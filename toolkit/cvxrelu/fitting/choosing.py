@@ -11,16 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxrelu import checks
-from cvxrelu.data import Data, pooled
+from cvxrelu.core import Data, Network, Selection, pooled
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.criterion import bic
-from cvxrelu.fitting.parallel import run_all
-from cvxrelu.fitting.task import Task
-from cvxrelu.network import Network
-from cvxrelu.result import Result, Selection
-from cvxrelu.solvers.clock import Clock
-from cvxrelu.solvers.loop import Run
+from cvxrelu.fitting.surrogates import binned, largest_alpha
+from cvxrelu.numerics import Clock, checks
+from cvxrelu.numerics.parallel import run_all
+from cvxrelu.problem import Effort, Options, Spec
+from cvxrelu.solvers import registry
+from cvxrelu.solvers.solution import Solution
 
 METHODS = ("bic", "cv")
 _RUNGS = 24  # each half the one before
@@ -39,55 +38,61 @@ class _Rung(NamedTuple):
 
 @dataclass(frozen=True)
 class Chooser:
-    """The choice of alpha for one task. `run` holds the limits, and sees every round."""
+    """The choice of alpha."""
 
-    task: Task
-    run: Run
+    spec: Spec
+    options: Options
     max_width: int | None
     n_jobs: int | None
 
-    def by_size(self) -> Result:
-        """Return the fit of least loss among those that are narrow enough."""
+    def choose(self, method: str, folds: object) -> tuple[Spec, Solution, Selection]:
+        """Return the problem at the chosen alpha, its solution with a proof, and what was tried."""
+        if method == "cv":
+            return self._conclude(method, self._by_cross_validation(5 if folds is None else folds))
+        return self._conclude(method, self._by_bic() if method == "bic" else self._by_size())
+
+    def _by_size(self) -> list[_Rung]:
+        """Score by the loss, and bisect between the last fit that is narrow enough and the first that is not."""
         rungs: list[_Rung] = []
         for alpha, network in self._walk(self._ladder()):
-            rungs.append(_Rung(alpha, network, self.task.misfit(network)))
+            rungs.append(_Rung(alpha, network, self.spec.misfit(network)))
             if self._outgrown(rungs) or rungs[-1].score <= 1e-8 * rungs[0].score:
                 break
         if len(rungs) > 1 and rungs[-1].network.width > self._limit:
             narrow, wide = rungs[-2:]
             for _ in range(4):
                 for alpha, network in self._walk([math.sqrt(narrow.alpha * wide.alpha)], narrow.network):
-                    rungs.append(_Rung(alpha, network, self.task.misfit(network)))
+                    rungs.append(_Rung(alpha, network, self.spec.misfit(network)))
                     narrow, wide = (narrow, rungs[-1]) if network.width > self._limit else (rungs[-1], wide)
-        return self._conclude("max_width", sorted(rungs, key=lambda rung: -rung.alpha))
+        return sorted(rungs, key=lambda rung: -rung.alpha)
 
-    def by_bic(self) -> Result:
-        """Return the fit of least BIC."""
+    def _by_bic(self) -> list[_Rung]:
+        """Score by the BIC."""
         rungs: list[_Rung] = []
         for alpha, network in self._walk(self._ladder()):
             plainest = rungs[0].network if rungs else network
-            rungs.append(_Rung(alpha, network, bic(self.task, network, plainest.width), _BIC_TIE))
+            rungs.append(_Rung(alpha, network, bic(self.spec, network, plainest.width), _BIC_TIE))
             if self._done(rungs) or rungs[-1].score == math.inf:
                 break
-        return self._conclude("bic", rungs)
+        return rungs
 
-    def by_cross_validation(self, folds: object) -> Result:
-        """Return the fit at the largest alpha whose held-out loss is within one standard error of the least."""
-        splits, ladder = list(_splits(self.task, folds)), self._ladder()
+    def _by_cross_validation(self, folds: object) -> list[_Rung]:
+        """Score by the held-out loss, whose standard error sets what counts as a tie."""
+        splits, ladder = list(_splits(self.spec, folds, self.options.seed)), self._ladder()
         starts: list[Network | None] = [None] * (len(splits) + 1)
         rungs: list[_Rung] = []
         while ladder and not (rungs and (self._done(rungs, hasty=True) or self._clock.expired)):
             alphas, ladder = ladder[:_BLOCK], ladder[_BLOCK:]
-            tasks = [self.task, *(train for train, _ in splits)]
-            limits = (self._clock.remaining, self.run.max_rounds)
-            jobs = [(task, alphas, start, *limits) for task, start in zip(tasks, starts, strict=True)]
+            specs = [self.spec, *(train for train, _ in splits)]
+            apart = replace(self.options, callback=None), self._clock.remaining
+            jobs = [(spec, alphas, start, *apart) for spec, start in zip(specs, starts, strict=True)]
             whole, *parts = run_all(_walk_apart, jobs, self.n_jobs)
             starts = [networks[-1] for networks in (whole, *parts)]
             for alpha, network, *fitted in zip(alphas, whole, *parts, strict=True):
                 held_out = [test.misfit(each) for (_, test), each in zip(splits, fitted, strict=True)]
                 error = np.std(held_out, ddof=1) / math.sqrt(len(splits)) if len(splits) > 1 else 0.0
                 rungs.append(_Rung(alpha, network, float(np.mean(held_out)), float(error)))
-        return self._conclude("cv", rungs)
+        return rungs
 
     @property
     def _limit(self) -> int:
@@ -96,17 +101,16 @@ class Chooser:
     @property
     def _clock(self) -> Clock:
         """The walk leaves a third of the time to the final solve."""
-        return self.run.clock.share(2 / 3)
+        return self.options.clock.share(2 / 3)
 
     def _ladder(self) -> list[float]:
         """Only for l1 least squares is it known where the fit becomes empty. The others start higher."""
-        top = self.task.largest_alpha()
-        plain = self.task.penalty.linear and self.task.loss.name == "squared" and not self.task.settings.shape
-        higher = [] if plain else [1000, 30, 4]
+        top = largest_alpha(self.spec, self.options.seed)
+        higher = [] if self.spec.plain and self.spec.penalty.linear else [1000, 30, 4]
         return [top * factor for factor in (*higher, *(0.5**rung for rung in range(_RUNGS)))]
 
     def _walk(self, alphas: Sequence[float], start: Network | None = None) -> Iterator[tuple[float, Network]]:
-        for pair in _walk(self.task, alphas, start, replace(self.run, clock=self._clock)):
+        for pair in _walk(self.spec, alphas, start, replace(self.options, clock=self._clock)):
             yield pair
             if self._clock.expired:
                 break
@@ -117,71 +121,72 @@ class Chooser:
         wider = {
             rung.network.width for rung in rungs[best:] if rung.network.width > rungs[best].network.width
         }
-        exact = self.task.misfit(rungs[best].network) <= 1e-8 * self.task.misfit(rungs[0].network)
+        exact = self.spec.misfit(rungs[best].network) <= 1e-8 * self.spec.misfit(rungs[0].network)
         plainly_worse = len(wider) > 1 and rungs[-1].score > rungs[best].score + 3 * rungs[best].error
         return len(wider) >= _PATIENCE or (hasty and plainly_worse) or self._outgrown(rungs) or exact
 
     def _outgrown(self, rungs: Sequence[_Rung]) -> bool:
         """Whether the last fit is too wide. Under a shape the first few can be too, before any neuron pays."""
-        paying = self.task.misfit(rungs[-1].network) < 0.99 * self.task.misfit(rungs[0].network)
+        paying = self.spec.misfit(rungs[-1].network) < 0.99 * self.spec.misfit(rungs[0].network)
         return rungs[-1].network.width > self._limit and (paying or len(rungs) > 8)
 
-    def _conclude(self, method: str, rungs: Sequence[_Rung]) -> Result:
+    def _conclude(self, method: str, rungs: Sequence[_Rung]) -> tuple[Spec, Solution, Selection]:
         """Solve the chosen rung with a proof. If its fuller search widens it, take the next best where that helps."""
         left, cut = [rung for rung in rungs if rung.network.width <= self._limit], self._clock.expired
         while left:
             best = min(left, key=lambda rung: rung.score)
             chosen = next(rung for rung in left if rung.score <= best.score + best.error)
-            result = self.task.solve(chosen.alpha, replace(self.run, history=[]), chosen.network)
+            spec = replace(self.spec, alpha=chosen.alpha)
+            solution = registry.solve(spec, self.options, chosen.network)
             alike = any(
                 rung.alpha > chosen.alpha and rung.network.width == chosen.network.width for rung in left
             )
-            most = chosen.network.width if alike and not self.task.penalty.linear else self.max_width
-            if most is None or result.solution.width <= most:
+            most = chosen.network.width if alike and not self.spec.penalty.linear else self.max_width
+            if most is None or solution.network.width <= most:
                 shown = [rung for rung in rungs if rung.score < math.inf]
                 alphas, networks, scores, errors = zip(*shown, strict=True)
                 widths = tuple(network.width for network in networks)
                 selection = Selection(
                     method, alphas, widths, scores, errors if method == "cv" else None, self.max_width, cut
                 )
-                return replace(result, selection=selection)
+                return spec, solution, selection
             left = [rung for rung in left if rung is not chosen]
         raise InputError(f"no fit of width {self._limit} or less was found; the shape may need more neurons")
 
 
 def _walk(
-    task: Task, alphas: Sequence[float], start: Network | None, run: Run
+    spec: Spec, alphas: Sequence[float], start: Network | None, options: Options
 ) -> Iterator[tuple[float, Network]]:
-    thin = task.thinned()
+    spec, options = binned(spec), replace(options, effort=Effort.SEARCH)
     for alpha in alphas:
-        start = thin.solve(alpha, replace(run, history=[]), start, quick=True).solution
+        start = registry.solve(replace(spec, alpha=alpha), options, start).network
         yield alpha, start
 
 
 def _walk_apart(
-    task: Task, alphas: Sequence[float], start: Network | None, seconds: float, rounds: int
+    spec: Spec, alphas: Sequence[float], start: Network | None, options: Options, seconds: float
 ) -> list[Network]:
-    """Walk with nothing shared, as another machine would."""
-    return [network for _, network in _walk(task, alphas, start, Run(Clock(seconds), rounds))]
+    """Walk with a clock of its own, as another machine must."""
+    return [network for _, network in _walk(spec, alphas, start, replace(options, clock=Clock(seconds)))]
 
 
-def _splits(task: Task, folds: Any) -> Iterator[tuple[Task, Task]]:
-    """Yield the task on each fold's training rows and on its test rows."""
-    data, rows = task.data, np.flatnonzero(task.data.weights)
+def _splits(spec: Spec, folds: Any, seed: int) -> Iterator[tuple[Spec, Spec]]:
+    """Yield the problem on each fold's training rows and on its test rows."""
+    data, rows = spec.data, np.flatnonzero(spec.data.weights)
     if not isinstance(folds, Iterable):
         count = checks.whole(folds, "folds", least=2)
         if len(rows) < count:
             raise InputError(f"{count} folds need at least as many rows, and there are {len(rows)}")
         # Shuffled from sorted order, so that the folds do not depend on the order of the rows.
         order = rows[np.lexsort(np.column_stack([data.inputs, data.targets])[rows].T)]
-        shuffled = np.random.default_rng(task.settings.seed).permutation(order)
+        shuffled = np.random.default_rng(seed).permutation(order)
         folds = [(np.setdiff1d(rows, test), test) for test in np.array_split(shuffled, count)]
     try:
         parts = [
             [(data.inputs[part], data.targets[part], data.weights[part]) for part in pair] for pair in folds
         ]
         pairs = [
-            (task.on(Data.checked(*pooled(*train))), task.on(Data.checked(*pooled(*test))))
+            (spec.on(Data.checked(*pooled(*train))), spec.on(Data.checked(*pooled(*test))))
             for train, test in parts
         ]
     except (IndexError, TypeError, ValueError) as error:

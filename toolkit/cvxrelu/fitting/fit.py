@@ -3,21 +3,17 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks, losses, notices, penalties, shapes
-from cvxrelu.data import Data, Scaling
+from cvxrelu.core import Network, Result, Round, Shape, notices
 from cvxrelu.errors import InputError
-from cvxrelu.fitting import refitting, routes
-from cvxrelu.fitting.choosing import METHODS, Chooser
-from cvxrelu.fitting.task import Task
+from cvxrelu.fitting import choosing, refitting
 from cvxrelu.losses import Loss
-from cvxrelu.network import Network
+from cvxrelu.numerics import checks
 from cvxrelu.penalties import Penalty
-from cvxrelu.result import Result, Round, Settings
-from cvxrelu.shapes import Shape
-from cvxrelu.solvers.loop import Run
+from cvxrelu.problem import Options, Spec
+from cvxrelu.solvers import registry
+from cvxrelu.solvers.solution import Solution, build_result
 
 
 def fit(
@@ -142,90 +138,81 @@ def fit(
 
     Examples
     --------
+    >>> import numpy as np
     >>> x = np.linspace(-1, 1, 101)
     >>> result = fit(x, np.abs(x - 0.3), alpha=1e-5, skip=True)
     >>> print(result.status, result.network.kinks.round(3))
     optimal [0.3]
     """
-    run = Run.checked(time_limit, max_rounds, callback)
-    kind = losses.kind_of(loss)
-    data = Data.checked(
-        X, checks.labels(y, f"y, for the {kind.name} loss,") if kind.classifies else y, sample_weight
+    solver, method = registry.solver_name(solver), checks.one_of(method, "method", registry.METHODS)
+    options = Options.checked(
+        tol, time_limit, max_rounds, proof_budget, seed, solver=solver, method=method, callback=callback
     )
-    scaling = Scaling.of(data, checks.flag(standardize, "standardize"), kind.classifies)
-    mean, deviation = (np.linalg.norm(moment) for moment in data.moments(data.targets))
-    unit = 1.0 if standardize or kind.classifies else float(deviation or mean or 1.0)
-    phi, loss = penalties.resolve(penalty, gamma, unit), losses.resolve(loss, unit)
-    choice = _choice(alpha, max_width, folds, n_jobs, start)
-    alpha = unit ** (loss.degree - 1) / 1000 if alpha is None or choice else checks.moderate(alpha, "alpha")
-    settings = Settings(
-        alpha=alpha,
-        **penalties.as_settings(phi),
-        loss=loss.name,
-        **vars(loss),
-        shape=shapes.resolve(shape),
-        skip=checks.flag(skip, "skip"),
-        intercept=checks.flag(intercept, "intercept"),
-        penalize_bias=checks.flag(penalize_bias, "penalize_bias"),
-        standardize=bool(standardize),
-        tol=checks.positive(tol, "tol"),
-        solver=routes.named(solver),
-        method=checks.one_of(method, "method", routes.METHODS),
-        seed=checks.whole(seed, "seed", least=0),
-        proof_budget=checks.positive(proof_budget, "proof_budget"),
+    choice, refit = _choice(alpha, max_width, folds, n_jobs, start), checks.flag(refit, "refit")
+    spec = Spec.checked(
+        X,
+        y,
+        None if choice else alpha,
+        penalty=penalty,
+        gamma=gamma,
+        loss=loss,
+        shape=shape,
+        standardize=standardize,
+        sample_weight=sample_weight,
+        skip=skip,
+        intercept=intercept,
+        penalize_bias=penalize_bias,
     )
     if start is not None:
-        check_network(start, data, "start")
+        start = spec.scaling.to_problem(spec.data.checked_network(start, "start"))
 
-    task, refit = Task(data, scaling, settings, phi), checks.flag(refit, "refit")
+    selection = refitted = None
     if choice is None:
-        result = task.solve(alpha, run, start and scaling.to_problem(start))
+        solution = registry.solve(spec, options, start)
     else:
-        chooser = Chooser(task, run, max_width, n_jobs)
-        choices = {"bic": chooser.by_bic, "max_width": chooser.by_size}
-        result = (
-            choices[choice]()
-            if choice in choices
-            else chooser.by_cross_validation(5 if folds is None else folds)
-        )
+        spec, solution, selection = choosing.Chooser(spec, options, max_width, n_jobs).choose(choice, folds)
     if refit:
         width = max_width if choice == "max_width" else None
-        refitted = refitting.refit(
-            task, result.solution, result.settings.alpha or alpha, width, run.clock, n_jobs
-        )
-        result = replace(result, refitted=scaling.to_caller(refitted))
+        refitted = spec.scaling.to_caller(refitting.refit(spec, options, solution.network, width, n_jobs))
+    result = replace(
+        _result(spec, options, solution, bool(standardize)), selection=selection, refitted=refitted
+    )
     notices.warn(result)
     return result
+
+
+def _result(spec: Spec, options: Options, solution: Solution, standardize: bool) -> Result:
+    """Add to the certificate what is stated in the caller's terms: the miss of a shape, and inputs left out."""
+    certificate, rows = solution.certificate, spec.sample.rows
+    if spec.shape:
+        x = [*spec.data.span, *(x for x, _ in spec.shape.through)]
+        miss = spec.shape.miss(spec.scaling.to_caller(solution.network), min(x), max(x))
+        certificate = replace(certificate, epsilon=miss)
+    if collinear := spec.free.collinear:
+        basis = f"{certificate.basis}; the free term leaves out the collinear inputs {collinear}"
+        certificate = replace(certificate, basis=basis)
+    record = {"alpha": spec.alpha, "loss": spec.loss.name, **vars(spec.loss), "shape": spec.shape or None}
+    record |= {"standardize": standardize, "method": options.method, **options.record()}
+    solution = solution._replace(certificate=certificate)
+    return build_result(solution, spec.data, spec.scaling, rows, spec.networks, spec.penalty, **record)
 
 
 def _choice(alpha: object, max_width: object, folds: object, n_jobs: object, start: object) -> str | None:
     """Return how alpha is to be chosen, if it is."""
     method = (
-        checks.one_of(alpha, "alpha, unless it is a number,", METHODS) if isinstance(alpha, str) else None
+        checks.one_of(alpha, "alpha, unless it is a number,", choosing.METHODS)
+        if isinstance(alpha, str)
+        else None
     )
     if max_width is not None:
         checks.whole(max_width, "max_width", least=0)
     if n_jobs is not None and not checks.whole(n_jobs, "n_jobs", least=-(2**20)):
         raise InputError("n_jobs must not be 0; 1 uses one core, and -1 all")
+    given = alpha is not None and not method
     conflicts = {
-        "max_width chooses alpha, so give only one of the two": max_width is not None
-        and not method
-        and alpha is not None,
+        "max_width chooses alpha, so give only one of the two": max_width is not None and given,
         'folds goes with alpha="cv"': folds is not None and method != "cv",
         "start needs a given alpha": start is not None and (method or max_width is not None),
     }
-    for message in (message for message, broken in conflicts.items() if broken):
-        raise InputError(message)
+    checks.refuse(conflicts)
     return method or (None if max_width is None else "max_width")
-
-
-def check_network(network: object, data: Data, name: str) -> None:
-    """Refuse a network that cannot be scored on the data."""
-    inputs, outputs = data.inputs.shape[1], data.targets.shape[1:]
-    if not (isinstance(network, Network) and network.affine.shape == (inputs + 1, *outputs)):
-        raise InputError(
-            f"{name} must be a Network with the data's {inputs} input(s) and {data.targets[0].size} output(s), "
-            f"got {network!r}"
-        )
-    if max(np.abs(part).max(initial=0) for part in (network.nodes, network.outer, network.affine)) > 1e60:
-        raise InputError(f"{name} has a weight above 1e60 in size; rescale it")

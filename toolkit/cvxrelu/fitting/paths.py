@@ -7,13 +7,17 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks, notices
-from cvxrelu.arrays import Floats, Ints
+from cvxrelu.core import Result, notices
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import fit
-from cvxrelu.fitting.task import Task
-from cvxrelu.result import Result
+from cvxrelu.fitting.surrogates import largest_alpha
+from cvxrelu.numerics import Floats, Ints, checks
+from cvxrelu.problem import NetworkClass, Spec
 
+_STATEMENT = {
+    *Spec.checked.__annotations__,
+    *NetworkClass.__annotations__,
+}  # the options that state the problem
 _DEPTH = 1e-4  # the last of the default alphas, over the first
 
 
@@ -83,8 +87,8 @@ def path(
     >>> fits.widths.tolist(), all(result.status == "optimal" for result in fits)
     ([0, 1, 1, 1, 1], True)
     """
-    for name in {"max_width", "folds"} & options.keys():
-        raise InputError(f"{name} chooses one alpha, so it belongs to fit and not to path")
+    misplaced = "{} chooses one alpha, so it belongs to fit and not to path"
+    checks.refuse({misplaced.format(name): name in options for name in ("max_width", "folds")})
     given: dict[str, Any] = {"alpha": alpha, "gamma": gamma}
     swept = [name for name, value in given.items() if np.ndim(value)]
     if len(swept) == 2 or (n_alphas is not None and swept) or (alpha is not None and not swept):
@@ -95,9 +99,9 @@ def path(
             values = checks.vector(given[parameter], parameter)
         else:
             count = checks.whole(20 if n_alphas is None else n_alphas, "n_alphas", least=1)
-            unsolved: dict[str, Any] = {"max_rounds": 0, "time_limit": 1e-9, "refit": False, "callback": None}
-            task = Task.of(fit(X, y, **options | given | unsolved))  # which checks the options
-            values = task.largest_alpha() * np.geomspace(1, _DEPTH, count)
+            stated = {name: value for name, value in (options | given).items() if name in _STATEMENT}
+            seed = checks.whole(options.get("seed", 0), "seed", least=0)
+            values = largest_alpha(Spec.checked(X, y, **stated), seed) * np.geomspace(1, _DEPTH, count)
         if not len(values):
             raise InputError(f"{parameter} is empty")
         convex = options.get("penalty", "l1") == "l1"

@@ -8,12 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import roots_legendre
 
-from cvxrelu import checks
-from cvxrelu.arrays import Floats, sizes_of
+from cvxrelu.core import Result
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import fit
-from cvxrelu.result import Result
-from cvxrelu.rounding import UNIT, enclose_sum
+from cvxrelu.numerics import UNIT, Floats, checks, enclose_sum, sizes_of
 
 Function = Callable[[Floats], ArrayLike]
 """Takes points of shape (K, d), or (K,) for one input, and returns one value for each."""

@@ -9,11 +9,10 @@ of |a| reduce to one, which only normalises the nodes.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks
-from cvxrelu.arrays import Floats
+from cvxrelu.core import Network
 from cvxrelu.errors import InputError
 from cvxrelu.functions.domain import Function
-from cvxrelu.network import Network
+from cvxrelu.numerics import Floats, checks
 
 _TAIL = 32  # the Hilbert transform decays slowly, so it is followed this many radii out
 

@@ -10,11 +10,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu.arrays import Floats, Ints, Mask, group_sums
-from cvxrelu.data import Data, Scaling
+from cvxrelu.core import Data, Scaling
 from cvxrelu.errors import ConflictingRows, InputError
-from cvxrelu.rounding import UNIT
-from cvxrelu.solvers.measure import Measure
+from cvxrelu.numerics import UNIT, Floats, Ints, Mask, group_sums
+from cvxrelu.problem import Measure
 
 
 class Chords:

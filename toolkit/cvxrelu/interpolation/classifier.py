@@ -4,18 +4,16 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks, notices
-from cvxrelu.arrays import Floats, Ints, Mask
-from cvxrelu.data import Data, Scaling
+from cvxrelu.bounds.interpolation import certify, holds_for_margins
+from cvxrelu.core import Data, Result, Scaling, Status, notices
 from cvxrelu.errors import ConflictingRows
 from cvxrelu.interpolation import proof
 from cvxrelu.interpolation.chords import Chords
 from cvxrelu.interpolation.socp import Cones
 from cvxrelu.interpolation.taut import taut_shares
-from cvxrelu.result import Result, Settings, Status
-from cvxrelu.rounding import UNIT
-from cvxrelu.solvers import conic
-from cvxrelu.solvers.clock import Clock
+from cvxrelu.numerics import Clock, Floats, Ints, Mask, checks
+from cvxrelu.problem import NetworkClass
+from cvxrelu.solvers import gateway
 
 
 def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, tol: float = 1e-6) -> Result:
@@ -47,14 +45,7 @@ def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, to
     optimal 1 4.0
     """
     clock, data = Clock(), Data.checked(x, checks.labels(labels, "labels"))
-    settings = Settings(
-        task="classify",
-        method="socp",
-        skip=True,
-        standardize=checks.flag(standardize, "standardize"),
-        tol=checks.positive(tol, "tol"),
-        solver="CLARABEL",
-    )
+    standardize, tol = checks.flag(standardize, "standardize"), checks.positive(tol, "tol")
     scaling = Scaling.of(data, standardize, labels=True)
     try:
         everything = Chords(data, scaling)
@@ -76,7 +67,16 @@ def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, to
             found = _through(points, signs, rows, tight, dual[tight])
             feasible = (everything.y * found.measure.network()(everything.x)).min() >= 1 - 1e-9
             best = (found if feasible else found._replace(measure=best.measure)).joined(best)
-    result = proof.conclude(best, settings, data, scaling, [best.as_round("socp", clock)], Status.STALLED)
+    record = {
+        "task": "classify",
+        "method": "socp",
+        "solver": "CLARABEL",
+        "standardize": standardize,
+        "tol": tol,
+    }
+    result = proof.conclude(
+        [(best, clock.elapsed)], data, scaling, NetworkClass(skip=True), Status.STALLED, **record
+    )
     notices.warn(result)
     return result
 
@@ -89,31 +89,22 @@ def _multipliers(x: Floats, signs: Floats) -> Floats:
     margins = cp.multiply(signs, values) >= 1
     links = [cp.diff(values) == cp.multiply(gaps / unit, slopes), cp.diff(slopes) == cones.changes[1:-1]]
     problem = cp.Problem(cp.Minimize(cones.cost / np.hypot(1, np.abs(x).max())), [margins, *links])
-    return signs * margins.dual_value if conic.solve(problem, "CLARABEL") else np.zeros(len(x))
+    return signs * margins.dual_value if gateway.solve(problem, "CLARABEL") else np.zeros(len(x))
 
 
 def _through(
     x: Floats, signs: Floats, rows: Ints, tight: Mask, dual: Floats | None = None
 ) -> proof.Candidate:
-    """Interpolate the tight points exactly, with the better of its own bound and the solver's.
-
-    A bound for interpolation holds for the margins too if each q_i has the sign of its label, since
-    then sum q_i f(x_i) >= sum q_i y_i for every classifier.
-    """
+    """Interpolate the tight points exactly, with the better of its own bound and the solver's."""
     chords = Chords.through(x[tight], signs[tight])
     shares, gaps = taut_shares(chords), np.diff(chords.x)
     etas = [np.zeros(len(chords.x)), chords.eta(shares)]
     if dual is not None:
         integral = np.append(0, np.cumsum(np.cumsum(dual[:-1]) * gaps))
         etas.append(np.append((integral - integral[-1] * (chords.x - chords.x[0]) / gaps.sum())[:-1], 0))
-
-    def signs_agree(eta: Floats) -> bool:
-        slopes = np.pad(np.diff(eta) / gaps, 1)
-        return bool(
-            (chords.y * np.diff(slopes) >= 8 * UNIT * (np.abs(slopes[1:]) + np.abs(slopes[:-1]))).all()
-        )
-
-    certificates = [proof.certify(chords, eta) for eta in etas if signs_agree(eta)]
+    certificates = [
+        certify(chords.x, chords.y, eta) for eta in etas if holds_for_margins(chords.x, chords.y, eta)
+    ]
     return proof.Candidate(
         chords.measure(shares), max(certificates, key=lambda each: each.lower_bound), rows[tight]
     )

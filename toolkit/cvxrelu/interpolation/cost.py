@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import integrate
 
-from cvxrelu import checks
-from cvxrelu.arrays import Floats, group_sums
+from cvxrelu.core import Network, kink_positions
+from cvxrelu.core.network import on_a_line
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation.chords import Chords
-from cvxrelu.network import Network, kink_positions, on_a_line
-from cvxrelu.rounding import UNIT
+from cvxrelu.numerics import UNIT, Floats, checks, group_sums, relu
+from cvxrelu.problem import Measure
 from cvxrelu.solvers import facings
-from cvxrelu.solvers.measure import Measure
 
 _ROOT_3 = np.sqrt(3)
 
@@ -112,9 +111,7 @@ def split_kinks(network: Network, x: ArrayLike, fraction: float = 1.0) -> Networ
 def _cheapest(network: Network, skip: bool) -> Measure:
     """Return the function as one right-facing neuron for each kink, or else with no affine term."""
     a, b = on_a_line(network).nodes.T
-    affine = np.array(
-        [network.slope[0], network.intercept + network.outer[a == 0] @ np.maximum(b[a == 0], 0)]
-    )
+    affine = np.array([network.slope[0], network.intercept + network.outer[a == 0] @ relu(b[a == 0])])
     turned = (
         Measure(network.nodes, network.outer, affine).flipped(a < 0).take((a != 0) & (network.outer != 0))
     )

@@ -6,17 +6,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks, notices
-from cvxrelu.arrays import Floats
-from cvxrelu.data import Data, Scaling
-from cvxrelu.errors import InputError
+from cvxrelu.core import Comparison, Data, Result, Scaling, Status, notices
 from cvxrelu.interpolation import proof, slope_grid, without_skip
 from cvxrelu.interpolation.chords import Chords
 from cvxrelu.interpolation.socp import socp_shares
 from cvxrelu.interpolation.taut import taut_shares
-from cvxrelu.result import Comparison, Result, Settings, Status
-from cvxrelu.solvers import conic
-from cvxrelu.solvers.clock import Clock
+from cvxrelu.numerics import Clock, Floats, checks
+from cvxrelu.problem import NetworkClass
+from cvxrelu.solvers import gateway
 
 METHODS = ("socp", "lp", "dp", "taut")
 _SOLVERS = {"socp": "CLARABEL", "lp": "HIGHS"}
@@ -81,15 +78,8 @@ def interpolate(
     """
     clock, data = Clock(), Data.checked(x, y)
     gridded = checks.one_of(method, "method", METHODS) in slope_grid.DEFAULT_GRID
-    settings = Settings(
-        task="interpolate",
-        method=method,
-        skip=checks.flag(skip, "skip"),
-        penalize_bias=checks.flag(penalize_bias, "penalize_bias"),
-        standardize=checks.flag(standardize, "standardize"),
-        tol=checks.positive(tol, "tol"),
-        solver=conic.installed(solver or _SOLVERS[method]) if method in _SOLVERS else None,
-    )
+    networks = NetworkClass(skip=skip, penalize_bias=penalize_bias)
+    standardize, tol = checks.flag(standardize, "standardize"), checks.positive(tol, "tol")
     conflicts = {
         f"method {method} uses no solver, so leave solver out": solver is not None and method not in _SOLVERS,
         f"grid applies to methods lp and dp and to the check, not to {method}": grid is not None
@@ -99,8 +89,8 @@ def interpolate(
         "the dynamic program needs skip, so without it there is no check": checks.flag(check, "check")
         and not skip,
     }
-    for message in (message for message, broken in conflicts.items() if broken):
-        raise InputError(message)
+    checks.refuse(conflicts)
+    solver = gateway.installed(solver or _SOLVERS[method]) if method in _SOLVERS else ""
     scaling = Scaling.of(data, standardize)
     chords = Chords(data, scaling, penalize_bias)
     refine = grid is None if refine is None else checks.flag(refine, "refine")
@@ -109,43 +99,44 @@ def interpolate(
         grid = slope_grid.check_size(
             kind, len(chords.x), slope_grid.DEFAULT_GRID[kind] if grid is None else grid
         )
-        settings = replace(settings, grid=grid)
 
-    best, history = None, []
-    for shares in _solutions(chords, settings, refine):
+    rounds: list[tuple[proof.Candidate, float]] = []
+    for shares in _solutions(chords, method, solver, grid or 0, refine):
         found = proof.candidate(chords, shares)
-        best = found if best is None else best.joined(found)
-        history.append(best.as_round(method, clock))
-        if best.gap <= tol:
+        rounds.append((rounds[-1][0].joined(found) if rounds else found, clock.elapsed))
+        if rounds[-1][0].gap <= tol:
             break
-    assert best is not None
     if not skip:
-        best = without_skip.solve(chords, best, str(settings.solver))
-        history = [best.as_round(method, clock)]
+        rounds = [(without_skip.solve(chords, rounds[-1][0], solver), clock.elapsed)]
 
-    result = proof.conclude(
-        best, settings, data, scaling, history, Status.ITERATION_LIMIT if gridded else Status.STALLED
-    )
+    record = {
+        "method": method,
+        "solver": solver or None,
+        "grid": grid,
+        "standardize": standardize,
+        "tol": tol,
+    }
+    limit = Status.ITERATION_LIMIT if gridded else Status.STALLED
+    result = proof.conclude(rounds, data, scaling, networks, limit, task="interpolate", **record)
     if check:
-        result = replace(result, check=_compare(chords, result))
+        result = replace(result, check=_compare(chords, result, grid or 0))
     coarse = "refinement does not close it" if refine else "the grid is too coarse"
-    notices.warn(result, {Status.ITERATION_LIMIT: f"{coarse}; use a finer grid, or method taut"})
+    notices.warn(result, {Status.ITERATION_LIMIT: (f"{coarse}; use a finer grid, or method taut",)})
     return result
 
 
-def _solutions(chords: Chords, settings: Settings, refine: bool) -> Iterator[Floats]:
+def _solutions(chords: Chords, method: str, solver: str, size: int, refine: bool) -> Iterator[Floats]:
     """Yield the method's shares, and then better ones for as long as it has any."""
-    if settings.method == "taut":
+    if method == "taut":
         yield taut_shares(chords)
-    elif settings.method == "socp":
-        yield from socp_shares(chords, str(settings.solver))
+    elif method == "socp":
+        yield from socp_shares(chords, solver)
     else:
-        size = settings.grid or 0
         layers, rows = slope_grid.Layers.even(chords, size), np.arange(len(chords.x))
         window = float(np.abs(chords.changes).max()) or 1.0
         for _ in range(1 + _MAX_REFINEMENTS * refine):
-            if settings.method == "lp":
-                path = slope_grid.linear_program(layers, str(settings.solver))
+            if method == "lp":
+                path = slope_grid.linear_program(layers, solver)
             else:
                 path = slope_grid.dynamic_program(layers)[0]
             yield layers.shares[rows, path]
@@ -153,12 +144,11 @@ def _solutions(chords: Chords, settings: Settings, refine: bool) -> Iterator[Flo
             layers = layers.around(path, window)
 
 
-def _compare(chords: Chords, result: Result) -> Comparison:
+def _compare(chords: Chords, result: Result, grid: int) -> Comparison:
     """Run the DP on the first grid, and test the two results against each other's bounds."""
-    settings = replace(result.settings, method="dp")
-    other = proof.candidate(chords, next(_solutions(chords, settings, refine=False)))
+    other = proof.candidate(chords, next(_solutions(chords, "dp", "", grid, refine=False)))
     difference = (other.cost - result.objective) / (result.objective or 1.0)
     bounds_hold = max(other.certificate.lower_bound, result.lower_bound) <= min(
         other.cost, result.objective
     ) * (1 + 1e-9)
-    return Comparison("dp", settings.grid or 0, other.cost, difference, bounds_hold and difference >= -1e-7)
+    return Comparison("dp", grid, other.cost, difference, bounds_hold and difference >= -1e-7)

@@ -12,11 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from cvxrelu import checks
-from cvxrelu.arrays import Floats, Ints
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation.chords import Chords
-from cvxrelu.solvers import conic
+from cvxrelu.numerics import Floats, Ints, checks
+from cvxrelu.solvers import gateway
 
 DEFAULT_GRID = {"dp": 101, "lp": 21}
 _MOST_EDGES = {"dp": 2e9, "lp": 2e6}
@@ -100,7 +99,9 @@ def linear_program(layers: Layers, solver: str) -> Ints:
     supply[0] = 1
     flow = cp.Variable(len(edge), nonneg=True)
     objective = cp.Minimize(costs.ravel() / (costs.max() or 1) @ flow)
-    if not conic.solve(cp.Problem(objective, [(leaving - entering)[: len(supply)] @ flow == supply]), solver):
+    if not gateway.solve(
+        cp.Problem(objective, [(leaving - entering)[: len(supply)] @ flow == supply]), solver
+    ):
         raise InputError(f"solver {solver} found no solution to the LP; use HIGHS, or method dp")
     flows = flow.value.reshape(costs.shape)
     return _follow(lambda i, node: flows[i, node].argmax(), count)

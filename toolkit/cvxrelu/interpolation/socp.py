@@ -4,10 +4,10 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from cvxrelu.arrays import Floats
 from cvxrelu.interpolation.chords import Chords
 from cvxrelu.interpolation.taut import Zigzag
-from cvxrelu.solvers import conic
+from cvxrelu.numerics import Floats
+from cvxrelu.solvers import gateway
 
 
 class Cones:
@@ -51,7 +51,7 @@ def socp_shares(chords: Chords, solver: str) -> list[Floats]:
     scale = np.hypot(1, np.abs(chords.x).max() * chords.penalize_bias)
     problem = cp.Problem(cp.Minimize(cones.cost / scale), [cones.changes[1:-1] == changes[1:-1]])
     # Of the many minimisers without a penalty on the biases, the polish takes a sparsest.
-    if not conic.solve(problem, solver) or not chords.penalize_bias:
+    if not gateway.solve(problem, solver) or not chords.penalize_bias:
         return [chords.paired_shares()]
     v = np.append(0, cones.v.value[0] - cones.v.value[1])
     raw = np.divide(v, changes, out=np.zeros(len(v)), where=changes != 0).clip(0, 1)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cvxrelu.core import Network
 from cvxrelu.interpolation.chords import Chords
 from cvxrelu.interpolation.taut import taut_shares
-from cvxrelu.network import Network
 
 
 class Part(NamedTuple):

@@ -11,9 +11,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from cvxrelu.arrays import Floats, Ints, Mask
 from cvxrelu.interpolation.chords import Chords
-from cvxrelu.rounding import running_sums
+from cvxrelu.numerics import Floats, Ints, Mask, running_sums
 
 _TIE = 1e-9  # an interval with less than this of the changes at both its ends has no kink
 
@@ -41,10 +40,8 @@ class Zigzag:
         order = np.arange(self._size)[:: -1 if self._reversed else 1]
         x, changes = chords.x[order], chords.changes[order]
         if chords.wide_end:
-            x[-1], changes[-1] = (
-                -1 / x[-1],
-                np.sign(changes[-2]) * 1e17 * np.abs(changes * np.hypot(1, x)).sum(),
-            )
+            x[-1] = -1 / x[-1]
+            changes[-1] = np.sign(changes[-2]) * 1e17 * np.abs(changes * np.hypot(1, x)).sum()
         bent = np.flatnonzero(changes)
         x, changes, self.points = x[bent], changes[bent], order[bent]
         self.lengths: Floats = np.abs(changes) * np.hypot(1, x)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from cvxrelu import dates
-from cvxrelu.arrays import Floats
 from cvxrelu.io import cells as cell_text
 from cvxrelu.io.dialect import Dialect
+from cvxrelu.numerics import Floats
 
 _SERIAL_OF_1970 = 25_569  # in the days that spreadsheets count
 _MONTH_YEAR = re.compile(r"^([a-z]+)\.?[-/ ]+(\d\d)$", re.IGNORECASE)  # as Excel shows a month
@@ -26,6 +26,10 @@ class BadCell(ValueError):
     def __init__(self, row: int, reason: str) -> None:
         super().__init__(reason)
         self.row = row
+
+
+class BadFormat(BadCell):
+    """The date format itself is at fault."""
 
 
 def only_style(cells: Sequence[str]) -> str | None:
@@ -111,7 +115,7 @@ def read_dates(cells: Sequence[str], dialect: Dialect, notes: list[str]) -> Floa
     try:
         parsed: Any = pd.to_datetime(pd.Series(texts), format=form or "ISO8601", errors="coerce", utc=True)
     except (ValueError, re.error) as error:
-        raise BadCell(rows[0], f"cannot be read with --date-format {form}: {error}") from error
+        raise BadFormat(rows[0], f"cannot be read with --date-format {form}: {error}") from error
     if form is None and parsed.isna().any():  # names of months, or hours with AM and PM
         wordy = pd.Series([text if re.search("[a-su-y]", text, re.IGNORECASE) else "" for text in texts])
         parsed = parsed.astype("datetime64[us, UTC]").fillna(

@@ -1,4 +1,4 @@
-"""Find the table in a grid: its header, its rows of data, and what stands above and below."""
+"""Find the table in a sheet: its header, its rows of data, and what stands above and below."""
 
 import random
 import re
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from cvxrelu.errors import InputError
 from cvxrelu.io.cells import Kind, kind_of
 from cvxrelu.io.dialect import Dialect
-from cvxrelu.io.grids import MOST_COLUMNS, Grid, Row
+from cvxrelu.io.sheets import MOST_COLUMNS, Line, Sheet
 
 _VALUES = (Kind.NUMBER, Kind.DATE)
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|mean|average)\b.*", re.IGNORECASE)
@@ -26,13 +26,13 @@ class Layout(NamedTuple):
 
     headers: list[list[str]]
     kinds: list[Kind]
-    rows: list[Row]
+    rows: list[Line]
     notes: list[str]
 
 
-def find_layout(grid: Grid, source: str, dialect: Dialect) -> Layout:
+def find_layout(sheet: Sheet, source: str, dialect: Dialect) -> Layout:
     """Pass over only what cannot be data, and say so. A doubtful row stays, and is reported cell by cell."""
-    rows = grid.rows
+    rows = sheet.rows
     if not rows:
         raise InputError(f"{source} is empty")
     width, kinds = _columns(rows, dialect)
@@ -45,7 +45,7 @@ def find_layout(grid: Grid, source: str, dialect: Dialect) -> Layout:
 
     def is_data(cells: list[str]) -> bool:
         found = held(cells)
-        aligned = grid.delimiter != " " or len(cells) == width
+        aligned = sheet.delimiter != " " or len(cells) == width
         marked = len(cells) == width and all(kind_of(cell, dialect.na) is Kind.MISSING for cell in cells)
         return marked or (aligned and Kind.WORD not in found and any(kind in _VALUES for kind in found))
 
@@ -56,7 +56,7 @@ def find_layout(grid: Grid, source: str, dialect: Dialect) -> Layout:
         first, headers = int(dialect.header), [rows[0]] * dialect.header
     else:
         first, headers = _headers(
-            rows, first, [held(cells) for _, cells in rows[:first]], width, grid.delimiter == " "
+            rows, first, [held(cells) for _, cells in rows[:first]], width, sheet.delimiter == " "
         )
     above, last = first - len(headers), len(rows)
     # A statistic counts as a footer only below a total or a mean.
@@ -69,12 +69,12 @@ def find_layout(grid: Grid, source: str, dialect: Dialect) -> Layout:
     if first == last:
         raise InputError(f"{source} has a header but no data")
     if not headers and dialect.header is None:  # as NumPy writes one
-        headers = [row for row in grid.comments if row[0] == rows[first][0] - 1 and len(row[1]) == width]
+        headers = [row for row in sheet.comments if row[0] == rows[first][0] - 1 and len(row[1]) == width]
 
     if (
         headers
         and len(headers[-1][1]) == width - 1
-        and _has_row_names(rows[first:last], kinds, grid.delimiter)
+        and _has_row_names(rows[first:last], kinds, sheet.delimiter)
     ):
         headers = [(headers[-1][0], ["", *headers[-1][1]])]
 
@@ -86,16 +86,16 @@ def find_layout(grid: Grid, source: str, dialect: Dialect) -> Layout:
                 f"{source}, line {line}: more cells than the table's {limit}. If the decimals have commas, the cells "
                 "need another --delimiter; if the table begins further down, give --skip-rows"
             )
-        if grid.delimiter == " " and len(cells) < width:
+        if sheet.delimiter == " " and len(cells) < width:
             raise InputError(
                 f"{source}, line {line}: {len(cells)} cells for {width} columns; mark the missing one as NA"
             )
-    notes = [*grid.notes, *[f"passed over {above} line(s) above the table"] * (above > 0)]
+    notes = [*sheet.notes, *[f"passed over {above} line(s) above the table"] * (above > 0)]
     notes += [
         f"passed over line {line} below the table: {' '.join(cells).strip()[:40]!r}"
         for line, cells in rows[last:][:5]
     ]
-    notes += _doubts(grid, headers, rows[first:last], width)
+    notes += _doubts(sheet, headers, rows[first:last], width)
     names = [
         [" ".join(cell.split()) for cell in (cells + [""] * width)[:width]] for _, cells in reversed(headers)
     ]
@@ -103,13 +103,13 @@ def find_layout(grid: Grid, source: str, dialect: Dialect) -> Layout:
     return Layout(names, (kinds + [Kind.MISSING] * width)[:width], rows[first:last], notes)
 
 
-def _has_row_names(rows: list[Row], kinds: list[Kind], delimiter: str | None) -> bool:
+def _has_row_names(rows: list[Line], kinds: list[Kind], delimiter: str | None) -> bool:
     """R writes no name above its row names. Between commas, numbers there could be halves of decimals."""
     counted = delimiter != "," and all(cells[0].isdigit() for _, cells in rows[:50])
     return kinds[0] is Kind.WORD or counted
 
 
-def _doubts(grid: Grid, headers: list[Row], rows: list[Row], width: int) -> list[str]:
+def _doubts(sheet: Sheet, headers: list[Line], rows: list[Line], width: int) -> list[str]:
     """Say where a line could have been taken another way."""
     notes = [
         f"took line {line} for the header; --no-header reads it as data"
@@ -127,13 +127,14 @@ def _doubts(grid: Grid, headers: list[Row], rows: list[Row], width: int) -> list
     start = headers[-1][0] if headers else rows[0][0]
     hidden = [
         line
-        for line, cells in grid.comments
+        for line, cells in sheet.comments
         if line > start and len(cells) == width and kind_of(cells[-1]) in _VALUES
     ]
-    return notes + [
-        f"passed over {len(hidden)} row(s) that start as a comment does, from line {min(hidden)}"
-        for _ in hidden[:1]
-    ]
+    if hidden:
+        notes.append(
+            f"passed over {len(hidden)} row(s) that start as a comment does, from line {min(hidden)}"
+        )
+    return notes
 
 
 def _label(cells: list[str]) -> str:
@@ -144,7 +145,7 @@ def _used(cells: list[str]) -> int:
     return max((index + 1 for index, cell in enumerate(cells) if cell.strip()), default=0)
 
 
-def _columns(rows: list[Row], dialect: Dialect) -> tuple[int, list[Kind]]:
+def _columns(rows: list[Line], dialect: Dialect) -> tuple[int, list[Kind]]:
     """Return the number of columns and the kind of each, from a sample of the rows that hold values."""
     chosen = sorted(random.Random(0).sample(range(len(rows)), min(len(rows), 300)))
     sample = [[kind_of(cell, dialect.na) for cell in rows[n][1][: MOST_COLUMNS + 1]] for n in chosen]
@@ -168,8 +169,8 @@ def _columns(rows: list[Row], dialect: Dialect) -> tuple[int, list[Kind]]:
 
 
 def _headers(
-    rows: list[Row], first: int, held: list[list[Kind]], width: int, spaced: bool
-) -> tuple[int, list[Row]]:
+    rows: list[Line], first: int, held: list[list[Kind]], width: int, spaced: bool
+) -> tuple[int, list[Line]]:
     """Return where the data starts, and the one or two rows of names above it."""
 
     def names(index: int) -> list[str] | None:

@@ -10,13 +10,13 @@ from typing import Self
 
 import numpy as np
 
-from cvxrelu.arrays import Floats
 from cvxrelu.errors import InputError
 from cvxrelu.io import columns
 from cvxrelu.io.cells import Kind, is_missing, tidied
 from cvxrelu.io.dialect import Dialect
-from cvxrelu.io.grids import Row, read_grid
 from cvxrelu.io.layout import find_layout
+from cvxrelu.io.sheets import Line, read_sheet
+from cvxrelu.numerics import Floats
 
 _EARLIEST_SERIAL = -20_000  # days since 1970. A smaller number is likelier to be a measurement
 
@@ -41,7 +41,7 @@ class Table:
     names: tuple[str, ...]
     headers: list[list[str]]
     kinds: list[Kind]
-    rows: list[Row]
+    rows: list[Line]
     notes: list[str]
     dialect: Dialect
     delimiter: str | None
@@ -50,12 +50,12 @@ class Table:
     def read(cls, path: str | os.PathLike[str], dialect: Dialect | None = None) -> Self:
         """Read text, an .xlsx workbook or an .npy array; "-" is standard input."""
         source, dialect = "standard input" if path == "-" else os.fspath(path), dialect or Dialect()
-        grid = read_grid(path, source, dialect)
-        headers, kinds, rows, notes = find_layout(grid, source, dialect)
+        sheet = read_sheet(path, source, dialect)
+        headers, kinds, rows, notes = find_layout(sheet, source, dialect)
         names = tuple(
             next((row[n] for row in headers if row[n]), f"column {n + 1}") for n in range(len(kinds))
         )
-        return cls(source, names, headers, kinds, rows, notes, dialect, grid.delimiter)
+        return cls(source, names, headers, kinds, rows, notes, dialect, sheet.delimiter)
 
     @property
     def has_header(self) -> bool:
@@ -84,9 +84,9 @@ class Table:
         first = [cell for cell in cells if not is_missing(tidied(cell), self.dialect.na)][:1]
         try:
             days = columns.read_dates(first, self.dialect, []) if form and first else [-np.inf]
-        except columns.BadCell as error:
-            if "--date-format" in str(error):
-                raise InputError(f"--date-format {form} is no format such as %Y-%m-%d") from error
+        except columns.BadFormat as error:
+            raise InputError(f"--date-format {form} is no format such as %Y-%m-%d") from error
+        except columns.BadCell:
             return False
         return bool(days[0] > (_EARLIEST_SERIAL if form == "serial" else -np.inf))
 
@@ -107,7 +107,8 @@ class Table:
     def numbers(self, chosen: Sequence[int]) -> Floats:
         """Return columns in which no value may be missing, of shape (K, len(chosen))."""
         values = np.column_stack([self.column(column) for column in chosen])
-        for row, place in np.argwhere(np.isnan(values))[:1]:
+        if np.isnan(values).any():
+            row, place = np.argwhere(np.isnan(values))[0]
             raise InputError(f"{self._place(row, chosen[place])}: the value is missing")
         return values
 
@@ -115,7 +116,7 @@ class Table:
         return f"{self.source}, line {self.rows[row][0]}, column {self.names[column]!r}"
 
     @staticmethod
-    def _cells(column: int, rows: Sequence[Row]) -> list[str]:
+    def _cells(column: int, rows: Sequence[Line]) -> list[str]:
         return [cells[column] if column < len(cells) else "" for _, cells in rows]
 
     def _usual_point(self, doubtful: Sequence[str]) -> str | None:

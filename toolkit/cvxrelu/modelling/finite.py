@@ -7,18 +7,16 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks, losses
-from cvxrelu.arrays import Floats
+from cvxrelu.core import Network, Result, Scaling
 from cvxrelu.errors import InputError
+from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.modelling.problem import Problem
-from cvxrelu.modelling.twin import Twin
-from cvxrelu.network import Network
-from cvxrelu.result import Result
-from cvxrelu.solvers.convex.conditions import Imposed
-from cvxrelu.solvers.convex.named import domain_of, loss_expression
-from cvxrelu.solvers.convex.span import Chain, Span, both_ways, span_of
-from cvxrelu.solvers.measure import Measure
-from cvxrelu.solvers.sample import Sample
+from cvxrelu.numerics import Floats, checks, with_ones
+from cvxrelu.problem import Measure, Options, Spec
+from cvxrelu.solvers.conic.block import Block
+from cvxrelu.solvers.conic.loss_model import LossModel
+from cvxrelu.solvers.conic.shape_constraints import ShapeConstraints
+from cvxrelu.solvers.conic.span import Span
 
 
 class GridNetwork:
@@ -34,8 +32,8 @@ class GridNetwork:
             raise InputError(
                 f"X has shape {inputs.shape}, but this network takes (K, {self.nodes.shape[1] - 1})"
             )
-        points = np.column_stack([inputs, np.ones(len(inputs))])
-        return np.maximum(points @ self.nodes.T, 0) @ self.weights + points @ self._span.affine
+        points = with_ones(inputs)
+        return self._span.atoms.columns(self.nodes, points) @ self.weights + points @ self._span.affine
 
     @property
     def value(self) -> Network | None:
@@ -87,68 +85,53 @@ def grid_problem(result: Result, nodes: ArrayLike | None = None) -> GridProblem:
     return problem
 
 
-def _span(sample: Sample, network: Network, extra: Floats) -> Span:
+def _span(block: Block, network: Network, extra: Floats) -> Span:
     """Offer the network's nodes, the user's, and enough to make up any affine term."""
-    vectors = np.vstack([extra, np.eye(len(sample.metric))])
-    others = sample.measure(vectors, np.ones(len(vectors)), np.zeros(len(sample.metric))).nodes
-    return span_of(sample, both_ways(sample, np.vstack([network.nodes, others])))
-
-
-def _measure(network: Network) -> Measure:
-    return Measure(network.nodes, network.outer, network.affine)
+    others = block.atoms.normalised(np.vstack([extra, np.eye(network.n_inputs + 1)]))
+    return block.span(block.both_ways(np.vstack([network.nodes, others])))
 
 
 def _of_model(result: Result, extra: Floats) -> tuple[cp.Minimize, list[cp.Constraint], Sequence[Span]]:
     if not isinstance(result.source, Problem):
         raise InputError("a saved file does not hold the expressions of a Problem; solve that again")
-    twin, links = Twin(result.source), []
+    plain, links = PlainProblem(result.source), []
     spans: list[Span] = []
-    for stand, network in zip(twin.stands, (result.solution, *result.others), strict=True):
-        span = _span(stand.sample, network, np.zeros((0, network.n_inputs + 1)) if spans else extra)
+    for proxy, network in zip(plain.proxies, (result.solution, *result.others), strict=True):
+        span = _span(proxy.block, network, np.zeros((0, network.n_inputs + 1)) if spans else extra)
         spans.append(span)
-        links.append(stand.values == span.at(stand.sample.points))
-        about = _measure(network)
+        links.append(proxy.values == span.at(proxy.points))
+        about = Measure.of(network)
         links += [
             span.tangent(term.penalty, about) <= cost
-            for term, cost in zip(stand.terms, stand.costs, strict=True)
+            for term, cost in zip(proxy.terms, proxy.costs, strict=True)
         ]
-    objective = cp.Minimize(twin.objective) if twin.sign > 0 else cp.Maximize(-twin.objective)
-    return objective, [*twin.constraints, *links], spans
+    objective = cp.Minimize(plain.objective) if plain.sign > 0 else cp.Maximize(-plain.objective)
+    return objective, [*plain.constraints, *links], spans
 
 
 def _of_data(result: Result, extra: Floats) -> tuple[cp.Minimize, list[cp.Constraint], Sequence[Span]]:
     result.data.require_rows("grid_problem")
-    settings, solution = result.settings, result.solution
-    if solution.outer.ndim > 1:
-        return _of_several_outputs(result, extra)
-    sample = Sample.of(result.data, result.scaling, settings)
-    shape = settings.shape and settings.shape.scaled(result.scaling)
-    span = _span(domain_of(sample, shape, settings), solution, extra)
-    cost = span.tangent(result.penalty, _measure(solution))
-    if settings.task != "fit":
-        values = span.at(sample.points)
-        met = (
-            values == sample.targets
-            if settings.task == "interpolate"
-            else cp.multiply(sample.targets, values) >= 1
+    spec, task, about = Spec.solved_by(result), result.settings.task, Measure.of(result.solution)
+    sample, data = spec.sample, result.scaling.apply(result.data)
+    if sample.outputs > 1:  # each output has a span on the same nodes, and a node pays for its weights' norm
+        parts = [replace(data, targets=column) for column in data.targets.T]
+        specs = [Spec.of(part, Scaling.of(part, standardize=False), spec.networks) for part in parts]
+        spans = [_span(Block(each.atoms, each.free, each.baseline), result.solution, extra) for each in specs]
+        cost = spans[0].tangent(
+            spec.penalty, about, sizes=cp.norm(cp.vstack([each.sizes for each in spans]), axis=0)
         )
-        return cp.Minimize(cost), [met], [span]
-    loss = losses.rebuilt(settings)
-    departure = span.at(sample.points) - sample.points @ sample.baseline.affine
-    constraints = Imposed(shape, span).constraints if shape and isinstance(span, Chain) else []
-    return cp.Minimize(loss_expression(loss, sample, departure) + settings.alpha * cost), constraints, [span]
-
-
-def _of_several_outputs(
-    result: Result, extra: Floats
-) -> tuple[cp.Minimize, list[cp.Constraint], Sequence[Span]]:
-    """Give each output a span on the same nodes, and charge each node for the norm of its weights."""
-    data = result.scaling.apply(result.data)
-    samples = [Sample.of(replace(data, targets=column), None, result.settings) for column in data.targets.T]
-    spans = [_span(sample, result.solution, extra) for sample in samples]
-    sizes = cp.norm(cp.vstack([span.sizes for span in spans]), axis=0)
-    cost = spans[0].tangent(result.penalty, _measure(result.solution), sizes=sizes)
-    misfit = sum(
-        loss_expression(losses.Squared(), each.sample, each.departure(each.sample.points)) for each in spans
-    )
-    return cp.Minimize(misfit + result.settings.alpha * cost), [], spans
+        values = cp.vstack([span.at(sample.points) for span in spans]).T
+        misfit = cp.sum(sample.weights @ spec.loss.expression(cp, values, sample.targets))
+        return cp.Minimize(misfit + spec.alpha * cost), [], spans
+    model = LossModel.of(spec, Options())
+    span = _span(model.blocks[0], result.solution, extra)
+    cost, values = span.tangent(spec.penalty, about), span.at(sample.points)
+    if task == "fit":
+        misfit = sample.weights @ spec.loss.expression(cp, values, sample.targets)
+        return (
+            cp.Minimize(misfit + spec.alpha * cost),
+            ShapeConstraints(model.shape, span).constraints,
+            [span],
+        )
+    met = values == sample.targets if task == "interpolate" else cp.multiply(sample.targets, values) >= 1
+    return cp.Minimize(cost), [met], [span]

@@ -1,5 +1,6 @@
 """`NetworkVariable`, and the placeholders that stand for its values and its norm in expressions."""
 
+from dataclasses import astuple
 from itertools import count
 from typing import Any, NoReturn
 
@@ -7,11 +8,12 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import checks, penalties
-from cvxrelu.arrays import Floats, frozen
+from cvxrelu import penalties
+from cvxrelu.core import Network
 from cvxrelu.errors import InputError
-from cvxrelu.network import Network
+from cvxrelu.numerics import Floats, checks, frozen
 from cvxrelu.penalties import L1, Penalty
+from cvxrelu.problem import NetworkClass
 
 _SERIALS = count(1)
 
@@ -47,8 +49,7 @@ class NetworkVariable:
         name: str | None = None,
     ) -> None:
         self.n_inputs = checks.whole(n_inputs, "n_inputs", least=1)
-        self.skip, self.intercept = checks.flag(skip, "skip"), checks.flag(intercept, "intercept")
-        self.penalize_bias = checks.flag(penalize_bias, "penalize_bias")
+        self.skip, self.intercept, self.penalize_bias = astuple(NetworkClass(skip, intercept, penalize_bias))
         self.serial = next(_SERIALS)
         self.name = f"network{self.serial}" if name is None else str(name)
         self._value: Network | None = None

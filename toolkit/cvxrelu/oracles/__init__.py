@@ -3,10 +3,10 @@
 For a vector q on the data, the dual variable is p(node) = sum_k q_k relu(node . (x_k, 1)).
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
 
-from cvxrelu.arrays import Floats
+from cvxrelu.numerics import Floats
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,16 @@ class Pricing:
     exhausted: bool = False
 
 
-class Oracle(Protocol):
+class Oracle(ABC):
     """Searches all nodes for those where |p| exceeds a threshold."""
 
-    @property
-    def exact(self) -> bool:
-        """Whether a search already gives a tight peak, so that `prove` has nothing to add."""
+    exact = True
+    """Whether a search already gives a tight peak, so that `prove` has nothing to add."""
 
+    @abstractmethod
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
         """Search, paying special attention to the nodes `near`."""
 
     def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> Pricing:
         """Try to bring the peak down to `goal`. Any nodes found on the way are added."""
+        return pricing

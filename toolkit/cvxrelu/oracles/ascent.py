@@ -7,8 +7,8 @@ hold the node, and searches that line exactly.
 
 import numpy as np
 
-from cvxrelu.arrays import Floats
-from cvxrelu.compiling import compiled, dot, subtract
+from cvxrelu.numerics import Floats
+from cvxrelu.numerics.compiling import compiled, dot, subtract
 
 _TIGHT = 1e-12
 _MOST_CREASES = 128
@@ -134,15 +134,19 @@ def _steepest(columns: Floats, radii: Floats, t: Floats, q: Floats, gradient: Fl
 
 @compiled()
 def _search(
-    breaks: Floats, jumps: Floats, value: float, slope: float, bend: float, reach: float
+    breaks: Floats, jumps: Floats, value: float, slope: float, curvature: float, reach: float
 ) -> tuple[float, float]:
-    """Maximise (value + slope s) / sqrt(1 + bend s^2) up to `reach`, the slope jumping at each break."""
+    """Maximise (value + slope s) / sqrt(1 + curvature s^2) up to `reach`, the slope jumping at each break."""
     order = np.argsort(breaks)
     step, best, start = 0.0, value, 0.0
     for index in range(len(order) + 1):
         end = breaks[order[index]] if index < len(order) else reach
-        s = max(slope / (value * bend), start) if slope < end * value * bend and value * bend > 0 else end
-        height = (value + slope * s) / np.sqrt(1 + bend * s * s)
+        s = (
+            max(slope / (value * curvature), start)
+            if slope < end * value * curvature and value * curvature > 0
+            else end
+        )
+        height = (value + slope * s) / np.sqrt(1 + curvature * s * s)
         if height > best:
             step, best = s, height
         if index < len(order):

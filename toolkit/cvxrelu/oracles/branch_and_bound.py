@@ -6,22 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxrelu.arrays import Floats, Ints, by_row, group_sums, sizes_of
-from cvxrelu.compiling import in_parallel
+from cvxrelu.numerics import TINY, UNIT, Floats, Ints, by_row, group_sums, sizes_of
+from cvxrelu.numerics.compiling import in_parallel
 from cvxrelu.oracles.cones import MAX_DEPTH, explore
-from cvxrelu.rounding import TINY, UNIT
 
 MAX_DIMENSION = 10  # beyond it, even the first 2^(D-1) cones gain nothing on the closed form
-_HANDS = 32  # lots of cones searched side by side. It is fixed, so that results do not depend on the cores
-_ALLOWANCE = 1_000_000  # work on one lot before it reports back, which keeps Ctrl-C prompt
+_BATCHES = (
+    32  # batches of cones searched side by side. It is fixed, so that results do not depend on the cores
+)
+_ALLOWANCE = 1_000_000  # work on one batch before it reports back, which keeps Ctrl-C prompt
 _ENOUGH_FOUND = 200
 
 
 class Attempt(NamedTuple):
-    """Whether the claim was proved, the nodes that stood in its way, and the work it took."""
+    """Whether the claim was proved, nodes at which it is false or cannot be settled, and the work it took."""
 
     proved: bool
-    obstacles: Floats
+    violators: Floats
     work: float
 
 
@@ -65,7 +66,7 @@ class BranchAndBound:
         """Return a bound for any dimension, loose as a rule, from relu(t) = (t + |t|) / 2.
 
         By Cauchy-Schwarz, sum_k s_k |t_k| <= sqrt(sum s_k) |diag(sqrt s) Z| for s >= 0. For one output
-        the positive and the negative q_k pull opposite ways, so the larger of the two counts.
+        the positive and the negative q_k have opposite effects, so the larger of the two counts.
         """
         merged, lipschitz = self._merged(dual)
         scale = lipschitz or 1.0
@@ -95,27 +96,27 @@ class BranchAndBound:
         # A sum over the data errs by K u, one over the outputs by m u, and a product with a vertex by D u. Each
         # bisection errs by u in the vertex and in every value held there. The level's side has the last two kinds.
         margin = 4 * UNIT * (sum(dual.shape) + (2 * MAX_DEPTH + 4 * size) * (1 + abs(target))) + TINY
-        fixed = (target, margin, self._bias_limit, int(min(_ALLOWANCE, budget / _HANDS + 1)), (0,) * size)
+        fixed = (target, margin, self._bias_limit, int(min(_ALLOWANCE, budget / _BATCHES + 1)), (0,) * size)
 
-        def play(hand: Ints) -> tuple[Floats, Ints, Floats, int]:
-            left, levels, begun, found, done = explore(*given, cones[hand], depths[hand], *fixed)
+        def search(batch: Ints) -> tuple[Floats, Ints, Floats, int]:
+            left, levels, begun, found, done = explore(*given, cones[batch], depths[batch], *fixed)
             return (
-                np.vstack([left, cones[hand[begun:]]]),
-                np.append(levels, depths[hand[begun:]]),
+                np.vstack([left, cones[batch[begun:]]]),
+                np.append(levels, depths[batch[begun:]]),
                 found,
                 done,
             )
 
         cones = np.array([np.diag([*signs, 1.0]) for signs in product((1.0, -1.0), repeat=size - 1)])
-        depths, obstacles, work = np.zeros(len(cones), dtype=np.intp), np.zeros((0, size)), 0
-        while len(cones) and work < budget and len(obstacles) < _ENOUGH_FOUND and not expired():
-            # Large cones go first, to meet obstacles early, unless too many are open.
+        depths, violators, work = np.zeros(len(cones), dtype=np.intp), np.zeros((0, size)), 0
+        while len(cones) and work < budget and len(violators) < _ENOUGH_FOUND and not expired():
+            # Large cones go first, to meet violators early, unless too many are open.
             order = np.argsort(depths if len(cones) < 5000 else -depths, kind="stable")
-            hands = [order[first::_HANDS] for first in range(min(_HANDS, len(cones)))]
-            left, levels, found, done = zip(*in_parallel(play, hands), strict=True)
+            batches = [order[first::_BATCHES] for first in range(min(_BATCHES, len(cones)))]
+            left, levels, found, done = zip(*in_parallel(search, batches), strict=True)
             cones, depths = np.concatenate(left), np.concatenate(levels)
-            obstacles, work = np.vstack([obstacles, *found]), work + sum(done)
-        return Attempt(not len(cones) and not len(obstacles), obstacles @ self._basis, work)
+            violators, work = np.vstack([violators, *found]), work + sum(done)
+        return Attempt(not len(cones) and not len(violators), violators @ self._basis, work)
 
     def _merged(self, dual: Floats) -> tuple[Floats, float]:
         """Return q on the distinct points, as (K, m), and a Lipschitz constant of p."""

@@ -1,103 +1,56 @@
 """The exact oracle for one input, in O(K)."""
 
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxrelu.arrays import Floats, Ints
-from cvxrelu.network import kink_positions
-from cvxrelu.oracles import Pricing
-from cvxrelu.rounding import TINY, UNIT, running_sums
+from cvxrelu.numerics import TINY, UNIT, Floats, running_sums
+from cvxrelu.oracles import Oracle, Pricing
+from cvxrelu.oracles.arcs import Arcs
 
 _STRETCHES = 2048
 Signs = NDArray[np.int8]
 
 
-class Circle:
-    """The circle of nodes, cut into arcs on which the set of active data points is constant.
+@dataclass(frozen=True)
+class Circle(Oracle):
+    """On each arc p is linear, so it peaks at a corner or in the direction of its gradient."""
 
-    With n distinct points there are 2n *corners*: the nodes that have their kink at a point, first
-    facing right and then facing left. Arc i runs clockwise from corner i to the next. Arc n - 1 is
-    active on no data, and arc 2n - 1 on all of it.
-
-    Parameters
-    ----------
-    x : (K,) array
-        Sorted, with repeats allowed.
-    penalize_bias : bool
-        If false, nodes are (+-1, b) with their kink in the range of the data.
-    """
-
-    exact = True
-
-    def __init__(self, x: Floats, penalize_bias: bool = True) -> None:
-        self.x = x
-        self.penalize_bias = penalize_bias
-        first = np.flatnonzero(np.diff(x, prepend=-np.inf))
-        self.points: Floats = x[first]
-        self.rows_through: Ints = np.append(first[1:], len(x))
-        """The number of rows at or below each point."""
-        right = np.column_stack([np.ones(len(first)), -self.points])
-        if penalize_bias:
-            right /= np.hypot(1, self.points)[:, None]
-        self.corners: Floats = np.vstack([right, -right])
-
-    def locate(self, nodes: Floats) -> Ints:
-        """Return each node's *place*: 2i at corner i, and 2i + 1 inside the arc after it."""
-        half = len(self.corners)
-        passed = self._edges.searchsorted(kink_positions(nodes), "right")
-        places: Ints = (passed + np.where(nodes[:, 0] < 0, half - 1, -1)) % (2 * half)
-        return places
-
-    @cached_property
-    def _edges(self) -> Floats:
-        """Where the corners begin and end: a kink within rounding of a point is at its corner."""
-        points, blur = self.points, 8 * UNIT * np.abs(self.points)
-        edges = np.column_stack([points - blur, points + (blur + 5e-324)])
-        close = np.flatnonzero(edges[:-1, 1] > edges[1:, 0])
-        middles = np.maximum((points[close] + points[close + 1]) / 2, np.nextafter(points[close], np.inf))
-        edges[close, 1] = edges[close + 1, 0] = middles
-        return edges.ravel()
-
-    def tangents(self, nodes: Floats) -> Floats:
-        """Return the clockwise direction at each node, in which its kink moves to the right."""
-        return nodes[:, ::-1] * (self.penalize_bias, -1.0)
-
-    def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> Pricing:
-        return pricing
+    arcs: Arcs
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
         """Return the local maxima of |p| above `threshold`, and a proven bound on |p|."""
-        terms, count = (dual * self.x, dual), len(self.points)
+        arcs = self.arcs
+        terms, count = (dual * arcs.x, dual), len(arcs.points)
         gradients = np.empty((2, 2 * count))  # p(node) = gradients[:, i] . node on arc i
         for row, column in zip(gradients, terms, strict=True):
             sums = running_sums(column)
-            row[count:] = sums[1:] if count == len(column) else sums[self.rows_through]
+            row[count:] = sums[1:] if count == len(column) else sums[arcs.rows_through]
             np.subtract(sums[-1], row[count:], out=row[:count])
-        at_corners = np.einsum("ji,ij->i", gradients, self.corners)
-        leaving, arriving = self._slopes(gradients, self.corners), np.empty(2 * count, dtype=np.int8)
-        arriving[:-1] = self._slopes(gradients[:, :-1], self.corners[1:])
-        arriving[-1:] = self._slopes(gradients[:, -1:], self.corners[:1])
+        at_corners = np.einsum("ji,ij->i", gradients, arcs.corners)
+        leaving, arriving = self._slopes(gradients, arcs.corners), np.empty(2 * count, dtype=np.int8)
+        arriving[:-1] = self._slopes(gradients[:, :-1], arcs.corners[1:])
+        arriving[-1:] = self._slopes(gradients[:, -1:], arcs.corners[:1])
         # No arc is longer than half the circle, so p turns inside one only if its slope changes
         # sign. Rounding can misjudge a sign only when the turn is so close to a corner that the
         # two values agree to O(u^2).
-        turning = np.flatnonzero((leaving * arriving < 0) & self.penalize_bias)
+        turning = np.flatnonzero((leaving * arriving < 0) & arcs.penalize_bias)
         at_turns = leaving[turning] * np.hypot(*gradients[:, turning])
 
         # With E the sums of |terms|, each gradient is within 7 u E, a corner within 3 u of the
         # true one, and a product or norm adds 2 u.
-        farthest = max(np.abs(self.corners[[0, count - 1], 1]).max(), 1)
+        farthest = max(np.abs(arcs.corners[[0, count - 1], 1]).max(), 1)
         margin = 16 * UNIT * (np.abs(terms[0]).sum() + farthest * np.abs(dual).sum()) + TINY
         peak = np.abs(np.append(at_turns, [at_corners.max(), at_corners.min()])).max() + margin
 
         signs = _signs(at_corners, 0.0)
         rises, falls = signs * np.roll(arriving, 1) >= 0, signs * leaving <= 0
-        if not self.penalize_bias:  # the nodes end at the outermost points
+        if not arcs.penalize_bias:  # the nodes end at the outermost points
             ends = np.array([0, count])
             rises[ends] = falls[ends - 1] = True
         tops = np.flatnonzero(rises & falls)
-        nodes = np.vstack([self.corners[tops], (gradients[:, turning] / at_turns).T])
+        nodes = np.vstack([arcs.corners[tops], (gradients[:, turning] / at_turns).T])
         values = np.append(at_corners[tops], at_turns)
         # Noise puts a crowd of maxima round each true one. The best of each stretch stands for them.
         stretches = np.append(tops, turning) * _STRETCHES // len(signs)
@@ -107,9 +60,9 @@ class Circle:
         return Pricing(nodes[order], values[order], float(peak), float(peak - margin))
 
     def _slopes(self, gradients: Floats, corners: Floats) -> Signs:
-        """Return the sign of p's slope along the `tangents` at these corners."""
+        """Return the sign of p's slope clockwise at these corners."""
         return _signs(
-            gradients[0] * corners[:, 1] if self.penalize_bias else 0.0, gradients[1] * corners[:, 0]
+            gradients[0] * corners[:, 1] if self.arcs.penalize_bias else 0.0, gradients[1] * corners[:, 0]
         )
 
 

@@ -6,24 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
-from cvxrelu.arrays import Floats
+from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Oracle, Pricing
+from cvxrelu.oracles.arcs import Arcs
 from cvxrelu.oracles.circle import Circle
 
 
 @dataclass(frozen=True)
-class Anywhere:
+class MovingPoints(Oracle):
     """The exact oracle for one input, given the dual as rows (x, q) in any order."""
 
     penalize_bias: bool
-    exact: bool = True
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
         x, q = dual[np.argsort(dual[:, 0], kind="stable")].T
-        return Circle(x, self.penalize_bias)(q, threshold)
-
-    def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> Pricing:
-        return pricing
+        return Circle(Arcs(x, self.penalize_bias))(q, threshold)
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ class JointPricing(Pricing):
     parts: Sequence[Pricing] = ()
 
 
-class Joint:
+class Joint(Oracle):
     """One oracle for several networks. Their duals stand end to end, and each has node coordinates of its own.
 
     Parameters

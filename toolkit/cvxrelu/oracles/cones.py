@@ -12,13 +12,13 @@ are held as their values at the vertices, so that bisecting an edge only takes m
 
 import numpy as np
 
-from cvxrelu.arrays import Floats, Ints
-from cvxrelu.compiling import compiled
+from cvxrelu.numerics import Floats, Ints
+from cvxrelu.numerics.compiling import compiled
 from cvxrelu.oracles.settling import (
     DIRECTION,
     MIDDLE,
     SPARE,
-    Shape,
+    Dimension,
     columns,
     settle_scalar,
     settle_vector,
@@ -43,7 +43,7 @@ def explore(
     margin: float,
     bias_limit: float,
     allowance: int,
-    shape: Shape,
+    dimension: Dimension,
 ) -> tuple[Floats, Ints, int, Floats, int]:
     """Search the `roots` in turn, depth first, for about `allowance` tests of a data point.
 
@@ -53,7 +53,7 @@ def explore(
     Returns the cones left open with their depths, the number of roots begun, nodes at which the claim
     is false or cannot be settled, and the work done.
     """
-    size, (outputs, count) = len(shape), directions.shape
+    size, (outputs, count) = len(dimension), directions.shape
     slots = MAX_DEPTH + 2
     cones, linears = np.empty((slots, size, size)), np.empty((slots, outputs, size))
     depths, signs_open = np.empty(slots, np.intp), np.empty((slots, 2), np.bool_)
@@ -68,7 +68,7 @@ def explore(
     while (top >= 0 or begun < len(roots)) and work < allowance and hits < _MOST_FOUND:
         if top < 0:
             top = 0
-            _fill(pool, terms, directions, roots[begun], cones[0], shape)
+            _fill(pool, terms, directions, roots[begun], cones[0], dimension)
             linears[0], signs_open[0], depths[0], moved[0] = 0.0, True, root_depths[begun], -1
             parents[0, 0], parents[0, 1], parents[0, 2] = 0, split, count
             begun += 1
@@ -77,16 +77,18 @@ def explore(
         if bias_limit < np.inf and _beyond_the_data(cone, bias_limit):
             top -= 1
             continue
-        block = _narrow(pool, (parents[top, 0], parents[top, 1], parents[top, 2]), moved[top], linear, shape)
-        _at_vertices(whole, cone, odd, shape)
-        _tangent_to_the_norm(cone, metric, scratch[0], allowed, shape)
+        block = _narrow(
+            pool, (parents[top, 0], parents[top, 1], parents[top, 2]), moved[top], linear, dimension
+        )
+        _at_vertices(whole, cone, odd, dimension)
+        _tangent_to_the_norm(cone, metric, scratch[0], allowed, dimension)
         for i in range(size):
             allowed[i] = level * allowed[i] - margin
         if outputs == 1:
-            work += settle_scalar(pool, block, linear, odd, allowed, signs_open[top], scratch, shape)
+            work += settle_scalar(pool, block, linear, odd, allowed, signs_open[top], scratch, dimension)
         else:
             signs_open[top] = not settle_vector(
-                pool, block[0], block[2], linear, odd, allowed, scratch[0], shape
+                pool, block[0], block[2], linear, odd, allowed, scratch[0], dimension
             )
         if not (signs_open[top, 0] or signs_open[top, 1]):
             top -= 1
@@ -100,7 +102,7 @@ def explore(
             over = scratch[0, i] - level * np.sqrt(square) + 2 * margin
             if over > excess and (bias_limit == np.inf or bias < bias_limit * np.sqrt(square)):
                 worst, excess = i, over
-        first, second = _edge(pool, block, cone, level, scratch[1], shape)
+        first, second = _edge(pool, block, cone, level, scratch[1], dimension)
         if excess > 0 or depths[top] >= MAX_DEPTH or first == second:
             for j in range(size):
                 found[hits, j] = cone[worst, j]
@@ -130,9 +132,11 @@ def explore(
 
 
 @compiled(reorder=True)
-def _fill(pool: Floats, terms: Floats, directions: Floats, root: Floats, cone: Floats, shape: Shape) -> None:
+def _fill(
+    pool: Floats, terms: Floats, directions: Floats, root: Floats, cone: Floats, dimension: Dimension
+) -> None:
     """Begin the pool with every term's values at the vertices of `root`, and copy that to `cone`."""
-    size = len(shape)
+    size = len(dimension)
     for k in columns(0, terms.shape[1]):
         for i in range(size):
             t = 0.0
@@ -148,10 +152,10 @@ def _fill(pool: Floats, terms: Floats, directions: Floats, root: Floats, cone: F
 
 @compiled(reorder=True)
 def _narrow(
-    pool: Floats, parent: tuple[int, int, int], moved: int, linear: Floats, shape: Shape
+    pool: Floats, parent: tuple[int, int, int], moved: int, linear: Floats, dimension: Dimension
 ) -> tuple[int, int, int]:
     """Copy the parent's terms that cross this cone to a new block, and fold the others into `linear`."""
-    size, (start, _, end) = len(shape), parent
+    size, (start, _, end) = len(dimension), parent
     sign = size + SPARE
     for k in columns(start, end):
         low, high = np.inf, -np.inf
@@ -179,10 +183,10 @@ def _narrow(
 
 @compiled(reorder=True)
 def _edge(
-    pool: Floats, block: tuple[int, int, int], cone: Floats, level: float, sums: Floats, shape: Shape
+    pool: Floats, block: tuple[int, int, int], cone: Floats, level: float, sums: Floats, dimension: Dimension
 ) -> tuple[int, int]:
     """Return the edge at whose middle the chords and the tangent give most away; (0, 0) if all are tiny."""
-    size, start, end = len(shape), block[0], block[2]
+    size, start, end = len(dimension), block[0], block[2]
     best, first, second = -np.inf, 0, 0
     for i in range(size):
         sums[i] = size_of_mean(pool, i, i, start, end)
@@ -201,19 +205,21 @@ def _edge(
 
 
 @compiled(reorder=True)
-def _at_vertices(gradient: Floats, cone: Floats, out: Floats, shape: Shape) -> None:
+def _at_vertices(gradient: Floats, cone: Floats, out: Floats, dimension: Dimension) -> None:
     for output in range(len(gradient)):
-        for i in range(len(shape)):
+        for i in range(len(dimension)):
             dot = 0.0
-            for j in range(len(shape)):
+            for j in range(len(dimension)):
                 dot += gradient[output, j] * cone[i, j]
             out[output, i] = dot
 
 
 @compiled(reorder=True)
-def _tangent_to_the_norm(cone: Floats, metric: Floats, centre: Floats, out: Floats, shape: Shape) -> None:
+def _tangent_to_the_norm(
+    cone: Floats, metric: Floats, centre: Floats, out: Floats, dimension: Dimension
+) -> None:
     """Set `out` to w.vertex for a w of norm 1. By Cauchy-Schwarz, w.node is at most the node's norm."""
-    size, square = len(shape), 0.0
+    size, square = len(dimension), 0.0
     for j in range(size):
         total = 0.0
         for i in range(size):

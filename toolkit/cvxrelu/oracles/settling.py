@@ -8,12 +8,12 @@ Loops run along the columns with unsigned indices, so that they compile to vecto
 
 import numpy as np
 
-from cvxrelu.arrays import Floats, Mask
-from cvxrelu.compiling import compiled
+from cvxrelu.numerics import Floats, Mask
+from cvxrelu.numerics.compiling import compiled
 
 SLOPE, MIDDLE, SPARE, DIRECTION = range(4)
-Shape = tuple[int, ...]
-"""Its length is D, which makes that a constant of the code."""
+Dimension = tuple[int, ...]
+"""Any tuple of length D. Numba compiles once for each length, and so can unroll the loops over D."""
 
 
 @compiled()
@@ -47,14 +47,14 @@ def settle_scalar(
     allowed: Floats,
     signs_open: Mask,
     scratch: Floats,
-    shape: Shape,
+    dimension: Dimension,
 ) -> int:
     """Close p <= level and -p <= level where possible; put |p| at the vertices in scratch[0]. Return the work.
 
     A term h |t| is convex if h > 0. If h < 0 it is below h mu t for every mu in [-1, 1], and a few
-    subgradient steps look for such slopes as pull all the vertices under the level together.
+    subgradient steps look for such slopes as bring all the vertices under the level together.
     """
-    size, work = len(shape), 0
+    size, work = len(dimension), 0
     exact, sums, room, excess = 0, 1, 3, 4  # rows of the scratch; the sums take two
     for i in range(size):
         for side in range(2):
@@ -87,17 +87,17 @@ def settle_scalar(
                     signs_open[side] = False
                     break
             # The excesses weight the vertices to a point of the cone, where no slopes do better than |t|.
-            hope, total, norm = 0.0, 0.0, 0.0
+            best_case, total, norm = 0.0, 0.0, 0.0
             for i in range(size):
-                hope += scratch[excess, i] * scratch[room, i]
+                best_case += scratch[excess, i] * scratch[room, i]
                 total += scratch[excess, i] ** 2
             for k in columns(start, end):
                 t, length = 0.0, 1e-300
                 for i in range(size):
                     t, length = t + scratch[excess, i] * pool[i, k], length + abs(pool[i, k])
-                pull = t / length if t * pool[size + SLOPE, k] < abs(t) else 0.0
-                hope, norm, pool[size + SPARE, k] = hope + abs(t), norm + pull * t, pull
-            if hope < 0 or (step and not norm > 0):
+                ascent = t / length if t * pool[size + SLOPE, k] < abs(t) else 0.0
+                best_case, norm, pool[size + SPARE, k] = best_case + abs(t), norm + ascent * t, ascent
+            if best_case < 0 or (step and not norm > 0):
                 break
             rate = 1.9 * total / norm if step else 0.0
             for k in columns(start, end):
@@ -116,14 +116,14 @@ def settle_vector(
     odd: Floats,
     allowed: Floats,
     exact: Floats,
-    shape: Shape,
+    dimension: Dimension,
 ) -> bool:
     """Return whether |p| <= level for several outputs, and put |p| at the vertices in `exact`.
 
     |t| lies between a line mu t and its chord through the vertices. Take the mean of those two, and
     charge half their difference, which is linear too, to the norm.
     """
-    size, outputs = len(shape), len(linear)
+    size, outputs = len(dimension), len(linear)
     true, mean = linear.copy(), linear.copy()
     for k in columns(start, end):
         low, high = 0.0, 0.0

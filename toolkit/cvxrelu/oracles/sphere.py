@@ -6,20 +6,20 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from cvxrelu.arrays import Floats, sizes_of
-from cvxrelu.compiling import in_parallel
-from cvxrelu.oracles import Pricing
+from cvxrelu.numerics import Floats, relu, sizes_of
+from cvxrelu.numerics.compiling import in_parallel
+from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.ascent import ascend
 from cvxrelu.oracles.branch_and_bound import BranchAndBound
 
 _RANDOM_STARTS = 96
 _QUICK = 3e7  # the work of a first try at the goal
-_MOST_SCOUTS = 4000  # further starts before a longer proof
-_SCOUT_COST = 800  # of the budget, for each start and data point. They then take a twentieth of its time
+_MOST_RESTARTS = 4000  # further starts before a longer proof
+_RESTART_COST = 800  # of the budget, for each start and data point. They then take a twentieth of its time
 _BLOCK = 32  # starts in one compiled call
 
 
-class Sphere:
+class Sphere(Oracle):
     """Searches the nodes of norm 1 for the points z_k.
 
     Parameters
@@ -61,17 +61,17 @@ class Sphere:
         quick = min(budget / 10, _QUICK)
         level, allowance = goal, max(quick, min(2 * self._last_proof, budget))
         proved: list[tuple[float, float]] = []
-        scouted = False
+        searched = False
         while pricing.found <= goal < pricing.peak and budget > 0 and not self._expired():
             # A node that was missed would waste a proof.
-            if not scouted and (allowance > quick or level > goal):
-                count = int(min(budget / (_SCOUT_COST * len(dual)), _MOST_SCOUTS))
-                pricing, scouted = self._improved(dual, threshold, pricing, self._random_nodes(count)), True
+            if not searched and (allowance > quick or level > goal):
+                count = int(min(budget / (_RESTART_COST * len(dual)), _MOST_RESTARTS))
+                pricing, searched = self._improved(dual, threshold, pricing, self._random_nodes(count)), True
                 continue
             attempt = self._prover.attempt(dual, level, allowance, self._expired)
             budget -= attempt.work
-            if len(attempt.obstacles):
-                pricing = self._improved(dual, threshold, pricing, attempt.obstacles, -attempt.obstacles)
+            if len(attempt.violators):
+                pricing = self._improved(dual, threshold, pricing, attempt.violators, -attempt.violators)
             if attempt.proved:
                 pricing = replace(pricing, peak=level)
                 proved.append((level, attempt.work))
@@ -110,7 +110,7 @@ class Sphere:
         def climb(block: Floats) -> Floats:
             if not self._expired():
                 ascend(self._columns, self._radii, scaled, self._metric, block, steps)
-            return np.maximum(block @ self._columns, 0) @ dual
+            return relu(block @ self._columns) @ dual
 
         values = np.concatenate(in_parallel(climb, np.array_split(nodes, 1 + len(nodes) // _BLOCK)))
         heights = sizes_of(values)

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from cvxrelu import checks
+from cvxrelu.core import Result
 from cvxrelu.io.files import write_bytes
+from cvxrelu.numerics import checks
 from cvxrelu.plot import general, interpolation, line, paths, plane, rounds, style
-from cvxrelu.result import Result
 
 _SIZE = (11, 8)
 

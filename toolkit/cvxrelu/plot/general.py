@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from cvxrelu.arrays import sizes_of
+from cvxrelu.core import Result
+from cvxrelu.numerics import sizes_of
 from cvxrelu.plot import interpolation, line, plane, style
-from cvxrelu.result import Result
 
 
 @style.of_result

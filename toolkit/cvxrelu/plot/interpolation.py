@@ -3,13 +3,12 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from cvxrelu.core import Network, Result
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation.chords import Chords
 from cvxrelu.interpolation.sparsity import parts_of
 from cvxrelu.interpolation.taut import Zigzag
-from cvxrelu.network import Network
 from cvxrelu.plot import line, style
-from cvxrelu.result import Result
 
 _SHADES = {"convex": ("#fde0c5", "//"), "concave": ("#dadaeb", "\\\\")}
 _MOST_RUNS = 200

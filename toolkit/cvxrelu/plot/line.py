@@ -3,11 +3,9 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from cvxrelu import checks
-from cvxrelu.arrays import Floats, sizes_of
-from cvxrelu.network import Network, kink_positions
+from cvxrelu.core import Network, Result, kink_positions
+from cvxrelu.numerics import Floats, checks, sizes_of
 from cvxrelu.plot import style
-from cvxrelu.result import Result
 
 
 @style.of_result

@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from cvxrelu.core import Result
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.paths import Path
 from cvxrelu.plot import style
-from cvxrelu.result import Result
 
 _SCORES = {"bic": "BIC", "cv": "held-out loss", "max_width": "loss"}
 

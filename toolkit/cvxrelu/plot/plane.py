@@ -9,11 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 
-from cvxrelu.arrays import Floats, sizes_of
+from cvxrelu.core import Network, Result
 from cvxrelu.errors import InputError
-from cvxrelu.network import Network
+from cvxrelu.numerics import Floats, relu, sizes_of, with_ones
 from cvxrelu.plot import style
-from cvxrelu.result import Result
 
 _SIDE = 161
 _NEAR = 0.99
@@ -93,11 +92,9 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     sphere = np.column_stack([2 * first.ravel(), 2 * second.ravel(), 1 - squares])
     norms = 1 + squares if result.settings.penalize_bias else np.maximum(2 * np.sqrt(squares), 1e-3)
     inputs, q = style.dual_terms(result)
-    points = np.column_stack([inputs, np.ones(len(q))])
+    points = with_ones(inputs)
     blocks = np.array_split(sphere / norms[:, None], 1 + len(q) // 40)
-    p = np.concatenate([np.maximum(block @ points.T, 0) @ q for block in blocks]) / (
-        result.settings.alpha or 1
-    )
+    p = np.concatenate([relu(block @ points.T) @ q for block in blocks]) / (result.settings.alpha or 1)
     heights = (p if p.ndim == 1 else sizes_of(p)).reshape(first.shape)
     mesh = ax.pcolormesh(
         first, second, heights, cmap="cividis", norm=Normalize(-1, 1), shading="gouraud", rasterized=True

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from cvxrelu.core import Result
 from cvxrelu.plot import style
-from cvxrelu.result import Result
 
 
 @style.of_result

@@ -8,10 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from cvxrelu import checks
-from cvxrelu.arrays import Floats, by_row
+from cvxrelu.core import Result
 from cvxrelu.errors import InputError
-from cvxrelu.result import Result
+from cvxrelu.numerics import Floats, by_row, checks
 
 DATA, LINE, MARK, LIMIT = "#9db7d5", "#1a1a1a", "#d95f02", "#7570b3"
 

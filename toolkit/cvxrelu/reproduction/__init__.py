@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from cvxrelu import checks
+from cvxrelu.numerics import checks
 from cvxrelu.reproduction import biases, nonconvex
 from cvxrelu.reproduction.exhibit import Exhibit
 

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.stats import chi2_contingency
 
 from cvxrelu import interpolation, plot
-from cvxrelu.arrays import Floats
+from cvxrelu.core import kink_positions
 from cvxrelu.experiments import gradient_descent, main_kinks, problems
 from cvxrelu.fitting.fit import fit
-from cvxrelu.network import kink_positions
+from cvxrelu.numerics import Floats
 from cvxrelu.plot import style
 from cvxrelu.reproduction.exhibit import CODE, Exhibit, Row, panels
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from cvxrelu.result import Result
+from cvxrelu.core import Result
 
 CODE = "authors' code"
 

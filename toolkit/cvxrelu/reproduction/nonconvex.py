@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cvxrelu import penalties, plot
+from cvxrelu.core import Result
 from cvxrelu.experiments import problems
 from cvxrelu.fitting.fit import fit
 from cvxrelu.functions import cone_measure
 from cvxrelu.plot import plane, style
 from cvxrelu.reproduction.exhibit import CODE, Exhibit, Row, panels
-from cvxrelu.result import Result
 
 
 class Published(NamedTuple):

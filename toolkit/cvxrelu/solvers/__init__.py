@@ -1,1 +1,1 @@
-"""The refinement loop, the restricted models that it solves, and their polishing."""
+"""Methods that propose networks. Start at `registry.py`; each folder is one family."""

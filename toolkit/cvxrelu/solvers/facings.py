@@ -12,9 +12,8 @@ import numpy as np
 from scipy.optimize import linprog
 from scipy.spatial import KDTree
 
-from cvxrelu.arrays import Floats, Mask
-from cvxrelu.solvers.measure import Measure
-from cvxrelu.solvers.problem import Problem
+from cvxrelu.numerics import Floats, Mask
+from cvxrelu.problem import Measure, Spec
 
 _HALF = 12  # neurons in each half of the search over facings, which so covers 2^24 choices
 _SUBSETS = 12
@@ -57,20 +56,20 @@ def share(measure: Measure, shares: Floats) -> Measure:
     return both.take(both.weights != 0)
 
 
-def cheapest(problem: Problem, measure: Measure) -> list[Measure]:
+def cheapest(spec: Spec, measure: Measure) -> list[Measure]:
     """Return ways to face the neurons so that they absorb the affine term, by rising penalty.
 
     Each starts from whole neurons that come close, and shares the kinks that cost least to share.
     """
-    paid = ~problem.sample.free_columns
-    sharing = np.abs(measure.weights) * (1.001 - problem.prices(measure) / problem.alpha)
+    paid = ~spec.free.columns
+    sharing = np.abs(measure.weights) * (1.001 - spec.prices(measure) / spec.alpha)
     subsets = _subsets_near(-measure.affine[paid], (measure.weights[:, None] * measure.nodes)[:, paid])
     found = {}
     for which in islice(subsets, _SUBSETS):
         turned = measure.flipped(which)
-        vertex = _vertex(turned, paid, sharing) or problem.sample.admit(turned.network())
-        found[f"{problem.cost(vertex):.9e}"] = vertex
-    return sorted(found.values(), key=problem.cost)
+        vertex = _vertex(turned, paid, sharing) or spec.admit(turned.network())
+        found[f"{spec.cost(vertex):.9e}"] = vertex
+    return sorted(found.values(), key=spec.cost)
 
 
 def _vertex(measure: Measure, paid: Mask, costs: Floats) -> Measure | None:

@@ -1,0 +1,111 @@
+"""The recipes of docs/architecture.md, each followed with one class and one entry in a list."""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import cvxrelu as cr
+import one_shot
+from cvxrelu import losses
+from cvxrelu.bounds import squares
+from cvxrelu.bounds.objective import ceiling
+from cvxrelu.oracles import Oracle, Pricing
+from cvxrelu.oracles.combined import MovingPoints
+from cvxrelu.problem import Atoms, atoms
+from cvxrelu.solvers import registry
+from cvxrelu.solvers.solution import Solution
+from cvxrelu.solvers.solver import Solver
+
+X = np.random.default_rng(0).uniform(-1, 1, (25, 2))
+Y = np.abs(X[:, 0]) + np.sin(3 * X[:, 1]) + X.prod(axis=1)
+
+
+@dataclass(frozen=True)
+class Tube(losses.Loss):
+    """max(|f - y| - 0.1, 0)."""
+
+    name = "tube"
+
+    def value(self, f, y):
+        return np.maximum(np.abs(f - y) - 0.1, 0)
+
+    def limits(self, y):
+        return -1.0, 1.0
+
+    def dual(self, s, y):
+        return s * y - 0.1 * np.abs(s)
+
+    def expression(self, cp, f, y):
+        return cp.pos(cp.abs(f - y) - 0.1)
+
+
+def test_a_loss(monkeypatch):
+    monkeypatch.setitem(losses.KINDS, "tube", Tube)
+    fitted, norm = one_shot.network_values(X[:, 0])
+    optimum = one_shot.solve(cp.mean(cp.pos(cp.abs(fitted - Y) - 0.1)) + 0.01 * norm)
+    result = cr.fit(X[:, 0], Y, 0.01, loss="tube")
+    assert (result.status, result.objective) == ("optimal", pytest.approx(optimum, rel=2e-6))
+
+
+class NoNeurons(Solver):
+    name = "baseline"
+
+    def refusal(self, spec, options):
+        return None if spec.plain else cr.InputError("baseline needs least squares")
+
+    def solve(self, spec, options, start):
+        dual, objective = spec.dual_of(spec.residual(spec.baseline)), ceiling(spec, spec.baseline)
+        certificate = squares.certify(
+            spec, dual, spec.atoms.oracle(options)(dual, spec.alpha).peak, objective
+        )
+        closed = certificate.lower_bound >= objective * (1 - options.tol)
+        status = cr.Status.OPTIMAL if closed else cr.Status.STALLED
+        return Solution(spec.baseline.network(), objective, certificate, status, history=())
+
+
+def test_a_solver(monkeypatch):
+    monkeypatch.setattr(registry, "SOLVERS", (*registry.SOLVERS, NoNeurons()))
+    result = cr.fit(X[:, 0], Y, 10, intercept=True, solver="baseline")
+    assert (result.status, result.objective) == ("optimal", pytest.approx(Y.var() / 2))
+    with pytest.raises(cr.InputError, match="baseline needs"):
+        cr.fit(X[:, 0], Y, 10, loss="huber", solver="baseline")
+
+
+@dataclass
+class FirstInputOracle(Oracle):
+    x: np.ndarray
+
+    def __call__(self, dual, threshold, near=None):
+        line = MovingPoints(penalize_bias=True)(np.column_stack([self.x, dual]), threshold)
+        return Pricing(np.insert(line.nodes, 1, 0, axis=1), line.values, line.peak, line.found)
+
+
+class FirstInputAtoms(Atoms):
+    """Neurons that see only the first of two inputs."""
+
+    @classmethod
+    def suits(cls, points, outputs, networks):
+        return points.shape[1] == 3
+
+    def oracle(self, options):
+        return FirstInputOracle(self.points[:, 0])
+
+    def first_grid(self, seed):
+        return self.normalised(super().first_grid(seed) * [1, 0, 1])
+
+    def neighbours(self, node, angle, free):
+        return super().neighbours(node, angle, free) * [1, 0, 1]
+
+
+@pytest.mark.unverified  # the exact checker knows only the whole sphere
+def test_a_kind_of_neuron(monkeypatch):
+    monkeypatch.setattr(atoms, "KINDS", (FirstInputAtoms, *atoms.KINDS))
+    fitted, norm = one_shot.network_values(X[:, 0], skip=True)
+    optimum = one_shot.solve(cp.sum_squares(fitted + X[:, 1] * cp.Variable() - Y) / 50 + 1e-3 * norm)
+    result, sparser = (cr.fit(X, Y, 1e-3, skip=True, penalty=penalty) for penalty in ("l1", "log"))
+    assert (result.status, result.objective) == ("optimal", pytest.approx(optimum, rel=2e-6))
+    assert sparser.lower_bound < sparser.objective < optimum
+    assert result.network.inner[:, 0].any()
+    assert not np.append(result.network.inner[:, 1], sparser.network.inner[:, 1]).any()

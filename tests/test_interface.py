@@ -1,0 +1,51 @@
+"""What was released still works: every public name, argument, default, flag and JSON key."""
+
+import ast
+import json
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import cvxrelu as cr
+import interface
+
+RELEASED = json.loads((Path(__file__).parent / "saved/interface.json").read_text())
+
+
+def differences(released, present, path=""):
+    """Yield what was removed or changed, and each new argument that a caller would have to give."""
+    if not isinstance(released, dict) or not isinstance(present, dict):
+        yield from [f"{path}: {released} became {present}"] if released != present else []
+        return
+    for key, value in released.items():
+        yield from (
+            differences(value, present[key], f"{path}/{key}") if key in present else [f"{path}/{key} is gone"]
+        )
+    for key in present.keys() - released.keys():
+        if str(present[key]).endswith(": required") and not present[key].startswith("var_"):
+            yield f"{path}/{key} is required"
+
+
+@pytest.mark.parametrize("part", ["names", "flags", "json_keys"])
+def test_the_released_interface_is_kept(part):
+    assert RELEASED[part]
+    assert list(differences(RELEASED[part], getattr(interface, part)())) == []
+
+
+def test_a_break_would_be_noticed():
+    released = {"fit": {"tol": "3: 1e-06", "seed": "4: 0"}}
+    present = {"fit": {"tol": "3: 0.001", "new": "keyword_only: required", "extra": "keyword_only: None"}}
+    assert len(list(differences(released, present))) == 3
+
+
+@pytest.mark.parametrize("module", interface.MODULES)
+def test_public_modules_can_be_imported_by_name(module):
+    assert import_module(f"cvxrelu.{module}").__all__
+
+
+def test_no_class_name_is_defined_twice():
+    trees = (ast.parse(path.read_text()) for path in Path(cr.__file__).parent.rglob("*.py"))
+    counts = Counter(node.name for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    assert [name for name, count in counts.items() if count > 1] == []

@@ -1,0 +1,1 @@
+"""All that turns a network and an oracle's answer into a claim. No solver is imported here."""

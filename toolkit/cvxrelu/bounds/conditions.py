@@ -1,0 +1,53 @@
+"""A shape as linear conditions at the knots of a grid.
+
+A network whose kinks are all knots meets them only if it has the shape on the whole range. And
+every function with the shape meets them, wherever its kinks are. So one model gives both a
+feasible network and, through its multipliers, a bound for all networks.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxrelu.core import Shape
+from cvxrelu.numerics import Floats
+
+
+class Conditions(NamedTuple):
+    """lower[i] <= L_i(f) <= upper[i], where L_i(f) = sum_j coefficients[i, j] f(places[i, j]).
+
+    Each coefficient is within four roundings of its exact value. For an affine f = (a, b),
+    L_i(f) is exactly on_affine[i] . (a, b).
+    """
+
+    places: Floats
+    coefficients: Floats
+    on_affine: Floats
+    lower: Floats
+    upper: Floats
+
+    @classmethod
+    def joined(cls, parts: Iterable["Conditions"], size: int) -> "Conditions":
+        """Return all of them, if any, for nodes with this many entries."""
+        none = cls(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros((0, size)), np.zeros(0), np.zeros(0))
+        return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
+
+
+def conditions_of(shape: Shape, knots: Floats) -> dict[str, Conditions]:
+    """Return those that the shape puts on the values, the points to pass through, the slopes and the curvature."""
+    (x, y), inverse = np.reshape(shape.through, (-1, 2)).T, 1 / np.diff(knots)
+    second_difference = [inverse[:-1], -inverse[:-1] - inverse[1:], inverse[1:]]
+    table: dict[str, Any] = {
+        "value": ([knots] * 3, [1, 0, 0], [knots, 1], shape.value_range),
+        "through": ([x] * 3, [1, 0, 0], [x, 1], (y, y)),
+        "slope": ([knots[:-1], knots[1:], knots[1:]], [-inverse, inverse, 0], [1, 0], shape.slope_range),
+        "curvature": ([knots[:-2], knots[1:-1], knots[2:]], second_difference, [0, 0], shape.bend_range),
+    }
+    found = {}
+    for name, (*blocks, (lower, upper)) in table.items():
+        zero = np.zeros(len(blocks[0][0]))
+        if len(zero) and np.isfinite([lower, upper]).any():
+            arrays = (np.column_stack([zero + column for column in block]) for block in blocks)
+            found[name] = Conditions._make([*arrays, zero + lower, zero + upper])
+    return found

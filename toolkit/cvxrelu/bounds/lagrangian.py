@@ -1,0 +1,137 @@
+"""The lower bound for any loss and a shape. It holds for every network, rounding included.
+
+Take a multiplier q_k for each row and m_i for each condition, and let p be the dual variable of
+the functional sum_k q_k f(x_k) + sum_i m_i L_i(f). If that is 0 on the free terms and |p| <= a, then
+
+    sum_k w_k l(f(x_k), y_k) + a |f|  >=  sum_k w_k dual(q_k / w_k, y_k) + sum_i min(m_i lower_i, m_i upper_i)
+
+for every f that meets the conditions. Unlike with the squared loss, the multipliers have limits,
+which a projection could break. So each is corrected in proportion to its own size, which keeps its sign.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from cvxrelu.bounds.conditions import Conditions
+from cvxrelu.bounds.projection import distance_to_orthogonal
+from cvxrelu.numerics import TINY, UNIT, Floats, Mask, enclose_sum
+from cvxrelu.problem import Spec
+from cvxrelu.problem.free_terms import orthonormal_basis
+
+
+@dataclass(frozen=True)
+class Lagrangian:
+    """Its multipliers belong to the rows of `spec` and then to the conditions.
+
+    `domain` is `spec` with the points that the shape passes through, over which the neurons range.
+    """
+
+    spec: Spec
+    domain: Spec
+    conditions: Conditions
+
+    @cached_property
+    def _on_affine(self) -> Floats:
+        return np.vstack([self.spec.sample.points, self.conditions.on_affine])
+
+    @cached_property
+    def _limits(self) -> tuple[Floats, Floats]:
+        low, high = (
+            self.spec.sample.weights * side for side in self.spec.loss.limits(self.spec.sample.targets)
+        )
+        return (
+            np.append(low, np.where(self.conditions.upper < np.inf, -np.inf, 0)),
+            np.append(high, np.where(self.conditions.lower > -np.inf, np.inf, 0)),
+        )
+
+    def projected(self, multipliers: Floats) -> Floats:
+        """Return a solver's multipliers with the right signs, and orthogonal as far as floats allow.
+
+        Where a free term separates some labels at no cost, their multipliers must be exactly 0.
+        """
+        given = multipliers.clip(*self._limits)
+        for negligible in (0, 1e-11, 1e-8, 1e-5):
+            multipliers = given * (np.abs(given) > negligible * np.abs(given).max())
+            values = self._on_affine @ self._basis(multipliers).T
+            for _ in range(3):
+                multipliers = multipliers - np.abs(multipliers) * (values @ (multipliers @ values)).clip(
+                    -1, 1
+                )
+            if self._shares(multipliers).max() < 1e-2:
+                break
+        return multipliers
+
+    def masses(self, multipliers: Floats) -> Floats:
+        """Return the conditions' part of the functional as rows (x, mass), none of them added up."""
+        masses = multipliers[len(self.spec.sample.rows) :, None] * self.conditions.coefficients
+        return np.column_stack([self.conditions.places[masses != 0], masses[masses != 0]])
+
+    def bound(self, multipliers: Floats, peak: float, threshold: float) -> float:
+        """Return the bound for a = `threshold`, given a proven `peak` of the functional as it was rounded."""
+        sizes, shares = np.abs(multipliers), self._shares(multipliers)
+        if not shares.max() < 0.5:
+            return 0.0
+        # The most that a neuron of norm 1 can add to a row or a condition, and to its rounded masses.
+        atoms = self.domain.atoms
+        farthest = float(np.linalg.norm(atoms.points, axis=1).max())
+        reach = np.linalg.norm(self._on_affine, axis=1) + farthest * (not atoms.penalize_bias)
+        if not atoms.penalize_bias and len(atoms.metric) == 2:  # every kink is within the range
+            reach = np.full(len(sizes), max(np.ptp(atoms.points[:, 0]), 1.0))
+        rounded = 8 * UNIT * np.abs(self.masses(multipliers)[:, 1]).sum() * 2 * farthest
+        peak += 2 * ((shares * sizes) @ reach + rounded)
+
+        shares += 16 * UNIT  # for the rounding of what follows
+        room = np.abs(np.where(multipliers > 0, self._limits[1], self._limits[0]))[sizes > 0]
+        t = min(1.0, threshold / peak, (room / (sizes * (1 + shares))[sizes > 0]).min(initial=1.0))
+        t *= 1 - 16 * UNIT
+        if not t > 0:
+            return 0.0
+        # Each term is concave in its multiplier, so over an interval it is least at an end.
+        ends = [self._terms(t * multipliers * (1 + side * shares)) for side in (-1, 1)]
+        value, error = enclose_sum(np.minimum(*ends))
+        squares = multipliers[: len(self.spec.sample.rows)] ** 2 / self.spec.sample.weights
+        bound = value - 8 * error - 32 * UNIT * t**2 * squares.sum() * (self.spec.loss.degree == 2) - TINY
+        return float(bound) if 0 < bound < np.inf else 0.0
+
+    def _terms(self, multipliers: Floats) -> Floats:
+        sample, (rows, others) = self.spec.sample, np.split(multipliers, [len(self.spec.sample.rows)])
+        limits = np.where(others > 0, self.conditions.lower, np.where(others < 0, self.conditions.upper, 0))
+        return np.append(
+            sample.weights * self.spec.loss.dual(rows / sample.weights, sample.targets), others * limits
+        )
+
+    def _shares(self, multipliers: Floats) -> Floats:
+        """Bound the share of each multiplier by which exact orthogonality changes it.
+
+        The change is -|m_i| b_i . inverse(G) sum_j m_j b_j, for the values b_i of the basis and their
+        Gram matrix G under the weights |m|. If the distance is finite, G is within 1/2 of the identity.
+        """
+        sizes, basis = np.abs(multipliers), self._basis(multipliers)
+        distance = distance_to_orthogonal(self._on_affine, sizes, basis, multipliers)
+        if distance == np.inf:
+            return np.ones(len(sizes))
+        blur = 2 * basis.shape[1] * UNIT * (np.abs(self._on_affine) @ np.abs(basis.T))
+        return np.asarray(2 * distance * (np.abs(self._on_affine @ basis.T) + blur).sum(axis=1) * (sizes > 0))
+
+    def _basis(self, multipliers: Floats) -> Floats:
+        columns = _spanning(self._on_affine[multipliers != 0], self.domain.free.columns)
+        return orthonormal_basis(self._on_affine, np.abs(multipliers), columns)
+
+
+def _spanning(rows: Floats, columns: Mask) -> Mask:
+    """Leave out the columns that are exactly combinations of others, so that orthogonality to them follows."""
+    part = rows[:, columns]
+    if not part.size:
+        return columns & False
+    if np.linalg.matrix_rank(part / np.abs(part).max(axis=0).clip(min=1e-300)) == part.shape[1]:
+        return columns
+    exact, kept = np.vectorize(Fraction, otypes=[object])(np.unique(part, axis=0)), columns.copy()
+    for index, column in enumerate(np.flatnonzero(columns)):
+        pivots = np.flatnonzero(exact[:, index])
+        kept[column] = len(pivots) > 0
+        if len(pivots):
+            exact = exact - np.outer(exact[:, index] / exact[pivots[0], index], exact[pivots[0]])
+    return kept

@@ -1,0 +1,70 @@
+"""The other side of the gap: how far rounding can move a network's objective, and that no bound exceeds it."""
+
+import numpy as np
+
+from cvxrelu.errors import InternalError
+from cvxrelu.losses import Squared
+from cvxrelu.numerics import EXTENDED_UNIT, UNIT, Floats, by_row, enclose_sum, extended
+from cvxrelu.problem import Measure, Spec
+
+PENALTY_ACCURACY = 1e-13  # relative, as `Penalty` demands
+
+
+def reconciled(bound: float, objective: float, margin: float) -> float:
+    """Return the bound, given that some feasible network costs at most `objective` + `margin`.
+
+    The margin is what rounding, or a slight miss of the constraints, can take off an objective. A bound
+    within it is lowered to the objective, and stays valid. One beyond it is false.
+    """
+    if bound > objective + margin:
+        raise InternalError(
+            f"a lower bound of {bound!r} exceeds a network's objective, {objective!r}, by more than the "
+            f"{margin:.2g} that rounding explains. This is a bug in cvxrelu; please report it with the data"
+        )
+    return min(bound, objective)
+
+
+def ceiling(spec: Spec, measure: Measure) -> float:
+    """Return J rounded up: for l1 it is no less than the exact J of the measure's floats."""
+    sample = spec.sample
+    if isinstance(spec.loss, Squared):
+        squares = enclose_sum(by_row(sample.weights, spec.residual(measure) ** 2))[0]
+        misfit = (np.sqrt(squares) + evaluation_error(spec, measure)) ** 2 / 2
+    else:  # a convex loss is greatest at an end of the interval in which the exact value lies
+        values, errors = measure.network()(sample.points[:, :-1]), row_errors(spec, measure)
+        ends = (spec.loss.value(values + side * errors, sample.targets) for side in (-1, 1))
+        misfit = sum(enclose_sum(sample.weights * np.maximum(*ends)))
+    cost = enclose_sum(spec.penalty.value(measure.sizes * spec.atoms.norms(measure.nodes)))[0]
+    return float((misfit + spec.alpha * cost) * (1 + (24 + 2 * measure.affine.size) * UNIT))
+
+
+def rounding_margin(spec: Spec, measure: Measure, objective: float) -> float:
+    """Bound how far the exact J of a measure can lie above `objective`, its computed value."""
+    return max(ceiling(spec, measure) - objective, 0.0) + PENALTY_ACCURACY * objective
+
+
+def term_size(spec: Spec, measure: Measure) -> float:
+    """Return the root mean square of the sum of the sizes of all terms in the residual."""
+    return spec.sample.rms(_term_sizes(spec, measure))
+
+
+def row_errors(spec: Spec, measure: Measure) -> Floats:
+    """Bound the rounding error in each row's residual, however its sums are ordered."""
+    return 2 * (8 + measure.affine.size + measure.width) * UNIT * _term_sizes(spec, measure)
+
+
+def evaluation_error(spec: Spec, measure: Measure) -> float:
+    """Bound the root mean square of the rounding error in the residual, more tightly than `row_errors` does."""
+    sample, size = spec.sample, term_size(spec, measure)
+    if len(measure.affine) == 2:  # with one input, `Network` compensates its sums over the neurons
+        return 10 * UNIT * size
+    # Elsewhere a bound would grow with the width, so the error is measured in extended precision.
+    points, nodes, weights, affine = (extended(part) for part in (sample.points, *measure))
+    finer = sample.targets - spec.atoms.columns(nodes, points) @ weights - points @ affine
+    roundings = (8 + len(affine) + measure.width) * 2 * EXTENDED_UNIT
+    return sample.rms((spec.residual(measure) - finer).astype(np.float64)) + (roundings + 2 * UNIT) * size
+
+
+def _term_sizes(spec: Spec, measure: Measure) -> Floats:
+    terms = np.abs(measure.nodes.T) @ np.abs(measure.weights) + np.abs(measure.affine)
+    return np.asarray(np.abs(spec.sample.points) @ terms + np.abs(spec.sample.targets))

@@ -1,0 +1,46 @@
+"""A dual vector must be exactly orthogonal to the free terms, and no vector of floats is.
+
+So bounds are stated for its exact projection, and the distance to that is charged to them.
+"""
+
+import numpy as np
+
+from cvxrelu.numerics import UNIT, Floats, enclose_sum
+from cvxrelu.problem import Spec
+
+
+def projected(spec: Spec, dual: Floats, peak: float) -> tuple[float, float]:
+    """Return a lower bound on q.y and an upper bound on |p|, for the exact projection of q.
+
+    By Cauchy-Schwarz, the projection's distance from q bounds the change in both.
+    """
+    sample = spec.sample
+    distance = distance_to_orthogonal(sample.points, sample.weights, spec.free.basis, dual)
+    if distance == np.inf:
+        return 0.0, peak
+    value, error = enclose_sum(dual * sample.targets)
+    # The factors 2 and 1 + 16 u cover the rounding of these lines themselves.
+    peak = (peak + 2 * distance * spec.atoms.reach) * (1 + 16 * UNIT)
+    return value - 2 * (error + distance * sample.target_size), peak
+
+
+def distance_to_orthogonal(points: Floats, weights: Floats, free: Floats, dual: Floats) -> float:
+    """Bound the distance, in the norm |q|, from q to the vectors orthogonal to the free terms.
+
+    With B the exact values of the free basis, the distance is |B'q| in the norm of inverse(B'WB).
+    If B'WB is within 1/2 of the identity, as is checked here, that is below the 1.5 |B'q| returned.
+    """
+    if not len(free):
+        return 0.0
+    if dual.ndim > 1:
+        return sum(distance_to_orthogonal(points, weights, free, column) for column in dual.T)
+    roundoff = 2 * points.shape[1] * UNIT
+    root = np.sqrt(weights)[:, None]
+    basis = root * (points @ free.T)
+    blur = roundoff * np.linalg.norm(root * (np.abs(points) @ np.abs(free.T)))
+    # The singular values lie within `blur` of the computed ones, and those within 6% of 1.
+    if not (blur < 0.1 and np.linalg.norm(basis.T @ basis - np.eye(len(free))) < 0.1):
+        return np.inf
+    moments, errors = np.array([enclose_sum(dual * column) for column in points.T]).T
+    sizes = np.abs(free @ moments) + np.abs(free) @ (errors + roundoff * np.abs(moments))
+    return float(1.5 * sizes.sum())

@@ -1,0 +1,42 @@
+"""The lower bound for least squares. It holds for every network, rounding included."""
+
+import numpy as np
+
+from cvxrelu.bounds.concave import chord_slope
+from cvxrelu.bounds.objective import term_size
+from cvxrelu.bounds.projection import projected
+from cvxrelu.core import Certificate
+from cvxrelu.numerics import TINY, UNIT, Floats, by_row, enclose_sum
+from cvxrelu.problem import Spec
+
+
+def certify(
+    spec: Spec, dual: Floats, peak: float, objective: float, floor: float = 0.0, decayed: bool = False
+) -> Certificate:
+    """Turn any q, and a proven S >= max |p|, into a lower bound on J.
+
+    For the l1 problem with weight a on the norm, weak duality gives J >= t q.y - t^2 |q|^2 / 2 for
+    0 <= t <= a / S, where |q|^2 = sum q_k^2 / w_k. That needs q exactly orthogonal to the free
+    terms, so the bound is stated for q's exact projection. That is no longer than q.
+
+    `objective` is the J of some network, which for a concave penalty sets a. If `decayed`, the network
+    also has a constant b at the cost alpha |b|^2 / 2, which adds |sum q|^2 / alpha to |q|^2.
+    """
+    threshold = spec.alpha * (
+        1.0 if spec.penalty.linear else chord_slope(spec.penalty, objective / spec.alpha)
+    )
+    value, peak = projected(spec, dual, peak)
+    bound = 0.0
+    if value > 0:
+        square = sum(enclose_sum(by_row(1 / spec.sample.weights, dual) * dual))
+        if decayed:
+            totals = [enclose_sum(column) for column in dual.reshape(len(dual), -1).T]
+            square += sum((abs(total) + error) ** 2 for total, error in totals) / spec.alpha * (1 + 1e-13)
+        t = max(min(threshold / peak, value / square), 0.0)
+        bound = max(t * (value - t * square / 2) * (1 - 32 * UNIT) - TINY, 0.0)
+    return Certificate(bound if np.isfinite(bound) else 0.0, dual, peak, threshold, floor)
+
+
+def gap_floor(spec: Spec) -> float:
+    """Return the J of a residual of some ten roundings of the data. An objective no larger is noise."""
+    return min(10 * UNIT * term_size(spec, spec.baseline), 1e-12 * spec.sample.target_size) ** 2 / 2

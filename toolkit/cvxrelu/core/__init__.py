@@ -1,0 +1,7 @@
+"""What users hold: networks, data, shapes and results."""
+
+from cvxrelu.core.certificate import Certificate, LocalCertificate, relative_gap, rounded_down
+from cvxrelu.core.data import Data, Scaling, pooled
+from cvxrelu.core.network import Network, kink_positions
+from cvxrelu.core.result import Comparison, Result, Round, Selection, Settings, Status
+from cvxrelu.core.shapes import Shape

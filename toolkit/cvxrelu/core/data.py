@@ -1,0 +1,189 @@
+"""The data of a problem, and the optional change to standard units."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu import dates
+from cvxrelu.core.network import Network
+from cvxrelu.errors import InputError
+from cvxrelu.numerics import MAX_TERMS, Floats, by_row, checks, frozen, group_sums, running_sums
+
+_LARGEST = 1e60  # keeps squares of products of the data clear of overflow and underflow
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """K rows of data, in the caller's order.
+
+    Attributes
+    ----------
+    inputs : (K, d) array
+    targets : (K,) array, or (K, m) for m > 1 outputs
+    weights : (K,) array
+        Nonnegative, with sum 1.
+    input_names, target_name
+        Column names, where the data came from a table.
+    dates : tuple of int
+        The inputs that are dates, held as days since the start of 1970.
+    """
+
+    inputs: Floats
+    targets: Floats
+    weights: Floats
+    input_names: tuple[str, ...] | None = None
+    target_name: str | None = None
+    dates: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        rows = self.inputs.shape[:1]
+        if self.inputs.ndim != 2 or self.targets.shape[:1] != rows or self.weights.shape != rows:
+            raise InputError("the inputs, targets and weights must have shapes (K, d), (K,) and (K,)")
+
+    @classmethod
+    def checked(cls, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Validate what a caller passed, and scale the weights to sum to 1."""
+        numbers, dated = dates.as_numbers(X)
+        inputs, targets = checks.matrix(numbers, "X"), checks.columns(y, "y")
+        weights = np.ones(len(targets))
+        if sample_weight is not None:
+            weights = checks.vector(sample_weight, "sample_weight")
+        for name, values in (("X", inputs), ("sample_weight", weights)):
+            if len(values) != len(targets):
+                raise InputError(f"{name} has {len(values)} rows but y has {len(targets)}; they must match")
+        if not len(targets):
+            raise InputError("the data is empty; at least one row is needed")
+        if len(targets) > MAX_TERMS:
+            raise InputError(f"the data has {len(targets):,} rows; the limit is {MAX_TERMS:,}")
+        if weights.min() < 0:
+            row = weights.argmin()
+            raise InputError(f"sample_weight[{row}] is {weights[row]}; weights must not be negative")
+        if not weights.any():
+            raise InputError("every sample_weight is 0; at least one must be positive")
+        for name, values in (("X", inputs), ("y", targets)):
+            for size in np.array(
+                [np.abs(part).max(axis=0) for part in (values, values[weights > 0])]
+            ).ravel():
+                if size and not 1 / _LARGEST <= size <= _LARGEST:
+                    raise InputError(f"{name} reaches size {size:.3g}, outside 1e-60 to 1e60; rescale it")
+        weights = weights / weights.max()
+        if weights[weights > 0].min() < 1 / _LARGEST:
+            raise InputError(
+                "the positive sample weights span more than 60 orders of magnitude; set the least to 0"
+            )
+        weights, names = weights / running_sums(weights)[-1], _names(y)
+        target_name = names[0] if names and len(names) == 1 else None
+        return cls(frozen(inputs), frozen(targets), frozen(weights), _names(X), target_name, dated)
+
+    @classmethod
+    def empty(cls, n_inputs: int) -> Self:
+        """Return data without rows."""
+        return cls(np.zeros((0, n_inputs)), np.zeros(0), np.zeros(0))
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The range of the first input, which without rows is the whole line."""
+        x = self.inputs[self.weights > 0, 0]
+        return (float(x.min()), float(x.max())) if len(x) else (-np.inf, np.inf)
+
+    def without_rows(self) -> Self:
+        """Return only the shape of a row, and the names."""
+        return replace(self, inputs=self.inputs[:0], targets=self.targets[:0], weights=self.weights[:0])
+
+    def require_rows(self, purpose: str) -> None:
+        """Refuse what cannot be done for a result without data."""
+        if not len(self.weights):
+            raise InputError(
+                f"{purpose} needs data, and a model-only file or the result of a Problem holds none"
+            )
+
+    def checked_network(self, network: object, name: str) -> Network:
+        """Refuse a network that cannot be scored on this data."""
+        inputs, outputs = self.inputs.shape[1], self.targets.shape[1:]
+        if not (isinstance(network, Network) and network.affine.shape == (inputs + 1, *outputs)):
+            raise InputError(
+                f"{name} must be a Network with the data's {inputs} input(s) and {self.targets[0].size} output(s), "
+                f"got {network!r}"
+            )
+        if (
+            max(np.abs(part).max(initial=0) for part in (network.nodes, network.outer, network.affine))
+            > _LARGEST
+        ):
+            raise InputError(f"{name} has a weight above 1e60 in size; rescale it")
+        return network
+
+    def moments(self, columns: Floats) -> tuple[Floats, Floats]:
+        """Return the weighted mean and standard deviation (ddof 0), exact for a constant column."""
+        first = columns[self.weights.argmax()]
+        mean = first + self.weights @ (columns - first)
+        return mean, np.sqrt(self.weights @ (columns - mean) ** 2)
+
+
+def _names(table: object) -> tuple[str, ...] | None:
+    """Return the names of a pandas object's columns, if they are text."""
+    names = list(getattr(table, "columns", [getattr(table, "name", None)]))
+    return tuple(names) if all(isinstance(name, str) for name in names) else None
+
+
+def pooled(inputs: Floats, targets: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the distinct rows of positive weight, sorted, each with its total weight."""
+    rows, which = np.unique(np.column_stack([inputs, targets])[weights > 0], axis=0, return_inverse=True)
+    inputs, rest = np.hsplit(rows, [inputs.shape[1]])
+    return inputs, rest.reshape(-1, *targets.shape[1:]), group_sums(which, weights[weights > 0], len(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The map (value - shift) / scale from the caller's units to those of the problem solved."""
+
+    input_shift: Floats
+    input_scale: Floats
+    target_shift: Floats
+    target_scale: Floats
+
+    def __post_init__(self) -> None:
+        if self.input_shift.shape != self.input_scale.shape or self.input_shift.ndim != 1:
+            raise InputError("a scaling needs one shift and one scale for each input")
+        checks.positive(np.append(self.input_scale, self.target_scale).min(), "every scale")
+
+    @classmethod
+    def of(cls, data: Data, standardize: bool, labels: bool = False) -> Self:
+        """Return the map to mean 0 and deviation 1, or the identity. A constant keeps its scale, as do `labels`."""
+        columns = np.column_stack([data.inputs, data.targets])
+        shift, scale = np.zeros(columns.shape[1]), np.ones(columns.shape[1])
+        if standardize:
+            shift, deviation = data.moments(columns)
+            scale = np.where(deviation > 0, deviation, 1.0)
+        count, outputs = data.inputs.shape[1], data.targets.shape[1:]
+        if labels:
+            shift[count:], scale[count:] = 0, 1
+        targets = (frozen(part[count:].reshape(outputs)) for part in (shift, scale))
+        return cls(frozen(shift[:count]), frozen(scale[:count]), *targets)
+
+    def apply(self, data: Data) -> Data:
+        """Return the data in the problem's units. These floats, as rounded, define the problem."""
+        inputs = (data.inputs - self.input_shift) / self.input_scale
+        return Data(inputs, (data.targets - self.target_shift) / self.target_scale, data.weights)
+
+    def to_caller(self, network: Network) -> Network:
+        """Rewrite a network on the problem's units as the same function on the caller's."""
+        inner, slope = network.inner / self.input_scale, by_row(1 / self.input_scale, network.slope)
+        return Network(
+            inner,
+            network.bias - inner @ self.input_shift,
+            network.outer * self.target_scale,
+            slope=slope * self.target_scale,
+            intercept=(network.intercept - self.input_shift @ slope) * self.target_scale + self.target_shift,
+        )
+
+    def to_problem(self, network: Network) -> Network:
+        """Undo `to_caller`."""
+        inverse = Scaling(
+            -self.input_shift / self.input_scale,
+            1 / self.input_scale,
+            -self.target_shift / self.target_scale,
+            1 / self.target_scale,
+        )
+        return inverse.to_caller(network)

@@ -1,0 +1,188 @@
+"""The one-hidden-layer ReLU network."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu import dates
+from cvxrelu.errors import InputError
+from cvxrelu.numerics import Floats, by_row, checks, frozen, running_sums, sizes_of
+
+_BLOCK = 1 << 20  # activations held in memory at once
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Network:
+    """f(x) = sum_n outer[n] relu(inner[n] . x + bias[n]) + slope . x + intercept.
+
+    Parameters
+    ----------
+    inner : (N, d) array, or (N,) for one input
+    bias : (N,) array
+    outer : (N,) array, or (N, m) for m outputs
+        The neurons, in any scaling.
+    slope : (d,) or (d, m) array, optional
+    intercept : float or (m,) array, optional
+        The affine term, zero by default.
+
+    Examples
+    --------
+    >>> absolute = Network([1, -1], [0, 0], [1, 1])
+    >>> absolute([-2, 3]), absolute.gradient([-2, 3])
+    (array([2., 3.]), array([-1.,  1.]))
+    """
+
+    inner: Floats
+    bias: Floats
+    outer: Floats
+    slope: Floats
+    intercept: Floats
+
+    def __init__(
+        self,
+        inner: ArrayLike,
+        bias: ArrayLike,
+        outer: ArrayLike,
+        *,
+        slope: ArrayLike | None = None,
+        intercept: ArrayLike | None = None,
+    ) -> None:
+        weights = checks.matrix(inner, "inner")
+        width, inputs = weights.shape
+        outputs = checks.columns(outer, "outer").shape[1:]
+        object.__setattr__(self, "inner", frozen(weights))
+        for name, values, shape in (
+            ("bias", bias, (width,)),
+            ("outer", outer, (width, *outputs)),
+            ("slope", slope, (inputs, *outputs)),
+            ("intercept", intercept, outputs),
+        ):
+            object.__setattr__(self, name, _shaped(values, name, shape))
+
+    @property
+    def width(self) -> int:
+        """The number of neurons, N."""
+        return len(self.outer)
+
+    @property
+    def n_inputs(self) -> int:
+        """The number of inputs, d."""
+        return len(self.slope)
+
+    @property
+    def nodes(self) -> Floats:
+        """The rows (inner[n], bias[n]), of shape (N, d + 1)."""
+        return np.column_stack([self.inner, self.bias])
+
+    @property
+    def affine(self) -> Floats:
+        """The slope followed by the intercept, of shape (d + 1,) or (d + 1, m)."""
+        return np.concatenate([self.slope, [self.intercept]])
+
+    @property
+    def kinks(self) -> Floats:
+        """For one input, the points -bias/inner, sorted. Those that agree to 12 digits count once."""
+        if self.n_inputs != 1:
+            raise InputError(f"kinks are points only for one input, and this network has {self.n_inputs}")
+        bent = (self.inner[:, 0] != 0) & (sizes_of(self.outer) > 0)
+        kinks = np.sort(-self.bias[bent] / self.inner[bent, 0]) + 0.0
+        distinct: Floats = kinks[np.diff(kinks, prepend=-np.inf) > 1e-12 * np.abs(kinks)]
+        return distinct
+
+    def __call__(self, X: ArrayLike) -> Floats:
+        """Evaluate at K points, giving shape (K,), or (K, m) for m outputs.
+
+        `X` has shape (K, d), or (K,) for one input. A single point, a number for one input or
+        shape (d,) for several, gives a single number. A date counts as the days since the start of 1970.
+        """
+        points, shape = self._points(X)
+        lines = self._lines(points)
+        values: Floats = np.einsum("kj...,kj->k...", lines[:, :-1], points) + lines[:, -1]
+        return values.reshape(shape + self.outer.shape[1:])[()]
+
+    def gradient(self, X: ArrayLike) -> Floats:
+        """Return the gradient at each point, in the shape of `X`, with a last axis for m outputs.
+
+        At a kink it is one-sided.
+        """
+        points, _ = self._points(X)
+        return self._lines(points)[:, :-1].reshape(np.shape(X) + self.outer.shape[1:])[()]
+
+    def normalized(self) -> "Network":
+        """Return the same function with nodes of norm 1, leaving out neurons whose node is 0."""
+        norms = np.hypot.reduce(self.nodes, axis=1)
+        real = norms > 0
+        return self._with(self.nodes[real] / norms[real, None], by_row(norms[real], self.outer[real]))
+
+    def balanced(self, p: float = 2, q: float = 2) -> "Network":
+        """Return the same function in the scaling of least sum_n |outer_n|^p / p + |node_n|^q / q.
+
+        That sum is then (2 / s) sum_n |c_n|^(s / 2) in the `normalized` weights c, where s is the
+        harmonic mean of p and q. For weight decay, p = q = 2, it is the l1 norm.
+        """
+        p, q, unit = checks.positive(p, "p"), checks.positive(q, "q"), self.normalized()
+        sizes = sizes_of(unit.outer)
+        return self._with(
+            unit.nodes * sizes[:, None] ** (p / (p + q)),
+            by_row(np.where(sizes > 0, sizes, 1) ** (-p / (p + q)), unit.outer),
+        )
+
+    def _with(self, nodes: Floats, outer: Floats) -> "Network":
+        return Network(nodes[:, :-1], nodes[:, -1], outer, slope=self.slope, intercept=self.intercept)
+
+    def __repr__(self) -> str:
+        affine = ", with an affine term" if self.affine.any() else ""
+        return f"Network(inputs={self.n_inputs}, width={self.width}{affine})"
+
+    def _points(self, X: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
+        """Return the points as (K, d), and the shape that their values should have."""
+        array = checks.finite_array(dates.as_numbers(X)[0], "X")
+        if self.n_inputs == 1 and array.ndim < 2:
+            return array.reshape(-1, 1), array.shape
+        if array.ndim > 2 or array.shape[-1:] != (self.n_inputs,):
+            raise InputError(f"X has shape {array.shape}, but this network takes (K, {self.n_inputs})")
+        return array.reshape(-1, self.n_inputs), array.shape[:-1]
+
+    def _lines(self, points: Floats) -> Floats:
+        """Return (gradient, offset) of the affine piece that each point lies on."""
+        pieces = np.einsum("nj,n...->nj...", self.nodes, self.outer).reshape(self.width, self.affine.size)
+        if self.n_inputs == 1:
+            lines = active_sums(self.nodes, points[:, 0], pieces)
+        else:
+            blocks = np.array_split(points, 1 + len(points) * self.width // _BLOCK)
+            lines = np.vstack([(block @ self.inner.T + self.bias > 0) @ pieces for block in blocks])
+        return lines.reshape(len(points), *self.affine.shape) + self.affine
+
+
+def on_a_line(network: object) -> Network:
+    """Return a network of one input and one output, and refuse anything else."""
+    if not isinstance(network, Network) or network.affine.shape != (2,):
+        raise InputError(
+            f"expected a Network with one input and one output, got {network!r}; pass result.network, or see "
+            "interpolation.piecewise_linear"
+        )
+    return network
+
+
+def kink_positions(nodes: Floats) -> Floats:
+    """Return -b / a for each node (a, b). A constant counts as facing right, with its kink at -inf or inf."""
+    with np.errstate(all="ignore"):  # adding 0 makes a zero positive, and fmin turns 0 / 0 into inf
+        return np.asarray(np.fmin(-nodes[:, 1] / (nodes[:, 0] + 0.0), np.inf))
+
+
+def active_sums(nodes: Floats, x: Floats, pieces: Floats) -> Floats:
+    """Sum the rows of `pieces` whose neuron is active at each x, without a K x N matrix."""
+    kinks = kink_positions(nodes)
+    order = np.argsort(kinks)
+    faces_left, pieces = nodes[order, :1] < 0, pieces[order]
+    passed = running_sums(np.where(faces_left, 0.0, pieces))
+    ahead = running_sums(np.where(faces_left, pieces, 0.0)[::-1])[::-1]
+    return np.take(passed + ahead, np.searchsorted(kinks[order], x, side="right"), axis=0)
+
+
+def _shaped(values: ArrayLike | None, name: str, shape: tuple[int, ...]) -> Floats:
+    array = np.zeros(shape) if values is None else checks.finite_array(values, name)
+    if [length for length in array.shape if length != 1] != [length for length in shape if length != 1]:
+        raise InputError(f"{name} has shape {array.shape}, but this network needs {shape}")
+    return frozen(array.reshape(shape))[()]

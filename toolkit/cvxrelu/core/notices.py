@@ -1,0 +1,79 @@
+"""The one warning that a solve may give."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+
+from cvxrelu.core.result import Result, Status
+from cvxrelu.errors import ConvergenceWarning, Option, ScaleWarning
+
+Parts = tuple[str | Option, ...]
+
+_ADVICE: dict[Status, Parts] = {
+    Status.TIME_LIMIT: ("raise ", Option("time_limit")),
+    Status.ITERATION_LIMIT: ("raise ", Option("max_rounds", "tol")),
+    Status.PROOF_LIMIT: (
+        "the search finds nothing better, but cannot prove that; raise ",
+        Option("proof_budget", "tol"),
+    ),
+    Status.STALLED: ("rounding stops further progress; raise ", Option("tol")),
+}
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Drop the warnings of solves whose statuses are reported in another way."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", ScaleWarning)
+        yield
+
+
+def warn(result: Result, advice: Mapping[Status, Parts] | None = None) -> None:
+    """Warn of a limit, of the scale of the data, or of both in one message."""
+    remedy = {**_ADVICE, **(advice or {})}.get(result.status)
+    if result.status is Status.STALLED and result.certificate.epsilon and result.gap <= result.settings.tol:
+        remedy = (f"rounding leaves the network up to {result.certificate.epsilon:.2g} from the data",)
+    messages = (
+        [(f"the solve ended as {result.status} with a gap of {result.gap:.2g}: ", *remedy)] if remedy else []
+    )
+    if cut := result.selection is not None and result.selection.cut_short:
+        messages.append(
+            ("time ran out before the choice of alpha was complete: ", *_ADVICE[Status.TIME_LIMIT])
+        )
+    if result.settings.standardize:
+        messages += _lost_in_callers_units(result)
+    elif remedy or result.settings.task == "fit":
+        messages += _far_from_unit_scale(result)
+    if messages:
+        parts = [part for message in messages for part in (". ", *message)][1:]
+        warnings.warn((ConvergenceWarning if remedy or cut else ScaleWarning)(*parts), stacklevel=3)
+
+
+def _far_from_unit_scale(result: Result) -> list[Parts]:
+    inputs = result.data.inputs[result.data.weights > 0]
+    if not len(inputs):
+        return []
+    spans = np.ptp(inputs, axis=0)
+    far = inputs[:, (spans > 0) & ((np.abs(inputs).max(axis=0) > 1e3) | (spans < 1e-3))]
+    if not far.size:
+        return []
+    found = f"X runs from {far.min():.15g} to {far.max():.15g}, far from unit scale"
+    return [(found, ", and the penalty depends on its units: consider ", Option("standardize", value=True))]
+
+
+def _lost_in_callers_units(result: Result) -> list[Parts]:
+    data, scaling = result.data, result.scaling
+    restored = (result.network(data.inputs) - scaling.target_shift) / scaling.target_scale
+    loss = np.sqrt(np.max(data.weights @ (restored - result.solution(scaling.apply(data).inputs)) ** 2))
+    if loss <= 1e-5:
+        return []
+    found = f"in the caller's units the network is off by {loss:.1g} deviations of y"
+    return [
+        (
+            found,
+            ", because the data's offset is so large beside its spread: subtract the offset before fitting",
+        )
+    ]

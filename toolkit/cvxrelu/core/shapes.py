@@ -1,0 +1,139 @@
+"""Shapes that a function of one input is to have on a whole interval."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cvxrelu.core.data import Scaling
+from cvxrelu.core.network import Network
+from cvxrelu.errors import InputError
+from cvxrelu.numerics import checks
+
+NAMES = ("increasing", "decreasing", "convex", "concave")
+
+Bounds = tuple[float | None, float | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shape:
+    """What `fit` demands of f, in the caller's units, from the least x to the greatest.
+
+    Parameters
+    ----------
+    increasing, decreasing, convex, concave : bool
+        None of them is strict.
+    slope, value : (least, greatest)
+        Bounds on f' and on f. None leaves a side open.
+    through : sequence of (x, y)
+        Points on the graph of f. Any beyond the data widen the interval.
+
+    Examples
+    --------
+    >>> Shape(increasing=True, value=(None, 1), through=[(0, 0)])
+    Shape(increasing, value <= 1, through (0, 0))
+    """
+
+    increasing: bool = False
+    decreasing: bool = False
+    convex: bool = False
+    concave: bool = False
+    slope: Bounds = (None, None)
+    value: Bounds = (None, None)
+    through: Sequence[tuple[float, float]] = ()
+
+    def __post_init__(self) -> None:
+        for name in NAMES:
+            object.__setattr__(self, name, checks.flag(getattr(self, name), name))
+        for name in ("slope", "value"):
+            object.__setattr__(self, name, _bounds(getattr(self, name), name))
+        points = checks.finite_array(self.through, "through")
+        if points.size and (points.shape[-1:] != (2,) or points.ndim > 2):
+            raise InputError(f"through must list points (x, y), but has shape {points.shape}")
+        if np.abs(points).max(initial=0) > 1e60:
+            raise InputError("through has a number above 1e60 in size; rescale the data")
+        object.__setattr__(self, "through", tuple((x, y) for x, y in points.reshape(-1, 2).tolist()))
+
+    @property
+    def slope_range(self) -> tuple[float, float]:
+        """The least and the greatest slope, with infinity for an open side."""
+        low, high = _closed(self.slope)
+        return max(low, 0.0) if self.increasing else low, min(high, 0.0) if self.decreasing else high
+
+    @property
+    def value_range(self) -> tuple[float, float]:
+        """The same for the value."""
+        return _closed(self.value)
+
+    @property
+    def bend_range(self) -> tuple[float, float]:
+        """The same for a change of slope."""
+        return 0.0 if self.convex else -np.inf, 0.0 if self.concave else np.inf
+
+    def scaled(self, scaling: Scaling) -> "Shape":
+        """Return the shape in the problem's units. These floats, as rounded, define the problem."""
+        x_shift, x_scale = float(scaling.input_shift[0]), float(scaling.input_scale[0])
+        y_shift, y_scale = float(scaling.target_shift), float(scaling.target_scale)
+        slope = [None if side is None else side * x_scale / y_scale for side in self.slope]
+        value = [None if side is None else (side - y_shift) / y_scale for side in self.value]
+        through = [((x - x_shift) / x_scale, (y - y_shift) / y_scale) for x, y in self.through]
+        return replace(self, slope=(slope[0], slope[1]), value=(value[0], value[1]), through=through)
+
+    def miss(self, network: Network, start: float, end: float) -> float:
+        """Return how far, in units of y, a network is from the shape on an interval. Slopes count by their integral."""
+        knots = np.unique(np.append(network.kinks, [start, end]).clip(start, end))
+        lengths, values = np.diff(knots), network(knots)
+        slopes = network.gradient(knots[:-1] + lengths / 2)
+        x, y = np.reshape(self.through, (-1, 2)).T
+        misses = [
+            np.abs(values - values.clip(*self.value_range)).max(),
+            np.abs(slopes - slopes.clip(*self.slope_range)) @ lengths,
+            np.abs(network(x) - y).max(initial=0),
+        ]
+        for rising in [slopes] * self.convex + [-slopes] * self.concave:
+            # Rounding can leave a sliver between two neurons of one kink, whose slope means nothing.
+            real = lengths > 1e-11 * max(abs(start), abs(end))
+            misses.append((np.maximum.accumulate(rising[real]) - rising[real]) @ lengths[real])
+        return float(max(misses))
+
+    def __bool__(self) -> bool:
+        """Whether it demands anything."""
+        return self != Shape()
+
+    def __str__(self) -> str:
+        parts = [name for name in NAMES if getattr(self, name)]
+        for name in ("slope", "value"):
+            sides = zip((">=", "<="), getattr(self, name), strict=True)
+            parts += [f"{name} {sign} {side:.10g}" for sign, side in sides if side is not None]
+        return ", ".join(parts + [f"through ({x:.10g}, {y:.10g})" for x, y in self.through])
+
+    def __repr__(self) -> str:
+        return f"Shape({self})"
+
+
+def resolve(shape: Shape | str | Sequence[str] | None) -> Shape:
+    """Return the shape that an option describes."""
+    if shape is None or isinstance(shape, Shape):
+        return shape or Shape()
+    names = shape if isinstance(shape, list | tuple | set) else [shape]
+    flags = {checks.one_of(name, "shape, unless it is a cvxrelu.Shape,", NAMES): True for name in names}
+    return Shape(**flags)  # type: ignore[arg-type]
+
+
+def _bounds(pair: object, name: str) -> Bounds:
+    if not isinstance(pair, list | tuple | np.ndarray) or np.shape(np.array(pair, dtype=object)) != (2,):
+        raise InputError(f"{name} must be a pair (least, greatest), with None for an open side; got {pair!r}")
+    low, high = (
+        None if side is None or side == limit else float(checks.finite_array(side, name))
+        for side, limit in zip(pair, (-np.inf, np.inf), strict=True)
+    )
+    if max(abs(low or 0), abs(high or 0)) > 1e100:
+        raise InputError(f"{name} has a bound above 1e100 in size; use None for an open side")
+    if low is not None and high is not None and low > high:
+        raise InputError(f"{name} has its least bound {low:g} above its greatest {high:g}")
+    return low, high
+
+
+def _closed(bounds: Bounds) -> tuple[float, float]:
+    low, high = bounds
+    return -np.inf if low is None else low, np.inf if high is None else high

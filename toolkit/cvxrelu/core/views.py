@@ -1,0 +1,75 @@
+"""Readable forms of a network: its segments, and a table in HTML."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+import numpy as np
+
+from cvxrelu import dates
+from cvxrelu.core.network import Network
+from cvxrelu.errors import InputError
+from cvxrelu.numerics import Floats
+
+
+def inner_kinks(network: Network, start: float, end: float) -> Floats:
+    """Return the kinks between two points, leaving out those that only rounding keeps from the ends."""
+    kinks = network.kinks
+    blur = 1e-12 * max(abs(start), abs(end)) if np.isfinite(start) else 0.0
+    return np.asarray(kinks[(kinks > start + blur) & (kinks < end - blur)])
+
+
+def segments(network: Network, start: float, end: float) -> dict[str, Floats]:
+    """Return the columns from, to, slope and intercept of the lines that make up a network between two points."""
+    if network.n_inputs > 1 or network.outer.ndim > 1:
+        raise InputError("segments need one input and one output")
+    kinks = inner_kinks(network, start, end)
+    edges = np.concatenate([[start], kinks, [end]])
+    far = 2 * np.abs(kinks).max(initial=0) + 1
+    finite = np.nan_to_num(edges, posinf=far, neginf=-far)
+    middles = (finite[:-1] + finite[1:]) / 2
+    slopes = network.gradient(middles)
+    return {
+        "from": edges[:-1],
+        "to": edges[1:],
+        "slope": slopes,
+        "intercept": network(middles) - slopes * middles,
+    }
+
+
+def segment_rows(network: Network, start: float, end: float, dated: bool, most: int) -> list[list[str]]:
+    """Return a header and at `most` so many segments, as text. Dates get the value at their start for an intercept."""
+    lines = segments(network, start, end)
+    edges = np.append(lines["from"], end)
+    digits = int(np.clip(5 + np.log10(np.abs(edges).max() / (end - start) if end > start else 1), 6, 15))
+    names = (
+        dates.as_text(coarse(edges, end - start)) if dated else [f"{edge + 0.0:.{digits}g}" for edge in edges]
+    )
+    last = network(lines["from"]) if dated else lines["intercept"]
+    rows = [
+        [a, b, f"{m:.6g}", f"{c:.6g}"]
+        for a, b, m, c in zip(names, names[1:], lines["slope"], last, strict=False)
+    ]
+    header = ["from", "to", *(["slope per day", "starts at"] if dated else ["slope", "intercept"])]
+    return [header, *rows[:most], *[[f"and {len(rows) - most} more", "", "", ""]] * (len(rows) > most)]
+
+
+def coarse(days: Floats, length: float) -> Floats:
+    """Round dates to days or to seconds, where the length of the data makes that fine enough."""
+    steps = 1 if length > 100 else 86_400 if length > 0.01 else 86_400_000
+    return np.round(days * steps) / steps
+
+
+def text_table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return the lines of a table with its columns aligned."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def html_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> str:
+    """Return a table whose cells are all text, whatever they hold. MathJax is told to leave them alone."""
+
+    def line(cells: Sequence[object], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
+
+    body = (line(header, "th") if header else "") + "".join(line(cells, "td") for cells in rows)
+    return f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'

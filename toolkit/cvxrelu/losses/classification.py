@@ -1,0 +1,51 @@
+"""Losses of the margin y f, for the labels -1 and 1."""
+
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from cvxrelu.losses.base import Loss
+from cvxrelu.numerics import Floats
+
+
+class _Margin(Loss):
+    """A loss of the margin y f, whose slope lies between -1 and 0."""
+
+    classifies = True
+
+    def limits(self, y: Floats) -> tuple[Floats, Floats]:
+        return np.minimum(y, 0), np.maximum(y, 0)
+
+
+@dataclass(frozen=True)
+class Hinge(_Margin):
+    """max(0, 1 - y f)."""
+
+    name = "hinge"
+
+    def value(self, f: Floats, y: Floats) -> Floats:
+        return np.maximum(1 - y * f, 0)
+
+    def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
+        return cp.pos(1 - cp.multiply(y, f))
+
+
+@dataclass(frozen=True)
+class Logistic(_Margin):
+    """log(1 + exp(-y f)), so that f is the log of the odds of the label 1."""
+
+    name = "logistic"
+
+    def value(self, f: Floats, y: Floats) -> Floats:
+        return np.logaddexp(0, -y * f)
+
+    def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
+        return cp.logistic(-cp.multiply(y, f))
+
+    def dual(self, s: Floats, y: Floats) -> Floats:
+        share = s * y  # the dual is its entropy
+        inside = (share > 0) & (share < 1)
+        share = np.where(inside, share, 0.5)
+        return np.asarray(inside * (-share * np.log(share) - (1 - share) * np.log1p(-share)))

@@ -1,0 +1,97 @@
+"""Losses of the residual y - f."""
+
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, Self
+
+import numpy as np
+
+from cvxrelu.errors import InputError
+from cvxrelu.losses.base import Loss
+from cvxrelu.numerics import Floats, checks
+
+
+@dataclass(frozen=True)
+class Squared(Loss):
+    """(f - y)^2 / 2."""
+
+    name = "squared"
+    degree = 2
+
+    def value(self, f: Floats, y: Floats) -> Floats:
+        return (f - y) ** 2 / 2
+
+    def limits(self, y: Floats) -> tuple[float, float]:
+        return -np.inf, np.inf
+
+    def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
+        return cp.square(f - y) / 2
+
+
+@dataclass(frozen=True)
+class Huber(Loss):
+    """(f - y)^2 / 2 up to |f - y| = delta, and linear beyond. That is half of `cvxpy.huber`."""
+
+    delta: float
+    name = "huber"
+    degree = 2
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "delta", checks.moderate(self.delta, "delta"))
+
+    @classmethod
+    def default(cls, unit: float) -> Self:
+        return cls(unit / 10)
+
+    def value(self, f: Floats, y: Floats) -> Floats:
+        size = np.abs(f - y)
+        capped = np.minimum(size, self.delta)
+        return np.asarray(capped * (size - capped / 2))
+
+    def limits(self, y: Floats) -> tuple[float, float]:
+        return -self.delta, self.delta
+
+    def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
+        return cp.huber(f - y, self.delta) / 2
+
+
+@dataclass(frozen=True)
+class Absolute(Loss):
+    """|f - y|."""
+
+    name = "absolute"
+
+    def value(self, f: Floats, y: Floats) -> Floats:
+        return np.abs(f - y)
+
+    def limits(self, y: Floats) -> tuple[float, float]:
+        return -1.0, 1.0
+
+    def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
+        return cp.abs(f - y)
+
+
+@dataclass(frozen=True)
+class Quantile(Loss):
+    """The pinball loss: quantile (y - f) where y is above f, and (1 - quantile) (f - y) elsewhere."""
+
+    quantile: float
+    name = "quantile"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "quantile", checks.positive(self.quantile, "quantile"))
+        if self.quantile >= 1:
+            raise InputError(f"quantile must lie between 0 and 1, such as 0.9; got {self.quantile!r}")
+
+    @classmethod
+    def default(cls, unit: float) -> Self:
+        return cls(0.5)
+
+    def value(self, f: Floats, y: Floats) -> Floats:
+        return np.maximum(self.quantile * (y - f), (1 - self.quantile) * (f - y))
+
+    def limits(self, y: Floats) -> tuple[float, float]:
+        return self.quantile - 1, self.quantile
+
+    def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
+        return cp.maximum(self.quantile * (y - f), (1 - self.quantile) * (f - y))

@@ -1,0 +1,25 @@
+"""Arrays, rounding, linear algebra, compiling and the clock. Nothing here knows of networks."""
+
+from cvxrelu.numerics.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    by_row,
+    frozen,
+    group_sums,
+    relu,
+    row_dots,
+    sizes_of,
+    sorting_order,
+    with_ones,
+)
+from cvxrelu.numerics.clock import Clock
+from cvxrelu.numerics.rounding import (
+    EXTENDED_UNIT,
+    MAX_TERMS,
+    TINY,
+    UNIT,
+    enclose_sum,
+    extended,
+    running_sums,
+)

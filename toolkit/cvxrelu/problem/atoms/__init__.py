@@ -1,0 +1,14 @@
+"""The kinds of neuron."""
+
+from cvxrelu.numerics import Floats
+from cvxrelu.problem.atoms.base import Atoms, NetworkClass
+from cvxrelu.problem.atoms.circle import CircleAtoms
+from cvxrelu.problem.atoms.knots import KnotAtoms
+from cvxrelu.problem.atoms.sphere import SphereAtoms
+
+KINDS: tuple[type[Atoms], ...] = (KnotAtoms, CircleAtoms, SphereAtoms)
+
+
+def atoms_for(points: Floats, weights: Floats, outputs: int, networks: NetworkClass) -> Atoms:
+    """Return the first of the `KINDS` that suits. The points are sorted."""
+    return next(kind for kind in KINDS if kind.suits(points, outputs, networks))(points, weights, networks)

@@ -1,0 +1,148 @@
+"""What the solvers and the bounds need to know of a kind of neuron."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import null_space
+
+from cvxrelu.core import Network
+from cvxrelu.numerics import Floats, by_row, checks, group_sums, relu, sizes_of
+from cvxrelu.numerics.least_squares import DenseLeastSquares, LeastSquares
+from cvxrelu.oracles import Oracle
+from cvxrelu.problem.free_terms import FreeTerms
+from cvxrelu.problem.measure import Measure, halved
+from cvxrelu.problem.options import Options
+from cvxrelu.problem.sample import Sample
+
+FEWEST_NODES = 40  # that a grid starts with, keeps, or takes in a round
+
+
+@dataclass(frozen=True)
+class NetworkClass:
+    """The networks that a bound covers, as a caller names them. On given points they are atoms and free terms."""
+
+    skip: bool = False
+    intercept: bool = False
+    penalize_bias: bool = True
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            object.__setattr__(self, name, checks.flag(value, name))
+
+    def free_terms(self, points: Floats, weights: Floats, offsets: Floats | float = 0.0) -> FreeTerms:
+        """Return the free terms. A neuron whose bias costs nothing can be any constant, so that is free too."""
+        return FreeTerms(points, weights, self.skip, self.intercept or not self.penalize_bias, offsets)
+
+
+class Atoms(ABC):
+    """The neurons that a network may use at weighted points z_k, and what each costs.
+
+    The methods here take any node of the sphere, and hold dense matrices. A subclass supplies an oracle,
+    and overrides what it restricts or can do faster.
+
+    Attributes
+    ----------
+    metric : (d + 1,) array
+        A node's norm is that of metric * node.
+    reach : float
+        The most that the weighted root mean square of one neuron's activations can be.
+    """
+
+    def __init__(self, points: Floats, weights: Floats, networks: NetworkClass) -> None:
+        self.points, self.weights, self.penalize_bias = points, weights, networks.penalize_bias
+        self.metric: Floats = np.append(np.ones(points.shape[1] - 1), self.penalize_bias)
+        radii = np.sqrt(points**2 @ self.metric)
+        self.largest_bias = 0.0 if self.penalize_bias else float(radii.max())
+        """How much a bias that is not in the norm can usefully add to an activation."""
+        self.reach = float(np.sqrt(weights @ radii**2)) + self.largest_bias
+
+    @classmethod
+    @abstractmethod
+    def suits(cls, points: Floats, outputs: int, networks: NetworkClass) -> bool:
+        """Whether this kind stands for those networks."""
+
+    @abstractmethod
+    def oracle(self, options: Options) -> Oracle:
+        """Return a new oracle whose peak covers every node of this kind."""
+
+    def columns(self, nodes: Floats, points: Floats | None = None) -> Floats:
+        """Return the activations of each node, by default at its own points."""
+        return relu((self.points if points is None else points) @ nodes.T)
+
+    def norms(self, vectors: Floats) -> Floats:
+        """Return the cost of each row as a node."""
+        norms: Floats = np.hypot.reduce(vectors * self.metric, axis=1)
+        return norms
+
+    def normalised(self, vectors: Floats) -> Floats:
+        """Return the rows as nodes of norm 1, without those of norm 0."""
+        norms = self.norms(vectors)
+        return np.asarray(vectors[norms > 0] / norms[norms > 0, None])
+
+    def measure(self, vectors: Floats, outer: Floats, affine: Floats) -> Measure:
+        """Normalise the neurons outer[n] relu(vectors[n] . z). Those of norm 0 are constants."""
+        norms = self.norms(vectors)
+        real = (norms > 0) & (sizes_of(outer) > 0)
+        if not real.all():
+            affine = affine.copy()
+            affine[-1] += relu(vectors[~real, -1]) @ outer[~real]
+            vectors, outer, norms = vectors[real], outer[real], norms[real]
+        return Measure(vectors / norms[:, None], by_row(norms, outer), affine)
+
+    def admit(self, network: Network, free: FreeTerms) -> Measure:
+        """Return a measure with the network's values at the points, paying in neurons for terms that are not free."""
+        paid = by_row(~free.columns, network.affine)
+        lines = paid.reshape(len(paid), -1).T
+        units = np.eye(len(lines)).reshape(-1, *paid.shape[1:])
+        lines, units = np.vstack([lines, -lines]), np.concatenate([units, -units])
+        active = (self.points @ lines.T).max(axis=0) > 0
+        vectors = np.vstack([network.nodes, lines[active]])
+        return self.measure(vectors, np.concatenate([network.outer, units[active]]), network.affine - paid)
+
+    def least_squares(self, sample: Sample, nodes: Floats, free: FreeTerms) -> LeastSquares:
+        """Return the loss of fitting the sample's targets by these nodes, followed by the free terms."""
+        root = np.sqrt(sample.weights)
+        columns = by_row(root, self.points) @ np.vstack([nodes, free.basis]).T
+        columns[:, : len(nodes)] = relu(columns[:, : len(nodes)])
+        return DenseLeastSquares(columns, by_row(root, sample.targets))
+
+    def merged(self, measure: Measure, free: FreeTerms) -> Measure:
+        """Add up neurons of one sign that are active on the same points. That keeps the values and costs no more."""
+        if measure.weights.ndim > 1 or not measure.width:
+            return measure
+        active = measure.nodes @ self.points.T > 1e-13 * self.reach
+        patterns = np.packbits(np.column_stack([active, measure.weights > 0]), axis=1)
+        keys = patterns.view(f"V{patterns.shape[1]}").ravel()
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        if len(first) == measure.width:
+            return measure
+        vectors = group_sums(which, by_row(measure.sizes, measure.nodes), len(first))
+        return self.measure(vectors, np.sign(measure.weights[first]), measure.affine)
+
+    def first_grid(self, seed: int) -> Floats:
+        """Return nodes spread over the points, which span all affine functions too."""
+        points, rng = self.points, np.random.default_rng(seed)
+        nodes = rng.normal(size=(FEWEST_NODES, points.shape[1])) / np.ptp(points, axis=0).clip(min=1e-100)
+        nodes[:, np.ptp(points, axis=0) == 0] = 0
+        nodes[:, -1] = -(nodes * points[rng.integers(len(points), size=len(nodes))]).sum(axis=1)
+        return self.normalised(np.vstack([nodes, np.eye(points.shape[1])]))
+
+    def candidates(self, measure: Measure, violators: Floats) -> Floats:
+        """Return a small grid for one step from a measure: its nodes and the oracle's."""
+        return np.vstack([measure.nodes, violators])
+
+    def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
+        """Return a grid that is kept from round to round, with a measure's nodes and the oracle's added."""
+        return halved(np.vstack([grid, measure.nodes, violators[: FEWEST_NODES + measure.width]]))
+
+    def pruned(self, grid: Floats, slacks: Floats, width: int, reweighting: bool) -> Floats:
+        """Return the nodes worth keeping: those whose dual constraints have the least `slacks`."""
+        return halved(grid[np.argsort(slacks, kind="stable")[: 2 * width + FEWEST_NODES]])
+
+    def neighbours(self, node: Floats, angle: float, free: FreeTerms) -> Floats:
+        """Return vectors on all sides of a node, at this angle from it once the points are whitened."""
+        basis = free.with_skip.basis
+        whitened = (self.weights * (self.points @ node)) @ (self.points @ basis.T)
+        sideways = null_space(whitened[None]).T[: len(basis) - 1] @ basis * np.linalg.norm(whitened)
+        return np.asarray(node + angle * np.vstack([sideways, -sideways]))

@@ -1,0 +1,67 @@
+"""Neurons of one input that takes several values, so that a grid of nodes is a sorted list of knots."""
+
+from copy import copy
+from typing import Self
+
+import numpy as np
+
+from cvxrelu.core import kink_positions
+from cvxrelu.numerics import Floats
+from cvxrelu.problem.atoms.base import FEWEST_NODES, NetworkClass
+from cvxrelu.problem.atoms.circle import CircleAtoms
+from cvxrelu.problem.measure import Measure, halved
+
+_FIRST_KNOTS = 400
+
+
+class KnotAtoms(CircleAtoms):
+    """Its grids always have the `anchors`, and keep other knots apart by `spacing` times the range."""
+
+    anchors: Floats = np.zeros(0)
+    spacing = 0.0
+
+    @classmethod
+    def suits(cls, points: Floats, outputs: int, networks: NetworkClass) -> bool:
+        return super().suits(points, outputs, networks) and bool(points[0, 0] < points[-1, 0])
+
+    def anchored(self, anchors: Floats, spacing: float) -> Self:
+        """Return the same atoms with other grids."""
+        other = copy(self)
+        other.anchors, other.spacing = anchors, spacing
+        return other
+
+    def at(self, knots: Floats) -> Floats:
+        """Return the nodes that face right and have these kinks."""
+        return self.normalised(np.column_stack([np.ones(len(knots)), -knots]))
+
+    def least_grid(self) -> Floats:
+        """Return the nodes at the anchors and at both ends of the range."""
+        return self.at(np.append(self.anchors, self.points[[0, -1], 0]))
+
+    def first_grid(self, seed: int, count: int = _FIRST_KNOTS) -> Floats:
+        distinct = self.arcs.points
+        some = distinct[np.linspace(0, len(distinct) - 1, count).round().astype(int)]
+        return self.grown(self.normalised(np.eye(2)), Measure.empty(np.zeros(2)), self.at(some))
+
+    def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
+        """Take the nodes group by group, most needed first, leaving out those too close to one taken before."""
+        start, end = self.points[[0, -1], 0]
+        fixed, neighbours = self.least_grid(), self.candidates(measure, violators)
+        kept: list[Floats] = []
+        taken = np.array([-np.inf, np.inf])
+        for group in map(halved, (fixed, measure.nodes, violators, neighbours, grid)):
+            group = group[np.argsort(kink_positions(group))]
+            kinks = kink_positions(group)
+            inside = (kinks >= start) & (kinks <= end)
+            kinks, above = kinks[inside], np.searchsorted(taken, kinks[inside])
+            room = np.min(
+                [kinks - taken[above - 1], taken[above] - kinks, np.diff(kinks, prepend=-np.inf)], 0
+            )
+            apart = room >= self.spacing * (end - start) * bool(kept)
+            kept += [group[~inside], group[inside][apart]]
+            taken = np.sort(np.append(taken, kinks[apart]))
+        return halved(np.vstack(kept))
+
+    def pruned(self, grid: Floats, slacks: Floats, width: int, reweighting: bool) -> Floats:
+        """A banded model can afford every node, unless it is solved many times over."""
+        return self.first_grid(0, FEWEST_NODES) if reweighting else halved(grid)

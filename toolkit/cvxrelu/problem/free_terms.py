@@ -1,0 +1,86 @@
+"""The part of a network that goes unpenalised: nothing, a constant, or an affine function."""
+
+from functools import cached_property
+
+import numpy as np
+
+from cvxrelu.numerics import UNIT, Floats, Mask, by_row
+
+
+class FreeTerms:
+    """The free terms at weighted points z_k.
+
+    Attributes
+    ----------
+    skip : bool
+        Whether every affine function is free. A node and its opposite are then interchangeable.
+    columns : (d + 1,) array of bool
+        The columns of `points` that span the free terms. An input is left out if it is constant, or an affine
+        function of the others to within rounding. That happened in the caller's units, `offsets` away from these.
+    basis : (F, d + 1) array
+        Free terms whose values are close to orthonormal under the weights.
+    """
+
+    def __init__(
+        self, points: Floats, weights: Floats, skip: bool, constant: bool, offsets: Floats | float = 0.0
+    ) -> None:
+        self.points, self.weights, self.skip, self._offsets = points, weights, skip, offsets
+        slopes = _independent_inputs(points, offsets) if skip else np.zeros(points.shape[1] - 1, dtype=bool)
+        self.columns: Mask = np.append(slopes, skip or constant)
+        self.basis = orthonormal_basis(points, weights, self.columns)
+
+    def __len__(self) -> int:
+        return len(self.basis)
+
+    @cached_property
+    def with_skip(self) -> "FreeTerms":
+        """All affine functions at the same points."""
+        return FreeTerms(self.points, self.weights, True, True, self._offsets)
+
+    @property
+    def collinear(self) -> list[int]:
+        """The inputs that have no free slope because only rounding tells them from the others."""
+        return np.flatnonzero(~self.columns & (np.ptp(self.points, axis=0) > 0)).tolist() if self.skip else []
+
+    def fit(self, values: Floats) -> Floats:
+        """Return the free term that is closest to `values` in weighted least squares."""
+        affine = np.zeros((len(self.columns), *values.shape[1:]))
+        for _ in range(2 if self else 0):  # the second pass removes what an imperfect basis left
+            moments = self.points.T @ by_row(self.weights, values - self.points @ affine)
+            affine += self.basis.T @ (self.basis @ moments)
+        return affine
+
+    def removed(self, values: Floats) -> Floats:
+        """Return what is left of `values` after that fit."""
+        return values - self.points @ self.fit(values) if self else values
+
+
+def _independent_inputs(points: Floats, offsets: Floats | float) -> Mask:
+    """Leave out each input that, in every row, is an affine function of earlier ones to within rounding."""
+    chosen: Mask = np.ptp(points, axis=0) > 0
+    varying = points[:, chosen] - points[0, chosen]
+    if chosen.sum() < 2 or np.linalg.matrix_rank(varying / np.abs(varying).max(axis=0), 1e-3) == chosen.sum():
+        return chosen[:-1]  # the usual case, settled at once
+    sizes = np.abs(points)
+    sizes[:, :-1] += offsets
+    for column in np.flatnonzero(chosen)[1:]:
+        others = np.append(np.flatnonzero(chosen[:column]), -1)
+        known, rest = points[:, others], points[:, column]
+        scale, coefficients = np.abs(known).max(axis=0), np.zeros(len(others))
+        for _ in range(2):
+            coefficients += np.linalg.lstsq(known / scale, rest)[0] / scale
+            rest = points[:, column] - known @ coefficients
+        noise = sizes[:, column] + sizes[:, others] @ np.abs(coefficients)
+        noise += np.median(noise[sizes[:, column] > 0])  # the fit spreads rounding to rows of size 0 too
+        chosen[column] = len(others) < len(rest) and (np.abs(rest) > 16 * UNIT * noise).any()
+    return chosen[:-1]
+
+
+def orthonormal_basis(points: Floats, weights: Floats, columns: Mask) -> Floats:
+    """Return affine terms in these columns whose values at the points are close to orthonormal."""
+    basis = np.zeros((int(columns.sum()), len(columns)))
+    if len(basis):
+        factor = np.linalg.qr(np.sqrt(weights)[:, None] * points[:, columns], "r")
+        scale = np.linalg.norm(factor, axis=0).clip(min=1e-150)
+        basis[:, columns] = np.linalg.pinv(factor / scale).T / scale
+    return basis

@@ -1,0 +1,73 @@
+"""The solvers' working form of a network."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cvxrelu.core import Network
+from cvxrelu.numerics import Floats, Ints, Mask, by_row, group_sums, sizes_of
+
+
+class Measure(NamedTuple):
+    """Signed `weights` (N,) on `nodes` (N, d + 1) of norm 1, and an `affine` term (d + 1,).
+
+    With m outputs, the weights and the affine term have a last axis of length m.
+    """
+
+    nodes: Floats
+    weights: Floats
+    affine: Floats
+
+    @classmethod
+    def empty(cls, affine: Floats) -> Self:
+        """Return the measure without neurons."""
+        return cls(np.zeros((0, len(affine))), affine[:0], affine)
+
+    @classmethod
+    def of(cls, network: Network) -> Self:
+        """Return the neurons of a network as they stand."""
+        return cls(network.nodes, network.outer, network.affine)
+
+    @property
+    def width(self) -> int:
+        """The number of neurons."""
+        return len(self.weights)
+
+    @property
+    def sizes(self) -> Floats:
+        """|c_n| for each neuron."""
+        return sizes_of(self.weights)
+
+    def take(self, which: Ints | Mask) -> "Measure":
+        """Keep some of the neurons."""
+        return Measure(self.nodes[which], self.weights[which], self.affine)
+
+    def extended(self, nodes: Floats, weights: Floats | None = None) -> "Measure":
+        """Add neurons, by default of weight 0."""
+        weights = np.zeros((len(nodes), *self.weights.shape[1:])) if weights is None else weights
+        return Measure(np.vstack([self.nodes, nodes]), np.concatenate([self.weights, weights]), self.affine)
+
+    def pooled(self) -> "Measure":
+        """Add up the weights on equal nodes."""
+        distinct, which = np.unique(self.nodes + 0.0, axis=0, return_inverse=True)
+        return Measure(distinct, group_sums(which, self.weights, len(distinct)), self.affine)
+
+    def flipped(self, which: Mask) -> "Measure":
+        """Turn some neurons round, and keep the function by relu(t) = relu(-t) + t."""
+        affine = self.affine + self.nodes[which].T @ self.weights[which]
+        return Measure(np.where(which[:, None], -self.nodes, self.nodes), self.weights, affine)
+
+    def network(self) -> Network:
+        """Return the same function as a `Network`."""
+        inner, bias = self.nodes[:, :-1], self.nodes[:, -1]
+        return Network(inner, bias, self.weights, slope=self.affine[:-1], intercept=self.affine[-1])
+
+
+def directions(nodes: Floats) -> Floats:
+    """Return the sign of each node's first nonzero entry, which tells it from its opposite."""
+    return np.asarray(np.sign(nodes[np.arange(len(nodes)), (nodes != 0).argmax(axis=1)]))
+
+
+def halved(nodes: Floats) -> Floats:
+    """Return one of each node and its opposite: that of direction 1."""
+    return np.unique(by_row(directions(nodes), nodes) + 0.0, axis=0)

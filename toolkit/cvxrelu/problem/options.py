@@ -1,0 +1,58 @@
+"""How hard to try. Nothing here changes the problem."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, Self
+
+from cvxrelu.core import Round
+from cvxrelu.errors import InputError
+from cvxrelu.numerics import Clock, checks
+
+
+class Effort(Enum):
+    """Whether a solve is to be proved, or need only find a good network for a later one."""
+
+    PROOF = auto()
+    SEARCH = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The fields are those of `fit`, with a running `clock` for its time limit."""
+
+    tol: float = 1e-6
+    clock: Clock = field(default_factory=Clock)
+    max_rounds: int = 200
+    proof_budget: float = 1e9
+    seed: int = 0
+    solver: str = "CLARABEL"
+    method: str = "auto"
+    effort: Effort = Effort.PROOF
+    callback: Callable[[Round], object] | None = None
+
+    @classmethod
+    def checked(
+        cls,
+        tol: float,
+        time_limit: float | None,
+        max_rounds: int,
+        proof_budget: float,
+        seed: int,
+        **others: Any,
+    ) -> Self:
+        """Validate what a caller passed, and start the clock."""
+        if (callback := others.get("callback")) is not None and not callable(callback):
+            raise InputError(f"callback must be a function of one Round, got {callback!r}")
+        return cls(
+            tol=checks.positive(tol, "tol"),
+            clock=Clock(None if time_limit is None else checks.positive(time_limit, "time_limit")),
+            max_rounds=checks.whole(max_rounds, "max_rounds", least=0),
+            proof_budget=checks.positive(proof_budget, "proof_budget"),
+            seed=checks.whole(seed, "seed", least=0),
+            **others,
+        )
+
+    def record(self) -> dict[str, Any]:
+        """Return the fields that a result's `Settings` keep."""
+        return {name: getattr(self, name) for name in ("tol", "solver", "seed", "proof_budget")}

@@ -1,0 +1,52 @@
+"""The data as the solvers see it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from cvxrelu.core import Data
+from cvxrelu.numerics import Floats, Ints, sorting_order, with_ones
+from cvxrelu.numerics.moments import Moments
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows of positive weight, sorted by their inputs, as `points` z_k = (x_k, 1).
+
+    `rows` tells where each stands in the caller's data.
+    """
+
+    rows: Ints
+    points: Floats
+    targets: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, data: Data) -> Self:
+        """Return the sample of data that is in the problem's units."""
+        kept = np.flatnonzero(data.weights)
+        rows = kept[sorting_order(data.inputs[kept])]
+        return cls(rows, with_ones(data.inputs[rows]), data.targets[rows], data.weights[rows])
+
+    @property
+    def outputs(self) -> int:
+        return int(self.targets[0].size)
+
+    @cached_property
+    def target_size(self) -> float:
+        return self.rms(self.targets)
+
+    @cached_property
+    def moments(self) -> Moments:
+        """For one input, the sums that a least-squares fit needs."""
+        return Moments(np.ascontiguousarray(self.points[:, 0]), self.weights, self.targets)
+
+    def mean(self, values: Floats) -> float:
+        """Return the weighted mean over the rows, summed over the outputs."""
+        return float((self.weights @ values).sum())
+
+    def rms(self, values: Floats) -> float:
+        """Return the weighted root mean square."""
+        return float(np.sqrt(self.mean(values**2)))

@@ -1,0 +1,167 @@
+"""The mathematical problem of a fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu import losses, penalties
+from cvxrelu.core import Data, Network, Result, Scaling, Shape, shapes
+from cvxrelu.losses import Loss
+from cvxrelu.numerics import UNIT, Floats, by_row, checks
+from cvxrelu.numerics.least_squares import LeastSquares
+from cvxrelu.penalties import Penalty
+from cvxrelu.problem.atoms import Atoms, NetworkClass, atoms_for
+from cvxrelu.problem.free_terms import FreeTerms
+from cvxrelu.problem.measure import Measure
+from cvxrelu.problem.sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """Minimise J = sum_k w_k loss(f(x_k), y_k) + alpha sum_n penalty(|c_n|) over the `networks` with a `shape`.
+
+    `data` and `shape` are in the caller's units. All else, and every network that a method takes or returns,
+    is in the problem's units, to which `scaling` leads. `baseline` is the least-squares fit without neurons.
+    """
+
+    data: Data
+    scaling: Scaling
+    networks: NetworkClass
+    sample: Sample
+    atoms: Atoms
+    free: FreeTerms
+    baseline: Measure
+    loss: Loss = field(default_factory=losses.Squared)
+    penalty: Penalty = field(default_factory=penalties.L1)
+    alpha: float = 1.0
+    shape: Shape = field(default_factory=Shape)
+
+    @classmethod
+    def of(cls, data: Data, scaling: Scaling, networks: NetworkClass, *terms: Any) -> Self:
+        """Return the problem whose `terms` are the loss, the penalty, alpha and the shape, as far as given."""
+        sample = Sample.of(scaling.apply(data))
+        atoms = atoms_for(sample.points, sample.weights, sample.outputs, networks)
+        given = data.inputs[data.weights > 0]
+        rounded = (given != given.round()).any(axis=0)  # integers were exact in the caller's units
+        offsets = rounded * np.abs(scaling.input_shift / scaling.input_scale)
+        free = networks.free_terms(sample.points, sample.weights, offsets)
+        return cls(
+            data, scaling, networks, sample, atoms, free, Measure.empty(free.fit(sample.targets)), *terms
+        )
+
+    @classmethod
+    def checked(
+        cls,
+        X: ArrayLike,
+        y: ArrayLike,
+        alpha: object = None,
+        *,
+        penalty: str | Penalty = "l1",
+        gamma: float | None = None,
+        loss: str | Loss = "squared",
+        shape: Shape | str | Sequence[str] | None = None,
+        standardize: bool = False,
+        sample_weight: ArrayLike | None = None,
+        **networks: bool,
+    ) -> Self:
+        """Validate the arguments of `fit` that state the problem, and fill in their defaults."""
+        kind = losses.kind_of(loss)
+        targets = checks.labels(y, f"y, for the {kind.name} loss,") if kind.classifies else y
+        data = Data.checked(X, targets, sample_weight)
+        scaling = Scaling.of(data, checks.flag(standardize, "standardize"), kind.classifies)
+        mean, deviation = (np.linalg.norm(moment) for moment in data.moments(data.targets))
+        unit = 1.0 if standardize or kind.classifies else float(deviation or mean or 1.0)
+        return cls.of(
+            data,
+            scaling,
+            NetworkClass(**networks),
+            loss if isinstance(loss, Loss) else kind.default(unit),
+            penalties.resolve(penalty, gamma, unit),
+            unit ** (kind.degree - 1) / 1000 if alpha is None else checks.moderate(alpha, "alpha"),
+            shapes.resolve(shape),
+        )
+
+    @classmethod
+    def solved_by(cls, result: Result) -> Self:
+        """Return the problem of a result. For an interpolation only its data and its networks mean anything."""
+        settings = result.settings
+        networks = NetworkClass(settings.skip, settings.intercept, settings.penalize_bias)
+        terms = (
+            losses.rebuilt(settings),
+            result.penalty,
+            settings.alpha or 1.0,
+            shapes.resolve(settings.shape),
+        )
+        return cls.of(result.data, result.scaling, networks, *terms)
+
+    def on(self, data: Data) -> Self:
+        """Return the same problem, in the same units, on other rows."""
+        return self.of(data, self.scaling, self.networks, self.loss, self.penalty, self.alpha, self.shape)
+
+    @cached_property
+    def with_skip(self) -> Self:
+        """The same problem with a free affine term."""
+        free, networks = self.free.with_skip, replace(self.networks, skip=True)
+        return replace(
+            self, networks=networks, free=free, baseline=Measure.empty(free.fit(self.sample.targets))
+        )
+
+    @property
+    def plain(self) -> bool:
+        """Whether this is least squares without a shape."""
+        return isinstance(self.loss, losses.Squared) and not self.shape
+
+    @cached_property
+    def spread(self) -> float:
+        """The root mean square of what the free terms leave for the neurons to fit."""
+        return self.sample.rms(self.residual(self.baseline))
+
+    def admit(self, network: Network) -> Measure:
+        """Return a network as a measure of this problem."""
+        return self.atoms.admit(network, self.free)
+
+    def merged(self, measure: Measure) -> Measure:
+        """Return a measure with the same values on the data, no greater cost and no needless neuron."""
+        return self.atoms.merged(measure, self.free)
+
+    def least_squares(self, nodes: Floats, targets: Floats | None = None) -> LeastSquares:
+        """Return the squared loss in the weights of these nodes and the free terms, by default for y."""
+        sample = self.sample if targets is None else replace(self.sample, targets=targets)
+        return self.atoms.least_squares(sample, nodes, self.free)
+
+    def residual(self, measure: Measure) -> Floats:
+        """Return y - f(X)."""
+        return self.sample.targets - measure.network()(self.sample.points[:, :-1])
+
+    def dual_of(self, residual: Floats) -> Floats:
+        """Return q = w * residual, made orthogonal to the free terms as far as floats allow."""
+        return by_row(self.sample.weights, self.free.removed(residual))
+
+    def with_best_free_term(self, measure: Measure) -> Measure:
+        """Return the same neurons with the free term that suits them best in least squares."""
+        return measure._replace(affine=measure.affine + self.free.fit(self.residual(measure)))
+
+    def misfit(self, network: Network) -> float:
+        """Return the loss term of J."""
+        return self.sample.mean(self.loss.value(network(self.sample.points[:, :-1]), self.sample.targets))
+
+    def cost(self, measure: Measure) -> float:
+        """Return the penalty term of J."""
+        return self.alpha * float(self.penalty.value(measure.sizes).sum())
+
+    def prices(self, measure: Measure) -> Floats:
+        """Return alpha phi'(|c_n|), the marginal cost of each neuron."""
+        return self.alpha * self.penalty.derivative(measure.sizes)
+
+    def objective(self, measure: Measure) -> float:
+        """Return J."""
+        return self.misfit(measure.network()) + self.cost(measure)
+
+    def noise(self, measure: Measure, objective: float) -> float:
+        """Estimate the change in a least-squares J that rounding alone can cause. No bound rests on this."""
+        size = self.sample.target_size + measure.sizes.sum()
+        return float(UNIT * (8 * objective + size * np.sqrt(2 * max(objective - self.cost(measure), 0))))

@@ -1,0 +1,160 @@
+"""Every network on a finite grid of nodes, as CVXPY variables."""
+
+from abc import ABC, abstractmethod
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from cvxrelu.core import kink_positions
+from cvxrelu.numerics import UNIT, Floats, Ints, by_row
+from cvxrelu.penalties import Penalty
+from cvxrelu.problem import Atoms, FreeTerms, Measure
+from cvxrelu.problem.measure import directions, halved
+
+
+def matches(nodes: Floats, among: Floats) -> Ints:
+    """Return the row of `among` that equals each node, or -1."""
+    rows = {node.tobytes(): row for row, node in enumerate(among + 0.0)}
+    return np.array([rows.get(node.tobytes(), -1) for node in nodes + 0.0], dtype=np.intp)
+
+
+class Span(ABC):
+    """The networks on some nodes, plus the free terms.
+
+    Since relu(-t) = relu(t) - t, a node and its opposite share one column of activations.
+
+    Attributes
+    ----------
+    nodes : (N, d + 1) array
+    weights, sizes : (N,) expressions
+        c, and an upper bound on |c|.
+    affine : (d + 1,) expression
+    constraints : list
+        They define the expressions, and belong in every model that uses them.
+    """
+
+    def __init__(self, atoms: Atoms, free: FreeTerms, origin: Floats, nodes: Floats) -> None:
+        self.atoms = atoms
+        self.skip = free.skip
+        self.origin = origin
+        self.nodes = np.unique(nodes + 0.0, axis=0)
+        self._half, signs, count = halved(nodes), directions(self.nodes), len(self.nodes)
+        self.height = self._typical_activation() or 1.0
+        parts = cp.Variable((count, 2), name="positive and negative weights")
+        self._cone = parts >= 0
+        self.weights = (parts[:, 0] - parts[:, 1]) / self.height
+        self.sizes = cp.sum(parts, axis=1) / self.height
+        self._free = cp.Variable(max(len(free), 1), name="free terms")
+        self._basis = free.basis if free else np.zeros((1, nodes.shape[1]))
+        self.affine = origin + self._basis.T @ self._free
+        columns = matches(by_row(signs, self.nodes), self._half)
+        self._kink_weights = sparse.csr_array((np.ones(count), (columns, np.arange(count)))) @ self.weights
+        self._line = self._basis.T @ self._free + by_row(signs < 0, self.nodes).T @ self.weights
+        self.constraints: list[cp.Constraint] = [self._cone, *[self._free == 0] * (not free)]
+
+    @abstractmethod
+    def _typical_activation(self) -> float:
+        """The variables are weights times this, so that they have the size of the network's values."""
+
+    @abstractmethod
+    def departure(self, points: Floats) -> cp.Expression:
+        """Return the network's values at the points (x, 1), less those of the affine term `origin`."""
+
+    def at(self, points: Floats) -> cp.Expression:
+        """Return the network's values at the points (x, 1)."""
+        return self.departure(points) + points @ self.origin
+
+    def tangent(
+        self,
+        penalty: Penalty,
+        about: Measure,
+        priced: Measure | None = None,
+        sizes: cp.Expression | None = None,
+    ) -> cp.Expression:
+        """Return the weighted l1 norm that lies above a concave penalty, and touches it at a network.
+
+        The nodes of `priced` get the slopes of its weights instead, which proves nothing.
+        """
+        priced = priced or about
+        # With a free affine term, the grid holds a node for its opposite too.
+        own, given = (by_row(directions(n), n) if self.skip else n for n in (self.nodes, priced.nodes))
+        slopes = penalty.derivative(np.append(priced.sizes, 0))[matches(own, given)]
+        offset = penalty.value(about.sizes) - penalty.derivative(about.sizes) * about.sizes
+        return slopes @ (self.sizes if sizes is None else sizes) + offset.sum()
+
+    def measure(self) -> Measure:
+        """Return the network that the variables hold, with every node."""
+        return Measure(self.nodes, np.array(self.weights.value), np.array(self.affine.value))
+
+    def slacks(self) -> Floats:
+        """Return by how much each node's price exceeds |p|, after a solve."""
+        return np.asarray(self._cone.dual_value.min(axis=1) * self.height)
+
+
+class DenseSpan(Span):
+    """A span with a matrix of activations."""
+
+    def __init__(self, atoms: Atoms, free: FreeTerms, origin: Floats, nodes: Floats) -> None:
+        super().__init__(atoms, free, origin, nodes)
+        half = self._half
+        self._scale = np.abs(atoms.points).max(axis=0).clip(min=1e-100)
+        self._columns, self._affine = cp.Variable(len(half)), cp.Variable(half.shape[1])
+        self.constraints += [
+            self._columns == self._kink_weights * self.height,
+            self._affine == cp.multiply(self._scale, self._line),
+        ]
+
+    def _typical_activation(self) -> float:
+        return float(np.median(np.abs(self.atoms.points @ self._half.T)))
+
+    def departure(self, points: Floats) -> cp.Expression:
+        activations = sparse.csr_array(self.atoms.columns(self._half, points) / self.height)
+        return activations @ self._columns + points / self._scale @ self._affine
+
+
+class BandedSpan(Span):
+    """A span of one input, on the range of the points. Its size grows with the grid alone.
+
+    Attributes
+    ----------
+    knots : (M + 1,) array
+        The ends of the range and the kinks between them.
+    heights : (M + 1,) variable
+        The `departure` at each knot.
+    rises : (M,) variable
+        Its slope between them, times the `length` of the range.
+    """
+
+    def __init__(self, atoms: Atoms, free: FreeTerms, origin: Floats, nodes: Floats) -> None:
+        start, end = atoms.points[[0, -1], 0]
+        self.length = end - start
+        super().__init__(atoms, free, origin, nodes)
+        half, kinks = self._half, kink_positions(self._half)
+        blur = 16 * UNIT * max(abs(start), abs(end))  # kinks this close are one
+        inner = np.sort(kinks[(kinks > start + blur) & (kinks < end - blur)])
+        self.knots: Floats = np.concatenate([[start], inner[np.diff(inner, prepend=start) > blur], [end]])
+        count = len(self.knots) - 1
+        self.heights, self.rises = cp.Variable(count + 1), cp.Variable(count)
+
+        segments = (np.searchsorted(self.knots, kinks, side="right") - 1).clip(0, count - 1)
+        slopes = np.where(kinks < end - blur, half[:, 0] * self.length, 0)
+        jumps = sparse.csr_array((slopes, (segments, np.arange(len(half)))), (count, len(half)))
+        steps = sparse.eye_array(count, format="csr") - sparse.eye_array(count, k=-1, format="csr")
+        first = np.array([start, 1])
+        self.constraints += [
+            self.heights[0] == atoms.columns(half, first) @ self._kink_weights + first @ self._line,
+            cp.diff(self.heights) == cp.multiply(np.diff(self.knots) / self.length, self.rises),
+            steps @ self.rises
+            == jumps @ self._kink_weights + np.eye(1, count)[0] * self.length * self._line[0],
+        ]
+
+    def _typical_activation(self) -> float:
+        return float(np.median(self._half[:, 0]) * self.length)
+
+    def departure(self, points: Floats) -> cp.Expression:
+        x, knots = points[:, 0], self.knots
+        left = (np.searchsorted(knots, x, side="right") - 1).clip(0, len(knots) - 2)
+        share = (x - knots[left]) / np.diff(knots)[left]
+        entries = np.append(1 - share, share), (np.tile(np.arange(len(x)), 2), np.append(left, left + 1))
+        return sparse.csr_array(entries, (len(x), len(knots))) @ self.heights

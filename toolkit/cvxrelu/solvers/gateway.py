@@ -1,0 +1,185 @@
+"""The one place that hands a CVXPY problem to a solver."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from cvxrelu.bounds.cone_program import ConeProgram
+from cvxrelu.errors import InputError
+from cvxrelu.numerics import checks
+
+_ACCURACY: dict[str, dict[str, Any]] = {
+    "CLARABEL": {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "accept_unknown": True},
+    "HIGHS": {"dual_feasibility_tolerance": 1e-10},
+    "OSQP": {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iter": 20_000},
+    "SCS": {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iters": 20_000},
+}
+# Where no polish follows, Clarabel runs until it makes no more progress.
+_TIGHTEST = {
+    "tol_gap_abs": 1e-13,
+    "tol_gap_rel": 1e-13,
+    "tol_feas": 1e-13,
+    "tol_infeas_rel": 1e-11,
+    "max_iter": 100,
+}
+_TIME_OPTION = {
+    "CLARABEL": "time_limit",
+    "HIGHS": "time_limit",
+    "OSQP": "time_limit",
+    "SCS": "time_limit_secs",
+}
+
+
+def is_installed(solver: str) -> bool:
+    """Return whether CVXPY has a solver of this name."""
+    return solver in cp.installed_solvers()
+
+
+def takes_cones(solver: str) -> bool:
+    """Return whether the solver of this name is known to take second-order cones."""
+    return solver in ("CLARABEL", "COPT", "CPLEX", "ECOS", "GUROBI", "MOSEK", "QOCO", "SCS", "XPRESS")
+
+
+def installed(solver: object, others: tuple[str, ...] = ()) -> str:
+    """Return the name of an installed solver, in CVXPY's spelling. An error lists `others` too."""
+    name = solver.upper() if isinstance(solver, str) else solver
+    return (
+        "CLARABEL"
+        if name == "CLARABEL"
+        else checks.one_of(name, "solver", [*cp.installed_solvers(), *others])
+    )
+
+
+class Answer(NamedTuple):
+    """What a solver made of a problem.
+
+    Attributes
+    ----------
+    solved : bool
+        Whether the variables received values.
+    bound : float
+        Clarabel's dual objective less its residuals: a lower bound, as accurate as the solver. It is
+        inf if its ray shows the problem infeasible, and otherwise -inf where it says nothing.
+    unbounded : bool
+        Whether the solver found a ray of descent.
+    scale : float
+        That by which the objective was divided.
+    floor : float
+        An objective that the solver cannot tell from 0: that of some 1e-11 units in every variable.
+    """
+
+    solved: bool
+    bound: float = -math.inf
+    unbounded: bool = False
+    scale: float = 1.0
+    floor: float = 0.0
+
+
+def solve(problem: cp.Problem, solver: str, seconds: float = math.inf) -> bool:
+    """Solve a model that is already well scaled, and return whether the variables received values.
+
+    The solver's opinion of those values is discarded, warnings included: the caller rescores them.
+    """
+    with _compiled(problem, solver, seconds) as (data, call, unpack):
+        return unpack(call(data))
+
+
+def answer(problem: cp.Problem, solver: str, seconds: float = math.inf, size: float | None = None) -> Answer:
+    """Solve a minimisation in any units, whose objective is expected to be of about `size`.
+
+    A solver's tolerances are absolute. Cones do not mind a change of scale, so Clarabel is given
+    constants and an objective near 1.
+    """
+    size = size if size is not None and size < math.inf else None
+    if solver != "CLARABEL":
+        if solve(problem, solver, seconds):
+            return Answer(True, scale=size or abs(problem.value) or 1.0)
+        # Only its rays can be checked.
+        return answer(problem, "CLARABEL", seconds, size)._replace(solved=False)
+    with _compiled(problem, solver, seconds) as (data, call, unpack):
+        program = ConeProgram.of(data)
+        natural, negligible = program.objective_size(program.unit), size is not None and size <= program.floor
+        scale = (natural if size is None or negligible else max(size, 1e-7 * natural)) or 1.0
+        program, raw = _best_of_two(program, scale, lambda scaled, options: call(data | scaled, options))
+        x, z = np.array(raw.x) * program.unit, np.array(raw.z) * scale / program.row_scales
+        status, value = str(raw.status), raw.obj_val * scale
+        solved = unpack(SimpleNamespace(x=x, z=z, obj_val=value, status=status, solve_time=0, iterations=0))
+        solved = solved and np.abs(np.append(raw.x, raw.z)).max() < 1e30
+        if solved and status in ("Solved", "AlmostSolved"):
+            offset, unbounded = problem.solution.opt_val - value, False
+            bound = offset + min(program.lower_bound(x, z), value) - 1e-11 * scale - 1e-14 * abs(offset)
+        else:
+            bound = math.inf if program.rules_out(z) else -math.inf
+            unbounded = "DualInf" in status and program.falls_along(x, np.array(raw.s) * program.row_scales)
+    floor = program.floor + 1e-10 * scale * (negligible or not natural)
+    return Answer(bool(solved), float(bound), unbounded, scale, floor)
+
+
+def _best_of_two(program: ConeProgram, scale: float, call: Callable[..., Any]) -> tuple[ConeProgram, Any]:
+    """Solve with little regularisation. If that goes badly, try the usual amount, in units that x itself suggests."""
+    raw = call(program.scaled(scale), _TIGHTEST | {"static_regularization_constant": 1e-10})
+    if _error(raw) <= 1e-10 or "Infeasible" in str(raw.status) or "MaxTime" in str(raw.status):
+        return program, raw
+    length = float(np.abs(raw.x).max()) / 10
+    other = replace(program, given_unit=program.unit * length) if 3 < length < 1e15 else program
+    again = call(other.scaled(scale), _TIGHTEST)
+    return (
+        (other, again) if "Infeasible" in str(again.status) or _error(again) < _error(raw) else (program, raw)
+    )
+
+
+def _error(raw: Any) -> float:
+    """Return the worst of Clarabel's residuals and its gap."""
+    errors = np.array(
+        [raw.r_prim, raw.r_dual, abs(raw.obj_val - raw.obj_val_dual) / max(abs(raw.obj_val), 1)]
+    )
+    return float(np.nan_to_num(errors, nan=np.inf).max())
+
+
+def unit_of(problem: cp.Problem) -> float:
+    """Return the size of a problem's constants."""
+    with _compiled(problem, "CLARABEL", math.inf) as (data, _, _):
+        return ConeProgram.of(data).unit
+
+
+@contextmanager
+def _compiled(
+    problem: cp.Problem, solver: str, seconds: float
+) -> Iterator[tuple[dict[str, Any], Callable[..., Any], Callable[[Any], bool]]]:
+    """Yield the solver's data, a function that solves such data, and one that fills in the variables."""
+    options = dict(_ACCURACY.get(solver, {}))
+    if solver in _TIME_OPTION and seconds < math.inf:
+        options[_TIME_OPTION[solver]] = max(seconds, 1e-3)
+
+    def call(data: dict[str, Any], overrides: dict[str, float] | None = None) -> Any:
+        try:
+            return chain.solve_via_data(problem, data, solver_opts=options | (overrides or {}))
+        except cp.SolverError:
+            return None
+
+    def unpack(raw: Any) -> bool:
+        try:
+            if raw is not None:
+                problem.unpack_results(raw, chain, inverse)
+        except (cp.SolverError, ValueError):  # the second for a status that CVXPY does not know
+            return False
+        values = [variable.value for variable in problem.variables()]
+        return raw is not None and all(value is not None and np.isfinite(value.sum()) for value in values)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            # The backend that CVXPY 1.10 would choose takes time and memory quadratic in the number of cones.
+            data, chain, inverse = problem.get_problem_data(
+                solver, ignore_dpp=True, canon_backend="SCIPY", solver_opts=options
+            )
+        except cp.SolverError as error:
+            raise InputError(f"solver {solver} cannot take this model; use CLARABEL") from error
+        yield data, call, unpack

@@ -1,1 +1,0 @@
-"""The geometry of several inputs or outputs, whose models are dense."""

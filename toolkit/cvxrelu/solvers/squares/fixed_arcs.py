@@ -1,0 +1,151 @@
+"""J as it is while every node stays on its arc, and Newton steps for it.
+
+In the vectors v_n = |c_n| node_n the loss is then exactly quadratic, and the penalty phi(|v_n|) is smooth.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import minimum_filter1d
+
+from cvxrelu.numerics import Floats, Ints, Mask, row_dots
+from cvxrelu.numerics.banded import BandedLeastSquares, Segments
+from cvxrelu.oracles.arcs import Arcs
+from cvxrelu.problem import Measure, Spec
+
+_MAX_STOPS = 30  # times that one step is solved again after neurons were stopped
+_PATIENCE = 5  # such times, after which a quick step holds all nodes and settles for the best weights
+_INWARD = np.array([[[1.0, -1.0]], [[-1.0, 1.0]]])  # turns the two ends of an arc into its normals
+
+
+class NewtonStep(NamedTuple):
+    """A change of each |c_n| node_n and of the affine term."""
+
+    vectors: Floats
+    affine: Floats
+
+
+class FixedArcs:
+    """A measure whose neurons keep the given `sides` of the data, however they move.
+
+    `arcs` are those that the sides stand for, and only the `moving` nodes may turn. `origins` number
+    the neurons as they were before any vanished.
+    """
+
+    def __init__(
+        self,
+        spec: Spec,
+        circle: Arcs,
+        segments: Segments,
+        measure: Measure,
+        arcs: Ints,
+        sides: Ints,
+        moving: Mask,
+        origins: Ints | None = None,
+    ) -> None:
+        self.spec, self.circle, self.segments, self.measure = spec, circle, segments, measure
+        self.arcs, self.sides, self.moving = arcs, sides, moving
+        self.origins = np.arange(measure.width) if origins is None else origins
+        self.sizes, self.signs = np.abs(measure.weights), np.sign(measure.weights)
+        self.misfit = segments.misfit(sides, measure.weights[:, None] * measure.nodes, measure.affine)
+        self.objective = segments.floor + float(self.misfit @ self.misfit) / 2 + spec.cost(measure)
+
+    @cached_property
+    def gradients(self) -> Floats:
+        """The gradient of p for each side."""
+        return self.segments.gradients(self.misfit)
+
+    def newton_step(self, damping: float) -> NewtonStep | None:
+        """Solve for all weights and the moving nodes. Turning one by an angle t costs damping |c| t^2 / 2 more."""
+        spec, circle, nodes, sizes = self.spec, self.circle, self.measure.nodes, self.sizes
+        moving, free, signs = self.moving, spec.free.basis, self.signs[:, None]
+        prices, tangents = spec.alpha * spec.penalty.derivative(sizes), circle.tangents(nodes[moving])
+        lines = np.concatenate([signs * nodes, signs[moving] * tangents, free])
+        if not len(lines):
+            return None
+        count, last = len(sizes), len(lines) - len(free)
+        columns = np.concatenate([self.sides, self.sides[moving], np.zeros(len(free), dtype=int)])
+        loss = BandedLeastSquares(self.segments, columns, lines)
+        rhs = row_dots(self.gradients[columns], lines)
+        rhs[:count] -= prices
+        diagonal = np.zeros(len(lines))
+        diagonal[count:last] = ((prices * circle.penalize_bias + damping) / sizes)[moving]
+        curvature = 0.0 if spec.penalty.linear else spec.alpha * spec.penalty.second_derivative(sizes)
+        # Away from a minimum the concave part makes the Hessian indefinite. Without it, the step is
+        # that of the reweighted problem, which still descends.
+        for share in (0.0,) if spec.penalty.linear else (1.0, 0.5, 0.0):
+            diagonal[:count] = share * curvature
+            solution = loss.newton_step(diagonal, rhs)
+            if solution is not None:
+                vectors = solution[:count, None] * nodes
+                vectors[moving] += solution[count:last, None] * tangents
+                return NewtonStep(vectors, solution[last:] @ free)
+        return None
+
+    def room(self, step: NewtonStep, bounded: bool = True) -> Floats:
+        """Return how much of the step takes each neuron to size 0, and if `bounded` to each end of its arc."""
+        nodes = self.measure.nodes
+        normals = (nodes * self.spec.atoms.metric)[None]
+        if bounded:
+            ends = self.circle.corners.take(np.add(self.arcs, [[0], [1]]), axis=0, mode="wrap")
+            normals = np.concatenate([normals, ends[:, :, ::-1] * _INWARD])
+        distance = np.maximum(np.einsum("snj,nj->sn", normals, nodes) * self.sizes, 0)
+        first, second = (normals * step.vectors).transpose(2, 0, 1)
+        speed = -(first + second)
+        approaching = speed > 2e-15 * np.abs(first)
+        room: Floats = np.divide(distance, speed, out=np.full(speed.shape, np.inf), where=approaching)
+        return room
+
+    def moved(self, step: NewtonStep, length: float = 1.0) -> "FixedArcs":
+        """Go `length` along a step on which no neuron vanishes."""
+        return self._with(
+            self.sizes[:, None] * self.measure.nodes + length * step.vectors,
+            length * step.affine,
+            self.moving,
+        )
+
+    def followed(
+        self, step: NewtonStep, damping: float, bounded: bool, all_at_once: bool = True
+    ) -> "FixedArcs":
+        """Stop the neurons that would vanish or if `bounded` leave their arcs, and solve again for the rest.
+
+        Stopping them all at once is quick. Stopping only the first is sure to descend.
+        """
+        state, corners, norms = self, self.circle.corners, self.spec.atoms.norms
+        for stop in range(_MAX_STOPS):
+            room = state.room(step, bounded)
+            first = room.min(axis=0)
+            length = first.min(initial=1.0)
+            if length == 1:
+                return state.moved(step)
+            stopped = (first < 1) & (first <= minimum_filter1d(first, 5)) if all_at_once else first <= length
+            vectors = state.sizes[:, None] * state.measure.nodes + length * step.vectors
+            limit = np.where(all_at_once & (room[0] < 1), 0, room.argmin(axis=0))[stopped]
+            ends = corners.take(state.arcs[stopped] + limit - 1, axis=0, mode="wrap")
+            vectors[stopped] = (norms(vectors[stopped]) * (limit > 0))[:, None] * ends
+            patient = stop < _PATIENCE or not (bounded and all_at_once)
+            state = state._with(vectors, length * step.affine, state.moving & ~stopped & patient)
+            again = state.newton_step(damping)
+            if again is None:
+                break
+            step = again
+        return state
+
+    def _with(self, vectors: Floats, affine: Floats, moving: Mask) -> "FixedArcs":
+        spec = self.spec
+        sizes = spec.atoms.norms(vectors)
+        alive = row_dots(vectors, self.measure.nodes * spec.atoms.metric) > 1e-12 * self.sizes
+        kept = slice(None) if alive.all() else alive
+        nodes, weights = vectors[kept] / sizes[kept, None], (self.signs * sizes)[kept]
+        measure = Measure(nodes, weights, self.measure.affine + affine)
+        return FixedArcs(
+            self.spec,
+            self.circle,
+            self.segments,
+            measure,
+            self.arcs[kept],
+            self.sides[kept],
+            moving[kept],
+            self.origins[kept],
+        )

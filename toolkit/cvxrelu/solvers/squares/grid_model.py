@@ -1,0 +1,74 @@
+"""The weighted l1 problem on a finite grid of nodes, as a CVXPY model."""
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from cvxrelu.numerics import Floats
+from cvxrelu.problem import Measure, Options, Spec
+from cvxrelu.solvers import gateway
+
+
+class GridLoss:
+    """The squared loss of some `nodes` and the free terms, as a CVXPY model. The free terms count from `measure`'s.
+
+    Solvers' tolerances are absolute. So weights are measured in a `unit` that follows the data, and
+    the loss in alpha times that unit: the model is then the same in any units of y.
+    """
+
+    def __init__(self, spec: Spec, nodes: Floats, measure: Measure) -> None:
+        sample, self.basis, self.affine = spec.sample, spec.free.basis, measure.affine
+        rest = sample.targets - sample.points @ measure.affine if measure.affine.any() else None
+        squares = spec.least_squares(nodes, rest).reduced()
+        self.chain, self.links = squares.lifted()
+        norms = np.sqrt(squares.column_squares()[: len(nodes)])
+        self.unit = spec.spread / (float(np.median(norms[norms > 0])) if norms.any() else 1.0) or 1.0
+        self.state = cp.Variable((len(squares.scale), sample.outputs))
+        self.free = cp.Variable((len(spec.free), sample.outputs))
+        root = np.sqrt(spec.alpha * self.unit)
+        scale = squares.scale[:, None] * (self.unit / root)
+        target = squares.target.reshape(self.state.shape) / root
+        self.loss = cp.sum_squares(cp.multiply(scale, self.state) - target) / 2
+
+    def link(self, parts: cp.Variable, columns: sparse.sparray) -> cp.Constraint:
+        """Return the constraint that the nodes' weights are columns @ parts."""
+        links = self.links.tocsc()
+        neurons = (links[:, : columns.shape[0]] @ columns) @ parts
+        return self.chain.tocsc() @ self.state == (
+            neurons + links[:, columns.shape[0] :] @ self.free if self.free.size else neurons
+        )
+
+    def solved_affine(self) -> Floats:
+        """Return the affine term of the solution."""
+        if not self.free.size:
+            return self.affine
+        change: Floats = (self.basis.T @ self.free.value).reshape(self.affine.shape)
+        return self.affine + self.unit * change
+
+
+def solve_on_grid(spec: Spec, measure: Measure, nodes: Floats, options: Options) -> Measure | None:
+    """Take one reweighted-l1 step; for the l1 penalty, that solves the problem on the grid.
+
+    The concave phi lies below its tangents, so the l1 problem with cost alpha phi'(|c_n|) on the
+    present neurons and alpha on all other nodes lies above J and touches it at `measure`.
+    Returns None if the solver gave no point.
+    """
+    sample, grid = spec.sample, measure.extended(nodes).pooled()
+    fit, prices = GridLoss(spec, grid.nodes, measure), spec.prices(grid) / spec.alpha
+    columns = sparse.eye_array(grid.width, format="csc")
+    if sample.outputs == 1:  # a positive and a negative part keep the model a plain QP
+        parts, columns = cp.Variable((2 * grid.width, 1)), sparse.hstack([columns, -columns], format="csc")
+        cost, cone = np.tile(prices, 2) @ parts, parts >= 0
+    else:
+        parts, sizes = cp.Variable((grid.width, sample.outputs)), cp.Variable(grid.width)
+        cost, cone = prices @ sizes, cp.norm(parts, axis=1) <= sizes
+    model = cp.Problem(cp.Minimize(fit.loss + cost), [cone, fit.link(parts, columns)])
+    if not gateway.solve(model, options.solver, options.clock.remaining):
+        return None
+
+    # An interior point has no zeros. But of a weight and its slack in |p| <= cost, one is 0 at the
+    # optimum: the larger tells which.
+    slack = 0.01 * cone.dual_value.reshape(2, -1).min(axis=0) if sample.outputs == 1 else 1e-7
+    weights = fit.unit * (columns @ parts.value).reshape(grid.weights.shape)
+    solved = Measure(grid.nodes, weights, fit.solved_affine())
+    return solved.take(solved.sizes > fit.unit * np.maximum(slack, 1e-13))

@@ -1,0 +1,111 @@
+"""Train nodes and weights together by Levenberg-Marquardt steps.
+
+With several inputs the places where J is not smooth are too many to track one by one. So the ReLU's corner is
+rounded off over a width that shrinks from stage to stage, and the caller rescores the outcome with
+the true ReLU. The variables are v_n = |c_n| node_n; each weight's sign or direction stays fixed.
+"""
+
+import numpy as np
+from scipy import linalg
+
+from cvxrelu.numerics import Clock, Floats, by_row
+from cvxrelu.problem import Measure, Spec
+
+_WIDTHS = (3e-3, 3e-4, 3e-5, 3e-6)  # of the rounded corner, relative to the size of the data
+_MAX_STEPS = 15  # in each stage
+_MOST_WORK = 4e9  # multiplications in one step
+
+
+def step_work(spec: Spec, width: int) -> float:
+    """Estimate the multiplications in one step."""
+    rows, size = spec.sample.points.shape
+    return float((rows + width * size) * (width * size) ** 2)
+
+
+def train(spec: Spec, measure: Measure, clock: Clock, precision: float) -> Measure:
+    """Return a network whose J is lower as a rule, though not surely."""
+    if not measure.width or step_work(spec, measure.width) > _MOST_WORK:
+        return measure
+    sample = spec.sample
+    root = np.sqrt(sample.weights)[:, None]
+    free = np.linalg.qr(root * (sample.points @ spec.free.basis.T))[0]
+    weights = measure.weights.reshape(measure.width, -1)
+    vectors, directions = measure.sizes[:, None] * measure.nodes, weights / measure.sizes[:, None]
+    damping = 1e-7
+    for width in _WIDTHS:
+        point = _Smoothed(spec, free, width * spec.atoms.reach, vectors, directions)
+        for _ in range(_MAX_STEPS):
+            if not len(point.vectors) or clock.expired:
+                break
+            before = point.objective
+            point, damping = point.improved(damping)
+            if before - point.objective <= max(precision, 1e-7) * before:
+                break
+        vectors, directions, damping = point.vectors, point.directions, min(damping, 1e-4)
+    shaped = directions.reshape(len(directions), *sample.targets.shape[1:])
+    return spec.with_best_free_term(spec.atoms.measure(vectors, shaped, measure.affine))
+
+
+class _Smoothed:
+    """A network under the rounded ReLU, with the free terms projected out."""
+
+    def __init__(self, spec: Spec, free: Floats, width: float, vectors: Floats, directions: Floats) -> None:
+        self.spec, self.free, self.width = spec, free, width
+        self.vectors, self.directions = vectors, directions
+        sample = spec.sample
+        self.root = np.sqrt(sample.weights)
+        self.sizes = spec.atoms.norms(vectors)
+        self.nodes = vectors / self.sizes[:, None]
+        self.t = sample.points @ self.nodes.T
+        self.gates = np.clip(self.t / (2 * width) + 0.5, 0, 1)  # the derivative of the rounded ReLU
+        self.activations = np.maximum(self.t, width * self.gates**2)
+        misfit = sample.targets.reshape(len(self.t), -1) - self.activations @ by_row(self.sizes, directions)
+        self.residual = by_row(self.root, misfit)
+        self.residual -= free @ (free.T @ self.residual)
+        self.objective = float(
+            (self.residual**2).sum() / 2 + spec.alpha * spec.penalty.value(self.sizes).sum()
+        )
+
+    def improved(self, damping: float) -> tuple["_Smoothed", float]:
+        """Take one step, raising the damping until it descends. Return the damping for the next."""
+        hessian, rhs = self._model()
+        for _ in range(8):
+            damped = hessian + damping * self.spec.atoms.reach**2 * np.eye(len(rhs))
+            _, step, failure = linalg.lapack.dposv(damped.T, rhs, overwrite_a=True)
+            if not failure:
+                vectors = self.vectors + step.reshape(self.vectors.shape)
+                kept = np.einsum("nj,nj->n", vectors, self.nodes * self.spec.atoms.metric) > 1e-6 * self.sizes
+                trial = _Smoothed(self.spec, self.free, self.width, vectors[kept], self.directions[kept])
+                if (gain := self.objective - trial.objective) > 0:
+                    return trial, max(damping / 5, 1e-13) if gain > rhs @ step / 4 else damping
+            damping *= 6
+        return self, damping
+
+    def _model(self) -> tuple[Floats, Floats]:
+        """Return the Gauss-Newton matrix, with each neuron's own curvature added, and minus the gradient."""
+        spec, points, (count, size) = self.spec, self.spec.sample.points, self.vectors.shape
+        radial = self.nodes * spec.atoms.metric
+        rounding = by_row(self.root, self.activations - self.t * self.gates)
+        jacobian = self.gates[:, :, None] * by_row(self.root, points)[:, None, :]
+        rows, neurons = np.nonzero((self.gates > 0) & (self.gates < 1))
+        jacobian[rows, neurons] += rounding[rows, neurons, None] * radial[neurons]
+        flat = jacobian.reshape(len(points), -1)
+        overlap, directions = self.free.T @ flat, self.directions.repeat(size, axis=0)
+        hessian = (flat.T @ flat - overlap.T @ overlap) * (directions @ directions.T)
+        prices = spec.alpha * spec.penalty.derivative(self.sizes)
+        rhs = np.einsum("ij,ij->i", flat.T @ self.residual, directions) - by_row(prices, radial).ravel()
+
+        along = radial[:, :, None] * radial[:, None, :]
+        blocks = by_row(prices, np.diag(spec.atoms.metric) - along)
+        corner_curvature = (
+            -self.root[rows]
+            * np.einsum("ij,ij->i", self.residual[rows], self.directions[neurons])
+            / (2 * self.width)
+        )
+        np.add.at(blocks, neurons, by_row(corner_curvature, points[rows, :, None] * points[rows, None, :]))
+        eigenvalues, axes = np.linalg.eigh(by_row(1 / self.sizes, blocks))
+        blocks = (axes * np.maximum(eigenvalues, 0)[:, None, :]) @ axes.transpose(0, 2, 1)
+        own = np.arange(count)
+        curvature = spec.alpha * spec.penalty.second_derivative(self.sizes)
+        hessian.reshape(count, size, count, size)[own, :, own, :] += blocks + by_row(curvature, along)
+        return hessian, rhs

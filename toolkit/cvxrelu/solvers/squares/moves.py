@@ -1,0 +1,94 @@
+"""Local search for the concave problem: jumps from one local minimum toward another.
+
+Each move only proposes networks, the most promising first. The search polishes them and keeps one
+only if J falls, so nothing here can make a result worse or a bound false.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from cvxrelu.numerics import Floats
+from cvxrelu.oracles import Oracle
+from cvxrelu.problem import Effort, Measure
+from cvxrelu.solvers import facings
+from cvxrelu.solvers.squares.polishers import Polisher, polisher_for
+
+# The share of the affordable proposals to use, how many of one move are polished in a row, and the least gain.
+_EFFORTS = {Effort.PROOF: (1.0, 6, 1e-6), Effort.SEARCH: (0.25, 2, 1e-3)}
+
+
+class Moves:
+    """The moves for one problem."""
+
+    def __init__(self, polisher: Polisher, oracle: Oracle) -> None:
+        self.spec, self.polisher, self.oracle = polisher.spec, polisher, oracle
+
+    def search(self, measure: Measure, effort: Effort) -> Measure:
+        """Return a network with no greater J, once no move improves it or the proposals are used up."""
+        moves = self.refacings, self.merges, self.drops, self.insertions, self.flips
+        share, tries, least_gain = _EFFORTS[effort]
+        objective, left = self.spec.objective(measure), int(share * self.polisher.proposals(measure.width))
+        tries, turn, failures = min(tries, 1 + left // (2 * len(moves))), 0, 0
+        while failures < len(moves) and left > 0 and not self.polisher.clock.expired:
+            for proposal in islice(moves[turn % len(moves)](measure), tries):
+                polished, left = self.polisher.polish(proposal, least_gain / 10, objective), left - 1
+                if (value := self.spec.objective(polished)) < objective * (1 - least_gain):
+                    measure, objective, failures = polished, value, 0
+                    break
+            else:
+                turn, failures = turn + 1, failures + 1
+        return measure
+
+    def drops(self, measure: Measure, saving: Floats | None = None) -> Iterator[Measure]:
+        """Remove one neuron, in the order of the loss it would cost over the penalty it would save."""
+        if not measure.width:
+            return
+        spec, sizes, gram = self.spec, measure.sizes, self.spec.least_squares(measure.nodes).gram
+        inverse = np.linalg.pinv(gram + 1e-13 * np.diag(np.diag(gram)), rcond=0, hermitian=True)
+        own = np.abs(np.diag(inverse)[: measure.width])
+        if saving is None:
+            saving = spec.alpha * spec.penalty.value(sizes) - spec.prices(measure) * sizes
+        for n in np.argsort(-saving * own / sizes**2):
+            yield measure.take(np.arange(measure.width) != n)
+
+    def merges(self, measure: Measure) -> Iterator[Measure]:
+        """Replace two neurons of one sign by their sum, closest first, whichever way they face."""
+        nodes, sizes = measure.nodes, measure.sizes
+        unit = nodes / np.linalg.norm(nodes, axis=1, keepdims=True)
+        directions = measure.weights.reshape(-1, self.spec.sample.outputs) / sizes[:, None]
+        cosines, alike = unit @ unit.T, directions @ directions.T
+        first, second = np.nonzero(np.triu(alike > 0, k=1))
+        for pair in np.argsort(-np.abs(cosines * alike)[first, second]):
+            both = np.array([first[pair], second[pair]])
+            total = measure.weights[both].sum(axis=0, keepdims=True)
+            vector = np.copysign(sizes[both], cosines[both[sizes[both].argmax()], both]) @ nodes[both]
+            merged = self.spec.atoms.measure(vector[None] / sizes[both].sum(), total, measure.affine)
+            yield measure.take(~np.isin(np.arange(measure.width), both)).extended(
+                merged.nodes, merged.weights
+            )
+
+    def insertions(self, measure: Measure) -> Iterator[Measure]:
+        """Add a neuron where |p| peaks. Even below alpha that can pay, as a large weight costs less per unit."""
+        pricing = self.oracle(self.spec.dual_of(self.spec.residual(measure)), 0.0)
+        size = np.median(measure.sizes) if measure.width else self.spec.spread
+        for node, value in zip(pricing.nodes, pricing.values, strict=True):
+            if np.abs(measure.nodes - node).sum(axis=1).min(initial=np.inf) > 1e-3:
+                yield measure.extended(node[None], size * value[None] / np.linalg.norm(value))
+
+    def refacings(self, measure: Measure) -> Iterator[Measure]:
+        """Choose afresh which way each neuron faces.
+
+        With a free affine term, facings do not matter and no kink is shared between two neurons. So
+        polish that easier problem, then look for facings whose affine parts add up to its free term.
+        """
+        if not self.spec.free.skip and self.spec.sample.outputs == 1:
+            relaxed = polisher_for(self.spec.with_skip, self.polisher.clock)
+            yield from facings.cheapest(self.spec, relaxed.polish(measure, 1e-7))
+
+    def flips(self, measure: Measure) -> Iterator[Measure]:
+        """Turn one neuron round, smallest first, and leave the affine difference to the polish."""
+        if not self.spec.free.skip:
+            for n in np.argsort(measure.sizes):
+                yield measure.flipped(np.arange(measure.width) == n)._replace(affine=measure.affine)

@@ -1,0 +1,88 @@
+"""Local descent in nodes and weights, by the method that suits the atoms."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvxrelu.numerics import Clock
+from cvxrelu.problem import Atoms, CircleAtoms, KnotAtoms, Measure, Spec, SphereAtoms
+from cvxrelu.solvers.squares import levenberg_marquardt
+from cvxrelu.solvers.squares.newton_knots import NewtonKnots
+
+_SEARCH_WORK = 1.5e9  # multiplications in one step of training, summed over the proposals of a search
+
+
+@dataclass(frozen=True)
+class Polisher(ABC):
+    """`most_columns` is the size of the largest grid on which a CVXPY solver is quicker than the polish."""
+
+    spec: Spec
+    clock: Clock
+    most_columns = np.inf
+
+    @abstractmethod
+    def polish(self, measure: Measure, precision: float = 0.0, rival: float = np.inf) -> Measure:
+        """Descend, dropping and merging neurons.
+
+        Stop once a step gains less than `precision` times J, or no more than rounding, or once J
+        seems unlikely to fall below `rival`.
+        """
+
+    def train(self, measure: Measure, precision: float = 0.0) -> Measure:
+        """Move nodes and weights together, even where `polish` would leave the nodes to the oracle."""
+        return self.polish(measure, precision)
+
+    @abstractmethod
+    def proposals(self, width: int) -> int:
+        """Return how many networks of this width a search can afford to polish."""
+
+
+class NewtonKnotsPolisher(Polisher):
+    """For one input: Newton's method on the banded form."""
+
+    def polish(self, measure: Measure, precision: float = 0.0, rival: float = np.inf) -> Measure:
+        return NewtonKnots(self.spec, self.clock).descend(measure, precision, rival)
+
+    def proposals(self, width: int) -> int:
+        return 600 if width <= 1000 else 0  # the moves are dense in the number of neurons
+
+
+class ActiveSetPolisher(Polisher):
+    """For dense columns: active-set steps on the weights, and for a concave penalty training of the nodes."""
+
+    most_columns = 120
+
+    def polish(self, measure: Measure, precision: float = 0.0, rival: float = np.inf) -> Measure:
+        from cvxrelu.solvers.squares.active_set import solve_weights  # Numba loads slowly
+
+        spec, clock = self.spec, self.clock
+        if precision:  # a move's proposal is trained as it stands, or its new neuron would go at once
+            return solve_weights(spec, self.train(measure, precision), clock, precision)
+        best = solve_weights(spec, measure, clock)
+        if (merged := spec.merged(best)).width < best.width:
+            best = solve_weights(spec, merged, clock)
+        # For l1 the oracle moves the nodes. Otherwise they are in place once new ones bring next to nothing.
+        if spec.penalty.linear or spec.objective(best) > spec.objective(measure) * (1 - 1e-7):
+            return best
+        return min(best, solve_weights(spec, self.train(best), clock), key=spec.objective)
+
+    def train(self, measure: Measure, precision: float = 0.0) -> Measure:
+        spec = self.spec
+        return spec.merged(levenberg_marquardt.train(spec, spec.merged(measure), self.clock, precision))
+
+    def proposals(self, width: int) -> int:
+        return int(np.clip(_SEARCH_WORK / max(levenberg_marquardt.step_work(self.spec, width), 1), 6, 100))
+
+
+POLISHERS: dict[type[Atoms], type[Polisher]] = {
+    KnotAtoms: NewtonKnotsPolisher,
+    CircleAtoms: NewtonKnotsPolisher,
+    SphereAtoms: ActiveSetPolisher,
+}
+"""A kind of neuron that is not here is left to the conic family."""
+
+
+def polisher_for(spec: Spec, clock: Clock) -> Polisher:
+    """Return the polisher of a problem."""
+    return POLISHERS[type(spec.atoms)](spec, clock)

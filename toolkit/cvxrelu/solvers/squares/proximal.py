@@ -1,0 +1,52 @@
+"""Proximal gradient descent on nodes and weights together: the paper's first-order training."""
+
+import numpy as np
+
+from cvxrelu.numerics import Clock, Floats, by_row, sizes_of
+from cvxrelu.problem import Measure, Spec
+
+_STEPS = 300
+
+
+def proximal_gradient(spec: Spec, measure: Measure, clock: Clock) -> Measure:
+    """Alternate a proximal step on the weights with a gradient step on the nodes. J does not rise.
+
+    Each has its own length, found by backtracking. The weights' step starts from an extrapolated
+    point, as in Nesterov's method, for as long as that descends.
+    """
+    sample, (nodes, weights, _) = spec.sample, measure
+
+    def evaluate(nodes: Floats, weights: Floats) -> tuple[float, Floats, Floats]:
+        """Return J, the dual vector and the activations, with the best free term."""
+        activations = spec.atoms.columns(nodes)
+        residual = spec.free.removed(sample.targets - activations @ weights)
+        objective = sample.mean(residual**2) / 2 + spec.cost(Measure(nodes, weights, measure.affine))
+        return objective, by_row(sample.weights, residual), activations
+
+    value, dual, activations = evaluate(nodes, weights)
+    if not measure.width or not activations.any():
+        return measure
+    step = 1 / np.linalg.norm(by_row(np.sqrt(sample.weights), activations), 2) ** 2
+    node_step, previous, streak = step, weights, 0
+    for _ in range(_STEPS):
+        if clock.expired:
+            break
+        ahead = weights + streak / (streak + 3) * (weights - previous)
+        point = ahead + step * activations.T @ evaluate(nodes, ahead)[1]
+        sizes = sizes_of(point)
+        trial = by_row(spec.penalty.prox(sizes, step * spec.alpha) / np.where(sizes > 0, sizes, 1), point)
+        if (outcome := evaluate(nodes, trial))[0] <= value:
+            previous, weights, streak, (value, dual, activations) = weights, trial, streak + 1, outcome
+        else:
+            step, streak = step if streak else step / 2, 0
+
+        factors = (activations > 0) * (dual.reshape(len(dual), -1) @ weights.reshape(len(weights), -1).T)
+        direction = factors.T @ sample.points
+        direction -= by_row(np.einsum("nj,nj->n", direction, nodes), nodes * spec.atoms.metric)
+        moved = nodes + node_step * direction / max(float(sizes_of(weights).max()) ** 2, 1e-300)
+        moved = by_row(1 / spec.atoms.norms(moved), moved)
+        if (outcome := evaluate(moved, weights))[0] < value:
+            nodes, node_step, (value, dual, activations) = moved, node_step * 1.5, outcome
+        else:
+            node_step /= 2
+    return spec.with_best_free_term(Measure(nodes, weights, measure.affine).take(sizes_of(weights) > 0))

@@ -1,0 +1,94 @@
+"""The l1 problem on whole arcs of nodes, as a second-order cone program. On all arcs it is the problem itself.
+
+The neurons of one sign on one arc act on the data as weights u, v >= 0 on the arc's two ends. They
+cost at least the norm of u start + v end, and the one neuron with that vector costs no more.
+"""
+
+from collections.abc import Iterator
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from cvxrelu.numerics import Floats, Ints, Mask
+from cvxrelu.oracles import Pricing
+from cvxrelu.problem import CircleAtoms, Measure
+from cvxrelu.solvers import facings, gateway
+from cvxrelu.solvers.model import Iterate
+from cvxrelu.solvers.squares.grid_model import GridLoss
+from cvxrelu.solvers.squares.reweighting import Reweighting
+
+_DENSE = 30  # points to a neuron. With fewer, refining a grid would take longer than whole arcs do
+_FINE = 1e-7  # a violation of |p| <= alpha that is below a conic solver's accuracy
+
+
+class WholeArcs(Reweighting):
+    """For l1 with one input. Method "socp" takes every arc, and "auto" the promising ones once neurons are dense."""
+
+    @property
+    def _atoms(self) -> CircleAtoms:
+        assert isinstance(self.spec.atoms, CircleAtoms)
+        return self.spec.atoms
+
+    def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
+        every, violated = self.options.method == "socp", pricing.found > (1 + _FINE) * iterate.threshold
+        if every or (violated and len(self._atoms.arcs.points) <= _DENSE * iterate.measure.width):
+            negative, arcs = np.nonzero(
+                self._live() if every else self._live() & self._promising(iterate, pricing)
+            )
+            if len(arcs):
+                yield self._solve_on_arcs(iterate.measure, arcs, np.where(negative, -1.0, 1.0))
+        if not every:
+            yield from super().solutions(iterate, pricing)
+
+    def _live(self) -> Mask:
+        """Mark the arcs that can do what the free terms cannot, for a positive neuron and for a negative."""
+        spec, count = self.spec, len(self._atoms.arcs.points)
+        live = np.ones((2, 2 * count), dtype=bool)
+        live[:, count - 1 : None if spec.free.skip else count] = False
+        live[:, -1] &= spec.atoms.penalize_bias
+        return live
+
+    def _promising(self, iterate: Iterate, pricing: Pricing) -> Mask:
+        """Mark those with a neuron or a violation, and those where |p| is as close to alpha as it may yet move."""
+        circle, measure = self._atoms.arcs, iterate.measure
+        p = self._atoms.correlations(self.spec.sample, circle.corners, self.spec.free, iterate.dual)
+        marks: Mask = np.array([p, -p]) > iterate.threshold - 5 * (pricing.found - iterate.threshold)
+        places = circle.locate(np.vstack([measure.nodes, pricing.nodes]))
+        marks[(np.append(measure.weights, pricing.values) < 0).astype(int), places // 2] = True
+        return marks | np.roll(marks, -1, axis=1)
+
+    def _solve_on_arcs(self, measure: Measure, arcs: Ints, signs: Floats) -> Measure | None:
+        """Solve with one neuron of the given sign on each arc. Returns None if the solver gave no point."""
+        spec, circle = self.spec, self._atoms.arcs
+        starts, ends = circle.corners[arcs], circle.corners.take(arcs + 1, axis=0, mode="wrap")
+        # The arc that is active everywhere can span half the circle, so it is taken in two parts.
+        everywhere, constant = arcs == len(circle.corners) - 1, np.array([0.0, 1.0])
+        starts = np.vstack([starts, np.tile(constant, (everywhere.sum(), 1))])
+        ends = np.vstack([np.where(everywhere[:, None], constant, ends), ends[everywhere]])
+        signs, count = np.append(signs, signs[everywhere]), len(starts)
+
+        nodes, which = np.unique(np.vstack([starts, ends]), axis=0, return_inverse=True)
+        fit = GridLoss(spec, nodes, measure)
+        parts, sizes = cp.Variable((2 * count, 1)), cp.Variable(count)
+        columns = sparse.csc_array((np.tile(signs, 2), (which.ravel(), np.arange(2 * count))))
+        u, v = parts[:count], parts[count:]
+        vectors = cp.multiply(starts * spec.atoms.metric, u) + cp.multiply(ends * spec.atoms.metric, v)
+        positive = parts >= 0
+        model = cp.Problem(
+            cp.Minimize(fit.loss + cp.sum(sizes)),
+            [positive, cp.SOC(sizes, vectors, axis=1), fit.link(parts, columns)],
+        )
+        if not gateway.solve(model, self.options.solver, self.options.clock.remaining):
+            return None
+
+        shares = fit.unit * parts.value * (parts.value > np.maximum(0.01 * positive.dual_value, 1e-13))
+        solved = spec.atoms.measure(
+            shares[:count] * starts + shares[count:] * ends, signs, fit.solved_affine()
+        )
+        if spec.free.skip:
+            return solved
+        # Where the facings do not matter, an interior point takes both on every arc, and not quite at one kink.
+        single = spec.atoms.merged(solved, spec.free.with_skip)
+        faced = facings.absorb(single, ~spec.free.columns) if single.width < 0.75 * solved.width else None
+        return solved if faced is None else faced

@@ -436,3 +436,28 @@ def test_no_more_neurons_than_points():
         X, np.abs(X[:, 0]) + np.sin(3 * X[:, 1]) + 0.2 * rng.normal(size=25), loss="absolute", tol=1e-4
     )
     assert max(entry.width for entry in result.history) <= 26
+
+
+@pytest.mark.filterwarnings("ignore::cvxrelu.ConvergenceWarning")
+@pytest.mark.parametrize("weight", [1, 1e-12])
+def test_one_huge_outlier_excuses_neither_a_gap_nor_a_miss(weight):
+    x = np.linspace(-1, 1, 30)
+    y, weights = np.sin(3 * x), np.ones(30)
+    y[10], weights[10] = 1e13, weight
+    shape = cr.Shape(increasing=True, value=(None, 1), through=[(0, 0.5)])
+    result = cr.fit(x, y, 1e-3, loss=Huber(0.1), shape=shape, intercept=True, sample_weight=weights)
+    assert result.network(0) == pytest.approx(0.5, abs=1e-3)
+    assert result.status != "optimal" or result.lower_bound > 0.999 * result.objective
+
+
+@pytest.mark.filterwarnings("ignore::cvxrelu.ConvergenceWarning")
+@pytest.mark.parametrize("loss", ["hinge", "logistic"])
+def test_a_tiny_alpha_does_not_sink_a_classifier_below_the_floor(loss):
+    x = np.linspace(-1, 1, 30)
+    result = cr.fit(x, np.sin(7 * x) > 0, 1e-13, loss=loss)
+    assert result.gap == pytest.approx(1 - result.lower_bound / result.objective)
+
+
+def test_a_miss_is_seen_far_from_the_origin():
+    hat = cr.Network([1, 1], [-1.7e12 - 10, -1.7e12 - 11], [1, -3])
+    assert cr.Shape(convex=True).miss(hat, 1.7e12, 1.7e12 + 12) == pytest.approx(3)

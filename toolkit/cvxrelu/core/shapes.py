@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cvxrelu.core.data import Scaling
-from cvxrelu.core.network import Network
+from cvxrelu.core.network import Network, kink_positions
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import checks
+from cvxrelu.numerics import UNIT, checks
 
 NAMES = ("increasing", "decreasing", "convex", "concave")
 
@@ -81,7 +81,7 @@ class Shape:
 
     def miss(self, network: Network, start: float, end: float) -> float:
         """Return how far, in units of y, a network is from the shape on an interval. Slopes count by their integral."""
-        knots = np.unique(np.append(network.kinks, [start, end]).clip(start, end))
+        knots = np.unique(np.append(kink_positions(network.nodes), [start, end]).clip(start, end))
         lengths, values = np.diff(knots), network(knots)
         slopes = network.gradient(knots[:-1] + lengths / 2)
         x, y = np.reshape(self.through, (-1, 2)).T
@@ -92,7 +92,8 @@ class Shape:
         ]
         for rising in [slopes] * self.convex + [-slopes] * self.concave:
             # Rounding can leave a sliver between two neurons of one kink, whose slope means nothing.
-            real = lengths > 1e-11 * max(abs(start), abs(end))
+            size = max(abs(start), abs(end))
+            real = lengths > np.clip(1e-9 * (end - start), 16 * UNIT * size, 1e-11 * size)
             misses.append((np.maximum.accumulate(rising[real]) - rising[real]) @ lengths[real])
         return float(max(misses))
 

@@ -38,7 +38,8 @@ class Loss(ABC):
     def dual(self, s: Floats, y: Floats) -> Floats:
         """Return the least value of l(f, y) + s f over f, for s within the `limits`.
 
-        This formula serves every loss that is piecewise linear, or else (f - y)^2 / 2 where it is curved.
+        This formula holds if the loss is linear on each side of f = y, or else (f - y)^2 / 2 where it is curved.
+        It holds for the hinge too.
         """
         return s * y - (s**2 / 2 if self.degree == 2 else 0)
 

@@ -95,7 +95,7 @@ class UserModel(ConicModel[LinkDuals]):
             for block, span in zip(self.blocks, spans, strict=True)
         ]
         misses = [cp.Variable(proxy.values.size) for proxy in self.plain.proxies]
-        problem, read = self.linearised()[0].formulate(spans, costs, misses)
+        problem, read = self.as_l1().formulate(spans, costs, misses)
         empty = [block.baseline for block in self.blocks]
         if not gateway.answer(problem, "CLARABEL", self.options.clock.remaining).solved:
             nothing = np.zeros(sum(proxy.values.size for proxy in self.plain.proxies))

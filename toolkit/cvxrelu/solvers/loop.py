@@ -26,7 +26,8 @@ def refine(model: Model[It], iterate: It, report: Callable[[It, Certificate], ob
     """Refine the grid until the model is satisfied or a limit is met, reporting every round.
 
     Where a proof is costly, it is tried only once the search suggests that it would end the solve.
-    With `Effort.SEARCH`, the solve ends at that point instead.
+    With `Effort.SEARCH`, the solve ends at that point instead. A `trial` proof of a 1% gap comes
+    first, to learn whether the real one is affordable.
     """
     oracle, tuning, clock = model.oracle, model.tuning, model.options.clock
     prove = trial = model.options.effort is Effort.PROOF

@@ -84,9 +84,11 @@ class Model(ABC, Generic[It]):
         """Add what only the final answer needs, such as an objective that is rounded up."""
         return iterate, certificate
 
-    def eased(self, tol: float = 0.0, effort: Effort = Effort.SEARCH) -> Self:
-        """Return the same model with a tolerance of at least `tol`, by default to be solved without a proof."""
-        return replace(self, options=replace(self.options, tol=max(self.options.tol, tol), effort=effort))
+    def without_proof(self, tol: float = 0.0) -> Self:
+        """Return the same model, to be solved with `Effort.SEARCH` and a tolerance of at least `tol`."""
+        return replace(
+            self, options=replace(self.options, tol=max(self.options.tol, tol), effort=Effort.SEARCH)
+        )
 
     # The rest is for concave penalties.
 
@@ -95,11 +97,14 @@ class Model(ABC, Generic[It]):
         """Whether every penalty is linear."""
         return True
 
-    def linearised(self, objective: float | None = None) -> tuple[Self, float]:
-        """Return the model with l1 for each penalty, and the least factor on such a norm.
+    def as_l1(self) -> Self:
+        """Return the model with the l1 norm in place of each penalty."""
+        raise NotImplementedError
 
-        That is 1, unless an `objective` is given. Then the model is a *minorant*: it is nowhere above this
-        one, among the networks that do as well as that, and so its bounds hold for this one.
+    def minorant(self, objective: float) -> tuple[Self, float]:
+        """Return the model with a multiple of the l1 norm in place of each penalty, and the least such factor.
+
+        Among the networks that do as well as `objective` it is nowhere above this one, so its bounds hold for this.
         """
         raise NotImplementedError
 

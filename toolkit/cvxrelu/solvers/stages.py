@@ -20,7 +20,7 @@ class Stages(Generic[It]):
 
     def __init__(self, model: Model[It]) -> None:
         self.prove = model.options.effort is Effort.PROOF
-        self.model = model if self.prove else model.eased(model.tuning.search_tol)
+        self.model = model if self.prove else model.without_proof(model.tuning.search_tol)
         self.history: list[Round] = []
 
     def solve(self, start: Network | None = None) -> tuple[Solution, It]:
@@ -41,22 +41,22 @@ class Stages(Generic[It]):
         return Solution(network, iterate.objective, certificate, outcome.status, history, estimate), iterate
 
     def _from_l1(self) -> Outcome[It]:
-        l1, record = self.model.eased(_WARM_TOL).linearised()[0], partial(self._record, "l1")
+        l1, record = self.model.without_proof(_WARM_TOL).as_l1(), partial(self._record, "l1")
         warm = refine(l1, l1.start(None), record)
         # The penalty changes neither feasibility nor a fall without end, so those are settled with l1.
         if not math.isfinite(warm.iterate.objective):
-            warm = refine(l1.eased(effort=Effort.PROOF), warm.iterate, record)
+            warm = refine(replace(l1, options=replace(l1.options, effort=Effort.PROOF)), warm.iterate, record)
         if not math.isfinite(warm.iterate.objective):
             bound = math.inf if warm.status is Status.INFEASIBLE else -math.inf
             return warm._replace(certificate=replace(warm.certificate, lower_bound=bound))
-        return self._concave(self.model.eased(_WARM_TOL).rescored(warm.iterate), restart=True)
+        return self._concave(self.model.without_proof(_WARM_TOL).rescored(warm.iterate), restart=True)
 
     def _concave(self, first: It, restart: bool) -> Outcome[It]:
         """Keep the `best` iterate and the best `bound` up to date while descending in several ways."""
         model, self.best = self.model, first
-        minorant, pricing = model.linearised(first.objective)[0], model.oracle(first.dual, first.threshold)
+        minorant, pricing = model.minorant(first.objective)[0], model.oracle(first.dual, first.threshold)
         self.bound = strongest(model, first, minorant.certify(first, pricing))
-        outcome = self._descend("reweight", model.eased(model.tuning.reweighting_tol), first)
+        outcome = self._descend("reweight", model.without_proof(model.tuning.reweighting_tol), first)
         self.best = outcome.iterate
         for iterate, related in model.restarts(first, self.best) if restart else ():
             for each in related:
@@ -69,14 +69,13 @@ class Stages(Generic[It]):
         final, pricing, _, status = self._descend("search", model, self.best)
         self.best = final
 
-        minorant, slope = model.linearised(final.objective)
+        minorant, slope = model.minorant(final.objective)
         if self._open and slope > _LEAST_SLOPE and not pricing.exhausted:
             tol = max(model.options.tol / 4, (1 - slope) * model.tuning.bound_tol)
             minorant = replace(minorant, options=replace(model.options, tol=tol))
             refine(minorant, minorant.rescored(final), lambda _, bound: self._update("bound", final, bound))
-        limit = (
-            Status.STALLED if status is Status.OPTIMAL else status
-        )  # only the bound that is returned counts
+        # The status is judged anew by the bound that is returned. An `optimal` that it does not bear out is dropped.
+        limit = Status.STALLED if status is Status.OPTIMAL else status
         return Outcome(
             final, pricing, self.bound, model.verdict(final, pricing, gap_of(final, self.bound)) or limit
         )
@@ -96,7 +95,7 @@ class Stages(Generic[It]):
         def report(iterate: It, _: Certificate) -> None:
             self._update("search", self.model.rescored(iterate), None)
 
-        return refine(related.eased(), related.rescored(start), report).iterate
+        return refine(related.without_proof(), related.rescored(start), report).iterate
 
     def _update(self, stage: str, iterate: It, certificate: Certificate | None) -> None:
         self.best = min(self.best, iterate, key=lambda each: each.objective)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import cvxpy as cp
@@ -11,16 +11,16 @@ import numpy as np
 from cvxrelu import losses
 from cvxrelu.bounds.conditions import Conditions
 from cvxrelu.bounds.lagrangian import Lagrangian
-from cvxrelu.bounds.objective import reconciled, rounding_margin, row_errors, term_size
+from cvxrelu.bounds.objective import reconciled, rounding_margin, row_errors
 from cvxrelu.core import Certificate, Data, Network, Scaling, Shape
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import UNIT, Floats
+from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Pricing
 from cvxrelu.oracles.combined import MovingPoints
 from cvxrelu.problem import KnotAtoms, Measure, Options, Spec
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic.block import Block
-from cvxrelu.solvers.conic.iterate import ConicIterate, Duals, Point
+from cvxrelu.solvers.conic.iterate import ConicIterate, Duals
 from cvxrelu.solvers.conic.model import ConicModel
 from cvxrelu.solvers.conic.shape_constraints import ShapeConstraints
 from cvxrelu.solvers.conic.span import BandedSpan, Span
@@ -38,7 +38,7 @@ class Multipliers(Duals):
 
 @dataclass(frozen=True, kw_only=True)
 class LossModel(ConicModel[Multipliers]):
-    """Its one block lives on `domain`: the spec with the points that the `shape` passes through.
+    """Its one block lives on `domain`: see `_domain`.
 
     The shape is in the problem's units. CVXPY is given `posed_loss`, and alpha less a share `discount`; see `step`.
     """
@@ -47,31 +47,34 @@ class LossModel(ConicModel[Multipliers]):
     domain: Spec
     shape: Shape
     posed_loss: losses.Loss
+    fallback: Sequence[Measure]  # some network that has the shape
     discount: float = 0.0
 
     @classmethod
     def of(cls, spec: Spec, options: Options) -> Self:
         """Return the model of a fit, or refuse a shape that nothing has."""
-        shape, domain, atoms = spec.shape, spec, spec.atoms
+        shape = spec.shape and spec.shape.scaled(spec.scaling)
+        domain = _domain(spec, shape)
+        atoms = domain.atoms
         if shape:
-            shape = shape.scaled(spec.scaling)
-            if shape.through:
-                rows = np.column_stack([spec.sample.points[:, 0], spec.sample.targets])
-                data = Data.checked(*np.vstack([rows, shape.through]).T)
-                domain = Spec.of(data, Scaling.of(data, standardize=False), spec.networks)
             if not isinstance(domain.atoms, KnotAtoms):
                 raise InputError("shape needs a range of x, and all rows have the same")
             atoms = domain.atoms.anchored(np.array([x for x, _ in shape.through]), _SPACING)
+        block = Block(atoms, domain.free, domain.baseline, (spec.penalty,))
         model = cls(
             oracle=MovingPoints(atoms.penalize_bias) if shape else atoms.oracle(options),
             options=options,
-            blocks=[Block(atoms, domain.free, domain.baseline, (spec.penalty,))],
+            blocks=[block],
             spec=spec,
             domain=domain,
             shape=shape,
             posed_loss=spec.loss,
+            fallback=[_with_shape(block, shape)],
         )
-        model.feasible()
+        if shape and model.score(model.fallback).objective == np.inf:
+            raise InputError(
+                "no function with this shape was found: its demands contradict one another, or nearly do"
+            )
         return model
 
     @property
@@ -82,49 +85,57 @@ class LossModel(ConicModel[Multipliers]):
     @cached_property
     def gap_floor(self) -> float:
         """The loss of a residual that is as small as a conic solver or rounding can make it."""
-        if self.spec.loss.classifies:
-            return 1e-9
-        residual = 1e-11 * self.domain.spread + 10 * UNIT * term_size(self.domain, self.domain.baseline)
-        return float(self.spec.loss.value(np.array([residual, -residual]), np.zeros(2)).max())
+        spec = self.spec
+        if (
+            spec.loss.classifies
+        ):  # only a free term that separates the labels gets there: any useful neuron costs more
+            return min(1e-9, 1e-3 * spec.alpha / (spec.atoms.reach or 1.0))
+        errors = 1e-11 * self.domain.spread + row_errors(spec, self.domain.baseline) / 2
+        return spec.sample.mean(
+            np.maximum(spec.loss.value(errors, 0 * errors), spec.loss.value(-errors, 0 * errors))
+        )
 
     @property
-    def _limited(self) -> bool:
+    def _needs_discount(self) -> bool:
         """Whether the bound rests on multipliers that have limits."""
         return self.convex and not isinstance(self.spec.loss, losses.Squared)
 
     def start(self, network: Network | None) -> ConicIterate[Multipliers]:
-        first = super().start(network)
+        first, domain = super().start(network), self.domain
         # Where the free term alone fits, it does so more exactly than a solver. Labels that it separates
-        # have no best network: the loss falls for ever as it grows.
-        steeper = self.score([Measure.empty(4 * first.point.measures[0].affine)])
-        best = min(first.point, self.feasible(), steeper, key=lambda point: point.objective)
+        # have no best network: the loss falls for ever as it grows. And time may have cut the solve short.
+        steeper = Measure.empty(4 * first.point.measures[0].affine)
+        others = [domain.baseline, steeper, *([domain.admit(network)] if network else [])]
+        points = first.point, *(self.score([each]) for each in others), self.score(self.fallback)
+        best = min(points, key=lambda point: point.objective)
         return first if best is first.point else ConicIterate.of(best, first.duals, first.grids)
 
     def step(self, iterate: ConicIterate[Multipliers], pricing: Pricing) -> ConicIterate[Multipliers]:
         """Solve, for a slightly smaller alpha if the multipliers have limits.
 
         Scaling those down to bring |p| under alpha costs the bound a share of all J. Leaving room
-        under alpha costs it the same share of the penalty alone.
+        under alpha costs it the same share of the penalty alone. So 60% of `tol` is spent on that room,
+        and 40% on a peak above alpha. A node is added once it uses three quarters of the room.
         """
         room, loss = super().tolerable_peak(iterate, self.options.tol) / iterate.threshold - 1, self.spec.loss
         # A delta far beyond every residual only spoils the model's scale.
         if isinstance(loss, losses.Huber):
             enough = 8 * np.abs(self.spec.residual(iterate.point.measures[0])).max()
             loss = losses.Huber(enough) if 1e-100 < enough < loss.delta else loss
-        discount = min(0.6 * room, 1e-2) if self._limited else 0.0
+        discount = min(0.6 * room, 1e-2) if self._needs_discount else 0.0
         return ConicModel.step(replace(self, discount=discount, posed_loss=loss), iterate, pricing)
 
     def tolerable_peak(self, iterate: ConicIterate[Multipliers], tol: float) -> float:
-        return self._price * (1 + 0.4 * tol) if self._limited else super().tolerable_peak(iterate, tol)
+        return self._price * (1 + 0.4 * tol) if self._needs_discount else super().tolerable_peak(iterate, tol)
 
     def formulate(
         self, spans: Sequence[Span], costs: Sequence[Sequence[cp.Expression]]
     ) -> tuple[cp.Problem, Callable[[], tuple[Multipliers, Sequence[Floats]]]]:
-        (span,), ((cost,),), sample, baseline = spans, costs, self.spec.sample, self.spec.baseline.affine
+        (span,), ((cost,),), sample = spans, costs, self.spec.sample
         departure, shape = cp.Variable(len(sample.rows)), ShapeConstraints(self.shape, span)
-        link = departure - span.departure(sample.points) - sample.points @ (span.origin - baseline) == 0
+        link = departure - span.departure(sample.points) == 0
         misfit = sample.weights @ self.posed_loss.expression(
-            cp, departure + sample.points @ baseline, sample.targets
+            cp, departure + sample.points @ span.origin, sample.targets
         )
         objective = cp.Minimize(misfit + self.spec.alpha * (1 - self.discount) * cost)
 
@@ -134,38 +145,22 @@ class LossModel(ConicModel[Multipliers]):
         return cp.Problem(objective, [link, *span.constraints, *shape.constraints]), read
 
     def evaluate(self, measures: Sequence[Measure], variables: Sequence[Floats]) -> tuple[float, float]:
-        (measure,), (penalty,), domain = measures, self.blocks[0].penalties, self.domain
+        (measure,), (penalty,) = measures, self.blocks[0].penalties
         network = measure.network()
         objective = self.spec.misfit(network) + self.spec.alpha * float(penalty.value(measure.sizes).sum())
         if not self.shape:
             return objective, 0.0
-        ends = domain.sample.points[[0, -1], 0]
-        size = max(domain.spread, 1e-4 * term_size(domain, measure), np.ptp(network(ends)))
+        ends = self.domain.sample.points[[0, -1], 0]
+        heights = network(ends)
+        size = max(
+            self.domain.spread, 1e-4 * np.abs(measure.affine) @ [np.abs(ends).max(), 1], np.ptp(heights)
+        )
         return objective, self.shape.miss(network, *ends) / (size or 1.0)
 
     def unsolved(self, grids: Sequence[Floats], answer: gateway.Answer) -> ConicIterate[Multipliers]:
         none = Conditions.joined([], len(self.spec.baseline.affine))
         return ConicIterate.of(
-            self.feasible(), self._duals(np.zeros(len(self.spec.sample.rows)), none), grids
-        )
-
-    def feasible(self) -> Point:
-        """Return some network with the shape. If there is one, there is one that bends only at the anchors."""
-        (block,) = self.blocks
-        if not (self.shape and isinstance(block.atoms, KnotAtoms)):
-            return self.score([block.baseline])
-        span = BandedSpan(
-            block.atoms, block.free, block.baseline.affine, block.both_ways(block.atoms.least_grid())
-        )
-        constraints = [*span.constraints, *ShapeConstraints(self.shape, span).constraints]
-        objective = cp.Minimize(cp.norm1(span.heights) + span.height * cp.sum(span.sizes))
-        answer = gateway.answer(cp.Problem(objective, constraints), "CLARABEL")
-        if answer.solved and (point := self.score([span.measure()])).objective < np.inf:
-            return point
-        if answer.bound == np.inf:
-            raise InputError("no function has this shape: its demands contradict one another")
-        raise InputError(
-            "no function with this shape was found: its demands contradict one another, or nearly do"
+            self.score(self.fallback), self._duals(np.zeros(len(self.spec.sample.rows)), none), grids
         )
 
     def certify(self, iterate: ConicIterate[Multipliers], pricing: Pricing) -> Certificate:
@@ -197,3 +192,36 @@ class LossModel(ConicModel[Multipliers]):
         return Multipliers(
             dual, self._price * (1 - self.discount / 4), np.array([self._price]), lagrangian, values
         )
+
+
+def _domain(spec: Spec, shape: Shape) -> Spec:
+    """Return the rows that set the model's range, origin and scale.
+
+    They include the points that the shape passes through. Under a robust loss, wild outliers are pulled in.
+    """
+    sample = spec.sample
+    if not (spec.loss.classifies or isinstance(spec.loss, losses.Squared)):
+        median = partial(np.quantile, q=0.5, weights=sample.weights, method="inverted_cdf")
+        middle = median(sample.targets)
+        radius = 1e3 * float(median(np.abs(sample.targets - middle))) or np.inf
+        sample = replace(sample, targets=sample.targets.clip(middle - radius, middle + radius))
+    if not shape.through:
+        return replace(spec, sample=sample, baseline=Measure.empty(spec.free.fit(sample.targets)))
+    x, y = np.vstack([np.column_stack([sample.points[:, 0], sample.targets]), shape.through]).T
+    data = Data.checked(x, y, np.pad(sample.weights, (0, len(shape.through)), "maximum"))
+    return Spec.of(data, Scaling.of(data, standardize=False), spec.networks)
+
+
+def _with_shape(block: Block, shape: Shape) -> Measure:
+    """Return some network with the shape. If there is one, there is one that bends only at the anchors."""
+    if not (shape and isinstance(block.atoms, KnotAtoms)):
+        return block.baseline
+    span = BandedSpan(
+        block.atoms, block.free, block.baseline.affine, block.both_ways(block.atoms.least_grid())
+    )
+    objective = cp.Minimize(cp.norm1(span.heights) + span.height * cp.sum(span.sizes))
+    problem = cp.Problem(objective, [*span.constraints, *ShapeConstraints(shape, span).constraints])
+    answer = gateway.answer(problem, "CLARABEL")
+    if answer.bound == np.inf:
+        raise InputError("no function has this shape: its demands contradict one another")
+    return span.measure() if answer.solved else block.baseline

@@ -13,7 +13,7 @@ from cvxrelu.bounds.concave import chord_slope
 from cvxrelu.core import Network, Status
 from cvxrelu.numerics import Clock, Floats
 from cvxrelu.oracles import Pricing
-from cvxrelu.penalties import Penalty, Proportional
+from cvxrelu.penalties import L1, Penalty, Proportional
 from cvxrelu.problem import Effort, Measure
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic.block import Block
@@ -21,6 +21,13 @@ from cvxrelu.solvers.conic.iterate import ConicIterate, D, Point, Solved
 from cvxrelu.solvers.conic.ring_search import ring_search
 from cvxrelu.solvers.conic.span import Span
 from cvxrelu.solvers.model import TRIAL_TOL, Model, Tuning
+
+_ACCEPTED = (
+    1e-11,
+    1e-9,
+    1.0,
+    1.0,
+)  # the violation of the constraints that is accepted at each stage of `_sparser`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,11 +68,18 @@ class ConicModel(Model[ConicIterate[D]]):
         rounds, bound_tol = self.options.max_rounds, 1e-2 if self.oracle.exact else 0.1
         return Tuning(8, 1e-10, rounds, search_tol=1e-3, reweighting_tol=1e-3, bound_tol=bound_tol)
 
-    def linearised(self, objective: float | None = None) -> tuple[Self, float]:
+    def as_l1(self) -> Self:
+        return replace(
+            self, blocks=[replace(each, penalties=(L1(),) * len(each.penalties)) for each in self.blocks]
+        )
+
+    def minorant(self, objective: float) -> tuple[Self, float]:
         def line(penalty: Penalty, block: int, term: int) -> Penalty:
-            if penalty.linear or objective is None:
-                return Proportional(penalty.first_slope)
-            return Proportional(chord_slope(penalty, self.level(block, term, objective)))
+            return (
+                penalty
+                if penalty.linear
+                else Proportional(chord_slope(penalty, self.level(block, term, objective)))
+            )
 
         blocks = [
             replace(block, penalties=tuple(line(each, b, n) for n, each in enumerate(block.penalties)))
@@ -165,7 +179,7 @@ class ConicModel(Model[ConicIterate[D]]):
             whole.objective + 0.05 * min(self.options.tol, 1e-6) * abs(whole.objective) + solved.answer.floor
         )
         good: list[Point] = []
-        for enough, points in zip((1e-11, 1e-9, 1.0, 1.0), self._sparser(solved), strict=True):
+        for enough, points in zip(_ACCEPTED, self._sparser(solved), strict=True):
             good += [point for point in points if point.objective <= ceiling and point.objective < math.inf]
             if good and min(point.violation for point in good) <= enough:
                 return min(good, key=lambda point: max(point.violation, 1e-11))
@@ -186,10 +200,11 @@ class ConicModel(Model[ConicIterate[D]]):
         yield [self.score(merged, solved.point.variables)]
         for measures in (merged, support):
             again = self.on_grids([measure.nodes for measure in measures], measures, solved.answer.scale)
-            thinned = (
-                [self._thinned(self.support(again)), self.support(again)] if isinstance(again, Solved) else []
-            )
-            yield [self.score(each, again.point.variables) for each in thinned if isinstance(again, Solved)]
+            if isinstance(again, Solved):
+                kept = self.support(again)
+                yield [self.score(each, again.point.variables) for each in (self._thinned(kept), kept)]
+            else:
+                yield []
         yield [self.score(self._thinned(solved.point.measures), solved.point.variables)]
 
     def _thinned(self, measures: Sequence[Measure]) -> list[Measure]:

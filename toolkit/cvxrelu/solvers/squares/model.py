@@ -117,10 +117,12 @@ class SquaresModel(Model[Iterate]):
         local = None if self.convex or self.options.effort is Effort.SEARCH else self._local(iterate, pricing)
         return replace(iterate, objective=objective), replace(certificate, gap_floor=floor, local=local)
 
-    def linearised(self, objective: float | None = None) -> tuple[Self, float]:
-        alpha = self.spec.alpha
-        slope = 1.0 if objective is None else chord_slope(self.spec.penalty, objective / alpha)
-        return replace(self, spec=replace(self.spec, penalty=L1(), alpha=alpha * slope)), slope
+    def as_l1(self) -> Self:
+        return replace(self, spec=replace(self.spec, penalty=L1()))
+
+    def minorant(self, objective: float) -> tuple[Self, float]:
+        slope = chord_slope(self.spec.penalty, objective / self.spec.alpha)
+        return replace(self, spec=replace(self.spec, penalty=L1(), alpha=self.spec.alpha * slope)), slope
 
     def rescored(self, iterate: Iterate) -> Iterate:
         return self.score(iterate.measure)

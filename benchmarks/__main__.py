@@ -5,12 +5,13 @@ import os
 import platform
 from importlib.metadata import version
 
-from benchmarks import kinks, loading, peers, reach, targets
+from benchmarks import kinks, limits, loading, peers, reach, targets
 
 TABLES = {
     "peers": peers.table,
     "targets": targets.table,
     "reach": reach.table,
+    "limits": limits.table,
     "loading": loading.table,
     "kinks": kinks.table,
 }

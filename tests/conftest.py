@@ -1,11 +1,14 @@
 """Every result of a covered kind that a test produces must pass the exact checker."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from cvxrelu import checker
 from cvxrelu.checker.reading import parse
 from cvxrelu.core import notices
 from cvxrelu.core.document import encode
+from cvxrelu.numerics import clock
 from problems import covered
 
 _QUICK_ROWS = {1: 20_000, 2: 150}  # the dozen larger results take minutes, and wait for --verify-all
@@ -21,3 +24,12 @@ def verified_results(monkeypatch, request):
         rows, inputs = result.data.inputs.shape
         if rows <= (_QUICK_ROWS[inputs]) or request.config.getoption("verify_all"):
             checker.check(parse(encode(result)))
+
+
+@pytest.fixture
+def simulated_time(monkeypatch):
+    """Time that passes only when a test adds to `now`."""
+    time = SimpleNamespace(now=0.0, perf_counter=lambda: time.now, time=lambda: time.now)
+    monkeypatch.setattr(clock, "time", time)
+    monkeypatch.setattr(clock.Clock, "_compiling", 0.0)
+    return time

@@ -80,3 +80,9 @@ def random_runs(seed):
         split = rng.choice([1, len(x) - 1, rng.integers(1, len(x))])
         x = x - x[split] + np.where(np.arange(len(x)) < split, -rng.uniform(1, 9), rng.uniform(1, 9))
     return from_slopes(x, rng.normal() + np.append(0, np.cumsum(signs * rng.lognormal(0, 1, len(signs)))))
+
+
+def noisy_sine(size):
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.uniform(-1, 1, size))
+    return x, np.sin(3 * x) + x + 0.2 * rng.normal(size=size)

@@ -1,11 +1,14 @@
 import json
+import subprocess
+import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import cvxrelu as cr
-from cvxrelu.cli import main
+from cvxrelu.cli import main, messages
 from problems import read
 
 CLEAN = "time,level\n0,1.5\n1,0\n2,2\n3,2.5\n"
@@ -142,3 +145,70 @@ def test_the_method_is_passed_on_or_refused_in_the_commands_own_words(capsys):
     assert cr.load("fit.json").settings.method == "socp"
     assert main([*fit, "--penalty", "log"]) == 2
     assert "--method socp needs the l1 penalty" in capsys.readouterr().err
+
+
+def command(*arguments, **streams):
+    return subprocess.run(
+        [sys.executable, "-m", "cvxrelu", *arguments], text=True, stderr=subprocess.PIPE, **streams
+    )
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="it needs a full device")
+@pytest.mark.parametrize("arguments", ["fit data/nile.csv --alpha 1 --json", "--version"])
+def test_a_full_disk_under_standard_output(arguments):
+    with open("/dev/full", "w") as full:
+        done = command(*arguments.split(), stdout=full)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (
+        2,
+        "cvxrelu: error: cannot write the output: No space left on device",
+    )
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_progress_is_for_a_terminal(terminal, monkeypatch, capsys):
+    monkeypatch.setattr(messages, "_DELAY", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    assert main(["fit", "data/nile.csv", "--alpha", "0.01"]) == 0
+    assert ("round" in capsys.readouterr().err) == terminal
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # as Python does by default
+def test_other_libraries_deprecations_stay_quiet(run, monkeypatch):
+    both = type("Both", (UserWarning, DeprecationWarning), {})
+    monkeypatch.setattr(cr.plot, "save", lambda *_: warnings.warn("old", both, stacklevel=1))
+    assert run("fit data/nile.csv --alpha 0.01 --plot fit.png")[::2] == (0, "")
+
+
+def test_a_concave_fit_says_in_words_what_is_proved(run):
+    out = run("fit data/nile.csv")[1]
+    assert all(part in out for part in ("\nproved ", "\nnot proved ", "slopes are shrunken"))
+    assert "\ngap" not in out
+    assert "shrunken" not in run("fit data/nile.csv --max-width 1 --refit")[1]
+
+
+@pytest.mark.parametrize("unit", [1, 1e9])
+def test_printed_segments_evaluate_to_the_fit(unit, run):
+    x = (1.7e9 + 100 * np.arange(40)) * unit
+    np.savetxt("in.csv", np.column_stack([x, 20 + np.abs(np.arange(40) - 17.3)]), fmt="%.17g")
+    lines = np.loadtxt(run("fit in.csv --out fit.json")[1].split("intercept\n")[1].splitlines())
+    network = cr.load("fit.json").network
+    for start, end, slope, intercept in lines:
+        assert slope * np.array([start, end]) + intercept == pytest.approx(network([start, end]), abs=1e-3)
+
+
+def test_printed_dated_segments_start_at_the_printed_date(run):
+    days = np.arange(0, 400, 10)
+    Path("in.csv").write_text("".join(f"{np.datetime64(int(day), 'D')},{abs(day - 173.4)}\n" for day in days))
+    start, _, slope, height = run("fit in.csv --out fit.json")[1].splitlines()[-1].split()
+    later = np.datetime64(start) + 100
+    assert float(height) + 100 * float(slope) == pytest.approx(
+        cr.load("fit.json").network([later])[0], abs=1e-2
+    )
+
+
+def test_every_segment_can_be_seen(run):
+    fit = "fit data/nile.csv --alpha 1e-5"
+    segments = json.loads(run(f"{fit} --json")[1])["segments"]
+    assert list(segments[0]) == ["from", "to", "slope", "intercept"]
+    assert f"and {len(segments) - 15} more; --all-segments" in run(fit)[1]
+    assert len(run(f"{fit} --all-segments")[1].split("intercept\n")[1].splitlines()) == len(segments) > 15

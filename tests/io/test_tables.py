@@ -1,4 +1,3 @@
-import argparse
 import datetime
 import io
 import json
@@ -11,25 +10,12 @@ import pytest
 
 import cvxrelu as cr
 from cvxrelu.cli import main
-from cvxrelu.cli.reading import Columns, add_file_arguments
+from files import read, table
 
 CLEAN = "Zeit,Größe\n1,1234.5\n2,-0.25\n3.5,987\n4,12\n"
 VALUES = [[1, 1234.5], [2, -0.25], [3.5, 987], [4, 12]]
 SEMI = "Zeit;Größe\n1;1234,5\n2;-0,25\n3,5;987\n4;12\n"
 HEAD, BODY = CLEAN.split("\n", 1)
-
-
-def read(content, options="", name="in.csv"):
-    if content is not None:
-        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    parser = argparse.ArgumentParser()
-    add_file_arguments(parser)
-    return Columns.read(parser.parse_args([name, *options.split()]))
-
-
-def table(*arguments, **keywords):
-    columns = read(*arguments, **keywords)
-    return np.column_stack([columns.inputs, columns.targets]).tolist()
 
 
 @pytest.mark.parametrize(

@@ -424,3 +424,21 @@ def test_mixed_scales_may_stall_but_claim_nothing_false(model, optimum, size):
     assert problem.bound <= best + slack
     assert problem.value >= best - slack
     assert problem.status != "optimal" or problem.value <= best + slack
+
+
+@pytest.mark.parametrize("constrained", [False, True])
+def test_a_perspective_equals_the_same_model_written_out(constrained):
+    x, y = five_points()
+    f, s, t = cr.NetworkVariable(1, skip=True), cp.Variable(nonneg=True), cp.Variable()
+    values = []
+    for term in (cp.perspective(cp.sum_squares(f(x) - y), s), cp.quad_over_lin(f(x) - s * y, s)):
+        objective = cp.Minimize((t if constrained else term) + cp.square(s - 1) + 0.05 * f.norm())
+        values.append(solved(objective, [term <= t] * constrained).value)
+    assert values[0] == pytest.approx(values[1], rel=2e-6)
+
+
+def test_a_perspective_whose_scale_falls_to_zero():
+    x, y = five_points()
+    f, s, r = cr.NetworkVariable(1, skip=True), cp.Variable(nonneg=True), cp.Variable(5)
+    problem = solved(cp.Minimize(cp.perspective(cp.sum_squares(r), s) + s + 0.1 * f.norm()), [r == f(x) - y])
+    assert problem.value == pytest.approx(0.8203976955807, rel=2e-6)

@@ -49,8 +49,15 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _undated(self, X: Any, reset: bool = True) -> Any:
         """Return X with its dates as days, since scikit-learn would take their ticks in whatever unit they have."""
         numbers, dated = dates.as_numbers(X)
+        kinds = list(X.dtypes) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+        durations = [str(kind) for kind in kinds if getattr(kind, "kind", None) == "m"]
         if reset:
-            self._dates = dated
+            self._dates, self._durations = dated, list(dict.fromkeys(durations))
+        elif durations and list(dict.fromkeys(durations)) != self._durations:
+            now, before = ", ".join(durations), ", ".join(self._durations) or "plain numbers"
+            raise InputError(
+                f"X holds durations as {now}, but the fit was on {before}; convert them with astype"
+            )
         return type(X)(numbers, columns=X.columns) if dated and hasattr(X, "columns") else numbers
 
     def _values(self, X: Any) -> Floats:

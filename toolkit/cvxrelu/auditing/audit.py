@@ -110,7 +110,7 @@ def audit(
     objective = (
         spec.sample.mean(residual**2) / 2 + spec.cost(measure) + spec.alpha * float(np.sum(constant**2)) / 2
     )
-    insertion = diagnosis.best_insertion(spec, oracle, measure, residual)
+    insertion = diagnosis.best_insertion(spec, oracle, measure, residual, limits.clock.share(1 / 3))
     local = None if spec.penalty.linear else diagnosis.local_conditions(spec, oracle, measure, tol)
 
     # The interval is no narrower than our own gap, so that is to be well inside tol.

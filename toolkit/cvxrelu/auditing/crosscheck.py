@@ -18,7 +18,7 @@ from cvxrelu.errors import InputError, InternalError
 from cvxrelu.fitting.fit import fit
 from cvxrelu.interpolation import interpolate
 from cvxrelu.modelling import grid_problem
-from cvxrelu.numerics import checks
+from cvxrelu.numerics import Clock, checks
 from cvxrelu.problem import Spec
 from cvxrelu.solvers import gateway
 
@@ -118,7 +118,7 @@ def crosscheck(
     assert isinstance(first, _Claim)
     assert first.result is not None
     for name in filter(gateway.is_installed, _CONIC if task == "fit" else ()):
-        attempt(f"{name} alone", partial(_alone, first.result, name, options["time_limit"] or math.inf))
+        attempt(f"{name} alone", partial(_alone, first.result, name, options["time_limit"]))
     for name, function in routes.items():
         attempt(str(name), partial(_theirs, first.result, function))
 
@@ -143,10 +143,11 @@ def _ours(solve: Callable[..., Result], route: dict[str, str | None]) -> _Claim:
     return _Claim(result.solution, str(result.status), result.objective, result)
 
 
-def _alone(result: Result, solver: str, seconds: float) -> _Claim:
+def _alone(result: Result, solver: str, seconds: float | None) -> _Claim:
     """Hand the solver the final grid, with no loop and no polish, and take its word as its claim."""
+    clock = Clock(seconds)
     problem = grid_problem(result)
-    if not gateway.solve(problem, solver, seconds):
+    if not gateway.solve(problem, solver, clock):
         raise InputError(f"it returned no point, with the status {problem.status}")
     parts = [each.value for each in problem.networks if each.value is not None]
     outer, affine = (

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from cvxrelu.bounds.local import local_certificate
 from cvxrelu.core import LocalCertificate, Network
-from cvxrelu.numerics import Floats, by_row, sizes_of
+from cvxrelu.numerics import Clock, Floats, by_row, sizes_of
 from cvxrelu.oracles import Oracle
 from cvxrelu.problem import Measure, Sample, Spec
 
@@ -46,7 +46,9 @@ def duplicate_neurons(network: Network, dead: tuple[int, ...]) -> tuple[tuple[in
     return tuple(sorted(tuple(group.tolist()) for group in groups))
 
 
-def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, residual: Floats) -> Insertion | None:
+def best_insertion(
+    spec: Spec, oracle: Oracle, measure: Measure, residual: Floats, clock: Clock
+) -> Insertion | None:
     """Start from the peaks of |p|, and climb the gain itself, which also depends on a neuron's activations."""
     sample, dual = spec.sample, by_row(spec.sample.weights, residual)
 
@@ -60,16 +62,28 @@ def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, residual: Float
         gain = size * (height - square * size / 2) - spec.alpha * spec.penalty.value(size)
         return float(gain[0]), node, size[0] * p / height
 
+    def stop_in_time(_: Floats) -> None:
+        if clock.expired:
+            raise StopIteration
+
     def climbed(start: Floats) -> Floats:
         scale = inserted(start)[0] or 1.0
         options = {"xatol": 1e-7, "fatol": 1e-7, "maxfev": 100 * len(start)}
         return np.asarray(
-            minimize(lambda v: -inserted(v)[0] / scale, start, method="Nelder-Mead", options=options).x
+            minimize(
+                lambda v: -inserted(v)[0] / scale,
+                start,
+                method="Nelder-Mead",
+                callback=stop_in_time,
+                options=options,
+            ).x
         )
 
     peaks = oracle(dual, spec.alpha * spec.penalty.linear, measure.nodes).nodes[:_CANDIDATES]
-    starts = sorted([*peaks, *-peaks], key=lambda node: -inserted(node)[0])[:3]
-    found = [inserted(climbed(start) if len(start) <= 10 else start) for start in starts]
+    starts = sorted([*peaks, *-peaks], key=lambda node: 0 if clock.expired else -inserted(node)[0])[:3]
+    found = [
+        inserted(climbed(start) if len(start) <= 10 and not clock.expired else start) for start in starts
+    ]
     gain, node, weight = max(found, key=lambda each: each[0], default=(0.0, dual, dual))
     if not gain > spec.noise(measure, sample.mean(residual**2) / 2 + spec.cost(measure)):
         return None

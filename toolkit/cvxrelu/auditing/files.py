@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from cvxrelu.core.result import load
 from cvxrelu.errors import InputError
 from cvxrelu.io.files import read_bytes
 from cvxrelu.io.tables import Table, quoted
+from cvxrelu.numerics.process import silenced
 
 _MOST_BYTES = 200_000_000
 _PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".ckpt", ".bin")
@@ -36,8 +36,7 @@ def read_model(path: str | os.PathLike[str]) -> Any:
     if suffix not in (".npz", ".npy", ".mat"):
         return _from_table(Table.read(path))
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with silenced():
             return (_from_matlab if suffix == ".mat" else _from_numpy)(io.BytesIO(content))
     except Exception as error:  # on a damaged file these readers raise errors of many kinds
         raise InputError(

@@ -7,6 +7,7 @@ from cvxrelu.losses import Squared
 from cvxrelu.numerics import EXTENDED_UNIT, UNIT, Floats, by_row, enclose_sum, extended
 from cvxrelu.problem import Measure, Spec
 
+_MOST_EXTENDED = 3e7  # products
 PENALTY_ACCURACY = 1e-13  # relative, as `Penalty` demands
 
 
@@ -58,7 +59,9 @@ def evaluation_error(spec: Spec, measure: Measure) -> float:
     sample, size = spec.sample, term_size(spec, measure)
     if len(measure.affine) == 2:  # with one input, `Network` compensates its sums over the neurons
         return 10 * UNIT * size
-    # Elsewhere a bound would grow with the width, so the error is measured in extended precision.
+    if sample.points.size * measure.width > _MOST_EXTENDED:
+        return sample.rms(row_errors(spec, measure))
+    # That bound grows with the width, so where it is affordable the error is measured in extended precision.
     points, nodes, weights, affine = (extended(part) for part in (sample.points, *measure))
     finer = sample.targets - spec.atoms.columns(nodes, points) @ weights - points @ affine
     roundings = (8 + len(affine) + measure.width) * 2 * EXTENDED_UNIT

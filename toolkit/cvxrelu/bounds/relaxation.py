@@ -18,5 +18,5 @@ def cuts(
     """
     rest = cp.Variable(values.size) if free else values
     link = [values == rest + free.points @ free.basis.T @ cp.Variable(len(free))] if free else []
-    reach = (atoms.norms(atoms.points) + atoms.largest_bias + 1e-6 * (not atoms.penalize_bias)) * 1.001
+    reach = (atoms.radii() + 1e-6 * (not atoms.penalize_bias)) * 1.001
     return [*link, dual / max(peak, 1e-6) @ rest <= norm, rest <= reach * norm, -rest <= reach * norm]

@@ -11,7 +11,12 @@ from collections.abc import Sequence
 import cvxrelu
 from cvxrelu.cli import audit, crosscheck, fit, interpolate, predict, reproduce, verify
 from cvxrelu.cli.messages import with_flags
-from cvxrelu.errors import CvxreluError, InternalError
+from cvxrelu.errors import ConvergenceWarning, CvxreluError, InternalError, ScaleWarning
+
+
+def _version(_: argparse.Namespace) -> int:
+    print(f"cvxrelu {cvxrelu.__version__}")
+    return 0
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,16 +38,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if arguments.version:
-        print(f"cvxrelu {cvxrelu.__version__}")
-        return 0
+        arguments.run = _version
     if "run" not in arguments:
         parser.print_help(sys.stderr)
         return 2
 
     with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
+        for category in (ConvergenceWarning, ScaleWarning):
+            warnings.simplefilter("always", category)
         try:
-            return int(arguments.run(arguments))
+            code = int(arguments.run(arguments))
+            print(end="", flush=True)  # so that a full disk shows here, and not as the interpreter exits
+            return code
         except CvxreluError as error:
             print(f"cvxrelu: error: {with_flags(error, vars(arguments))}", file=sys.stderr)
             return 1 if isinstance(error, InternalError) else 2
@@ -52,9 +59,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         except KeyboardInterrupt:
             print("cvxrelu: interrupted", file=sys.stderr)
             return 130
-        except BrokenPipeError:  # the reader, such as `head`, has all it wants
+        except OSError as error:  # files report their own faults, so this is standard output's
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 0
+            if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has all it wants
+                return 0
+            print(f"cvxrelu: error: cannot write the output: {error.strerror or error}", file=sys.stderr)
+            return 2
         finally:
             for warning in caught:
                 print(f"cvxrelu: warning: {with_flags(warning.message, vars(arguments))}", file=sys.stderr)

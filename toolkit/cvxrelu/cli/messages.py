@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from cvxrelu.core import Round
 from cvxrelu.errors import Message, Option
 
+_DELAY = 2  # seconds of work before progress is shown
+
 
 def with_flags(message: object, arguments: Container[str]) -> str:
     """Return an error or a warning, with each option that it names as the flag that this command has for it."""
@@ -27,10 +29,10 @@ def show_notes(notes: Iterable[str]) -> None:
 
 @contextmanager
 def status_line(form: str) -> Iterator[Callable[[str], None]]:
-    """Count steps and show the latest on standard error, once the work has taken two seconds."""
+    """Count steps and show the latest on a terminal."""
     from tqdm import tqdm
 
-    with tqdm(bar_format=form, delay=2, leave=False) as bar:
+    with tqdm(bar_format=form, delay=_DELAY, leave=False, disable=None) as bar:
 
         def show(text: str) -> None:
             bar.set_description_str(text, refresh=False)

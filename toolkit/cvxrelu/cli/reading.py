@@ -1,21 +1,22 @@
 """The options that say how to read a data file, and the columns that a command takes from it."""
 
 import argparse
-import re
+from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Self
 
 import numpy as np
 
+from cvxrelu.cli.choosing_columns import chosen_columns
 from cvxrelu.cli.messages import show_notes
+from cvxrelu.core.data import SEVERAL_LIMITS
 from cvxrelu.errors import InputError
+from cvxrelu.io import doubts
 from cvxrelu.io.cells import Kind
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.tables import Table, quoted
 from cvxrelu.numerics import Floats, Mask
-
-_DATES_AS_NUMBERS = {"serial": (20_000, 80_000), "%Y%m%d": (19_000_000, 21_000_000)}
-_DATE_NAME = re.compile("date|datum|day|time", re.IGNORECASE)
 
 
 def add_file_arguments(parser: argparse.ArgumentParser, target: bool = True) -> None:
@@ -44,13 +45,13 @@ def add_file_arguments(parser: argparse.ArgumentParser, target: bool = True) -> 
     group.add_argument("--encoding", help="of a text file, such as cp1250")
 
 
-def read_table(arguments: argparse.Namespace) -> Table:
+def read_table(arguments: argparse.Namespace, check: Callable[[Table], object] | None = None) -> Table:
     """Read the file as the options say."""
     if not 0 <= arguments.skip_rows < 10**9:
         raise InputError(f"--skip-rows must not be negative or huge, got {arguments.skip_rows}")
     options = {field.name: getattr(arguments, field.name) for field in fields(Dialect)}
     options["na"] = tuple(arguments.na)
-    return Table.read(arguments.file, Dialect(**options))
+    return Table.read(arguments.file, Dialect(**options), check)
 
 
 def missing_note(table: Table, missing: Mask) -> str:
@@ -77,35 +78,48 @@ class Columns:
     @classmethod
     def read(cls, arguments: argparse.Namespace, weights: str | None = None) -> Self:
         """Read the columns that the options name, or else the likely ones."""
-        table = read_table(arguments)
+        table = read_table(arguments, partial(cls._refuse_too_many, arguments, weights))
+        columns = cls._of(table, arguments, weights)
+        show_notes(table.notes)
+        return columns
+
+    @classmethod
+    def _refuse_too_many(cls, arguments: argparse.Namespace, weights: str | None, preview: Table) -> None:
+        """Refuse what is clearly past the limit for several inputs. Closer to it, the fit counts the rows."""
+        try:
+            columns = cls._of(preview, arguments, weights)
+        except InputError:
+            return
+        rows = preview.sheet.stride * np.count_nonzero(
+            columns.lines if columns.weights is None else columns.weights
+        )
+        if len(columns.input_names) > 1 and rows > 1.25 * (limit := SEVERAL_LIMITS["rows"]):
+            raise InputError(
+                f"{preview.source} has about {float(f'{rows:.2g}'):,.0f} rows, and with several inputs the limit is "
+                f"{limit:,}; choose one of {quoted(columns.input_names)} with --x"
+            )
+
+    @classmethod
+    def _of(cls, table: Table, arguments: argparse.Namespace, weights: str | None) -> Self:
         weighting = [] if weights is None else [table.find(weights)]
-        inputs, target = _chosen(table, arguments, weighting)
+        inputs, target = chosen_columns(table, arguments, weighting)
         formatted = next(filter(table.has_format, inputs), None)
         if arguments.date_format and formatted is None:
             raise InputError(f"no input of {table.source} has the --date-format {arguments.date_format}")
         if formatted is not None and len(inputs) > 1:
             table.notes.append(f"applied --date-format to {table.names[formatted]!r} alone")
-        dated = [column == formatted or table.kinds[column] is Kind.DATE for column in inputs]
-        parts = [table.column(column, is_date) for column, is_date in zip(inputs, dated, strict=True)]
-        values = np.column_stack([*parts, *map(table.column, (target, *weighting))])
-        for column, part, is_date in zip(inputs, parts, dated, strict=True):
-            for form, (low, high) in _DATES_AS_NUMBERS.items():
-                if (
-                    not is_date
-                    and _DATE_NAME.search(table.names[column])
-                    and low < np.nanmax(part, initial=low) < high
-                ):
-                    table.notes.append(
-                        f"read {table.names[column]!r} as numbers; for dates give --date-format {form}"
-                    )
-        if arguments.json and arguments.y is None and not arguments.x:  # the JSON does not name the columns
-            table.notes.append(f"took {table.names[target]!r} for y; --y chooses another")
-        missing = np.isnan(values).any(axis=1)
-        if missing.all():
-            raise InputError(
-                f"every row of {table.source} lacks a value in {quoted([table.names[n] for n in (*inputs, target)])}"
+        dated = [column for column in inputs if column == formatted or table.kinds[column] is Kind.DATE]
+        used = [*inputs, target, *weighting]
+        values = np.column_stack([table.column(column, column in dated) for column in used])
+        for column, part in zip(used, values.T, strict=True):
+            name = table.names[column]
+            found = (
+                []
+                if column in dated
+                else doubts.sentinel(part) + doubts.disguised_dates(name, part) * (column in inputs)
             )
-        show_notes(table.notes + [f"left out {missing_note(table, missing)}"] * bool(missing.any()))
+            table.notes.extend(f"column {name!r} {doubt}" for doubt in found)
+        missing = _incomplete(table, used, np.isnan(values))
         values, count = values[~missing], len(inputs)
         return cls(
             values[:, :count],
@@ -113,38 +127,27 @@ class Columns:
             values[:, -1] if weighting else None,
             tuple(table.names[index] for index in inputs),
             table.names[target],
-            tuple(np.flatnonzero(dated).tolist()),
+            tuple(place for place, column in enumerate(inputs) if column in dated),
             [line for (line, _), lacks in zip(table.rows, missing, strict=True) if not lacks],
             int(missing.sum()),
         )
 
 
-def _chosen(table: Table, arguments: argparse.Namespace, taken: list[int]) -> tuple[list[int], int]:
-    inputs = [table.find(column) for column in arguments.x or []]
-    target = None if arguments.y is None else table.find(arguments.y)
-    if target in inputs:
-        raise InputError(f"column {table.names[target or 0]!r} cannot be both x and y")
-    others = [index for index in range(len(table.names)) if index not in (*inputs, *taken, target)]
-    usable = [index for index in others if table.kinds[index] in (Kind.NUMBER, Kind.DATE)]
-    wanted = (not inputs) + (target is None)
-    if len(usable) > wanted and usable[0] == 0 and _counts_rows(table):
-        usable.pop(0)
-    if len(usable) < wanted:  # reading the others says what is wrong with them
-        usable = [index for index in others if index in usable or table.kinds[index] is Kind.WORD] or others
-    if len(usable) < wanted:
+def _incomplete(table: Table, used: list[int], gaps: Mask) -> Mask:
+    """Mark the rows that lack a value. Where that is most of them, name the column that is most to blame."""
+    missing, counts = np.asarray(gaps.any(axis=1)), gaps.sum(axis=0)
+    worst = table.names[used[counts.argmax()]]
+    if counts.max() == len(gaps):
+        raise InputError(f"column {worst!r} of {table.source} is empty; choose others with --x and --y")
+    if missing.all():
         raise InputError(
-            f"{table.source} needs a column for x and another for y; it has {quoted(table.names)}"
+            f"every row of {table.source} lacks a value in {quoted([table.names[n] for n in used])}"
         )
-    if target is None:
-        target = ([index for index in usable if table.kinds[index] is not Kind.DATE] or usable)[-1]
-    blank = [n for n in others if table.kinds[n] is Kind.MISSING and not any(row[n] for row in table.headers)]
-    unused = [table.names[index] for index in others if index not in usable + blank]
-    if unused and wanted:
-        table.notes.append(f"passed over the column(s) {quoted(unused)}")
-    return inputs or [index for index in usable if index != target], target
-
-
-def _counts_rows(table: Table) -> bool:
-    """Whether the first column holds row numbers without a name, as pandas and R write them."""
-    unnamed = table.has_header and table.headers[0][0] in ("", "Unnamed: 0")
-    return unnamed and all(cells[0].strip().isdigit() for _, cells in table.rows[:50])
+    if missing.any():
+        table.notes.append(f"left out {missing_note(table, missing)}")
+    if missing.mean() > 0.5:
+        table.notes.append(
+            f"most rows are lost: only {(~missing).sum()} of {len(gaps)} are used, and column {worst!r} has no "
+            f"value in {counts.max()}; --x and --y choose other columns"
+        )
+    return missing

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from cvxrelu import dates
 from cvxrelu.core.network import Network
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import MAX_TERMS, Floats, by_row, checks, frozen, group_sums, running_sums
+from cvxrelu.numerics import MAX_TERMS, Floats, by_row, checks, frozen, running_sums, sorting_order
 
+SEVERAL_LIMITS = {"rows": 200_000, "inputs": 1000, "outputs": 50}  # with several inputs or outputs
 _LARGEST = 1e60  # keeps squares of products of the data clear of overflow and underflow
 
 
@@ -129,9 +130,12 @@ def _names(table: object) -> tuple[str, ...] | None:
 
 def pooled(inputs: Floats, targets: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """Return the distinct rows of positive weight, sorted, each with its total weight."""
-    rows, which = np.unique(np.column_stack([inputs, targets])[weights > 0], axis=0, return_inverse=True)
-    inputs, rest = np.hsplit(rows, [inputs.shape[1]])
-    return inputs, rest.reshape(-1, *targets.shape[1:]), group_sums(which, weights[weights > 0], len(rows))
+    rows = np.column_stack([inputs, targets])[weights > 0]
+    order = sorting_order(rows)
+    rows, weights = rows[order], weights[weights > 0][order]
+    first = np.flatnonzero(np.diff(rows, axis=0, prepend=np.nan).any(axis=1))
+    inputs, rest = np.hsplit(rows[first], [inputs.shape[1]])
+    return inputs, rest.reshape(-1, *targets.shape[1:]), np.add.reduceat(weights, first)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,14 @@
 """The one warning that a solve may give."""
 
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 
 import numpy as np
 
 from cvxrelu.core.result import Result, Status
 from cvxrelu.errors import ConvergenceWarning, Option, ScaleWarning
+from cvxrelu.numerics.process import is_silenced, silenced
 
 Parts = tuple[str | Option, ...]
 
@@ -22,17 +23,15 @@ _ADVICE: dict[Status, Parts] = {
 }
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
+def quietly() -> AbstractContextManager[None]:
     """Drop the warnings of solves whose statuses are reported in another way."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.simplefilter("ignore", ScaleWarning)
-        yield
+    return silenced(ConvergenceWarning, ScaleWarning)
 
 
 def warn(result: Result, advice: Mapping[Status, Parts] | None = None) -> None:
     """Warn of a limit, of the scale of the data, or of both in one message."""
+    if is_silenced(ConvergenceWarning):
+        return
     remedy = {**_ADVICE, **(advice or {})}.get(result.status)
     if result.status is Status.STALLED and result.certificate.epsilon and result.gap <= result.settings.tol:
         remedy = (f"rounding leaves the network up to {result.certificate.epsilon:.2g} from the data",)

@@ -312,7 +312,9 @@ class Result:
         rows += [("lower bound", rounded_down(self.lower_bound)), ("gap", f"{self.gap:.2g}")]
         if self.solution.affine.shape != (2,) or not len(self.data.weights):
             return views.html_table(rows)
-        lines = views.segment_rows(self.network, *self.data.span, bool(self.data.dates), _SHOWN_SEGMENTS)
+        lines = views.segment_rows(self.network, *self.data.span, bool(self.data.dates))
+        if (rest := len(lines) - 1 - _SHOWN_SEGMENTS) > 0:
+            lines[-rest:] = [[f"and {rest} more", "in segments()", "", ""]]
         return views.html_table(rows) + views.html_table(lines[1:], lines[0])
 
     def save(self, path: str | os.PathLike[str], *, data: bool = True) -> None:

@@ -10,6 +10,8 @@ from cvxrelu.core.network import Network
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats
 
+_PRINTED_ACCURACY = 1e-5  # of each printed number, as a share of the fit's range
+
 
 def inner_kinks(network: Network, start: float, end: float) -> Floats:
     """Return the kinks between two points, leaving out those that only rounding keeps from the ends."""
@@ -36,21 +38,39 @@ def segments(network: Network, start: float, end: float) -> dict[str, Floats]:
     }
 
 
-def segment_rows(network: Network, start: float, end: float, dated: bool, most: int) -> list[list[str]]:
-    """Return a header and at `most` so many segments, as text. Dates get the value at their start for an intercept."""
+def segment_rows(network: Network, start: float, end: float, dated: bool) -> list[list[str]]:
+    """Return a header and the segments as text, with as many digits as it takes to evaluate the fit from them.
+
+    With dates, a line is given by its value at the date that is printed for its start.
+    """
     lines = segments(network, start, end)
-    edges = np.append(lines["from"], end)
-    digits = int(np.clip(5 + np.log10(np.abs(edges).max() / (end - start) if end > start else 1), 6, 15))
-    names = (
-        dates.as_text(coarse(edges, end - start)) if dated else [f"{edge + 0.0:.{digits}g}" for edge in edges]
+    edges, slopes, offsets = np.append(lines["from"], end), lines["slope"], lines["intercept"]
+    allowed = _PRINTED_ACCURACY * (np.ptp(network(edges)) or abs(float(network(start))))
+    if dated:
+        edges = coarse(edges, end - start)
+        names, offsets, reach = dates.as_text(edges), slopes * edges[:-1] + offsets, np.diff(edges)
+    else:
+        steepest = 2 * np.abs(slopes).max() or 1.0
+        names = _rounded(edges, min(allowed / steepest, _PRINTED_ACCURACY * (end - start)))
+        reach = np.maximum(np.abs(edges[:-1]), np.abs(edges[1:]))
+    columns = (
+        names[:-1],
+        names[1:],
+        _rounded(slopes, allowed / reach.clip(min=1e-300)),
+        _rounded(offsets, allowed),
     )
-    last = network(lines["from"]) if dated else lines["intercept"]
-    rows = [
-        [a, b, f"{m:.6g}", f"{c:.6g}"]
-        for a, b, m, c in zip(names, names[1:], lines["slope"], last, strict=False)
-    ]
     header = ["from", "to", *(["slope per day", "starts at"] if dated else ["slope", "intercept"])]
-    return [header, *rows[:most], *[[f"and {len(rows) - most} more", "", "", ""]] * (len(rows) > most)]
+    return [header, *map(list, zip(*columns, strict=True))]
+
+
+def _rounded(values: Floats, errors: Floats | float) -> list[str]:
+    """Write each value with six digits, or with as many more as keep it within its error."""
+
+    def text(value: float, error: float) -> str:
+        forms = (f"{value + 0.0:.{digits}g}" for digits in range(6, 18))
+        return next((form for form in forms if abs(float(form) - value) <= error), repr(value))
+
+    return list(map(text, values.tolist(), np.broadcast_to(errors, values.shape).tolist()))
 
 
 def coarse(days: Floats, length: float) -> Floats:

@@ -15,7 +15,7 @@ from cvxrelu.core import Data, Network, Selection, pooled
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.criterion import bic
 from cvxrelu.fitting.surrogates import binned, largest_alpha
-from cvxrelu.numerics import Clock, checks
+from cvxrelu.numerics import Clock, checks, sorting_order
 from cvxrelu.numerics.parallel import run_all
 from cvxrelu.problem import Effort, Options, Spec
 from cvxrelu.solvers import registry
@@ -78,15 +78,15 @@ class Chooser:
 
     def _by_cross_validation(self, folds: object) -> list[_Rung]:
         """Score by the held-out loss, whose standard error sets what counts as a tie."""
-        splits, ladder = list(_splits(self.spec, folds, self.options.seed)), self._ladder()
+        splits, ladder = _splits(self.spec, folds, self.options.seed, self._clock), self._ladder()
+        specs = [binned(self.spec), *(train for train, _ in splits)]
         starts: list[Network | None] = [None] * (len(splits) + 1)
         rungs: list[_Rung] = []
         while ladder and not (rungs and (self._done(rungs, hasty=True) or self._clock.expired)):
             alphas, ladder = ladder[:_BLOCK], ladder[_BLOCK:]
-            specs = [self.spec, *(train for train, _ in splits)]
-            apart = replace(self.options, callback=None), self._clock.remaining
-            jobs = [(spec, alphas, start, *apart) for spec, start in zip(specs, starts, strict=True)]
-            whole, *parts = run_all(_walk_apart, jobs, self.n_jobs)
+            apart = replace(self.options, callback=None, clock=self._clock)
+            jobs = [(spec, alphas, start, apart) for spec, start in zip(specs, starts, strict=True)]
+            whole, *parts = run_all(_networks, jobs, self.n_jobs)
             starts = [networks[-1] for networks in (whole, *parts)]
             for alpha, network, *fitted in zip(alphas, whole, *parts, strict=True):
                 held_out = [test.misfit(each) for (_, test), each in zip(splits, fitted, strict=True)]
@@ -105,7 +105,7 @@ class Chooser:
 
     def _ladder(self) -> list[float]:
         """Only for l1 least squares is it known where the fit becomes empty. The others start higher."""
-        top = largest_alpha(self.spec, self.options.seed)
+        top = largest_alpha(self.spec, self.options)
         higher = [] if self.spec.plain and self.spec.penalty.linear else [1000, 30, 4]
         return [top * factor for factor in (*higher, *(0.5**rung for rung in range(_RUNGS)))]
 
@@ -159,38 +159,38 @@ def _walk(
 ) -> Iterator[tuple[float, Network]]:
     spec, options = binned(spec), replace(options, effort=Effort.SEARCH)
     for alpha in alphas:
-        start = registry.solve(replace(spec, alpha=alpha), options, start).network
+        if start is None or not options.clock.expired:
+            start = registry.solve(replace(spec, alpha=alpha), options, start).network
         yield alpha, start
 
 
-def _walk_apart(
-    spec: Spec, alphas: Sequence[float], start: Network | None, options: Options, seconds: float
-) -> list[Network]:
-    """Walk with a clock of its own, as another machine must."""
-    return [network for _, network in _walk(spec, alphas, start, replace(options, clock=Clock(seconds)))]
+def _networks(spec: Spec, alphas: Sequence[float], start: Network | None, options: Options) -> list[Network]:
+    return [network for _, network in _walk(spec, alphas, start, options)]
 
 
-def _splits(spec: Spec, folds: Any, seed: int) -> Iterator[tuple[Spec, Spec]]:
-    """Yield the problem on each fold's training rows and on its test rows."""
+def _splits(spec: Spec, folds: Any, seed: int, clock: Clock) -> list[tuple[Spec, Spec]]:
+    """Return the problem on each fold's training rows and on its test rows, while there is time."""
     data, rows = spec.data, np.flatnonzero(spec.data.weights)
     if not isinstance(folds, Iterable):
         count = checks.whole(folds, "folds", least=2)
         if len(rows) < count:
             raise InputError(f"{count} folds need at least as many rows, and there are {len(rows)}")
         # Shuffled from sorted order, so that the folds do not depend on the order of the rows.
-        order = rows[np.lexsort(np.column_stack([data.inputs, data.targets])[rows].T)]
+        order = rows[sorting_order(np.column_stack([data.inputs, data.targets])[rows])]
         shuffled = np.random.default_rng(seed).permutation(order)
-        folds = [(np.setdiff1d(rows, test), test) for test in np.array_split(shuffled, count)]
+        folds = ((rows[~np.isin(rows, test)], test) for test in np.array_split(shuffled, count))
+    pairs = []
     try:
-        parts = [
-            [(data.inputs[part], data.targets[part], data.weights[part]) for part in pair] for pair in folds
-        ]
-        pairs = [
-            (spec.on(Data.checked(*pooled(*train))), spec.on(Data.checked(*pooled(*test))))
-            for train, test in parts
-        ]
+        for pair in folds:
+            train, test = (
+                Data.checked(*pooled(data.inputs[part], data.targets[part], data.weights[part]))
+                for part in pair
+            )
+            pairs.append((binned(spec.on(train)), spec.on(test)))
+            if clock.expired:
+                break
     except (IndexError, TypeError, ValueError) as error:
         raise InputError(f"folds must be a number, or pairs (train, test) of row numbers: {error}") from error
     if not pairs:
         raise InputError("folds is empty; give a number, or pairs (train, test) of row numbers")
-    yield from pairs
+    return pairs

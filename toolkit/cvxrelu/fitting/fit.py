@@ -100,7 +100,8 @@ def fit(
     tol : float
         The relative gap to prove, and the tolerance of the local certificate's first condition.
     time_limit : float, optional
-        In seconds. It is checked between steps, so a solve can overrun it by one step.
+        In seconds, kept to within 20% and a second. Compiling does not count. If a round on all rows would
+        not end in time, the fit is made on some of them, and its bound is 0.
     max_rounds : int
         The most rounds in each run of the refinement loop.
     proof_budget : float
@@ -173,7 +174,7 @@ def fit(
         spec, solution, selection = choosing.Chooser(spec, options, max_width, n_jobs).choose(choice, folds)
     if refit:
         width = max_width if choice == "max_width" else None
-        refitted = spec.scaling.to_caller(refitting.refit(spec, options, solution.network, width, n_jobs))
+        refitted = spec.scaling.to_caller(refitting.refit(spec, options, solution, width, n_jobs))
     result = replace(
         _result(spec, options, solution, bool(standardize)), selection=selection, refitted=refitted
     )

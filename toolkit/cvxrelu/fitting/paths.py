@@ -12,7 +12,7 @@ from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import fit
 from cvxrelu.fitting.surrogates import largest_alpha
 from cvxrelu.numerics import Floats, Ints, checks
-from cvxrelu.problem import NetworkClass, Spec
+from cvxrelu.problem import NetworkClass, Options, Spec
 
 _STATEMENT = {
     *Spec.checked.__annotations__,
@@ -101,7 +101,9 @@ def path(
             count = checks.whole(20 if n_alphas is None else n_alphas, "n_alphas", least=1)
             stated = {name: value for name, value in (options | given).items() if name in _STATEMENT}
             seed = checks.whole(options.get("seed", 0), "seed", least=0)
-            values = largest_alpha(Spec.checked(X, y, **stated), seed) * np.geomspace(1, _DEPTH, count)
+            values = largest_alpha(Spec.checked(X, y, **stated), Options(seed=seed)) * np.geomspace(
+                1, _DEPTH, count
+            )
         if not len(values):
             raise InputError(f"{parameter} is empty")
         convex = options.get("penalty", "l1") == "l1"

@@ -6,12 +6,13 @@ from itertools import islice
 
 import numpy as np
 
-from cvxrelu.core import Network
+from cvxrelu.core import Network, Status
 from cvxrelu.fitting.surrogates import binned
 from cvxrelu.numerics import Clock
 from cvxrelu.numerics.parallel import run_all
 from cvxrelu.penalties import L1
 from cvxrelu.problem import Measure, Options, Spec
+from cvxrelu.solvers.solution import Solution
 from cvxrelu.solvers.squares.moves import Moves
 from cvxrelu.solvers.squares.polishers import polisher_for
 
@@ -21,16 +22,16 @@ _TRIES = 4
 _PRECISION = 1e-5
 
 
-def refit(spec: Spec, options: Options, network: Network, width: int | None, n_jobs: int | None) -> Network:
+def refit(spec: Spec, options: Options, solution: Solution, width: int | None, n_jobs: int | None) -> Network:
     """Return a network of no greater loss. Given a `width`, neurons are also added up to it, and exchanged."""
-    clock, seed, start = options.clock, options.seed, network
+    clock, seed, network, start = options.clock, options.seed, solution.network, solution.network
+    if solution.status is Status.TIME_LIMIT:
+        return network
     if spec.plain and width is not None:
         fewer, starts = binned(spec), [network, spec.baseline.network(), *_evenly_spaced(spec, width)]
-        jobs = [(fewer, each, width, seed, clock.remaining) for each in starts]
+        jobs = [(fewer, each, width, seed, clock) for each in starts]
         start = min(run_all(_least_squares, jobs, n_jobs), key=spec.misfit)
-    found = (
-        _least_squares(spec, start, 0, seed, clock.remaining) if spec.plain else _conic(spec, options, start)
-    )
+    found = _least_squares(spec, start, 0, seed, clock) if spec.plain else _conic(spec, options, start)
     narrow = found.width <= (network.width if width is None else width)
     return min(network, found, key=spec.misfit) if narrow else network
 
@@ -43,10 +44,12 @@ def _evenly_spaced(spec: Spec, width: int) -> list[Network]:
     return [Network(np.ones(width), -kinks, np.full(width, spec.spread or 1.0))]
 
 
-def _least_squares(spec: Spec, start: Network, width: int, seed: int, seconds: float) -> Network:
+def _least_squares(spec: Spec, start: Network, width: int, seed: int, clock: Clock) -> Network:
     """Polish, and for a positive `width` exchange neurons for as long as that helps."""
+    if clock.expired:
+        return start
     alpha = _SQUARES_ALPHA * min(spec.alpha, spec.spread * spec.atoms.reach or spec.alpha)
-    spec, clock = replace(spec, alpha=alpha, penalty=L1()), Clock(seconds)
+    spec = replace(spec, alpha=alpha, penalty=L1())
     moves = _Exchanges(polisher_for(spec, clock), spec.atoms.oracle(Options(seed=seed, clock=clock)))
     measure = moves.polished(spec.with_best_free_term(spec.admit(start)))
     for _ in range(min(3 * width, moves.polisher.proposals(width))):

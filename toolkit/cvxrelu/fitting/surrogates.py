@@ -24,12 +24,16 @@ def binned(spec: Spec) -> Spec:
     return spec.on(Data.checked(x / mass, by_row(1 / mass, y), mass))
 
 
-def largest_alpha(spec: Spec, seed: int) -> float:
-    """Return about the least alpha at which the l1 fit has no neuron; for least squares, just above it."""
-    loss, residual = spec.loss, spec.residual(spec.baseline)
+def largest_alpha(spec: Spec, options: Options) -> float:
+    """Return about the least alpha at which the l1 fit has no needless neuron; for least squares, just above it."""
+    loss, sample, residual = spec.loss, spec.sample, spec.residual(spec.baseline)
     negative_gradient = np.clip(
-        residual if loss.degree == 2 else np.sign(residual), *loss.limits(spec.sample.targets)
+        residual if loss.degree == 2 else np.sign(residual), *loss.limits(sample.targets)
     )
-    found = spec.atoms.oracle(Options(seed=seed))(spec.dual_of(negative_gradient), np.inf).found
-    least = 1e-9 * spec.atoms.reach * (spec.sample.target_size or 1.0) ** (loss.degree - 1)
-    return float(np.clip(max(found * (1 + 1e-6), least), 1e-90, 1e90))
+    found = spec.atoms.oracle(options)(spec.dual_of(negative_gradient), np.inf).found
+    least = 1e-9 * (sample.target_size or 1.0) ** (loss.degree - 1)
+    if spec.shape and sample.points.shape[1] == 2 and sample.outputs == 1:
+        # However well the baseline fits, neurons can pay by as much as the shape pushes the fit away from it.
+        miss = spec.shape.scaled(spec.scaling).miss(spec.baseline.network(), *sample.points[[0, -1], 0])
+        least = max(least, 0.1 * miss ** (loss.degree - 1) * (miss > 1e-9 * sample.target_size))
+    return float(np.clip(max(found * (1 + 1e-6), least * spec.atoms.reach), 1e-90, 1e90))

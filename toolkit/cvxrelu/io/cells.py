@@ -17,10 +17,13 @@ _STYLES = {
 }
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
-    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{{4}}|\d\d)|\d{{4}}-\d\d"
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{{4}}|\d\d)|\d{{4}}-\d\d|\d\d?[-/](19|20)\d\d"
     rf"|(\d\d?[-/. ]+)?{_MONTH}[-/ ]+(\d\d?,? )?(\d{{4}}|\d\d))((t|,? )\d\d?:\d\d.{{0,22}})?",
     re.IGNORECASE,
 )
+
+
+MONTH_YEAR = re.compile(r"^(0?[1-9]|1[0-2])[-/.]((?:19|20)\d\d)$")
 
 
 class Kind(Enum):

@@ -11,7 +11,6 @@ from cvxrelu.io import cells as cell_text
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.numerics import Floats
 
-_SERIAL_OF_1970 = 25_569  # in the days that spreadsheets count
 _MONTH_YEAR = re.compile(r"^([a-z]+)\.?[-/ ]+(\d\d)$", re.IGNORECASE)  # as Excel shows a month
 _ZONE = re.compile(r" ?(?:GMT|UTC) ?([+-])(\d\d?):?(\d\d)?$")  # whose sign the parser would turn round
 _TRIPLE = re.compile(r"(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)(?!\d)(.*)")
@@ -66,9 +65,10 @@ def read_numbers(cells: Sequence[str], dialect: Dialect, elsewhere: Callable[[],
         for row, cell in present:
             if (value := cell_text.number(cell, point or ".")) is None:
                 example = f"-1234{point or '.'}5"
+                garbled = "" if cell.isascii() else "; if a sign is garbled, give --encoding, such as cp1252"
                 raise BadCell(
                     row,
-                    f"is not a finite number such as {example}; mend it, or if it marks no value give --na",
+                    f"is not a finite number such as {example}; mend it, or if it marks no value give --na{garbled}",
                 )
             if cell_text.symbol(cell) != cell_text.symbol(present[0][1]):
                 raise BadCell(row, f"is in other units than {present[0][1]!r}")
@@ -86,16 +86,17 @@ def _plain(cells: Sequence[str]) -> Floats | None:
     return None if np.isinf(values).any() or "_" in "".join(cells) else values
 
 
-def read_dates(cells: Sequence[str], dialect: Dialect, notes: list[str]) -> Floats:
+def read_dates(cells: Sequence[str], dialect: Dialect, notes: list[str], serial_of_1970: int) -> Floats:
     """Return the days since 1970, with NaN for the missing."""
     if dialect.date_format == "serial":
-        return read_numbers(cells, dialect, lambda: ".") - _SERIAL_OF_1970
+        return read_numbers(cells, dialect, lambda: ".") - serial_of_1970
     import pandas as pd
 
     tidy = list(map(cell_text.tidied, cells))
     rows = [row for row, cell in enumerate(tidy) if not cell_text.is_missing(cell, dialect.na)]
     texts, form = [tidy[row] for row in rows], dialect.date_format
     if form is None:
+        texts = [cell_text.MONTH_YEAR.sub(r"\2-\1-1", text) for text in texts]
         for row, text in zip(rows, texts, strict=True):
             if cell_text.kind_of(text) is not cell_text.Kind.DATE:
                 raise BadCell(row, "is not a date such as 2024-01-31; mend it, or give --date-format")

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from cvxrelu.errors import InputError
-from cvxrelu.io.cells import Kind, kind_of
+from cvxrelu.io.cells import MONTH_YEAR, Kind, kind_of
 from cvxrelu.io.dialect import Dialect
-from cvxrelu.io.sheets import MOST_COLUMNS, Line, Sheet
+from cvxrelu.io.sheet import MOST_COLUMNS, Line, Sheet
 
 _VALUES = (Kind.NUMBER, Kind.DATE)
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|mean|average)\b.*", re.IGNORECASE)
@@ -18,6 +18,7 @@ _UNITS = re.compile(
     r"[\[(].*[\])]|[\W\d]*|[kmµunMG]?(s|m|g|N|V|A|W|Hz|Pa)|°?[CF]|K|cm|min|h|sec|deg|.+/.{1,3}"
 )
 _NAME = re.compile(r"(?!inf(inity)?$)[^\W\d].*|[\[(].*", re.IGNORECASE)
+_YEAR = re.compile(r"[XY]?((?:1[5-9]|2[01])\d\d)(?:\.0*|[-/ ]?[QM]?\d\d?(?:-\d\d.*)?| \[.*\])?")
 _LONGEST_PREAMBLE = 1000
 
 
@@ -28,6 +29,7 @@ class Layout(NamedTuple):
     kinds: list[Kind]
     rows: list[Line]
     notes: list[str]
+    years_across: bool
 
 
 def find_layout(sheet: Sheet, source: str, dialect: Dialect) -> Layout:
@@ -52,12 +54,22 @@ def find_layout(sheet: Sheet, source: str, dialect: Dialect) -> Layout:
     first = next(
         (n for n, (_, cells) in enumerate(rows[:_LONGEST_PREAMBLE]) if is_data(cells)), min(1, len(rows))
     )
-    if dialect.header is not None:
+    following = [cells for _, cells in rows[first + 1 : first + 20]]
+    if (
+        dialect.header is None
+        and following
+        and _are_years(rows[first][1])
+        and not any(map(_has_years, following))
+    ):
+        first, headers = first + 1, [rows[first]]
+    elif dialect.header is not None:
         first, headers = int(dialect.header), [rows[0]] * dialect.header
     else:
         first, headers = _headers(
             rows, first, [held(cells) for _, cells in rows[:first]], width, sheet.delimiter == " "
         )
+    if headers and first < len(rows) and _are_units(rows[first], headers[-1], dialect):
+        first, headers = first + 1, [*headers, rows[first]]
     above, last = first - len(headers), len(rows)
     # A statistic counts as a footer only below a total or a mean.
     for index in range(len(rows) - 1, first, -1):
@@ -100,7 +112,47 @@ def find_layout(sheet: Sheet, source: str, dialect: Dialect) -> Layout:
         [" ".join(cell.split()) for cell in (cells + [""] * width)[:width]] for _, cells in reversed(headers)
     ]
     names.sort(key=lambda cells: sum(bool(_UNITS.fullmatch(cell)) for cell in cells))
-    return Layout(names, (kinds + [Kind.MISSING] * width)[:width], rows[first:last], notes)
+    kinds, rows = (kinds + [Kind.MISSING] * width)[:width], rows[first:last]
+    kinds = [
+        Kind.DATE if kind is Kind.NUMBER and _are_months(rows, n) else kind for n, kind in enumerate(kinds)
+    ]
+    return Layout(names, kinds, rows, notes, any(_are_years(cells) for _, cells in headers))
+
+
+def _has_years(cells: list[str]) -> bool:
+    """Whether at least three cells, and most of those that are not words, name a year or a part of one."""
+    years = sum(bool(_YEAR.fullmatch(cell.strip())) for cell in cells)
+    return years >= max(3, 0.7 * sum(kind_of(cell) in _VALUES for cell in cells))
+
+
+def _are_years(cells: list[str]) -> bool:
+    """Whether, besides, those years run in order."""
+    years = [found[1] for cell in cells if (found := _YEAR.fullmatch(cell.strip()))]
+    distinct = len({cell for cell in cells if _YEAR.fullmatch(cell.strip())}) == len(years)
+    return _has_years(cells) and distinct and years in (sorted(years), sorted(years, reverse=True))
+
+
+def _are_units(row: Line, header: Line, dialect: Dialect) -> bool:
+    """Whether the line under the header holds units, such as "-" and "nA", that read as marks for no value."""
+    cells = [cell.strip() for cell in row[1]]
+    worded = (
+        any(kind_of(cell, dialect.na) is Kind.WORD or cell == "nA" for cell in cells) or cells.count("-") > 1
+    )
+    units = all(
+        _UNITS.fullmatch(cell) and kind_of(cell) not in _VALUES and cell not in ("NA", "N/A", "n/a", "#N/A")
+        for cell in cells
+    )
+    return dialect.header is None and row[0] == header[0] + 1 and worded and units
+
+
+def _are_months(rows: list[Line], column: int) -> bool:
+    """Whether a column is like 01.2024, 02.2024. No number is written with that leading 0."""
+    cells = [
+        row[column].strip()
+        for _, row in rows[:1000]
+        if column < len(row) and kind_of(row[column]) is not Kind.MISSING
+    ]
+    return all(map(MONTH_YEAR.match, cells)) and any(cell[0] == "0" for cell in cells)
 
 
 def _has_row_names(rows: list[Line], kinds: list[Kind], delimiter: str | None) -> bool:
@@ -199,6 +251,16 @@ def _headers(
             first = top
         elif first - top > 1 and adjacent(first - 2):
             first = top + 1
+    # Under the names may stand units of which most are blank.
+    if (
+        first > 1
+        and names(first - 1) is None
+        and adjacent(first - 2)
+        and names(first - 2)
+        and not spaced
+        and len(rows[first - 1][1]) == width
+    ):
+        return first, [rows[first - 2], rows[first - 1]]
     if not first or (chief := names(first - 1)) is None:
         return first, []
     headers = [(rows[first - 1][0], chief)]

@@ -4,7 +4,8 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,7 +16,8 @@ from cvxrelu.io import columns
 from cvxrelu.io.cells import Kind, is_missing, tidied
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.layout import find_layout
-from cvxrelu.io.sheets import Line, read_sheet
+from cvxrelu.io.sheet import Line, Sheet
+from cvxrelu.io.sources import open_source
 from cvxrelu.numerics import Floats
 
 _EARLIEST_SERIAL = -20_000  # days since 1970. A smaller number is likelier to be a measurement
@@ -35,6 +37,8 @@ class Table:
         What each column mostly holds.
     notes : list of str
         What was passed over or assumed. Reading a column may add to them.
+    years_across : bool
+        Whether the header is a row of years.
     """
 
     source: str
@@ -44,18 +48,38 @@ class Table:
     rows: list[Line]
     notes: list[str]
     dialect: Dialect
-    delimiter: str | None
+    sheet: Sheet
+    years_across: bool
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str], dialect: Dialect | None = None) -> Self:
-        """Read text, an .xlsx workbook or an .npy array; "-" is standard input."""
+    def read(
+        cls,
+        path: str | os.PathLike[str],
+        dialect: Dialect | None = None,
+        check: Callable[[Self], object] | None = None,
+    ) -> Self:
+        """Read text, an .xlsx workbook or an .npy array; "-" is standard input.
+
+        `check` is first shown a preview of a long file, so that it can refuse that quickly.
+        """
         source, dialect = "standard input" if path == "-" else os.fspath(path), dialect or Dialect()
-        sheet = read_sheet(path, source, dialect)
-        headers, kinds, rows, notes = find_layout(sheet, source, dialect)
+        read = open_source(path, source, dialect)
+        preview = None
+        with suppress(InputError):  # the whole file will tell what is wrong, with the right line numbers
+            preview = check and cls._of(read(True), source, dialect)
+        if check and preview and preview.sheet.stride > 1:
+            check(preview)
+        return cls._of(read(False), source, dialect)
+
+    @classmethod
+    def _of(cls, sheet: Sheet, source: str, dialect: Dialect) -> Self:
+        headers, kinds, rows, notes, years_across = find_layout(sheet, source, dialect)
         names = tuple(
             next((row[n] for row in headers if row[n]), f"column {n + 1}") for n in range(len(kinds))
         )
-        return cls(source, names, headers, kinds, rows, notes, dialect, sheet.delimiter)
+        if hidden := [line for line, _ in rows if line in sheet.hidden_lines]:
+            notes.append(f"used {len(hidden)} row(s) that the workbook hides, from line {hidden[0]}")
+        return cls(source, names, headers, kinds, rows, notes, dialect, sheet, years_across)
 
     @property
     def has_header(self) -> bool:
@@ -83,7 +107,11 @@ class Table:
         form, cells = self.dialect.date_format, self._cells(column, self.rows[:1000])
         first = [cell for cell in cells if not is_missing(tidied(cell), self.dialect.na)][:1]
         try:
-            days = columns.read_dates(first, self.dialect, []) if form and first else [-np.inf]
+            days = (
+                columns.read_dates(first, self.dialect, [], self.sheet.serial_of_1970)
+                if form and first
+                else [-np.inf]
+            )
         except columns.BadFormat as error:
             raise InputError(f"--date-format {form} is no format such as %Y-%m-%d") from error
         except columns.BadCell:
@@ -92,17 +120,30 @@ class Table:
 
     def column(self, column: int, dates: bool = False) -> Floats:
         """Return one column, with NaN where a value is missing, and `dates` as days since 1970."""
+        self.require_values([column])
         cells, dialect = self._cells(column, self.rows), self.dialect
         if dates and self.kinds[column] is Kind.DATE and not self.has_format(column):
             dialect = replace(dialect, date_format=None)
         try:
             if dates:
-                return columns.read_dates(cells, dialect, self.notes)
+                return columns.read_dates(cells, dialect, self.notes, self.sheet.serial_of_1970)
             return columns.read_numbers(cells, self.dialect, lambda: self._usual_point(cells))
         except columns.BadCell as error:
             raise InputError(
                 f"{self._place(error.row, column)}: {cells[error.row].strip()[:60]!r} {error}"
             ) from error
+
+    def require_values(self, columns: Container[int]) -> None:
+        """Refuse formulas in these columns whose values the workbook does not hold."""
+        first, last = self.rows[0][0], self.rows[-1][0]
+        if found := sorted(
+            cell for cell in self.sheet.uncomputed if first <= cell[0] <= last and cell[1] in columns
+        ):
+            line, column = found[0]
+            raise InputError(
+                f"{self.source}, line {line}, column {column + 1}: a formula has no stored value. Open the workbook "
+                "in a spreadsheet program and save it, or choose other columns with --x and --y"
+            )
 
     def numbers(self, chosen: Sequence[int]) -> Floats:
         """Return columns in which no value may be missing, of shape (K, len(chosen))."""
@@ -126,8 +167,12 @@ class Table:
         text = "\n".join(doubtful)
         if point or "," in text:
             return point
-        # Beside whole numbers of three digits, in a file of semicolons, a point may well mark the thousands.
-        return None if self.delimiter == ";" and re.search(r"^\s*-?\d{3}\s*$", text, re.MULTILINE) else "."
+        # In a workbook or between semicolons, a point beside whole numbers of three digits may mark the thousands.
+        return (
+            None
+            if self.sheet.delimiter in (";", None) and re.search(r"^\s*-?\d{3}\s*$", text, re.MULTILINE)
+            else "."
+        )
 
 
 def quoted(names: Sequence[str]) -> str:

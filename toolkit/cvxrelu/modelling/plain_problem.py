@@ -1,6 +1,6 @@
 """A user's problem with ordinary variables in place of its networks' placeholders."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cvxpy as cp
@@ -13,6 +13,10 @@ from cvxrelu.modelling.variable import Cost, NetworkVariable, Placeholder, Value
 from cvxrelu.numerics import Floats, with_ones
 from cvxrelu.problem import Measure, NetworkClass, atoms_for
 from cvxrelu.solvers.conic.block import Block
+
+_LEAST_SCALE = (
+    1.1e-8  # of a perspective. Below it CVXPY demands a recession function, which so is never relied on
+)
 
 
 class Proxy:
@@ -68,13 +72,15 @@ class PlainProblem:
             "a network stands inside a transform that hides it, such as indicator; write that out"
         )
         try:
-            self.objective = self.sign * problem.objective.expr.tree_copy(substitutes)
-            self.constraints = [constraint.tree_copy(substitutes) for constraint in problem.constraints]
+            self.objective = self.sign * _substituted(problem.objective.expr, substitutes)
+            self.constraints = [_substituted(constraint, substitutes) for constraint in problem.constraints]
         except (TypeError, AttributeError) as error:
             raise hidden from error
         everything = cp.Problem(cp.Minimize(self.objective), self.constraints).variables()
         if any(isinstance(each, Placeholder) for each in everything):
             raise hidden
+        parts = (self.objective, *self.constraints)
+        self._scales = {atom.args[0].id for part in parts for atom in _perspectives(part)}
         self.domain = [each for each in self.objective.domain if each.is_dcp()]
         constrained = {
             each.id for constraint in self.constraints + self.domain for each in constraint.variables()
@@ -82,6 +88,7 @@ class PlainProblem:
         for proxy in self.proxies:
             proxy.limited = any(cost.id in constrained for cost in proxy.costs)
         zeros = {id(each): cp.Constant(np.zeros(each.shape)) for each in everything}
+        zeros |= {id(atom): cp.Constant(0) for each in self.constraints for atom in _perspectives(each)}
         with np.errstate(all="ignore"):
             at_zero = ([side.tree_copy(zeros).value for side in each.args] for each in self.constraints)
             self._constants = [_size_and_spread(sides) for sides in at_zero]
@@ -91,7 +98,7 @@ class PlainProblem:
         for proxy, network in zip(self.proxies, networks, strict=True):
             proxy.assign(network)
         for variable, value in zip(self.variables, values, strict=True):
-            variable.save_value(value)
+            variable.save_value(np.maximum(value, _LEAST_SCALE) if variable.id in self._scales else value)
 
     def misses(self) -> list[Floats]:
         """Return how far the present values miss each constraint."""
@@ -119,6 +126,27 @@ class PlainProblem:
                 size = np.maximum(size, np.clip(spread or side, 1e-6 * side, side))
             worst = np.max([worst, (miss / np.maximum(size, 1e-300)).max(initial=0)])
         return float(worst)
+
+
+def _perspectives(part: Any) -> Iterator[Any]:
+    if hasattr(part, "f_recession"):
+        yield part
+    else:
+        for each in part.args:
+            yield from _perspectives(each)
+
+
+def _substituted(part: Any, substitutes: dict[int, Any]) -> Any:
+    """Copy an expression or a constraint. A perspective's function is no argument of it, so that is built anew."""
+    rebuilt = {}
+    for atom in _perspectives(part):
+        f, recession = (
+            None if each is None else _substituted(each, substitutes) for each in (atom.f, atom.f_recession)
+        )
+        rebuilt[id(atom)] = cp.reshape(
+            cp.perspective(f, atom.args[0], f if recession is None else recession), atom.shape, order="F"
+        )
+    return part.tree_copy(substitutes | rebuilt)
 
 
 def _size_and_spread(sides: Sequence[Any]) -> tuple[float, float]:

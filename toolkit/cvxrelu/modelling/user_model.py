@@ -85,7 +85,7 @@ class UserModel(ConicModel[LinkDuals]):
             for penalty, cost in zip(block.penalties, proxy.costs, strict=True):
                 cost.save_value(np.asarray(penalty.value(measure.sizes).sum()))
         with np.errstate(all="ignore"):  # outside its domain, an atom is NaN or infinite
-            return float(self.plain.objective.value), self.plain.violation(self.unit)
+            return float(np.ravel(self.plain.objective.value)[0]), self.plain.violation(self.unit)
 
     def unsolved(self, grids: Sequence[Floats], answer: gateway.Answer) -> ConicIterate[LinkDuals]:
         """Come as close to feasible as the grids allow. The duals of that are a Farkas ray, to be priced."""
@@ -97,7 +97,7 @@ class UserModel(ConicModel[LinkDuals]):
         misses = [cp.Variable(proxy.values.size) for proxy in self.plain.proxies]
         problem, read = self.as_l1().formulate(spans, costs, misses)
         empty = [block.baseline for block in self.blocks]
-        if not gateway.answer(problem, "CLARABEL", self.options.clock.remaining).solved:
+        if not gateway.answer(problem, "CLARABEL", self.options.clock).solved:
             nothing = np.zeros(sum(proxy.values.size for proxy in self.plain.proxies))
             return ConicIterate.of(
                 Point(empty, (), math.inf, math.inf), LinkDuals(nothing, 1.0, np.ones(len(spans)), ()), grids
@@ -135,7 +135,7 @@ class UserModel(ConicModel[LinkDuals]):
         size = abs(iterate.objective)
         if not problem.variables():
             return trivial
-        answer = gateway.answer(problem, "CLARABEL", self.options.clock.remaining, size)
+        answer = gateway.answer(problem, "CLARABEL", self.options.clock.overtime(), size)
         bound = -math.inf if seeking and answer.bound < math.inf else answer.bound
         # This bound is only as accurate as the solver, so `tol` is its margin. Beyond that, `reconcile` drops it.
         if iterate.objective < bound <= iterate.objective + self.options.tol * size + answer.floor:
@@ -150,5 +150,5 @@ class UserModel(ConicModel[LinkDuals]):
         """Find the most that the objective leaves for one penalty, were the networks' values free."""
         plain, cost = self.plain, self.plain.proxies[block].costs[term]
         room = cp.Problem(cp.Minimize(-cost), [*plain.constraints, plain.objective <= objective])
-        most = -gateway.answer(room, "CLARABEL", self.options.clock.remaining).bound
+        most = -gateway.answer(room, "CLARABEL", self.options.clock).bound
         return most * (1 + 1e-6) if most > 0 else math.inf

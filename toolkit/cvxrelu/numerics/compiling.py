@@ -1,27 +1,63 @@
 """Compile kernels with Numba, and run them side by side."""
 
+import logging
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import suppress
+from typing import TypeVar, cast
 
 import numba
+from numba.core import event
 
 from cvxrelu.numerics.arrays import Floats
+from cvxrelu.numerics.clock import Clock
 
 F = TypeVar("F", bound=Callable[..., object])
 T = TypeVar("T")
 R = TypeVar("R")
 
 
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Numba calls it when a kernel is not in the cache."""
+
+    announced = False
+
+    def on_start(self, _: object) -> None:
+        if not self.announced:
+            self.announced = True
+            logging.getLogger("cvxrelu").warning(
+                "cvxrelu: compiling for this kind of problem. It takes some seconds, which no time limit counts"
+            )
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+_ANNOUNCER = _Announcer()
+
+
 def compiled(reorder: bool = False) -> Callable[[F], F]:
-    """Compile on first use and keep the result on disk. The kernel runs without the GIL.
+    """Compile on first use, and keep the result on disk if any place is writable. The kernel runs without the GIL.
 
     `reorder` lets sums be taken in any order, which vectorises them. The usual bound on a sum's
     rounding error holds for every order.
     """
-    fastmath = {"reassoc", "contract"} if reorder else False
-    decorator: Callable[[F], F] = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
-    return decorator
+
+    def decorate(function: F) -> F:
+        fastmath = {"reassoc", "contract"} if reorder else False
+        kernel = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+        with suppress(RuntimeError):  # raised if neither the package's folder nor the home folder is writable
+            kernel.enable_caching()
+        build = kernel.compile
+
+        def build_off_the_clock(signature: object) -> object:
+            with Clock.compiling(), event.install_listener("numba:compile", _ANNOUNCER):
+                return build(signature)
+
+        kernel.compile = build_off_the_clock
+        return cast(F, kernel)
+
+    return decorate
 
 
 # Kernels are written with these and plain loops, since array expressions take long to compile.

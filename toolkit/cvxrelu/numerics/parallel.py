@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from cvxrelu.numerics.process import one_blas_thread
+
 T = TypeVar("T")
 
 
@@ -15,7 +17,5 @@ def run_all(function: Callable[..., T], jobs: Sequence[Sequence[Any]], n_jobs: i
 
 def _on_one_thread(function: Callable[..., T], arguments: Sequence[Any]) -> T:
     """BLAS rounds differently on different numbers of threads, and a result must not depend on the workers."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         return function(*arguments)

@@ -24,6 +24,15 @@ def extended(values: Floats) -> Floats:
     return cast(Floats, values.astype(np.longdouble))
 
 
+def exact_centre(columns: Floats) -> Floats:
+    """Return the middle of each column if its entries lie within a factor 2 of one another, and otherwise 0.
+
+    By Sterbenz's lemma, subtracting that rounds nothing.
+    """
+    low, high = columns.min(axis=0), columns.max(axis=0)
+    return np.where((high <= 2 * low) | (2 * high <= low), (low + high) / 2, 0)
+
+
 def running_sums(terms: Floats) -> Floats:
     """Return the sums of the first 0, 1, ..., n terms along axis 0, each within 2 u sum|terms|.
 

@@ -1,12 +1,13 @@
-"""Oracles built from others: for points that change from round to round, and for several networks."""
+"""Oracles built from others: for points that move or lie far from the origin, and for several networks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from cvxrelu.numerics import Floats
+from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.arcs import Arcs
 from cvxrelu.oracles.circle import Circle
@@ -21,6 +22,28 @@ class MovingPoints(Oracle):
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
         x, q = dual[np.argsort(dual[:, 0], kind="stable")].T
         return Circle(Arcs(x, self.penalize_bias))(q, threshold)
+
+
+class Centred(Oracle):
+    """Where biases are not penalised, a shift of the inputs only renames the nodes. So search round the data."""
+
+    def __init__(self, oracle_for: Callable[[Floats], Oracle], points: Floats) -> None:
+        self._centre = np.append(exact_centre(points[:, :-1]), 0)
+        self._oracle = oracle_for(points - self._centre)
+        self.exact = self._oracle.exact
+
+    def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
+        pricing = self._oracle(dual, threshold, None if near is None else self._shifted(near, 1))
+        return replace(pricing, nodes=self._shifted(pricing.nodes, -1))
+
+    def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> Pricing:
+        pricing = self._oracle.prove(
+            dual, threshold, replace(pricing, nodes=self._shifted(pricing.nodes, 1)), goal
+        )
+        return replace(pricing, nodes=self._shifted(pricing.nodes, -1))
+
+    def _shifted(self, nodes: Floats, sign: int) -> Floats:
+        return np.column_stack([nodes[:, :-1], nodes[:, -1] + sign * nodes @ self._centre])
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import io
 import os
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from matplotlib.figure import Figure
 from cvxrelu.core import Result
 from cvxrelu.io.files import write_bytes
 from cvxrelu.numerics import checks
+from cvxrelu.numerics.process import silenced
 from cvxrelu.plot import general, interpolation, line, paths, plane, rounds, style
 
 _SIZE = (11, 8)
@@ -63,7 +63,6 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
 def write(figure: Figure, path: str | os.PathLike[str]) -> None:
     """Write any figure in that way."""
     content = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a column's name in a script the font lacks
+    with silenced(UserWarning):  # such as that the font lacks the script of a column's name
         figure.savefig(content, format=picture_format(path), dpi=120)
     write_bytes(path, content.getvalue())

@@ -1,9 +1,10 @@
 """The one place that hands a CVXPY problem to a solver."""
 
 import math
-import warnings
+import signal
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -13,7 +14,8 @@ import numpy as np
 
 from cvxrelu.bounds.cone_program import ConeProgram
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import checks
+from cvxrelu.numerics import Clock, checks
+from cvxrelu.numerics.process import silenced
 
 _ACCURACY: dict[str, dict[str, Any]] = {
     "CLARABEL": {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "accept_unknown": True},
@@ -35,6 +37,13 @@ _TIME_OPTION = {
     "OSQP": "time_limit",
     "SCS": "time_limit_secs",
 }
+# These take over Ctrl-C while they run, and report it as a status. Two at once would not hand it back.
+_CAUGHT_SIGINT: dict[str, Callable[[Any], bool]] = {
+    "OSQP": lambda raw: raw.info.status == "interrupted",
+    "SCS": lambda raw: raw["info"]["status"] == "interrupted",
+}
+_SIGINT_LOCK = threading.Lock()
+_NO_LIMIT = Clock()
 
 
 def is_installed(solver: str) -> bool:
@@ -82,32 +91,38 @@ class Answer(NamedTuple):
     floor: float = 0.0
 
 
-def solve(problem: cp.Problem, solver: str, seconds: float = math.inf) -> bool:
+def solve(problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT) -> bool:
     """Solve a model that is already well scaled, and return whether the variables received values.
 
     The solver's opinion of those values is discarded, warnings included: the caller rescores them.
     """
-    with _compiled(problem, solver, seconds) as (data, call, unpack):
+    if clock.expired:
+        return False
+    with _compiled(problem, solver, clock) as (data, call, unpack):
         return unpack(call(data))
 
 
-def answer(problem: cp.Problem, solver: str, seconds: float = math.inf, size: float | None = None) -> Answer:
+def answer(problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT, size: float | None = None) -> Answer:
     """Solve a minimisation in any units, whose objective is expected to be of about `size`.
 
     A solver's tolerances are absolute. Cones do not mind a change of scale, so Clarabel is given
     constants and an objective near 1.
     """
     size = size if size is not None and size < math.inf else None
+    if clock.expired:
+        return Answer(False)
     if solver != "CLARABEL":
-        if solve(problem, solver, seconds):
+        if solve(problem, solver, clock):
             return Answer(True, scale=size or abs(problem.value) or 1.0)
         # Only its rays can be checked.
-        return answer(problem, "CLARABEL", seconds, size)._replace(solved=False)
-    with _compiled(problem, solver, seconds) as (data, call, unpack):
+        return answer(problem, "CLARABEL", clock, size)._replace(solved=False)
+    with _compiled(problem, solver, clock) as (data, call, unpack):
         program = ConeProgram.of(data)
         natural, negligible = program.objective_size(program.unit), size is not None and size <= program.floor
         scale = (natural if size is None or negligible else max(size, 1e-7 * natural)) or 1.0
         program, raw = _best_of_two(program, scale, lambda scaled, options: call(data | scaled, options))
+        if raw is None:
+            return Answer(False)
         x, z = np.array(raw.x) * program.unit, np.array(raw.z) * scale / program.row_scales
         status, value = str(raw.status), raw.obj_val * scale
         solved = unpack(SimpleNamespace(x=x, z=z, obj_val=value, status=status, solve_time=0, iterations=0))
@@ -125,14 +140,13 @@ def answer(problem: cp.Problem, solver: str, seconds: float = math.inf, size: fl
 def _best_of_two(program: ConeProgram, scale: float, call: Callable[..., Any]) -> tuple[ConeProgram, Any]:
     """Solve with little regularisation. If that goes badly, try the usual amount, in units that x itself suggests."""
     raw = call(program.scaled(scale), _TIGHTEST | {"static_regularization_constant": 1e-10})
-    if _error(raw) <= 1e-10 or "Infeasible" in str(raw.status) or "MaxTime" in str(raw.status):
+    if raw is None or _error(raw) <= 1e-10 or "Infeasible" in str(raw.status) or "MaxTime" in str(raw.status):
         return program, raw
     length = float(np.abs(raw.x).max()) / 10
     other = replace(program, given_unit=program.unit * length) if 3 < length < 1e15 else program
     again = call(other.scaled(scale), _TIGHTEST)
-    return (
-        (other, again) if "Infeasible" in str(again.status) or _error(again) < _error(raw) else (program, raw)
-    )
+    better = again is not None and ("Infeasible" in str(again.status) or _error(again) < _error(raw))
+    return (other, again) if better else (program, raw)
 
 
 def _error(raw: Any) -> float:
@@ -145,24 +159,30 @@ def _error(raw: Any) -> float:
 
 def unit_of(problem: cp.Problem) -> float:
     """Return the size of a problem's constants."""
-    with _compiled(problem, "CLARABEL", math.inf) as (data, _, _):
+    with _compiled(problem, "CLARABEL", _NO_LIMIT) as (data, _, _):
         return ConeProgram.of(data).unit
 
 
 @contextmanager
 def _compiled(
-    problem: cp.Problem, solver: str, seconds: float
+    problem: cp.Problem, solver: str, clock: Clock
 ) -> Iterator[tuple[dict[str, Any], Callable[..., Any], Callable[[Any], bool]]]:
     """Yield the solver's data, a function that solves such data, and one that fills in the variables."""
     options = dict(_ACCURACY.get(solver, {}))
-    if solver in _TIME_OPTION and seconds < math.inf:
-        options[_TIME_OPTION[solver]] = max(seconds, 1e-3)
 
     def call(data: dict[str, Any], overrides: dict[str, float] | None = None) -> Any:
+        if solver in _TIME_OPTION and clock.remaining < math.inf:
+            options[_TIME_OPTION[solver]] = max(clock.remaining, 1e-3)
+        if clock.expired:
+            return None
         try:
-            return chain.solve_via_data(problem, data, solver_opts=options | (overrides or {}))
+            with _SIGINT_LOCK if solver in _CAUGHT_SIGINT else nullcontext():
+                raw = chain.solve_via_data(problem, data, solver_opts=options | (overrides or {}))
         except cp.SolverError:
             return None
+        if solver in _CAUGHT_SIGINT and _CAUGHT_SIGINT[solver](raw):
+            signal.raise_signal(signal.SIGINT)
+        return raw
 
     def unpack(raw: Any) -> bool:
         try:
@@ -173,8 +193,7 @@ def _compiled(
         values = [variable.value for variable in problem.variables()]
         return raw is not None and all(value is not None and np.isfinite(value.sum()) for value in values)
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with silenced():
         try:
             # The backend that CVXPY 1.10 would choose takes time and memory quadratic in the number of cones.
             data, chain, inverse = problem.get_problem_data(

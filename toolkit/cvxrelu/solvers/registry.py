@@ -3,6 +3,7 @@
 from cvxrelu.core import Network
 from cvxrelu.problem import Options, Spec
 from cvxrelu.solvers.conic.solver import ConicSolver
+from cvxrelu.solvers.pacing import paced
 from cvxrelu.solvers.solution import Solution
 from cvxrelu.solvers.solver import Solver
 from cvxrelu.solvers.squares.insertion import NewtonInsertion, ProximalInsertion
@@ -23,7 +24,7 @@ def solve(spec: Spec, options: Options, start: Network | None = None) -> Solutio
     named = [solver for solver in SOLVERS if solver.name in (options.method, options.solver)]
     for solver in named[:1] or [solver for solver in SOLVERS if solver.name is None]:
         if (refusal := solver.refusal(spec, options)) is None:
-            return solver.solve(spec, options, start)
+            return paced(solver, spec, options, start)
     assert refusal is not None
     raise refusal  # that of the last, which is the most general
 

@@ -24,6 +24,10 @@ class Solver(ABC):
     def solve(self, spec: Spec, options: Options, start: Network | None) -> Solution:
         """Solve, from `start` if there is one. The certificate must come from `cvxrelu.bounds`."""
 
+    def quick_rows(self, spec: Spec, options: Options) -> float:
+        """Return the number of rows on which a round surely takes a small part of a second; see `pacing.py`."""
+        return 2000 if spec.data.inputs.shape[1] == 1 else 400
+
 
 def beyond_least_squares(spec: Spec) -> str:
     """Name the option that makes a problem more than plain least squares."""

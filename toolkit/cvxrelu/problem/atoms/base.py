@@ -9,6 +9,7 @@ from scipy.linalg import null_space
 from cvxrelu.core import Network
 from cvxrelu.numerics import Floats, by_row, checks, group_sums, relu, sizes_of
 from cvxrelu.numerics.least_squares import DenseLeastSquares, LeastSquares
+from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Oracle
 from cvxrelu.problem.free_terms import FreeTerms
 from cvxrelu.problem.measure import Measure, halved
@@ -52,10 +53,7 @@ class Atoms(ABC):
     def __init__(self, points: Floats, weights: Floats, networks: NetworkClass) -> None:
         self.points, self.weights, self.penalize_bias = points, weights, networks.penalize_bias
         self.metric: Floats = np.append(np.ones(points.shape[1] - 1), self.penalize_bias)
-        radii = np.sqrt(points**2 @ self.metric)
-        self.largest_bias = 0.0 if self.penalize_bias else float(radii.max())
-        """How much a bias that is not in the norm can usefully add to an activation."""
-        self.reach = float(np.sqrt(weights @ radii**2)) + self.largest_bias
+        self.reach = float(np.sqrt(weights @ self.radii() ** 2))
 
     @classmethod
     @abstractmethod
@@ -69,6 +67,16 @@ class Atoms(ABC):
     def columns(self, nodes: Floats, points: Floats | None = None) -> Floats:
         """Return the activations of each node, by default at its own points."""
         return relu((self.points if points is None else points) @ nodes.T)
+
+    def radii(self) -> Floats:
+        """Return the most that a node of norm 1 need put out at each point.
+
+        With a free bias, a neuron whose kink misses the data is one at its edge plus a free constant.
+        """
+        if self.penalize_bias:
+            return np.asarray(np.sqrt(self.points**2 @ self.metric))
+        distances = np.linalg.norm(self.points[:, :-1] - exact_centre(self.points[:, :-1]), axis=1)
+        return np.asarray(distances + distances.max())
 
     def norms(self, vectors: Floats) -> Floats:
         """Return the cost of each row as a node."""

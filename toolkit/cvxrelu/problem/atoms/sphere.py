@@ -1,12 +1,12 @@
 """Neurons with several inputs or outputs."""
 
-from cvxrelu.numerics import Floats
+from cvxrelu.core.data import SEVERAL_LIMITS
+from cvxrelu.numerics import Clock, Floats
 from cvxrelu.numerics.checks import refuse
 from cvxrelu.oracles import Oracle
+from cvxrelu.oracles.combined import Centred
 from cvxrelu.problem.atoms.base import Atoms, NetworkClass
 from cvxrelu.problem.options import Options
-
-LIMITS = {"rows": 200_000, "inputs": 1000, "outputs": 50}
 
 
 class SphereAtoms(Atoms):
@@ -14,14 +14,18 @@ class SphereAtoms(Atoms):
 
     @classmethod
     def suits(cls, points: Floats, outputs: int, networks: NetworkClass) -> bool:
-        counts = zip(LIMITS.items(), (len(points), points.shape[1] - 1, outputs), strict=True)
+        counts = zip(SEVERAL_LIMITS.items(), (len(points), points.shape[1] - 1, outputs), strict=True)
         message = "the data has {:,} {}; with several inputs or outputs the limit is {:,}"
         refuse({message.format(count, name, limit): count > limit for (name, limit), count in counts})
         return True
 
     def oracle(self, options: Options) -> Oracle:
-        from cvxrelu.oracles.sphere import Sphere  # Numba loads slowly
+        with Clock.compiling():
+            from cvxrelu.oracles.sphere import Sphere  # Numba loads slowly
 
-        return Sphere(
-            self.points, self.metric, options.seed, options.proof_budget, lambda: options.clock.expired
-        )
+        def sphere(points: Floats) -> Oracle:
+            return Sphere(
+                points, self.metric, options.seed, options.proof_budget, lambda: options.clock.expired
+            )
+
+        return sphere(self.points) if self.penalize_bias else Centred(sphere, self.points)

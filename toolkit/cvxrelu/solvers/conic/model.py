@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxrelu.bounds.concave import chord_slope
 from cvxrelu.core import Network, Status
-from cvxrelu.numerics import Clock, Floats
+from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Pricing
 from cvxrelu.penalties import L1, Penalty, Proportional
 from cvxrelu.problem import Effort, Measure
@@ -108,11 +108,11 @@ class ConicModel(Model[ConicIterate[D]]):
         return Point(measures, variables, objective if feasible else math.inf, violation)
 
     def start(self, network: Network | None) -> ConicIterate[D]:
-        """Solve on the first grids, however long that takes."""
+        """Solve on the first grids."""
         about = [
             block.atoms.admit(network, block.free) if network else block.baseline for block in self.blocks
         ]
-        patient = replace(self, options=replace(self.options, clock=Clock()))
+        patient = replace(self, options=replace(self.options, clock=self.options.clock.overtime()))
         return patient._step(self._first_grids(about), about, None)
 
     def step(self, iterate: ConicIterate[D], pricing: Pricing) -> ConicIterate[D]:
@@ -165,7 +165,7 @@ class ConicModel(Model[ConicIterate[D]]):
             for block, span, measure, table in zip(self.blocks, spans, about, priced or about, strict=True)
         ]
         problem, read = self.formulate(spans, costs)
-        answer = gateway.answer(problem, self.options.solver, self.options.clock.remaining, size)
+        answer = gateway.answer(problem, self.options.solver, self.options.clock, size)
         if not answer.solved:
             return answer
         duals, variables = read()

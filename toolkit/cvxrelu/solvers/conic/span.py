@@ -106,7 +106,9 @@ class DenseSpan(Span):
         ]
 
     def _typical_activation(self) -> float:
-        return float(np.median(np.abs(self.atoms.points @ self._half.T)))
+        # Where one input is tiny, most nodes of a first grid follow it, and their median says nothing of the rest.
+        sizes = np.abs(self.atoms.points @ self._half.T)
+        return float(max(np.median(sizes), 1e-3 * sizes.mean()))
 
     def departure(self, points: Floats) -> cp.Expression:
         activations = sparse.csr_array(self.atoms.columns(self._half, points) / self.height)

@@ -1,5 +1,7 @@
 """The whole methods of this family: what each refuses, and which model it refines."""
 
+import math
+
 from cvxrelu.core import Network
 from cvxrelu.errors import InputError, Option
 from cvxrelu.problem import CircleAtoms, Options, Spec
@@ -24,6 +26,12 @@ class GridSolver(Solver):
     def solve(self, spec: Spec, options: Options, start: Network | None) -> Solution:
         model = self.model_class(spec, options)(spec=spec, oracle=spec.atoms.oracle(options), options=options)
         return Stages(model).solve(start)[0]
+
+    def quick_rows(self, spec: Spec, options: Options) -> float:
+        banded = (
+            isinstance(spec.atoms, CircleAtoms) and self.name is None
+        )  # a round is a few passes over the rows
+        return math.inf if banded else 2000
 
     def model_class(self, spec: Spec, options: Options) -> type[SquaresModel]:
         from cvxrelu.solvers import gateway

@@ -79,7 +79,7 @@ class WholeArcs(Reweighting):
             cp.Minimize(fit.loss + cp.sum(sizes)),
             [positive, cp.SOC(sizes, vectors, axis=1), fit.link(parts, columns)],
         )
-        if not gateway.solve(model, self.options.solver, self.options.clock.remaining):
+        if not gateway.solve(model, self.options.solver, self.options.clock):
             return None
 
         shares = fit.unit * parts.value * (parts.value > np.maximum(0.01 * positive.dual_value, 1e-13))

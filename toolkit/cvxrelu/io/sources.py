@@ -1,0 +1,118 @@
+"""From a file of any kind to its sheet. Text, workbooks and arrays are told apart by their content."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import sys
+import zlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cvxrelu import dates
+from cvxrelu.errors import InputError
+from cvxrelu.io.dialect import Dialect
+from cvxrelu.io.files import read_bytes
+from cvxrelu.io.sheet import MOST_BYTES, MOST_COLUMNS, PREVIEW_ROWS, Sheet, as_text
+from cvxrelu.io.text import read_text
+from cvxrelu.numerics.process import silenced
+
+_ENCODINGS = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-32",
+    "utf-16-le",
+    "utf-16-be",
+    "cp1252",
+    "cp1250",
+    "cp1251",
+]
+_COMPRESSED: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh9": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+
+
+def open_source(path: str | os.PathLike[str], source: str, dialect: Dialect) -> Callable[[bool], Sheet]:
+    """Return a function that reads the whole sheet, or given True a preview of it. "-" is standard input."""
+    content = sys.stdin.buffer.read(MOST_BYTES + 1) if path == "-" else read_bytes(path, MOST_BYTES)
+    content = _unpacked(content, source)
+    if len(content) > MOST_BYTES:
+        raise InputError(f"{source} holds more than the limit of {MOST_BYTES // 10**6} MB")
+    if content.startswith((b"\xd0\xcf\x11\xe0", b"PAR1", b"%PDF")):
+        raise InputError(f"{source} is an .xls or other binary file; save it as .xlsx or as CSV")
+    is_workbook, is_array = content.startswith(b"PK\x03\x04"), content.startswith(b"\x93NUMPY")
+    if dialect.sheet is not None and not is_workbook:
+        raise InputError(f"--sheet is for an .xlsx workbook, which {source} is not")
+    if not (is_workbook or is_array):
+        return partial(read_text, _decoded(content, source, dialect.encoding), source, dialect)
+    if dialect.encoding or dialect.delimiter:
+        raise InputError(f"--encoding and --delimiter are for text, which {source} is not")
+
+    def read(preview: bool) -> Sheet:
+        try:
+            with silenced():
+                sheet = (
+                    _workbook(content, dialect.sheet, preview) if is_workbook else _array(content, preview)
+                )
+        except Exception as error:  # on a damaged file these readers raise errors of many kinds
+            kind = "an .xlsx workbook" if is_workbook else "a NumPy array"
+            raise InputError(f"{source} cannot be read as {kind}: {str(error)[:200]}") from error
+        return sheet._replace(rows=[row for row in sheet.rows if not 0 < row[0] <= dialect.skip_rows])
+
+    return read
+
+
+def _unpacked(content: bytes, source: str) -> bytes:
+    unpack = next((each for start, each in _COMPRESSED.items() if content.startswith(start)), None)
+    try:
+        return content if unpack is None else bytes(unpack(io.BytesIO(content)).read(MOST_BYTES + 1))
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{source} is compressed, and damaged or cut short: {error}") from error
+
+
+def _decoded(content: bytes, source: str, encoding: str | None) -> str:
+    import chardet
+
+    encoding = (
+        encoding or chardet.detect(content, max_bytes=MOST_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    )
+    try:
+        text = content.decode(encoding or "utf-8")
+        if "\0" in text:
+            raise UnicodeError("it holds zero bytes")
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f"{source} is not text that --encoding {encoding or 'utf-8'} reads ({error}); save it as UTF-8"
+        ) from error
+    return text.removeprefix("\ufeff").rstrip("\x1a")
+
+
+def _workbook(content: bytes, wanted: str | None, preview: bool) -> Sheet:
+    from cvxrelu.io.workbook import read_workbook  # openpyxl loads slowly
+
+    return read_workbook(content, wanted, preview)
+
+
+def _array(content: bytes, preview: bool) -> Sheet:
+    array = np.load(io.BytesIO(content), allow_pickle=False)
+    names = array.dtype.names
+    if array.ndim not in ((1,) if names else (1, 2)) or array[:1].size > MOST_COLUMNS:
+        raise ValueError(f"it has shape {array.shape}; save one row for each point")
+    stride = 1 + len(array) // PREVIEW_ROWS * preview
+    columns = [array[name][::stride] for name in names] if names else list(np.atleast_2d(array[::stride].T))
+    texts = [
+        dates.as_text(dates.as_numbers(column)[0])
+        if column.dtype.kind == "M"
+        else map(as_text, column.tolist())
+        for column in columns
+    ]
+    rows = [(line, list(cells)) for line, cells in enumerate(zip(*texts, strict=True), start=1)]
+    return Sheet([(0, list(names)), *rows] if names else rows, [], None, stride=stride)

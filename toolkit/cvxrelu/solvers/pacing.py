@@ -1,0 +1,60 @@
+"""Keep to a time limit with a method whose steps cannot be interrupted.
+
+CVXPY's compilation, a solver's factorisation and a dense product all run to their end, and their time grows with
+the rows. So one round is timed on ever larger subsets of the rows first. If a round on all of them would not end in
+time, the fit is made on the largest subset that allows it. That gives a useful network, but no bound.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cvxrelu.bounds.objective import ceiling
+from cvxrelu.core import Certificate, Data, Network, Round, Status
+from cvxrelu.problem import Effort, Options, Spec
+from cvxrelu.solvers.solution import Solution
+from cvxrelu.solvers.solver import Solver
+
+_GROWTH = 4
+
+
+def paced(solver: Solver, spec: Spec, options: Options, start: Network | None) -> Solution:
+    """Solve, on fewer rows if the time limit demands it."""
+    clock, rows = options.clock, len(spec.sample.rows)
+    sizes = [rows]
+    while clock.remaining < np.inf and sizes[0] > solver.quick_rows(spec, options):
+        sizes.insert(0, sizes[0] // _GROWTH + 1)
+    search = replace(options, effort=Effort.SEARCH, callback=None)
+    for size in sizes[:-1]:
+        subset, before = _subset(spec, size), clock.remaining
+        network = solver.solve(subset, replace(search, max_rounds=min(options.max_rounds, 1)), start).network
+        if _GROWTH * (before - clock.remaining) > clock.remaining:
+            networks = [
+                solver.solve(subset, search, network).network,
+                *([start] if start and not spec.shape else []),
+            ]
+            return min((_unproved(spec, each, options) for each in networks), key=lambda each: each.objective)
+    return solver.solve(spec, options, start)
+
+
+def _subset(spec: Spec, size: int) -> Spec:
+    """Take a random row from each of `size` stretches of equal weight, and both ends of a shape's range."""
+    sample, data = spec.sample, spec.data
+    levels = (np.arange(size) + np.random.default_rng(0).random(size)) / size
+    places = np.searchsorted(np.cumsum(sample.weights)[:-1], levels)
+    rows = sample.rows[np.append(places, [0, -1])]
+    weights = np.append(np.full(size, 1 / size), sample.weights[[0, -1]])
+    return spec.on(Data.checked(data.inputs[rows], data.targets[rows], weights))
+
+
+def _unproved(spec: Spec, network: Network, options: Options) -> Solution:
+    """Score a network on all rows. The dual vector 0 proves the bound 0."""
+    measure = spec.admit(network)
+    objective = ceiling(spec, measure)
+    certificate = Certificate(0.0, np.zeros_like(spec.sample.targets), 0.0, spec.alpha, 0.0)
+    only = Round(
+        "l1" if spec.penalty.linear else "search", objective, 0.0, 1.0, measure.width, options.clock.elapsed
+    )
+    if options.callback is not None:
+        options.callback(only)
+    return Solution(measure.network(), objective, certificate, Status.TIME_LIMIT, (only,))

@@ -5,7 +5,7 @@ import os
 import platform
 from importlib.metadata import version
 
-from benchmarks import kinks, limits, loading, peers, reach, targets
+from benchmarks import breakpoints, kinks, limits, loading, peers, reach, targets
 
 TABLES = {
     "peers": peers.table,
@@ -13,9 +13,20 @@ TABLES = {
     "reach": reach.table,
     "limits": limits.table,
     "loading": loading.table,
+    "breakpoints": breakpoints.table,
     "kinks": kinks.table,
 }
-PACKAGES = ("cvxpy", "clarabel", "numpy", "numba", "scikit-learn", "skglm", "celer", "pwlf")
+PACKAGES = (
+    "cvxpy",
+    "clarabel",
+    "numpy",
+    "numba",
+    "scikit-learn",
+    "skglm",
+    "celer",
+    "pwlf",
+    "piecewise-regression",
+)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""How often the command's default finds exactly the kinks of a noisy broken line."""
+"""How often each command's default finds exactly the kinks of a noisy broken line."""
 
 import contextlib
 import io
@@ -21,21 +21,22 @@ SHAPES: dict[str, tuple[list[float], list[float]]] = {
 }
 
 
-def finds(knots: list[float], heights: list[float], seed: int, path: Path) -> bool:
+def finds(command: str, knots: list[float], heights: list[float], seed: int, path: Path) -> bool:
     x = np.linspace(0, 1, 500)
     y = np.interp(x, knots, heights) + 0.02 * np.random.default_rng(seed).standard_normal(500)
     np.savetxt(path, np.column_stack([x, y]), delimiter=",")
     with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(io.StringIO()):
-        code = main(["fit", str(path), "--json"])
+        code = main([command, str(path), "--json"])
     return code == 0 and len(json.loads(out.getvalue())["kinks"]) == len(knots) - 2
 
 
 def table() -> Table:
-    yield "shape", "kinks", "seeds of 100"
+    commands = "breakpoints", "fit"
+    yield "shape", "kinks", *(f"`{command}`" for command in commands)
     with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "data.csv")
         for name, (knots, heights) in SHAPES.items():
-            yield (
-                name,
-                len(knots) - 2,
-                sum(finds(knots, heights, seed, Path(folder, "data.csv")) for seed in range(100)),
+            counts = (
+                sum(finds(each, knots, heights, seed, path) for seed in range(100)) for each in commands
             )
+            yield name, len(knots) - 2, *counts

@@ -13,11 +13,11 @@ from benchmarks.measuring import Table, measure
 from cvxrelu.experiments import problems
 
 
-def seconds(*arguments: str) -> float:
+def seconds(*arguments: str, repeat: int = 15, **environment: str) -> float:
     """Return the least time of a new Python process with these arguments, once its bytecode is cached."""
-    caching = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    caching = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **environment}
     run = partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True, env=caching)
-    return min(timeit.repeat(run, number=1, repeat=15))
+    return min(timeit.repeat(run, number=1, repeat=repeat))
 
 
 def table() -> Table:

@@ -1,5 +1,6 @@
 """The speed targets. Each is a ratio of two measurements of one run."""
 
+import tempfile
 from functools import partial
 from typing import Any
 
@@ -17,7 +18,7 @@ AUTHORS_OBJECTIVE = 1.8233536e-4  # on ripple at gamma = 1
 
 def table() -> Table:
     yield "work", "measured", "ratio", "target", "met"
-    for group in (_against_b, _large, _cores, _free_knots, _taut, _path, _start):
+    for group in (_against_b, _large, _cores, _breakpoints, _free_knots, _taut, _path, _start):
         yield from group()
 
 
@@ -86,6 +87,32 @@ def _cores() -> Table:
     one, two = (measure(prove, prove, NUMBA_NUM_THREADS=cores) for cores in "12")
     times = f"{one.seconds:.2f} s, {two.seconds:.2f} s"
     yield _row("a proof on one core, over two", times, one.seconds / two.seconds, "≥", 1.7, two.value.proved)
+
+
+def _breakpoints() -> Table:
+    b = peers.theirs("ripple", "CVXPY by hand").seconds
+    for work, (x, y), kinks, gap, target in (
+        ("ripple, the best 15 kinks", problems.ripple(), 15, 1e-6, 100),
+        ("five, the best 5 kinks", problems.five(), 5, 1e-6, 100),
+        ("five, choosing the kinks", problems.five(), None, 1e-6, 10),
+        ("five with 10,000 rows, the best 5 kinks", problems.five(10_000), 5, 1e-6, 3),
+        ("the same with 1,000,000 rows, to 1%", problems.five(1_000_000), 5, 1e-2, 1),
+    ):
+        run = measure(partial(cr.breakpoints, x, y, kinks), partial(cr.breakpoints, *problems.five(100), 5))
+        yield _row(
+            f"{work}: B over its time",
+            f"{run.seconds:.3f} s",
+            b / run.seconds,
+            "≥",
+            target,
+            run.value.gap <= gap,
+        )
+    yield _row("its bytes a row", f"{run.peak_bytes / 1e6:.0f} MB", run.peak_bytes / len(x), "≤", 500)
+    with tempfile.TemporaryDirectory() as cache:
+        first = loading.seconds(
+            "-m", "cvxrelu", "breakpoints", "data/nile.csv", repeat=1, NUMBA_CACHE_DIR=cache
+        )
+    yield _row("the first `cvxrelu breakpoints` ever: B over its time", f"{first:.2f} s", b / first, "≥", 2)
 
 
 def _free_knots() -> Table:

@@ -84,6 +84,7 @@ def test_ctrl_c_in_a_solver_that_catches_it(solver):
     """The signal is sent only while the solver's own handler is in place, which Python's C API shows."""
     script = f"""
 import ctypes, os, signal, threading, time, numpy as np, cvxrelu as cr
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 get = ctypes.pythonapi.PyOS_getsig
 get.restype = ctypes.c_void_p
 def interrupt(own=get(signal.SIGINT)):

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from cvxrelu.auditing.verification import verify
     from cvxrelu.fitting.fit import fit
     from cvxrelu.fitting.paths import path
+    from cvxrelu.free_knots.breakpoints import breakpoints
     from cvxrelu.interpolation import interpolate
     from cvxrelu.modelling import NetworkVariable, Problem, grid_problem
 
@@ -39,6 +40,7 @@ __all__ = [
     "Shape",
     "Status",
     "audit",
+    "breakpoints",
     "crosscheck",
     "dates",
     "experiments",
@@ -62,6 +64,7 @@ _LAZY_NAMES = {
     "audit": "cvxrelu.auditing.audit",
     "crosscheck": "cvxrelu.auditing.crosscheck",
     "verify": "cvxrelu.auditing.verification",
+    "breakpoints": "cvxrelu.free_knots.breakpoints",
     "path": "cvxrelu.fitting.paths",
     "fit": "cvxrelu.fitting.fit",
     "interpolate": "cvxrelu.interpolation",

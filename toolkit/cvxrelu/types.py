@@ -3,7 +3,7 @@
 from cvxrelu.auditing.report import Audit, Verdict
 from cvxrelu.auditing.table import Crosscheck
 from cvxrelu.checker import Proof
-from cvxrelu.core import Certificate, Comparison, LocalCertificate, Round, Selection, Settings
+from cvxrelu.core import Certificate, Comparison, KinkChoice, LocalCertificate, Round, Selection, Settings
 from cvxrelu.fitting.paths import Path
 from cvxrelu.functions.domain import NormEstimate
 from cvxrelu.modelling import GridProblem
@@ -14,6 +14,7 @@ __all__ = [
     "Comparison",
     "Crosscheck",
     "GridProblem",
+    "KinkChoice",
     "LocalCertificate",
     "NormEstimate",
     "Path",

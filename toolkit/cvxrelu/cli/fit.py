@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 import cvxrelu
-from cvxrelu import losses
+from cvxrelu.cli.loss_options import add_loss_arguments, loss_of, shape_of
 from cvxrelu.cli.messages import progress
 from cvxrelu.cli.options import add_problem_arguments, problem_options
 from cvxrelu.cli.reading import Columns, add_file_arguments
@@ -13,7 +13,6 @@ from cvxrelu.core import shapes
 from cvxrelu.errors import InputError
 
 _GAMMA = 10  # a neuron of a tenth of the deviation of y is already charged half the rate of a new one
-_BOUNDS = ("min_slope", "max_slope", "min_value", "max_value")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,39 +43,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     choice.add_argument(
         "--refit", action="store_true", help="also optimise knots and weights on the loss alone"
     )
-    model.add_argument(
-        "--loss",
-        choices=losses.NAMES,
-        metavar="NAME",
-        help="%(choices)s; logistic and hinge take labels 0 and 1 (default: squared)",
-    )
-    model.add_argument(
-        "--delta", type=float, help="where the huber loss turns linear (default: 0.1 if standardised)"
-    )
-    model.add_argument(
-        "--quantile", type=float, help="the level of the quantile loss, such as 0.9 (default: 0.5)"
-    )
-    shape = parser.add_argument_group("the shape, for one input, in the units of the file")
-    shape.add_argument(
-        "--shape", choices=shapes.NAMES, action="append", metavar="NAME", help="%(choices)s; repeatable"
-    )
-    for name in _BOUNDS:
-        shape.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="NUMBER")
-    shape.add_argument(
-        "--through",
-        type=float,
-        nargs=2,
-        action="append",
-        metavar=("X", "Y"),
-        help="a point on the graph; repeatable",
-    )
+    add_loss_arguments(parser, model)
 
 
 def run(arguments: argparse.Namespace) -> int:
     check_result_outputs(arguments)
     columns, options = Columns.read(arguments, arguments.weights), problem_options(arguments)
     options.setdefault("standardize", True)
-    options |= {"loss": _loss(arguments), "shape": _shape(arguments), "solver": arguments.solver}
+    options |= {"loss": loss_of(arguments), "shape": shape_of(arguments), "solver": arguments.solver}
     options |= {
         "method": arguments.method,
         "max_width": arguments.max_width,
@@ -109,23 +83,3 @@ def _automatic(options: dict[str, Any], columns: Columns) -> dict[str, Any]:
         return {"skip": True}
     unit = 1.0 if options["standardize"] else float(columns.targets.std()) or 1.0
     return {"skip": True, "penalty": "log", "gamma": _GAMMA / unit}
-
-
-def _loss(arguments: argparse.Namespace) -> str | losses.Loss:
-    """--delta and --quantile each belong to one loss, and choose it."""
-    loss: str | losses.Loss = arguments.loss or "squared"
-    named = arguments.loss
-    for option, kind in (("delta", losses.Huber), ("quantile", losses.Quantile)):
-        if (value := getattr(arguments, option)) is not None:
-            if named not in (None, kind.name):
-                raise InputError(f"--{option} belongs to the {kind.name} loss, not to {named}")
-            loss, named = kind(value), kind.name
-    return loss
-
-
-def _shape(arguments: argparse.Namespace) -> shapes.Shape:
-    low_slope, high_slope, low, high = (getattr(arguments, name) for name in _BOUNDS)
-    flags = dict.fromkeys(arguments.shape or (), True)
-    return shapes.Shape(
-        slope=(low_slope, high_slope), value=(low, high), through=arguments.through or (), **flags
-    )

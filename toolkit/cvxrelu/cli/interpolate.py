@@ -7,7 +7,6 @@ import cvxrelu
 from cvxrelu.cli.reading import Columns, add_file_arguments
 from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, report
 from cvxrelu.errors import ConflictingRows, InputError
-from cvxrelu.io.tables import quoted
 
 _CHECKED_BY_DEFAULT = 10_000  # rows, for which the dynamic program takes a few seconds
 
@@ -44,10 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     check_result_outputs(arguments)
     columns = Columns.read(arguments)
-    if len(columns.input_names) > 1:
-        raise InputError(
-            f"interpolation takes one input; choose among {quoted(columns.input_names)} with --x"
-        )
+    columns.require_one_input("interpolation")
     options = {
         name: getattr(arguments, name)
         for name in ("method", "grid", "refine", "check", "skip", "penalize_bias", "standardize", "tol")

@@ -83,6 +83,10 @@ class Columns:
         show_notes(table.notes)
         return columns
 
+    def require_one_input(self, task: str) -> None:
+        if len(self.input_names) > 1:
+            raise InputError(f"{task} takes one input; choose among {quoted(self.input_names)} with --x")
+
     @classmethod
     def _refuse_too_many(cls, arguments: argparse.Namespace, weights: str | None, preview: Table) -> None:
         """Refuse what is clearly past the limit for several inputs. Closer to it, the fit counts the rows."""

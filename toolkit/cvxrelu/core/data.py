@@ -89,6 +89,12 @@ class Data:
         x = self.inputs[self.weights > 0, 0]
         return (float(x.min()), float(x.max())) if len(x) else (-np.inf, np.inf)
 
+    @property
+    def unit(self) -> float:
+        """The typical size of y: its deviation, or if that is 0 its size, or else 1."""
+        mean, deviation = (np.linalg.norm(moment) for moment in self.moments(self.targets))
+        return float(deviation or mean or 1.0)
+
     def without_rows(self) -> Self:
         """Return only the shape of a row, and the names."""
         return replace(self, inputs=self.inputs[:0], targets=self.targets[:0], weights=self.weights[:0])

@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 
-from cvxrelu.core.result import Result, Status
+from cvxrelu.core.records import Status
+from cvxrelu.core.result import Result
 from cvxrelu.errors import ConvergenceWarning, Option, ScaleWarning
 from cvxrelu.numerics.process import is_silenced, silenced
 
@@ -20,6 +21,12 @@ _ADVICE: dict[Status, Parts] = {
         Option("proof_budget", "tol"),
     ),
     Status.STALLED: ("rounding stops further progress; raise ", Option("tol")),
+}
+FOR_BREAKPOINTS: dict[Status, Parts] = {
+    Status.PROOF_LIMIT: (
+        "these are the best kinks found within the budget; raise ",
+        Option("proof_budget", "tol"),
+    ),
 }
 
 
@@ -38,11 +45,12 @@ def warn(result: Result, advice: Mapping[Status, Parts] | None = None) -> None:
     messages = (
         [(f"the solve ended as {result.status} with a gap of {result.gap:.2g}: ", *remedy)] if remedy else []
     )
-    if cut := result.selection is not None and result.selection.cut_short:
+    if cut := result.cut_short:
+        chosen = "the kinks" if result.choice else "alpha"
         messages.append(
-            ("time ran out before the choice of alpha was complete: ", *_ADVICE[Status.TIME_LIMIT])
+            (f"time ran out before the choice of {chosen} was complete: ", *_ADVICE[Status.TIME_LIMIT])
         )
-    if result.settings.standardize:
+    if result.settings.standardize or result.settings.task == "breakpoints":
         messages += _lost_in_callers_units(result)
     elif remedy or result.settings.task == "fit":
         messages += _far_from_unit_scale(result)
@@ -67,6 +75,7 @@ def _lost_in_callers_units(result: Result) -> list[Parts]:
     data, scaling = result.data, result.scaling
     restored = (result.network(data.inputs) - scaling.target_shift) / scaling.target_scale
     loss = np.sqrt(np.max(data.weights @ (restored - result.solution(scaling.apply(data).inputs)) ** 2))
+    loss /= scaling.apply(data).unit
     if loss <= 1e-5:
         return []
     found = f"in the caller's units the network is off by {loss:.1g} deviations of y"

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,7 @@ from cvxrelu.core import views
 from cvxrelu.core.certificate import Certificate, relative_gap, rounded_down
 from cvxrelu.core.data import Data, Scaling
 from cvxrelu.core.network import Network
-from cvxrelu.core.shapes import Shape
+from cvxrelu.core.records import Comparison, KinkChoice, Round, Selection, Settings, Status
 from cvxrelu.errors import InputError
 from cvxrelu.losses import kind_of
 from cvxrelu.numerics import checks
@@ -22,156 +21,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SHOWN_SEGMENTS = 12
-
-
-class Status(StrEnum):
-    """How a solve ended, judged by our own certificates and never by a solver's word."""
-
-    OPTIMAL = "optimal"
-    LOCALLY_OPTIMAL = "locally_optimal"
-    STATIONARY = "stationary"
-    ITERATION_LIMIT = "iteration_limit"
-    TIME_LIMIT = "time_limit"
-    PROOF_LIMIT = "proof_limit"
-    STALLED = "stalled"
-    INFEASIBLE = "infeasible"
-    UNBOUNDED = "unbounded"
-
-    @property
-    def proved(self) -> bool:
-        """Whether the network is certified as a global or a local minimum."""
-        return self in (Status.OPTIMAL, Status.LOCALLY_OPTIMAL)
-
-
-@dataclass(frozen=True)
-class Round:
-    """The state of a solve after one round.
-
-    Attributes
-    ----------
-    stage : str
-        "l1" for the convex problem, whether it is the goal or a warm start. The other stages,
-        "reweight", "search" and "bound", belong to the problem with the concave penalty.
-        In interpolation, the stage is the method.
-    objective, lower_bound, gap : float
-        Those of the stage's problem, for the best network and bound so far.
-    width : int
-    time : float
-        Seconds since the solve began.
-    """
-
-    stage: str
-    objective: float
-    lower_bound: float
-    gap: float
-    width: int
-    time: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The problem that was solved, with every default filled in, and None for what does not apply.
-
-    `task` is "fit", "interpolate", "classify", or "model" for a `Problem`. The rest are the options of
-    those functions, with `delta` and `quantile` from the loss.
-    """
-
-    task: str = "fit"
-    alpha: float | None = None
-    penalty: str = "l1"
-    gamma: float | None = None
-    loss: str | None = None
-    delta: float | None = None
-    quantile: float | None = None
-    shape: Shape | None = None
-    skip: bool
-    intercept: bool = False
-    penalize_bias: bool = True
-    standardize: bool
-    tol: float
-    solver: str | None
-    method: str | None = None
-    grid: int | None = None
-    seed: int = 0
-    proof_budget: float | None = None
-
-    def describe(self) -> str:
-        """Return the problem in words, apart from its units."""
-        parts = [
-            f"{self.penalty} penalty, alpha {self.alpha:.6g}"
-            if self.alpha
-            else "least norm through every point",
-            self.gamma and f"gamma {self.gamma:.6g}",
-            self.loss not in (None, "squared") and f"{self.loss} loss",
-            self.delta and f"delta {self.delta:.6g}",
-            self.quantile and f"level {self.quantile:.6g}",
-            self.shape and str(self.shape),
-            "free affine term"
-            if self.skip
-            else (self.intercept or not self.penalize_bias) and "free constant",
-            not self.penalize_bias and "biases not penalised",
-        ]
-        return ", ".join(part for part in parts if isinstance(part, str))
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """A second method's answer to the same problem.
-
-    Attributes
-    ----------
-    method, grid, objective
-        The second method's.
-    difference : float
-        Its objective less the result's, relative to the result's.
-    consistent : bool
-        Whether it is no better than the result, and neither objective is below the other's bound.
-    """
-
-    method: str
-    grid: int
-    objective: float
-    difference: float
-    consistent: bool
-
-
-@dataclass(frozen=True)
-class Selection:
-    """How alpha was chosen.
-
-    Attributes
-    ----------
-    method : str
-        "bic", "cv" or "max_width".
-    alphas, widths, scores : tuple
-        For each fit that was tried, from the largest alpha down. The score is the BIC, the mean held-out
-        loss, or the loss. These fits were quick ones, without a proof.
-    errors : tuple or None
-        For "cv", the standard error of each score.
-    max_width : int or None
-    cut_short : bool
-        Whether the time limit ended the search.
-    """
-
-    method: str
-    alphas: tuple[float, ...]
-    widths: tuple[int, ...]
-    scores: tuple[float, ...]
-    errors: tuple[float, ...] | None = None
-    max_width: int | None = None
-    cut_short: bool = False
-
-    def __str__(self) -> str:
-        ways = {
-            "bic": "by BIC",
-            "cv": "by cross-validation and the one-standard-error rule",
-            "max_width": "for the least error",
-        }
-        limit = "" if self.max_width is None else f" at a width of at most {self.max_width}"
-        return (
-            f"alpha chosen {ways.get(self.method, self.method)}{limit}, among {len(self.alphas)} values"
-            + ", cut short" * self.cut_short
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,6 +56,8 @@ class Result:
         With `refit`, the network without shrinkage, in the caller's units. Nothing is proved about it.
     source : object
         What `grid_problem` needs and no file can hold: the `Problem`, or a penalty of your own.
+    choice : KinkChoice or None
+        Present if `breakpoints` chose the number of kinks.
     """
 
     status: Status
@@ -223,6 +74,7 @@ class Result:
     selection: Selection | None = None
     refitted: Network | None = None
     source: object = field(default=None, metadata={"saved": False})
+    choice: KinkChoice | None = None
 
     def __post_init__(self) -> None:
         if not self.data.inputs.shape[1] == self.solution.n_inputs == len(self.scaling.input_scale):
@@ -244,13 +96,18 @@ class Result:
 
     @property
     def lower_bound(self) -> float:
-        """No network of any width has a smaller objective."""
+        """No network has a smaller objective: of any width, or for `breakpoints` with at most `settings.n_kinks`."""
         return self.certificate.lower_bound
 
     @property
     def gap(self) -> float:
         """(objective - lower_bound) / |objective|, or 0 if both are within `certificate.gap_floor` of 0."""
         return relative_gap(self.objective, self.lower_bound, self.certificate.gap_floor)
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether the time limit ended a choice of alpha, or of the number of kinks."""
+        return any(choice.cut_short for choice in (self.selection, self.choice) if choice)
 
     @property
     def rmse(self) -> float:
@@ -303,7 +160,7 @@ class Result:
         rows = (
             [] if self.settings.task == "model" else [("data", names), ("problem", self.settings.describe())]
         )
-        rows += [("choice", str(self.selection))] * (self.selection is not None)
+        rows += [("choice", str(choice)) for choice in (self.selection, self.choice) if choice]
         rows += [
             ("status", self.status),
             ("width", str(self.solution.width)),

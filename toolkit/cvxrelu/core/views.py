@@ -8,7 +8,7 @@ import numpy as np
 from cvxrelu import dates
 from cvxrelu.core.network import Network
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import Floats
+from cvxrelu.numerics import UNIT, Floats
 
 _PRINTED_ACCURACY = 1e-5  # of each printed number, as a share of the fit's range
 
@@ -30,6 +30,8 @@ def segments(network: Network, start: float, end: float) -> dict[str, Floats]:
     finite = np.nan_to_num(edges, posinf=far, neginf=-far)
     middles = (finite[:-1] + finite[1:]) / 2
     slopes = network.gradient(middles)
+    terms = np.abs(network.inner[:, 0] * network.outer).sum() + np.abs(network.slope[0])
+    slopes = np.where(np.abs(slopes) > 8 * UNIT * terms, slopes, 0.0)  # what is left of slopes that cancel
     return {
         "from": edges[:-1],
         "to": edges[1:],

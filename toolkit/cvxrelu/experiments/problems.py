@@ -10,6 +10,7 @@ __all__ = [
     "convex_points",
     "cusp",
     "eleven_points",
+    "five",
     "five_points",
     "ripple",
     "saddle",
@@ -30,6 +31,12 @@ def cusp(size: int = 5000) -> Points:
     """Return cos(10 (0.001 + x^2)^(1/8)) on [-1, 1], with noise of 0.05. The paper's alpha is 1e-4."""
     x = np.linspace(-1, 1, size)
     return x, np.cos(10 * (0.001 + x**2) ** 0.125) + 0.05 * np.random.default_rng(0).standard_normal(size)
+
+
+def five(size: int = 1000) -> Points:
+    """Return a broken line with five kinks at even points of [0, 1], with noise of 0.1. It is in neither paper."""
+    x, noise = np.linspace(0, 1, size), 0.1 * np.random.default_rng(0).standard_normal(size)
+    return x, np.interp(x, [0, 0.13, 0.3, 0.52, 0.7, 0.88, 1], [0, 1, 0.4, 0.6, -0.5, 0.3, 0.2]) + noise
 
 
 def square(side: int) -> Floats:

@@ -6,14 +6,13 @@ from dataclasses import replace
 from numpy.typing import ArrayLike
 
 from cvxrelu.core import Network, Result, Round, Shape, notices
-from cvxrelu.errors import InputError
 from cvxrelu.fitting import choosing, refitting
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import checks
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem import Options, Spec
 from cvxrelu.solvers import registry
-from cvxrelu.solvers.solution import Solution, build_result
+from cvxrelu.solvers.solution import fit_result
 
 
 def fit(
@@ -92,7 +91,7 @@ def fit(
         bound is for that alpha, and not for the size. A concave penalty does far better here than l1.
     refit : bool
         Also optimise the knots and weights on the loss alone, into `result.refitted`. With `max_width`
-        and no other choice of alpha, that also adds and exchanges neurons, up to the width.
+        and no other choice of alpha, it may use that width. With one input and `skip` it is that of `breakpoints`.
     folds : int, or pairs (train, test) of row numbers
         For "cv": by default 5, shuffled.
     n_jobs : int, optional
@@ -175,27 +174,10 @@ def fit(
     if refit:
         width = max_width if choice == "max_width" else None
         refitted = spec.scaling.to_caller(refitting.refit(spec, options, solution, width, n_jobs))
-    result = replace(
-        _result(spec, options, solution, bool(standardize)), selection=selection, refitted=refitted
-    )
+    record = {"alpha": spec.alpha, "standardize": bool(standardize), "method": method, **options.record()}
+    result = replace(fit_result(spec, solution, **record), selection=selection, refitted=refitted)
     notices.warn(result)
     return result
-
-
-def _result(spec: Spec, options: Options, solution: Solution, standardize: bool) -> Result:
-    """Add to the certificate what is stated in the caller's terms: the miss of a shape, and inputs left out."""
-    certificate, rows = solution.certificate, spec.sample.rows
-    if spec.shape:
-        x = [*spec.data.span, *(x for x, _ in spec.shape.through)]
-        miss = spec.shape.miss(spec.scaling.to_caller(solution.network), min(x), max(x))
-        certificate = replace(certificate, epsilon=miss)
-    if collinear := spec.free.collinear:
-        basis = f"{certificate.basis}; the free term leaves out the collinear inputs {collinear}"
-        certificate = replace(certificate, basis=basis)
-    record = {"alpha": spec.alpha, "loss": spec.loss.name, **vars(spec.loss), "shape": spec.shape or None}
-    record |= {"standardize": standardize, "method": options.method, **options.record()}
-    solution = solution._replace(certificate=certificate)
-    return build_result(solution, spec.data, spec.scaling, rows, spec.networks, spec.penalty, **record)
 
 
 def _choice(alpha: object, max_width: object, folds: object, n_jobs: object, start: object) -> str | None:
@@ -207,8 +189,7 @@ def _choice(alpha: object, max_width: object, folds: object, n_jobs: object, sta
     )
     if max_width is not None:
         checks.whole(max_width, "max_width", least=0)
-    if n_jobs is not None and not checks.whole(n_jobs, "n_jobs", least=-(2**20)):
-        raise InputError("n_jobs must not be 0; 1 uses one core, and -1 all")
+    checks.jobs(n_jobs)
     given = alpha is not None and not method
     conflicts = {
         "max_width chooses alpha, so give only one of the two": max_width is not None and given,

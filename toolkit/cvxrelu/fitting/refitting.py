@@ -7,41 +7,51 @@ from itertools import islice
 import numpy as np
 
 from cvxrelu.core import Network, Status
-from cvxrelu.fitting.surrogates import binned
 from cvxrelu.numerics import Clock
 from cvxrelu.numerics.parallel import run_all
 from cvxrelu.penalties import L1
-from cvxrelu.problem import Measure, Options, Spec
+from cvxrelu.problem import KnotAtoms, Measure, Options, Spec
 from cvxrelu.solvers.solution import Solution
 from cvxrelu.solvers.squares.moves import Moves
 from cvxrelu.solvers.squares.polishers import polisher_for
+from cvxrelu.solvers.terms import is_supported
 
 # Shares of the fit's alpha. So little is no shrinkage, but it keeps the steps well posed.
 _SQUARES_ALPHA, _CONIC_ALPHA = 1e-7, 1e-4
+_BUDGET = 1e8  # of `breakpoints`: about a second
+_MOST_LOCAL_KINKS = 30  # beyond which its local search has little to add
 _TRIES = 4
 _PRECISION = 1e-5
 
 
 def refit(spec: Spec, options: Options, solution: Solution, width: int | None, n_jobs: int | None) -> Network:
-    """Return a network of no greater loss. Given a `width`, neurons are also added up to it, and exchanged."""
-    clock, seed, network, start = options.clock, options.seed, solution.network, solution.network
+    """Return a network of no greater loss, and at most as wide as `width` or else the solution."""
+    clock, seed, network = options.clock, options.seed, solution.network
     if solution.status is Status.TIME_LIMIT:
         return network
-    if spec.plain and width is not None:
-        fewer, starts = binned(spec), [network, spec.baseline.network(), *_evenly_spaced(spec, width)]
-        jobs = [(fewer, each, width, seed, clock) for each in starts]
-        start = min(run_all(_least_squares, jobs, n_jobs), key=spec.misfit)
-    found = _least_squares(spec, start, 0, seed, clock) if spec.plain else _conic(spec, options, start)
-    narrow = found.width <= (network.width if width is None else width)
-    return min(network, found, key=spec.misfit) if narrow else network
+    most = network.width if width is None else width
+    found = [_least_squares(spec, network, 0, seed, clock) if spec.plain else _conic(spec, options, network)]
+    if spec.free.skip and isinstance(spec.atoms, KnotAtoms):
+        found += _best_kinks(spec, options, most, n_jobs)
+    elif spec.plain and width is not None:
+        found += run_all(
+            _least_squares,
+            [(spec, each, width, seed, clock) for each in (network, spec.baseline.network())],
+            n_jobs,
+        )
+    return min([network, *(each for each in found if each.width <= most)], key=spec.misfit)
 
 
-def _evenly_spaced(spec: Spec, width: int) -> list[Network]:
-    x = spec.sample.points[:, 0]
-    if spec.baseline.affine.shape != (2,) or not 0 < width < len(x):
+def _best_kinks(spec: Spec, options: Options, kinks: int, n_jobs: int | None) -> list[Network]:
+    """With one input and a free affine term, a network is any broken line, and `breakpoints` finds the best."""
+    with Clock.compiling():
+        from cvxrelu.bounds.kinks.program import Rules
+        from cvxrelu.free_knots.sizes import Sizes
+
+    if options.clock.expired or not is_supported(spec.loss) or (kinks > _MOST_LOCAL_KINKS and not spec.plain):
         return []
-    kinks = np.quantile(x, np.arange(1, width + 1) / (width + 1))
-    return [Network(np.ones(width), -kinks, np.full(width, spec.spread or 1.0))]
+    best = Sizes(spec, Rules(kinks), options, n_jobs).solve(kinks, _BUDGET)
+    return [] if best is None else [best.network]
 
 
 def _least_squares(spec: Spec, start: Network, width: int, seed: int, clock: Clock) -> Network:
@@ -87,9 +97,7 @@ class _Exchanges(Moves):
     def _grown(self, measure: Measure) -> Iterator[Measure]:
         spec = self.spec
         pricing = self.oracle(spec.dual_of(spec.residual(measure)), spec.alpha)
-        # An exact oracle lists each node's opposite too, which with skip is the same neuron.
-        once = (pricing.nodes[:, 0] >= 0) | (not (spec.free.skip and self.oracle.exact))
-        pairs = zip(pricing.nodes[once], pricing.values[once] / spec.atoms.reach**2, strict=True)
+        pairs = zip(pricing.nodes, pricing.values / spec.atoms.reach**2, strict=True)
         return self._tried(measure.extended(node[None], weight[None]) for node, weight in pairs)
 
     def _shrunk(self, measure: Measure) -> Iterator[Measure]:

@@ -43,6 +43,10 @@ class Loss(ABC):
         """
         return s * y - (s**2 / 2 if self.degree == 2 else 0)
 
+    def derivatives(self, f: Floats, y: Floats) -> tuple[Floats, Floats] | None:
+        """Return the first two derivatives in f, if the loss is smooth."""
+        return None
+
     def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
         """Return `value` for a CVXPY expression f. CVXPY loads slowly, so it is passed in as `cp`."""
         raise NotImplementedError

@@ -39,7 +39,12 @@ class Logistic(_Margin):
     name = "logistic"
 
     def value(self, f: Floats, y: Floats) -> Floats:
-        return np.logaddexp(0, -y * f)
+        return np.asarray(np.log1p(np.exp(-np.abs(f))) + np.maximum(-y * f, 0))
+
+    def derivatives(self, f: Floats, y: Floats) -> tuple[Floats, Floats]:
+        odds = np.exp(-np.abs(f))  # of the less likely label
+        likelier = 1 / (1 + odds)
+        return -y * np.where(y * f > 0, odds * likelier, likelier), odds * likelier**2
 
     def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
         return cp.logistic(-cp.multiply(y, f))

@@ -24,6 +24,9 @@ class Squared(Loss):
     def limits(self, y: Floats) -> tuple[float, float]:
         return -np.inf, np.inf
 
+    def derivatives(self, f: Floats, y: Floats) -> tuple[Floats, Floats]:
+        return f - y, np.ones_like(f)
+
     def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
         return cp.square(f - y) / 2
 

@@ -73,6 +73,9 @@ def grid_problem(result: Result, nodes: ArrayLike | None = None) -> GridProblem:
     """
     if not isinstance(result, Result):
         raise InputError(f"result must be a Result, got {result!r}")
+    checks.refuse(
+        {"a fit with a given number of kinks is no convex problem": result.settings.task == "breakpoints"}
+    )
     size = result.solution.n_inputs + 1
     extra = np.zeros((0, size)) if nodes is None else checks.matrix(nodes, "nodes")
     if extra.shape[1] != size:

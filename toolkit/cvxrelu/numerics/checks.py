@@ -89,6 +89,13 @@ def whole(value: object, name: str, least: int) -> int:
     return int(value)
 
 
+def jobs(n_jobs: object) -> int | None:
+    """Return a number of workers, as joblib takes it."""
+    if n_jobs is not None and not whole(n_jobs, "n_jobs", least=-(2**20)):
+        raise InputError("n_jobs must not be 0; 1 uses one core, and -1 all")
+    return None if n_jobs is None else whole(n_jobs, "n_jobs", least=-(2**20))
+
+
 def flag(value: object, name: str) -> bool:
     """Return True or False, refusing such look-alikes as the string "False"."""
     if not isinstance(value, bool | np.bool_):

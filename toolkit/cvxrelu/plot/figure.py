@@ -13,9 +13,11 @@ from cvxrelu.core import Result
 from cvxrelu.io.files import write_bytes
 from cvxrelu.numerics import checks
 from cvxrelu.numerics.process import silenced
-from cvxrelu.plot import general, interpolation, line, paths, plane, rounds, style
+from cvxrelu.plot import general, interpolation, kinks, line, paths, plane, rounds, style
 
-_SIZE = (11, 8)
+
+def _size(result: Result) -> tuple[float, float]:
+    return (8, 5.5) if result.settings.task == "breakpoints" else (11, 8)
 
 
 @style.of_result
@@ -24,7 +26,15 @@ def summary(result: Result, figure: Figure | None = None) -> Figure:
     if figure is None:
         from matplotlib import pyplot
 
-        figure = pyplot.figure(figsize=_SIZE, layout="constrained")
+        figure = pyplot.figure(figsize=_size(result), layout="constrained")
+    if result.settings.task == "breakpoints" and len(result.data.weights):
+        top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+        line.fit(result, top).set_xlabel("")
+        top.legend(
+            frameon=False, fontsize="small", loc="best" if len(result.data.weights) < 20_000 else "upper left"
+        )
+        kinks.residuals(result, bottom)
+        return figure
     for index, draw in enumerate(_panels(result), start=1):
         draw(result, figure.add_subplot(2, 2, index))
     return figure
@@ -57,7 +67,7 @@ def picture_format(path: str | os.PathLike[str]) -> str:
 @style.of_result
 def save(result: Result, path: str | os.PathLike[str]) -> None:
     """Write the summary, atomically, in the format that the file's ending names."""
-    write(summary(result, Figure(_SIZE, layout="constrained")), path)
+    write(summary(result, Figure(_size(result), layout="constrained")), path)
 
 
 def write(figure: Figure, path: str | os.PathLike[str]) -> None:

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from cvxrelu.core import Result
-from cvxrelu.numerics import sizes_of
+from cvxrelu.numerics import checks, sizes_of
 from cvxrelu.plot import interpolation, line, plane, style
 
 
@@ -18,6 +18,7 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     interpolation or a max-margin classifier it is the dual function eta, between +-sqrt(1 + x^2).
     """
     result.data.require_rows("this plot")
+    checks.refuse({"the proof of breakpoints has no dual variable": result.settings.task == "breakpoints"})
     if result.settings.task != "fit":
         return interpolation.dual_function(result, ax)
     return (line.dual if result.network.n_inputs == 1 else plane.dual)(result, ax)

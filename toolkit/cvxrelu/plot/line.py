@@ -6,11 +6,14 @@ from matplotlib.axes import Axes
 from cvxrelu.core import Network, Result, kink_positions
 from cvxrelu.numerics import Floats, checks, sizes_of
 from cvxrelu.plot import style
+from cvxrelu.plot.kinks import broken_line
 
 
 @style.of_result
 def fit(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     """Draw the data, the network and its kinks, in the caller's units."""
+    if result.settings.task == "breakpoints":
+        return broken_line(result, ax)
     name = style.input_name(result)
     ax, x, network = style.axes(ax), result.data.inputs[:, 0], result.network
     kinks = _kinks_within(network, x)

@@ -54,11 +54,11 @@ def dual_terms(result: Result) -> tuple[Floats, Floats]:
     return np.vstack([data.inputs, masses[:, :1]]), np.append(result.certificate.dual, masses[:, 1])
 
 
-def scatter(ax: Axes, x: Floats, y: Floats) -> None:
+def scatter(ax: Axes, x: Floats, y: Floats, label: str = "data") -> None:
     """Draw the data. A vector file holds very many points as one picture."""
     size = 6 if len(x) < 50 else 3
     ax.plot(
-        x, y, "o", color=DATA, markersize=size, markeredgewidth=0, label="data", rasterized=len(x) > 20_000
+        x, y, "o", color=DATA, markersize=size, markeredgewidth=0, label=label, rasterized=len(x) > 20_000
     )
 
 

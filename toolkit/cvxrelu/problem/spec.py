@@ -73,8 +73,7 @@ class Spec:
         targets = checks.labels(y, f"y, for the {kind.name} loss,") if kind.classifies else y
         data = Data.checked(X, targets, sample_weight)
         scaling = Scaling.of(data, checks.flag(standardize, "standardize"), kind.classifies)
-        mean, deviation = (np.linalg.norm(moment) for moment in data.moments(data.targets))
-        unit = 1.0 if standardize or kind.classifies else float(deviation or mean or 1.0)
+        unit = 1.0 if standardize or kind.classifies else data.unit
         return cls.of(
             data,
             scaling,
@@ -101,6 +100,15 @@ class Spec:
     def on(self, data: Data) -> Self:
         """Return the same problem, in the same units, on other rows."""
         return self.of(data, self.scaling, self.networks, self.loss, self.penalty, self.alpha, self.shape)
+
+    def subset(self, size: int) -> Self:
+        """Return it on the first and last row, and a random one from each of `size` stretches of equal weight."""
+        sample, data = self.sample, self.data
+        levels = (np.arange(size) + np.random.default_rng(0).random(size)) / size
+        places = np.searchsorted(np.cumsum(sample.weights)[:-1], levels)
+        rows = sample.rows[np.append(places, [0, -1])]
+        weights = np.append(np.full(size, 1 / size), sample.weights[[0, -1]])
+        return self.on(Data.checked(data.inputs[rows], data.targets[rows], weights))
 
     @cached_property
     def with_skip(self) -> Self:

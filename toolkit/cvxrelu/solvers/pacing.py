@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvxrelu.bounds.objective import ceiling
-from cvxrelu.core import Certificate, Data, Network, Round, Status
+from cvxrelu.core import Certificate, Network, Round, Status
 from cvxrelu.problem import Effort, Options, Spec
 from cvxrelu.solvers.solution import Solution
 from cvxrelu.solvers.solver import Solver
@@ -26,7 +26,7 @@ def paced(solver: Solver, spec: Spec, options: Options, start: Network | None) -
         sizes.insert(0, sizes[0] // _GROWTH + 1)
     search = replace(options, effort=Effort.SEARCH, callback=None)
     for size in sizes[:-1]:
-        subset, before = _subset(spec, size), clock.remaining
+        subset, before = spec.subset(size), clock.remaining
         network = solver.solve(subset, replace(search, max_rounds=min(options.max_rounds, 1)), start).network
         if _GROWTH * (before - clock.remaining) > clock.remaining:
             networks = [
@@ -35,16 +35,6 @@ def paced(solver: Solver, spec: Spec, options: Options, start: Network | None) -
             ]
             return min((_unproved(spec, each, options) for each in networks), key=lambda each: each.objective)
     return solver.solve(spec, options, start)
-
-
-def _subset(spec: Spec, size: int) -> Spec:
-    """Take a random row from each of `size` stretches of equal weight, and both ends of a shape's range."""
-    sample, data = spec.sample, spec.data
-    levels = (np.arange(size) + np.random.default_rng(0).random(size)) / size
-    places = np.searchsorted(np.cumsum(sample.weights)[:-1], levels)
-    rows = sample.rows[np.append(places, [0, -1])]
-    weights = np.append(np.full(size, 1 / size), sample.weights[[0, -1]])
-    return spec.on(Data.checked(data.inputs[rows], data.targets[rows], weights))
 
 
 def _unproved(spec: Spec, network: Network, options: Options) -> Solution:

@@ -9,7 +9,7 @@ from cvxrelu import penalties
 from cvxrelu.core import Certificate, Data, Network, Result, Round, Scaling, Settings, Status
 from cvxrelu.errors import InternalError
 from cvxrelu.numerics import Ints, frozen
-from cvxrelu.problem import NetworkClass
+from cvxrelu.problem import NetworkClass, Spec
 
 
 class Solution(NamedTuple):
@@ -57,3 +57,18 @@ def build_result(
             f"{result!r} contradicts itself. This is a bug in cvxrelu; please report it with the data"
         )
     return result
+
+
+def fit_result(spec: Spec, solution: Solution, **record: Any) -> Result:
+    """Return the result for a spec, with a shape's miss in the caller's units, and any inputs left out."""
+    certificate, rows = solution.certificate, spec.sample.rows
+    if spec.shape:
+        x = [*spec.data.span, *(x for x, _ in spec.shape.through)]
+        miss = spec.shape.miss(spec.scaling.to_caller(solution.network), min(x), max(x))
+        certificate = replace(certificate, epsilon=miss)
+    if collinear := spec.free.collinear:
+        basis = f"{certificate.basis}; the free term leaves out the collinear inputs {collinear}"
+        certificate = replace(certificate, basis=basis)
+    record |= {"loss": spec.loss.name, **vars(spec.loss), "shape": spec.shape or None}
+    solution = solution._replace(certificate=certificate)
+    return build_result(solution, spec.data, spec.scaling, rows, spec.networks, spec.penalty, **record)

@@ -1,0 +1,63 @@
+"""The options for a loss and a shape."""
+
+import argparse
+from typing import Any
+
+from cvxrelu import losses
+from cvxrelu.core import shapes
+from cvxrelu.errors import InputError
+
+_BOUNDS = ("min_slope", "max_slope", "min_value", "max_value")
+
+
+def add_loss_arguments(parser: argparse.ArgumentParser, model: Any) -> None:
+    """Add those of the loss to the group `model`, and those of the shape in a group of their own."""
+    model.add_argument(
+        "--loss",
+        choices=losses.NAMES,
+        metavar="NAME",
+        help="%(choices)s; logistic and hinge take labels 0 and 1 (default: squared)",
+    )
+    model.add_argument(
+        "--delta",
+        type=float,
+        help="where the huber loss turns linear (default: a tenth of the deviation of y)",
+    )
+    model.add_argument(
+        "--quantile", type=float, help="the level of the quantile loss, such as 0.9 (default: 0.5)"
+    )
+    shape = parser.add_argument_group("the shape, for one input, in the units of the file")
+    shape.add_argument(
+        "--shape", choices=shapes.NAMES, action="append", metavar="NAME", help="%(choices)s; repeatable"
+    )
+    for name in _BOUNDS:
+        shape.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="NUMBER")
+    shape.add_argument(
+        "--through",
+        type=float,
+        nargs=2,
+        action="append",
+        metavar=("X", "Y"),
+        help="a point on the graph; repeatable",
+    )
+
+
+def loss_of(arguments: argparse.Namespace) -> str | losses.Loss:
+    """--delta and --quantile each belong to one loss, and choose it."""
+    loss: str | losses.Loss = arguments.loss or "squared"
+    named = arguments.loss
+    for option, kind in (("delta", losses.Huber), ("quantile", losses.Quantile)):
+        if (value := getattr(arguments, option)) is not None:
+            if named not in (None, kind.name):
+                raise InputError(f"--{option} belongs to the {kind.name} loss, not to {named}")
+            loss, named = kind(value), kind.name
+    return loss
+
+
+def shape_of(arguments: argparse.Namespace) -> shapes.Shape:
+    """Return the shape, which may demand nothing."""
+    low_slope, high_slope, low, high = (getattr(arguments, name) for name in _BOUNDS)
+    flags = dict.fromkeys(arguments.shape or (), True)
+    return shapes.Shape(
+        slope=(low_slope, high_slope), value=(low, high), through=arguments.through or (), **flags
+    )

@@ -1,0 +1,1 @@
+"""The best fit with k kinks, anywhere: `breakpoints`."""

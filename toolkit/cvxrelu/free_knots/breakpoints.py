@@ -1,0 +1,149 @@
+"""`breakpoints`: check the options, solve, and hand back a result in the caller's terms."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu import losses
+from cvxrelu.bounds.kinks.program import Rules
+from cvxrelu.core import Data, Result, Scaling, Shape, notices, shapes
+from cvxrelu.errors import InputError
+from cvxrelu.free_knots.choosing import choose
+from cvxrelu.free_knots.least_squares import unit_scale
+from cvxrelu.free_knots.sizes import Sizes
+from cvxrelu.losses import Loss
+from cvxrelu.numerics import checks, frozen
+from cvxrelu.numerics.process import one_blas_thread
+from cvxrelu.penalties import L1
+from cvxrelu.problem import NetworkClass, Options, Spec
+from cvxrelu.solvers import terms
+from cvxrelu.solvers.solution import fit_result
+
+FLAT = ("first", "last", "both")
+_MOST_KINKS = 1000
+
+
+def breakpoints(
+    x: ArrayLike,
+    y: ArrayLike,
+    n_kinks: int | None = None,
+    *,
+    max_kinks: int | None = None,
+    min_points: int = 2,
+    flat: str | None = None,
+    loss: str | Loss = "squared",
+    shape: Shape | str | Sequence[str] | None = None,
+    sample_weight: ArrayLike | None = None,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    proof_budget: float = 1e9,
+    n_jobs: int | None = None,
+    seed: int = 0,
+) -> Result:
+    """Find the broken line with a few kinks that fits best, and prove that none fits better.
+
+    Minimises sum_k w_k l(f(x_k), y_k) over all continuous piecewise linear f with at most `n_kinks` kinks,
+    which may lie anywhere. The weights w_k sum to 1, and by default l = (f - y)^2 / 2. There is no penalty, so
+    the slopes are not shrunken and the answer does not depend on the units of x.
+
+    Parameters
+    ----------
+    x, y : (K,) arrays
+        In any order. Pandas objects keep their names, and x may hold dates.
+    n_kinks : int, optional
+        By default it is chosen by BIC, and `result.choice` has the table by size.
+    max_kinks : int, optional
+        Try every size up to this. By default the choice ends after three sizes that do not help, or at 30.
+    min_points : int
+        The fewest distinct x on a segment, its ends included. The default rules out no better fit.
+    flat : "first", "last" or "both", optional
+        The pieces that must have slope 0.
+    loss, shape, sample_weight
+        As in `fit`. For "logistic", y may also be a proportion, and the weights are counts of trials.
+    tol : float
+        The relative gap at which the status is `optimal`.
+    time_limit : float, optional
+        In seconds.
+    proof_budget : float
+        The work after which the best fit so far is returned with its gap. The default takes some ten seconds.
+    n_jobs, seed
+        For the starts of the local search, which only other losses and shapes need.
+
+    Returns
+    -------
+    Result
+        No broken line with at most `settings.n_kinks` kinks, and the `min_points` and `flat` pieces that were asked
+        for, has an objective below `lower_bound`. Least squares ends `optimal` unless a limit is met. Another
+        loss, or a shape that the best fit lacks, ends `best_found`: its kinks are not proved to be the best.
+
+    Examples
+    --------
+    >>> result = breakpoints([0, 1, 2, 3, 4, 5], [3, 2, 1, 1, 3, 5], 1)
+    >>> print(result.status, result.network.kinks.round(4))
+    optimal [2.6667]
+    """
+    options = Options.checked(tol, time_limit, Options.max_rounds, proof_budget, seed)
+    for name, count in {"n_kinks": n_kinks, "max_kinks": max_kinks}.items():
+        if count is not None and checks.whole(count, name, least=0) > _MOST_KINKS:
+            raise InputError(f"{name} must be at most {_MOST_KINKS}, got {count}; for more, use fit")
+    checks.refuse({"max_kinks limits the choice, so leave n_kinks out": None not in (n_kinks, max_kinks)})
+    flat = None if flat is None else checks.one_of(flat, "flat", FLAT)
+    rules = Rules(
+        0,
+        checks.whole(min_points, "min_points", least=2),
+        flat in ("first", "both"),
+        flat in ("last", "both"),
+    )
+    spec, observations = _checked(x, y, sample_weight, loss, shapes.resolve(shape))
+
+    sizes, choice = Sizes(spec, rules, options, checks.jobs(n_jobs)), None
+    with one_blas_thread():
+        if n_kinks is None:
+            n_kinks, solution, choice = choose(sizes, max_kinks, observations)
+        elif (found := sizes.solve(int(n_kinks), options.proof_budget)) is not None:
+            solution = found
+        else:
+            raise InputError(
+                f"no broken line with {n_kinks} kinks and this shape was found; it may need more kinks"
+            )
+    record = {"n_kinks": int(n_kinks), "min_points": rules.min_points, "flat": flat, "solver": None}
+    result = fit_result(spec, solution, task="breakpoints", standardize=False, **options.record() | record)
+    result = replace(result, choice=choice)
+    notices.warn(result, notices.FOR_BREAKPOINTS)
+    return result
+
+
+def _checked(
+    x: ArrayLike, y: ArrayLike, weights: ArrayLike | None, loss: str | Loss, shape: Shape
+) -> tuple[Spec, float]:
+    """Return the problem, with x brought to unit size without rounding, and the number of observations."""
+    kind, data = losses.kind_of(loss), Data.checked(x, y, weights)
+    if data.inputs.shape[1] > 1 or data.targets.ndim > 1:
+        raise InputError("breakpoints takes one column for x and one for y; for more, use fit")
+    observations = float(np.count_nonzero(data.weights))
+    if kind is losses.Logistic and weights is not None:
+        observations = max(float(checks.vector(weights, "sample_weight").sum()), observations)
+    if kind is losses.Logistic and ((data.targets > 0) & (data.targets < 1)).any():
+        if not ((data.targets >= 0) & (data.targets <= 1)).all():
+            raise InputError("y, for the logistic loss, must be labels or proportions from 0 to 1")
+        shares = np.concatenate([data.targets, 1 - data.targets]) * np.tile(data.weights, 2)
+        labels = np.repeat([1.0, -1.0], len(data.targets))
+        data = replace(
+            data, inputs=frozen(np.tile(data.inputs, (2, 1))), targets=frozen(labels), weights=frozen(shares)
+        )
+    elif kind.classifies:
+        data = replace(data, targets=frozen(checks.labels(data.targets, f"y, for the {kind.name} loss,")))
+    used = data.inputs[data.weights > 0, 0]
+    shift, scale = unit_scale(used)
+    if len(steps := np.diff(np.unique(used))) and steps.min() < 1e-100 * scale:
+        raise InputError("two values of x differ by less than 1e-100 of their range; make them equal")
+    if shape and not len(steps):
+        raise InputError("shape needs a range of x, and all rows have the same")
+    scaling = Scaling(
+        frozen(np.array([shift])), frozen(np.array([scale])), frozen(np.zeros(())), frozen(np.ones(()))
+    )
+    loss = loss if isinstance(loss, Loss) else kind.default(data.unit)
+    checks.refuse({f"breakpoints cannot take the {loss.name} loss": not terms.is_supported(loss)})
+    return Spec.of(data, scaling, NetworkClass(skip=True), loss, L1(), 1.0, shape), observations

@@ -1,0 +1,103 @@
+"""Choose the number of kinks by BIC."""
+
+import math
+
+import numpy as np
+
+from cvxrelu.core import KinkChoice, Network, relative_gap
+from cvxrelu.errors import InputError
+from cvxrelu.free_knots.fixed_knots import Fit, broken_lines
+from cvxrelu.free_knots.sizes import Sizes
+from cvxrelu.losses import Squared
+from cvxrelu.problem.likelihood import mean_deviance
+from cvxrelu.solvers.solution import Solution
+
+MOST_KINKS = 30  # that are tried, unless the caller says
+_FAR, _REFITS = 7.0, 5  # deviations that make an outlier, and the reweighted fits that then follow
+_PATIENCE = 3  # larger sizes in a row that do not help. A spike takes three kinks
+# The shares of the budget for each size, and for one that might yet win.
+_FIRST_LOOK, _SECOND_LOOK = 3e-3, 2e-2
+
+
+def bic(sizes: Sizes, solution: Solution, kinks: int, observations: float) -> float:
+    """Return it up to a constant. A kink counts for its two numbers, and once more because it was searched for.
+
+    Where the scale of the noise is estimated, few rows make that too small, and so each number costs more.
+    """
+    spec, count = sizes.spec, 3 * kinks + 2 - sizes.rules.flat_first - sizes.rules.flat_last
+    spare = observations - (count - kinks)
+    if kinks and spare < 1:
+        return math.inf
+    network = _resistant(sizes, solution.network) if isinstance(spec.loss, Squared) else solution.network
+    correction = 0.0 if spec.loss.classifies else count * (count - 2) / max(spare - 2, 1)
+    return observations * mean_deviance(spec, network) + count * math.log(observations + 1) + correction
+
+
+def _resistant(sizes: Sizes, network: Network) -> Network:
+    """Keep the kinks, but free the lines from any far outlier. Otherwise a spike that absorbs it would seem to help."""
+    sample = sizes.spec.sample
+    x, kinks = sample.points[:, 0], network.kinks
+    for step in range(_REFITS):
+        residual = sample.targets - network(x)
+        squares = (residual / (np.median(np.abs(residual)) / 0.6745 or np.inf)) ** 2
+        if not step and squares.max() < _FAR**2:
+            break
+        forms = broken_lines(x, kinks)
+        matrix, reduce = forms.reduced(sample.weights / (4 + squares))
+        heights = np.linalg.lstsq(matrix, reduce(sample.targets))[0]
+        network = Fit(0.0, kinks, heights.astype(float)).network()
+    return network
+
+
+def choose(sizes: Sizes, max_kinks: int | None, observations: float) -> tuple[int, Solution, KinkChoice]:
+    """Take a first look at each size, prove the best, and look again at any other whose gap could hide a winner."""
+    budget, clock, exact = sizes.options.proof_budget, sizes.options.clock, sizes.spec.plain
+    fits: dict[int, Solution] = {}
+    scores: dict[int, float] = {}
+
+    def solve(kinks: int, work: float, gap: float | None) -> None:
+        if (solution := sizes.solve(kinks, work, gap)) is not None:
+            fits[kinks], scores[kinks] = solution, bic(sizes, solution, kinks, observations)
+
+    def best() -> int:
+        return min(scores, key=scores.__getitem__, default=0)
+
+    distinct, cut_short = len(np.unique(sizes.spec.sample.points[:, 0])), False
+    most = min(MOST_KINKS if max_kinks is None else max_kinks, max(distinct - 2, 0))
+    for kinks in range(most + 1):
+        if cut_short := bool(fits) and clock.share(2 / 3).expired:
+            break
+        solve(kinks, _FIRST_LOOK * budget if exact else budget / 10, 1e-9)
+        hopeless = scores.get(kinks) == math.inf or (kinks in fits and _gap(fits[kinks], 0.0) == 0)
+        if hopeless or (max_kinks is None and fits and kinks >= best() + _PATIENCE):
+            break
+    if not fits:
+        raise InputError(f"no broken line with at most {kinks} kinks and this shape was found")
+
+    proved, checked = set[int](), set[int]()
+    while True:
+        if (chosen := best()) not in proved:
+            proved.add(chosen)
+            solve(chosen, budget, None)
+            continue
+        # A share g less error is worth about -n log(1 - g) of the score.
+        needed = {
+            k: -math.expm1((scores[chosen] - scores[k]) / observations)
+            for k in fits.keys() - proved - checked
+        }
+        doubtful = [k for k in sorted(needed) if exact and _gap(fits[k]) > needed[k]]
+        if not doubtful or clock.expired:
+            break
+        checked.add(doubtful[0])
+        solve(doubtful[0], _SECOND_LOOK * budget, needed[doubtful[0]])
+    shown = tuple(k for k in fits if scores[k] < math.inf)
+    objectives, gaps = tuple(fits[k].objective for k in shown), tuple(_gap(fits[k]) for k in shown)
+    excess = tuple(scores[k] - scores[chosen] for k in shown)
+    return chosen, fits[chosen], KinkChoice(shown, objectives, excess, gaps, cut_short)
+
+
+def _gap(solution: Solution, bound: float | None = None) -> float:
+    certificate = solution.certificate
+    return relative_gap(
+        solution.objective, certificate.lower_bound if bound is None else bound, certificate.gap_floor
+    )

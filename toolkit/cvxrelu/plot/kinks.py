@@ -1,0 +1,80 @@
+"""Plots of `breakpoints`, fit for a report."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.special import expit
+
+from cvxrelu import dates
+from cvxrelu.core import Result, views
+from cvxrelu.numerics import Floats, group_sums
+from cvxrelu.plot import style
+
+_MOST_LABELS = 8
+_MOST_SHARES = 60  # labels at more distinct x than this are shown as shares in bins
+
+
+def broken_line(result: Result, ax: Axes | None = None) -> Axes:
+    """Draw the data and the fit, with each kink marked and named. A logistic fit is drawn as a probability."""
+    name, ax, (start, end) = style.input_name(result), style.axes(ax), result.data.span
+    kinks = views.inner_kinks(result.network, start, end)
+    x = np.union1d(np.linspace(start, end, 400), kinks)
+    style.scatter(ax, *_observed(result), label="observed share" if _is_logistic(result) else "data")
+    ax.plot(x, _fitted(result, x), color=style.LINE, linewidth=1.5, label="fit")
+    if len(kinks):
+        style.marks(ax, kinks, _fitted(result, kinks), "kinks")
+    title = f"{len(kinks) or 'No'} kink{'s' * (len(kinks) != 1)}"
+    if 0 < len(kinks) <= _MOST_LABELS:
+        digits = int(np.clip(4 + np.log10(np.abs(kinks).max() / (end - start) + 1), 4, 15))
+        names = (
+            dates.as_text(views.coarse(kinks, end - start))
+            if result.data.dates
+            else [f"{k:.{digits}g}" for k in kinks]
+        )
+        title += f", at {', '.join(names)}"
+    _kink_lines(result, ax)
+    target = style.target_name(result, 0)
+    style.label(ax, title, name, f"probability of {target}" if _is_logistic(result) else target)
+    return ax
+
+
+@style.of_result
+def residuals(result: Result, ax: Axes | None = None) -> Axes:
+    """Draw the data less the fit, for one input. For the logistic loss both are probabilities."""
+    name, ax = style.input_name(result), style.axes(ax)
+    x, y = _observed(result)
+    ax.axhline(0, color=style.LINE, linewidth=0.8)
+    style.scatter(ax, x, y - _fitted(result, x), label="")
+    _kink_lines(result, ax)
+    style.label(ax, "", name, "residual")
+    return ax
+
+
+def _kink_lines(result: Result, ax: Axes) -> None:
+    for kink in views.inner_kinks(result.network, *result.data.span)[:50]:
+        ax.axvline(kink, color=style.MARK, linestyle=":", linewidth=0.8, zorder=0)
+    style.date_axis(result, ax)
+
+
+def _is_logistic(result: Result) -> bool:
+    return result.settings.loss == "logistic"
+
+
+def _fitted(result: Result, x: Floats) -> Floats:
+    values = style.one_output(result, result.network(x), 0)
+    return np.asarray(expit(values)) if _is_logistic(result) else values
+
+
+def _observed(result: Result) -> tuple[Floats, Floats]:
+    """Return the rows in use, or for labels the share of 1s at each x."""
+    data, used = result.data, result.data.weights > 0
+    x, y, weights = data.inputs[used, 0], style.one_output(result, data.targets[used], 0), data.weights[used]
+    if not _is_logistic(result):
+        return x, y
+    distinct, groups = np.unique(x, return_inverse=True)
+    groups = (
+        groups
+        if len(distinct) <= _MOST_SHARES
+        else groups * min(_MOST_SHARES, len(distinct) // 15) // len(distinct)
+    )
+    total, places, ones = (group_sums(groups, weights * part, groups.max() + 1) for part in (x**0, x, y > 0))
+    return places / total, ones / total

@@ -1,0 +1,34 @@
+"""The likelihood that a loss stands for, by which sizes are compared."""
+
+import math
+
+import numpy as np
+
+from cvxrelu.core import Network
+from cvxrelu.problem.spec import Spec
+
+_NOISE_FLOOR = 1e-3  # of the deviation of y. Errors below it earn no neuron
+_FREEDOM = 4  # of Student's t
+
+
+def mean_deviance(spec: Spec, network: Network) -> float:
+    """Return -2 times the mean log likelihood, at the scale of noise that makes it least.
+
+    For least squares the noise is taken as Student's t. Were it Gaussian, one outlier would buy a spike.
+    """
+    sample, loss = spec.sample, spec.loss
+    floor = _NOISE_FLOOR * spec.spread + 1e-12 * sample.target_size + 1e-100
+    if loss.classifies:
+        return 2 * spec.misfit(network)
+    if loss.name != "squared":
+        least = loss.value(np.array([floor, -floor]), np.zeros(2)).mean()
+        return 2 / loss.degree * math.log(spec.misfit(network) + least)
+    squares = (sample.targets - network(sample.points[:, :-1])) ** 2 + floor**2
+    variance = np.mean(sample.weights @ squares)
+    for _ in range(30):
+        last = variance
+        variance = np.mean(sample.weights @ ((_FREEDOM + 1) * squares / (_FREEDOM + squares / last)))
+        if abs(variance - last) <= 1e-6 * last:  # the deviance is stationary in it
+            break
+    tails = np.mean(sample.weights @ np.log1p(squares / (_FREEDOM * variance)))
+    return float(np.log(variance) + (_FREEDOM + 1) * tails)

@@ -38,7 +38,9 @@ SHAPES = [
 
 
 def targets(loss, y):
-    """Labels that no line separates, or y as it is."""
+    """Labels that no line separates, rates, or y as it is."""
+    if loss.name == "poisson":
+        return np.abs(y)
     return np.where(np.arange(len(y)) % 3 == 1, -1.0, 1.0) if loss.classifies else y
 
 
@@ -241,7 +243,7 @@ def refusal(case):
         "y, for the .* loss|needs one output": case["outputs"] > 1,
         "solver (newton|proximal) cannot take": case["solver"] in ("newton", "proximal"),
         "shape needs one input": case["shape"] is not None and case["inputs"] > 1,
-        "solver HIGHS cannot take": case["solver"] == "HIGHS" and case["loss"] == "logistic",
+        "solver HIGHS cannot take": case["solver"] == "HIGHS" and case["loss"] in ("logistic", "poisson"),
     }
     return "|".join(words for words, applies in reasons.items() if applies) or None
 

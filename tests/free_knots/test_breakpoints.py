@@ -52,7 +52,7 @@ def test_max_kinks_tries_every_size_and_finds_what_pays_only_at_once():
 
 
 def test_a_choice_that_time_cuts_short_says_so():
-    with pytest.warns(cr.ConvergenceWarning, match="before the choice was complete"):
+    with pytest.warns(cr.ConvergenceWarning, match="before the choice of the kinks was complete"):
         assert cr.breakpoints(*five(), time_limit=1e-9).choice.cut_short
 
 

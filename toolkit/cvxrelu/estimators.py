@@ -132,8 +132,8 @@ class SparseReLURegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Return the network's values."""
-        return self._values(X)
+        """Return the network's values, or for the Poisson loss the mean counts."""
+        return kind_of(self.loss).response(self._values(X))
 
 
 class SparseReLURegressorCV(RegressorMixin, _Estimator):  # type: ignore[misc]
@@ -182,8 +182,8 @@ class SparseReLURegressorCV(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Return the network's values."""
-        return self._values(X)
+        """Return the network's values, or for the Poisson loss the mean counts."""
+        return kind_of(self.loss).response(self._values(X))
 
 
 class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
@@ -228,8 +228,8 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """Return the network's values."""
-        return self._values(X)
+        """Return the network's values, or for the Poisson loss the mean counts."""
+        return kind_of(self.loss).response(self._values(X))
 
     def predict(self, X: Any) -> Any:
         """Return the classes."""

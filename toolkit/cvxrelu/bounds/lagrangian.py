@@ -93,7 +93,8 @@ class Lagrangian:
         ends = [self._terms(t * multipliers * (1 + side * shares)) for side in (-1, 1)]
         value, error = enclose_sum(np.minimum(*ends))
         squares = multipliers[: len(self.spec.sample.rows)] ** 2 / self.spec.sample.weights
-        bound = value - 8 * error - 32 * UNIT * t**2 * squares.sum() * (self.spec.loss.degree == 2) - TINY
+        cancels = self.spec.loss.degree == 2 and not self.spec.loss.linked  # s y against s^2 / 2
+        bound = value - 8 * error - 32 * UNIT * t**2 * squares.sum() * cancels - TINY
         return float(bound) if 0 < bound < np.inf else 0.0
 
     def _terms(self, multipliers: Floats) -> Floats:

@@ -70,4 +70,4 @@ def evaluation_error(spec: Spec, measure: Measure) -> float:
 
 def _term_sizes(spec: Spec, measure: Measure) -> Floats:
     terms = np.abs(measure.nodes.T) @ np.abs(measure.weights) + np.abs(measure.affine)
-    return np.asarray(np.abs(spec.sample.points) @ terms + np.abs(spec.sample.targets))
+    return np.asarray(np.abs(spec.sample.points) @ terms + np.abs(spec.guess))

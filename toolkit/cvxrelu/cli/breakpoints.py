@@ -67,7 +67,7 @@ def _sizes(result: Result) -> list[str]:
     if (choice := result.choice) is None:
         return []
     squared = result.settings.loss == "squared"
-    rows = [["kinks", "RMSE" if squared else "mean loss", "BIC less the least", "proven gap", ""]]
+    rows = [["kinks", "RMSE" if squared else "mean loss", "BIC less the chosen", "proven gap", ""]]
     for kinks, objective, score, gap in zip(
         choice.kinks, choice.objectives, choice.scores, choice.gaps, strict=True
     ):

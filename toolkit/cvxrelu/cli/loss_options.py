@@ -16,7 +16,7 @@ def add_loss_arguments(parser: argparse.ArgumentParser, model: Any) -> None:
         "--loss",
         choices=losses.NAMES,
         metavar="NAME",
-        help="%(choices)s; logistic and hinge take labels 0 and 1 (default: squared)",
+        help="%(choices)s; logistic and hinge take labels 0 and 1, and poisson counts (default: squared)",
     )
     model.add_argument(
         "--delta",

@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     inputs = np.column_stack([table.column(column, place in dated) for place, column in enumerate(columns)])
     missing = np.isnan(inputs.sum(axis=1))
     show_notes(table.notes + [f"no prediction for {missing_note(table, missing)}"] * bool(missing.any()))
-    values = network(np.nan_to_num(inputs))
+    values = result.response(network(np.nan_to_num(inputs)))
     if arguments.json:
         predictions = [
             None if lacks else value for lacks, value in zip(missing, values.tolist(), strict=True)

@@ -41,7 +41,7 @@ def figures(result: Result, network: Network) -> dict[str, Any]:
     if result.classifies:
         error = {"error_rate": float(data.weights @ ((values > 0) != (data.targets > 0)))}
     else:
-        error = {"rmse": float(np.sqrt(data.weights @ (values - data.targets) ** 2))}
+        error = {"rmse": float(np.sqrt(data.weights @ (result.response(values) - data.targets) ** 2))}
     return {"width": network.width, "kinks": kinks, **error, "segments": segments}
 
 
@@ -111,9 +111,10 @@ def as_text(result: Result, columns: Columns, details: dict[str, str], all_segme
         if result.settings.loss == "logistic":
             title += " of the log of the odds"
             lines["error"] = f"{result.objective:.6g} (mean logistic loss)"
+    title += " of the log of the mean" * (result.settings.loss == "poisson")
     if result.refitted is not None:
         lines["refitted"] = f"width {result.refitted.width}, error {_error(figures(result, result.refitted))}"
-        title += " of the refitted network"
+        title += ", refitted" if result.settings.loss == "poisson" else " of the refitted network"
     elif result.settings.task == "fit" and result.network.width:
         title += " (the slopes are shrunken by the penalty; --refit removes that)"
     text = [f"{name:<10} {value}" for name, value in lines.items()]

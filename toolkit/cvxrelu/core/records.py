@@ -180,7 +180,7 @@ class KinkChoice:
     Attributes
     ----------
     kinks, objectives, scores, gaps : tuple
-        For each size that was tried: its best fit's objective, its BIC less the least, and that fit's proven gap.
+        For each size that was tried: its best objective, its BIC less the chosen one's, and its proven gap.
     cut_short : bool
         Whether the time limit ended the search.
     """
@@ -193,7 +193,7 @@ class KinkChoice:
 
     @property
     def nearly_tied(self) -> tuple[int, ...]:
-        """The other sizes whose BIC is within 3 of the least."""
+        """The other sizes whose BIC is within 3 of the chosen one's."""
         chosen = self.kinks[self.scores.index(0)]
         return tuple(
             k for k, score in zip(self.kinks, self.scores, strict=True) if score <= _TIE and k != chosen

@@ -15,7 +15,7 @@ from cvxrelu.core.network import Network
 from cvxrelu.core.records import Comparison, KinkChoice, Round, Selection, Settings, Status
 from cvxrelu.errors import InputError
 from cvxrelu.losses import kind_of
-from cvxrelu.numerics import checks
+from cvxrelu.numerics import Floats, checks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -109,11 +109,15 @@ class Result:
         """Whether the time limit ended a choice of alpha, or of the number of kinks."""
         return any(choice.cut_short for choice in (self.selection, self.choice) if choice)
 
+    def response(self, values: Floats) -> Floats:
+        """Return the mean counts for the values of a Poisson fit's network, and any other's values as they are."""
+        return kind_of(self.settings.loss or "squared").response(values)
+
     @property
     def rmse(self) -> float:
         """The weighted root mean squared error over the data and the outputs, in the caller's units."""
         self.data.require_rows("the RMSE")
-        errors = self.network(self.data.inputs) - self.data.targets
+        errors = self.response(self.network(self.data.inputs)) - self.data.targets
         return float(np.sqrt(np.mean(self.data.weights @ errors**2)))
 
     @property

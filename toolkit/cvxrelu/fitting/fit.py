@@ -67,9 +67,9 @@ def fit(
     gamma : float, optional
         The concavity of a named penalty, by default 1 / s. At 0 every penalty is l1.
     loss : str or Loss
-        "squared", "huber" (with delta = s / 10), "absolute", "quantile" (the median), "logistic" or
-        "hinge"; or an object such as `losses.Huber(0.5)` or `losses.Quantile(0.9)`. For the last two
-        names y holds labels, 0 and 1 or -1 and 1, which are never standardised.
+        "squared", "huber" (with delta = s / 10), "absolute", "quantile" (the median), "logistic", "hinge" or
+        "poisson"; or an object such as `losses.Huber(0.5)` or `losses.Quantile(0.9)`. For "logistic" and "hinge" y
+        holds labels, 0 and 1 or -1 and 1, and for "poisson" counts. Those are never standardised.
     shape : str, sequence of str, or Shape, optional
         For one input: "increasing", "decreasing", "convex", "concave", or a `Shape` with bounds and
         points. It holds on the whole range of the data, and the bound is for the networks that have it.
@@ -112,7 +112,8 @@ def fit(
     method : str
         The CVXPY model. "grid" refines a grid of nodes. "socp" is the whole problem as one cone program,
         for l1 least squares with one input and one output. "auto" refines a grid, and in that case turns
-        to cones where the neurons become dense, which is quickest.
+        to cones where the neurons become dense. For other losses and shapes it uses an interior-point method
+        of its own, where "grid" keeps to CVXPY.
     solver : str
         An installed CVXPY solver; or "newton" for Algorithm 1 of Pieper and Petrosyan, which uses no
         CVXPY; or "proximal" for its first-order variant, which seldom reaches a small `tol`. These two,

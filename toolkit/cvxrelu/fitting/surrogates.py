@@ -26,7 +26,8 @@ def binned(spec: Spec) -> Spec:
 
 def largest_alpha(spec: Spec, options: Options) -> float:
     """Return about the least alpha at which the l1 fit has no needless neuron; for least squares, just above it."""
-    loss, sample, residual = spec.loss, spec.sample, spec.residual(spec.baseline)
+    loss, sample = spec.loss, spec.sample
+    residual = sample.targets - loss.response(spec.baseline.network()(sample.points[:, :-1]))
     negative_gradient = np.clip(
         residual if loss.degree == 2 else np.sign(residual), *loss.limits(sample.targets)
     )

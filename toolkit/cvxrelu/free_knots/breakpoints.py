@@ -133,8 +133,8 @@ def _checked(
         data = replace(
             data, inputs=frozen(np.tile(data.inputs, (2, 1))), targets=frozen(labels), weights=frozen(shares)
         )
-    elif kind.classifies:
-        data = replace(data, targets=frozen(checks.labels(data.targets, f"y, for the {kind.name} loss,")))
+    else:
+        data = replace(data, targets=frozen(np.asarray(kind.checked(data.targets))))
     used = data.inputs[data.weights > 0, 0]
     shift, scale = unit_scale(used)
     if len(steps := np.diff(np.unique(used))) and steps.min() < 1e-100 * scale:

@@ -14,6 +14,7 @@ from cvxrelu.solvers.solution import Solution
 
 MOST_KINKS = 30  # that are tried, unless the caller says
 _FAR, _REFITS = 7.0, 5  # deviations that make an outlier, and the reweighted fits that then follow
+_SLACK = 1.0  # the fewest kinks whose BIC is this close to the least are chosen, as in `fit`
 _PATIENCE = 3  # larger sizes in a row that do not help. A spike takes three kinks
 # The shares of the budget for each size, and for one that might yet win.
 _FIRST_LOOK, _SECOND_LOOK = 3e-3, 2e-2
@@ -60,7 +61,7 @@ def choose(sizes: Sizes, max_kinks: int | None, observations: float) -> tuple[in
             fits[kinks], scores[kinks] = solution, bic(sizes, solution, kinks, observations)
 
     def best() -> int:
-        return min(scores, key=scores.__getitem__, default=0)
+        return min(k for k in scores if scores[k] <= min(scores.values()) + _SLACK)
 
     distinct, cut_short = len(np.unique(sizes.spec.sample.points[:, 0])), False
     most = min(MOST_KINKS if max_kinks is None else max_kinks, max(distinct - 2, 0))
@@ -81,10 +82,9 @@ def choose(sizes: Sizes, max_kinks: int | None, observations: float) -> tuple[in
             solve(chosen, budget, None)
             continue
         # A share g less error is worth about -n log(1 - g) of the score.
-        needed = {
-            k: -math.expm1((scores[chosen] - scores[k]) / observations)
-            for k in fits.keys() - proved - checked
-        }
+        winning = min(scores.values()) + _SLACK, scores[chosen] - _SLACK  # for fewer kinks, and for more
+        rivals = fits.keys() - proved - checked
+        needed = {k: -math.expm1((winning[k > chosen] - scores[k]) / observations) for k in rivals}
         doubtful = [k for k in sorted(needed) if exact and _gap(fits[k]) > needed[k]]
         if not doubtful or clock.expired:
             break

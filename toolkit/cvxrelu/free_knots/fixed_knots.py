@@ -59,7 +59,7 @@ class FixedKnots:
         self.x, through = inputs[:, 0], [x for x, _ in self.shape.through]
         self._distinct, self._ends = np.unique(self.x), np.sort([*self.x[[0, -1]], *through])[[0, -1]]
         self.sites = np.union1d(self._distinct, np.clip(through, *self.x[[0, -1]]))
-        self.units = units_of(spec.loss, spec.spread or 1e-3 * sample.target_size)
+        self.units = units_of(spec.loss, spec.spread or 1e-3 * sample.target_size, sample.target_size)
 
     def fit(self, kinks: Floats, budget: Budget) -> Fit:
         """Return the best broken line with these kinks."""
@@ -85,7 +85,7 @@ class FixedKnots:
         forms = broken_lines(x, knots)
         groups = [loss_terms(self.spec.loss, forms, y, weights)]
         if len((conditions := self._conditions(shape, knots, signs))[0]):
-            groups.append(condition_terms(*conditions, self.units)[0])
+            groups.append(condition_terms(*conditions, self.units, groups[0])[0])
         start = np.append(self.spec.baseline.affine * (not self.spec.loss.classifies), 0 * knots)
         coefficients, iterations = minimise(groups, start, self.units, 1e-11, budget.clock.overtime())
         budget.work -= iterations * (_ITERATION_WORK + 3 * len(x))

@@ -60,7 +60,11 @@ class Sizes:
             floor, starts = self._points.floor, [search.line.knots[1:-1]]
         else:
             errors = 1e-11 * spec.spread + row_errors(spec, spec.baseline)
-            floor = 1e-9 if spec.loss.classifies else spec.sample.mean(spec.loss.value(errors, 0 * errors))
+            floor = (
+                1e-9
+                if spec.loss.classifies
+                else spec.sample.mean(spec.loss.of_error(errors, spec.sample.targets))
+            )
             bound, starts = saturated_bound(spec), []
         budget = Budget(work, self.options.clock)
         fit = self._searched(kinks, starts, budget, exhaustive=gap is None)

@@ -5,10 +5,11 @@ import inspect
 from cvxrelu.errors import InputError
 from cvxrelu.losses.base import Loss
 from cvxrelu.losses.classification import Hinge, Logistic
+from cvxrelu.losses.counts import Poisson
 from cvxrelu.losses.regression import Absolute, Huber, Quantile, Squared
 from cvxrelu.numerics import checks
 
-__all__ = ["Loss", "Squared", "Huber", "Absolute", "Quantile", "Logistic", "Hinge"]  # noqa: RUF022 (help's order)
+__all__ = ["Loss", "Squared", "Huber", "Absolute", "Quantile", "Logistic", "Hinge", "Poisson"]  # noqa: RUF022 (help's order)
 
 KINDS: dict[str, type[Loss]] = {kind.name: kind for kind in (globals()[name] for name in __all__[1:])}
 NAMES = tuple(KINDS)

@@ -4,6 +4,9 @@ from abc import ABC, abstractmethod
 from types import ModuleType
 from typing import Any, ClassVar, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from cvxrelu.numerics import Floats
 
 
@@ -13,19 +16,40 @@ class Loss(ABC):
     Attributes
     ----------
     degree : int
-        Scaling f and y by s scales the loss by s to this power.
+        Scaling f and y by s scales the loss by s to this power. For counts, it is the order of the minimum.
+    linked : bool
+        Whether f has a scale of its own, such as log odds. Then y is never standardised.
     classifies : bool
         Whether y is a label, -1 or 1.
     """
 
     name: ClassVar[str]
     degree: ClassVar[int] = 1
+    linked: ClassVar[bool] = False
     classifies: ClassVar[bool] = False
 
     @classmethod
     def default(cls, unit: float) -> Self:
         """Return the loss that its name stands for, for targets whose typical size is `unit`."""
         return cls()
+
+    @classmethod
+    def checked(cls, y: ArrayLike) -> ArrayLike:
+        """Return a caller's targets as the loss takes them, or refuse them."""
+        return y
+
+    @staticmethod
+    def response(f: Floats) -> Floats:
+        """Return what is compared with y, for a network's values."""
+        return f
+
+    def guess(self, y: Floats) -> Floats:
+        """Return values of f that roughly suit the targets. They set the origin and the scale of a solve."""
+        return y
+
+    def of_error(self, errors: Floats, y: Floats) -> Floats:
+        """Return the loss of values that miss their best by so much. It is not for labels, which have no best."""
+        return np.maximum(self.value(errors, 0 * errors), self.value(-errors, 0 * errors))
 
     @abstractmethod
     def value(self, f: Floats, y: Floats) -> Floats:

@@ -5,15 +5,20 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cvxrelu.losses.base import Loss
-from cvxrelu.numerics import Floats
+from cvxrelu.numerics import Floats, checks
 
 
 class _Margin(Loss):
     """A loss of the margin y f, whose slope lies between -1 and 0."""
 
-    classifies = True
+    linked = classifies = True
+
+    @classmethod
+    def checked(cls, y: ArrayLike) -> Floats:
+        return checks.labels(y, f"y, for the {cls.name} loss,")
 
     def limits(self, y: Floats) -> tuple[Floats, Floats]:
         return np.minimum(y, 0), np.maximum(y, 0)

@@ -10,13 +10,15 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
 from cvxrelu.numerics.arrays import Floats, Ints
 from cvxrelu.numerics.clock import Clock
 
 _MAX_ITERATIONS = 100
-_STIFFEST = 1e-11  # the least 1 / curvature of a term, in natural units
+_STIFFEST = (
+    1e-7  # the least 1 / curvature of a term, in natural units. Less would magnify rounding in its slope
+)
 _RIDGE = 1e-7  # on each step, so that dependent columns stay solvable
 
 Reduction = tuple[Floats, Callable[[Floats], Floats]]
@@ -119,6 +121,8 @@ class Terms:
     slopes: Floats
     barriers = 0.0
     """The total weight of its logarithmic barriers."""
+    decrement = 0.0
+    """Newton's, of the last step."""
 
 
 class SmoothTerms(Terms):
@@ -166,7 +170,7 @@ class SmoothTerms(Terms):
             if value <= self._objective * (1 + 1e-13) + length * linear + 0.9 * length**2 * square:
                 break
             length /= 2
-        self._objective = value
+        self._objective, self.decrement = value, float(square)
         return length
 
     def move(self, length: float) -> None:
@@ -247,6 +251,17 @@ class BoxTerms(Terms):
 _SIDES = np.array([[1.0], [-1.0]])
 
 
+def _least_squares(ridge: Floats, matrix: Floats) -> Callable[[Floats], Floats]:
+    """Factorise once. Return what takes t to the u that minimises |matrix u - t|^2 + |ridge u|^2."""
+    triangle, reflectors, blocks, _ = lapack.dtpqrt(0, min(len(ridge), 16), ridge, matrix)
+
+    def solve(targets: Floats) -> Floats:
+        rotated = lapack.dtpmqrt(0, reflectors, blocks, 0 * ridge[:, :1], targets[:, None], trans="T")[0]
+        return np.asarray(lapack.dtrtrs(triangle, rotated)[0][:, 0])
+
+    return solve
+
+
 def minimise(
     groups: Sequence[Terms], unknowns: Floats, units: Units, tol: float, clock: Clock
 ) -> tuple[Floats, int]:
@@ -263,14 +278,13 @@ def minimise(
         matrices, reducers = zip(
             *(terms.forms.reduced(terms.weights * terms.curvatures()) for terms in groups), strict=True
         )
-        basis, triangle = linalg.qr(np.vstack([*matrices, ridge]), mode="economic", check_finite=False)
+        solve = _least_squares(ridge, np.vstack(matrices))
         gap, barrier, iterations = sum(terms.gap() for terms in groups), 0.0, iterations + 1
         for _ in range(2 if barriers else 1):
             targets = np.concatenate(
                 [reduce(terms.targets(barrier)) for reduce, terms in zip(reducers, groups, strict=True)]
             )
-            projected = targets @ basis[: len(targets)]
-            step = linalg.solve_triangular(triangle, projected, check_finite=False)
+            step = solve(targets)
             length = min(terms.longest(terms.forms(step)) for terms in groups)
             if barriers and not barrier:
                 hoped = sum(terms.gap(min(length, 1)) for terms in groups)
@@ -278,14 +292,12 @@ def minimise(
         if not np.isfinite(step).all():
             break
         length = min(1.0, 0.995 * length) if barriers else length
-        decrement = 0.0
-        if isinstance(data := groups[0], SmoothTerms):
-            before, length = data.objective(), data.trusted(length)
-            decrement = abs(before - data.objective()) / length
+        if isinstance(groups[0], SmoothTerms):
+            length = groups[0].trusted(length)
         for terms in groups:
             terms.move(length)
         unknowns, infeasibility = unknowns + length * step, infeasibility * (1 - length)
         size = abs(sum(terms.objective() for terms in groups)) + 1e-4 * units.value * units.slope
-        if sum(terms.gap() for terms in groups) + decrement <= tol * size and infeasibility <= tol:
+        if sum(terms.gap() + terms.decrement for terms in groups) <= tol * size and infeasibility <= tol:
             break
     return unknowns, iterations

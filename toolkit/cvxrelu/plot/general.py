@@ -29,7 +29,9 @@ def predictions(result: Result, ax: Axes | None = None, *, output: int = 0) -> A
     """Draw the network's values against the targets."""
     ax, name = style.axes(ax), style.target_name(result, output)
     targets = style.one_output(result, result.data.targets, output)
-    style.scatter(ax, targets, style.one_output(result, result.network(result.data.inputs), output))
+    style.scatter(
+        ax, targets, style.one_output(result, result.response(result.network(result.data.inputs)), output)
+    )
     ax.axline((targets.mean(), targets.mean()), slope=1, color=style.LINE, linewidth=1, label="exact")
     style.label(ax, style.headline(result), name, "network")
     return ax

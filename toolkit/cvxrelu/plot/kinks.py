@@ -61,7 +61,7 @@ def _is_logistic(result: Result) -> bool:
 
 def _fitted(result: Result, x: Floats) -> Floats:
     values = style.one_output(result, result.network(x), 0)
-    return np.asarray(expit(values)) if _is_logistic(result) else values
+    return np.asarray(expit(values)) if _is_logistic(result) else result.response(values)
 
 
 def _observed(result: Result) -> tuple[Floats, Floats]:

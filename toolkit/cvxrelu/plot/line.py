@@ -16,16 +16,20 @@ def fit(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
         return broken_line(result, ax)
     name = style.input_name(result)
     ax, x, network = style.axes(ax), result.data.inputs[:, 0], result.network
-    kinks = _kinks_within(network, x)
-    corners = np.concatenate([[x.min()], kinks, [x.max()]])
-    heights = style.one_output(result, network(corners), output)
+    kinks, curved = _kinks_within(network, x), result.settings.loss == "poisson"
+
+    def graph(drawn: Network, places: Floats) -> Floats:
+        return style.one_output(result, result.response(drawn(places)), output)
+
+    def draw(drawn: Network, line: str, color: str, label: str) -> None:
+        places = np.union1d(np.linspace(x.min(), x.max(), 400 if curved else 2), _kinks_within(drawn, x))
+        ax.plot(places, graph(drawn, places), line, color=color, linewidth=1.3, label=label)
+
     style.scatter(ax, x, style.one_output(result, result.data.targets, output))
-    ax.plot(corners, heights, color=style.LINE, linewidth=1.3, label="network")
+    draw(network, "-", style.LINE, "network")
     if result.refitted is not None:
-        bends = np.concatenate([[x.min()], _kinks_within(result.refitted, x), [x.max()]])
-        refitted = style.one_output(result, result.refitted(bends), output)
-        ax.plot(bends, refitted, "--", color=style.LIMIT, linewidth=1.3, label="refitted")
-    style.marks(ax, kinks, heights[1:-1], "kinks")
+        draw(result.refitted, "--", style.LIMIT, "refitted")
+    style.marks(ax, kinks, graph(network, kinks), "kinks")
     style.date_axis(result, ax)
     style.label(ax, style.headline(result), name, style.target_name(result, output))
     return ax

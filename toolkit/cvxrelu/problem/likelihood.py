@@ -17,11 +17,11 @@ def mean_deviance(spec: Spec, network: Network) -> float:
     For least squares the noise is taken as Student's t. Were it Gaussian, one outlier would buy a spike.
     """
     sample, loss = spec.sample, spec.loss
-    floor = _NOISE_FLOOR * spec.spread + 1e-12 * sample.target_size + 1e-100
+    floor = _NOISE_FLOOR * spec.spread + 1e-12 * sample.rms(spec.guess) + 1e-100
     if loss.classifies:
         return 2 * spec.misfit(network)
     if loss.name != "squared":
-        least = loss.value(np.array([floor, -floor]), np.zeros(2)).mean()
+        least = loss.of_error(np.array([floor]), np.array([sample.target_size]))[0]
         return 2 / loss.degree * math.log(spec.misfit(network) + least)
     squares = (sample.targets - network(sample.points[:, :-1])) ** 2 + floor**2
     variance = np.mean(sample.weights @ squares)

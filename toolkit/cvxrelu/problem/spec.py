@@ -25,7 +25,7 @@ class Spec:
     """Minimise J = sum_k w_k loss(f(x_k), y_k) + alpha sum_n penalty(|c_n|) over the `networks` with a `shape`.
 
     `data` and `shape` are in the caller's units. All else, and every network that a method takes or returns,
-    is in the problem's units, to which `scaling` leads. `baseline` is the least-squares fit without neurons.
+    is in the problem's units, to which `scaling` leads. `baseline` fits the `guess` without neurons.
     """
 
     data: Data
@@ -49,9 +49,8 @@ class Spec:
         rounded = (given != given.round()).any(axis=0)  # integers were exact in the caller's units
         offsets = rounded * np.abs(scaling.input_shift / scaling.input_scale)
         free = networks.free_terms(sample.points, sample.weights, offsets)
-        return cls(
-            data, scaling, networks, sample, atoms, free, Measure.empty(free.fit(sample.targets)), *terms
-        )
+        baseline = Measure.empty(free.fit(terms[0].guess(sample.targets) if terms else sample.targets))
+        return cls(data, scaling, networks, sample, atoms, free, baseline, *terms)
 
     @classmethod
     def checked(
@@ -70,10 +69,9 @@ class Spec:
     ) -> Self:
         """Validate the arguments of `fit` that state the problem, and fill in their defaults."""
         kind = losses.kind_of(loss)
-        targets = checks.labels(y, f"y, for the {kind.name} loss,") if kind.classifies else y
-        data = Data.checked(X, targets, sample_weight)
-        scaling = Scaling.of(data, checks.flag(standardize, "standardize"), kind.classifies)
-        unit = 1.0 if standardize or kind.classifies else data.unit
+        data = Data.checked(X, kind.checked(y), sample_weight)
+        scaling = Scaling.of(data, checks.flag(standardize, "standardize"), kind.linked)
+        unit = 1.0 if standardize or kind.linked else data.unit
         return cls.of(
             data,
             scaling,
@@ -114,14 +112,17 @@ class Spec:
     def with_skip(self) -> Self:
         """The same problem with a free affine term."""
         free, networks = self.free.with_skip, replace(self.networks, skip=True)
-        return replace(
-            self, networks=networks, free=free, baseline=Measure.empty(free.fit(self.sample.targets))
-        )
+        return replace(self, networks=networks, free=free, baseline=Measure.empty(free.fit(self.guess)))
 
     @property
     def plain(self) -> bool:
         """Whether this is least squares without a shape."""
         return isinstance(self.loss, losses.Squared) and not self.shape
+
+    @cached_property
+    def guess(self) -> Floats:
+        """The targets on the scale of f, roughly. For most losses they are the targets themselves."""
+        return self.loss.guess(self.sample.targets)
 
     @cached_property
     def spread(self) -> float:
@@ -142,8 +143,8 @@ class Spec:
         return self.atoms.least_squares(sample, nodes, self.free)
 
     def residual(self, measure: Measure) -> Floats:
-        """Return y - f(X)."""
-        return self.sample.targets - measure.network()(self.sample.points[:, :-1])
+        """Return y - f(X), with the `guess` for y."""
+        return self.guess - measure.network()(self.sample.points[:, :-1])
 
     def dual_of(self, residual: Floats) -> Floats:
         """Return q = w * residual, made orthogonal to the free terms as far as floats allow."""

@@ -21,10 +21,12 @@ def is_supported(loss: Loss) -> bool:
     return is_smooth(loss) or type(loss).dual is Loss.dual
 
 
-def units_of(loss: Loss, spread: float) -> Units:
-    """Return them for a fit whose residuals start at about this size."""
-    value = 1.0 if loss.classifies else spread or 1.0
-    limit = float(np.abs(np.array(loss.limits(np.ones(1)))).max())
+def units_of(loss: Loss, spread: float, target_size: float) -> Units:
+    """Return them for a fit whose residuals start at about `spread`."""
+    if loss.linked:
+        return Units(1.0, target_size or 1.0)
+    value = spread or 1.0
+    limit = float(np.abs(np.hstack(loss.limits(np.ones(1)))).max())
     return Units(value, min(value, limit) if loss.degree == 2 else 1.0)
 
 
@@ -36,7 +38,17 @@ def loss_terms(loss: Loss, forms: Forms, y: Floats, weights: Floats) -> Terms:
     return BoxTerms(forms, weights, y, *loss.limits(y), curvature=float(loss.degree == 2))
 
 
-def condition_terms(matrix: Floats, lower: Floats, upper: Floats, units: Units) -> tuple[Terms, Floats]:
+def weights_beside(data: Terms, count: int) -> Floats:
+    """Return the weights of some further terms. They set only the path that the method takes.
+
+    If the data has corners, heavy terms would drag the fit across many of them late, in short steps.
+    """
+    return np.full(count, 1 / max(count, len(data.weights) / 4 if data.barriers else 1))
+
+
+def condition_terms(
+    matrix: Floats, lower: Floats, upper: Floats, units: Units, data: Terms
+) -> tuple[Terms, Floats]:
     """Return lower <= matrix @ unknowns <= upper, and the map from its multipliers to those of the rows.
 
     A multiplier is positive where a lower limit binds.
@@ -45,7 +57,7 @@ def condition_terms(matrix: Floats, lower: Floats, upper: Floats, units: Units) 
     rows, wide = np.append(below, above), _WIDE * units.slope
     low = np.append(np.where(upper[below] > lower[below], 0, -wide), np.full(len(above), -wide))
     high = np.append(np.full(len(below), wide), np.zeros(len(above)))
-    weights = np.full(len(rows), 1 / len(rows))
+    weights = weights_beside(data, len(rows))
     terms = BoxTerms(DenseForms(matrix[rows]), weights, np.append(lower[below], upper[above]), low, high)
     return terms, np.eye(len(matrix))[rows].T * weights
 

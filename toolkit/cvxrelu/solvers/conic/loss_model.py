@@ -86,14 +86,11 @@ class LossModel(ConicModel[Multipliers]):
     def gap_floor(self) -> float:
         """The loss of a residual that is as small as a conic solver or rounding can make it."""
         spec = self.spec
-        if (
-            spec.loss.classifies
-        ):  # only a free term that separates the labels gets there: any useful neuron costs more
+        # Only a free term that separates the labels gets this low: any useful neuron costs more.
+        if spec.loss.classifies:
             return min(1e-9, 1e-3 * spec.alpha / (spec.atoms.reach or 1.0))
         errors = 1e-11 * self.domain.spread + row_errors(spec, self.domain.baseline) / 2
-        return spec.sample.mean(
-            np.maximum(spec.loss.value(errors, 0 * errors), spec.loss.value(-errors, 0 * errors))
-        )
+        return spec.sample.mean(spec.loss.of_error(errors, spec.sample.targets))
 
     @property
     def _needs_discount(self) -> bool:
@@ -199,14 +196,15 @@ def _domain(spec: Spec, shape: Shape) -> Spec:
 
     They include the points that the shape passes through. Under a robust loss, wild outliers are pulled in.
     """
-    sample = spec.sample
-    if not (spec.loss.classifies or isinstance(spec.loss, losses.Squared)):
+    sample = replace(spec.sample, targets=spec.guess)
+    if not (spec.loss.linked or isinstance(spec.loss, losses.Squared)):
         median = partial(np.quantile, q=0.5, weights=sample.weights, method="inverted_cdf")
         middle = median(sample.targets)
         radius = 1e3 * float(median(np.abs(sample.targets - middle))) or np.inf
         sample = replace(sample, targets=sample.targets.clip(middle - radius, middle + radius))
     if not shape.through:
-        return replace(spec, sample=sample, baseline=Measure.empty(spec.free.fit(sample.targets)))
+        baseline = Measure.empty(spec.free.fit(sample.targets))
+        return replace(spec, sample=sample, baseline=baseline, loss=losses.Squared())
     x, y = np.vstack([np.column_stack([sample.points[:, 0], sample.targets]), shape.through]).T
     data = Data.checked(x, y, np.pad(sample.weights, (0, len(shape.through)), "maximum"))
     return Spec.of(data, Scaling.of(data, standardize=False), spec.networks)

@@ -1,11 +1,15 @@
 """The whole method of this family."""
 
-from cvxrelu.core import Network
-from cvxrelu.errors import InputError
+from cvxrelu.core import Network, Status
+from cvxrelu.errors import InputError, Option
+from cvxrelu.losses import Poisson
 from cvxrelu.problem import Options, Spec
 from cvxrelu.solvers.solution import Solution
 from cvxrelu.solvers.solver import Solver, beyond_least_squares
 from cvxrelu.solvers.stages import Stages
+from cvxrelu.solvers.terms import is_supported
+
+_FEWEST_ROWS = 1000  # with fewer, CVXPY is about as quick
 
 
 class ConicSolver(Solver):
@@ -25,3 +29,24 @@ class ConicSolver(Solver):
         from cvxrelu.solvers.conic.loss_model import LossModel
 
         return Stages(LossModel.of(spec, options)).solve(start)[0]
+
+
+class InteriorSolver(ConicSolver):
+    """The default for many rows: the same, with our own interior-point method in place of CVXPY."""
+
+    def refusal(self, spec: Spec, options: Options) -> InputError | None:
+        default = (options.method, options.solver) == (Options.method, Options.solver)
+        # The cones of a large count cancel to far less than a conic solver resolves.
+        better = len(spec.sample.rows) >= _FEWEST_ROWS or isinstance(spec.loss, Poisson)
+        if default and better and is_supported(spec.loss):
+            return super().refusal(spec, options)
+        return InputError("the interior-point method needs many rows, and no other ", Option("solver"))
+
+    def solve(self, spec: Spec, options: Options, start: Network | None) -> Solution:
+        from cvxrelu.solvers.conic.interior import InteriorModel
+
+        first = Stages(InteriorModel.of(spec, options)).solve(start)[0]
+        if first.status is not Status.STALLED:
+            return first
+        second = super().solve(spec, options, first.network)  # Clarabel is slower, but can be more accurate
+        return min(second, first, key=lambda each: each.objective - each.certificate.lower_bound)

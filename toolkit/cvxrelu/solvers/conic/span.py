@@ -19,6 +19,24 @@ def matches(nodes: Floats, among: Floats) -> Ints:
     return np.array([rows.get(node.tobytes(), -1) for node in nodes + 0.0], dtype=np.intp)
 
 
+def tangent_slopes(nodes: Floats, penalty: Penalty, about: Measure, skip: bool) -> Floats:
+    """Return the penalty's slope at each node's weight in a network. With `skip`, a node stands for its opposite."""
+    own, given = (by_row(directions(each), each) if skip else each for each in (nodes, about.nodes))
+    return penalty.derivative(np.append(about.sizes, 0))[matches(own, given)]
+
+
+def _blur(start: float, end: float) -> float:
+    """Kinks this close are one."""
+    return 16 * UNIT * max(abs(start), abs(end))
+
+
+def knots_of(nodes: Floats, start: float, end: float) -> Floats:
+    """Return the ends of a range, and the distinct kinks between them."""
+    kinks, blur = kink_positions(nodes), _blur(start, end)
+    inner = np.sort(kinks[(kinks > start + blur) & (kinks < end - blur)])
+    return np.concatenate([[start], inner[np.diff(inner, prepend=start) > blur], [end]])
+
+
 class Span(ABC):
     """The networks on some nodes, plus the free terms.
 
@@ -76,10 +94,7 @@ class Span(ABC):
 
         The nodes of `priced` get the slopes of its weights instead, which proves nothing.
         """
-        priced = priced or about
-        # With a free affine term, the grid holds a node for its opposite too.
-        own, given = (by_row(directions(n), n) if self.skip else n for n in (self.nodes, priced.nodes))
-        slopes = penalty.derivative(np.append(priced.sizes, 0))[matches(own, given)]
+        slopes = tangent_slopes(self.nodes, penalty, priced or about, self.skip)
         offset = penalty.value(about.sizes) - penalty.derivative(about.sizes) * about.sizes
         return slopes @ (self.sizes if sizes is None else sizes) + offset.sum()
 
@@ -133,14 +148,12 @@ class BandedSpan(Span):
         self.length = end - start
         super().__init__(atoms, free, origin, nodes)
         half, kinks = self._half, kink_positions(self._half)
-        blur = 16 * UNIT * max(abs(start), abs(end))  # kinks this close are one
-        inner = np.sort(kinks[(kinks > start + blur) & (kinks < end - blur)])
-        self.knots: Floats = np.concatenate([[start], inner[np.diff(inner, prepend=start) > blur], [end]])
+        self.knots = knots_of(half, start, end)
         count = len(self.knots) - 1
         self.heights, self.rises = cp.Variable(count + 1), cp.Variable(count)
 
         segments = (np.searchsorted(self.knots, kinks, side="right") - 1).clip(0, count - 1)
-        slopes = np.where(kinks < end - blur, half[:, 0] * self.length, 0)
+        slopes = np.where(kinks < end - _blur(start, end), half[:, 0] * self.length, 0)
         jumps = sparse.csr_array((slopes, (segments, np.arange(len(half)))), (count, len(half)))
         steps = sparse.eye_array(count, format="csr") - sparse.eye_array(count, k=-1, format="csr")
         first = np.array([start, 1])

@@ -1,0 +1,70 @@
+"""The loss of a count, or of a rate."""
+
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu.errors import InputError
+from cvxrelu.losses.base import Loss
+from cvxrelu.numerics import UNIT, Floats, checks
+
+
+@dataclass(frozen=True)
+class Poisson(Loss):
+    """exp(f) - y f, less its least value. That is half the deviance, and f is the log of the mean."""
+
+    name = "poisson"
+    degree = 2
+    linked = True
+
+    @classmethod
+    def checked(cls, y: ArrayLike) -> Floats:
+        counts = checks.vector(y, "y, for the poisson loss,")
+        if counts.min(initial=0) < 0:
+            raise InputError(f"y, for the poisson loss, must not be negative; it has {counts.min():g}")
+        if not counts.any():
+            raise InputError("y, for the poisson loss, needs a count above 0")
+        return counts
+
+    @staticmethod
+    def response(f: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.exp(f)
+
+    def guess(self, y: Floats) -> Floats:
+        return np.asarray(np.log((y + (y.mean() or 1.0)) / 2))
+
+    def value(self, f: Floats, y: Floats) -> Floats:
+        excess = f - _log(y)
+        with np.errstate(over="ignore"):
+            return np.where(y > 0, np.where(y > 0, y, 1) * (np.expm1(excess) - excess), np.exp(f))
+
+    def of_error(self, errors: Floats, y: Floats) -> Floats:
+        return y * errors**2 / 2
+
+    def limits(self, y: Floats) -> tuple[float, Floats]:
+        return -np.inf, y
+
+    def dual(self, s: Floats, y: Floats) -> Floats:
+        """With the mean m = y - s it is s log y - s - m log(m / y). Those terms cancel, so it is rounded down."""
+        mean, share = np.maximum(y - s, 0), s / np.where(y > 0, y, 1)
+        near = (y > 0) & (np.abs(share) < 0.5)
+        logs = np.where(near, np.log1p(-share * near), _log(mean) - _log(y))
+        sizes = np.abs(s) * (1 + np.abs(_log(y))) + mean * (np.abs(logs) + ~near * (1 + np.abs(_log(y))))
+        return np.asarray(s * _log(y) - s - mean * logs - 16 * UNIT * sizes)
+
+    def derivatives(self, f: Floats, y: Floats) -> tuple[Floats, Floats]:
+        mean = self.response(f)
+        return mean - y, mean
+
+    def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
+        excess = f - _log(y)
+        return cp.multiply(np.where(y > 0, y, 1), cp.exp(excess)) - cp.multiply(y, 1 + excess)
+
+
+def _log(values: Floats) -> Floats:
+    """Return the logarithm, with 0 for that of 0."""
+    return np.log(np.where(values > 0, values, 1))

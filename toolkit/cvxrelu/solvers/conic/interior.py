@@ -1,0 +1,99 @@
+"""The model of a fit with many rows: the same problem on each grid, solved without a variable for each row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvxrelu.bounds.conditions import Conditions, conditions_of
+from cvxrelu.core import kink_positions
+from cvxrelu.numerics import Floats, relu
+from cvxrelu.numerics.interior_point import BoxTerms, DenseForms, Forms, PiecewiseForms, minimise
+from cvxrelu.problem import KnotAtoms, Measure
+from cvxrelu.problem.atoms.base import FEWEST_NODES
+from cvxrelu.solvers import gateway
+from cvxrelu.solvers.conic.iterate import Solved
+from cvxrelu.solvers.conic.loss_model import LossModel, Multipliers
+from cvxrelu.solvers.conic.span import knots_of, tangent_slopes
+from cvxrelu.solvers.terms import condition_terms, loss_terms, units_of, weights_beside
+
+_ACCURACY = 1e-11
+_CUBES_PER_ROW = 5e3  # a dense factorisation of N nodes costs as much as N^3 / this rows do in a conic solver
+_OVERHEAD = 3000  # of CVXPY, in rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class InteriorModel(LossModel):
+    """Its unknowns are the free terms and the weights. Their number is cubed in the work, so its grids are small."""
+
+    def on_grids(
+        self,
+        grids: Sequence[Floats],
+        about: Sequence[Measure],
+        size: float | None,
+        priced: Sequence[Measure] | None = None,
+    ) -> Solved[Multipliers] | gateway.Answer:
+        (block,), sample, nodes = self.blocks, self.spec.sample, np.unique(grids[0] + 0.0, axis=0)
+        banded = isinstance(block.atoms, KnotAtoms)
+        if not len(nodes) or (banded and len(nodes) ** 3 > _CUBES_PER_ROW * (len(sample.rows) + _OVERHEAD)):
+            return super().on_grids(grids, about, size, priced)
+        basis, count = block.free.basis, len(nodes)
+        units = units_of(self.posed_loss, self.domain.spread, sample.target_size)
+        forms = self._forms(basis, nodes)
+        rows = loss_terms(self.posed_loss, forms, sample.targets, sample.weights)
+
+        # The penalty is a term for each weight, scaled to the size of the network's values.
+        slopes = tangent_slopes(nodes, block.penalties[0], (priced or about)[0], block.free.skip)
+        height = np.sqrt(np.sum(forms.reduced(sample.weights)[0][:, len(basis) :] ** 2) / count) or 1.0
+        shares = weights_beside(rows, count)
+        limits = self.spec.alpha * (1 - self.discount) * slopes.clip(min=1e-12) / (height * shares)
+        weights = DenseForms(height * np.eye(count, len(basis) + count, len(basis)))
+        penalty = BoxTerms(weights, shares, np.zeros(count), -limits, limits)
+
+        conditions, matrix, scales = self._conditions(basis, nodes)
+        shape, gather = condition_terms(
+            matrix, scales * conditions.lower, scales * conditions.upper, units, rows
+        )
+        start = np.append(np.linalg.lstsq(basis.T, block.baseline.affine)[0], np.zeros(count))
+        groups = [rows, penalty, *[shape] * bool(len(matrix))]
+        unknowns, iterations = minimise(groups, start, units, _ACCURACY, self.options.clock)
+        if not iterations:
+            return gateway.Answer(False)
+        masses = scales * (gather @ shape.slopes) if len(matrix) else np.zeros(0)
+        duals = self._duals(np.append(rows.weights * rows.slopes, masses), conditions)
+        point = self.score([Measure(nodes, unknowns[len(basis) :], basis.T @ unknowns[: len(basis)])])
+        slacks = (limits - np.abs(penalty.slopes)) * height * shares / self._price
+        scale = abs(sum(terms.objective() for terms in groups)) + self.gap_floor
+        return Solved(point, duals, [slacks], gateway.Answer(True, scale=scale or 1.0, floor=self.gap_floor))
+
+    def _forms(self, basis: Floats, nodes: Floats) -> Forms:
+        """Return the values at the rows."""
+        points, atoms = self.spec.sample.points, self.blocks[0].atoms
+        if not isinstance(atoms, KnotAtoms):
+            return DenseForms(np.hstack([points @ basis.T, atoms.columns(nodes, points)]))
+        x, (a, b) = np.ascontiguousarray(points[:, 0]), nodes.T
+        cuts = np.where(a != 0, np.searchsorted(x, kink_positions(nodes)), len(x) * (b <= 0))
+        starts, stops = np.where(a < 0, 0, cuts), np.where(a < 0, cuts, len(x))
+        before = (len(basis), 0)
+        return PiecewiseForms(
+            x,
+            np.vstack([basis, nodes]),
+            np.pad(starts, before),
+            np.pad(stops, before, constant_values=len(x)),
+        )
+
+    def _conditions(self, basis: Floats, nodes: Floats) -> tuple[Conditions, Floats, Floats]:
+        """Return those of the shape, their rows in the unknowns, and the factors that gave those the size of y."""
+        ends = self.domain.sample.points[[0, -1], 0]
+        parts = conditions_of(self.shape, knots_of(nodes, *ends)).values() if self.shape else ()
+        conditions = Conditions.joined(parts, nodes.shape[1])
+        activations = relu(conditions.places[:, :, None] * nodes[:, 0] + nodes[:, -1])
+        neurons = np.einsum("ij,ijk->ik", conditions.coefficients, activations)
+        scales = np.where(conditions.on_affine[:, -1] == 0, np.ptp(ends), 1.0)
+        return conditions, scales[:, None] * np.hstack([conditions.on_affine @ basis.T, neurons]), scales
+
+    def _first_grids(self, about: Sequence[Measure]) -> list[Floats]:
+        atoms, (start,) = self.blocks[0].atoms, about
+        if not isinstance(atoms, KnotAtoms):
+            return super()._first_grids(about)
+        return [atoms.grown(atoms.first_grid(self.options.seed, FEWEST_NODES), start, start.nodes)]

@@ -26,7 +26,7 @@ lint: $(VENV)/.has-lint
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.has-bench
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks $(TABLES)
+	$(BIN)/python -m benchmarks $(TABLES)
 
 $(VENV)/.has-package: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

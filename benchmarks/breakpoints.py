@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 import cvxrelu as cr
-from benchmarks.measuring import Table, measure
+from benchmarks.measuring import Table, at_its_best, measure
 from cvxrelu.experiments import problems
 from cvxrelu.numerics import Floats
 
@@ -72,7 +72,9 @@ def table() -> Table:
     ):
         x, answers = X.ravel(), []
         for job in (ours, *jobs.values()):
-            run = measure(partial(job, x, y, kinks), partial(job, x[::5], y[::5], 1))
+            run = (measure if job is ours else at_its_best)(
+                partial(job, x, y, kinks), partial(job, x[::5], y[::5], 1)
+            )
             answers.append((run.seconds, run.value))
         (seconds, best), *others = answers + ([segmented(x, y, kinks)] if has_r else [])
         least = error(x, y, best)

@@ -14,6 +14,7 @@ Table = Iterator[tuple[object, ...]]
 """The heading, and then the rows."""
 
 _WINDOW = 10  # seconds, for quick jobs too: they must have as good a chance of a quiet machine as slow ones
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 class Measured(NamedTuple):
@@ -27,9 +28,22 @@ class Measured(NamedTuple):
 
 def measure(job: Callable[[], object], warm_up: Callable[[], object], **environment: str) -> Measured:
     """Run `warm_up` to load and compile, and then `job`, again and again until ten seconds have passed."""
-    with ProcessPoolExecutor(1, env={"OPENBLAS_NUM_THREADS": "1", **environment}) as process:
+    with ProcessPoolExecutor(1, env=environment) as process:
         measured: Measured = process.submit(_measure, job, warm_up).result()
     return measured
+
+
+def at_its_best(job: Callable[[], object], warm_up: Callable[[], object]) -> Measured:
+    """Measure a peer with the default threads and with one, and keep the quicker."""
+    return min(measure(job, warm_up), measure(job, warm_up, **ONE_THREAD), key=lambda run: run.seconds)
+
+
+def target_row(
+    work: str, measured: str, ratio: float, sense: str, target: float, sound: bool = True
+) -> tuple[str, ...]:
+    """A target is met only by an answer that is `sound`: proved, or as good as was asked."""
+    met = sound and (ratio <= target if sense == "≤" else ratio >= target)
+    return work, measured, f"{ratio:.3g}", f"{sense} {target:g}", "yes" if met else "**no**"
 
 
 def _measure(job: Callable[[], object], warm_up: Callable[[], object]) -> Measured:

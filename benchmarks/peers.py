@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import cvxrelu as cr
 from benchmarks import solvers
-from benchmarks.measuring import Measured, Table, measure
+from benchmarks.measuring import Measured, Table, at_its_best, measure
 from benchmarks.scoring import score
 from cvxrelu.core.notices import quietly
 from cvxrelu.experiments import problems
@@ -66,7 +66,7 @@ def ours(problem: str, **options: Any) -> Measured:
 def theirs(problem: str, name: str, effort: int | None = None) -> Measured:
     peer = (PEERS | FREE_KNOTS)[name]
     solve = partial(peer.solve, *data(problem))
-    return measure(partial(solve, effort or peer.efforts[-1]), partial(solve, peer.efforts[0]))
+    return at_its_best(partial(solve, effort or peer.efforts[-1]), partial(solve, peer.efforts[0]))
 
 
 @cache

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 import cvxrelu as cr
-from benchmarks import loading, peers
-from benchmarks.measuring import Measured, Table, measure
+from benchmarks import loading, losses, peers
+from benchmarks.measuring import ONE_THREAD, Measured, Table, measure, target_row
 from benchmarks.scoring import score
 from cvxrelu.experiments import problems
 from cvxrelu.oracles.branch_and_bound import BranchAndBound
@@ -18,16 +18,21 @@ AUTHORS_OBJECTIVE = 1.8233536e-4  # on ripple at gamma = 1
 
 def table() -> Table:
     yield "work", "measured", "ratio", "target", "met"
-    for group in (_against_b, _large, _cores, _breakpoints, _free_knots, _taut, _path, _start):
+    for group in (
+        _against_b,
+        _threads,
+        _large,
+        losses.repeated,
+        losses.beside_rqss,
+        _first_fits,
+        _cores,
+        _breakpoints,
+        _free_knots,
+        _taut,
+        _path,
+        _start,
+    ):
         yield from group()
-
-
-def _row(
-    work: str, measured: str, ratio: float, sense: str, target: float, sound: bool = True
-) -> tuple[str, ...]:
-    """A target is met only by an answer that is `sound`: proved, or as good as was asked."""
-    met = sound and (ratio <= target if sense == "≤" else ratio >= target)
-    return work, measured, f"{ratio:.3g}", f"{sense} {target:g}", "yes" if met else "**no**"
 
 
 def _fit(X: Any, y: Any, *alpha: float, **options: Any) -> Measured:
@@ -40,13 +45,42 @@ def _against_b() -> Table:
     for work, run, target in (
         ("ripple, l1 to 1e-8", peers.ours("ripple"), 20),
         ("the same by grid alone", peers.ours("ripple", method="grid"), 5),
-        ("ripple, mixed log at gamma 1", concave, 5),
+        ("ripple, mixed log at gamma 1", concave, 25),
         ("cusp, l1 to 1e-8", peers.ours("cusp"), 30),
-        ("cone, l1 to 1e-6", peers.ours("cone"), 5),
+        ("cone, l1 to 1e-6", peers.ours("cone"), 30),
         ("saddle, l1 to 1e-6", _fit(*problems.saddle(), 1e-5), 0.5),
+        ("cross-validation on 2,000 rows", _cross_validation(), 5),
     ):
         sound = run.value.status.proved and (run is not concave or run.value.objective <= AUTHORS_OBJECTIVE)
-        yield _row(f"{work}: B over its time", f"{run.seconds:.2f} s", b / run.seconds, "≥", target, sound)
+        yield target_row(
+            f"{work}: B over its time", f"{run.seconds:.2f} s", b / run.seconds, "≥", target, sound
+        )
+
+
+def _cross_validation() -> Measured:
+    x, y, options = losses.problem("squared", 2000)
+    return measure(partial(cr.fit, x, y, "cv", **options), partial(peers.warm_up, x, y))
+
+
+def _threads() -> Table:
+    (x, y), (X, Y) = problems.cusp(1_000_000), problems.cone()
+    for work, job, warm_up in (
+        ("cusp, 1,000,000 rows", partial(cr.fit, x, y, 1e-4), partial(peers.warm_up, x, y)),
+        ("cone by Newton", partial(cr.fit, X, Y, 1e-5, solver="newton"), partial(peers.warm_up, X, Y)),
+    ):
+        default, one = measure(job, warm_up).seconds, measure(job, warm_up, **ONE_THREAD).seconds
+        yield target_row(
+            f"{work}: default threads over one", f"{default:.2f} s, {one:.2f} s", default / one, "≤", 1.2
+        )
+
+
+def _first_fits() -> Table:
+    b = peers.theirs("ripple", "CVXPY by hand").seconds
+    with tempfile.TemporaryDirectory() as cache:
+        for work, inputs, target in (("the first fit ever with two inputs", 2, 2), ("then with three", 3, 5)):
+            job = partial(cr.fit, *problems.smooth(30, inputs), 0.01)
+            first = measure(job, job, NUMBA_CACHE_DIR=cache).warm_up
+            yield target_row(f"{work}: B over its time", f"{first:.1f} s", b / first, "≥", target)
 
 
 def _large() -> Table:
@@ -58,7 +92,7 @@ def _large() -> Table:
     (small, large), sort = runs, measure(partial(np.argsort, x), list)
     sound = all(run.value.status.proved for run in runs)
     times = f"{large.seconds:.2f} s, {sort.seconds:.3f} s"
-    yield _row(
+    yield target_row(
         "cusp, 1,000,000 shuffled rows, over `np.argsort`",
         times,
         large.seconds / sort.seconds,
@@ -66,11 +100,15 @@ def _large() -> Table:
         100,
         sound,
     )
-    yield _row("its bytes a row", f"{large.peak_bytes / 1e6:.0f} MB", large.peak_bytes / len(x), "≤", 400)
-    yield _row(
+    b = peers.theirs("ripple", "CVXPY by hand").seconds
+    yield target_row("B over its time", f"{large.seconds:.2f} s", b / large.seconds, "≥", 15, sound)
+    yield target_row(
+        "its bytes a row", f"{large.peak_bytes / 1e6:.0f} MB", large.peak_bytes / len(x), "≤", 400
+    )
+    yield target_row(
         "its time over that of 100,000 rows", f"{small.seconds:.2f} s", large.seconds / small.seconds, "≤", 13
     )
-    yield _row(
+    yield target_row(
         "its memory, likewise",
         f"{small.peak_bytes / 1e6:.0f} MB",
         large.peak_bytes / small.peak_bytes,
@@ -86,7 +124,9 @@ def _cores() -> Table:
     prove = partial(prover.attempt, certificate.dual, certificate.peak, np.inf, bool)
     one, two = (measure(prove, prove, NUMBA_NUM_THREADS=cores) for cores in "12")
     times = f"{one.seconds:.2f} s, {two.seconds:.2f} s"
-    yield _row("a proof on one core, over two", times, one.seconds / two.seconds, "≥", 1.7, two.value.proved)
+    yield target_row(
+        "a proof on one core, over two", times, one.seconds / two.seconds, "≥", 1.7, two.value.proved
+    )
 
 
 def _breakpoints() -> Table:
@@ -99,7 +139,7 @@ def _breakpoints() -> Table:
         ("the same with 1,000,000 rows, to 1%", problems.five(1_000_000), 5, 1e-2, 1),
     ):
         run = measure(partial(cr.breakpoints, x, y, kinks), partial(cr.breakpoints, *problems.five(100), 5))
-        yield _row(
+        yield target_row(
             f"{work}: B over its time",
             f"{run.seconds:.3f} s",
             b / run.seconds,
@@ -107,12 +147,14 @@ def _breakpoints() -> Table:
             target,
             run.value.gap <= gap,
         )
-    yield _row("its bytes a row", f"{run.peak_bytes / 1e6:.0f} MB", run.peak_bytes / len(x), "≤", 500)
+    yield target_row("its bytes a row", f"{run.peak_bytes / 1e6:.0f} MB", run.peak_bytes / len(x), "≤", 500)
     with tempfile.TemporaryDirectory() as cache:
         first = loading.seconds(
             "-m", "cvxrelu", "breakpoints", "data/nile.csv", repeat=1, NUMBA_CACHE_DIR=cache
         )
-    yield _row("the first `cvxrelu breakpoints` ever: B over its time", f"{first:.2f} s", b / first, "≥", 2)
+    yield target_row(
+        "the first `cvxrelu breakpoints` ever: B over its time", f"{first:.2f} s", b / first, "≥", 2
+    )
 
 
 def _free_knots() -> Table:
@@ -121,7 +163,7 @@ def _free_knots() -> Table:
     theirs = peers.theirs("ripple", "pwlf fit")
     error, goal = (score(network, X, y, alpha).rmse for network in (ours.value.refitted, theirs.value))
     measured = f"{ours.seconds:.2f} s at {error / goal:.4f} of its error"
-    yield _row(
+    yield target_row(
         "pwlf's `fit(8)` over our 7 kinks",
         measured,
         theirs.seconds / ours.seconds,
@@ -139,9 +181,11 @@ def _taut() -> Table:
 
     small, large, dp = run(10_000, "taut"), run(1_000_000, "taut"), run(10_000, "dp", grid=100)
     times = f"{dp.seconds:.2f} s, {small.seconds:.3f} s"
-    yield _row("`dp` with 100 slopes over `taut`, 10,000 points", times, dp.seconds / small.seconds, "≥", 50)
+    yield target_row(
+        "`dp` with 100 slopes over `taut`, 10,000 points", times, dp.seconds / small.seconds, "≥", 50
+    )
     growth = large.seconds / small.seconds / 100
-    yield _row(
+    yield target_row(
         "`taut`'s time a point, 1,000,000 over 10,000",
         f"{large.seconds:.2f} s",
         growth,
@@ -159,7 +203,7 @@ def _path() -> Table:
         f"{path.seconds:.2f} s, {single.seconds:.2f} s",
         all(fit.status.proved for fit in path.value),
     )
-    yield _row(
+    yield target_row(
         "30 alphas on cusp, down to 1e-4, over one fit there",
         times,
         path.seconds / single.seconds,
@@ -176,6 +220,6 @@ def _start() -> Table:
         ("cvxrelu --help", ("-m", "cvxrelu", "--help")),
     ):
         seconds = loading.seconds(*arguments)
-        yield _row(
+        yield target_row(
             f"`{work}` over `import numpy`", f"{seconds:.3f} s, {numpy:.3f} s", seconds / numpy, "≤", 2
         )

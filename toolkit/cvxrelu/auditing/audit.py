@@ -16,10 +16,12 @@ from cvxrelu.bounds.objective import reconciled, rounding_margin
 from cvxrelu.core import Data, Network
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import checks
+from cvxrelu.numerics.process import one_blas_thread
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem import Options, Spec
 
 
+@one_blas_thread()
 def audit(
     model: Any,
     X: ArrayLike,

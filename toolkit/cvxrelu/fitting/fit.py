@@ -9,12 +9,14 @@ from cvxrelu.core import Network, Result, Round, Shape, notices
 from cvxrelu.fitting import choosing, refitting
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import checks
+from cvxrelu.numerics.process import one_blas_thread
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem import Options, Spec
 from cvxrelu.solvers import registry
 from cvxrelu.solvers.solution import fit_result
 
 
+@one_blas_thread()
 def fit(
     X: ArrayLike,
     y: ArrayLike,

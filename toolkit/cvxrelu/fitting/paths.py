@@ -12,6 +12,7 @@ from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import fit
 from cvxrelu.fitting.surrogates import largest_alpha
 from cvxrelu.numerics import Floats, Ints, checks
+from cvxrelu.numerics.process import one_blas_thread
 from cvxrelu.problem import NetworkClass, Options, Spec
 
 _STATEMENT = {
@@ -59,6 +60,7 @@ class Path(Sequence[Result]):
         return f"Path({len(self)} values of {self.parameter}, {widths}, {proved} proved)"
 
 
+@one_blas_thread()
 def path(
     X: ArrayLike,
     y: ArrayLike,

@@ -25,6 +25,7 @@ FLAT = ("first", "last", "both")
 _MOST_KINKS = 1000
 
 
+@one_blas_thread()
 def breakpoints(
     x: ArrayLike,
     y: ArrayLike,
@@ -99,15 +100,14 @@ def breakpoints(
     spec, observations = _checked(x, y, sample_weight, loss, shapes.resolve(shape))
 
     sizes, choice = Sizes(spec, rules, options, checks.jobs(n_jobs)), None
-    with one_blas_thread():
-        if n_kinks is None:
-            n_kinks, solution, choice = choose(sizes, max_kinks, observations)
-        elif (found := sizes.solve(int(n_kinks), options.proof_budget)) is not None:
-            solution = found
-        else:
-            raise InputError(
-                f"no broken line with {n_kinks} kinks and this shape was found; it may need more kinks"
-            )
+    if n_kinks is None:
+        n_kinks, solution, choice = choose(sizes, max_kinks, observations)
+    elif (found := sizes.solve(int(n_kinks), options.proof_budget)) is not None:
+        solution = found
+    else:
+        raise InputError(
+            f"no broken line with {n_kinks} kinks and this shape was found; it may need more kinks"
+        )
     record = {"n_kinks": int(n_kinks), "min_points": rules.min_points, "flat": flat, "solver": None}
     result = fit_result(spec, solution, task="breakpoints", standardize=False, **options.record() | record)
     result = replace(result, choice=choice)

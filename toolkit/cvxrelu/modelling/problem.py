@@ -12,6 +12,7 @@ from cvxrelu.core import Data, Network, Result, Round, Scaling, Status, notices
 from cvxrelu.errors import InputError
 from cvxrelu.modelling.plain_problem import PlainProblem, unbounded_norm
 from cvxrelu.modelling.user_model import LinkDuals, UserModel
+from cvxrelu.numerics.process import one_blas_thread
 from cvxrelu.oracles.combined import Joint
 from cvxrelu.penalties import L1
 from cvxrelu.problem import Options
@@ -53,6 +54,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
         sign = -1 if isinstance(self.objective, cp.Maximize) else 1
         return None if self.result is None else sign * self.result.lower_bound
 
+    @one_blas_thread()
     def solve(
         self,
         solver: str = "CLARABEL",

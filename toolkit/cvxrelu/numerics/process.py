@@ -84,7 +84,10 @@ _FILTER, _ONE_THREAD = _Shared(_ignoring), _Shared(_limited_by_a_keeper)
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Run BLAS on one thread. Some libraries have one limit for the process, and others one for each thread."""
+    """Run BLAS on one thread: our products are small or thin, and more threads only wait for one another.
+
+    Some libraries have one limit for the process, and others one for each thread.
+    """
     with _ONE_THREAD, _blas().limit(limits=1):
         yield
 

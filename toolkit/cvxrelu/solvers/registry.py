@@ -1,7 +1,6 @@
 """The solvers of `fit`, and the choice among them."""
 
 from cvxrelu.core import Network
-from cvxrelu.numerics.process import one_blas_thread
 from cvxrelu.problem import Options, Spec
 from cvxrelu.solvers.conic.solver import ConicSolver, InteriorSolver
 from cvxrelu.solvers.pacing import paced
@@ -26,10 +25,7 @@ def solve(spec: Spec, options: Options, start: Network | None = None) -> Solutio
     named = [solver for solver in SOLVERS if solver.name in (options.method, options.solver)]
     for solver in named[:1] or [solver for solver in SOLVERS if solver.name is None]:
         if (refusal := solver.refusal(spec, options)) is None:
-            with (
-                one_blas_thread()
-            ):  # the products are small or thin, and more threads only wait for one another
-                return paced(solver, spec, options, start)
+            return paced(solver, spec, options, start)
     assert refusal is not None
     raise refusal  # that of the last, which is the most general
 

@@ -6,11 +6,13 @@ import numpy as np
 
 from cvxrelu.numerics import by_row, sizes_of
 from cvxrelu.oracles import Pricing
-from cvxrelu.problem import Measure
+from cvxrelu.problem import Effort, Measure
 from cvxrelu.solvers import facings
 from cvxrelu.solvers.model import Iterate
 from cvxrelu.solvers.squares.grid_model import solve_on_grid
 from cvxrelu.solvers.squares.model import SquaresModel
+
+_WORTHWHILE = 1e-6  # the share of J that the polish alone must gain
 
 
 class Reweighting(SquaresModel):
@@ -21,15 +23,23 @@ class Reweighting(SquaresModel):
 
         The last gains are below a conic solver's accuracy, and a large dense model is slow in one.
         Then the polish starts from the old network instead, with a small weight on each new node.
+        A search for l1 with one input tries that first, since building a CVXPY model takes longer.
         """
         spec, measure = self.spec, iterate.measure
         ceiling = iterate.objective - spec.noise(measure, iterate.objective)
+        hasty = self.options.effort is Effort.SEARCH and self.oracle.exact and spec.penalty.linear
+        if hasty and (seeded := self._seeded(measure, pricing)).objective < (1 - _WORTHWHILE) * ceiling:
+            return seeded
         for solved in self.solutions(iterate, pricing):
             if solved is not None and (polished := self._polish(solved)).objective < ceiling:
                 return polished
-        excess = by_row(1 - spec.alpha / sizes_of(pricing.values), pricing.values)
-        seeded = measure.extended(pricing.nodes, excess / (len(excess) * spec.atoms.reach**2))
-        return self.best_of(iterate, self._polish(seeded))
+        return self.best_of(iterate, seeded if hasty else self._seeded(measure, pricing))
+
+    def _seeded(self, measure: Measure, pricing: Pricing) -> Iterate:
+        excess = by_row(1 - self.spec.alpha / sizes_of(pricing.values), pricing.values)
+        return self._polish(
+            measure.extended(pricing.nodes, excess / (len(excess) * self.spec.atoms.reach**2))
+        )
 
     def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
         """Yield the solutions of the CVXPY models to try in turn, or None for one that gave none."""

@@ -53,6 +53,11 @@ class Options:
             **others,
         )
 
+    @property
+    def any_route(self) -> bool:
+        """Whether the caller left the method and the solver to us."""
+        return (self.method, self.solver) == (Options.method, Options.solver)
+
     def record(self) -> dict[str, Any]:
         """Return the fields that a result's `Settings` keep."""
         return {name: getattr(self, name) for name in ("tol", "solver", "seed", "proof_budget")}

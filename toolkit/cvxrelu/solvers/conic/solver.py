@@ -35,10 +35,9 @@ class InteriorSolver(ConicSolver):
     """The default for many rows: the same, with our own interior-point method in place of CVXPY."""
 
     def refusal(self, spec: Spec, options: Options) -> InputError | None:
-        default = (options.method, options.solver) == (Options.method, Options.solver)
         # The cones of a large count cancel to far less than a conic solver resolves.
         better = len(spec.sample.rows) >= _FEWEST_ROWS or isinstance(spec.loss, Poisson)
-        if default and better and is_supported(spec.loss):
+        if options.any_route and better and is_supported(spec.loss):
             return super().refusal(spec, options)
         return InputError("the interior-point method needs many rows, and no other ", Option("solver"))
 

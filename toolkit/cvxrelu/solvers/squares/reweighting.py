@@ -27,7 +27,8 @@ class Reweighting(SquaresModel):
         """
         spec, measure = self.spec, iterate.measure
         ceiling = iterate.objective - spec.noise(measure, iterate.objective)
-        hasty = self.options.effort is Effort.SEARCH and self.oracle.exact and spec.penalty.linear
+        searching = self.options.effort is Effort.SEARCH and self.options.any_route
+        hasty = searching and self.oracle.exact and spec.penalty.linear
         if hasty and (seeded := self._seeded(measure, pricing)).objective < (1 - _WORTHWHILE) * ceiling:
             return seeded
         for solved in self.solutions(iterate, pricing):

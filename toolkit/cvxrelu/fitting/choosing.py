@@ -157,7 +157,7 @@ class Chooser:
 def _walk(
     spec: Spec, alphas: Sequence[float], start: Network | None, options: Options
 ) -> Iterator[tuple[float, Network]]:
-    spec, options = binned(spec), replace(options, effort=Effort.SEARCH)
+    spec, options = binned(spec), replace(options, effort=Effort.SEARCH, on_path=True)
     for alpha in alphas:
         if start is None or not options.clock.expired:
             start = registry.solve(replace(spec, alpha=alpha), options, start).network

@@ -29,6 +29,8 @@ class Options:
     solver: str = "CLARABEL"
     method: str = "auto"
     effort: Effort = Effort.PROOF
+    on_path: bool = False
+    """Whether the solve is one of a search along alpha, and so starts close to its answer."""
     callback: Callable[[Round], object] | None = None
 
     @classmethod

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxrelu.numerics import by_row, sizes_of
 from cvxrelu.oracles import Pricing
-from cvxrelu.problem import Effort, Measure
+from cvxrelu.problem import Measure
 from cvxrelu.solvers import facings
 from cvxrelu.solvers.model import Iterate
 from cvxrelu.solvers.squares.grid_model import solve_on_grid
@@ -23,12 +23,11 @@ class Reweighting(SquaresModel):
 
         The last gains are below a conic solver's accuracy, and a large dense model is slow in one.
         Then the polish starts from the old network instead, with a small weight on each new node.
-        A search for l1 with one input tries that first, since building a CVXPY model takes longer.
+        On a path of l1 fits with one input that comes first, since building a CVXPY model takes longer.
         """
         spec, measure = self.spec, iterate.measure
         ceiling = iterate.objective - spec.noise(measure, iterate.objective)
-        searching = self.options.effort is Effort.SEARCH and self.options.any_route
-        hasty = searching and self.oracle.exact and spec.penalty.linear
+        hasty = self.options.on_path and self.options.any_route and self.oracle.exact and spec.penalty.linear
         if hasty and (seeded := self._seeded(measure, pricing)).objective < (1 - _WORTHWHILE) * ceiling:
             return seeded
         for solved in self.solutions(iterate, pricing):

@@ -14,7 +14,7 @@ import numpy as np
 from cvxrelu.core import Data, Network, Selection, pooled
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.criterion import bic
-from cvxrelu.fitting.surrogates import binned, largest_alpha
+from cvxrelu.fitting.surrogates import largest_alpha
 from cvxrelu.numerics import Clock, checks, sorting_order
 from cvxrelu.numerics.parallel import run_all
 from cvxrelu.problem import Effort, Options, Spec
@@ -26,6 +26,7 @@ _RUNGS = 24  # each half the one before
 _WIDEST = 200  # no automatic choice looks further, unless max_width does
 _PATIENCE = 3  # wider fits in a row that do not help
 _BIC_TIE = 1.0  # among fits this close, the largest alpha is taken
+_FOLD_TOL = 1e-3  # far below the standard error of a held-out loss
 _BLOCK = 3  # rungs that each fold takes before the folds are compared
 
 
@@ -79,12 +80,12 @@ class Chooser:
     def _by_cross_validation(self, folds: object) -> list[_Rung]:
         """Score by the held-out loss, whose standard error sets what counts as a tie."""
         splits, ladder = _splits(self.spec, folds, self.options.seed, self._clock), self._ladder()
-        specs = [binned(self.spec), *(train for train, _ in splits)]
+        specs = [self.spec.binned(), *(train for train, _ in splits)]
         starts: list[Network | None] = [None] * (len(splits) + 1)
         rungs: list[_Rung] = []
         while ladder and not (rungs and (self._done(rungs, hasty=True) or self._clock.expired)):
             alphas, ladder = ladder[:_BLOCK], ladder[_BLOCK:]
-            apart = replace(self.options, callback=None, clock=self._clock)
+            apart = replace(self.options, tol=max(self.options.tol, _FOLD_TOL), callback=None, clock=self._clock)
             jobs = [(spec, alphas, start, apart) for spec, start in zip(specs, starts, strict=True)]
             whole, *parts = run_all(_networks, jobs, self.n_jobs)
             starts = [networks[-1] for networks in (whole, *parts)]
@@ -157,7 +158,7 @@ class Chooser:
 def _walk(
     spec: Spec, alphas: Sequence[float], start: Network | None, options: Options
 ) -> Iterator[tuple[float, Network]]:
-    spec, options = binned(spec), replace(options, effort=Effort.SEARCH, on_path=True)
+    spec, options = spec.binned(), replace(options, effort=Effort.SEARCH, on_path=True)
     for alpha in alphas:
         if start is None or not options.clock.expired:
             start = registry.solve(replace(spec, alpha=alpha), options, start).network
@@ -186,7 +187,7 @@ def _splits(spec: Spec, folds: Any, seed: int, clock: Clock) -> list[tuple[Spec,
                 Data.checked(*pooled(data.inputs[part], data.targets[part], data.weights[part]))
                 for part in pair
             )
-            pairs.append((binned(spec.on(train)), spec.on(test)))
+            pairs.append((spec.on(train).binned(), spec.on(test)))
             if clock.expired:
                 break
     except (IndexError, TypeError, ValueError) as error:

@@ -1,27 +1,8 @@
-"""Cheap stand-ins for the work of choosing alpha: fewer rows, and where to begin."""
+"""Where a search along alpha begins."""
 
 import numpy as np
 
-from cvxrelu.core import Data
-from cvxrelu.numerics import by_row, group_sums
 from cvxrelu.problem import Options, Spec
-
-_BINS = 2000
-
-
-def binned(spec: Spec) -> Spec:
-    """Return nearly the same problem on fewer rows, where least squares with one input allows that."""
-    data, rows = spec.data, spec.sample.rows
-    if len(rows) <= 2 * _BINS or data.inputs.shape[1] > 1 or spec.loss.name != "squared":
-        return spec
-    x, weights = data.inputs[rows, 0], data.weights[rows]
-    # No bin holds many rows, or a long stretch of x.
-    places = np.arange(len(x)) * _BINS // len(x) + np.floor((x - x[0]) / (np.ptp(x) or 1) * _BINS)
-    bins = np.unique(places, return_inverse=True)[1]
-    mass, x, y = (
-        group_sums(bins, by_row(weights, part), bins[-1] + 1) for part in (x**0, x, data.targets[rows])
-    )
-    return spec.on(Data.checked(x / mass, by_row(1 / mass, y), mass))
 
 
 def largest_alpha(spec: Spec, options: Options) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxrelu.numerics.arrays import Floats, Ints
+from cvxrelu.numerics.arrays import Floats, Ints, by_row
 
 _FEW_ROWS = 10_000  # below this, a pass over all rows is quicker than the bookkeeping of blocks
 
@@ -58,6 +58,26 @@ class Moments:
         count = len(self._columns[0])
         edges = np.append(np.arange(0, count, self._block), count)
         return edges, np.array(_joined(edges, *self._columns))
+
+
+def summarised(firsts: Ints, x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return two rows (x, y, weight) for each stretch, on which every line has the same squared error, less a constant.
+
+    They lie on the stretch's least-squares line, one standard deviation of x from its centre.
+    """
+    counts, total = np.diff(firsts, append=len(x)), np.add.reduceat
+    mass = total(weights, firsts)
+    centre, level = (by_row(1 / mass, total(by_row(weights, each), firsts)) for each in (x, y))
+    distances = x - centre.repeat(counts)
+    moments = weights * distances
+    deviation = np.sqrt(total(moments * distances, firsts) / mass)
+    products = total(by_row(moments, y - level.repeat(counts, axis=0)), firsts)
+    rise = by_row(1 / (mass * np.where(deviation > 0, deviation, np.inf)), products)
+    return (
+        np.append(centre - deviation, centre + deviation),
+        np.concatenate([level - rise, level + rise]),
+        np.tile(mass / 2, 2),
+    )
 
 
 def _joined(cuts: Ints, weights: Floats, x: Floats, y: Floats, *inner: Floats) -> SegmentFits:

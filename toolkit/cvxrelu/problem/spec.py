@@ -13,6 +13,7 @@ from cvxrelu.core import Data, Network, Result, Scaling, Shape, shapes
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import UNIT, Floats, by_row, checks
 from cvxrelu.numerics.least_squares import LeastSquares
+from cvxrelu.numerics.moments import summarised
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem.atoms import Atoms, NetworkClass, atoms_for
 from cvxrelu.problem.free_terms import FreeTerms
@@ -107,6 +108,18 @@ class Spec:
         rows = sample.rows[np.append(places, [0, -1])]
         weights = np.append(np.full(size, 1 / size), sample.weights[[0, -1]])
         return self.on(Data.checked(data.inputs[rows], data.targets[rows], weights))
+
+    def binned(self, count: int = 1000) -> Self:
+        """Return nearly the same problem on at most 4 `count` rows, if it is least squares with one input."""
+        sample, scaling = self.sample, self.scaling
+        if len(sample.rows) <= 4 * count or sample.points.shape[1] > 2 or self.loss.name != "squared":
+            return self
+        # No bin holds many rows, or a long stretch of x.
+        x, levels = sample.points[:, 0], np.arange(count) / count
+        firsts = np.union1d((levels * len(x)).astype(int), x.searchsorted(x[0] + levels * (x[-1] - x[0])))
+        x, y, weights = summarised(firsts, x, sample.targets, sample.weights)
+        x, y = x * scaling.input_scale + scaling.input_shift, y * scaling.target_scale + scaling.target_shift
+        return self.on(Data.checked(x, y, weights))
 
     @cached_property
     def with_skip(self) -> Self:

@@ -48,10 +48,20 @@ class SquaresModel(Model[Iterate]):
         rounds = self.options.max_rounds
         tuning = Tuning(4, 1e-13, rounds, search_tol=1e-4, reweighting_tol=0, bound_tol=1e-3)
         if self.oracle.exact:
-            return tuning
+            return tuning._replace(patience=1, least_gain=10 * self.precision) if self.hasty else tuning
         if self.options.effort is Effort.SEARCH:  # dense rounds are costly, and the last gain little
             return tuning._replace(patience=2, least_gain=2e-4, most_rounds=min(rounds, 20))
         return tuning._replace(bound_tol=0.05)
+
+    @property
+    def hasty(self) -> bool:
+        """Whether this is one of many l1 fits with one input, each of which starts close to its answer."""
+        return self.options.on_path and self.options.any_route and self.oracle.exact and self.convex
+
+    @property
+    def precision(self) -> float:
+        """The share of J below which a gain ends a polish. At 0 it goes on to rounding, as a proof needs."""
+        return self.options.tol / 100 if self.hasty else 0.0
 
     def score(self, measure: Measure) -> Iterate:
         """Compute the objective and the dual vector from the network alone."""
@@ -66,7 +76,9 @@ class SquaresModel(Model[Iterate]):
         return next(iterate for iterate in reversed(iterates) if iterate.objective <= most)
 
     def start(self, network: Network | None) -> Iterate:
-        return self.score(self.polisher.polish(self.spec.admit(network)) if network else self.spec.baseline)
+        if network is None:
+            return self.score(self.spec.baseline)
+        return self.score(self.polisher.polish(self.spec.admit(network), self.precision))
 
     def certify(self, iterate: Iterate, pricing: Pricing) -> Certificate:
         return squares.certify(self.spec, iterate.dual, pricing.peak, iterate.objective, self.gap_floor)

@@ -77,11 +77,12 @@ class NewtonKnots:
             travel = float(ideal.sizes @ row_dots(turns, turns)) / 2
             # Damping stands for many creases. A neuron that passed only one or two should stop at them instead.
             far = (np.abs(self.circle.locate(ideal.measure.nodes) - 2 * ideal.arcs - 1) > 5).any()
-            self.damping = (
-                max((trial.objective - ideal.objective) / travel, damping / 4) if far and travel else 0.0
-            )
+            met = max((trial.objective - ideal.objective) / travel, damping / 4) if far and travel else 0.0
             promise = max(state.objective - ideal.objective - damping * travel, 0)
-            if trial.objective <= state.objective - 0.3 * promise + noise:
+            good = trial.objective <= state.objective - 0.3 * promise + noise
+            # After a short, good step the damping falls gradually: without any, the next would overshoot again.
+            self.damping = met or (damping / 10 if good and damping > self.spec.alpha / 10 else 0.0)
+            if good:
                 return trial
             if self.damping <= damping:
                 break

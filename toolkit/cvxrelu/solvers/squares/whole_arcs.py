@@ -32,7 +32,8 @@ class WholeArcs(Reweighting):
 
     def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
         every, violated = self.options.method == "socp", pricing.found > (1 + _FINE) * iterate.threshold
-        if every or (violated and len(self._atoms.arcs.points) <= _DENSE * iterate.measure.width):
+        dense = len(self._atoms.arcs.points) <= _DENSE * iterate.measure.width
+        if every or (violated and dense and not self.hasty):
             negative, arcs = np.nonzero(
                 self._live() if every else self._live() & self._promising(iterate, pricing)
             )

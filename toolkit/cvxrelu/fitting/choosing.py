@@ -85,7 +85,9 @@ class Chooser:
         rungs: list[_Rung] = []
         while ladder and not (rungs and (self._done(rungs, hasty=True) or self._clock.expired)):
             alphas, ladder = ladder[:_BLOCK], ladder[_BLOCK:]
-            apart = replace(self.options, tol=max(self.options.tol, _FOLD_TOL), callback=None, clock=self._clock)
+            apart = replace(
+                self.options, tol=max(self.options.tol, _FOLD_TOL), callback=None, clock=self._clock
+            )
             jobs = [(spec, alphas, start, apart) for spec, start in zip(specs, starts, strict=True)]
             whole, *parts = run_all(_networks, jobs, self.n_jobs)
             starts = [networks[-1] for networks in (whole, *parts)]

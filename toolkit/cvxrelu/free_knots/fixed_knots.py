@@ -1,6 +1,7 @@
 """Any loss and shape, for given knots: a small convex problem."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from cvxrelu.core.data import pooled
 from cvxrelu.numerics import Floats, relu
 from cvxrelu.numerics.interior_point import PiecewiseForms, minimise
 from cvxrelu.problem import Spec
-from cvxrelu.solvers.terms import condition_terms, loss_terms, units_of
+from cvxrelu.solvers.terms import condition_terms, loss_terms, units_of, weights_beside
 
 _ITERATION_WORK = 15_000  # what Python adds to each iteration
 
@@ -85,7 +86,7 @@ class FixedKnots:
         forms = broken_lines(x, knots)
         groups = [loss_terms(self.spec.loss, forms, y, weights)]
         if len((conditions := self._conditions(shape, knots, signs))[0]):
-            groups.append(condition_terms(*conditions, self.units, groups[0])[0])
+            groups.append(condition_terms(*conditions, self.units, partial(weights_beside, groups[0]))[0])
         start = np.append(self.spec.baseline.affine * (not self.spec.loss.classifies), 0 * knots)
         coefficients, iterations = minimise(groups, start, self.units, 1e-11, budget.clock.overtime())
         budget.work -= iterations * (_ITERATION_WORK + 3 * len(x))

@@ -8,6 +8,7 @@ from typing import TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 from cvxrelu.numerics.arrays import Floats
 from cvxrelu.numerics.clock import Clock
@@ -36,16 +37,20 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 _ANNOUNCER = _Announcer()
 
 
-def compiled(reorder: bool = False) -> Callable[[F], F]:
+def compiled(reorder: bool = False, inner: bool = False) -> Callable[[F], F]:
     """Compile on first use, and keep the result on disk if any place is writable. The kernel runs without the GIL.
 
-    `reorder` lets sums be taken in any order, which vectorises them. The usual bound on a sum's
-    rounding error holds for every order.
+    `reorder` lets sums be taken in any order, which vectorises them. The usual bound on a sum's rounding error
+    holds for every order. An `inner` kernel is called by other kernels alone, so it needs no entry from Python.
+    No kernel allocates: Numba's reference counts take longer to compile than most loops.
     """
 
     def decorate(function: F) -> F:
         fastmath = {"reassoc", "contract"} if reorder else False
-        kernel = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+        options = {"error_model": "numpy", "fastmath": fastmath, "no_cfunc_wrapper": True, "_nrt": False}
+        if inner:
+            return cast(F, register_jitable(**options)(function))
+        kernel = numba.njit(function, nogil=True, **options)
         with suppress(RuntimeError):  # raised if neither the package's folder nor the home folder is writable
             kernel.enable_caching()
         build = kernel.compile
@@ -63,7 +68,7 @@ def compiled(reorder: bool = False) -> Callable[[F], F]:
 # Kernels are written with these and plain loops, since array expressions take long to compile.
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def dot(first: Floats, second: Floats) -> float:
     """Return the inner product."""
     total = 0.0
@@ -72,7 +77,7 @@ def dot(first: Floats, second: Floats) -> float:
     return total
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def subtract(target: Floats, factor: float, source: Floats) -> None:
     """Subtract factor * source from `target`, in place."""
     for i in range(len(target)):

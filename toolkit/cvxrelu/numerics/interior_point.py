@@ -6,8 +6,9 @@ does not grow with them. The method only proposes: its multipliers prove nothing
 """
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy.linalg import lapack
@@ -54,9 +55,22 @@ class PiecewiseForms:
         cuts = np.unique(np.concatenate([starts, stops, [0, len(x)]]))
         self._firsts, self._counts = cuts[:-1], np.diff(cuts)
         active = (self._firsts[:, None] >= starts) & (self._firsts[:, None] < stops)
-        self._offsets = x - x[self._firsts].repeat(self._counts)
+        self._origins = x[self._firsts]
+        self._offsets = x - self._origins.repeat(self._counts)
         self._slopes = lines[:, 0] * active
         self._heights = (x[self._firsts, None] * lines[:, 0] + lines[:, 1]) * active
+
+    @property
+    def pieces(self) -> Ints:
+        """The piece of each row, on which the sum is one line."""
+        return np.arange(len(self._counts)).repeat(self._counts)
+
+    def at(self, x: Floats, pieces: Ints) -> Self:
+        """Return the values of those lines at other points. Their `pieces` rise, and leave none out."""
+        other = copy(self)
+        other._counts, other._offsets = np.bincount(pieces), x - self._origins[pieces]
+        other._firsts = other._counts.cumsum() - other._counts
+        return other
 
     def __call__(self, unknowns: Floats) -> Floats:
         values: Floats = (self._slopes @ unknowns).repeat(self._counts) * self._offsets

@@ -1,12 +1,12 @@
 """The least-squares lines of stretches of sorted rows, in far less than O(K) for a few stretches."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from cvxrelu.numerics.arrays import Floats, Ints, by_row
+from cvxrelu.numerics.arrays import Floats, Ints, by_row, group_sums
 
 _FEW_ROWS = 10_000  # below this, a pass over all rows is quicker than the bookkeeping of blocks
 
@@ -60,24 +60,27 @@ class Moments:
         return edges, np.array(_joined(edges, *self._columns))
 
 
-def summarised(firsts: Ints, x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return two rows (x, y, weight) for each stretch, on which every line has the same squared error, less a constant.
+def summarised(groups: Ints, x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return two rows (x, y, weight) for each group, on which every line has the same squared error, less a constant.
 
-    They lie on the stretch's least-squares line, one standard deviation of x from its centre.
+    They lie on the group's least-squares line, one standard deviation of x from its centre.
+    The groups are numbered from 0, and none is empty.
     """
-    counts, total = np.diff(firsts, append=len(x)), np.add.reduceat
-    mass = total(weights, firsts)
-    centre, level = (by_row(1 / mass, total(by_row(weights, each), firsts)) for each in (x, y))
-    distances = x - centre.repeat(counts)
+    total = partial(group_sums, groups, count=0)
+    mass = total(weights)
+    centre, level = (by_row(1 / mass, total(by_row(weights, each))) for each in (x, y))
+    distances = x - centre[groups]
     moments = weights * distances
-    deviation = np.sqrt(total(moments * distances, firsts) / mass)
-    products = total(by_row(moments, y - level.repeat(counts, axis=0)), firsts)
-    rise = by_row(1 / (mass * np.where(deviation > 0, deviation, np.inf)), products)
-    return (
-        np.append(centre - deviation, centre + deviation),
-        np.concatenate([level - rise, level + rise]),
-        np.tile(mass / 2, 2),
+    deviation = np.sqrt(total(moments * distances) / mass)
+    rise = by_row(
+        1 / (mass * np.where(deviation > 0, deviation, np.inf)), total(by_row(moments, y - level[groups]))
     )
+    sides = np.tile([-1.0, 1.0], len(mass))
+    x, y = (
+        a.repeat(2, axis=0) + by_row(sides, b.repeat(2, axis=0))
+        for a, b in ((centre, deviation), (level, rise))
+    )
+    return x, y, mass.repeat(2) / 2
 
 
 def _joined(cuts: Ints, weights: Floats, x: Floats, y: Floats, *inner: Floats) -> SegmentFits:

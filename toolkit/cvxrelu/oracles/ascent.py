@@ -14,23 +14,50 @@ _TIGHT = 1e-12
 _MOST_CREASES = 128
 
 
-@compiled(reorder=True)
 def ascend(columns: Floats, radii: Floats, dual: Floats, metric: Floats, nodes: Floats, steps: int) -> None:
     """Move each row of `nodes` uphill, in place. `columns` is Z transposed, `radii` its norms, `dual` (m, K)."""
     size, count = columns.shape
-    direction = np.empty(size)
-    t, rates, q = np.empty(count), np.empty(count), np.empty(count)
-    breaks, jumps = np.empty(count), np.empty(count)
+    rows, creases = np.empty((5, count)), np.empty((_MOST_CREASES + 1, size))
+    _ascend(
+        columns,
+        radii,
+        dual,
+        metric,
+        nodes,
+        steps,
+        rows,
+        creases,
+        np.empty((2, _MOST_CREASES)),
+        np.empty(len(dual)),
+    )
+
+
+@compiled(reorder=True)
+def _ascend(
+    columns: Floats,
+    radii: Floats,
+    dual: Floats,
+    metric: Floats,
+    nodes: Floats,
+    steps: int,
+    rows: Floats,
+    creases: Floats,
+    figures: Floats,
+    p: Floats,
+) -> None:
+    """The last four arguments are room to work in."""
+    size, count = columns.shape
+    direction, t, rates, q, breaks, jumps = creases[-1], rows[0], rows[1], rows[2], rows[3], rows[4]
     for start in range(len(nodes)):
         node, reach = nodes[start], 0.3
         for _ in range(steps):
             _apply(columns, node, t)
-            value = _signed(dual, t, q)
+            value = _signed(dual, t, q, p)
             if value == 0:
                 break
             for j in range(size):
                 direction[j] = -value * metric[j] * node[j]
-            _steepest(columns, radii, t, q, direction)
+            _steepest(columns, radii, t, q, direction, creases, figures)
             subtract(direction, _product(metric, node, direction), node)
             length = np.sqrt(dot(direction, direction))
             if length <= 1e-9 * value:
@@ -46,7 +73,7 @@ def ascend(columns: Floats, radii: Floats, dual: Floats, metric: Floats, nodes: 
                     breaks[crossed], jumps[crossed] = -level / rates[k], q[k] * abs(rates[k])
                     crossed += 1
             step, best = _search(
-                breaks[:crossed], jumps[:crossed], value, slope, _product(metric, direction, direction), reach
+                breaks, jumps, crossed, value, slope, _product(metric, direction, direction), reach
             )
             if best <= value * (1 + 1e-14):
                 break
@@ -55,14 +82,15 @@ def ascend(columns: Floats, radii: Floats, dual: Floats, metric: Floats, nodes: 
             reach = min(max(4 * step, reach / 3), 1.0)
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def _apply(columns: Floats, vector: Floats, out: Floats) -> None:
-    out[:] = 0
+    for k in range(len(out)):
+        out[k] = 0.0
     for j in range(len(vector)):
         subtract(out, -vector[j], columns[j])
 
 
-@compiled()
+@compiled(inner=True)
 def _product(metric: Floats, first: Floats, second: Floats) -> float:
     total = 0.0
     for j in range(len(metric)):
@@ -70,16 +98,15 @@ def _product(metric: Floats, first: Floats, second: Floats) -> float:
     return total
 
 
-@compiled()
+@compiled(inner=True)
 def _divide(vector: Floats, divisor: float) -> None:
     for j in range(len(vector)):
         vector[j] /= divisor
 
 
-@compiled(reorder=True)
-def _signed(dual: Floats, t: Floats, q: Floats) -> float:
+@compiled(reorder=True, inner=True)
+def _signed(dual: Floats, t: Floats, q: Floats, p: Floats) -> float:
     """Return |p|, and set q to the dual's component along p, for which p is that positive number."""
-    p = np.zeros(len(dual))
     for output in range(len(dual)):
         total = 0.0
         for k in range(len(t)):
@@ -92,8 +119,10 @@ def _signed(dual: Floats, t: Floats, q: Floats) -> float:
     return float(value)
 
 
-@compiled(reorder=True)
-def _steepest(columns: Floats, radii: Floats, t: Floats, q: Floats, gradient: Floats) -> None:
+@compiled(reorder=True, inner=True)
+def _steepest(
+    columns: Floats, radii: Floats, t: Floats, q: Floats, gradient: Floats, creases: Floats, figures: Floats
+) -> None:
     """Add to `gradient` the supergradient of p that makes it shortest: the steepest way up."""
     size, count = columns.shape
     for j in range(size):
@@ -101,13 +130,12 @@ def _steepest(columns: Floats, radii: Floats, t: Floats, q: Floats, gradient: Fl
         for k in range(count):
             total += q[k] * columns[j, k] if t[k] > _TIGHT * radii[k] else 0.0
         gradient[j] += total
-    creases, held = np.empty((_MOST_CREASES, size)), 0
-    shares, squares = np.zeros(_MOST_CREASES), np.empty(_MOST_CREASES)
+    shares, squares, held = figures[0], figures[1], 0
     for k in range(count):
         if abs(t[k]) <= _TIGHT * radii[k] and q[k] < 0 and held < _MOST_CREASES:
             for j in range(size):
                 creases[held, j] = q[k] * columns[j, k]
-            squares[held] = dot(creases[held], creases[held]) + 1e-300
+            shares[held], squares[held] = 0.0, dot(creases[held], creases[held]) + 1e-300
             held += 1
     for _ in range(100):
         moved = 0.0
@@ -119,28 +147,29 @@ def _steepest(columns: Floats, radii: Floats, t: Floats, q: Floats, gradient: Fl
         if moved < 1e-6:
             break
     # The sweeps tell which creases hold the node. Gram-Schmidt then keeps it exactly in them.
-    basis, rank = np.zeros((size, size)), 0
+    rank = 0  # the first rows of `creases` become the basis
     for i in range(held):
         if 0 < shares[i] < 1 and rank < size:
             normal = creases[i]
             for b in range(rank):
-                subtract(normal, dot(normal, basis[b]), basis[b])
+                subtract(normal, dot(normal, creases[b]), creases[b])
             length = np.sqrt(dot(normal, normal))
             if length > 1e-7 * np.sqrt(squares[i]):
-                subtract(basis[rank], -1 / length, normal)
-                subtract(gradient, dot(gradient, basis[rank]), basis[rank])
+                for j in range(size):
+                    creases[rank, j] = normal[j] / length
+                subtract(gradient, dot(gradient, creases[rank]), creases[rank])
                 rank += 1
 
 
-@compiled()
+@compiled(inner=True)
 def _search(
-    breaks: Floats, jumps: Floats, value: float, slope: float, curvature: float, reach: float
+    breaks: Floats, jumps: Floats, count: int, value: float, slope: float, curvature: float, reach: float
 ) -> tuple[float, float]:
-    """Maximise (value + slope s) / sqrt(1 + curvature s^2) up to `reach`, the slope jumping at each break."""
-    order = np.argsort(breaks)
+    """Maximise (value + slope s) / sqrt(1 + curvature s^2) up to `reach`, the slope jumping at `count` breaks."""
+    _sort(breaks, jumps, count)
     step, best, start = 0.0, value, 0.0
-    for index in range(len(order) + 1):
-        end = breaks[order[index]] if index < len(order) else reach
+    for index in range(count + 1):
+        end = breaks[index] if index < count else reach
         s = (
             max(slope / (value * curvature), start)
             if slope < end * value * curvature and value * curvature > 0
@@ -149,6 +178,20 @@ def _search(
         height = (value + slope * s) / np.sqrt(1 + curvature * s * s)
         if height > best:
             step, best = s, height
-        if index < len(order):
-            value, slope, start = value - jumps[order[index]] * end, slope + jumps[order[index]], end
+        if index < count:
+            value, slope, start = value - jumps[index] * end, slope + jumps[index], end
     return step, best
+
+
+@compiled(inner=True)
+def _sort(keys: Floats, values: Floats, count: int) -> None:
+    """Shell's sort of the first entries. Numba's own sort takes seconds to compile."""
+    gap = count
+    while gap > 1:
+        gap = gap * 3 // 10 | 1
+        for i in range(gap, count):
+            key, value, j = keys[i], values[i], i
+            while j >= gap and keys[j - gap] > key:
+                keys[j], values[j] = keys[j - gap], values[j - gap]
+                j -= gap
+            keys[j], values[j] = key, value

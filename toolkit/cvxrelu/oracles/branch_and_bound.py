@@ -96,7 +96,7 @@ class BranchAndBound:
         # A sum over the data errs by K u, one over the outputs by m u, and a product with a vertex by D u. Each
         # bisection errs by u in the vertex and in every value held there. The level's side has the last two kinds.
         margin = 4 * UNIT * (sum(dual.shape) + (2 * MAX_DEPTH + 4 * size) * (1 + abs(target))) + TINY
-        fixed = (target, margin, self._bias_limit, int(min(_ALLOWANCE, budget / _BATCHES + 1)), (0,) * size)
+        fixed = (target, margin, self._bias_limit, int(min(_ALLOWANCE, budget / _BATCHES + 1)))
 
         def search(batch: Ints) -> tuple[Floats, Ints, Floats, int]:
             left, levels, begun, found, done = explore(*given, cones[batch], depths[batch], *fixed)

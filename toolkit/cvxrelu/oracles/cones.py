@@ -10,9 +10,11 @@ the centre. The inequality then holds on the whole cone if it holds at the verti
 are held as their values at the vertices, so that bisecting an edge only takes means.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from cvxrelu.numerics import Floats, Ints
+from cvxrelu.numerics import Floats, Ints, Mask
 from cvxrelu.numerics.compiling import compiled
 from cvxrelu.oracles.settling import (
     DIRECTION,
@@ -30,7 +32,17 @@ _MOST_FOUND = 4
 _OVERHEAD = 100  # the work of a cone itself, counted in data points
 
 
-@compiled(reorder=True)
+class _Stack(NamedTuple):
+    """Each open cone has its parent's block, and the vertex that it takes from the row MIDDLE."""
+
+    cones: Floats
+    linears: Floats
+    depths: Ints
+    signs_open: Mask
+    parents: Ints
+    moved: Ints
+
+
 def explore(
     terms: Floats,
     directions: Floats,
@@ -43,7 +55,6 @@ def explore(
     margin: float,
     bias_limit: float,
     allowance: int,
-    dimension: Dimension,
 ) -> tuple[Floats, Ints, int, Floats, int]:
     """Search the `roots` in turn, depth first, for about `allowance` tests of a data point.
 
@@ -53,23 +64,58 @@ def explore(
     Returns the cones left open with their depths, the number of roots begun, nodes at which the claim
     is false or cannot be settled, and the work done.
     """
-    size, (outputs, count) = len(dimension), directions.shape
-    slots = MAX_DEPTH + 2
-    cones, linears = np.empty((slots, size, size)), np.empty((slots, outputs, size))
-    depths, signs_open = np.empty(slots, np.intp), np.empty((slots, 2), np.bool_)
-    # Each cone on the stack has its parent's block, and the vertex that it takes from the row MIDDLE.
-    parents, moved = np.empty((slots, 3), np.intp), np.empty(slots, np.intp)
+    size, (outputs, count), slots = len(terms), directions.shape, MAX_DEPTH + 2
+    stack = _Stack(
+        np.empty((slots, size, size)),
+        np.empty((slots, outputs, size)),
+        np.empty(slots, np.intp),
+        np.empty((slots, 2), np.bool_),
+        np.empty((slots, 3), np.intp),
+        np.empty(slots, np.intp),
+    )
     # A block follows its parent's. It is no longer than that, nor than the work that it took to make.
     pool = np.empty((size + DIRECTION + outputs, min(allowance + 3 * count, (slots + 1) * count) | 8))
-    found, hits = np.empty((_MOST_FOUND, size)), 0
-    odd, allowed, scratch = np.empty((outputs, size)), np.empty(size), np.empty((5, size))
+    found, odd, scratch = np.empty((_MOST_FOUND, size)), np.empty((outputs, size)), np.empty((6, size))
+    vectors = np.empty((2, outputs, size)) if outputs > 1 else None
+    given = terms, directions, split, whole, metric, roots, root_depths, level, margin, bias_limit, allowance
+    left, begun, hits, work = _explore(*given, *stack, pool, found, odd, scratch, vectors, (0,) * size)
+    return stack.cones[:left], stack.depths[:left], begun, found[:hits], work
 
-    top, work, begun = -1, 0, 0
+
+@compiled(reorder=True)
+def _explore(
+    terms: Floats,
+    directions: Floats,
+    split: int,
+    whole: Floats,
+    metric: Floats,
+    roots: Floats,
+    root_depths: Ints,
+    level: float,
+    margin: float,
+    bias_limit: float,
+    allowance: int,
+    cones: Floats,
+    linears: Floats,
+    depths: Ints,
+    signs_open: Mask,
+    parents: Ints,
+    moved: Ints,
+    pool: Floats,
+    found: Floats,
+    odd: Floats,
+    scratch: Floats,
+    vectors: Floats | None,
+    dimension: Dimension,
+) -> tuple[int, int, int, int]:
+    """For one output `vectors` is None, and Numba leaves out the code for several."""
+    size, (outputs, count), allowed = len(dimension), directions.shape, scratch[5]
+    top, work, begun, hits = -1, 0, 0, 0
     while (top >= 0 or begun < len(roots)) and work < allowance and hits < _MOST_FOUND:
         if top < 0:
             top = 0
-            _fill(pool, terms, directions, roots[begun], cones[0], dimension)
-            linears[0], signs_open[0], depths[0], moved[0] = 0.0, True, root_depths[begun], -1
+            _fill(pool, terms, directions, roots[begun], cones[0], linears[0], dimension)
+            signs_open[0, 0], signs_open[0, 1], depths[0], moved[0] = True, True, root_depths[begun], -1
             parents[0, 0], parents[0, 1], parents[0, 2] = 0, split, count
             begun += 1
         cone, linear = cones[top], linears[top]
@@ -84,11 +130,11 @@ def explore(
         _tangent_to_the_norm(cone, metric, scratch[0], allowed, dimension)
         for i in range(size):
             allowed[i] = level * allowed[i] - margin
-        if outputs == 1:
+        if vectors is None:
             work += settle_scalar(pool, block, linear, odd, allowed, signs_open[top], scratch, dimension)
         else:
-            signs_open[top] = not settle_vector(
-                pool, block[0], block[2], linear, odd, allowed, scratch[0], dimension
+            signs_open[top, 0] = signs_open[top, 1] = not settle_vector(
+                pool, block[0], block[2], linear, odd, allowed, scratch[0], vectors[0], vectors[1], dimension
             )
         if not (signs_open[top, 0] or signs_open[top, 1]):
             top -= 1
@@ -128,14 +174,20 @@ def explore(
         signs_open[top + 1, 0], signs_open[top + 1, 1] = signs_open[top, 0], signs_open[top, 1]
         moved[top], moved[top + 1] = first, second
         top += 1
-    return cones[: top + 1], depths[: top + 1], begun, found[:hits], work
+    return top + 1, begun, hits, work
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def _fill(
-    pool: Floats, terms: Floats, directions: Floats, root: Floats, cone: Floats, dimension: Dimension
+    pool: Floats,
+    terms: Floats,
+    directions: Floats,
+    root: Floats,
+    cone: Floats,
+    linear: Floats,
+    dimension: Dimension,
 ) -> None:
-    """Begin the pool with every term's values at the vertices of `root`, and copy that to `cone`."""
+    """Begin the pool with every term's values at the vertices of `root`, copy that to `cone`, and clear `linear`."""
     size = len(dimension)
     for k in columns(0, terms.shape[1]):
         for i in range(size):
@@ -148,9 +200,11 @@ def _fill(
     for i in range(size):
         for j in range(size):
             cone[i, j] = root[i, j]
+        for output in range(len(linear)):
+            linear[output, i] = 0.0
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def _narrow(
     pool: Floats, parent: tuple[int, int, int], moved: int, linear: Floats, dimension: Dimension
 ) -> tuple[int, int, int]:
@@ -181,7 +235,7 @@ def _narrow(
     return end, np.intp(split), np.intp(last)  # type: ignore[return-value]
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def _edge(
     pool: Floats, block: tuple[int, int, int], cone: Floats, level: float, sums: Floats, dimension: Dimension
 ) -> tuple[int, int]:
@@ -204,7 +258,7 @@ def _edge(
     return first, second
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def _at_vertices(gradient: Floats, cone: Floats, out: Floats, dimension: Dimension) -> None:
     for output in range(len(gradient)):
         for i in range(len(dimension)):
@@ -214,7 +268,7 @@ def _at_vertices(gradient: Floats, cone: Floats, out: Floats, dimension: Dimensi
             out[output, i] = dot
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def _tangent_to_the_norm(
     cone: Floats, metric: Floats, centre: Floats, out: Floats, dimension: Dimension
 ) -> None:
@@ -234,7 +288,7 @@ def _tangent_to_the_norm(
         out[i] = dot * scale
 
 
-@compiled()
+@compiled(inner=True)
 def _beyond_the_data(cone: Floats, bias_limit: float) -> bool:
     """Whether all vertices lie in one of the two convex cones +-b >= bias_limit |a|."""
     for vertex in cone:

@@ -16,12 +16,12 @@ Dimension = tuple[int, ...]
 """Any tuple of length D. Numba compiles once for each length, and so can unroll the loops over D."""
 
 
-@compiled()
+@compiled(inner=True)
 def columns(start: int, end: int) -> range:
     return range(np.uintp(start), np.uintp(end))
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def _row_product(pool: Floats, first: int, second: int, start: int, end: int) -> float:
     total = 0.0
     for k in columns(start, end):
@@ -29,7 +29,7 @@ def _row_product(pool: Floats, first: int, second: int, start: int, end: int) ->
     return total
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def size_of_mean(pool: Floats, first: int, second: int, start: int, end: int) -> float:
     """Return the sum of the terms' sizes midway between two vertices."""
     total = 0.0
@@ -38,7 +38,7 @@ def size_of_mean(pool: Floats, first: int, second: int, start: int, end: int) ->
     return total / 2
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def settle_scalar(
     pool: Floats,
     block: tuple[int, int, int],
@@ -107,7 +107,7 @@ def settle_scalar(
     return work
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def settle_vector(
     pool: Floats,
     start: int,
@@ -116,15 +116,19 @@ def settle_vector(
     odd: Floats,
     allowed: Floats,
     exact: Floats,
+    true: Floats,
+    mean: Floats,
     dimension: Dimension,
 ) -> bool:
     """Return whether |p| <= level for several outputs, and put |p| at the vertices in `exact`.
 
     |t| lies between a line mu t and its chord through the vertices. Take the mean of those two, and
-    charge half their difference, which is linear too, to the norm.
+    charge half their difference, which is linear too, to the norm. `true` and `mean` are room to work in.
     """
     size, outputs = len(dimension), len(linear)
-    true, mean = linear.copy(), linear.copy()
+    for output in range(outputs):
+        for i in range(size):
+            true[output, i] = mean[output, i] = linear[output, i]
     for k in columns(start, end):
         low, high = 0.0, 0.0
         for i in range(size):
@@ -143,7 +147,7 @@ def settle_vector(
     return settled
 
 
-@compiled()
+@compiled(inner=True)
 def _larger_norm(even: Floats, odd: Floats) -> float:
     plus, minus = 0.0, 0.0
     for output in range(len(even)):

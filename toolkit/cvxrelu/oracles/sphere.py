@@ -61,7 +61,7 @@ class Sphere(Oracle):
         quick = min(budget / 10, _QUICK)
         level, allowance = goal, max(quick, min(2 * self._last_proof, budget))
         proved: list[tuple[float, float]] = []
-        searched = False
+        searched = unsettled = False
         while pricing.found <= goal < pricing.peak and budget > 0 and not self._expired():
             # A node that was missed would waste a proof.
             if not searched and (allowance > quick or level > goal):
@@ -71,6 +71,7 @@ class Sphere(Oracle):
             attempt = self._prover.attempt(dual, level, allowance, self._expired)
             budget -= attempt.work
             if len(attempt.violators):
+                unsettled = True
                 pricing = self._improved(dual, threshold, pricing, attempt.violators, -attempt.violators)
             if attempt.proved:
                 pricing = replace(pricing, peak=level)
@@ -83,7 +84,9 @@ class Sphere(Oracle):
                 break
             if level >= pricing.peak:
                 break
-        return replace(pricing, exhausted=pricing.found <= goal < pricing.peak)
+        # A node within rounding of the goal defeats any proof. But it is above the threshold, so a round removes it.
+        marginal = pricing.found > max(goal - 0.02 * (goal - threshold), threshold) and unsettled
+        return replace(pricing, exhausted=pricing.found <= goal < pricing.peak and not marginal)
 
     def _improved(self, dual: Floats, threshold: float, pricing: Pricing, *starts: Floats) -> Pricing:
         """Add what climbing from further starts finds."""

@@ -117,7 +117,8 @@ class Spec:
         # No bin holds many rows, or a long stretch of x.
         x, levels = sample.points[:, 0], np.arange(count) / count
         firsts = np.union1d((levels * len(x)).astype(int), x.searchsorted(x[0] + levels * (x[-1] - x[0])))
-        x, y, weights = summarised(firsts, x, sample.targets, sample.weights)
+        bins = np.arange(len(firsts)).repeat(np.diff(firsts, append=len(x)))
+        x, y, weights = summarised(bins, x, sample.targets, sample.weights)
         x, y = x * scaling.input_scale + scaling.input_shift, y * scaling.target_scale + scaling.target_shift
         return self.on(Data.checked(x, y, weights))
 

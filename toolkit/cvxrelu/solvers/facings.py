@@ -24,19 +24,18 @@ def unshare(measure: Measure, paid: Mask) -> Measure:
 
     An interior-point solver shares every kink that it can, which doubles the width.
     """
-    if not paid.any() or measure.weights.ndim > 1:
+    if not paid.any() or measure.weights.ndim > 1 or not measure.width:
         return measure
     backward = measure.nodes[:, 0] < 0
     keys = np.column_stack([measure.flipped(backward).nodes.round(10) + 0.0, measure.weights > 0])
-    _, first, which, counts = np.unique(
-        keys, axis=0, return_index=True, return_inverse=True, return_counts=True
-    )
-    shared = counts[which.ravel()] > 1
+    rows = np.ascontiguousarray(keys).view(f"V{keys[0].nbytes}").ravel()  # quicker to sort than with an axis
+    _, first, which, counts = np.unique(rows, return_index=True, return_inverse=True, return_counts=True)
+    shared = counts[which] > 1
     if shared.sum() <= 2 * paid.sum():
         return measure
     single = measure.take(~shared)
     turned = measure.flipped(backward & shared)
-    joined = turned._replace(nodes=turned.nodes[first[which.ravel()]]).take(shared).pooled()
+    joined = turned._replace(nodes=turned.nodes[first[which]]).take(shared).pooled()
     vertex = absorb(joined, paid)
     return measure if vertex is None else vertex.extended(single.nodes, single.weights)
 

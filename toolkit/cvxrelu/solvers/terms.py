@@ -1,5 +1,6 @@
 """A loss and linear conditions as the terms of the interior-point method."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -38,26 +39,27 @@ def loss_terms(loss: Loss, forms: Forms, y: Floats, weights: Floats) -> Terms:
     return BoxTerms(forms, weights, y, *loss.limits(y), curvature=float(loss.degree == 2))
 
 
-def weights_beside(data: Terms, count: int) -> Floats:
+def weights_beside(data: Terms, count: int, rows: int | None = None) -> Floats:
     """Return the weights of some further terms. They set only the path that the method takes.
 
     If the data has corners, heavy terms would drag the fit across many of them late, in short steps.
+    The data may stand for more `rows` than it has.
     """
-    return np.full(count, 1 / max(count, len(data.weights) / 4 if data.barriers else 1))
+    return np.full(count, 1 / max(count, (rows or len(data.weights)) / 4 if data.barriers else 1))
 
 
 def condition_terms(
-    matrix: Floats, lower: Floats, upper: Floats, units: Units, data: Terms
+    matrix: Floats, lower: Floats, upper: Floats, units: Units, beside: Callable[[int], Floats]
 ) -> tuple[Terms, Floats]:
     """Return lower <= matrix @ unknowns <= upper, and the map from its multipliers to those of the rows.
 
-    A multiplier is positive where a lower limit binds.
+    A multiplier is positive where a lower limit binds. `beside` gives the weights of so many terms.
     """
     below, above = np.flatnonzero(np.isfinite(lower)), np.flatnonzero(np.isfinite(upper) & (upper > lower))
     rows, wide = np.append(below, above), _WIDE * units.slope
     low = np.append(np.where(upper[below] > lower[below], 0, -wide), np.full(len(above), -wide))
     high = np.append(np.full(len(below), wide), np.zeros(len(above)))
-    weights = weights_beside(data, len(rows))
+    weights = beside(len(rows))
     terms = BoxTerms(DenseForms(matrix[rows]), weights, np.append(lower[below], upper[above]), low, high)
     return terms, np.eye(len(matrix))[rows].T * weights
 

@@ -64,12 +64,12 @@ def _grouped(table: Floats, sites: Ints) -> Floats:
     return grouped
 
 
-@compiled()
+@compiled(inner=True)
 def summary(table: Floats, i: int) -> Summary:
     return table[i, 0], table[i, 1], table[i, 2], table[i, 3], table[i, 4], table[i, 5], table[i, 6]
 
 
-@compiled()
+@compiled(inner=True)
 def joined(left: Summary, right: Summary, gap: float) -> Summary:
     """Return the summary of two stretches that are `gap` apart."""
     w1, head, tail, y1, s1, b1, e1 = left

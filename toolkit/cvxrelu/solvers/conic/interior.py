@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,9 +16,12 @@ from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic.iterate import Solved
 from cvxrelu.solvers.conic.loss_model import LossModel, Multipliers
 from cvxrelu.solvers.conic.span import knots_of, tangent_slopes
-from cvxrelu.solvers.terms import condition_terms, loss_terms, units_of, weights_beside
+from cvxrelu.solvers.conic.summaries import AllRows, Summary, summary_of
+from cvxrelu.solvers.terms import condition_terms, units_of, weights_beside
 
 _ACCURACY = 1e-11
+_MANY_ROWS = 80_000  # from which several solves on summaries are quicker than one on all rows
+_MOST_SUMMARIES = 7
 _CUBES_PER_ROW = 5e3  # a dense factorisation of N nodes costs as much as N^3 / this rows do in a conic solver
 _OVERHEAD = 3000  # of CVXPY, in rows
 
@@ -37,33 +41,55 @@ class InteriorModel(LossModel):
         banded = isinstance(block.atoms, KnotAtoms)
         if not len(nodes) or (banded and len(nodes) ** 3 > _CUBES_PER_ROW * (len(sample.rows) + _OVERHEAD)):
             return super().on_grids(grids, about, size, priced)
+        forms, (start,) = self._forms(block.free.basis, nodes), about
+        if isinstance(forms, PiecewiseForms) and len(sample.rows) >= _MANY_ROWS:
+            values = start.network()(sample.points[:, 0])
+            for attempt in range(_MOST_SUMMARIES):
+                summary = summary_of(self.posed_loss, sample, forms, values, attempt)
+                if not isinstance(
+                    solved := self._solved(summary, forms, nodes, (priced or about)[0]), np.ndarray
+                ):
+                    return solved
+                values = summary.centre_after(solved)
+        solved = self._solved(AllRows(self.posed_loss, sample, forms), forms, nodes, (priced or about)[0])
+        assert not isinstance(solved, np.ndarray)
+        return solved
+
+    def _solved(
+        self, summary: Summary, forms: Forms, nodes: Floats, priced: Measure
+    ) -> Solved[Multipliers] | gateway.Answer | Floats:
+        """Solve on a summary of the rows. If it is not true at the answer, return only that answer's values."""
+        (block,), sample, rows = self.blocks, self.spec.sample, summary.terms
         basis, count = block.free.basis, len(nodes)
         units = units_of(self.posed_loss, self.domain.spread, sample.target_size)
-        forms = self._forms(basis, nodes)
-        rows = loss_terms(self.posed_loss, forms, sample.targets, sample.weights)
+        beside = partial(weights_beside, rows, rows=len(sample.rows))
 
         # The penalty is a term for each weight, scaled to the size of the network's values.
-        slopes = tangent_slopes(nodes, block.penalties[0], (priced or about)[0], block.free.skip)
-        height = np.sqrt(np.sum(forms.reduced(sample.weights)[0][:, len(basis) :] ** 2) / count) or 1.0
-        shares = weights_beside(rows, count)
+        slopes = tangent_slopes(nodes, block.penalties[0], priced, block.free.skip)
+        columns = rows.forms.reduced(rows.weights / rows.weights.sum())[0][:, len(basis) :]
+        height, shares = np.sqrt(np.sum(columns**2) / count) or 1.0, beside(count)
         limits = self.spec.alpha * (1 - self.discount) * slopes.clip(min=1e-12) / (height * shares)
         weights = DenseForms(height * np.eye(count, len(basis) + count, len(basis)))
         penalty = BoxTerms(weights, shares, np.zeros(count), -limits, limits)
 
         conditions, matrix, scales = self._conditions(basis, nodes)
         shape, gather = condition_terms(
-            matrix, scales * conditions.lower, scales * conditions.upper, units, rows
+            matrix, scales * conditions.lower, scales * conditions.upper, units, beside
         )
         start = np.append(np.linalg.lstsq(basis.T, block.baseline.affine)[0], np.zeros(count))
         groups = [rows, penalty, *[shape] * bool(len(matrix))]
         unknowns, iterations = minimise(groups, start, units, _ACCURACY, self.options.clock)
         if not iterations:
             return gateway.Answer(False)
+        if (pulls := summary.slopes(values := forms(unknowns))) is None:
+            return values
         masses = scales * (gather @ shape.slopes) if len(matrix) else np.zeros(0)
-        duals = self._duals(np.append(rows.weights * rows.slopes, masses), conditions)
+        duals = self._duals(np.append(sample.weights * pulls, masses), conditions)
         point = self.score([Measure(nodes, unknowns[len(basis) :], basis.T @ unknowns[: len(basis)])])
         slacks = (limits - np.abs(penalty.slopes)) * height * shares / self._price
-        scale = abs(sum(terms.objective() for terms in groups)) + self.gap_floor
+        scale = (
+            point.objective if point.objective < np.inf else abs(sum(t.objective() for t in groups))
+        ) + self.gap_floor
         return Solved(point, duals, [slacks], gateway.Answer(True, scale=scale or 1.0, floor=self.gap_floor))
 
     def _forms(self, basis: Floats, nodes: Floats) -> Forms:

@@ -10,7 +10,7 @@ from cvxrelu.solvers.squares import bounded_qp
 from cvxrelu.solvers.squares.outer import OuterProblem
 
 _MAX_STEPS = 40
-_L1_PRECISION = 1e-5
+_L1_PRECISION = 1e-3
 
 
 def solve_weights(spec: Spec, measure: Measure, clock: Clock, precision: float = 0.0) -> Measure:

@@ -24,7 +24,7 @@ def solve(hessian: Floats, rhs: Floats, lower: Floats, free: Mask, tolerance: fl
         if failure:
             return None
     x = np.where(free, 0.0, lower)
-    _iterate(hessian, rhs - hessian @ x, lower, x, factor, members, count, tolerance)
+    _iterate(hessian, rhs - hessian @ x, lower, x, factor, members, count, tolerance, np.empty(len(x)))
     return x
 
 
@@ -38,13 +38,13 @@ def _iterate(
     members: Ints,
     count: int,
     tolerance: float,
+    step: Floats,
 ) -> None:
     """The first `count` of `members` are free, and `factor` is the upper Cholesky factor of their Hessian.
 
     `rhs` is kept equal to the negative gradient at x.
     """
     size = len(x)
-    step = np.empty(size)
     for _ in range(10 * size + 10):
         for i in range(count):
             step[i] = rhs[members[i]]
@@ -88,7 +88,7 @@ def _iterate(
         count += 1
 
 
-@compiled()
+@compiled(inner=True)
 def _forward(factor: Floats, vector: Floats, count: int) -> None:
     """Solve factor' y = vector in place."""
     for i in range(count):
@@ -96,7 +96,7 @@ def _forward(factor: Floats, vector: Floats, count: int) -> None:
         subtract(vector[i + 1 : count], vector[i], factor[i, i + 1 : count])
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def _delete(factor: Floats, column: int, count: int) -> None:
     """Remove a column, and restore the triangle by Givens rotations."""
     for i in range(count):

@@ -19,7 +19,10 @@ def solve_on_small_grid(spec: Spec, measure: Measure, nodes: Floats) -> Measure 
     grid = measure.extended(nodes).pooled()
     loss = spec.least_squares(grid.nodes).reduced()
     matrix = loss.matrix()
-    given, free = np.column_stack([matrix[:, : grid.width], loss.target[: len(matrix)]]), matrix[:, grid.width :]
+    given, free = (
+        np.column_stack([matrix[:, : grid.width], loss.target[: len(matrix)]]),
+        matrix[:, grid.width :],
+    )
     explained = np.linalg.lstsq(free, given)[0]
     rest = given - free @ explained
     norms = np.linalg.norm(rest, axis=0)

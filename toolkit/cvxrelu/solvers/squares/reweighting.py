@@ -1,7 +1,6 @@
 """The default route: reweighted l1 steps on a grid, each polished and rescored."""
 
 from collections.abc import Iterator
-
 from dataclasses import replace
 from functools import partial
 
@@ -20,7 +19,6 @@ from cvxrelu.solvers.stages import Stages
 
 _BINS = 10_000  # as a rule, the fit of so many is one polish away from the fit of all rows
 _FINE = 1e-4  # with a smaller violation of |p| <= alpha, a conic solver's many tiny weights hinder the polish
-
 
 
 class Reweighting(SquaresModel):

@@ -86,3 +86,12 @@ def noisy_sine(size):
     rng = np.random.default_rng(0)
     x = np.sort(rng.uniform(-1, 1, size))
     return x, np.sin(3 * x) + x + 0.2 * rng.normal(size=size)
+
+
+def noisy_curve(loss, size=1000, inputs=1):
+    """Return inputs, and targets that suit the loss."""
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (size, inputs))
+    y = np.sin(3 * X[:, 0]) + np.abs(X[:, -1]) + 0.2 * rng.normal(size=size)
+    labels = y + rng.normal(size=size) > 0
+    return X, {"logistic": labels, "hinge": labels, "poisson": rng.poisson(np.exp(y))}.get(loss, y)

@@ -6,6 +6,7 @@ import pytest
 import cvxrelu as cr
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic import interior
+from problems import noisy_curve
 
 FREE = [{"skip": True}, {}, {"intercept": True}, {"penalize_bias": False}]
 SHAPES = [
@@ -14,14 +15,6 @@ SHAPES = [
     cr.Shape(slope=(-1, 1), value=(None, 1)),
     cr.Shape(convex=True, through=[(2, 1)]),
 ]
-
-
-def data(loss, size=1000, inputs=1):
-    rng = np.random.default_rng(0)
-    X = rng.uniform(-1, 1, (size, inputs))
-    y = np.sin(3 * X[:, 0]) + np.abs(X[:, -1]) + 0.2 * rng.normal(size=size)
-    labels = y + rng.normal(size=size) > 0
-    return X, {"logistic": labels, "hinge": labels, "poisson": rng.poisson(np.exp(y))}.get(loss, y)
 
 
 def assert_agree(X, y, alpha, monkeypatch, **options):
@@ -40,23 +33,23 @@ def assert_agree(X, y, alpha, monkeypatch, **options):
 @pytest.mark.parametrize(("index", "loss"), list(enumerate(cr.losses.NAMES[1:])))
 def test_each_loss(index, loss, monkeypatch):
     weights = np.random.default_rng(1).uniform(0.1, 1, 1000)
-    assert_agree(*data(loss), 5e-3, monkeypatch, loss=loss, sample_weight=weights, **FREE[index % 4])
+    assert_agree(*noisy_curve(loss), 5e-3, monkeypatch, loss=loss, sample_weight=weights, **FREE[index % 4])
 
 
 @pytest.mark.parametrize("loss", ["squared", "absolute"])
 @pytest.mark.parametrize("index", range(4))
 def test_each_shape(loss, index, monkeypatch):
-    assert_agree(*data(loss), 5e-3, monkeypatch, loss=loss, shape=SHAPES[index], **FREE[index])
+    assert_agree(*noisy_curve(loss), 5e-3, monkeypatch, loss=loss, shape=SHAPES[index], **FREE[index])
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", ["huber", "logistic"])
 def test_two_inputs(loss, monkeypatch):
-    assert_agree(*data(loss, inputs=2), 1e-2, monkeypatch, loss=loss, skip=True, tol=1e-4)
+    assert_agree(*noisy_curve(loss, inputs=2), 1e-2, monkeypatch, loss=loss, skip=True, tol=1e-4)
 
 
 def test_a_concave_penalty_thins_the_l1_fit():
-    X, y = data("huber")
+    X, y = noisy_curve("huber")
     l1, log = (cr.fit(X, y, 1e-3, loss="huber", skip=True, penalty=each) for each in ("l1", "log"))
     assert log.status == "stationary"
     assert log.network.width < l1.network.width
@@ -64,7 +57,7 @@ def test_a_concave_penalty_thins_the_l1_fit():
 
 
 def test_repeated_rows_give_the_fit_of_the_merged_ones():
-    X, y = data("logistic", 6000)
+    X, y = noisy_curve("logistic", 6000)
     rows, repeats = np.unique(np.column_stack([(3 * X).round(), y]), axis=0, return_counts=True)
     merged = cr.fit(rows[:, 0], rows[:, 1], 1e-3, loss="logistic", sample_weight=repeats)
     assert cr.fit((3 * X).round(), y, 1e-3, loss="logistic").objective == pytest.approx(
@@ -74,4 +67,4 @@ def test_repeated_rows_give_the_fit_of_the_merged_ones():
 
 def test_cvxpy_takes_over_from_a_stall(monkeypatch):
     monkeypatch.setattr(interior, "_ACCURACY", 1e-2)
-    assert cr.fit(*data("absolute"), 1e-2, loss="absolute", skip=True).status == "optimal"
+    assert cr.fit(*noisy_curve("absolute"), 1e-2, loss="absolute", skip=True).status == "optimal"

@@ -112,10 +112,10 @@ def fit(
         A network in the caller's units to begin from. With a concave penalty it replaces the l1
         warm start and the other starts.
     method : str
-        The CVXPY model. "grid" refines a grid of nodes. "socp" is the whole problem as one cone program,
+        "grid" refines a grid of nodes, in CVXPY. "socp" is the whole problem as one cone program,
         for l1 least squares with one input and one output. "auto" refines a grid, and in that case turns
-        to cones where the neurons become dense. For other losses and shapes it uses an interior-point method
-        of its own, where "grid" keeps to CVXPY.
+        to cones where the neurons become dense. It solves small grids, and other losses and shapes
+        on many rows, without CVXPY.
     solver : str
         An installed CVXPY solver; or "newton" for Algorithm 1 of Pieper and Petrosyan, which uses no
         CVXPY; or "proximal" for its first-order variant, which seldom reaches a small `tol`. These two,

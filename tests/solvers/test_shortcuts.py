@@ -1,0 +1,76 @@
+"""Each quicker way to a solution, against the plain one."""
+
+import numpy as np
+import pytest
+
+import cvxrelu as cr
+from cvxrelu.experiments import problems
+from cvxrelu.numerics.moments import summarised
+from cvxrelu.solvers.conic import interior, summaries
+from cvxrelu.solvers.squares import least_distance, reweighting
+from problems import noisy_curve
+
+FREE = [{"skip": True}, {}, {"intercept": True}, {"penalize_bias": False}]
+
+
+def test_two_rows_tell_lines_apart_as_their_group_does():
+    rng = np.random.default_rng(0)
+    groups, (x, y), weights = np.arange(40) % 7, rng.normal(size=(2, 40)), rng.uniform(0.1, 1, 40)
+    x[groups == 3] = 0.5
+    u, v, w = summarised(groups, x, y, weights)
+    pairs = np.arange(14) // 2
+    differences = [
+        weights @ (a[groups] * x + b[groups] - y) ** 2 - w @ (a[pairs] * u + b[pairs] - v) ** 2
+        for a, b in rng.normal(size=(5, 2, 7))
+    ]
+    assert np.ptp(differences) < 1e-12
+
+
+@pytest.mark.parametrize(("index", "loss"), list(enumerate(cr.losses.NAMES)))
+def test_summaries_give_the_fit_of_all_rows(index, loss, monkeypatch):
+    X, y = noisy_curve(loss, 3000)
+    options = {"loss": loss, "shape": "increasing" if loss == "squared" else None, **FREE[index % 4]}
+    plain, sizes, minimise = cr.fit(X, y, 5e-3, **options), [], interior.minimise
+    monkeypatch.setattr(interior, "_MANY_ROWS", 3000)
+    monkeypatch.setattr(summaries, "_EXACT_ROWS", 100)
+    monkeypatch.setattr(summaries, "_MOST_KEPT", 0.9)
+    monkeypatch.setattr(
+        interior,
+        "minimise",
+        lambda groups, *rest: sizes.append(len(groups[0].weights)) or minimise(groups, *rest),
+    )
+    ours = cr.fit(X, y, 5e-3, **options)
+    assert sizes[-1] < 3000
+    assert ours.status == "optimal"
+    assert ours.objective == pytest.approx(plain.objective, rel=2e-6)
+
+
+@pytest.mark.parametrize("free", FREE)
+def test_a_small_grid_is_solved_as_cvxpy_solves_it(free, monkeypatch):
+    pairs, direct = [], least_distance.solve_on_small_grid
+
+    def both(spec, measure, nodes):
+        ours = direct(spec, measure, nodes)
+        theirs = reweighting.solve_on_grid(spec, measure, nodes, cr.problem.Options())
+        pairs.append([spec.misfit(each.network()) + spec.alpha * each.sizes.sum() for each in (ours, theirs)])
+        return ours
+
+    monkeypatch.setattr(least_distance, "solve_on_small_grid", both)
+    cr.fit(*noisy_curve("squared", 60), 1e-3, **free)
+    ours, theirs = np.transpose(pairs)
+    assert ours == pytest.approx(theirs, rel=1e-4)
+    assert (ours <= theirs * (1 + 1e-9)).all()
+
+
+def test_a_start_from_bins_ends_at_the_same_optimum(monkeypatch):
+    X, y = noisy_curve("squared", 3000)
+    plain = cr.fit(X, y, 1e-3, standardize=True)
+    monkeypatch.setattr(reweighting, "_BINS", 100)
+    ours = cr.fit(X, y, 1e-3, standardize=True)
+    assert ours.status == "optimal"
+    assert ours.objective == pytest.approx(plain.objective, rel=2e-6)
+
+
+@pytest.mark.slow
+def test_a_node_within_rounding_of_the_goal_does_not_end_the_proof():
+    assert cr.fit(*problems.saddle(), 1e-5).status == "optimal"

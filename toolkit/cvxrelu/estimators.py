@@ -4,13 +4,12 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
 
 from cvxrelu import dates
 from cvxrelu.core import Shape, Status, notices, pooled
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import fit
-from cvxrelu.losses import Loss, kind_of
+from cvxrelu.losses import Hinge, Loss, Softmax, kind_of
 from cvxrelu.numerics import Floats, checks
 from cvxrelu.penalties import Penalty
 
@@ -18,7 +17,7 @@ try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.model_selection import KFold, check_cv
     from sklearn.utils.metaestimators import available_if
-    from sklearn.utils.multiclass import check_classification_targets, type_of_target
+    from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError("cvxrelu.estimators needs scikit-learn: pip install 'cvxrelu[sklearn]'") from error
@@ -187,9 +186,10 @@ class SparseReLURegressorCV(RegressorMixin, _Estimator):  # type: ignore[misc]
 
 
 class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """A sparse ReLU network for two classes, with the "logistic" or the "hinge" loss.
+    """A sparse ReLU network for classes, with the "logistic" loss, or for two classes also the "hinge".
 
-    Its parameters and attributes are those of `SparseReLURegressor`. The network is positive on `classes_[1]`.
+    Its parameters and attributes are those of `SparseReLURegressor`. With two classes the network is positive on
+    `classes_[1]`. With more, or the "softmax" loss, it has an output for each class, and that loss is used.
     """
 
     def __init__(
@@ -216,34 +216,46 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         """Fit the network."""
         X, y = validate_data(self, self._undated(X), y, dtype=np.float64)
         check_classification_targets(y)
-        if (kind := type_of_target(y, input_name="y")) != "binary":
-            raise InputError(f"Only binary classification is supported. The type of the target is {kind}.")
-        if not kind_of(self.loss).classifies:
-            raise InputError(f"the loss must be logistic or hinge, got {self.loss!r}")
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        X, signs, weights = pooled(X, 2.0 * labels - 1, _weights(sample_weight, len(y)))
-        if len(set(signs)) < 2:
+        kind = kind_of(self.loss)
+        if not kind.classifies:
+            raise InputError(f"the loss must be logistic, softmax or hinge, got {self.loss!r}")
+        self.classes_, indices = np.unique(y, return_inverse=True)
+        count = len(self.classes_)
+        if count > 2 and kind is Hinge:
+            raise InputError(
+                "Only binary classification is supported by the hinge loss; use the logistic loss"
+            )
+        X, labels, weights = pooled(X, indices.astype(np.float64), _weights(sample_weight, len(y)))
+        if len(set(labels)) < 2:
             raise InputError("the data has one class only, and two are needed")
-        self._solve(X, signs, weights, alpha=self.alpha if self.max_width is None else None, intercept=True)
+        joint = kind.joint or count > 2
+        targets, loss = (np.eye(count)[labels.astype(int)], "softmax") if joint else (labels, self.loss)
+        alpha = self.alpha if self.max_width is None else None
+        self._solve(X, targets, weights, alpha=alpha, intercept=True, loss=loss)
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """Return the network's values, or for the Poisson loss the mean counts."""
-        return kind_of(self.loss).response(self._values(X))
+        """Return the network's values: one for each class, or with two classes a positive one for the second."""
+        values = self._values(X)
+        return np.diff(values)[:, 0] if values.shape[1:] == (2,) else values
 
     def predict(self, X: Any) -> Any:
         """Return the classes."""
-        positive = self._values(X) > 0
-        return self.classes_[positive.astype(int)]
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
 
-    @available_if(lambda self: kind_of(self.loss).name == "logistic")  # type: ignore[untyped-decorator]
+    @available_if(lambda self: kind_of(self.loss) is not Hinge)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each class."""
-        return np.asarray(expit(np.outer(self._values(X), [-1, 1])))
+        return Softmax.response(self._scores(X))
+
+    def _scores(self, X: Any) -> Floats:
+        values = self._values(X)
+        return values if values.ndim > 1 else np.outer(values, [0, 1])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = self.loss != "hinge" and not isinstance(self.loss, Hinge)
         return tags
 
 

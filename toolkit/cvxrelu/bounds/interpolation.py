@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from cvxrelu.bounds.balance import Balance
 from cvxrelu.bounds.objective import reconciled
 from cvxrelu.bounds.projection import projected
 from cvxrelu.core import Certificate, Data, Network
 from cvxrelu.core.network import active_sums
-from cvxrelu.numerics import EXTENDED_UNIT, UNIT, Floats, enclose_sum, extended
+from cvxrelu.numerics import EXTENDED_UNIT, UNIT, Floats, enclose_sum, extended, relu, with_ones
 from cvxrelu.oracles.circle import peak_of_eta
 from cvxrelu.problem import Measure, Spec
 
@@ -33,6 +34,15 @@ def certify_dual(spec: Spec, dual: Floats, peak: float) -> Certificate:
     return Certificate(max(value / peak * (1 - 8 * UNIT), 0.0), dual, peak, threshold=1.0, gap_floor=0.0)
 
 
+def certify_margins(spec: Spec, dual: Floats, peak: float) -> Certificate:
+    """Bound the cost of every network with margins of 1, from a q that has the labels' signs: sum |q| <= q . f(X)."""
+    sizes, shares = dual * spec.sample.targets, Balance(spec.sample.points, spec.free.columns).shares(dual)
+    value, error = enclose_sum(sizes * (1 - shares))
+    ceiling = (peak + 2 * float((shares * sizes) @ spec.atoms.radii())) * (1 + 16 * UNIT)
+    bound = max((value - error) / ceiling, 0.0) if sizes.min() >= 0 and shares.max() < 0.5 else 0.0
+    return Certificate(bound, dual, peak, threshold=1.0, gap_floor=0.0)
+
+
 def holds_for_margins(x: Floats, labels: Floats, eta: Floats) -> bool:
     """Whether each q_i surely has the sign of its label. Then q . f(X) >= q . y for every classifier."""
     slopes = np.pad(np.diff(eta) / np.diff(x), 1)
@@ -57,12 +67,16 @@ def reconciled_bound(measure: Measure, certificate: Certificate, data: Data, mar
 
 def largest_miss(network: Network, data: Data, margins: bool) -> float:
     """Bound how far the network is from the data, or its margins below 1, using extended precision."""
-    x, nodes = extended(data.inputs[:, 0]), extended(network.nodes)
-    pieces = nodes * network.outer[:, None]
-    slopes, offsets = (active_sums(nodes, x, pieces) + network.affine).T
-    values = slopes * x + offsets
+    points, nodes = extended(with_ones(data.inputs)), extended(network.nodes)
+    pieces, roundings = nodes * network.outer[:, None], 16
+    if network.n_inputs == 1:  # these sums are compensated
+        values = ((active_sums(nodes, points[:, 0], pieces) + network.affine) * points).sum(axis=1)
+    else:
+        values = relu(points @ nodes.T) @ network.outer + points @ network.affine
+        roundings += 2 * (network.width + network.n_inputs)
     misses = 1 - data.targets * values if margins else np.abs(values - data.targets)
-    terms = (np.abs(pieces).sum(axis=0) + np.abs(network.affine)) @ np.array([np.abs(x).max(), 1])
+    terms = (np.abs(pieces).sum(axis=0) + np.abs(network.affine)) @ np.abs(points).max(axis=0)
     return float(
-        (max(misses.max(), 0) + 16 * EXTENDED_UNIT * (terms + np.abs(data.targets).max())) * (1 + 4 * UNIT)
+        (max(misses.max(), 0) + roundings * EXTENDED_UNIT * (terms + np.abs(data.targets).max()))
+        * (1 + 4 * UNIT)
     )

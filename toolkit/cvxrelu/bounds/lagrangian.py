@@ -5,21 +5,18 @@ the functional sum_k q_k f(x_k) + sum_i m_i L_i(f). If that is 0 on the free ter
 
     sum_k w_k l(f(x_k), y_k) + a |f|  >=  sum_k w_k dual(q_k / w_k, y_k) + sum_i min(m_i lower_i, m_i upper_i)
 
-for every f that meets the conditions. Unlike with the squared loss, the multipliers have limits,
-which a projection could break. So each is corrected in proportion to its own size, which keeps its sign.
+for every f that meets the conditions. Unlike with the squared loss, the multipliers have limits; see `balance.py`.
 """
 
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
+from cvxrelu.bounds.balance import Balance
 from cvxrelu.bounds.conditions import Conditions
-from cvxrelu.bounds.projection import distance_to_orthogonal
-from cvxrelu.numerics import TINY, UNIT, Floats, Mask, enclose_sum
+from cvxrelu.numerics import TINY, UNIT, Floats, enclose_sum
 from cvxrelu.problem import Spec
-from cvxrelu.problem.free_terms import orthonormal_basis
 
 
 @dataclass(frozen=True)
@@ -34,8 +31,10 @@ class Lagrangian:
     conditions: Conditions
 
     @cached_property
-    def _on_affine(self) -> Floats:
-        return np.vstack([self.spec.sample.points, self.conditions.on_affine])
+    def _balance(self) -> Balance:
+        return Balance(
+            np.vstack([self.spec.sample.points, self.conditions.on_affine]), self.domain.free.columns
+        )
 
     @cached_property
     def _limits(self) -> tuple[Floats, Floats]:
@@ -48,21 +47,8 @@ class Lagrangian:
         )
 
     def projected(self, multipliers: Floats) -> Floats:
-        """Return a solver's multipliers with the right signs, and orthogonal as far as floats allow.
-
-        Where a free term separates some labels at no cost, their multipliers must be exactly 0.
-        """
-        given = multipliers.clip(*self._limits)
-        for negligible in (0, 1e-11, 1e-8, 1e-5):
-            multipliers = given * (np.abs(given) > negligible * np.abs(given).max())
-            values = self._on_affine @ self._basis(multipliers).T
-            for _ in range(3):
-                multipliers = multipliers - np.abs(multipliers) * (values @ (multipliers @ values)).clip(
-                    -1, 1
-                )
-            if self._shares(multipliers).max() < 1e-2:
-                break
-        return multipliers
+        """Return a solver's multipliers with the right signs, and orthogonal as far as floats allow."""
+        return self._balance.projected(multipliers.clip(*self._limits))
 
     def masses(self, multipliers: Floats) -> Floats:
         """Return the conditions' part of the functional as rows (x, mass), none of them added up."""
@@ -71,13 +57,13 @@ class Lagrangian:
 
     def bound(self, multipliers: Floats, peak: float, threshold: float) -> float:
         """Return the bound for a = `threshold`, given a proven `peak` of the functional as it was rounded."""
-        sizes, shares = np.abs(multipliers), self._shares(multipliers)
+        sizes, shares = np.abs(multipliers), self._balance.shares(multipliers)
         if not shares.max() < 0.5:
             return 0.0
         # The most that a neuron of norm 1 can add to a row or a condition, and to its rounded masses.
         atoms = self.domain.atoms
         farthest = float(np.linalg.norm(atoms.points, axis=1).max())
-        reach = np.linalg.norm(self._on_affine, axis=1) + farthest * (not atoms.penalize_bias)
+        reach = np.linalg.norm(self._balance.rows, axis=1) + farthest * (not atoms.penalize_bias)
         if not atoms.penalize_bias and len(atoms.metric) == 2:  # every kink is within the range
             reach = np.full(len(sizes), max(np.ptp(atoms.points[:, 0]), 1.0))
         rounded = 8 * UNIT * np.abs(self.masses(multipliers)[:, 1]).sum() * 2 * farthest
@@ -103,36 +89,3 @@ class Lagrangian:
         return np.append(
             sample.weights * self.spec.loss.dual(rows / sample.weights, sample.targets), others * limits
         )
-
-    def _shares(self, multipliers: Floats) -> Floats:
-        """Bound the share of each multiplier by which exact orthogonality changes it.
-
-        The change is -|m_i| b_i . inverse(G) sum_j m_j b_j, for the values b_i of the basis and their
-        Gram matrix G under the weights |m|. If the distance is finite, G is within 1/2 of the identity.
-        """
-        sizes, basis = np.abs(multipliers), self._basis(multipliers)
-        distance = distance_to_orthogonal(self._on_affine, sizes, basis, multipliers)
-        if distance == np.inf:
-            return np.ones(len(sizes))
-        blur = 2 * basis.shape[1] * UNIT * (np.abs(self._on_affine) @ np.abs(basis.T))
-        return np.asarray(2 * distance * (np.abs(self._on_affine @ basis.T) + blur).sum(axis=1) * (sizes > 0))
-
-    def _basis(self, multipliers: Floats) -> Floats:
-        columns = _spanning(self._on_affine[multipliers != 0], self.domain.free.columns)
-        return orthonormal_basis(self._on_affine, np.abs(multipliers), columns)
-
-
-def _spanning(rows: Floats, columns: Mask) -> Mask:
-    """Leave out the columns that are exactly combinations of others, so that orthogonality to them follows."""
-    part = rows[:, columns]
-    if not part.size:
-        return columns & False
-    if np.linalg.matrix_rank(part / np.abs(part).max(axis=0).clip(min=1e-300)) == part.shape[1]:
-        return columns
-    exact, kept = np.vectorize(Fraction, otypes=[object])(np.unique(part, axis=0)), columns.copy()
-    for index, column in enumerate(np.flatnonzero(columns)):
-        pivots = np.flatnonzero(exact[:, index])
-        kept[column] = len(pivots) > 0
-        if len(pivots):
-            exact = exact - np.outer(exact[:, index] / exact[pivots[0], index], exact[pivots[0]])
-    return kept

@@ -31,10 +31,9 @@ def ceiling(spec: Spec, measure: Measure) -> float:
     if isinstance(spec.loss, Squared):
         squares = enclose_sum(by_row(sample.weights, spec.residual(measure) ** 2))[0]
         misfit = (np.sqrt(squares) + evaluation_error(spec, measure)) ** 2 / 2
-    else:  # a convex loss is greatest at an end of the interval in which the exact value lies
+    else:
         values, errors = measure.network()(sample.points[:, :-1]), row_errors(spec, measure)
-        ends = (spec.loss.value(values + side * errors, sample.targets) for side in (-1, 1))
-        misfit = sum(enclose_sum(sample.weights * np.maximum(*ends)))
+        misfit = sum(enclose_sum(sample.weights * spec.loss.greatest(values, errors, sample.targets)))
     cost = enclose_sum(spec.penalty.value(measure.sizes * spec.atoms.norms(measure.nodes)))[0]
     return float((misfit + spec.alpha * cost) * (1 + (24 + 2 * measure.affine.size) * UNIT))
 

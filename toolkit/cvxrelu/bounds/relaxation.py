@@ -1,22 +1,35 @@
 """Cuts that every network obeys. With them in place of its networks, a user's problem is a relaxation."""
 
 import cvxpy as cp
+import numpy as np
 
-from cvxrelu.numerics import Floats
-from cvxrelu.problem import Atoms, FreeTerms
+from cvxrelu.numerics import Floats, by_row, sizes_of
 
 BASIS = "a relaxation solved by CLARABEL, so as accurate as that solver and no more"
 
 
-def cuts(
-    atoms: Atoms, free: FreeTerms, values: cp.Variable, norm: cp.Variable, dual: Floats, peak: float
+def one_cut(
+    on_free: Floats, reach: Floats, values: cp.Expression, norm: cp.Variable, dual: Floats, peak: float
 ) -> list[cp.Constraint]:
-    """Return constraints on a network's values at the points and its norm |f|, from any q and its proven peak.
+    """Return the first of the `cuts` alone, for a q that is made orthogonal to the free terms. It is far cheaper."""
+    projected = dual
+    for _ in range(2):
+        projected = projected - on_free @ np.linalg.lstsq(on_free, projected)[0]
+    peak += 1.001 * float(reach @ sizes_of(projected - dual))
+    return [cp.sum(cp.multiply(projected / max(peak, 1e-6), values)) <= norm]
 
-    The values are the free term plus r, where q . r <= peak |f| and |r_k| <= reach_k |f|.
-    The second cut keeps the solver's error in q from making the bound -inf.
+
+def cuts(
+    on_free: Floats, reach: Floats, values: cp.Expression, norm: cp.Variable, dual: Floats, peak: float
+) -> list[cp.Constraint]:
+    """Return constraints on what is observed of a network and its norm |f|, from any q and its proven peak.
+
+    The `values` are a free term, whose basis is observed as `on_free`, plus r, where q . r <= peak |f| and
+    |r_k| <= reach_k |f|. The second cut keeps the solver's error in q from making the bound -inf.
     """
-    rest = cp.Variable(values.size) if free else values
-    link = [values == rest + free.points @ free.basis.T @ cp.Variable(len(free))] if free else []
-    reach = (atoms.radii() + 1e-6 * (not atoms.penalize_bias)) * 1.001
-    return [*link, dual / max(peak, 1e-6) @ rest <= norm, rest <= reach * norm, -rest <= reach * norm]
+    rest, link = values, []
+    if on_free.size:
+        rest = cp.Variable(values.shape)
+        link = [values == rest + on_free @ cp.Variable((on_free.shape[1], *values.shape[1:]))]
+    most = by_row(1.001 * reach, np.ones(values.shape)) * norm
+    return [*link, cp.sum(cp.multiply(dual / max(peak, 1e-6), rest)) <= norm, rest <= most, -rest <= most]

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--check",
         action=switch,
-        help=f"compare with the dynamic program (default: up to {_CHECKED_BY_DEFAULT:,} rows)",
+        help=f"compare with the dynamic program (default: for one input, up to {_CHECKED_BY_DEFAULT:,} rows)",
     )
     parser.add_argument(
         "--skip", action=switch, default=True, help="leave the affine term free (default: yes)"
@@ -43,15 +43,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     check_result_outputs(arguments)
     columns = Columns.read(arguments)
-    columns.require_one_input("interpolation")
     options = {
         name: getattr(arguments, name)
         for name in ("method", "grid", "refine", "check", "skip", "penalize_bias", "standardize", "tol")
     }
     if arguments.check is None:
-        options["check"] = (
-            arguments.skip and arguments.method != "dp" and len(columns.targets) <= _CHECKED_BY_DEFAULT
-        )
+        small = columns.inputs.size == len(columns.targets) <= _CHECKED_BY_DEFAULT
+        options["check"] = arguments.skip and arguments.method != "dp" and small
     try:
         result = cvxrelu.interpolate(columns.inputs, columns.targets, **options)
     except ConflictingRows as error:

@@ -27,7 +27,7 @@ def as_json(result: Result, columns: Columns) -> dict[str, Any]:
 
 def figures(result: Result, network: Network) -> dict[str, Any]:
     data, values, kinks, segments = result.data, network(result.data.inputs), None, None
-    if network.n_inputs == 1:
+    if network.affine.shape == (2,):
         lines: dict[str, Any] = {
             name: part.tolist() for name, part in views.segments(network, *data.span).items()
         }
@@ -39,7 +39,7 @@ def figures(result: Result, network: Network) -> dict[str, Any]:
         kinks, lines = names[1:-1], lines | {"from": names[:-1], "to": names[1:]}
         segments = [dict(zip(lines, row, strict=True)) for row in zip(*lines.values(), strict=True)]
     if result.classifies:
-        error = {"error_rate": float(data.weights @ ((values > 0) != (data.targets > 0)))}
+        error = {"error_rate": data.error_rate(values)}
     else:
         error = {"rmse": float(np.sqrt(data.weights @ (result.response(values) - data.targets) ** 2))}
     return {"width": network.width, "kinks": kinks, **error, "segments": segments}
@@ -118,7 +118,7 @@ def as_text(result: Result, columns: Columns, details: dict[str, str], all_segme
     elif result.settings.task == "fit" and result.network.width:
         title += " (the slopes are shrunken by the penalty; --refit removes that)"
     text = [f"{name:<10} {value}" for name, value in lines.items()]
-    if result.network.n_inputs == 1:
+    if result.network.affine.shape == (2,):
         table = views.segment_rows(result.refitted or result.network, *data.span, bool(data.dates))
         shown = table if all_segments else table[: SHOWN_SEGMENTS + 1]
         text += ["", title, *views.text_table(shown)]

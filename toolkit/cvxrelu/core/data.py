@@ -95,6 +95,13 @@ class Data:
         mean, deviation = (np.linalg.norm(moment) for moment in self.moments(self.targets))
         return float(deviation or mean or 1.0)
 
+    def error_rate(self, values: Floats) -> float:
+        """Return the weighted share of the labels that a classifier's values get wrong."""
+        predicted, true = (
+            each.argmax(axis=1) if each.ndim > 1 else each > 0 for each in (values, self.targets)
+        )
+        return float(self.weights @ (predicted != true))
+
     def without_rows(self) -> Self:
         """Return only the shape of a row, and the names."""
         return replace(self, inputs=self.inputs[:0], targets=self.targets[:0], weights=self.weights[:0])

@@ -58,6 +58,8 @@ class Result:
         What `grid_problem` needs and no file can hold: the `Problem`, or a penalty of your own.
     choice : KinkChoice or None
         Present if `breakpoints` chose the number of kinks.
+    probes : tuple of arrays
+        For the plots of a `Problem`, and not saved. For each network, rows (x, order, q) of its dual variable.
     """
 
     status: Status
@@ -75,6 +77,7 @@ class Result:
     refitted: Network | None = None
     source: object = field(default=None, metadata={"saved": False})
     choice: KinkChoice | None = None
+    probes: tuple[Floats, ...] = field(default=(), metadata={"saved": False})
 
     def __post_init__(self) -> None:
         if not self.data.inputs.shape[1] == self.solution.n_inputs == len(self.scaling.input_scale):
@@ -110,7 +113,7 @@ class Result:
         return any(choice.cut_short for choice in (self.selection, self.choice) if choice)
 
     def response(self, values: Floats) -> Floats:
-        """Return the mean counts for the values of a Poisson fit's network, and any other's values as they are."""
+        """Return a network's values as they are, or as a Poisson fit's means or a softmax fit's probabilities."""
         return kind_of(self.settings.loss or "squared").response(values)
 
     @property
@@ -122,7 +125,7 @@ class Result:
 
     @property
     def classifies(self) -> bool:
-        """Whether the targets are the labels -1 and 1, which the sign of the network predicts."""
+        """Whether the targets are labels, which the sign of the network predicts, or its largest output."""
         return self.settings.task == "classify" or kind_of(self.settings.loss or "squared").classifies
 
     @property
@@ -131,7 +134,7 @@ class Result:
         self.data.require_rows("the error rate")
         if not self.classifies:
             raise InputError("only a classifier has an error rate; see rmse")
-        return float(self.data.weights @ ((self.network(self.data.inputs) > 0) != (self.data.targets > 0)))
+        return self.data.error_rate(self.network(self.data.inputs))
 
     @property
     def penalty(self) -> penalties.Penalty:

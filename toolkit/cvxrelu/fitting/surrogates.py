@@ -10,7 +10,7 @@ def largest_alpha(spec: Spec, options: Options) -> float:
     loss, sample = spec.loss, spec.sample
     residual = sample.targets - loss.response(spec.baseline.network()(sample.points[:, :-1]))
     negative_gradient = np.clip(
-        residual if loss.degree == 2 else np.sign(residual), *loss.limits(sample.targets)
+        residual if loss.degree == 2 or loss.joint else np.sign(residual), *loss.limits(sample.targets)
     )
     found = spec.atoms.oracle(options)(spec.dual_of(negative_gradient), np.inf).found
     least = 1e-9 * (sample.target_size or 1.0) ** (loss.degree - 1)

@@ -1,4 +1,4 @@
-"""Minimum-norm interpolation with one input, after Boursier and Flammarion."""
+"""Minimum-norm interpolation, after Boursier and Flammarion."""
 
 from cvxrelu.interpolation.classifier import max_margin
 from cvxrelu.interpolation.cost import (

@@ -1,4 +1,6 @@
-"""The max-margin classifier for one input."""
+"""The max-margin classifier."""
+
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -9,22 +11,23 @@ from cvxrelu.core import Data, Result, Scaling, Status, notices
 from cvxrelu.errors import ConflictingRows
 from cvxrelu.interpolation import proof
 from cvxrelu.interpolation.chords import Chords
+from cvxrelu.interpolation.several import least_norm
 from cvxrelu.interpolation.socp import Cones
 from cvxrelu.interpolation.taut import taut_shares
 from cvxrelu.numerics import Clock, Floats, Ints, Mask, checks
-from cvxrelu.problem import NetworkClass
+from cvxrelu.problem import NetworkClass, Options
 from cvxrelu.solvers import gateway
 
 
 def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, tol: float = 1e-6) -> Result:
     """Minimise the cost sum_n |c_n|, with a free affine term, subject to y_i f(x_i) >= 1.
 
-    For B blocks of equal labels the minimiser has max(0, B - 2) kinks, the fewest possible
+    For one input and B blocks of equal labels the minimiser has max(0, B - 2) kinks, the fewest possible
     (Corollary 1).
 
     Parameters
     ----------
-    x : (n,) array
+    x : (n,) array, or (n, d) for several inputs
     labels : (n,) array
         -1 and 1, or 0 and 1. The network is positive on the class labelled 1.
     standardize : bool
@@ -47,6 +50,9 @@ def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, to
     clock, data = Clock(), Data.checked(x, checks.labels(labels, "labels"))
     standardize, tol = checks.flag(standardize, "standardize"), checks.positive(tol, "tol")
     scaling = Scaling.of(data, standardize, labels=True)
+    if data.inputs.shape[1] > 1:
+        record: dict[str, Any] = {"task": "classify", "method": "socp", "standardize": standardize}
+        return least_norm(data, scaling, NetworkClass(skip=True), Options(tol=tol, clock=clock), **record)
     try:
         everything = Chords(data, scaling)
     except ConflictingRows as error:

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from cvxrelu.core import Comparison, Data, Result, Scaling, Status, notices
 from cvxrelu.interpolation import proof, slope_grid, without_skip
 from cvxrelu.interpolation.chords import Chords
+from cvxrelu.interpolation.several import least_norm
 from cvxrelu.interpolation.socp import socp_shares
 from cvxrelu.interpolation.taut import taut_shares
 from cvxrelu.numerics import Clock, Floats, checks
-from cvxrelu.problem import NetworkClass
+from cvxrelu.problem import NetworkClass, Options
 from cvxrelu.solvers import gateway
 
 METHODS = ("socp", "lp", "dp", "taut")
@@ -37,15 +38,16 @@ def interpolate(
     """Find the network of least norm that passes through the points, and prove it least.
 
     Minimises sum_n |c_n| over nodes of norm 1, with a free affine term, subject to f(x_i) = y_i.
-    That cost is the integral of sqrt(1 + x^2) |f''|.
+    For one input that cost is the integral of sqrt(1 + x^2) |f''|.
 
     Parameters
     ----------
-    x, y : (n,) arrays
+    x : (n,) array, or (n, d) for several inputs
+    y : (n,) array
         In any order. A point may be repeated, but one x cannot have two y.
     method : str
         "socp", the exact CVXPY model; "lp" and "dp", a linear and a dynamic program over a grid of
-        slopes; or "taut", which is exact and takes time O(n).
+        slopes; or "taut", which is exact and takes time O(n). Several inputs need "socp".
     skip : bool
         If false, the affine term is not free. This needs "socp".
     penalize_bias : bool
@@ -92,6 +94,14 @@ def interpolate(
     checks.refuse(conflicts)
     solver = gateway.installed(solver or _SOLVERS[method]) if method in _SOLVERS else ""
     scaling = Scaling.of(data, standardize)
+    if data.inputs.shape[1] > 1:
+        checks.refuse(
+            {"with several inputs only method socp applies, and there is no check": method != "socp" or check}
+        )
+        options = Options(tol=tol, solver=solver, clock=clock)
+        return least_norm(
+            data, scaling, networks, options, task="interpolate", method=method, standardize=standardize
+        )
     chords = Chords(data, scaling, penalize_bias)
     refine = grid is None if refine is None else checks.flag(refine, "refine")
     if gridded or check:

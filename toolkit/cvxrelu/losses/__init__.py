@@ -4,12 +4,12 @@ import inspect
 
 from cvxrelu.errors import InputError
 from cvxrelu.losses.base import Loss
-from cvxrelu.losses.classification import Hinge, Logistic
+from cvxrelu.losses.classification import Hinge, Logistic, Softmax
 from cvxrelu.losses.counts import Poisson
 from cvxrelu.losses.regression import Absolute, Huber, Quantile, Squared
 from cvxrelu.numerics import checks
 
-__all__ = ["Loss", "Squared", "Huber", "Absolute", "Quantile", "Logistic", "Hinge", "Poisson"]  # noqa: RUF022 (help's order)
+__all__ = ["Loss", "Squared", "Huber", "Absolute", "Quantile", "Logistic", "Hinge", "Poisson", "Softmax"]  # noqa: RUF022 (help's order)
 
 KINDS: dict[str, type[Loss]] = {kind.name: kind for kind in (globals()[name] for name in __all__[1:])}
 NAMES = tuple(KINDS)

@@ -20,13 +20,16 @@ class Loss(ABC):
     linked : bool
         Whether f has a scale of its own, such as log odds. Then y is never standardised.
     classifies : bool
-        Whether y is a label, -1 or 1.
+        Whether y is a label: -1 or 1, unless the loss is `joint`.
+    joint : bool
+        Whether it scores all of a row's outputs together.
     """
 
     name: ClassVar[str]
     degree: ClassVar[int] = 1
     linked: ClassVar[bool] = False
     classifies: ClassVar[bool] = False
+    joint: ClassVar[bool] = False
 
     @classmethod
     def default(cls, unit: float) -> Self:
@@ -54,6 +57,10 @@ class Loss(ABC):
     @abstractmethod
     def value(self, f: Floats, y: Floats) -> Floats:
         """Return l(f, y), entry by entry."""
+
+    def greatest(self, f: Floats, errors: Floats, y: Floats) -> Floats:
+        """Return the greatest loss of values within `errors` of f. Being convex, it is greatest at an end."""
+        return np.maximum(self.value(f - errors, y), self.value(f + errors, y))
 
     @abstractmethod
     def limits(self, y: Floats) -> tuple[Floats | float, Floats | float]:

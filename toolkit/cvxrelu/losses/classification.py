@@ -1,4 +1,4 @@
-"""Losses of the margin y f, for the labels -1 and 1."""
+"""Losses for labels: those of the margin y f for two classes, and the softmax for more."""
 
 from dataclasses import dataclass
 from types import ModuleType
@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cvxrelu.errors import InputError
 from cvxrelu.losses.base import Loss
 from cvxrelu.numerics import Floats, checks
+
+_MOST_CLASSES = 50
 
 
 class _Margin(Loss):
@@ -59,3 +62,48 @@ class Logistic(_Margin):
         inside = (share > 0) & (share < 1)
         share = np.where(inside, share, 0.5)
         return np.asarray(inside * (-share * np.log(share) - (1 - share) * np.log1p(-share)))
+
+
+@dataclass(frozen=True)
+class Softmax(Loss):
+    """log(sum_j exp(f_j)) - f_y, for the labels 0 to m - 1 and a network with m outputs.
+
+    It holds each label as a row with a single 1, and takes such rows too.
+    """
+
+    name = "softmax"
+    linked = classifies = joint = True
+
+    @classmethod
+    def checked(cls, y: ArrayLike) -> Floats:
+        given, name = checks.columns(y, "y"), "y, for the softmax loss,"
+        if given.ndim > 1 and np.isin(given, (0, 1)).all() and (given.sum(axis=1) == 1).all():
+            return given
+        classes = np.unique(checks.vector(given, name))
+        if not (2 <= len(classes) <= _MOST_CLASSES and (classes == np.arange(len(classes))).all()):
+            raise InputError(
+                f"{name} must use each of the labels 0, 1, ..., m - 1, for 2 to {_MOST_CLASSES} classes; "
+                f"got {len(classes)} value(s), starting with {classes[:5]}"
+            )
+        return np.asarray(given[:, None] == classes, dtype=np.float64)
+
+    @staticmethod
+    def response(f: Floats) -> Floats:
+        """Return the probabilities of the classes."""
+        return np.asarray(np.exp(f - np.logaddexp.reduce(f, axis=-1, keepdims=True)))
+
+    def value(self, f: Floats, y: Floats) -> Floats:
+        return np.asarray(np.logaddexp.reduce(f - f[y > 0][:, None], axis=1))
+
+    def greatest(self, f: Floats, errors: Floats, y: Floats) -> Floats:
+        return self.value(f + errors * (1 - 2 * y), y)
+
+    def limits(self, y: Floats) -> tuple[Floats, Floats]:
+        return y - 1, y
+
+    def dual(self, s: Floats, y: Floats) -> Floats:
+        """Return the entropy of the probabilities y - s, for rows s that sum to 0."""
+        return np.asarray(-((y - s) * np.log(np.where(y - s > 0, y - s, 1))).sum(axis=1))
+
+    def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
+        return cp.log_sum_exp(f, axis=1) - cp.sum(cp.multiply(y, f), axis=1)

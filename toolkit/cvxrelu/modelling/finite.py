@@ -1,14 +1,14 @@
 """The finite CVXPY problem on the nodes of a result."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu.core import Network, Result, Scaling
+from cvxrelu.core import Network, Result
 from cvxrelu.errors import InputError
+from cvxrelu.modelling.intervals import Sampled
 from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.modelling.problem import Problem
 from cvxrelu.numerics import Floats, checks, with_ones
@@ -22,8 +22,11 @@ from cvxrelu.solvers.conic.span import Span
 class GridNetwork:
     """A network on fixed `nodes` (N, d + 1), whose outer `weights` (N,) and free term are CVXPY expressions."""
 
-    def __init__(self, span: Span) -> None:
-        self._span, self.nodes, self.weights = span, span.nodes, span.weights
+    def __init__(self, span: Span, output: int | None = None) -> None:
+        self._atoms, self.nodes = span.atoms, span.nodes
+        self.weights, self._affine = (
+            each if output is None else each[:, output] for each in (span.weights, span.affine)
+        )
 
     def __call__(self, X: ArrayLike) -> cp.Expression:
         """Return the values at any points, as an expression of shape (K,)."""
@@ -33,12 +36,16 @@ class GridNetwork:
                 f"X has shape {inputs.shape}, but this network takes (K, {self.nodes.shape[1] - 1})"
             )
         points = with_ones(inputs)
-        return self._span.atoms.columns(self.nodes, points) @ self.weights + points @ self._span.affine
+        return self._atoms.columns(self.nodes, points) @ self.weights + points @ self._affine
 
     @property
     def value(self) -> Network | None:
         """The network that the last solve found."""
-        return None if self.weights.value is None else self._span.measure().network()
+        return (
+            None
+            if self.weights.value is None
+            else Measure(self.nodes, self.weights.value, self._affine.value).network()
+        )
 
 
 class GridProblem(cp.Problem):  # type: ignore[misc]
@@ -84,7 +91,10 @@ def grid_problem(result: Result, nodes: ArrayLike | None = None) -> GridProblem:
         result, extra
     )
     problem = GridProblem(objective, [*constraints, *(each for span in spans for each in span.constraints)])
-    problem.networks = tuple(map(GridNetwork, spans))
+    if result.settings.task == "model" or not spans[0].outputs:
+        problem.networks = tuple(map(GridNetwork, spans))
+    else:
+        problem.networks = tuple(GridNetwork(spans[0], output) for output in range(*spans[0].outputs))
     return problem
 
 
@@ -97,15 +107,15 @@ def _span(block: Block, network: Network, extra: Floats) -> Span:
 def _of_model(result: Result, extra: Floats) -> tuple[cp.Minimize, list[cp.Constraint], Sequence[Span]]:
     if not isinstance(result.source, Problem):
         raise InputError("a saved file does not hold the expressions of a Problem; solve that again")
-    plain, links = PlainProblem(result.source), []
-    spans: list[Span] = []
-    for proxy, network in zip(plain.proxies, (result.solution, *result.others), strict=True):
-        span = _span(proxy.block, network, np.zeros((0, network.n_inputs + 1)) if spans else extra)
-        spans.append(span)
-        links.append(proxy.values == span.at(proxy.points))
-        about = Measure.of(network)
+    plain, networks = PlainProblem(result.source), (result.solution, *result.others)
+    extras = [extra, *(each.nodes[:0] for each in result.others)]
+    spans = list(map(_span, (proxy.block for proxy in plain.proxies), networks, extras))
+    sampled = Sampled(plain.proxies, plain.intervals, [span.nodes for span in spans])
+    links = list(sampled.constraints)
+    for index, (proxy, span) in enumerate(zip(plain.proxies, spans, strict=True)):
+        links.append(sampled.values[index] == span.observed(sampled.observations[index]))
         links += [
-            span.tangent(term.penalty, about) <= cost
+            span.tangent(term.penalty, Measure.of(networks[index])) <= cost
             for term, cost in zip(proxy.terms, proxy.costs, strict=True)
         ]
     objective = cp.Minimize(plain.objective) if plain.sign > 0 else cp.Maximize(-plain.objective)
@@ -115,22 +125,12 @@ def _of_model(result: Result, extra: Floats) -> tuple[cp.Minimize, list[cp.Const
 def _of_data(result: Result, extra: Floats) -> tuple[cp.Minimize, list[cp.Constraint], Sequence[Span]]:
     result.data.require_rows("grid_problem")
     spec, task, about = Spec.solved_by(result), result.settings.task, Measure.of(result.solution)
-    sample, data = spec.sample, result.scaling.apply(result.data)
-    if sample.outputs > 1:  # each output has a span on the same nodes, and a node pays for its weights' norm
-        parts = [replace(data, targets=column) for column in data.targets.T]
-        specs = [Spec.of(part, Scaling.of(part, standardize=False), spec.networks) for part in parts]
-        spans = [_span(Block(each.atoms, each.free, each.baseline), result.solution, extra) for each in specs]
-        cost = spans[0].tangent(
-            spec.penalty, about, sizes=cp.norm(cp.vstack([each.sizes for each in spans]), axis=0)
-        )
-        values = cp.vstack([span.at(sample.points) for span in spans]).T
-        misfit = cp.sum(sample.weights @ spec.loss.expression(cp, values, sample.targets))
-        return cp.Minimize(misfit + spec.alpha * cost), [], spans
+    sample = spec.sample
     model = LossModel.of(spec, Options())
     span = _span(model.blocks[0], result.solution, extra)
     cost, values = span.tangent(spec.penalty, about), span.at(sample.points)
     if task == "fit":
-        misfit = sample.weights @ spec.loss.expression(cp, values, sample.targets)
+        misfit = cp.sum(sample.weights @ spec.loss.expression(cp, values, sample.targets))
         return (
             cp.Minimize(misfit + spec.alpha * cost),
             ShapeConstraints(model.shape, span).constraints,

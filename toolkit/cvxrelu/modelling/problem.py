@@ -1,8 +1,9 @@
 """`Problem`: a CVXPY problem in which networks of any width are variables."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -10,10 +11,12 @@ import numpy as np
 
 from cvxrelu.core import Data, Network, Result, Round, Scaling, Status, notices
 from cvxrelu.errors import InputError
-from cvxrelu.modelling.plain_problem import PlainProblem, unbounded_norm
+from cvxrelu.modelling.plain_problem import PlainProblem
+from cvxrelu.modelling.proxy import unbounded_norm
 from cvxrelu.modelling.user_model import LinkDuals, UserModel
+from cvxrelu.modelling.variable import NetworkVariable
+from cvxrelu.numerics import checks
 from cvxrelu.numerics.process import one_blas_thread
-from cvxrelu.oracles.combined import Joint
 from cvxrelu.penalties import L1
 from cvxrelu.problem import Options
 from cvxrelu.solvers import gateway
@@ -45,14 +48,26 @@ class Problem(cp.Problem):  # type: ignore[misc]
     """
 
     result: Result | None = None
+    _found: Sequence[Network] = ()
+    _owners: Sequence[NetworkVariable] = ()
     _status: Status | None
     _value: float | None
+
+    def __init__(
+        self, objective: cp.Minimize | cp.Maximize, constraints: Sequence[Any] | None = None
+    ) -> None:
+        """A list among the constraints, such as that of a shape, counts as its entries."""
+        listed = [each if isinstance(each, list) else [each] for each in constraints or ()]
+        super().__init__(objective, [constraint for each in listed for constraint in each])
 
     @property
     def bound(self) -> float | None:
         """The bound, in the sense of the objective: lower for `Minimize`, and upper for `Maximize`."""
-        sign = -1 if isinstance(self.objective, cp.Maximize) else 1
-        return None if self.result is None else sign * self.result.lower_bound
+        return None if self.result is None else self._sign * self.result.lower_bound
+
+    @property
+    def _sign(self) -> int:
+        return -1 if isinstance(self.objective, cp.Maximize) else 1
 
     @one_blas_thread()
     def solve(
@@ -65,22 +80,32 @@ class Problem(cp.Problem):  # type: ignore[misc]
         proof_budget: float = 1e9,
         seed: int = 0,
         callback: Callable[[Round], object] | None = None,
+        warm_start: bool = True,
+        verbose: bool = False,
         **others: Any,
     ) -> float:
-        """Solve, fill in all values and duals, and return the objective. The options are those of `fit`."""
+        """Solve, fill in all values and duals, and return the objective.
+
+        With `warm_start`, a second solve begins from the networks of the last. `verbose` prints a line for each
+        round. The other options are those of `fit`.
+        """
         if others:
             raise InputError(
                 f"solve has no option {next(iter(others))}; it takes solver, tol, time_limit, max_rounds, "
-                "proof_budget, seed and callback"
+                "proof_budget, seed, callback, warm_start and verbose"
             )
         solver = gateway.installed(solver)
         options = Options.checked(
             tol, time_limit, max_rounds, proof_budget, seed, solver=solver, callback=callback
         )
+        if checks.flag(verbose, "verbose"):
+            options = replace(options, callback=partial(_show, self._sign, callback))
         plain = PlainProblem(self)
+        earlier = self._found if checks.flag(warm_start, "warm_start") else ()
         self._clear(plain)
         try:
-            solution, step = Stages(_model(plain, options)).solve()
+            _check_norms(plain)
+            solution, step = Stages(UserModel.of(plain, options, earlier=earlier)).solve()
         finally:
             self._clear(plain)
 
@@ -98,10 +123,33 @@ class Problem(cp.Problem):  # type: ignore[misc]
             standardize=False,
             **options.record(),
         )
-        self.result = replace(result, others=tuple(networks[1:]), source=self)
+        self.result = replace(result, others=tuple(networks[1:]), source=self, probes=step.duals.probes)
+        self._found, self._owners = networks, [proxy.owner for proxy in plain.proxies]
         self._status, self._value = result.status, plain.sign * step.objective
         notices.warn(self.result, _STALLED if math.isfinite(step.objective) else _NO_POINT)
         return float(self._value)
+
+    def result_for(self, variable: NetworkVariable) -> Result:
+        """Return the result with one of several networks as its only `network`, for the plots."""
+        if self.result is None or variable not in self._owners:
+            raise InputError(f"{variable!r} is no network of a solved problem")
+        index = self._owners.index(variable)
+        data = Data.empty(variable.n_inputs)
+        return replace(
+            self.result,
+            solution=self._found[index],
+            settings=replace(
+                self.result.settings,
+                skip=variable.skip,
+                intercept=variable.intercept,
+                penalize_bias=variable.penalize_bias,
+            ),
+            data=data,
+            scaling=Scaling.of(data, standardize=False),
+            others=(),
+            source=None,
+            probes=self.result.probes[index : index + 1],
+        )
 
     def _clear(self, plain: PlainProblem) -> None:
         self._status = self._value = self.result = None
@@ -121,7 +169,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
         for constraint, values in zip(self.constraints, step.duals.filled, strict=False):
             for variable, value in zip(constraint.dual_variables, values, strict=True):
                 variable.save_value(value)
-        return max((float(miss.max(initial=0)) for miss in plain.misses()), default=0.0)
+        return plain.largest_miss()
 
 
 _STALLED = {
@@ -135,18 +183,13 @@ _NO_POINT = dict.fromkeys(
 )
 
 
-def _model(plain: PlainProblem, options: Options) -> UserModel:
-    _check_norms(plain)
-    blocks = [proxy.block for proxy in plain.proxies]
-    return UserModel(
-        oracle=Joint(
-            [each.atoms.oracle(options) for each in blocks], [each.atoms.points.shape for each in blocks]
-        ),
-        options=options,
-        blocks=blocks,
-        plain=plain,
-        unit=gateway.unit_of(cp.Problem(cp.Minimize(plain.objective), plain.constraints)),
+def _show(sign: int, callback: Callable[[Round], object] | None, step: Round) -> None:
+    print(  # noqa: T201 (the caller asked for it)
+        f"{step.time:7.2f} s  {step.stage:<8}  objective {sign * step.objective:<15.9g}  "
+        f"bound {sign * step.lower_bound:<15.9g}  gap {step.gap:<8.2g}  width {step.width}"
     )
+    if callback is not None:
+        callback(step)
 
 
 def _check_norms(plain: PlainProblem) -> None:
@@ -159,9 +202,7 @@ def _check_norms(plain: PlainProblem) -> None:
         for proxy in plain.proxies:
             for cost in proxy.costs:
                 cost.save_value(np.array(1e100 if proxy.owner is owner else 0.5))
-        sides = [
-            side for constraint in plain.constraints for side in constraint.args if not side.is_constant()
-        ]
+        sides = [side for constraint in plain.outline for side in constraint.args if not side.is_constant()]
         with np.errstate(all="ignore"):
             return [each.value for each in (plain.objective, *sides)]
 

@@ -3,31 +3,48 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
 
 from cvxrelu.bounds import relaxation
-from cvxrelu.core import Certificate
+from cvxrelu.core import Certificate, Network
+from cvxrelu.modelling.intervals import IntervalConstraint, Sampled
+from cvxrelu.modelling.least_squares import as_least_squares
 from cvxrelu.modelling.plain_problem import PlainProblem
-from cvxrelu.numerics import Floats
+from cvxrelu.modelling.proxy import Proxy
+from cvxrelu.numerics import UNIT, Floats, sizes_of
 from cvxrelu.oracles import Pricing
 from cvxrelu.oracles.combined import Joint, JointPricing
-from cvxrelu.problem import Measure
-from cvxrelu.solvers import gateway
+from cvxrelu.problem import Measure, Options
+from cvxrelu.problem.observations import Observations
+from cvxrelu.solvers import gateway, registry
 from cvxrelu.solvers.conic.iterate import ConicIterate, Duals, Point
 from cvxrelu.solvers.conic.model import ConicModel
 from cvxrelu.solvers.conic.span import Span
 
+_MANY_VALUES = 500  # from which the full set of cuts is tried only if the first cut alone gives no bound
 _TINY_PRICE = 1e-7  # of the norm while a feasible point is sought, which keeps the weights finite
 
 
 @dataclass(frozen=True)
 class LinkDuals(Duals):
-    """`dual` is each network's q over its price. `filled` has the dual values of the user's constraints."""
+    """For each network, `multipliers` has the q of its `sampled` observations over its price.
 
+    `filled` has the dual values of the user's constraints.
+    """
+
+    sampled: Sampled
+    multipliers: Sequence[Floats]
     filled: Sequence[Sequence[Any]]
+    peak: float = math.inf
+    """One that is already proven for the multipliers."""
+
+    @property
+    def probes(self) -> tuple[Floats, ...]:
+        """Each network's multipliers, as rows (x, order, q)."""
+        return tuple(map(Observations.masses, self.sampled.observations, self.multipliers))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,23 +56,62 @@ class UserModel(ConicModel[LinkDuals]):
     unit: float
     """The size of the problem's constants."""
 
+    earlier: Sequence[Network] = ()
+    """Networks whose nodes join the first grids."""
+
+    @classmethod
+    def of(cls, plain: PlainProblem, options: Options, **fields: Any) -> Self:
+        """Return the model of a problem."""
+        blocks = [proxy.block for proxy in plain.proxies]
+        oracle = Joint(
+            [each.atoms.oracle(options) for each in blocks], [len(each.atoms.metric) for each in blocks]
+        )
+        unit = gateway.unit_of(cp.Problem(cp.Minimize(plain.objective), plain.outline))
+        return cls(oracle=oracle, options=options, blocks=blocks, plain=plain, unit=unit, **fields)
+
+    def start(self, network: Network | None) -> ConicIterate[LinkDuals]:
+        """Plain least squares starts from the answer of `fit`."""
+        if not (
+            self.options.any_route and self.convex and (found := as_least_squares(self.plain, self.unit))
+        ):
+            return super().start(network)
+        (spec, price), (block,) = found, self.blocks
+        options = replace(self.options, tol=0.9 * self.options.tol, callback=None)
+        # A wide network that is now worse than none would take long to thin.
+        useful = (each for each in self.earlier if spec.objective(spec.admit(each)) < spec.objective(spec.baseline))
+        solution = registry.solve(spec, options, next(useful, None))
+        point, proof = self.score([block.atoms.admit(solution.network, block.free)]), solution.certificate
+        duals = self.link_duals(
+            Sampled(self.plain.proxies, (), ()), [proof.dual * (price / spec.alpha)], [price]
+        )
+        peak = proof.peak / spec.alpha + 8 * UNIT * sizes_of(duals.multipliers[0]) @ block.atoms.radii()
+        return ConicIterate.of(point, replace(duals, peak=float(peak)), self._first_grids(point.measures))
+
+    def goal(self, iterate: ConicIterate[LinkDuals], pricing: Pricing, trial: bool = False) -> float | None:
+        """A dual whose peak is already proven needs no second proof."""
+        proven = iterate.duals.peak <= self.tolerable_peak(iterate, 1.4 * self.options.tol)
+        return None if proven else super().goal(iterate, pricing, trial)
+
+    def _first_grids(self, about: Sequence[Measure]) -> list[Floats]:
+        pairs = zip(self.blocks, self.earlier, strict=False)
+        return super()._first_grids(
+            [block.atoms.admit(network, block.free) for block, network in pairs] or about
+        )
+
     def formulate(
-        self,
-        spans: Sequence[Span],
-        costs: Sequence[Sequence[cp.Expression]],
-        misses: Sequence[Any] | None = None,
+        self, spans: Sequence[Span], costs: Sequence[Sequence[cp.Expression]], misses: Sequence[Any] = ()
     ) -> tuple[cp.Problem, Callable[[], tuple[LinkDuals, Sequence[Floats]]]]:
-        """With `misses`, the values may differ by those from the networks', and that is minimised instead."""
-        plain = self.plain
+        """With `misses`, the observations may differ by those from the networks', and that is minimised instead."""
+        plain, sampled = self.plain, self._sampled(spans)
+        parts = zip(sampled.values, sampled.observations, spans, misses or [0] * len(spans), strict=True)
         links = [
-            proxy.values - span.at(proxy.points) - miss == 0
-            for proxy, span, miss in zip(plain.proxies, spans, misses or [0] * len(spans), strict=True)
+            values - span.observed(observations) - miss == 0 for values, observations, span, miss in parts
         ]
         charges = [
             [cost <= variable for cost, variable in zip(own, proxy.costs, strict=True)]
             for own, proxy in zip(costs, plain.proxies, strict=True)
         ]
-        constraints = [*plain.constraints, *links]
+        constraints = [*plain.constraints, *sampled.constraints, *links]
         for span, own in zip(spans, charges, strict=True):
             constraints += [*span.constraints, *own]
         objective = plain.objective
@@ -63,21 +119,40 @@ class UserModel(ConicModel[LinkDuals]):
             norms = sum(
                 span.height * sum(proxy.costs) for span, proxy in zip(spans, plain.proxies, strict=True)
             )
-            objective = cp.norm(cp.hstack(misses)) + _TINY_PRICE * norms
+            objective = _length(misses) + _TINY_PRICE * norms
             constraints += plain.domain
 
         def read() -> tuple[LinkDuals, Sequence[Floats]]:
-            duals, prices = [np.asarray(link.dual_value) for link in links], []
+            duals, prices = [np.reshape(link.dual_value, link.shape) for link in links], []
             for block, own, dual in zip(self.blocks, charges, duals, strict=True):
                 slopes = [penalty.first_slope for penalty in block.penalties]
                 price = np.dot(slopes, [np.ravel(charge.dual_value)[0] for charge in own])
                 # A bound on the norm that does not bind has no price.
                 prices.append(max(price, 1e-13 * np.abs(dual).sum() * block.atoms.reach, 1e-200))
-            joint = np.concatenate([dual / price for dual, price in zip(duals, prices, strict=True)])
-            filled = [[each.value for each in constraint.dual_variables] for constraint in plain.constraints]
-            return LinkDuals(joint, 1.0, np.array(prices), filled), [each.value for each in plain.variables]
+            filled = [
+                [sampled.dual_value(part)]
+                if isinstance(part, IntervalConstraint)
+                else [each.value for each in part.dual_variables]
+                for part in plain.parts
+            ]
+            return self.link_duals(sampled, duals, prices, filled), [each.value for each in plain.variables]
 
         return cp.Problem(cp.Minimize(objective), constraints), read
+
+    def link_duals(
+        self,
+        sampled: Sampled,
+        duals: Sequence[Floats],
+        prices: Sequence[float],
+        filled: Sequence[Sequence[Any]] = (),
+    ) -> LinkDuals:
+        """Return the duals for each network's q and the price of its norm."""
+        multipliers = [dual / price for dual, price in zip(duals, prices, strict=True)]
+        priced = list(map(Proxy.for_oracle, self.plain.proxies, sampled.observations, multipliers))
+        return LinkDuals(Joint.packed(priced), 1.0, np.array(prices), sampled, multipliers, filled)
+
+    def _sampled(self, spans: Sequence[Span]) -> Sampled:
+        return Sampled(self.plain.proxies, self.plain.intervals, [span.nodes for span in spans])
 
     def evaluate(self, measures: Sequence[Measure], variables: Sequence[Floats]) -> tuple[float, float]:
         self.plain.assign([measure.network() for measure in measures], variables)
@@ -94,15 +169,14 @@ class UserModel(ConicModel[LinkDuals]):
             [cp.sum(span.sizes)] * len(block.penalties)
             for block, span in zip(self.blocks, spans, strict=True)
         ]
-        misses = [cp.Variable(proxy.values.size) for proxy in self.plain.proxies]
+        sampled = self._sampled(spans)
+        misses = [cp.Variable(values.shape) for values in sampled.values]
         problem, read = self.as_l1().formulate(spans, costs, misses)
         empty = [block.baseline for block in self.blocks]
         if not gateway.answer(problem, "CLARABEL", self.options.clock).solved:
-            nothing = np.zeros(sum(proxy.values.size for proxy in self.plain.proxies))
-            return ConicIterate.of(
-                Point(empty, (), math.inf, math.inf), LinkDuals(nothing, 1.0, np.ones(len(spans)), ()), grids
-            )
-        (duals, _), distance = read(), float(np.linalg.norm(np.concatenate([miss.value for miss in misses])))
+            nothing = self.link_duals(sampled, [np.zeros(miss.shape) for miss in misses], [1.0] * len(spans))
+            return ConicIterate.of(Point(empty, (), math.inf, math.inf), nothing, grids)
+        (duals, _), distance = read(), float(_length(misses).value)
         kept, measures = [], []
         for block, span, price in zip(self.blocks, spans, duals.prices, strict=True):
             measure = span.measure()
@@ -119,28 +193,44 @@ class UserModel(ConicModel[LinkDuals]):
         if not self.convex:
             return trivial
         assert isinstance(pricing, JointPricing)
-        cuts, seeking = [], iterate.objective == math.inf
-        parts = zip(
-            self.blocks, self.plain.proxies, self.oracle.split(iterate.dual), pricing.parts, strict=True
-        )
-        for block, proxy, dual, part in parts:
-            if (
-                proxy.limited or not seeking
-            ):  # a network of unlimited norm takes any values, so is never infeasible
-                norm, charged = cp.Variable(), zip(block.penalties, proxy.costs, strict=True)
-                cuts += relaxation.cuts(block.atoms, block.free, proxy.values, norm, dual, part.peak)
-                cuts += [penalty.first_slope * norm <= cost for penalty, cost in charged]
-        objective, domain = (0, self.plain.domain) if seeking else (self.plain.objective, [])
-        problem = cp.Problem(cp.Minimize(objective), [*self.plain.constraints, *domain, *cuts])
-        size = abs(iterate.objective)
-        if not problem.variables():
-            return trivial
-        answer = gateway.answer(problem, "CLARABEL", self.options.clock.overtime(), size)
-        bound = -math.inf if seeking and answer.bound < math.inf else answer.bound
+        many = sum(values.size for values in iterate.duals.sampled.values) > _MANY_VALUES
+        for kind in [relaxation.one_cut] * many + [relaxation.cuts]:
+            bound, floor = self._relaxed(iterate, pricing, kind)
+            if bound > -math.inf:
+                break
         # This bound is only as accurate as the solver, so `tol` is its margin. Beyond that, `reconcile` drops it.
-        if iterate.objective < bound <= iterate.objective + self.options.tol * size + answer.floor:
+        if iterate.objective < bound <= iterate.objective + self.options.tol * abs(iterate.objective) + floor:
             bound = iterate.objective
-        return replace(trivial, lower_bound=bound, gap_floor=answer.floor)
+        return replace(trivial, lower_bound=bound, gap_floor=floor)
+
+    def _relaxed(
+        self,
+        iterate: ConicIterate[LinkDuals],
+        pricing: JointPricing,
+        kind: Callable[..., list[cp.Constraint]],
+    ) -> tuple[float, float]:
+        """Return the bound that one kind of cuts gives, and the solver's floor."""
+        plain, duals, seeking = self.plain, iterate.duals, iterate.objective == math.inf
+        cuts = list(duals.sampled.constraints)
+        for index, (block, proxy) in enumerate(zip(self.blocks, plain.proxies, strict=True)):
+            # A network of unlimited norm takes any values, so is never infeasible.
+            if proxy.limited or not seeking:
+                norm, charged = cp.Variable(), zip(block.penalties, proxy.costs, strict=True)
+                limits, peak = (
+                    proxy.limits(duals.sampled.observations[index]),
+                    min(pricing.parts[index].peak, duals.peak),
+                )
+                cuts += kind(*limits, duals.sampled.values[index], norm, duals.multipliers[index], peak)
+                cuts += [penalty.first_slope * norm <= cost for penalty, cost in charged]
+        if seeking:
+            fixed = (each.at_fixed_points(plain.proxies) for each in plain.intervals)
+            cuts += [each for each in fixed if each is not None]
+        objective, domain = (0, plain.domain) if seeking else (plain.objective, [])
+        problem = cp.Problem(cp.Minimize(objective), [*plain.constraints, *domain, *cuts])
+        if not problem.variables():
+            return -math.inf, 0.0
+        answer = gateway.answer(problem, "CLARABEL", self.options.clock.overtime(), abs(iterate.objective))
+        return -math.inf if seeking and answer.bound < math.inf else answer.bound, answer.floor
 
     def reconcile(self, iterate: ConicIterate[LinkDuals], certificate: Certificate) -> float:
         """A bound above a feasible point shows only that Clarabel went wrong, so nothing is known."""
@@ -152,3 +242,7 @@ class UserModel(ConicModel[LinkDuals]):
         room = cp.Problem(cp.Minimize(-cost), [*plain.constraints, plain.objective <= objective])
         most = -gateway.answer(room, "CLARABEL", self.options.clock).bound
         return most * (1 + 1e-6) if most > 0 else math.inf
+
+
+def _length(parts: Sequence[cp.Expression]) -> cp.Expression:
+    return cp.norm(cp.hstack([cp.vec(each, order="F") for each in parts]))

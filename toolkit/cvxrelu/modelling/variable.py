@@ -1,8 +1,8 @@
-"""`NetworkVariable`, and the placeholders that stand for its values and its norm in expressions."""
+"""`NetworkVariable`: an unknown network, and the CVXPY expressions that it gives."""
 
+from collections.abc import Sequence
 from dataclasses import astuple
 from itertools import count
-from typing import Any, NoReturn
 
 import cvxpy as cp
 import numpy as np
@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike
 from cvxrelu import penalties
 from cvxrelu.core import Network
 from cvxrelu.errors import InputError
+from cvxrelu.modelling.placeholders import Cost, Observed, OnInterval
 from cvxrelu.numerics import Floats, checks, frozen
 from cvxrelu.penalties import L1, Penalty
 from cvxrelu.problem import NetworkClass
+from cvxrelu.problem.observations import INTEGRAL, SLOPE, Observations
 
 _SERIALS = count(1)
 
@@ -22,10 +24,13 @@ class NetworkVariable:
     """An unknown network of any width, f(x) = sum_n c_n relu(a_n . x + b_n), with nodes of norm 1.
 
     `f(X)`, `f.norm()` and `f.penalty(...)` are CVXPY expressions, for use in a `cvxrelu.Problem`.
+    With one input, so are `f.derivative(x)`, `f.integral(a, b)` and `f.on(a, b)`.
 
     Parameters
     ----------
     n_inputs : int
+    n_outputs : int
+        With several, each c_n is a vector and |c_n| its length, and every observation gains a last axis.
     skip, intercept, penalize_bias : bool
         As in `fit`.
     name : str, optional
@@ -43,12 +48,15 @@ class NetworkVariable:
         self,
         n_inputs: int = 1,
         *,
+        n_outputs: int = 1,
         skip: bool = False,
         intercept: bool = False,
         penalize_bias: bool = True,
         name: str | None = None,
     ) -> None:
         self.n_inputs = checks.whole(n_inputs, "n_inputs", least=1)
+        self.n_outputs = checks.whole(n_outputs, "n_outputs", least=1)
+        self.outputs = (self.n_outputs,) * (self.n_outputs > 1)  # the shape of one value
         self.skip, self.intercept, self.penalize_bias = astuple(NetworkClass(skip, intercept, penalize_bias))
         self.serial = next(_SERIALS)
         self.name = f"network{self.serial}" if name is None else str(name)
@@ -63,21 +71,56 @@ class NetworkVariable:
     @value.setter
     def value(self, network: Network | None) -> None:
         if network is not None and not (
-            isinstance(network, Network) and network.affine.shape == (self.n_inputs + 1,)
+            isinstance(network, Network) and network.affine.shape == (self.n_inputs + 1, *self.outputs)
         ):
             raise InputError(
-                f"{self.name} takes a Network of {self.n_inputs} input(s) and one output, got {network!r}"
+                f"{self.name} takes a Network of {self.n_inputs} input(s) and {self.n_outputs} output(s), "
+                f"got {network!r}"
             )
         self._value = network
 
     def __call__(self, X: ArrayLike) -> cp.Expression:
         """Return the values at fixed points, an affine expression shaped as a `Network` would return them."""
-        if isinstance(X, cp.Expression):
-            raise InputError(f"{self.name} takes points as numbers: its value is not convex in an expression")
-        array = frozen(checks.finite_array(X, "X"))
-        if not array.size or np.abs(array).max() > 1e60:
-            raise InputError("X must hold at least one point, and no number above 1e60 in size")
-        return Values(self, array)
+        array = _numbers(X, "X")
+        shape = Network(np.zeros((0, self.n_inputs)), [], [])(array).shape
+        return Observed(self, Observations.at(array.reshape(-1, self.n_inputs)), shape, "(X)")
+
+    def derivative(self, x: ArrayLike) -> cp.Expression:
+        """Return f' at fixed points of the one input, an affine expression shaped as `f(x)` is.
+
+        The network that is found has no kink at these points, but may have one very close.
+        """
+        (x,) = self._on_the_line("derivative", x=x)
+        return Observed(self, Observations.at(x.reshape(-1, 1), SLOPE), x.shape, ".derivative(x)")
+
+    def integral(self, a: ArrayLike, b: ArrayLike) -> cp.Expression:
+        """Return the integral of f from a to b, an affine expression. Either may be a vector."""
+        a, b = self._on_the_line("integral", a=a, b=b)
+        return Observed(
+            self, Observations.at(a.reshape(-1, 1), INTEGRAL, b.ravel()), a.shape, ".integral(a, b)"
+        )
+
+    def on(self, a: float, b: float) -> OnInterval:
+        """Return f at every point from a to b, for linear constraints that are to hold on that whole interval.
+
+        `f.on(a, b).derivative()` is its slope there, and `f.on(a, b).has(shape)` gives the constraints of a shape.
+        """
+        start, end = self._on_the_line("on", a=a, b=b)
+        if start.ndim or start >= end:
+            raise InputError(f"an interval needs two numbers a < b, got {a!r} and {b!r}")
+        return OnInterval(self, float(start), float(end))
+
+    def _on_the_line(self, method: str, **given: ArrayLike) -> Sequence[Floats]:
+        """Return numbers or vectors of the one input, in one shape."""
+        if self.n_inputs > 1:
+            raise InputError(f"{method} needs one input, and {self.name} has {self.n_inputs}")
+        arrays = [_numbers(values, name) for name, values in given.items()]
+        arrays = [
+            checks.vector(each, name) if each.ndim else each for name, each in zip(given, arrays, strict=True)
+        ]
+        if len({each.size for each in arrays} - {1}) > 1:
+            raise InputError(f"a has {arrays[0].size} entries but b has {arrays[1].size}; they must match")
+        return np.broadcast_arrays(*arrays)
 
     def norm(self) -> cp.Expression:
         """Return sum_n |c_n|, a convex expression."""
@@ -98,63 +141,16 @@ class NetworkVariable:
         given = "".join(
             f", {key}={value}" for key, value in options.items() if value != (key == "penalize_bias")
         )
-        return f"NetworkVariable({self.n_inputs}{given}, name={self.name!r})"
+        outputs = f", n_outputs={self.n_outputs}" if self.outputs else ""
+        return f"NetworkVariable({self.n_inputs}{outputs}{given}, name={self.name!r})"
 
 
-class Placeholder(cp.Variable):  # type: ignore[misc]
-    """A quantity of a network. `Problem` replaces it; left in, it would be a free variable."""
-
-    def __init__(self, owner: NetworkVariable, shape: tuple[int, ...], name: str) -> None:
-        self.owner = owner
-        super().__init__(shape, name=name)
-
-    @property
-    def canonical_form(self) -> NoReturn:
-        self._refuse()
-
-    def save_value(self, *_: object) -> NoReturn:
-        """Not every backend of CVXPY asks for the canonical form, but every solve ends here."""
-        self._refuse()
-
-    def _refuse(self) -> NoReturn:
+def _numbers(values: ArrayLike, name: str) -> Floats:
+    if isinstance(values, cp.Expression):
         raise InputError(
-            f"{self.name()} belongs to a NetworkVariable, which a plain cvxpy.Problem would take for free "
-            "numbers; write cvxrelu.Problem(objective, constraints) instead"
+            f"{name} must hold points as numbers: a network's value is not convex in an expression"
         )
-
-    @property
-    def value(self) -> Any:
-        return None if self.owner.value is None else self.of(self.owner.value)
-
-    @value.setter
-    def value(self, value: object) -> None:
-        if value is not None:
-            raise InputError(f"{self.name()} follows from the network; set {self.owner.name}.value instead")
-
-    def of(self, network: Network) -> Floats:
-        """Return the quantity for a network."""
-        raise NotImplementedError
-
-
-class Values(Placeholder):
-    """f(X)."""
-
-    def __init__(self, owner: NetworkVariable, X: Floats) -> None:
-        shape = Network(np.zeros((0, owner.n_inputs)), [], [])(X).shape
-        super().__init__(owner, shape, f"{owner.name}(X)")
-        self.points = X.reshape(-1, owner.n_inputs)
-
-    def of(self, network: Network) -> Floats:
-        return network(self.points).reshape(self.shape)
-
-
-class Cost(Placeholder):
-    """sum_n phi(|c_n|)."""
-
-    def __init__(self, owner: NetworkVariable, penalty: Penalty) -> None:
-        super().__init__(owner, (), f"{owner.name}.{'norm' if penalty.linear else 'penalty'}()")
-        self.penalty = penalty
-
-    def of(self, network: Network) -> Floats:
-        norms = np.hypot.reduce(np.abs(network.nodes if self.owner.penalize_bias else network.inner), axis=1)
-        return np.asarray(self.penalty.value(norms * np.abs(network.outer)).sum())
+    array = frozen(checks.finite_array(values, name))
+    if not array.size or np.abs(array).max() > 1e60:
+        raise InputError(f"{name} must hold at least one point, and no number above 1e60 in size")
+    return array

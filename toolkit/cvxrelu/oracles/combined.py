@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from cvxrelu.numerics import Floats
+from cvxrelu.numerics import Floats, sizes_of
 from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.arcs import Arcs
@@ -48,43 +48,37 @@ class Centred(Oracle):
 
 @dataclass(frozen=True)
 class JointPricing(Pricing):
-    """The answer for all networks together, and in `parts` for each."""
+    """The answer for all networks together, with the sizes of the `values`, and in `parts` for each."""
 
     parts: Sequence[Pricing] = ()
 
 
 class Joint(Oracle):
-    """One oracle for several networks. Their duals stand end to end, and each has node coordinates of its own.
+    """One oracle for several networks, whose nodes have these `sizes`. Each has node coordinates of its own."""
 
-    Parameters
-    ----------
-    oracles : sequence of Oracle
-    shapes : sequence of (points, d + 1)
-    """
-
-    def __init__(self, oracles: Sequence[Oracle], shapes: Sequence[tuple[int, ...]]) -> None:
-        self._oracles = oracles
-        self._rows, self._columns = np.cumsum(shapes, axis=0).T
+    def __init__(self, oracles: Sequence[Oracle], sizes: Sequence[int]) -> None:
+        self._oracles, self._columns = oracles, np.cumsum(sizes)
         self.exact = all(oracle.exact for oracle in oracles)
 
-    def split(self, dual: Floats) -> list[Floats]:
-        """Return each network's dual."""
-        return np.split(dual, self._rows[:-1])
+    @staticmethod
+    def packed(duals: Sequence[Floats]) -> Floats:
+        """Return its dual: an array whose entries are those of the networks, which differ in shape."""
+        return np.fromiter(duals, dtype=object)
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> JointPricing:
         near = np.zeros((0, self._columns[-1])) if near is None else near
-        parts = zip(self._oracles, self.split(dual), np.split(near, self._columns[:-1], axis=1), strict=True)
+        parts = zip(self._oracles, dual, np.split(near, self._columns[:-1], axis=1), strict=True)
         return _joined([oracle(own, threshold, block[block.any(axis=1)]) for oracle, own, block in parts])
 
     def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> JointPricing:
         assert isinstance(pricing, JointPricing)
-        parts = zip(self._oracles, self.split(dual), pricing.parts, strict=True)
+        parts = zip(self._oracles, dual, pricing.parts, strict=True)
         return _joined([oracle.prove(own, threshold, part, goal) for oracle, own, part in parts])
 
 
 def _joined(parts: Sequence[Pricing]) -> JointPricing:
-    values = np.concatenate([part.values for part in parts])
-    order = np.argsort(-np.abs(values), kind="stable")
+    values = np.concatenate([sizes_of(part.values) for part in parts])
+    order = np.argsort(-values, kind="stable")
     return JointPricing(
         block_diag(*(part.nodes for part in parts))[order],
         values[order],

@@ -1,6 +1,7 @@
 """One figure with the plots that suit a result."""
 
 import io
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -43,13 +44,14 @@ def summary(result: Result, figure: Figure | None = None) -> Figure:
 def _panels(result: Result) -> list[Callable[[Result, Axes], Axes]]:
     settings, inputs = result.settings, result.network.n_inputs
     last: Callable[[Result, Axes], Axes] = paths.selection if result.selection else rounds.gap
-    if not len(result.data.weights):
+    observed = result.probes and inputs <= 2 and math.isfinite(result.objective)
+    if not (len(result.data.weights) or observed):
         return [general.weights, rounds.gap]
     if inputs > 2:
         return [general.predictions, general.weights, last]
     if inputs == 2:
         return [plane.surface, general.dual, plane.nodes, last]
-    if settings.task == "fit":
+    if settings.task in ("fit", "model"):
         return [line.fit, general.dual, line.measure, last]
     if settings.task == "classify":
         return [line.fit, general.dual, line.measure, rounds.gap]

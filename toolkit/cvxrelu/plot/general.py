@@ -6,22 +6,25 @@ from matplotlib.ticker import MaxNLocator
 
 from cvxrelu.core import Result
 from cvxrelu.numerics import checks, sizes_of
-from cvxrelu.plot import interpolation, line, plane, style
+from cvxrelu.plot import interpolation, line, model, plane, style
 
 
-@style.of_result
+@style.of_network
 def dual(result: Result, ax: Axes | None = None) -> Axes:
     """Draw what proves the bound, with the neurons on it.
 
     For a fit that is the dual variable p, between +-alpha: round the circle of nodes (cos t, sin t) for one
     input, and in stereographic projection for two. With several outputs it is the norm of p. For an
-    interpolation or a max-margin classifier it is the dual function eta, between +-sqrt(1 + x^2).
+    interpolation or a max-margin classifier of one input it is the dual function eta, between +-sqrt(1 + x^2).
+    For a `Problem` it is p over the price of the norm.
     """
     result.data.require_rows("this plot")
     checks.refuse({"the proof of breakpoints has no dual variable": result.settings.task == "breakpoints"})
-    if result.settings.task != "fit":
-        return interpolation.dual_function(result, ax)
-    return (line.dual if result.network.n_inputs == 1 else plane.dual)(result, ax)
+    if result.network.n_inputs > 1:
+        return plane.dual(result, ax)
+    return {"fit": line.dual, "model": model.dual}.get(result.settings.task, interpolation.dual_function)(
+        result, ax
+    )
 
 
 @style.of_result

@@ -5,18 +5,20 @@ from matplotlib.axes import Axes
 
 from cvxrelu.core import Network, Result, kink_positions
 from cvxrelu.numerics import Floats, checks, sizes_of
-from cvxrelu.plot import style
+from cvxrelu.plot import model, style
 from cvxrelu.plot.kinks import broken_line
 
 
-@style.of_result
+@style.of_network
 def fit(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     """Draw the data, the network and its kinks, in the caller's units."""
     if result.settings.task == "breakpoints":
         return broken_line(result, ax)
     name = style.input_name(result)
+    if result.settings.task == "model":
+        return model.graphs(result, ax)
     ax, x, network = style.axes(ax), result.data.inputs[:, 0], result.network
-    kinks, curved = _kinks_within(network, x), result.settings.loss == "poisson"
+    kinks, curved = _kinks_within(network, x), result.settings.loss in ("poisson", "softmax")
 
     def graph(drawn: Network, places: Floats) -> Floats:
         return style.one_output(result, result.response(drawn(places)), output)
@@ -35,7 +37,7 @@ def fit(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     return ax
 
 
-@style.of_result
+@style.of_network
 def measure(result: Result, ax: Axes | None = None, *, against: str = "kink") -> Axes:
     """Draw each outer weight, in the problem's units, against its "kink" or its node's "angle".
 

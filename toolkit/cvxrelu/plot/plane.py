@@ -18,7 +18,7 @@ _SIDE = 161
 _NEAR = 0.99
 
 
-@style.of_result
+@style.of_network
 def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     """Draw the network's level sets over the data's range, with its kink lines and the data."""
     ax, X, network = style.axes(ax), _two_inputs(result), result.network
@@ -51,7 +51,7 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
         ".",
         color=style.LINE,
         markersize=3 if len(X) < 300 else 1,
-        label="data",
+        label="points" if result.settings.task == "model" else "data",
         rasterized=len(X) > 20_000,
     )
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
@@ -60,7 +60,7 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     return ax
 
 
-@style.of_result
+@style.of_network
 def nodes(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the nodes, in the problem's units, with areas in proportion to their outer weights."""
     ax, weights = style.axes(ax), result.solution.outer
@@ -85,7 +85,7 @@ def nodes(result: Result, ax: Axes | None = None) -> Axes:
 
 
 def dual(result: Result, ax: Axes | None = None) -> Axes:
-    """Draw p / alpha for a fit, or its norm for several outputs, under the nodes."""
+    """Draw p over its limit, or its norm for several outputs, under the nodes."""
     places, ax = _projected(result), style.axes(ax)
     first, second = np.meshgrid(*[np.linspace(-1, 1, _SIDE) * _extent(result)] * 2)
     squares = (first**2 + second**2).ravel()
@@ -95,14 +95,15 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     points = with_ones(inputs)
     blocks = np.array_split(sphere / norms[:, None], 1 + len(q) // 40)
     p = np.concatenate([relu(block @ points.T) @ q for block in blocks]) / (result.settings.alpha or 1)
+    limit = "alpha" if result.alpha else "limit"
     heights = (p if p.ndim == 1 else sizes_of(p)).reshape(first.shape)
     mesh = ax.pcolormesh(
         first, second, heights, cmap="cividis", norm=Normalize(-1, 1), shading="gouraud", rasterized=True
     )
     if np.abs(heights).max() > _NEAR > np.abs(heights).min():
         ax.contour(first, second, np.abs(heights), [_NEAR], colors=style.MARK, linewidths=0.7)
-        ax.plot([], [], color=style.MARK, linewidth=0.7, label=f"|p| = {_NEAR} alpha")
-    ax.figure.colorbar(mesh, ax=ax, label="p / alpha" if p.ndim == 1 else "|p| / alpha")
+        ax.plot([], [], color=style.MARK, linewidth=0.7, label=f"|p| = {_NEAR} {limit}")
+    ax.figure.colorbar(mesh, ax=ax, label=f"p / {limit}" if p.ndim == 1 else f"|p| / {limit}")
     ax.plot(
         *places.T,
         "o",

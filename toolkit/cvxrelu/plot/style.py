@@ -1,6 +1,7 @@
 """What the plots share. Series differ in marker or dash too, so they read without colour."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -8,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from cvxrelu.core import Result
+from cvxrelu.core import Data, Result
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats, by_row, checks
 
@@ -32,6 +33,24 @@ def of_result(draw: F) -> F:
     return cast(F, checked)
 
 
+def of_network(draw: F) -> F:
+    """Do the same, and let the points at which a `Problem` observes its network stand in for data."""
+
+    @wraps(draw)
+    def observed(result: Result, *arguments: Any, **options: Any) -> object:
+        if result.probes and not len(result.data.weights):
+            if not np.isfinite(result.objective):
+                raise InputError(f"the solve ended as {result.status}, without a network to plot")
+            inputs, _, q = np.hsplit(result.probes[0], result.solution.n_inputs + np.arange(2))
+            data = Data(inputs, result.solution(inputs), np.full(len(q), 1 / len(q)))
+            result = replace(
+                result, data=data, certificate=replace(result.certificate, dual=q.reshape(data.targets.shape))
+            )
+        return draw(result, *arguments, **options)
+
+    return of_result(cast(F, observed))
+
+
 def axes(ax: Axes | None) -> Axes:
     """Return `ax`, or the axes of a new pyplot figure."""
     if ax is not None:
@@ -42,12 +61,12 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def dual_terms(result: Result) -> tuple[Floats, Floats]:
-    """Return the inputs and the q of a fit's dual variable, in the problem's units.
+    """Return the inputs and the q of the dual variable, in the problem's units.
 
     For plain least squares that is the network's own residual, and otherwise the certificate's.
     """
     data, settings, masses = result.scaling.apply(result.data), result.settings, result.certificate.masses
-    if settings.loss in (None, "squared") and masses is None:
+    if settings.task == "fit" and settings.loss in (None, "squared") and masses is None:
         return data.inputs, by_row(data.weights, data.targets - result.solution(data.inputs))
     if masses is None or not masses.size:
         return data.inputs, result.certificate.dual

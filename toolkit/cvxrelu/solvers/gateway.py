@@ -31,6 +31,12 @@ _TIGHTEST = {
     "tol_infeas_rel": 1e-11,
     "max_iter": 100,
 }
+# Each is tried if the error is above its level. Degenerate models need regularising, and exponentials short steps.
+_RETRIES: tuple[tuple[float, bool, dict[str, float]], ...] = (
+    (1e-10, False, {}),
+    (1e-10, True, {}),  # in the units that x itself suggests
+    (1e-9, False, {"static_regularization_constant": 1e-6, "max_step_fraction": 0.9}),
+)
 _TIME_OPTION = {
     "CLARABEL": "time_limit",
     "HIGHS": "time_limit",
@@ -120,7 +126,7 @@ def answer(problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT, size: flo
         program = ConeProgram.of(data)
         natural, negligible = program.objective_size(program.unit), size is not None and size <= program.floor
         scale = (natural if size is None or negligible else max(size, 1e-7 * natural)) or 1.0
-        program, raw = _best_of_two(program, scale, lambda scaled, options: call(data | scaled, options))
+        program, raw = _best_attempt(program, scale, lambda scaled, options: call(data | scaled, options))
         if raw is None:
             return Answer(False)
         x, z = np.array(raw.x) * program.unit, np.array(raw.z) * scale / program.row_scales
@@ -137,20 +143,28 @@ def answer(problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT, size: flo
     return Answer(bool(solved), float(bound), unbounded, scale, floor)
 
 
-def _best_of_two(program: ConeProgram, scale: float, call: Callable[..., Any]) -> tuple[ConeProgram, Any]:
-    """Solve with little regularisation. If that goes badly, try the usual amount, in units that x itself suggests."""
-    raw = call(program.scaled(scale), _TIGHTEST | {"static_regularization_constant": 1e-10})
-    if raw is None or _error(raw) <= 1e-10 or "Infeasible" in str(raw.status) or "MaxTime" in str(raw.status):
-        return program, raw
-    length = float(np.abs(raw.x).max()) / 10
-    other = replace(program, given_unit=program.unit * length) if 3 < length < 1e15 else program
-    again = call(other.scaled(scale), _TIGHTEST)
-    better = again is not None and ("Infeasible" in str(again.status) or _error(again) < _error(raw))
-    return (other, again) if better else (program, raw)
+def _best_attempt(given: ConeProgram, scale: float, call: Callable[..., Any]) -> tuple[ConeProgram, Any]:
+    """Solve with little regularisation, and for as long as that goes badly in other ways."""
+    program, raw = given, call(given.scaled(scale), _TIGHTEST | {"static_regularization_constant": 1e-10})
+    for enough, rescale, settings in _RETRIES:
+        if raw is None or _error(raw) <= enough or "MaxTime" in str(raw.status):
+            break
+        length = float(np.abs(raw.x).max()) / 10 * ("Infeasible" not in str(raw.status))
+        if rescale and not 3 < length < 1e15:
+            continue
+        other = replace(program, given_unit=program.unit * length) if rescale else given
+        again = call(other.scaled(scale), _TIGHTEST | settings)
+        if again is None or (rescale and np.abs(again.x).max() < 1e-4):  # those units were far too large
+            continue
+        if _error(again) < _error(raw):
+            program, raw = other, again
+    return program, raw
 
 
 def _error(raw: Any) -> float:
-    """Return the worst of Clarabel's residuals and its gap."""
+    """Return the worst of Clarabel's residuals and its gap. An inexact ray counts as a poor solution."""
+    if "Infeasible" in str(raw.status):
+        return 2e-8 * ("Almost" in str(raw.status))
     errors = np.array(
         [raw.r_prim, raw.r_dual, abs(raw.obj_val - raw.obj_val_dual) / max(abs(raw.obj_val), 1)]
     )

@@ -48,7 +48,11 @@ class Atoms(ABC):
         A node's norm is that of metric * node.
     reach : float
         The most that the weighted root mean square of one neuron's activations can be.
+    curved : bool
+        Whether a network matters between the points too.
     """
+
+    curved = False
 
     def __init__(self, points: Floats, weights: Floats, networks: NetworkClass) -> None:
         self.points, self.weights, self.penalize_bias = points, weights, networks.penalize_bias

@@ -6,6 +6,7 @@ import numpy as np
 
 from cvxrelu.numerics import Floats, Ints
 from cvxrelu.numerics.banded import BandedLeastSquares, Segments
+from cvxrelu.oracles import Oracle
 from cvxrelu.oracles.arcs import Arcs
 from cvxrelu.oracles.circle import Circle
 from cvxrelu.problem.atoms.base import Atoms, NetworkClass
@@ -28,7 +29,7 @@ class CircleAtoms(Atoms):
     def suits(cls, points: Floats, outputs: int, networks: NetworkClass) -> bool:
         return points.shape[1] == 2 and outputs == 1
 
-    def oracle(self, options: Options) -> Circle:
+    def oracle(self, options: Options) -> Oracle:
         return Circle(self.arcs)
 
     def segments(self, sample: Sample, arcs: Ints) -> Segments:

@@ -12,6 +12,7 @@ from cvxrelu.problem.atoms.circle import CircleAtoms
 from cvxrelu.problem.measure import Measure, halved
 
 _FIRST_KNOTS = 400
+_ROWS_PER_KNOT = 20  # at which the knots add little to the cost of a conic solve, and save rounds
 
 
 class KnotAtoms(CircleAtoms):
@@ -38,8 +39,9 @@ class KnotAtoms(CircleAtoms):
         """Return the nodes at the anchors and at both ends of the range."""
         return self.at(np.append(self.anchors, self.points[[0, -1], 0]))
 
-    def first_grid(self, seed: int, count: int = _FIRST_KNOTS) -> Floats:
+    def first_grid(self, seed: int, count: int | None = None) -> Floats:
         distinct = self.arcs.points
+        count = count or max(_FIRST_KNOTS, len(distinct) // _ROWS_PER_KNOT)
         some = distinct[np.linspace(0, len(distinct) - 1, count).round().astype(int)]
         return self.grown(self.normalised(np.eye(2)), Measure.empty(np.zeros(2)), self.at(some))
 

@@ -46,7 +46,7 @@ class Solved(NamedTuple, Generic[D]):
 
 @dataclass(frozen=True, kw_only=True)
 class ConicIterate(Iterate, Generic[D]):
-    """An iterate of a conic model. Its `measure` holds all the networks, each on coordinates of its own."""
+    """An iterate of a conic model. Of several networks, its `measure` has the nodes, each on coordinates of its own."""
 
     point: Point
     duals: D
@@ -56,7 +56,11 @@ class ConicIterate(Iterate, Generic[D]):
     @classmethod
     def of(cls, point: Point, duals: D, grids: Sequence[Floats], gain: float = math.inf) -> Self:
         """Return the iterate of a point, whose objective is lower by `gain` than the last."""
-        nodes, weights, affine = zip(*point.measures, strict=True)
-        joined = Measure(block_diag(*nodes), np.concatenate(weights), np.concatenate(affine))
+        joined, *others = point.measures
+        if others:
+            nodes = block_diag(*(each.nodes for each in point.measures))
+            joined = Measure(
+                nodes, np.concatenate([each.sizes for each in point.measures]), 0 * nodes.sum(axis=0)
+            )
         fields = (joined, point.objective, duals.dual, duals.threshold, point.violation)
         return cls(*fields, point=point, duals=duals, grids=grids, gain=gain)

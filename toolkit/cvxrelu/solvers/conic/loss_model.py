@@ -12,6 +12,7 @@ from cvxrelu import losses
 from cvxrelu.bounds.conditions import Conditions
 from cvxrelu.bounds.lagrangian import Lagrangian
 from cvxrelu.bounds.objective import reconciled, rounding_margin, row_errors
+from cvxrelu.bounds.softmax import SoftmaxLagrangian
 from cvxrelu.core import Certificate, Data, Network, Scaling, Shape
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats
@@ -129,7 +130,7 @@ class LossModel(ConicModel[Multipliers]):
         self, spans: Sequence[Span], costs: Sequence[Sequence[cp.Expression]]
     ) -> tuple[cp.Problem, Callable[[], tuple[Multipliers, Sequence[Floats]]]]:
         (span,), ((cost,),), sample = spans, costs, self.spec.sample
-        departure, shape = cp.Variable(len(sample.rows)), ShapeConstraints(self.shape, span)
+        departure, shape = cp.Variable(sample.targets.shape), ShapeConstraints(self.shape, span)
         link = departure - span.departure(sample.points) == 0
         misfit = sample.weights @ self.posed_loss.expression(
             cp, departure + sample.points @ span.origin, sample.targets
@@ -137,7 +138,7 @@ class LossModel(ConicModel[Multipliers]):
         objective = cp.Minimize(misfit + self.spec.alpha * (1 - self.discount) * cost)
 
         def read() -> tuple[Multipliers, Sequence[Floats]]:
-            return self._duals(np.append(link.dual_value, shape.multipliers()), shape.conditions), ()
+            return self._duals(np.concatenate([link.dual_value, *shape.multipliers()]), shape.conditions), ()
 
         return cp.Problem(objective, [link, *span.constraints, *shape.constraints]), read
 
@@ -157,7 +158,7 @@ class LossModel(ConicModel[Multipliers]):
     def unsolved(self, grids: Sequence[Floats], answer: gateway.Answer) -> ConicIterate[Multipliers]:
         none = Conditions.joined([], len(self.spec.baseline.affine))
         return ConicIterate.of(
-            self.score(self.fallback), self._duals(np.zeros(len(self.spec.sample.rows)), none), grids
+            self.score(self.fallback), self._duals(np.zeros(self.spec.sample.targets.shape), none), grids
         )
 
     def certify(self, iterate: ConicIterate[Multipliers], pricing: Pricing) -> Certificate:
@@ -181,7 +182,8 @@ class LossModel(ConicModel[Multipliers]):
         return objective / self.spec.alpha
 
     def _duals(self, values: Floats, conditions: Conditions) -> Multipliers:
-        lagrangian, sample = Lagrangian(self.spec, self.domain, conditions), self.spec.sample
+        kind = SoftmaxLagrangian if isinstance(self.spec.loss, losses.Softmax) else Lagrangian
+        lagrangian, sample = kind(self.spec, self.domain, conditions), self.spec.sample
         dual = values = lagrangian.projected(values)
         if self.shape:  # its oracle takes rows (x, q), and the ends of the range with q = 0
             rows = np.column_stack([sample.points[:, 0], values[: len(sample.rows)]])

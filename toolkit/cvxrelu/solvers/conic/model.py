@@ -22,6 +22,9 @@ from cvxrelu.solvers.conic.ring_search import ring_search
 from cvxrelu.solvers.conic.span import Span
 from cvxrelu.solvers.model import TRIAL_TOL, Model, Tuning
 
+_CHEAP_ENTRIES = 1e5  # of a dense matrix of activations
+_MANY_POINTS = 5000  # with which no solve is repeated for a few more digits
+_NEARLY = 1e-4  # a violation that only the solver's inaccuracy explains
 _ACCEPTED = (
     1e-11,
     1e-9,
@@ -122,10 +125,15 @@ class ConicModel(Model[ConicIterate[D]]):
             block.atoms.grown(grid, measure, own[own.any(axis=1)])
             for block, grid, measure, own in zip(self.blocks, iterate.grids, measures, violators, strict=True)
         ]
-        step = self._step(grids, measures, abs(iterate.objective))
+        step = self._step(grids, measures, iterate.point)
         gain, size = iterate.objective - step.objective, abs(iterate.objective)
         # If the objective has settled, keep every node: the dual would cycle among those that were dropped.
-        if gain <= 1e-3 * tol * size < math.inf:
+        # Likewise, while that is cheap, if it gains far less than the violation promised: the model is degenerate.
+        entries = sum(
+            len(grid) * len(block.atoms.points) for grid, block in zip(grids, self.blocks, strict=True)
+        )
+        promised = (pricing.found / iterate.threshold - 1) * _charged(iterate) * self.convex
+        if gain <= max(1e-3 * tol * size, 0.1 * promised * (entries < _CHEAP_ENTRIES)) < math.inf:
             step = replace(step, grids=grids)
         # The last point may owe a slightly lower objective to missing the constraints by more.
         closer = iterate.violation > max(2 * step.violation, 1e-11)
@@ -179,11 +187,15 @@ class ConicModel(Model[ConicIterate[D]]):
             whole.objective + 0.05 * min(self.options.tol, 1e-6) * abs(whole.objective) + solved.answer.floor
         )
         good: list[Point] = []
-        for enough, points in zip(_ACCEPTED, self._sparser(solved), strict=True):
+        costly = sum(len(block.atoms.points) for block in self.blocks) > _MANY_POINTS
+        for enough, points in zip(np.maximum(_ACCEPTED, 1e-9 * costly), self._sparser(solved), strict=True):
             good += [point for point in points if point.objective <= ceiling and point.objective < math.inf]
-            if good and min(point.violation for point in good) <= enough:
-                return min(good, key=lambda point: max(point.violation, 1e-11))
-        return whole
+            if good and (least := min(point.violation for point in good)) <= enough:
+                close = (point for point in good if point.violation <= max(10 * least, 1e-11))
+                return min(close, key=lambda point: sum(measure.width for measure in point.measures))
+        # Where the answer is 0, all that a solver returns is rounding, and misses the constraints by its own size.
+        zero = self.score([block.baseline for block in self.blocks], whole.variables)
+        return zero if zero.objective < math.inf == whole.objective else whole
 
     def support(self, solved: Solved[D]) -> list[Measure]:
         """Keep the neurons whose cost exceeds their slack. By complementary slackness one of the two is really 0."""
@@ -216,13 +228,17 @@ class ConicModel(Model[ConicIterate[D]]):
             atoms.grown(atoms.first_grid(self.options.seed), start, start.nodes) for atoms, start in pairs
         ]
 
-    def _step(self, grids: Sequence[Floats], about: Sequence[Measure], size: float | None) -> ConicIterate[D]:
+    def _step(self, grids: Sequence[Floats], about: Sequence[Measure], last: Point | None) -> ConicIterate[D]:
         grids = [block.both_ways(grid) for block, grid in zip(self.blocks, grids, strict=True)]
-        solved = self.on_grids(grids, about, size)
+        solved = self.on_grids(grids, about, last and abs(last.objective))
         if not isinstance(solved, Solved):
             return self.unsolved(grids, solved)
         point = self.sparsest(solved)
         if point.objective == math.inf:
+            if (
+                last and last.objective < math.inf and point.violation < _NEARLY
+            ):  # its duals still show the way
+                return ConicIterate.of(last, solved.duals, grids)
             return self.unsolved(grids, solved.answer)
         parts = zip(self.blocks, solved.point.measures, solved.slacks, point.measures, strict=True)
         kept = [block.pruned(whole.nodes, slacks, thin.width) for block, whole, slacks, thin in parts]
@@ -234,6 +250,10 @@ class ConicModel(Model[ConicIterate[D]]):
 
     def tolerable_peak(self, iterate: ConicIterate[D], tol: float) -> float:
         """Return the peak at which the gap would be `tol`: a share more costs the bound that share of the penalties."""
-        charged = iterate.duals.prices @ [measure.sizes.sum() for measure in iterate.point.measures]
         room = tol * abs(iterate.objective) if math.isfinite(iterate.objective) else iterate.violation
-        return iterate.threshold * (1 + 0.7 * room / (float(charged) + room * tol**-0.5 or 1.0))
+        return iterate.threshold * (1 + 0.7 * room / (_charged(iterate) + room * tol**-0.5 or 1.0))
+
+
+def _charged(iterate: ConicIterate[D]) -> float:
+    """Return the networks' norms, each at its price."""
+    return float(iterate.duals.prices @ [measure.sizes.sum() for measure in iterate.point.measures])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxrelu.numerics import Floats, by_row, group_sums
+from cvxrelu.numerics import Floats, by_row
 from cvxrelu.problem import Measure
 from cvxrelu.solvers.conic.block import Block
 from cvxrelu.solvers.conic.iterate import D, Point, Solved
@@ -57,7 +57,7 @@ def _rings(block: Block, measure: Measure, radius: float) -> Measure:
     size, neighbours = 2 * len(block.free.with_skip) - 1, block.atoms.neighbours
     rings = [np.vstack([node, neighbours(node, radius, block.free)]) for node in measure.nodes]
     vectors: Floats = np.reshape(rings, (-1, len(measure.affine)))
-    norms, weights = block.atoms.norms(vectors), measure.weights.repeat(size)
+    norms, weights = block.atoms.norms(vectors), measure.weights.repeat(size, axis=0)
     norms[::size] = 1  # the neuron itself stays as it is, bit for bit
     return Measure(by_row(1 / norms.clip(min=1e-100), vectors), weights, measure.affine)
 
@@ -66,6 +66,4 @@ def _summed(block: Block, width: int, rings: Measure, mixture: Measure) -> Measu
     """Add up the neurons of each ring, and likewise their opposites."""
     rows = matches(mixture.nodes, np.vstack([rings.nodes, -rings.nodes]))
     mixture, owners = mixture.take(rows >= 0), rows[rows >= 0] * width // max(rings.width, 1)
-    signs = np.sign(group_sums(owners, mixture.weights, 2 * width))
-    vectors = group_sums(owners, by_row(mixture.weights, mixture.nodes), 2 * width)
-    return block.atoms.measure(by_row(signs, vectors), signs, mixture.affine)
+    return block.summed(mixture, owners)

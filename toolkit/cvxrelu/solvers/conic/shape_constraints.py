@@ -23,10 +23,12 @@ class ShapeConstraints:
                 self._impose(span, name, part)
         self.conditions = Conditions.joined(parts.values(), len(span.origin))
 
-    def multipliers(self) -> Floats:
-        """Return them after a solve: positive where a lower limit binds, and negative for an upper."""
-        parts = (sum(factor * np.ravel(side.dual_value) for factor, side in group) for group in self._groups)
-        return np.hstack([np.zeros(0), *parts])
+    def multipliers(self) -> list[Floats]:
+        """Return those of each group after a solve: positive where a lower limit binds, and negative for an upper."""
+        return [
+            np.sum([factor * np.ravel(side.dual_value) for factor, side in group], axis=0)
+            for group in self._groups
+        ]
 
     def _impose(self, span: BandedSpan, name: str, part: Conditions) -> None:
         """The span's variables are `factor` times L(f - origin), so the limits are shifted and scaled alike."""

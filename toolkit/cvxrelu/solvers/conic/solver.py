@@ -17,7 +17,7 @@ class ConicSolver(Solver):
 
     def refusal(self, spec: Spec, options: Options) -> InputError | None:
         option, inputs, outputs = beyond_least_squares(spec), spec.data.inputs.shape[1], spec.sample.outputs
-        if outputs > 1:
+        if outputs > 1 and (spec.shape or not spec.loss.joint):
             return InputError(f"{option} needs one output, and y has {outputs} columns; fit them one by one")
         if spec.shape and inputs > 1:
             return InputError(
@@ -32,19 +32,20 @@ class ConicSolver(Solver):
 
 
 class InteriorSolver(ConicSolver):
-    """The default for many rows: the same, with our own interior-point method in place of CVXPY."""
+    """The default for many rows and for the softmax: the same, with our own interior-point method in place of CVXPY."""
 
     def refusal(self, spec: Spec, options: Options) -> InputError | None:
         # The cones of a large count cancel to far less than a conic solver resolves.
         better = len(spec.sample.rows) >= _FEWEST_ROWS or isinstance(spec.loss, Poisson)
-        if options.any_route and better and is_supported(spec.loss):
+        if options.any_route and (spec.loss.joint or (better and is_supported(spec.loss))):
             return super().refusal(spec, options)
         return InputError("the interior-point method needs many rows, and no other ", Option("solver"))
 
     def solve(self, spec: Spec, options: Options, start: Network | None) -> Solution:
         from cvxrelu.solvers.conic.interior import InteriorModel
+        from cvxrelu.solvers.conic.softmax import SoftmaxModel
 
-        first = Stages(InteriorModel.of(spec, options)).solve(start)[0]
+        first = Stages((SoftmaxModel if spec.loss.joint else InteriorModel).of(spec, options)).solve(start)[0]
         if first.status is not Status.STALLED:
             return first
         second = super().solve(spec, options, first.network)  # Clarabel is slower, but can be more accurate

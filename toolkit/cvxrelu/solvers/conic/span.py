@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from cvxrelu.core import kink_positions
-from cvxrelu.numerics import UNIT, Floats, Ints, by_row
+from cvxrelu.numerics import UNIT, Floats, Ints, Mask, by_row, sizes_of
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem import Atoms, FreeTerms, Measure
 from cvxrelu.problem.measure import directions, halved
+from cvxrelu.problem.observations import INTEGRAL, SLOPE, VALUE, Observations
 
 
 def matches(nodes: Floats, among: Floats) -> Ints:
@@ -48,6 +49,8 @@ class Span(ABC):
     weights, sizes : (N,) expressions
         c, and an upper bound on |c|.
     affine : (d + 1,) expression
+    outputs : () or (m,)
+        The last axis that `origin` gives to the weights, the affine term and all values.
     constraints : list
         They define the expressions, and belong in every model that uses them.
     """
@@ -59,11 +62,15 @@ class Span(ABC):
         self.nodes = np.unique(nodes + 0.0, axis=0)
         self._half, signs, count = halved(nodes), directions(self.nodes), len(self.nodes)
         self.height = self._typical_activation() or 1.0
-        parts = cp.Variable((count, 2), name="positive and negative weights")
-        self._cone = parts >= 0
-        self.weights = (parts[:, 0] - parts[:, 1]) / self.height
-        self.sizes = cp.sum(parts, axis=1) / self.height
-        self._free = cp.Variable(max(len(free), 1), name="free terms")
+        self.outputs = origin.shape[1:]
+        if self.outputs:
+            weights, sizes = cp.Variable((count, *self.outputs), name="weights"), cp.Variable(count)
+            self._cone = cp.SOC(sizes, weights, axis=1)
+        else:
+            parts = cp.Variable((count, 2), name="positive and negative weights")
+            weights, sizes, self._cone = parts[:, 0] - parts[:, 1], cp.sum(parts, axis=1), parts >= 0
+        self.weights, self.sizes = weights / self.height, sizes / self.height
+        self._free = cp.Variable((max(len(free), 1), *self.outputs), name="free terms")
         self._basis = free.basis if free else np.zeros((1, nodes.shape[1]))
         self.affine = origin + self._basis.T @ self._free
         columns = matches(by_row(signs, self.nodes), self._half)
@@ -83,20 +90,18 @@ class Span(ABC):
         """Return the network's values at the points (x, 1)."""
         return self.departure(points) + points @ self.origin
 
-    def tangent(
-        self,
-        penalty: Penalty,
-        about: Measure,
-        priced: Measure | None = None,
-        sizes: cp.Expression | None = None,
-    ) -> cp.Expression:
+    def observed(self, observations: Observations) -> cp.Expression:
+        """Return some observations of the network."""
+        return self.at(observations.on_affine)
+
+    def tangent(self, penalty: Penalty, about: Measure, priced: Measure | None = None) -> cp.Expression:
         """Return the weighted l1 norm that lies above a concave penalty, and touches it at a network.
 
         The nodes of `priced` get the slopes of its weights instead, which proves nothing.
         """
         slopes = tangent_slopes(self.nodes, penalty, priced or about, self.skip)
         offset = penalty.value(about.sizes) - penalty.derivative(about.sizes) * about.sizes
-        return slopes @ (self.sizes if sizes is None else sizes) + offset.sum()
+        return slopes @ self.sizes + offset.sum()
 
     def measure(self) -> Measure:
         """Return the network that the variables hold, with every node."""
@@ -104,6 +109,9 @@ class Span(ABC):
 
     def slacks(self) -> Floats:
         """Return by how much each node's price exceeds |p|, after a solve."""
+        if self.outputs:
+            price, p = self._cone.dual_value
+            return np.asarray((np.ravel(price) - sizes_of(p)) * self.height)
         return np.asarray(self._cone.dual_value.min(axis=1) * self.height)
 
 
@@ -114,10 +122,10 @@ class DenseSpan(Span):
         super().__init__(atoms, free, origin, nodes)
         half = self._half
         self._scale = np.abs(atoms.points).max(axis=0).clip(min=1e-100)
-        self._columns, self._affine = cp.Variable(len(half)), cp.Variable(half.shape[1])
+        self._columns, self._affine = cp.Variable((len(half), *self.outputs)), cp.Variable(origin.shape)
         self.constraints += [
             self._columns == self._kink_weights * self.height,
-            self._affine == cp.multiply(self._scale, self._line),
+            self._affine == np.diag(self._scale) @ self._line,
         ]
 
     def _typical_activation(self) -> float:
@@ -150,7 +158,7 @@ class BandedSpan(Span):
         half, kinks = self._half, kink_positions(self._half)
         self.knots = knots_of(half, start, end)
         count = len(self.knots) - 1
-        self.heights, self.rises = cp.Variable(count + 1), cp.Variable(count)
+        self.heights, self.rises = (cp.Variable((size, *self.outputs)) for size in (count + 1, count))
 
         segments = (np.searchsorted(self.knots, kinks, side="right") - 1).clip(0, count - 1)
         slopes = np.where(kinks < end - _blur(start, end), half[:, 0] * self.length, 0)
@@ -159,17 +167,59 @@ class BandedSpan(Span):
         first = np.array([start, 1])
         self.constraints += [
             self.heights[0] == atoms.columns(half, first) @ self._kink_weights + first @ self._line,
-            cp.diff(self.heights) == cp.multiply(np.diff(self.knots) / self.length, self.rises),
+            cp.diff(self.heights) == sparse.diags_array(np.diff(self.knots) / self.length) @ self.rises,
             steps @ self.rises
-            == jumps @ self._kink_weights + np.eye(1, count)[0] * self.length * self._line[0],
+            == jumps @ self._kink_weights
+            + sparse.csr_array(([self.length], ([0], [0])), (count, 2)) @ self._line,
         ]
 
     def _typical_activation(self) -> float:
         return float(np.median(self._half[:, 0]) * self.length)
 
     def departure(self, points: Floats) -> cp.Expression:
-        x, knots = points[:, 0], self.knots
-        left = (np.searchsorted(knots, x, side="right") - 1).clip(0, len(knots) - 2)
-        share = (x - knots[left]) / np.diff(knots)[left]
-        entries = np.append(1 - share, share), (np.tile(np.arange(len(x)), 2), np.append(left, left + 1))
-        return sparse.csr_array(entries, (len(x), len(knots))) @ self.heights
+        return self._values(points[:, 0], np.ones(len(points), dtype=bool))
+
+    def observed(self, observations: Observations) -> cp.Expression:
+        """A mean slope must lie within one segment."""
+        x, ends, orders = observations.inputs[:, 0], observations.ends, observations.orders
+        total = self._values(x, orders == VALUE) + observations.on_affine @ self.origin
+        if (slopes := orders == SLOPE).any():
+            total += _picked(self.rises, (self._located((x + ends) / 2)[0], slopes / self.length))
+        if (integrals := orders == INTEGRAL).any():
+            total += self._integrals(x, ends, integrals)
+        return total
+
+    def _located(self, x: Floats) -> tuple[Ints, Floats]:
+        """Return the segment of each x, and its distance from that segment's start."""
+        left = (np.searchsorted(self.knots, x, side="right") - 1).clip(0, len(self.knots) - 2)
+        return left, x - self.knots[left]
+
+    def _values(self, x: Floats, rows: Mask) -> cp.Expression:
+        left, distances = self._located(x)
+        shares = distances / np.diff(self.knots)[left]
+        return _picked(self.heights, (left, (1 - shares) * rows), (left + 1, shares * rows))
+
+    def _integrals(self, starts: Floats, ends: Floats, rows: Mask) -> cp.Expression:
+        gaps = np.diff(self.knots) / (2 * self.length)
+        trapezoids = sparse.diags_array([gaps, np.append(0, gaps)], offsets=[-1, 0], format="csr")
+        (first, before), (last, after) = self._located(starts), self._located(ends)
+        unknowns = (
+            cp.cumsum(trapezoids @ self.heights) * self.length,
+            self.heights,
+            self.rises / (2 * self.length),
+        )
+        return sum(
+            _picked(each, (last, rows * after**power), (first, -(rows * before**power)))
+            for power, each in enumerate(unknowns)
+        )
+
+
+def _picked(vector: cp.Expression, *terms: tuple[Ints, Floats]) -> cp.Expression:
+    """Return the sum over the terms (indices, factors) of factors * vector[indices]."""
+    indices, factors = (np.array(each) for each in zip(*terms, strict=True))
+    rows = np.indices(indices.shape)[1]
+    matrix = sparse.csr_array(
+        (factors.ravel(), (rows.ravel(), indices.ravel())), (rows.shape[1], vector.shape[0])
+    )
+    matrix.eliminate_zeros()
+    return matrix @ vector

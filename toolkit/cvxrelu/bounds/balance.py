@@ -1,0 +1,70 @@
+"""Make multipliers orthogonal to the free terms without breaking their limits, which a projection could.
+
+Each is corrected in proportion to its own size, which keeps its sign.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from cvxrelu.bounds.projection import distance_to_orthogonal
+from cvxrelu.numerics import UNIT, Floats, Mask
+from cvxrelu.problem.free_terms import orthonormal_basis
+
+
+@dataclass(frozen=True)
+class Balance:
+    """The demand that sum_i m_i rows[i] is 0 in some `columns`."""
+
+    rows: Floats
+    columns: Mask
+
+    def projected(self, given: Floats) -> Floats:
+        """Return multipliers that meet it as far as floats allow.
+
+        Where a free term separates some labels at no cost, their multipliers must be exactly 0.
+        """
+        for negligible in (0, 1e-11, 1e-8, 1e-5):
+            multipliers = given * (np.abs(given) > negligible * np.abs(given).max())
+            values = self.rows @ self._basis(multipliers).T
+            for _ in range(3):
+                multipliers = multipliers - np.abs(multipliers) * (values @ (multipliers @ values)).clip(
+                    -1, 1
+                )
+            if self.shares(multipliers).max() < 1e-2:
+                break
+        return np.asarray(multipliers)
+
+    def shares(self, multipliers: Floats) -> Floats:
+        """Bound the share of each multiplier by which exact orthogonality changes it.
+
+        The change is -|m_i| b_i . inverse(G) sum_j m_j b_j, for the values b_i of the basis and their
+        Gram matrix G under the weights |m|. If the distance is finite, G is within 1/2 of the identity.
+        """
+        sizes, basis = np.abs(multipliers), self._basis(multipliers)
+        distance = distance_to_orthogonal(self.rows, sizes, basis, multipliers)
+        if distance == np.inf:
+            return np.ones(len(sizes))
+        blur = 2 * basis.shape[1] * UNIT * (np.abs(self.rows) @ np.abs(basis.T))
+        return np.asarray(2 * distance * (np.abs(self.rows @ basis.T) + blur).sum(axis=1) * (sizes > 0))
+
+    def _basis(self, multipliers: Floats) -> Floats:
+        columns = _spanning(self.rows[multipliers != 0], self.columns)
+        return orthonormal_basis(self.rows, np.abs(multipliers), columns)
+
+
+def _spanning(rows: Floats, columns: Mask) -> Mask:
+    """Leave out the columns that are exactly combinations of others, so that orthogonality to them follows."""
+    part = rows[:, columns]
+    if not part.size:
+        return columns & False
+    if np.linalg.matrix_rank(part / np.abs(part).max(axis=0).clip(min=1e-300)) == part.shape[1]:
+        return columns
+    exact, kept = np.vectorize(Fraction, otypes=[object])(np.unique(part, axis=0)), columns.copy()
+    for index, column in enumerate(np.flatnonzero(columns)):
+        pivots = np.flatnonzero(exact[:, index])
+        kept[column] = len(pivots) > 0
+        if len(pivots):
+            exact = exact - np.outer(exact[:, index] / exact[pivots[0], index], exact[pivots[0]])
+    return kept

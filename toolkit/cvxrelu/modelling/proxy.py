@@ -1,0 +1,91 @@
+"""The ordinary variables that replace one network."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import cvxpy as cp
+import numpy as np
+
+from cvxrelu.core import Network
+from cvxrelu.errors import InputError
+from cvxrelu.modelling.placeholders import Cost, Observed, OnInterval, Placeholder
+from cvxrelu.modelling.variable import NetworkVariable
+from cvxrelu.numerics import Floats
+from cvxrelu.problem import Measure, NetworkClass, atoms_for
+from cvxrelu.problem.atoms.observed import ObservedAtoms
+from cvxrelu.problem.observations import Observations
+from cvxrelu.solvers.conic.block import Block
+
+
+class Proxy:
+    """The `values` of its distinct `observations`, and its `costs`. The ends of its intervals are observed too."""
+
+    limited = False
+    """Whether a constraint holds its norm."""
+
+    def __init__(self, owner: NetworkVariable, placeholders: Sequence[Placeholder]) -> None:
+        uses = [each for each in placeholders if isinstance(each, Observed)]
+        self.owner, self.terms = owner, [each for each in placeholders if isinstance(each, Cost)]
+        if not self.terms:
+            raise unbounded_norm(owner)
+        self._ends = [[[each.start], [each.end]] for each in placeholders if isinstance(each, OnInterval)]
+        parts = [use.observations for use in uses] + [Observations.at(np.array(each)) for each in self._ends]
+        self.observations, which = Observations.joined(
+            parts or [Observations.at(np.zeros((1, owner.n_inputs)))]
+        ).distinct()
+        self.networks = NetworkClass(owner.skip, owner.intercept, owner.penalize_bias)
+        self.values = cp.Variable((len(self.observations), *owner.outputs), name=f"{owner.name} as observed")
+        self.costs = [cp.Variable(name=term.name()) for term in self.terms]
+        rows = np.split(which, np.cumsum([len(use.observations) for use in uses]))
+        self.substitutes = {
+            id(use): self.values[own if len(use.shape) == self.values.ndim else int(own[0])]
+            for use, own in zip(uses, rows, strict=False)
+        } | {id(term): cost for term, cost in zip(self.terms, self.costs, strict=True)}
+
+    @property
+    def pointwise(self) -> bool:
+        """Whether it is observed as a fit observes a network, so that the same atoms serve."""
+        several = self.owner.outputs and self.owner.n_inputs == 1
+        return not (several or self._ends or self.observations.orders.any())
+
+    @cached_property
+    def block(self) -> Block:
+        """The network in a conic model."""
+        count, owner = len(self.observations), self.owner
+        if self.pointwise:
+            atoms = atoms_for(
+                self.observations.on_affine, np.full(count, 1 / count), owner.n_outputs, self.networks
+            )
+        else:
+            atoms = ObservedAtoms(self.observations, self.networks, bool(self._ends))
+        return Block(
+            atoms,
+            self.networks.free_terms(atoms.points, atoms.weights),
+            Measure.empty(np.zeros((owner.n_inputs + 1, *owner.outputs))),
+            tuple(term.penalty for term in self.terms),
+        )
+
+    def for_oracle(self, observations: Observations, dual: Floats) -> Floats:
+        """Return a multiplier for each observation in the form that the atoms' oracle takes."""
+        return dual if self.pointwise else observations.masses(dual)
+
+    def limits(self, observations: Observations) -> tuple[Floats, Floats]:
+        """Return the observations of the free basis, and the most that a neuron of norm 1 adds to each."""
+        radii = self.block.atoms.radii() + 1e-6 * (not self.networks.penalize_bias)
+        return observations.on_affine @ self.block.free.basis.T, observations.reach(
+            radii if self.pointwise else radii.max()
+        )
+
+    def assign(self, network: Network) -> None:
+        """Give the variables a network's values."""
+        self.values.save_value(self.observations.of(network))
+        for term, cost in zip(self.terms, self.costs, strict=True):
+            cost.save_value(term.of(network))
+
+
+def unbounded_norm(owner: NetworkVariable) -> InputError:
+    """Return the error for a network that costs nothing."""
+    return InputError(
+        f"nothing bounds the norm of {owner.name}, so it could take any values at all; add a positive multiple of "
+        "its norm() to the objective, or a constraint such as norm() <= 10"
+    )

@@ -1,0 +1,53 @@
+"""Plots for the networks of one input in a `Problem`, which has no data of its own."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cvxrelu.core import Result, kink_positions
+from cvxrelu.numerics import Floats, sizes_of
+from cvxrelu.oracles.pieces import Polynomials
+from cvxrelu.plot import style
+
+_DASHES = ("-", "--", "-.", ":")
+
+
+def graphs(result: Result, ax: Axes | None) -> Axes:
+    """Draw every output of every network of one input, over the range on which it is observed."""
+    ax, curves = style.axes(ax), []
+    for number, (network, probes) in enumerate(
+        zip((result.solution, *result.others), result.probes, strict=True), 1
+    ):
+        if network.n_inputs == 1:
+            ends = probes[:, 0].min(), probes[:, 0].max()
+            x = np.union1d(ends, network.kinks.clip(*ends))
+            name = f"network {number}" if result.others else "network"
+            columns = network(x).reshape(len(x), -1).T
+            curves += [(name + f"[{n}]" * (len(columns) > 1), x, y) for n, y in enumerate(columns)]
+    for index, (name, x, y) in enumerate(curves):
+        ax.plot(x, y, _DASHES[index % len(_DASHES)], color=style.LINE, linewidth=1.3, label=name)
+    kinks, heights = np.hstack([(x[1:-1], y[1:-1]) for _, x, y in curves])
+    style.marks(ax, kinks, heights, "kinks")
+    style.label(ax, "The networks" if result.others else style.headline(result), "x", "f(x)")
+    return ax
+
+
+def dual(result: Result, ax: Axes | None) -> Axes:
+    """Draw p over the price of the norm against the kink, for each way that a neuron can face."""
+    ax, (start, end) = style.axes(ax), result.data.span
+    table = Polynomials(result.probes[0], start, end, result.settings.penalize_bias)
+
+    def p(kinks: Floats, faces_left: object) -> Floats:
+        t = kinks - table.centre
+        pieces = table.points.searchsorted(t) + (len(table.points) + 1) * np.asarray(faces_left)
+        values = table.p(pieces, t)
+        return values[:, 0] if values.shape[1] == 1 else sizes_of(values)
+
+    own = kink_positions(result.solution.nodes)
+    inside = (own >= start) & (own <= end)
+    x = np.union1d(np.linspace(start, end, 2001), own[inside])
+    for left, name in enumerate(["p"] if result.settings.skip else ["p, facing right", "p, facing left"]):
+        ax.plot(x, p(x, left), _DASHES[2 * left], color=style.LINE, linewidth=1, label=name)
+    ax.hlines([-1, 1], start, end, color=style.LIMIT, linestyles="--", linewidth=1, label="limits")
+    style.marks(ax, own[inside], p(own[inside], result.solution.inner[inside, 0] < 0), "neurons")
+    style.label(ax, "The dual variable", "kink", "p over the price of the norm")
+    return ax

@@ -1,0 +1,46 @@
+"""Neurons of one input, for a network of which more is observed than one output's values at fixed points."""
+
+import numpy as np
+
+from cvxrelu.core import kink_positions
+from cvxrelu.numerics import UNIT, Floats, with_ones
+from cvxrelu.oracles import Oracle
+from cvxrelu.oracles.pieces import Pieces
+from cvxrelu.problem.atoms.base import NetworkClass
+from cvxrelu.problem.atoms.knots import KnotAtoms
+from cvxrelu.problem.measure import Measure
+from cvxrelu.problem.observations import INTEGRAL, SLOPE, Observations
+from cvxrelu.problem.options import Options
+
+_CLEARANCE = 1e-9  # of a kink from an observed derivative, as a share of the distance to the next point
+_EVEN_KNOTS = 100
+
+
+class ObservedAtoms(KnotAtoms):
+    """Its points are all that the observations touch. No kink comes within the `clearances` of the `sharp` ones."""
+
+    def __init__(self, observations: Observations, networks: NetworkClass, on_intervals: bool) -> None:
+        x = np.union1d(observations.inputs, observations.ends)
+        x = x if len(x) > 1 else x + np.array([-1, 0, 1]) * max(1, abs(x[0]) / 4)
+        gaps = np.minimum(np.diff(x, prepend=-np.inf), np.diff(x, append=np.inf))
+        sharp = np.isin(x, observations.ends[observations.orders == SLOPE])
+        self.sharp = x[sharp]
+        self.clearances = np.maximum(_CLEARANCE * gaps[sharp], 256 * UNIT * np.abs(x).max())
+        self.curved = on_intervals or bool((observations.orders == INTEGRAL).any())
+        x = np.union1d(x, [self.sharp - self.clearances, self.sharp + self.clearances])
+        super().__init__(with_ones(x), np.full(len(x), 1 / len(x)), networks)
+
+    def oracle(self, options: Options) -> Oracle:
+        return Pieces(self.points[0, 0], self.points[-1, 0], self.penalize_bias)
+
+    def first_grid(self, seed: int, count: int | None = None) -> Floats:
+        even = np.linspace(self.points[0, 0], self.points[-1, 0], (count or _EVEN_KNOTS) * self.curved)
+        return self.grown(super().first_grid(seed, count), Measure.empty(np.zeros(2)), self.at(even))
+
+    def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
+        """A kink too close to an observed derivative gives way to one on each side of it."""
+        grid = super().grown(grid, measure, violators)
+        edges = np.sort(np.append(self.sharp - self.clearances / 2, self.sharp + self.clearances / 2))
+        hit, close = np.divmod(edges.searchsorted(kink_positions(grid)), 2)
+        places, steps = self.sharp[hit[close == 1]], self.clearances[hit[close == 1]]
+        return np.vstack([grid[close == 0], self.at(places - steps), self.at(places + steps)])

@@ -1,0 +1,104 @@
+"""Linear functionals of a network: values, and for one input also slopes and integrals."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cvxrelu.core import Network, kink_positions
+from cvxrelu.numerics import Floats, Ints, by_row, running_sums, with_ones
+
+INTEGRAL, VALUE, SLOPE = -1, 0, 1
+"""Each is the order of a derivative."""
+
+_SHORT = 1e-7  # of a range. A difference quotient over less is mostly rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Each row of the `table` is (x, end, order), with a column of x for each input.
+
+    It stands for the value at x, or for the integral or the mean slope from x to `end`.
+    A mean slope from x to x is the derivative there.
+    """
+
+    table: Floats
+
+    @classmethod
+    def at(cls, inputs: Floats, order: int = VALUE, ends: Floats | None = None) -> Self:
+        """Return one of this order for each row of the inputs."""
+        ends = inputs[:, 0] if ends is None else ends
+        return cls(np.column_stack([inputs, ends, np.full(len(ends), order)]) + 0.0)
+
+    @classmethod
+    def slopes_between(cls, knots: Floats, length: float) -> Self:
+        """Return a slope for each segment: its mean, or the derivative at the middle of a very short one."""
+        sides = np.array([knots[:-1], knots[1:]])
+        starts, ends = np.where(np.diff(knots) < _SHORT * length, sides.mean(axis=0), sides)
+        return cls.at(starts[:, None], SLOPE, ends)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Observations"]) -> Self:
+        """Return them all, in order."""
+        return cls(np.vstack([part.table for part in parts]))
+
+    def distinct(self) -> tuple[Self, Ints]:
+        """Return each once, sorted by x, and where each row went."""
+        table, which = np.unique(self.table, axis=0, return_inverse=True)
+        return type(self)(table), which.ravel()
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def inputs(self) -> Floats:
+        return self.table[:, :-2]
+
+    @property
+    def ends(self) -> Floats:
+        return self.table[:, -2]
+
+    @property
+    def orders(self) -> Floats:
+        return self.table[:, -1]
+
+    @property
+    def on_affine(self) -> Floats:
+        """The rows whose product with (slope, intercept) observes that affine function."""
+        rows, (x, ends) = with_ones(self.inputs), self.table[:, [0, -2]].T
+        if self.orders.any():
+            rows[self.orders == SLOPE] = 1, 0
+            rows[self.orders == INTEGRAL] = by_row(ends - x, with_ones((x + ends) / 2))[
+                self.orders == INTEGRAL
+            ]
+        return rows
+
+    def reach(self, radii: Floats | float) -> Floats:
+        """Return the most that a neuron of norm 1 adds to each, if it puts out at most `radii` there."""
+        widths = np.abs(self.ends - self.table[:, 0])
+        return np.select([self.orders == VALUE, self.orders == SLOPE], [radii, 1], radii * widths)
+
+    def of(self, network: Network) -> Floats:
+        """Return what they are for a network. A slope must not span a kink."""
+        values, (x, ends) = network(self.inputs), self.table[:, [0, -2]].T
+        if (rows := self.orders == SLOPE).any():
+            values[rows] = network.gradient((x[rows] + ends[rows]) / 2)
+        if (rows := self.orders == INTEGRAL).any():
+            limits = np.array([x[rows], ends[rows]])
+            knots = np.union1d(limits, kink_positions(network.nodes).clip(limits.min(), limits.max()))
+            areas = running_sums(by_row(np.diff(knots), network((knots[:-1] + knots[1:]) / 2)))
+            values[rows] = np.diff(areas[knots.searchsorted(limits)], axis=0)[0]
+        return values
+
+    def masses(self, dual: Floats) -> Floats:
+        """Return sum_k dual[k] L_k as rows (x, order, q): q times that derivative at x, or for -1 an antiderivative.
+
+        Each q is within two roundings of its exact value, and none are added up.
+        """
+        q, (x, ends) = dual.reshape(len(dual), -1), self.table[:, [0, -2]].T
+        spread = (x != ends) | (self.orders == INTEGRAL)
+        quotient = spread & (self.orders == SLOPE)
+        q, orders = q / np.where(quotient, ends - x, 1)[:, None], np.where(quotient, VALUE, self.orders)
+        starts = np.column_stack([self.inputs, orders, np.where(spread[:, None], -q, q)])
+        return np.vstack([starts, np.column_stack([ends, orders, q])[spread]]) if spread.any() else starts

@@ -1,0 +1,123 @@
+"""The model of a softmax fit: the same problem on each grid, solved by a barrier method of its own.
+
+The barrier of the cone |c| <= t, at its best t, rounds off the corner of a|c|. With s = sqrt(mu^2 + a^2 |c|^2),
+what is left is s - mu log(mu + s), and the optimum is within about mu for each node of the true one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, helmert
+
+from cvxrelu.bounds.conditions import Conditions
+from cvxrelu.losses import Softmax
+from cvxrelu.numerics import Clock, Floats, by_row, sizes_of
+from cvxrelu.problem import Measure, Sample
+from cvxrelu.solvers import gateway
+from cvxrelu.solvers.conic.iterate import Solved
+from cvxrelu.solvers.conic.loss_model import LossModel, Multipliers
+from cvxrelu.solvers.conic.span import tangent_slopes
+
+_MAX_ITERATIONS = 150
+_ACCURACY = 1e-5  # of a solve on the grid, as a share of `tol`
+
+
+@dataclass(frozen=True, kw_only=True)
+class SoftmaxModel(LossModel):
+    """Its unknowns are the free terms and the weights, in a basis of the vectors whose entries sum to 0."""
+
+    def on_grids(
+        self,
+        grids: Sequence[Floats],
+        about: Sequence[Measure],
+        size: float | None,
+        priced: Sequence[Measure] | None = None,
+    ) -> Solved[Multipliers] | gateway.Answer:
+        (block,), sample, nodes = self.blocks, self.spec.sample, np.unique(grids[0] + 0.0, axis=0)
+        if self.options.clock.expired or not len(nodes):
+            return gateway.Answer(False)
+        basis, slopes = (
+            block.free.basis,
+            tangent_slopes(nodes, block.penalties[0], (priced or about)[0], block.free.skip),
+        )
+        prices = self.spec.alpha * (1 - self.discount) * slopes.clip(min=1e-12)
+        columns = np.hstack([block.atoms.columns(nodes), sample.points @ basis.T])
+        accuracy = _ACCURACY * np.clip(self.options.tol, 1e-8, 1e-3)
+        unknowns = _minimise(sample, columns, prices, accuracy, self.gap_floor, self.options.clock)
+        q = by_row(sample.weights, sample.targets - Softmax.response(columns @ unknowns))
+        point = self.score([Measure(nodes, unknowns[: len(nodes)], basis.T @ unknowns[len(nodes) :])])
+        slacks = (prices - sizes_of(columns[:, : len(nodes)].T @ q)) / self._price
+        answer = gateway.Answer(True, scale=point.objective + self.gap_floor, floor=self.gap_floor)
+        return Solved(point, self._duals(q, Conditions.joined([], nodes.shape[1])), [slacks], answer)
+
+
+def _minimise(
+    sample: Sample, columns: Floats, prices: Floats, tol: float, floor: float, clock: Clock
+) -> Floats:
+    """Return the weights of the columns, of which the first have these prices and the rest are free.
+
+    Newton's method keeps an estimate of each price's gradient, as Chan, Golub and Mulet do, so mu can fall fast.
+    """
+    contrasts, count = helmert(sample.outputs), len(prices)
+    unknowns, directions = np.zeros((columns.shape[1], len(contrasts))), np.zeros((count, len(contrasts)))
+    mu, paid = 0.1 / count, np.arange(count)
+
+    def objective(trial: Floats) -> float:
+        roots = np.hypot(mu, prices * sizes_of(trial[:count]))
+        misfit = sample.mean(Softmax().value(columns @ trial @ contrasts, sample.targets))
+        return misfit + float(np.sum(roots - mu - mu * np.log((mu + roots) / (2 * mu))))
+
+    for _ in range(_MAX_ITERATIONS):
+        gradient, hessian = _derivatives(sample, columns, contrasts, unknowns)
+        costs = by_row(prices, unknowns[:count])
+        roots = np.hypot(mu, sizes_of(costs))
+        slopes, outer = (
+            by_row(1 / (mu + roots), costs),
+            np.einsum("ni,nj,n->nij", directions, costs, 1 / roots),
+        )
+        curvatures = (np.eye(len(contrasts)) - (outer + outer.transpose(0, 2, 1)) / 2) / (mu + roots)[
+            :, None, None
+        ]
+        gradient[:count] += by_row(prices, slopes)
+        hessian[paid, :, paid] += prices[:, None, None] ** 2 * curvatures
+        step = -_solved(hessian.reshape(gradient.size, -1), gradient.ravel()).reshape(gradient.shape)
+        decrement, value, length = -float(np.vdot(gradient, step)), objective(unknowns), 1.0
+        while (
+            length > 1e-9
+            and objective(unknowns + length * step) > value * (1 + 1e-14) - length * decrement / 100
+        ):
+            length /= 2
+        unknowns += length * step
+        directions = slopes + length * np.einsum("nij,nj,n->ni", curvatures, step[:count], prices)
+        directions = by_row((1 - 1e-14) / sizes_of(directions).clip(min=1), directions)
+        least = tol * (value + floor) / count
+        if clock.expired or (mu <= 2 * least and decrement <= 1e-4 * least) or length <= 1e-9:
+            break
+        mu = max(mu / 10, min(mu, least)) if decrement <= count * mu else mu
+    return unknowns @ contrasts
+
+
+def _derivatives(
+    sample: Sample, columns: Floats, contrasts: Floats, unknowns: Floats
+) -> tuple[Floats, Floats]:
+    """Return the loss's gradient in the shape of the unknowns, and its Hessian in that shape twice over."""
+    probabilities = Softmax.response(columns @ unknowns @ contrasts)
+    centred = contrasts - (probabilities @ contrasts.T)[:, :, None]
+    covariances = np.einsum("kic,kjc,kc->ijk", centred, centred, by_row(sample.weights, probabilities))
+    hessian = np.empty(unknowns.shape * 2)
+    for i, j in zip(*np.triu_indices(len(contrasts)), strict=True):
+        hessian[:, i, :, j] = hessian[:, j, :, i] = columns.T * covariances[i, j] @ columns
+    return columns.T @ by_row(sample.weights, probabilities - sample.targets) @ contrasts.T, hessian
+
+
+def _solved(matrix: Floats, vector: Floats) -> Floats:
+    """Solve with the least ridge that lets nearly equal columns be factorised."""
+    diagonal = matrix.diagonal() + 1e-100
+    for ridge in (1e-14, 1e-11, 1e-8):
+        np.fill_diagonal(matrix, diagonal * (1 + ridge))
+        try:
+            return np.asarray(cho_solve(cho_factor(matrix, check_finite=False), vector, check_finite=False))
+        except np.linalg.LinAlgError:
+            continue
+    return np.asarray(vector / diagonal)

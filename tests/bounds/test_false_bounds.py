@@ -12,6 +12,7 @@ from cvxrelu.auditing import reference
 from cvxrelu.bounds import interpolation, squares
 from cvxrelu.bounds.lagrangian import Lagrangian
 from cvxrelu.bounds.objective import reconciled
+from cvxrelu.bounds.softmax import SoftmaxLagrangian
 from cvxrelu.cli import main
 from cvxrelu.experiments.problems import cone, five_points
 from cvxrelu.solvers import gateway
@@ -55,7 +56,8 @@ def test_least_squares(factor, solve, monkeypatch):
     "options", [*({"loss": name} for name in list(losses.KINDS)[1:]), {"shape": "convex"}]
 )
 def test_other_losses_and_shapes(options, monkeypatch):
-    inflate(monkeypatch, Lagrangian, "bound", lambda bound: bound * 1.01)
+    for kind in (Lagrangian, SoftmaxLagrangian):
+        inflate(monkeypatch, kind, "bound", lambda bound: bound * 1.01)
     with pytest.raises(cr.InternalError, match="exceeds"):
         cr.fit(x, y > 0, 1e-2, **options)
 

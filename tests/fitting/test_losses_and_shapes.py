@@ -221,7 +221,7 @@ def test_labels_are_kept_and_not_standardised():
 
 
 CHOICES = {
-    "loss": cr.losses.NAMES,
+    "loss": cr.losses.NAMES[:-1],  # the softmax has tests of its own
     "shape": [None, "increasing", cr.Shape(convex=True, value=(-2, 2), through=[(0, 0.1)])],
     "penalty": ["l1", "mixed_log", "mcp"],
     "free": [{}, {"skip": True}, {"intercept": True}, {"penalize_bias": False}],

@@ -183,7 +183,9 @@ def test_taut_on_dense_data_and_on_a_million_points():
     ("changes", "message"),
     [
         ({"x": [0, 1, 0]}, "rows 0 and 2 have the same x = 0.0 but different y.*use fit"),
-        ({"x": np.ones((3, 2))}, "takes one"),
+        ({"x": np.ones((3, 2))}, "rows 0 and 1 have the same x"),
+        ({"x": np.eye(3), "method": "taut"}, "with several inputs only method socp"),
+        ({"x": np.eye(3), "y": np.eye(3)}, "one output"),
         ({"method": "spline"}, "one of socp, lp, dp, taut"),
         ({"grid": 5}, "grid applies"),
         ({"refine": True}, "refine applies"),

@@ -299,8 +299,8 @@ def test_a_model_that_cannot_be_solved_says_why(model, message):
 
 
 def test_an_unknown_option_is_refused():
-    with pytest.raises(cr.InputError, match="no option verbose"):
-        cr.Problem(cp.Minimize(cr.NetworkVariable(1).norm())).solve(verbose=True)
+    with pytest.raises(cr.InputError, match="no option eps"):
+        cr.Problem(cp.Minimize(cr.NetworkVariable(1).norm())).solve(eps=1e-3)
 
 
 @pytest.mark.parametrize("bound", [2, -1])

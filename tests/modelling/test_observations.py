@@ -45,7 +45,9 @@ def test_bin_averages_agree_with_quadrature(options):
     a, b, areas = edges[:-1], edges[1:], np.array([1, 3, 2, 2, 5, 1]) / 2
     f, g = cr.NetworkVariable(1, **options), cr.NetworkVariable(1, **options)
     exact = solved(f.norm(), [f.integral(a, b) == areas])
-    assert quadrature(f, a, b, 10_000).value == pytest.approx(areas, abs=1e-7)
+    assert quadrature(f, a, b, 10_000).value == pytest.approx(
+        areas, abs=exact.result.certificate.epsilon + 1e-8
+    )
     assert exact.value == pytest.approx(solved(g.norm(), [quadrature(g, a, b) == areas]).value, rel=1e-4)
 
 

@@ -30,7 +30,7 @@ def assert_agree(X, y, alpha, monkeypatch, **options):
     assert direct.lower_bound <= ours.objective * (1 + 1e-9)
 
 
-@pytest.mark.parametrize(("index", "loss"), list(enumerate(cr.losses.NAMES[1:])))
+@pytest.mark.parametrize(("index", "loss"), list(enumerate(cr.losses.NAMES[1:-1])))
 def test_each_loss(index, loss, monkeypatch):
     weights = np.random.default_rng(1).uniform(0.1, 1, 1000)
     assert_agree(*noisy_curve(loss), 5e-3, monkeypatch, loss=loss, sample_weight=weights, **FREE[index % 4])

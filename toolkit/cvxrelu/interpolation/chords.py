@@ -153,7 +153,7 @@ class Chords:
 def _distinct_rows(data: Data, scaling: Scaling) -> Ints:
     """Return one row for each x, in order, refusing an x with two different y."""
     if data.inputs.shape[1] != 1:
-        raise InputError(f"x has {data.inputs.shape[1]} columns, but interpolation takes one; use fit")
+        raise InputError(f"x has {data.inputs.shape[1]} columns, but this analysis takes one")
     if data.targets.ndim > 1:
         raise InputError(f"y has {data.targets.shape[1]} columns, but interpolation takes one; use fit")
     x = scaling.apply(data).inputs[:, 0]

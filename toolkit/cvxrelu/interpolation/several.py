@@ -14,7 +14,7 @@ from cvxrelu.interpolation import proof
 from cvxrelu.modelling import NetworkVariable
 from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.modelling.user_model import LinkDuals, UserModel
-from cvxrelu.numerics import Floats
+from cvxrelu.numerics import Floats, checks
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import NetworkClass, Options, Spec
 from cvxrelu.solvers.conic.iterate import ConicIterate
@@ -37,7 +37,7 @@ class LeastNorm(UserModel):
             duals = [balance.projected(duals[0] * (duals[0] * labels > 0))]
         return super().link_duals(sampled, duals, *rest)
 
-    def certify(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:
+    def bound(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:
         dual: Floats = iterate.duals.multipliers[0]
         return (certify_margins if self.margins else certify_dual)(self.spec, dual, pricing.peak)
 
@@ -51,6 +51,9 @@ def least_norm(
     data: Data, scaling: Scaling, networks: NetworkClass, options: Options, **record: Any
 ) -> Result:
     """Interpolate, or for the task "classify" find the greatest margin. `record` is as in `build_result`."""
+    checks.refuse(
+        {f"interpolation takes one output, and y has shape {data.targets.shape}": data.targets.ndim > 1}
+    )
     margins, scaled = record["task"] == "classify", scaling.apply(data)
     X, rows, which = np.unique(scaled.inputs + 0.0, axis=0, return_index=True, return_inverse=True)
     y = scaled.targets[rows]

@@ -77,6 +77,12 @@ class PlainProblem:
             at_zero = ([side.tree_copy(zeros).value for side in each.args] for each in self.constraints)
             self._constants = [_size_and_spread(sides) for sides in at_zero]
 
+    @property
+    def sizes(self) -> list[float]:
+        """Those of the points and of each constraint's constants, where they are not 0."""
+        points = [np.abs(proxy.observations.inputs).max() for proxy in self.proxies]
+        return [size for size in (*points, *(size for size, _ in self._constants)) if 0 < size < np.inf]
+
     def assign(self, networks: Sequence[Network], values: Sequence[Floats]) -> None:
         """Give every variable a value."""
         self._networks = networks
@@ -108,7 +114,8 @@ class PlainProblem:
                 for each in constraint.variables()
             ]
             size = max((top * (1 if own else 1e-6) for own, top in held), default=0.0)
-            size = np.clip(spread or constant, 1e-4 * size, size) if constant > 0 else max(size, 1e-6 * unit)
+            least = size * (1e-4 if constant < 1e-4 * size else 1e-6)  # no solver resolves tiny constants
+            size = np.clip(spread or constant, least, size) if constant > 0 else max(size, 1e-6 * unit)
             for side in (np.abs(dense(each.value)) for each in constraint.args):
                 side = side if side.shape == miss.shape else side.max(initial=0)
                 # Constants that share a large offset are judged by their spread, or the offset would excuse any miss.

@@ -105,7 +105,8 @@ class Problem(cp.Problem):  # type: ignore[misc]
         self._clear(plain)
         try:
             _check_norms(plain)
-            solution, step = Stages(UserModel.of(plain, options, earlier=earlier)).solve()
+            model = UserModel.of(plain, options, earlier=earlier)
+            solution, step = Stages(model).solve()
         finally:
             self._clear(plain)
 
@@ -126,7 +127,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
         self.result = replace(result, others=tuple(networks[1:]), source=self, probes=step.duals.probes)
         self._found, self._owners = networks, [proxy.owner for proxy in plain.proxies]
         self._status, self._value = result.status, plain.sign * step.objective
-        notices.warn(self.result, _STALLED if math.isfinite(step.objective) else _NO_POINT)
+        notices.warn(self.result, _advice(model, math.isfinite(step.objective)))
         return float(self._value)
 
     def result_for(self, variable: NetworkVariable) -> Result:
@@ -172,15 +173,22 @@ class Problem(cp.Problem):  # type: ignore[misc]
         return plain.largest_miss()
 
 
-_STALLED = {
-    Status.STALLED: ("the solver's accuracy is used up; bring the data near unit size, or raise tol",)
-}
-_NO_POINT = dict.fromkeys(
-    (Status.TIME_LIMIT, Status.ITERATION_LIMIT, Status.PROOF_LIMIT, Status.STALLED),
-    (
-        "no feasible network was found, and none was ruled out; bring the data near unit size, or raise the limits",
-    ),
-)
+def _advice(model: UserModel, feasible: bool) -> dict[Status, notices.Parts]:
+    """Blame the scale of the data only if it is far from 1."""
+    sizes = [model.unit, *model.plain.sizes]
+    cause = "the constraints may contradict one another, or leave no room; loosen them"
+    if max(sizes) > 1e3 or min(sizes) < 1e-3:
+        cause = f"the points and constants range from {min(sizes):.1g} to {max(sizes):.1g} in size; bring them near 1"
+    elif feasible:
+        cause = "the problem is too degenerate for the solver; drop constraints that others imply, or loosen tight ones"
+    if feasible:
+        return {Status.STALLED: (f"{cause}, or raise tol",)}
+    none = "no feasible network was found, and none was ruled out; "
+    causes = {Status.TIME_LIMIT: "raise time_limit", Status.ITERATION_LIMIT: "raise max_rounds"}
+    return {
+        status: (none + causes.get(status, cause),)
+        for status in (*causes, Status.PROOF_LIMIT, Status.STALLED)
+    }
 
 
 def _show(sign: int, callback: Callable[[Round], object] | None, step: Round) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import cvxpy as cp
@@ -17,14 +17,16 @@ from cvxrelu.modelling.proxy import Proxy
 from cvxrelu.numerics import UNIT, Floats, sizes_of
 from cvxrelu.oracles import Pricing
 from cvxrelu.oracles.combined import Joint, JointPricing
-from cvxrelu.problem import Measure, Options
+from cvxrelu.problem import Effort, Measure, Options
 from cvxrelu.problem.observations import Observations
 from cvxrelu.solvers import gateway, registry
 from cvxrelu.solvers.conic.iterate import ConicIterate, Duals, Point
 from cvxrelu.solvers.conic.model import ConicModel
 from cvxrelu.solvers.conic.span import Span
+from cvxrelu.solvers.loop import prove_or_refute
 
-_MANY_VALUES = 500  # from which the full set of cuts is tried only if the first cut alone gives no bound
+_MANY_VALUES = 500  # from which the full set of cuts is tried only if the first cut alone does poorly
+_EARLY = 1.01  # the peak above which a solve is far from done
 _TINY_PRICE = 1e-7  # of the norm while a feasible point is sought, which keeps the weights finite
 
 
@@ -58,6 +60,7 @@ class UserModel(ConicModel[LinkDuals]):
 
     earlier: Sequence[Network] = ()
     """Networks whose nodes join the first grids."""
+    _best: list[Sequence[Floats]] = field(default_factory=list)
 
     @classmethod
     def of(cls, plain: PlainProblem, options: Options, **fields: Any) -> Self:
@@ -78,7 +81,9 @@ class UserModel(ConicModel[LinkDuals]):
         (spec, price), (block,) = found, self.blocks
         options = replace(self.options, tol=0.9 * self.options.tol, callback=None)
         # A wide network that is now worse than none would take long to thin.
-        useful = (each for each in self.earlier if spec.objective(spec.admit(each)) < spec.objective(spec.baseline))
+        useful = (
+            each for each in self.earlier if spec.objective(spec.admit(each)) < spec.objective(spec.baseline)
+        )
         solution = registry.solve(spec, options, next(useful, None))
         point, proof = self.score([block.atoms.admit(solution.network, block.free)]), solution.certificate
         duals = self.link_duals(
@@ -188,16 +193,45 @@ class UserModel(ConicModel[LinkDuals]):
         )
 
     def certify(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:
+        """While a solve is far from done, also prove what it has so far, in case it is cut short.
+
+        A degenerate model's duals swing from round to round, so their mean with the best one yet is often better.
+        """
+        cheap = (
+            max(len(block.atoms.metric) for block in self.blocks) <= 3 and self.options.effort is Effort.PROOF
+        )
+        early = min(pricing.found, iterate.duals.peak) > _EARLY and math.isfinite(iterate.objective)
+        if self.oracle.exact or self.plain.intervals or not (cheap and early and self.convex):
+            return self.bound(iterate, pricing)
+        tried, duals = [(iterate, pricing)], iterate.duals
+        for best in self._best:
+            mean = [
+                (2 * old + new) / 3 * price
+                for old, new, price in zip(best, duals.multipliers, duals.prices, strict=True)
+            ]
+            mixed = self.link_duals(duals.sampled, mean, duals.prices.tolist())
+            tried.append(
+                (
+                    replace(iterate, duals=mixed, dual=mixed.dual),
+                    self.oracle(mixed.dual, 1.0, iterate.measure.nodes),
+                )
+            )
+        each, found = min(tried, key=lambda pair: pair[1].found)
+        self._best[:] = [each.duals.multipliers]
+        return self.bound(each, prove_or_refute(self.oracle, each, found, None))
+
+    def bound(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:
         """Solve the user's problem with the links replaced by cuts that every network obeys."""
         trivial = Certificate(-math.inf, np.zeros(0), pricing.peak, 1.0, 0.0, relaxation.BASIS)
         if not self.convex:
             return trivial
         assert isinstance(pricing, JointPricing)
         many = sum(values.size for values in iterate.duals.sampled.values) > _MANY_VALUES
-        for kind in [relaxation.one_cut] * many + [relaxation.cuts]:
-            bound, floor = self._relaxed(iterate, pricing, kind)
-            if bound > -math.inf:
-                break
+        bound, floor = self._relaxed(iterate, pricing, relaxation.one_cut if many else relaxation.cuts)
+        # The first cut alone fails where the problem leaves values free, and the peak then does not explain the gap.
+        explained = 2 * (min(pricing.peak, iterate.duals.peak) - 1) * iterate.charged
+        if many and not iterate.objective - bound < max(explained, self.options.tol * abs(iterate.objective)):
+            bound, floor = max((bound, floor), self._relaxed(iterate, pricing, relaxation.cuts))
         # This bound is only as accurate as the solver, so `tol` is its margin. Beyond that, `reconcile` drops it.
         if iterate.objective < bound <= iterate.objective + self.options.tol * abs(iterate.objective) + floor:
             bound = iterate.objective

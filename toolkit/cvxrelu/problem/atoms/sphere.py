@@ -8,6 +8,8 @@ from cvxrelu.oracles.combined import Centred
 from cvxrelu.problem.atoms.base import Atoms, NetworkClass
 from cvxrelu.problem.options import Options
 
+_LAST_PROOF = 0.2  # seconds past the time limit. With few inputs they are enough for a useful bound
+
 
 class SphereAtoms(Atoms):
     """Every node of the sphere. This kind suits all that is within its limits, and refuses the rest."""
@@ -24,8 +26,7 @@ class SphereAtoms(Atoms):
             from cvxrelu.oracles.sphere import Sphere  # Numba loads slowly
 
         def sphere(points: Floats) -> Oracle:
-            return Sphere(
-                points, self.metric, options.seed, options.proof_budget, lambda: options.clock.expired
-            )
+            clock = options.clock.share(1, _LAST_PROOF)
+            return Sphere(points, self.metric, options.seed, options.proof_budget, lambda: clock.expired)
 
         return sphere(self.points) if self.penalize_bias else Centred(sphere, self.points)

@@ -53,6 +53,11 @@ class ConicIterate(Iterate, Generic[D]):
     grids: Sequence[Floats]
     gain: float
 
+    @property
+    def charged(self) -> float:
+        """The networks' norms, each at its price."""
+        return float(self.duals.prices @ [measure.sizes.sum() for measure in self.point.measures])
+
     @classmethod
     def of(cls, point: Point, duals: D, grids: Sequence[Floats], gain: float = math.inf) -> Self:
         """Return the iterate of a point, whose objective is lower by `gain` than the last."""

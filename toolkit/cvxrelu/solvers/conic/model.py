@@ -132,7 +132,7 @@ class ConicModel(Model[ConicIterate[D]]):
         entries = sum(
             len(grid) * len(block.atoms.points) for grid, block in zip(grids, self.blocks, strict=True)
         )
-        promised = (pricing.found / iterate.threshold - 1) * _charged(iterate) * self.convex
+        promised = (pricing.found / iterate.threshold - 1) * iterate.charged * self.convex
         if gain <= max(1e-3 * tol * size, 0.1 * promised * (entries < _CHEAP_ENTRIES)) < math.inf:
             step = replace(step, grids=grids)
         # The last point may owe a slightly lower objective to missing the constraints by more.
@@ -251,9 +251,4 @@ class ConicModel(Model[ConicIterate[D]]):
     def tolerable_peak(self, iterate: ConicIterate[D], tol: float) -> float:
         """Return the peak at which the gap would be `tol`: a share more costs the bound that share of the penalties."""
         room = tol * abs(iterate.objective) if math.isfinite(iterate.objective) else iterate.violation
-        return iterate.threshold * (1 + 0.7 * room / (_charged(iterate) + room * tol**-0.5 or 1.0))
-
-
-def _charged(iterate: ConicIterate[D]) -> float:
-    """Return the networks' norms, each at its price."""
-    return float(iterate.duals.prices @ [measure.sizes.sum() for measure in iterate.point.measures])
+        return iterate.threshold * (1 + 0.7 * room / (iterate.charged + room * tol**-0.5 or 1.0))

@@ -5,12 +5,13 @@ import os
 import platform
 from importlib.metadata import version
 
-from benchmarks import breakpoints, kinks, limits, loading, losses, peers, reach, targets
+from benchmarks import breakpoints, kinks, limits, loading, losses, modelling, peers, reach, targets
 
 TABLES = {
     "peers": peers.table,
     "targets": targets.table,
     "losses": losses.table,
+    "modelling": modelling.table,
     "reach": reach.table,
     "limits": limits.table,
     "loading": loading.table,

@@ -53,7 +53,7 @@ f, curves = cr.NetworkVariable(1, skip=True), {}
 solve(cp.sum_squares(f(x) - y) / (2 * K) + alpha * f.norm())
 curves["least squares"] = f.value
 
-rising = cp.diff(f(np.unique(x))) >= 0
+rising = f.on(x.min(), x.max()).has("increasing")
 solve(cp.sum_squares(f(x) - y) / (2 * K) + alpha * f.norm(), [rising])
 curves["monotone"] = f.value
 
@@ -71,7 +71,8 @@ print(f"objective {robust.value:.9f}, and no network is below {robust.bound:.9f}
 # ## Quantiles
 #
 # The pinball loss $\max(\tau r, (\tau - 1) r)$ of the residual $r$ puts a share $\tau$ of the data below the curve.
-# Fitted one by one, the curves for 0.5 and 0.75 cross. One problem may hold several networks, so we can forbid that.
+# Fitted one by one, the curves for 0.5 and 0.75 cross. One problem may hold several networks, so we can forbid that,
+# on the whole range of the data. A constraint at the points of a grid would let them cross in between.
 
 
 # %%
@@ -81,10 +82,11 @@ def pinball(f, level):
 
 
 low, high = cr.NetworkVariable(1, skip=True), cr.NetworkVariable(1, skip=True)
-both, crossing = pinball(low, 0.5) + pinball(high, 0.75), cp.max(low(grid) - high(grid))
+dense = np.linspace(x.min(), x.max(), 100_000)
+both, crossing = pinball(low, 0.5) + pinball(high, 0.75), cp.max(low(dense) - high(dense))
 solve(both)
 assert crossing.value > 0.01
-solve(both, [low(grid) <= high(grid)])
+solve(both, [low.on(x.min(), x.max()) <= high.on(x.min(), x.max())])
 assert crossing.value < 1e-6
 
 assert abs(np.mean(y <= high.value(x)) - 0.75) < 0.05
@@ -137,7 +139,7 @@ print(own.result.certificate.basis, named.certificate.basis, sep="\n")
 # ### Solution 1
 #
 # No: one kink at 0 is cheaper than two at $\pm 1$. A constraint holds where you state it. For a whole interval,
-# give `fit` a shape.
+# use `f.on`, or give `fit` a shape.
 
 # %%
 t, values = np.array([-2, -1, 1, 2]), np.array([1, 0, 0, 1])
@@ -147,6 +149,9 @@ assert f.value(0) < -0.9
 shaped = cr.fit(t, values, alpha, skip=True, shape=cr.Shape(value=(0, None)))
 assert shaped.network(np.linspace(-2, 2, 401)).min() > -1e-7
 assert shaped.lower_bound > 1.3 * pointwise.value
+
+whole = solve(cp.sum_squares(f(t) - values) / 8 + alpha * f.norm(), [f.on(-2, 2) >= 0])
+assert np.isclose(whole.value, shaped.objective, rtol=1e-5)
 
 # %% [markdown]
 # ### Solution 2

@@ -59,7 +59,7 @@ def covered(result):
         and plain
         and settings.shape is None
         and result.data.targets.ndim == 1
-        and (inputs == 1 or (inputs == 2 and rows <= checker.claims.MOST_POINTS))
+        and (inputs == 1 or (inputs == 2 and settings.task == "fit" and rows <= checker.claims.MOST_POINTS))
         and "collinear" not in result.certificate.basis  # that bound is for a narrower free term
     )
 

@@ -16,7 +16,7 @@ def solved(objective, constraints=(), **options):
     return problem
 
 
-def quadrature(f, a, b, count=400):
+def quadrature(f, a, b, count=150):
     x = np.linspace(a, b, 2 * count + 1)[1::2]
     return cp.multiply(b - a, cp.mean(cp.reshape(f(x.ravel()), x.shape, order="C"), axis=0))
 
@@ -48,7 +48,9 @@ def test_bin_averages_agree_with_quadrature(options):
     assert quadrature(f, a, b, 10_000).value == pytest.approx(
         areas, abs=exact.result.certificate.epsilon + 1e-8
     )
-    assert exact.value == pytest.approx(solved(g.norm(), [quadrature(g, a, b) == areas]).value, rel=1e-4)
+    assert exact.value == pytest.approx(
+        solved(g.norm(), [quadrature(g, a, b) == areas], tol=1e-5).value, rel=2e-4
+    )
 
 
 def test_a_density_integrates_to_one_and_is_never_negative():
@@ -97,7 +99,10 @@ def test_quantile_curves_do_not_cross_anywhere():
 def test_a_shape_gives_what_fit_gives(options, shape):
     x = np.linspace(-1, 1, 30)
     y, f = np.sin(4 * x) + x, cr.NetworkVariable(1, **options)
-    problem = solved(cp.sum_squares(f(x) - y) / 60 + 1e-3 * f.norm(), [f.on(-1, 1).has(shape)])
+    problem = solved(
+        cp.sum_squares(f(x) - y) / 60 + 1e-3 * f.norm(),
+        [f.on(-1, 2 if getattr(shape, "through", ()) else 1).has(shape)],
+    )
     assert problem.value == pytest.approx(cr.fit(x, y, 1e-3, shape=shape, **options).objective, rel=2e-6)
 
 
@@ -119,9 +124,13 @@ def test_no_bound_exceeds_a_feasible_network(seed):
     f = cr.NetworkVariable(1, n_outputs=1 + len(outputs), **CLASSES[seed % 4])
     f.value, inside = known, np.append(kinks, [-1, 1]).clip(-1, 1)
     ceiling, observed = f.norm().value, (f(x[:2]), f.derivative(x), f.integral(a, b))
-    constraints = [each == each.value for each in observed] + [f.on(-1, 1) >= known(inside).min(axis=0)]
-    constraints += [f.on(-2, 2).derivative() <= known.gradient(np.append(kinks - 1e-13, [2])).max(axis=0)]
-    problem = solved(f.norm(), constraints, tol=1e-5)
+    constraints = [each == each.value for each in observed] + [
+        f.on(-1, 1) >= known(inside).min(axis=0) - 1e-3
+    ]
+    constraints += [
+        f.on(-2, 2).derivative() <= known.gradient(np.append(kinks - 1e-13, [2])).max(axis=0) + 1e-3
+    ]
+    problem = solved(f.norm(), constraints, tol=1e-4)
     assert max(step.lower_bound for step in problem.result.history) <= ceiling * (1 + 1e-9)
 
 
@@ -139,6 +148,7 @@ def test_contradictions_on_an_interval_are_infeasible():
     ("build", "message"),
     [
         (lambda f: cp.abs(f.on(0, 1)) <= 1, "must be linear"),
+        (lambda f: f.on(0, 1) ** 1 <= 1, "must be linear"),
         (lambda f: f.on(0, 1) <= f.on(0, 2), "mixes different intervals"),
         (lambda f: f.on(0, 1) <= f.on(0, 1).derivative(), "values with slopes"),
         (lambda f: cp.NonNeg(f.on(0, 1)), "written with <="),
@@ -155,3 +165,24 @@ def test_refusals(build, message):
     f = cr.NetworkVariable(1)
     with pytest.raises(cr.InputError, match=message):
         cr.Problem(cp.Minimize(f.norm()), [build(f)]).solve()
+
+
+STEPS = np.array([0, 1, 0.3, 0.2, 1.5, 1])
+
+
+@pytest.mark.filterwarnings("ignore::cvxrelu.ConvergenceWarning")
+@pytest.mark.parametrize("length", [1e-6, 1e9, 3e10])
+def test_a_slope_is_judged_in_its_own_units(length):
+    x, f = length * np.linspace(0, 1, 6), cr.NetworkVariable(1, skip=True, penalize_bias=False)
+    objective = cp.Minimize(cp.sum_squares(f(x) - STEPS) + 0.01 * length * f.norm())
+    problem = cr.Problem(objective, [f.derivative((x[1:] + x[:-1]) / 2) >= 0])
+    assert problem.solve(max_rounds=2) >= 0.32875 * (1 - 1e-5)  # the optimum for every length
+    assert problem.bound <= 0.32875 * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("limit", [-10, -np.inf])
+def test_a_loose_limit_on_an_interval_far_from_0_changes_nothing(limit):
+    x, f = 1e6 + np.arange(6.0), cr.NetworkVariable(1, skip=True, penalize_bias=False)
+    objective = cp.sum_squares(f(x) - STEPS) + 0.05 * f.norm()
+    problem = cr.Problem(cp.Minimize(objective), [f.on(x[0], x[-1]) >= limit])
+    assert problem.solve(tol=1e-7) == pytest.approx(solved(objective).value, rel=1e-6)

@@ -47,10 +47,10 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         values = np.where(missing[:, None], np.nan, values.reshape(len(values), -1))
         names = (
-            ["prediction"]
-            if values.shape[1] == 1
-            else [f"prediction {n + 1}" for n in range(values.shape[1])]
+            [f"prediction {n + 1}" for n in range(values.shape[1])] if values.shape[1] > 1 else ["prediction"]
         )
+        if result.settings.loss == "softmax":
+            names = [f"probability of {label}" for label in range(len(names))]
         cells = [
             dates.as_text(part) if place in dated else part.tolist()
             for place, part in enumerate([*inputs.T, *values.T])

@@ -16,6 +16,7 @@ __all__ = [
     "saddle",
     "six_points",
     "smooth",
+    "spirals",
 ]
 
 Points = tuple[Floats, Floats]
@@ -91,3 +92,11 @@ def smooth(size: int, n_inputs: int) -> Points:
     X = rng.normal(size=(size, n_inputs))
     y = np.sin(X[:, 0]) + np.abs(X[:, 1:].sum(axis=1)) / 2 + 0.1 * rng.normal(size=size)
     return X, (y - y.mean()) / y.std()
+
+
+def spirals(size: int = 150, classes: int = 3) -> Points:
+    """Return noisy arms of a spiral in the plane, and their labels from 0."""
+    labels = np.arange(size) % classes
+    angles = 2 * np.pi * labels / classes + np.linspace(0, 3, size)
+    arms = np.linspace(0.2, 1, size)[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    return arms + 0.12 * np.random.default_rng(0).normal(size=(size, 2)), labels.astype(np.float64)

@@ -70,6 +70,7 @@ def fit(
         The concavity of a named penalty, by default 1 / s. At 0 every penalty is l1.
     loss : str or Loss
         "squared", "huber" (with delta = s / 10), "absolute", "quantile" (the median), "logistic", "hinge" or
+        "softmax", for labels from 0 and an output for each;
         "poisson"; or an object such as `losses.Huber(0.5)` or `losses.Quantile(0.9)`. For "logistic" and "hinge" y
         holds labels, 0 and 1 or -1 and 1, and for "poisson" counts. Those are never standardised.
     shape : str, sequence of str, or Shape, optional

@@ -11,6 +11,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.affine_atom import AffAtom
 from scipy import sparse
 
 from cvxrelu.core import Network, Shape, kink_positions
@@ -93,15 +94,15 @@ class IntervalConstraint:
             values = [sparse.diags_array(1 / np.diff(knots)) @ cp.diff(each) for each in values]
         return self.written(values)
 
-    def miss(self, networks: Sequence[Network]) -> tuple[float, float]:
-        """Return how far the networks and the present `rest` miss it, in units of y, and the size of its terms."""
+    def miss(self, networks: Sequence[Network]) -> tuple[float, float, float]:
+        """Return the miss of the networks and the present `rest` in units of y, its rounding, and the terms' size."""
         parts = [(networks[index], factors) for index, factors in self.coefficients.items()]
         nodes = np.vstack([network.nodes for network, _ in parts])
         outer = np.vstack([each.outer.reshape(each.width, len(factors)) @ factors for each, factors in parts])
         affine = sum(each.affine.reshape(2, -1) @ factors for each, factors in parts) + np.zeros((2, 1))
         limits = -np.ravel(self.rest.value)
-        if not np.isfinite(limits).all():
-            return np.inf, 0.0
+        if not (np.isfinite(limits) | ((limits > 0) & (not self.equal))).all():
+            return np.inf, 0.0, 0.0
         knots = np.append(kink_positions(nodes), [self.start, self.end]).clip(self.start, self.end)
         terms = np.abs(nodes).T @ np.abs(outer) + np.abs(affine)
         blur = 32 * UNIT * (np.array([np.abs(knots).max(), 1]) @ terms).max()
@@ -114,8 +115,10 @@ class IntervalConstraint:
             for weights, (slope, intercept), limit in zip(outer.T, affine.T, limits, strict=True)
         ]
         heights = [each(knots).reshape(len(knots), -1) @ factors for each, factors in parts]
-        return max(misses) + blur, max(
-            max(np.ptp(each), 1e-4 * np.abs(each).max(), 1e7 * blur) for each in heights
+        return (
+            max(misses),
+            blur,
+            max(max(np.ptp(each), 1e-4 * np.abs(each).max(), 1e7 * blur) for each in heights),
         )
 
 
@@ -153,6 +156,6 @@ def _linear_part(expression: cp.Expression, probes: dict[int, cp.Variable], name
         return probes[id(expression)]
     if not intervals_in(expression):
         return expression if expression.is_constant() else cp.Constant(np.zeros(expression.shape))
-    if not expression.is_atom_affine():
+    if not (isinstance(expression, AffAtom) and expression.is_atom_affine()):
         raise InputError(f"{name} must be linear in what holds on an interval; write a bound on abs as two")
     return expression.copy([_linear_part(each, probes, name) for each in expression.args])

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from cvxrelu.core import Data, Scaling
-from cvxrelu.errors import InputError
 from cvxrelu.modelling.intervals import dense
 from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.numerics import Floats
@@ -30,10 +29,7 @@ def as_least_squares(plain: PlainProblem, unit: float) -> tuple[Spec, float] | N
         if not (separable and curvatures.min() > 0 and price > 0 and np.isclose(price, other_price, 1e-9, 0)):
             return None
         data = Data.checked(proxy.observations.inputs, -unit * origin / curvatures, curvatures.ravel())
-    except (
-        NotImplementedError,
-        InputError,
-    ):  # an atom without a gradient, or numbers beyond the limits of `fit`
+    except Exception:  # CVXPY lacks some gradients, and fails on others in many ways; and `fit` has limits
         return None
     spec = Spec.of(data, Scaling.of(data, standardize=False), proxy.networks)
     return replace(spec, alpha=float(price * unit / curvatures.sum())), price

@@ -83,10 +83,9 @@ class OnInterval(Placeholder):
         """Return the constraints that give every output a shape on the interval, which is named as for `fit`."""
         checks.refuse({f"a shape goes on the network itself, not on {self.name()}": self.order})
         shape = shapes.resolve(shape)
-        ends = [self.start, self.end, *(x for x, _ in shape.through)]
         constraints = [self.owner(x) == y for x, y in shape.through]
         for order, (low, high) in enumerate((shape.value_range, shape.slope_range, shape.bend_range)):
-            along = OnInterval(self.owner, min(ends), max(ends), order)
+            along = OnInterval(self.owner, self.start, self.end, order)
             if low == high:
                 constraints.append(along == low)
                 continue

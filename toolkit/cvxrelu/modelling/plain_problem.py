@@ -15,6 +15,7 @@ from cvxrelu.modelling.placeholders import Cost, OnInterval, Placeholder
 from cvxrelu.modelling.proxy import Proxy
 from cvxrelu.modelling.variable import NetworkVariable
 from cvxrelu.numerics import Floats
+from cvxrelu.problem.observations import VALUE
 
 _LEAST_SCALE = (
     1.1e-8  # of a perspective. Below it CVXPY demands a recession function, which so is never relied on
@@ -66,16 +67,14 @@ class PlainProblem:
         parts = (self.objective, *self.outline)
         self._scales = {atom.args[0].id for part in parts for atom in _perspectives(part)}
         self.domain = [each for each in self.objective.domain if each.is_dcp()]
-        constrained = {
-            each.id for constraint in self.outline + self.domain for each in constraint.variables()
-        }
-        for proxy in self.proxies:
-            proxy.limited = any(cost.id in constrained for cost in proxy.costs)
+        given = (each for each in problem.constraints if not intervals_in(each))
+        self._units = [{proxy: proxy.units(each) for proxy in self.proxies} for each in given]
         zeros = {id(each): cp.Constant(np.zeros(each.shape)) for each in everything}
         zeros |= {id(atom): cp.Constant(0) for each in self.constraints for atom in _perspectives(each)}
-        with np.errstate(all="ignore"):
-            at_zero = ([side.tree_copy(zeros).value for side in each.args] for each in self.constraints)
-            self._constants = [_size_and_spread(sides) for sides in at_zero]
+        self._constants = [
+            _size_and_spread([evaluated(side.tree_copy(zeros)) for side in each.args])
+            for each in self.constraints
+        ]
 
     @property
     def sizes(self) -> list[float]:
@@ -94,7 +93,7 @@ class PlainProblem:
     def largest_miss(self) -> float:
         """Return how far the present values are from meeting all constraints."""
         misses = [miss.max(initial=0) for miss in self._misses()]
-        return float(max(misses + [each.miss(self._networks)[0] for each in self.intervals], default=0))
+        return float(max(misses + [sum(each.miss(self._networks)[:2]) for each in self.intervals], default=0))
 
     def _misses(self) -> list[Floats]:
         return [np.asarray(constraint.violation()) for constraint in self.constraints]
@@ -105,30 +104,44 @@ class PlainProblem:
         A constraint without constants can be met by values that are all rounding. For those the problem's
         `unit` sets a least size.
         """
-        worst, networks = 0.0, {proxy.values.id for proxy in self.proxies}
-        for constraint, miss, (constant, spread) in zip(
-            self.constraints, self._misses(), self._constants, strict=True
+        worst, heights = 0.0, {proxy: proxy.height for proxy in self.proxies}
+        networks = {proxy.values.id for proxy in self.proxies}
+        for constraint, miss, (constant, spread), units in zip(
+            self.constraints, self._misses(), self._constants, self._units, strict=True
         ):
-            held = [
-                (each.id in networks, np.abs(dense(each.value)).max(initial=0))
-                for each in constraint.variables()
-            ]
-            size = max((top * (1 if own else 1e-6) for own, top in held), default=0.0)
+            others = (each for each in constraint.variables() if each.id not in networks)
+            size = max(
+                [heights[proxy] * units[proxy] for proxy in units]
+                + [1e-6 * np.abs(dense(each.value)).max(initial=0) for each in others]
+            )
+            floor = 1e-6 * unit * min(max(units.values()) or 1, 1)
             least = size * (1e-4 if constant < 1e-4 * size else 1e-6)  # no solver resolves tiny constants
-            size = np.clip(spread or constant, least, size) if constant > 0 else max(size, 1e-6 * unit)
+            size = np.clip(spread or constant, least, size) if constant > 0 else max(size, floor)
             for side in (np.abs(dense(each.value)) for each in constraint.args):
                 side = side if side.shape == miss.shape else side.max(initial=0)
                 # Constants that share a large offset are judged by their spread, or the offset would excuse any miss.
                 size = np.maximum(size, np.clip(spread or side, 1e-6 * side, side))
             worst = np.max([worst, (miss / np.maximum(size, 1e-300)).max(initial=0)])
         for interval in self.intervals:
-            excess, size = interval.miss(self._networks)
+            excess, _, size = interval.miss(self._networks)
             spread = max(
-                np.ptp(self.proxies[j].values.value) * np.abs(each).max()
+                np.ptp(
+                    self.proxies[j].values.value[self.proxies[j].observations.orders == VALUE], axis=0
+                ).max()
+                * np.abs(each).max()
                 for j, each in interval.coefficients.items()
             )
             worst = np.max([worst, excess / max(size, spread, 1e-4 * unit)])
         return float(worst)
+
+
+def evaluated(expression: cp.Expression) -> Any:
+    """Return the value at a trial point, or NaN if that lies outside the domain of some atom."""
+    try:
+        with np.errstate(all="ignore"):
+            return expression.value
+    except ValueError:  # the atoms of matrices raise it, or NumPy's subclass of it
+        return np.array(np.nan)
 
 
 def _perspectives(part: Any) -> Iterator[Any]:

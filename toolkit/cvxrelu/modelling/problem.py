@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxrelu.core import Data, Network, Result, Round, Scaling, Status, notices
 from cvxrelu.errors import InputError
-from cvxrelu.modelling.plain_problem import PlainProblem
+from cvxrelu.modelling.plain_problem import PlainProblem, evaluated
 from cvxrelu.modelling.proxy import unbounded_norm
 from cvxrelu.modelling.user_model import LinkDuals, UserModel
 from cvxrelu.modelling.variable import NetworkVariable
@@ -211,8 +211,7 @@ def _check_norms(plain: PlainProblem) -> None:
             for cost in proxy.costs:
                 cost.save_value(np.array(1e100 if proxy.owner is owner else 0.5))
         sides = [side for constraint in plain.outline for side in constraint.args if not side.is_constant()]
-        with np.errstate(all="ignore"):
-            return [each.value for each in (plain.objective, *sides)]
+        return [evaluated(each) for each in (plain.objective, *sides)]
 
     usual = state(None)
     for proxy in plain.proxies:

@@ -10,7 +10,7 @@ from cvxrelu.core import Network
 from cvxrelu.errors import InputError
 from cvxrelu.modelling.placeholders import Cost, Observed, OnInterval, Placeholder
 from cvxrelu.modelling.variable import NetworkVariable
-from cvxrelu.numerics import Floats
+from cvxrelu.numerics import Floats, by_row
 from cvxrelu.problem import Measure, NetworkClass, atoms_for
 from cvxrelu.problem.atoms.observed import ObservedAtoms
 from cvxrelu.problem.observations import Observations
@@ -19,9 +19,6 @@ from cvxrelu.solvers.conic.block import Block
 
 class Proxy:
     """The `values` of its distinct `observations`, and its `costs`. The ends of its intervals are observed too."""
-
-    limited = False
-    """Whether a constraint holds its norm."""
 
     def __init__(self, owner: NetworkVariable, placeholders: Sequence[Placeholder]) -> None:
         uses = [each for each in placeholders if isinstance(each, Observed)]
@@ -33,6 +30,7 @@ class Proxy:
         self.observations, which = Observations.joined(
             parts or [Observations.at(np.zeros((1, owner.n_inputs)))]
         ).distinct()
+        self._length = float(np.ptp(self.observations.table[:, [0, -2]]))
         self.networks = NetworkClass(owner.skip, owner.intercept, owner.penalize_bias)
         self.values = cp.Variable((len(self.observations), *owner.outputs), name=f"{owner.name} as observed")
         self.costs = [cp.Variable(name=term.name()) for term in self.terms]
@@ -75,6 +73,17 @@ class Proxy:
         return observations.on_affine @ self.block.free.basis.T, observations.reach(
             radii if self.pointwise else radii.max()
         )
+
+    def units(self, part: cp.Constraint) -> float:
+        """Return the typical size of what one of the user's constraints observes, if the network has size 1."""
+        uses = (each for each in part.variables() if isinstance(each, Observed) and each.owner is self.owner)
+        return max((use.observations.units(self._length).max() for use in uses), default=0.0)
+
+    @property
+    def height(self) -> float:
+        """The size of the present values, in units of y."""
+        units = self.observations.units(self._length)
+        return float(np.abs(by_row(1 / np.where(units > 0, units, np.inf), self.values.value)).max())
 
     def assign(self, network: Network) -> None:
         """Give the variables a network's values."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import cvxpy as cp
@@ -248,7 +249,7 @@ class UserModel(ConicModel[LinkDuals]):
         cuts = list(duals.sampled.constraints)
         for index, (block, proxy) in enumerate(zip(self.blocks, plain.proxies, strict=True)):
             # A network of unlimited norm takes any values, so is never infeasible.
-            if proxy.limited or not seeking:
+            if not seeking or self._caps[index] < math.inf:
                 norm, charged = cp.Variable(), zip(block.penalties, proxy.costs, strict=True)
                 limits, peak = (
                     proxy.limits(duals.sampled.observations[index]),
@@ -256,6 +257,8 @@ class UserModel(ConicModel[LinkDuals]):
                 )
                 cuts += kind(*limits, duals.sampled.values[index], norm, duals.multipliers[index], peak)
                 cuts += [penalty.first_slope * norm <= cost for penalty, cost in charged]
+                # The test of a ray must cover every norm that is allowed, and it goes by the constants.
+                cuts += [norm <= self._caps[index]] if seeking else []
         if seeking:
             fixed = (each.at_fixed_points(plain.proxies) for each in plain.intervals)
             cuts += [each for each in fixed if each is not None]
@@ -272,10 +275,23 @@ class UserModel(ConicModel[LinkDuals]):
 
     def level(self, block: int, term: int, objective: float) -> float:
         """Find the most that the objective leaves for one penalty, were the networks' values free."""
-        plain, cost = self.plain, self.plain.proxies[block].costs[term]
-        room = cp.Problem(cp.Minimize(-cost), [*plain.constraints, plain.objective <= objective])
-        most = -gateway.answer(room, "CLARABEL", self.options.clock).bound
-        return most * (1 + 1e-6) if most > 0 else math.inf
+        most = self._most(self.plain.proxies[block].costs[term], self.plain.objective <= objective)
+        return most if most > 0 else math.inf
+
+    @cached_property
+    def _caps(self) -> list[float]:
+        """The greatest norm that the constraints allow each network."""
+        return [
+            min(
+                self._most(cost) / penalty.first_slope
+                for penalty, cost in zip(block.penalties, proxy.costs, strict=True)
+            )
+            for block, proxy in zip(self.blocks, self.plain.proxies, strict=True)
+        ]
+
+    def _most(self, cost: cp.Variable, *more: cp.Constraint) -> float:
+        room = cp.Problem(cp.Minimize(-cost), [*self.plain.constraints, *self.plain.domain, cost >= 0, *more])
+        return max(-gateway.answer(room, "CLARABEL", self.options.clock).bound * (1 + 1e-6), 0.0)
 
 
 def _length(parts: Sequence[cp.Expression]) -> cp.Expression:

@@ -79,6 +79,11 @@ class Observations:
         widths = np.abs(self.ends - self.table[:, 0])
         return np.select([self.orders == VALUE, self.orders == SLOPE], [radii, 1], radii * widths)
 
+    def units(self, length: float) -> Floats:
+        """Return the typical size of each, for a function of size 1 on a range of this length."""
+        widths = np.abs(self.ends - self.table[:, 0])
+        return np.select([self.orders == VALUE, self.orders == SLOPE], [1, 1 / (length or 1)], widths)
+
     def of(self, network: Network) -> Floats:
         """Return what they are for a network. A slope must not span a kink."""
         values, (x, ends) = network(self.inputs), self.table[:, [0, -2]].T

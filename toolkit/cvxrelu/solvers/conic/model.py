@@ -191,7 +191,7 @@ class ConicModel(Model[ConicIterate[D]]):
         for enough, points in zip(np.maximum(_ACCEPTED, 1e-9 * costly), self._sparser(solved), strict=True):
             good += [point for point in points if point.objective <= ceiling and point.objective < math.inf]
             if good and (least := min(point.violation for point in good)) <= enough:
-                close = (point for point in good if point.violation <= max(10 * least, 1e-11))
+                close = (point for point in good if point.violation <= max(10 * least, 1e-9))
                 return min(close, key=lambda point: sum(measure.width for measure in point.measures))
         # Where the answer is 0, all that a solver returns is rounding, and misses the constraints by its own size.
         zero = self.score([block.baseline for block in self.blocks], whole.variables)
@@ -217,7 +217,11 @@ class ConicModel(Model[ConicIterate[D]]):
                 yield [self.score(each, again.point.variables) for each in (self._thinned(kept), kept)]
             else:
                 yield []
-        yield [self.score(self._thinned(solved.point.measures), solved.point.variables)]
+        whole = solved.point.measures
+        swept = (
+            [each.take(each.sizes > share * each.sizes.sum()) for each in whole] for share in (1e-9, 1e-11, 0)
+        )
+        yield [self.score(self._thinned(measures), solved.point.variables) for measures in swept]
 
     def _thinned(self, measures: Sequence[Measure]) -> list[Measure]:
         return [block.thinned(measure) for block, measure in zip(self.blocks, measures, strict=True)]

@@ -95,7 +95,7 @@ def _minimise(
         if clock.expired or (mu <= 2 * least and decrement <= 1e-4 * least) or length <= 1e-9:
             break
         mu = max(mu / 10, min(mu, least)) if decrement <= count * mu else mu
-    return unknowns @ contrasts
+    return np.asarray(unknowns @ contrasts)
 
 
 def _derivatives(

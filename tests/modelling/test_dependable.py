@@ -1,0 +1,137 @@
+"""Degenerate models with several inputs, solves that are cut short or repeated, and the advice."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from scipy import sparse
+
+import cvxrelu as cr
+from cvxrelu.experiments.problems import cone, square
+from cvxrelu.modelling import user_model
+from cvxrelu.solvers import gateway
+
+
+def interpolation():
+    X, f = np.random.default_rng(0).uniform(-1, 1, (40, 2))[10:], cr.NetworkVariable(2, skip=True)
+    return cr.Problem(cp.Minimize(f.norm()), [f(X) == np.sin(3 * X[:, 0]) * X[:, 1]])
+
+
+def poisson_equation(side=11):
+    X, f = square(side), cr.NetworkVariable(2, skip=True)
+    U = cp.reshape(f(X), (side, side), order="C")
+    laplacian = (cp.diff(U, 2, axis=0)[:, 1:-1] + cp.diff(U, 2, axis=1)[1:-1]) * ((side - 1) / 2) ** 2
+    objective = cp.sum_squares(laplacian + 1) / side**2 + 1e-3 * f.norm()
+    return cr.Problem(cp.Minimize(objective), [f(X[np.abs(X).max(axis=1) == 1]) == 0])
+
+
+def test_a_degenerate_interpolation_closes_its_gap():
+    problem = interpolation()
+    assert problem.solve() == pytest.approx(10.59605, rel=1e-6)
+    assert problem.status == "optimal"
+    assert all(step.gap < 0.05 for step in problem.result.history if step.objective < 1.001 * problem.value)
+
+
+def test_a_model_that_0_satisfies_always_has_a_network():
+    problem = poisson_equation()
+    with pytest.warns(cr.ConvergenceWarning, match="raise max_rounds"):
+        assert problem.solve(max_rounds=0) <= 81 / 121 * (1 + 1e-9)
+
+
+@pytest.mark.slow
+def test_a_boundary_value_problem_is_proved():
+    problem = poisson_equation()
+    assert problem.solve() == pytest.approx(4.14214e-3, rel=1e-5)
+    assert problem.status == "optimal"
+
+
+@pytest.mark.parametrize("limits", [{"max_rounds": 7}, {"time_limit": 1e-9}])
+def test_a_solve_that_is_cut_short_has_a_valid_bound(limits):
+    problem = interpolation()
+    with pytest.warns(cr.ConvergenceWarning):
+        problem.solve(**limits)
+    assert (10 if "max_rounds" in limits else -1e-9) < problem.bound < 10.59606
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_least_squares_goes_to_fit_and_ends_as_the_conic_rounds_do(outputs, monkeypatch):
+    X, y = cone(5)
+    y, weights = np.column_stack([y, X[:, 0] ** 2])[:, :outputs].squeeze(), 1 + np.arange(25) % 3
+    f = cr.NetworkVariable(2, n_outputs=outputs, intercept=True)
+    problem = cr.Problem(cp.Maximize(7 - cp.sum(weights @ cp.square(y - 2 * f(X))) - f.norm()))
+    quick = problem.solve(), problem.bound
+    assert (problem.status, len(problem.result.history)) == ("optimal", 1)
+    monkeypatch.setattr(user_model, "as_least_squares", lambda *_: None)
+    assert (problem.solve(warm_start=False), problem.bound) == pytest.approx(quick, rel=2e-6)
+    assert len(problem.result.history) > 1
+
+
+def test_a_wrong_guess_of_least_squares_proves_nothing_false(monkeypatch):
+    x, f = np.linspace(-1, 1, 20), cr.NetworkVariable(1)
+    problem, true = (
+        cr.Problem(cp.Minimize(cp.sum_squares(f(x) - x**2) + 0.1 * f.norm())),
+        user_model.as_least_squares,
+    )
+    best = problem.solve()
+    wrong = lambda spec, price: (spec.on(cr.core.Data.checked(x, x**4)), price)  # noqa: E731
+    monkeypatch.setattr(user_model, "as_least_squares", lambda *given: wrong(*true(*given)))
+    assert problem.solve(warm_start=False) == pytest.approx(best, rel=2e-6)
+    assert problem.result.history[0].lower_bound <= best < problem.result.history[0].objective
+
+
+def test_a_second_solve_starts_from_the_last_network(capsys):
+    (X, y), f, alpha = cone(5), cr.NetworkVariable(2), cp.Parameter(nonneg=True, value=0.1)
+    problem = cr.Problem(cp.Minimize(cp.sum(cp.huber(f(X) - y, 0.02)) + alpha * f.norm()))
+    problem.solve()
+    alpha.value = 0.101
+    best = problem.solve(verbose=True)
+    warm, lines = problem.result.history, capsys.readouterr().out.splitlines()
+    assert problem.solve(warm_start=False) == pytest.approx(best, rel=2e-6)
+    assert warm[0].objective < 1.001 * best < problem.result.history[0].objective
+    assert len(lines) == len(warm)
+    assert f"{best:.9g}" in lines[-1]
+
+
+@pytest.mark.parametrize(("size", "advice"), [(1, "too degenerate"), (1e8, "bring them near 1")])
+def test_the_scale_is_blamed_only_if_it_is_far_from_1(size, advice, monkeypatch):
+    answer, f = gateway.answer, cr.NetworkVariable(1, skip=True)
+    monkeypatch.setattr(gateway, "answer", lambda *given: answer(*given)._replace(bound=0.0))
+    with pytest.warns(cr.ConvergenceWarning, match=advice):
+        cr.Problem(cp.Minimize(f.norm()), [f([-1, 0, 1]) == [size, 0, size]]).solve()
+
+
+def test_the_networks_can_be_plotted():
+    f, g = cr.NetworkVariable(1, skip=True), cr.NetworkVariable(2, skip=True)
+    X, y = cone(3)
+    constraints = [f.integral([0, 1, 2], [1, 2, 3]) == [1, 0, 1], f.on(0, 3) >= -0.1, g(X) == y]
+    problem = cr.Problem(cp.Minimize(f.norm() + g.norm()), constraints)
+    problem.solve()
+    graph, dual, *_ = cr.plot.summary(problem.result, Figure()).axes
+    x, heights = graph.lines[0].get_data()
+    assert (x[0], x[-1], heights) == (0, 3, pytest.approx(f.value(x)))
+    curve, neurons = (line.get_ydata() for line in dual.lines)
+    assert np.abs(curve).max() <= 1 + 1e-4
+    assert neurons == pytest.approx(np.sign(f.value.outer), abs=1e-3)
+    surface = cr.plot.summary(problem.result_for(g), Figure()).axes[0]
+    assert surface.get_title() == f"Width {g.value.width}"
+
+
+@pytest.mark.filterwarnings("ignore::cvxrelu.ConvergenceWarning")
+def test_a_huge_norm_that_nothing_caps_is_not_infeasible():
+    f, t, u = cr.NetworkVariable(1, skip=True), cp.Variable(), cp.Variable()
+    for cap in ([], [t <= 1e5 * u, u <= 1e5]):
+        problem = cr.Problem(cp.Minimize(t), [f([0, 1e-9, 1]) == [0, 1, 0], f.norm() <= t, *cap])
+        problem.solve(max_rounds=2)
+        assert problem.bound <= 1.001e9
+
+
+def test_atoms_that_fail_at_a_trial_point_still_solve():
+    x, f, S = np.linspace(-1, 1, 4), cr.NetworkVariable(1), cp.Variable((4, 4), PSD=True)
+    residual = f(x) - x**2
+    plain = cr.Problem(cp.Minimize(cp.sum_squares(residual) + 0.1 * f.norm())).solve()
+    for misfit, constraints in (
+        (cp.quad_form(residual, sparse.eye(4).tocsc()), []),
+        (t := cp.Variable(), [cp.matrix_frac(residual, S) <= t, cp.lambda_max(S) <= 1]),
+    ):
+        problem = cr.Problem(cp.Minimize(misfit + 0.1 * f.norm()), constraints)
+        assert problem.solve(tol=1e-5) == pytest.approx(plain, rel=2e-5)

@@ -137,6 +137,8 @@ def test_several_inputs_are_found_again_by_name(run):
     predicted = json.loads(run("predict fit.json new.csv --json")[1])["predictions"]
     assert predicted == cr.load("fit.json").network([[1990, 3]]).tolist()
     assert "choose among 'year', 'month'" in run("interpolate data/elnino.csv")[2]
+    Path("xor.csv").write_text("a,b,y\n0,0,0\n0,1,1\n1,0,1\n1,1,0\n")
+    assert json.loads(run("interpolate xor.csv --json --plot xor.png")[1])["status"] == "optimal"
 
 
 def test_the_method_is_passed_on_or_refused_in_the_commands_own_words(capsys):

@@ -184,6 +184,7 @@ def test_taut_on_dense_data_and_on_a_million_points():
     [
         ({"x": [0, 1, 0]}, "rows 0 and 2 have the same x = 0.0 but different y.*use fit"),
         ({"x": np.ones((3, 2))}, "rows 0 and 1 have the same x"),
+        ({"x": np.arange(602).reshape(-1, 2), "y": np.zeros(301)}, "the limit is 300"),
         ({"x": np.eye(3), "method": "taut"}, "with several inputs only method socp"),
         ({"x": np.eye(3), "y": np.eye(3)}, "one output"),
         ({"method": "spline"}, "one of socp, lp, dp, taut"),

@@ -3,6 +3,8 @@
 import argparse
 from dataclasses import asdict
 
+import numpy as np
+
 import cvxrelu
 from cvxrelu.cli.reading import Columns, add_file_arguments
 from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, report
@@ -43,6 +45,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     check_result_outputs(arguments)
     columns = Columns.read(arguments)
+    from cvxrelu.interpolation.several import MOST_POINTS  # CVXPY loads slowly
+
+    if columns.inputs.size > len(columns.targets) and len(np.unique(columns.inputs, axis=0)) > MOST_POINTS:
+        columns.require_one_input(f"interpolation of more than {MOST_POINTS} points")
     options = {
         name: getattr(arguments, name)
         for name in ("method", "grid", "refine", "check", "skip", "penalize_bias", "standardize", "tol")

@@ -9,7 +9,7 @@ import numpy as np
 from cvxrelu.bounds.balance import Balance
 from cvxrelu.bounds.interpolation import certify_dual, certify_margins, reconciled_bound
 from cvxrelu.core import Certificate, Data, Result, Scaling, notices
-from cvxrelu.errors import ConflictingRows
+from cvxrelu.errors import ConflictingRows, InputError
 from cvxrelu.interpolation import proof
 from cvxrelu.modelling import NetworkVariable
 from cvxrelu.modelling.plain_problem import PlainProblem
@@ -19,6 +19,8 @@ from cvxrelu.oracles import Pricing
 from cvxrelu.problem import NetworkClass, Options, Spec
 from cvxrelu.solvers.conic.iterate import ConicIterate
 from cvxrelu.solvers.stages import Stages
+
+MOST_POINTS = 300  # at which noisy data takes many minutes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +62,11 @@ def least_norm(
     for row in np.flatnonzero(scaled.targets != y[which])[:1]:
         fault = "labels, so no margin is possible" if margins else "y, so no function passes through both"
         raise ConflictingRows((int(rows[which[row]]), int(row)), f"have the same x but different {fault}")
+    if len(X) > MOST_POINTS:
+        raise InputError(
+            f"x has {len(X):,} distinct points; with several inputs the limit is {MOST_POINTS}. "
+            "Use fit with a small alpha, or cvxrelu.Problem with a time_limit"
+        )
     distinct = Data.checked(X, y)
     spec = Spec.of(distinct, Scaling.of(distinct, standardize=False), networks)
     f = NetworkVariable(X.shape[1], **vars(networks))

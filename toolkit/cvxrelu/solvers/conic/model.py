@@ -133,7 +133,8 @@ class ConicModel(Model[ConicIterate[D]]):
             len(grid) * len(block.atoms.points) for grid, block in zip(grids, self.blocks, strict=True)
         )
         promised = (pricing.found / iterate.threshold - 1) * iterate.charged * self.convex
-        if gain <= max(1e-3 * tol * size, 0.1 * promised * (entries < _CHEAP_ENTRIES)) < math.inf:
+        settled = gain <= max(1e-3 * tol * size, 0.1 * promised * (entries < _CHEAP_ENTRIES)) < math.inf
+        if settled or (self.convex and entries < _CHEAP_ENTRIES / 5):  # so few cost next to nothing
             step = replace(step, grids=grids)
         # The last point may owe a slightly lower objective to missing the constraints by more.
         closer = iterate.violation > max(2 * step.violation, 1e-11)

@@ -20,7 +20,7 @@ from cvxrelu.problem import NetworkClass, Options, Spec
 from cvxrelu.solvers.conic.iterate import ConicIterate
 from cvxrelu.solvers.stages import Stages
 
-MOST_POINTS = 300  # at which noisy data takes many minutes
+MOST_POINTS = 300  # noisy data takes over a minute at 200
 
 
 @dataclass(frozen=True, kw_only=True)

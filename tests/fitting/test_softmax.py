@@ -6,6 +6,7 @@ from decimal import Decimal, localcontext
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 
 import cvxrelu as cr
 from cvxrelu.cli import main
@@ -110,3 +111,9 @@ def test_the_command_fits_saves_and_predicts(tmp_path, capsys):
     probabilities = np.array(json.loads(capsys.readouterr().out)["predictions"])
     assert probabilities.sum(axis=1) == pytest.approx(1)
     assert np.mean(probabilities.argmax(axis=1) != y) == pytest.approx(cr.load(saved).error_rate)
+
+
+def test_the_dual_is_the_least_value_of_the_tilted_loss():
+    loss, y, s = cr.losses.Softmax(), np.eye(3)[:1], np.array([[0.5, -0.2, -0.3]])
+    least = minimize(lambda f: loss.value(f[None], y)[0] + s[0] @ f, np.zeros(3)).fun
+    assert loss.dual(s, y) == pytest.approx([least], abs=1e-8)

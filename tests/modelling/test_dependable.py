@@ -7,8 +7,10 @@ from matplotlib.figure import Figure
 from scipy import sparse
 
 import cvxrelu as cr
+from cvxrelu.bounds import relaxation
 from cvxrelu.experiments.problems import cone, square
 from cvxrelu.modelling import user_model
+from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.solvers import gateway
 
 
@@ -135,3 +137,18 @@ def test_atoms_that_fail_at_a_trial_point_still_solve():
     ):
         problem = cr.Problem(cp.Minimize(misfit + 0.1 * f.norm()), constraints)
         assert problem.solve(tol=1e-5) == pytest.approx(plain, rel=2e-5)
+
+
+@pytest.mark.parametrize("options", [{"skip": True}, {}, {"penalize_bias": False}])
+def test_the_first_cut_alone_is_valid_for_a_dual_that_is_not_orthogonal(options):
+    x, f = np.linspace(-1, 2, 12), cr.NetworkVariable(1, **options)
+    y, best = np.abs(x) + 30, cr.fit(x, np.abs(x) + 30, 1e-2, **options)
+    (proxy,) = PlainProblem(cp.Problem(cp.Minimize(cp.sum(f(x)) + f.norm()))).proxies
+    bounds = []
+    for dual in (best.certificate.dual, best.certificate.dual + 1e-4):
+        peak, values, norm = proxy.block.atoms.oracle(None)(dual, 0).peak, cp.Variable(12), cp.Variable()
+        cut = relaxation.one_cut(*proxy.limits(proxy.observations), values, norm, dual, peak)
+        objective = cp.Minimize(cp.sum_squares(values - y) / 24 + 1e-2 * norm)
+        bounds.append(cp.Problem(objective, [*cut, norm >= 0]).solve(solver="CLARABEL"))
+    assert bounds[0] == pytest.approx(best.objective, rel=1e-5)
+    assert bounds[1] <= best.objective * (1 + 1e-6)

@@ -47,14 +47,15 @@ def run(arguments: argparse.Namespace) -> int:
     columns = Columns.read(arguments)
     from cvxrelu.interpolation.several import MOST_POINTS  # CVXPY loads slowly
 
-    if columns.inputs.size > len(columns.targets) and len(np.unique(columns.inputs, axis=0)) > MOST_POINTS:
+    several = columns.inputs.size > len(columns.targets)
+    if several and len(np.unique(columns.inputs, axis=0)) > MOST_POINTS:
         columns.require_one_input(f"interpolation of more than {MOST_POINTS} points")
     options = {
         name: getattr(arguments, name)
         for name in ("method", "grid", "refine", "check", "skip", "penalize_bias", "standardize", "tol")
     }
     if arguments.check is None:
-        small = columns.inputs.size == len(columns.targets) <= _CHECKED_BY_DEFAULT
+        small = not several and len(columns.targets) <= _CHECKED_BY_DEFAULT
         options["check"] = arguments.skip and arguments.method != "dp" and small
     try:
         result = cvxrelu.interpolate(columns.inputs, columns.targets, **options)

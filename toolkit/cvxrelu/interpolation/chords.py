@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from cvxrelu.core import Data, Scaling
 from cvxrelu.errors import ConflictingRows, InputError
-from cvxrelu.numerics import UNIT, Floats, Ints, Mask, group_sums
+from cvxrelu.numerics import UNIT, Floats, Ints, Mask, group_sums, sorting_order
 from cvxrelu.problem import Measure
 
 
@@ -34,8 +34,10 @@ class Chords:
     """
 
     def __init__(self, data: Data, scaling: Scaling | None = None, penalize_bias: bool = True) -> None:
+        if data.inputs.shape[1] != 1:
+            raise InputError(f"x has {data.inputs.shape[1]} columns, but this analysis takes one")
         scaling = scaling or Scaling.of(data, standardize=False)
-        self.rows = _distinct_rows(data, scaling)
+        self.rows = distinct_rows(data, scaling)
         scaled = scaling.apply(data)
         x, y = self.x, self.y = scaled.inputs[self.rows, 0], scaled.targets[self.rows]
         self.penalize_bias = penalize_bias
@@ -150,22 +152,23 @@ class Chords:
         return eta
 
 
-def _distinct_rows(data: Data, scaling: Scaling) -> Ints:
+def distinct_rows(data: Data, scaling: Scaling) -> Ints:
     """Return one row for each x, in order, refusing an x with two different y."""
-    if data.inputs.shape[1] != 1:
-        raise InputError(f"x has {data.inputs.shape[1]} columns, but this analysis takes one")
     if data.targets.ndim > 1:
-        raise InputError(f"y has {data.targets.shape[1]} columns, but interpolation takes one; use fit")
-    x = scaling.apply(data).inputs[:, 0]
-    order = np.argsort(x, kind="stable")
-    new = np.diff(x[order], prepend=-np.inf) > 0
+        raise InputError(
+            f"y has {data.targets.shape[1]} columns, but interpolation takes one output; use fit"
+        )
+    inputs = scaling.apply(data).inputs
+    order = sorting_order(inputs)
+    new = np.asarray(np.diff(inputs[order], axis=0, prepend=-np.inf).any(axis=1))
     clashes = np.flatnonzero(~new[1:] & (np.diff(data.targets[order]) != 0))
     if len(clashes):
         first, second = order[clashes[0] : clashes[0] + 2].tolist()
-        merged = "" if data.inputs[first, 0] == data.inputs[second, 0] else ", once standardised,"
+        merged = "" if (data.inputs[first] == data.inputs[second]).all() else ", once standardised,"
+        x = data.inputs[first].squeeze()
         raise ConflictingRows(
             (first, second),
-            f"have the same x = {data.inputs[first, 0]}{merged} but different y, {data.targets[first]} and "
+            f"have the same x = {x}{merged} but different y, {data.targets[first]} and "
             f"{data.targets[second]}; no function passes through both, so use fit",
         )
     return order[new]

@@ -50,10 +50,10 @@ def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, to
     clock, data = Clock(), Data.checked(x, checks.labels(labels, "labels"))
     standardize, tol = checks.flag(standardize, "standardize"), checks.positive(tol, "tol")
     scaling = Scaling.of(data, standardize, labels=True)
-    if data.inputs.shape[1] > 1:
-        record: dict[str, Any] = {"task": "classify", "method": "socp", "standardize": standardize}
-        return least_norm(data, scaling, NetworkClass(skip=True), Options(tol=tol, clock=clock), **record)
     try:
+        if data.inputs.shape[1] > 1:
+            record: dict[str, Any] = {"task": "classify", "method": "socp", "standardize": standardize}
+            return least_norm(data, scaling, NetworkClass(skip=True), Options(tol=tol, clock=clock), **record)
         everything = Chords(data, scaling)
     except ConflictingRows as error:
         raise ConflictingRows(

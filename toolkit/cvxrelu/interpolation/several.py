@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import cvxpy as cp
-import numpy as np
 
 from cvxrelu.bounds.balance import Balance
 from cvxrelu.bounds.interpolation import certify_dual, certify_margins, reconciled_bound
 from cvxrelu.core import Certificate, Data, Result, Scaling, notices
-from cvxrelu.errors import ConflictingRows, InputError
+from cvxrelu.errors import InputError
 from cvxrelu.interpolation import proof
+from cvxrelu.interpolation.chords import distinct_rows
 from cvxrelu.modelling import NetworkVariable
 from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.modelling.user_model import LinkDuals, UserModel
-from cvxrelu.numerics import Floats, checks
+from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import NetworkClass, Options, Spec
 from cvxrelu.solvers.conic.iterate import ConicIterate
@@ -53,15 +53,8 @@ def least_norm(
     data: Data, scaling: Scaling, networks: NetworkClass, options: Options, **record: Any
 ) -> Result:
     """Interpolate, or for the task "classify" find the greatest margin. `record` is as in `build_result`."""
-    checks.refuse(
-        {f"interpolation takes one output, and y has shape {data.targets.shape}": data.targets.ndim > 1}
-    )
-    margins, scaled = record["task"] == "classify", scaling.apply(data)
-    X, rows, which = np.unique(scaled.inputs + 0.0, axis=0, return_index=True, return_inverse=True)
-    y = scaled.targets[rows]
-    for row in np.flatnonzero(scaled.targets != y[which])[:1]:
-        fault = "labels, so no margin is possible" if margins else "y, so no function passes through both"
-        raise ConflictingRows((int(rows[which[row]]), int(row)), f"have the same x but different {fault}")
+    margins, scaled, rows = record["task"] == "classify", scaling.apply(data), distinct_rows(data, scaling)
+    X, y = scaled.inputs[rows], scaled.targets[rows]
     if len(X) > MOST_POINTS:
         raise InputError(
             f"x has {len(X):,} distinct points; with several inputs the limit is {MOST_POINTS}. "

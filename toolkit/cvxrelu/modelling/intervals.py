@@ -7,7 +7,7 @@ feasible networks and, through its multipliers, a bound for all others.
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -37,6 +37,14 @@ def intervals_in(part: Any) -> list[OnInterval]:
 def dense(value: Any) -> Floats:
     """Return one of CVXPY's values as an array."""
     return np.asarray(value.toarray() if sparse.issparse(value) else value)
+
+
+class Miss(NamedTuple):
+    """How far networks are from meeting a constraint, in units of y, and the `size` of its terms to judge that by."""
+
+    excess: float
+    rounding: float
+    size: float
 
 
 class IntervalConstraint:
@@ -94,15 +102,15 @@ class IntervalConstraint:
             values = [sparse.diags_array(1 / np.diff(knots)) @ cp.diff(each) for each in values]
         return self.written(values)
 
-    def miss(self, networks: Sequence[Network]) -> tuple[float, float, float]:
-        """Return the miss of the networks and the present `rest` in units of y, its rounding, and the terms' size."""
+    def miss(self, networks: Sequence[Network]) -> Miss:
+        """Measure it for these networks and the present value of `rest`."""
         parts = [(networks[index], factors) for index, factors in self.coefficients.items()]
         nodes = np.vstack([network.nodes for network, _ in parts])
         outer = np.vstack([each.outer.reshape(each.width, len(factors)) @ factors for each, factors in parts])
         affine = sum(each.affine.reshape(2, -1) @ factors for each, factors in parts) + np.zeros((2, 1))
         limits = -np.ravel(self.rest.value)
         if not (np.isfinite(limits) | ((limits > 0) & (not self.equal))).all():
-            return np.inf, 0.0, 0.0
+            return Miss(np.inf, 0.0, 0.0)
         knots = np.append(kink_positions(nodes), [self.start, self.end]).clip(self.start, self.end)
         terms = np.abs(nodes).T @ np.abs(outer) + np.abs(affine)
         blur = 32 * UNIT * (np.array([np.abs(knots).max(), 1]) @ terms).max()
@@ -115,11 +123,8 @@ class IntervalConstraint:
             for weights, (slope, intercept), limit in zip(outer.T, affine.T, limits, strict=True)
         ]
         heights = [each(knots).reshape(len(knots), -1) @ factors for each, factors in parts]
-        return (
-            max(misses),
-            blur,
-            max(max(np.ptp(each), 1e-4 * np.abs(each).max(), 1e7 * blur) for each in heights),
-        )
+        size = max(max(np.ptp(each), 1e-4 * np.abs(each).max(), 1e7 * blur) for each in heights)
+        return Miss(max(misses), blur, size)
 
 
 class Sampled:

@@ -15,7 +15,6 @@ from cvxrelu.modelling.placeholders import Cost, OnInterval, Placeholder
 from cvxrelu.modelling.proxy import Proxy
 from cvxrelu.modelling.variable import NetworkVariable
 from cvxrelu.numerics import Floats
-from cvxrelu.problem.observations import VALUE
 
 _LEAST_SCALE = (
     1.1e-8  # of a perspective. Below it CVXPY demands a recession function, which so is never relied on
@@ -93,7 +92,8 @@ class PlainProblem:
     def largest_miss(self) -> float:
         """Return how far the present values are from meeting all constraints."""
         misses = [miss.max(initial=0) for miss in self._misses()]
-        return float(max(misses + [sum(each.miss(self._networks)[:2]) for each in self.intervals], default=0))
+        on_intervals = (each.miss(self._networks) for each in self.intervals)
+        return float(max(misses + [miss.excess + miss.rounding for miss in on_intervals], default=0))
 
     def _misses(self) -> list[Floats]:
         return [np.asarray(constraint.violation()) for constraint in self.constraints]
@@ -125,11 +125,7 @@ class PlainProblem:
         for interval in self.intervals:
             excess, _, size = interval.miss(self._networks)
             spread = max(
-                np.ptp(
-                    self.proxies[j].values.value[self.proxies[j].observations.orders == VALUE], axis=0
-                ).max()
-                * np.abs(each).max()
-                for j, each in interval.coefficients.items()
+                self.proxies[j].spread * np.abs(each).max() for j, each in interval.coefficients.items()
             )
             worst = np.max([worst, excess / max(size, spread, 1e-4 * unit)])
         return float(worst)

@@ -63,11 +63,8 @@ class Problem(cp.Problem):  # type: ignore[misc]
     @property
     def bound(self) -> float | None:
         """The bound, in the sense of the objective: lower for `Minimize`, and upper for `Maximize`."""
-        return None if self.result is None else self._sign * self.result.lower_bound
-
-    @property
-    def _sign(self) -> int:
-        return -1 if isinstance(self.objective, cp.Maximize) else 1
+        sign = -1 if isinstance(self.objective, cp.Maximize) else 1
+        return None if self.result is None else sign * self.result.lower_bound
 
     @one_blas_thread()
     def solve(
@@ -98,9 +95,9 @@ class Problem(cp.Problem):  # type: ignore[misc]
         options = Options.checked(
             tol, time_limit, max_rounds, proof_budget, seed, solver=solver, callback=callback
         )
-        if checks.flag(verbose, "verbose"):
-            options = replace(options, callback=partial(_show, self._sign, callback))
         plain = PlainProblem(self)
+        if checks.flag(verbose, "verbose"):
+            options = replace(options, callback=partial(_show, plain.sign, callback))
         earlier = self._found if checks.flag(warm_start, "warm_start") else ()
         self._clear(plain)
         try:

@@ -13,7 +13,7 @@ from cvxrelu.modelling.variable import NetworkVariable
 from cvxrelu.numerics import Floats, by_row
 from cvxrelu.problem import Measure, NetworkClass, atoms_for
 from cvxrelu.problem.atoms.observed import ObservedAtoms
-from cvxrelu.problem.observations import Observations
+from cvxrelu.problem.observations import VALUE, Observations
 from cvxrelu.solvers.conic.block import Block
 
 
@@ -84,6 +84,11 @@ class Proxy:
         """The size of the present values, in units of y."""
         units = self.observations.units(self._length)
         return float(np.abs(by_row(1 / np.where(units > 0, units, np.inf), self.values.value)).max())
+
+    @property
+    def spread(self) -> float:
+        """The largest range that one output now has over the points at which its value is observed."""
+        return float(np.ptp(self.values.value[self.observations.orders == VALUE], axis=0).max())
 
     def assign(self, network: Network) -> None:
         """Give the variables a network's values."""

@@ -61,7 +61,8 @@ class UserModel(ConicModel[LinkDuals]):
 
     earlier: Sequence[Network] = ()
     """Networks whose nodes join the first grids."""
-    _best: list[Sequence[Floats]] = field(default_factory=list)
+    _best_multipliers: list[Floats] = field(default_factory=list)
+    """Those of the least peak so far, one for each network. `certify` keeps them from round to round."""
 
     @classmethod
     def of(cls, plain: PlainProblem, options: Options, **fields: Any) -> Self:
@@ -205,20 +206,14 @@ class UserModel(ConicModel[LinkDuals]):
         if self.oracle.exact or self.plain.intervals or not (cheap and early and self.convex):
             return self.bound(iterate, pricing)
         tried, duals = [(iterate, pricing)], iterate.duals
-        for best in self._best:
-            mean = [
-                (2 * old + new) / 3 * price
-                for old, new, price in zip(best, duals.multipliers, duals.prices, strict=True)
-            ]
+        if self._best_multipliers:
+            parts = zip(self._best_multipliers, duals.multipliers, duals.prices, strict=True)
+            mean = [(2 * old + new) / 3 * price for old, new, price in parts]
             mixed = self.link_duals(duals.sampled, mean, duals.prices.tolist())
-            tried.append(
-                (
-                    replace(iterate, duals=mixed, dual=mixed.dual),
-                    self.oracle(mixed.dual, 1.0, iterate.measure.nodes),
-                )
-            )
+            searched = self.oracle(mixed.dual, 1.0, iterate.measure.nodes)
+            tried.append((replace(iterate, duals=mixed, dual=mixed.dual), searched))
         each, found = min(tried, key=lambda pair: pair[1].found)
-        self._best[:] = [each.duals.multipliers]
+        self._best_multipliers[:] = each.duals.multipliers
         return self.bound(each, prove_or_refute(self.oracle, each, found, None))
 
     def bound(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:

@@ -64,6 +64,10 @@ class Observations:
         return self.table[:, -1]
 
     @property
+    def widths(self) -> Floats:
+        return np.asarray(np.abs(self.ends - self.table[:, 0]))
+
+    @property
     def on_affine(self) -> Floats:
         """The rows whose product with (slope, intercept) observes that affine function."""
         rows, (x, ends) = with_ones(self.inputs), self.table[:, [0, -2]].T
@@ -76,13 +80,11 @@ class Observations:
 
     def reach(self, radii: Floats | float) -> Floats:
         """Return the most that a neuron of norm 1 adds to each, if it puts out at most `radii` there."""
-        widths = np.abs(self.ends - self.table[:, 0])
-        return np.select([self.orders == VALUE, self.orders == SLOPE], [radii, 1], radii * widths)
+        return np.select([self.orders == VALUE, self.orders == SLOPE], [radii, 1], radii * self.widths)
 
     def units(self, length: float) -> Floats:
         """Return the typical size of each, for a function of size 1 on a range of this length."""
-        widths = np.abs(self.ends - self.table[:, 0])
-        return np.select([self.orders == VALUE, self.orders == SLOPE], [1, 1 / (length or 1)], widths)
+        return np.select([self.orders == VALUE, self.orders == SLOPE], [1, 1 / (length or 1)], self.widths)
 
     def of(self, network: Network) -> Floats:
         """Return what they are for a network. A slope must not span a kink."""

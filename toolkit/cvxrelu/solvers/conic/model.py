@@ -127,14 +127,7 @@ class ConicModel(Model[ConicIterate[D]]):
         ]
         step = self._step(grids, measures, iterate.point)
         gain, size = iterate.objective - step.objective, abs(iterate.objective)
-        # If the objective has settled, keep every node: the dual would cycle among those that were dropped.
-        # Likewise, while that is cheap, if it gains far less than the violation promised: the model is degenerate.
-        entries = sum(
-            len(grid) * len(block.atoms.points) for grid, block in zip(grids, self.blocks, strict=True)
-        )
-        promised = (pricing.found / iterate.threshold - 1) * iterate.charged * self.convex
-        settled = gain <= max(1e-3 * tol * size, 0.1 * promised * (entries < _CHEAP_ENTRIES)) < math.inf
-        if settled or (self.convex and entries < _CHEAP_ENTRIES / 5):  # so few cost next to nothing
+        if self._keeps_every_node(iterate, pricing, gain, grids):
             step = replace(step, grids=grids)
         # The last point may owe a slightly lower objective to missing the constraints by more.
         closer = iterate.violation > max(2 * step.violation, 1e-11)
@@ -143,6 +136,23 @@ class ConicModel(Model[ConicIterate[D]]):
         if self.options.clock.expired or step.objective == math.inf:
             return replace(iterate, grids=grids)
         return ConicIterate.of(iterate.point, step.duals, step.grids, gain=0.0)
+
+    def _keeps_every_node(
+        self, iterate: ConicIterate[D], pricing: Pricing, gain: float, grids: Sequence[Floats]
+    ) -> bool:
+        """Whether not to prune. The dual of a degenerate model would cycle among the nodes that were dropped.
+
+        That is assumed once the objective has settled. While the grids are cheap, it is also assumed if the gain
+        is far below what the violation promised. The smallest grids are never worth pruning.
+        """
+        entries = sum(
+            len(grid) * len(block.atoms.points) for grid, block in zip(grids, self.blocks, strict=True)
+        )
+        promised = (pricing.found / iterate.threshold - 1) * iterate.charged * self.convex
+        negligible = max(
+            1e-3 * self.options.tol * abs(iterate.objective), 0.1 * promised * (entries < _CHEAP_ENTRIES)
+        )
+        return gain <= negligible < math.inf or (self.convex and entries < _CHEAP_ENTRIES / 5)
 
     def goal(self, iterate: ConicIterate[D], pricing: Pricing, trial: bool = False) -> float | None:
         tol = max(self.options.tol, TRIAL_TOL) if trial else self.options.tol
@@ -240,9 +250,8 @@ class ConicModel(Model[ConicIterate[D]]):
             return self.unsolved(grids, solved)
         point = self.sparsest(solved)
         if point.objective == math.inf:
-            if (
-                last and last.objective < math.inf and point.violation < _NEARLY
-            ):  # its duals still show the way
+            # A solve that only just misses the constraints still has duals that point to useful nodes.
+            if last and last.objective < math.inf and point.violation < _NEARLY:
                 return ConicIterate.of(last, solved.duals, grids)
             return self.unsolved(grids, solved.answer)
         parts = zip(self.blocks, solved.point.measures, solved.slacks, point.measures, strict=True)

@@ -5,7 +5,18 @@ import os
 import platform
 from importlib.metadata import version
 
-from benchmarks import breakpoints, kinks, limits, loading, losses, modelling, peers, reach, targets
+from benchmarks import (
+    breakpoints,
+    interactions,
+    kinks,
+    limits,
+    loading,
+    losses,
+    modelling,
+    peers,
+    reach,
+    targets,
+)
 
 TABLES = {
     "peers": peers.table,
@@ -13,6 +24,8 @@ TABLES = {
     "losses": losses.table,
     "modelling": modelling.table,
     "reach": reach.table,
+    "interactions": interactions.table,
+    "held-out": interactions.held_out,
     "limits": limits.table,
     "loading": loading.table,
     "breakpoints": breakpoints.table,
@@ -28,6 +41,8 @@ PACKAGES = (
     "celer",
     "pwlf",
     "piecewise-regression",
+    "pygam",
+    "interpret-core",
 )
 
 

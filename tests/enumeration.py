@@ -1,8 +1,9 @@
-"""The best broken line by trying every choice of sites with plain least squares. It shares no code with the library."""
+"""The best broken line and the peak of |p|, by trying every case. Neither shares code with the library."""
 
 from itertools import combinations
 
 import numpy as np
+from scipy.linalg import null_space
 
 
 def least_error(x, y, weights, kinks, min_points=2, flat=None):
@@ -61,3 +62,20 @@ def random_case(seed):
         "flat": [None, None, None, "first", "last", "both"][rng.integers(6)],
     }
     return x, y[rng.integers(5)], weights, kinks, options
+
+
+def enumerated(points, q, penalize_bias=True):
+    """max |p|. A maximiser lies in some creases, and there it is the best node for some pattern."""
+    count, size = points.shape
+    patterns = (np.arange(2**count)[:, None] >> np.arange(count)) % 2
+    gradients = np.einsum("pk,km,kj->pmj", patterns, q.reshape(count, -1), points)
+    metric, best = np.append(np.ones(size - 1), penalize_bias), 0
+    for held in (
+        list(rows) for n in range(not penalize_bias, size) for rows in combinations(range(count), n)
+    ):
+        face = null_space(points[held]) if held else np.eye(size)
+        face = face @ np.linalg.inv(np.linalg.cholesky(face.T * metric @ face)).T
+        nodes = np.linalg.svd(gradients @ face)[2][:, 0] @ face.T
+        values = np.maximum(np.vstack([nodes, -nodes]) @ points.T, 0) @ q.reshape(count, -1)
+        best = max(best, np.linalg.norm(values, axis=1).max())
+    return best

@@ -57,7 +57,8 @@ def covered(result):
     return (
         settings.task in ("fit", "interpolate")
         and plain
-        and settings.shape is None
+        and not settings.shapes
+        and not settings.interactions
         and result.data.targets.ndim == 1
         and (inputs == 1 or (inputs == 2 and settings.task == "fit" and rows <= checker.claims.MOST_POINTS))
         and "collinear" not in result.certificate.basis  # that bound is for a narrower free term

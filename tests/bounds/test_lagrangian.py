@@ -20,7 +20,7 @@ def bound(spec, multipliers):
     lagrangian = Lagrangian(
         spec, spec, Conditions.joined(conditions_of(spec.shape, np.unique(x)).values(), 2)
     )
-    rows = np.vstack([np.column_stack([x, multipliers[: len(x)]]), lagrangian.masses(multipliers)])
+    rows = np.vstack([np.column_stack([x, multipliers[: len(x)]]), lagrangian.masses(multipliers)[:, :2]])
     peak = MovingPoints(spec.atoms.penalize_bias)(rows, 0).peak
     return Fraction(lagrangian.bound(multipliers, peak, spec.alpha))
 

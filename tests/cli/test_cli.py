@@ -214,3 +214,49 @@ def test_every_segment_can_be_seen(run):
     assert list(segments[0]) == ["from", "to", "slope", "intercept"]
     assert f"and {len(segments) - 15} more; --all-segments" in run(fit)[1]
     assert len(run(f"{fit} --all-segments")[1].split("intercept\n")[1].splitlines()) == len(segments) > 15
+
+
+def labelled_table():
+    rng = np.random.default_rng(0)
+    rows = zip(
+        rng.uniform(0, 10, 80), rng.choice(["none", "=high", "low"], 80), rng.choice([4, 10], 80), strict=True
+    )
+    effects = {"none": 0, "low": 1, "=high": 3}
+    lines = [f"{x},{label},{code},{abs(x - 4) + effects[label] + code}" for x, label, code in rows]
+    Path("a.csv").write_text("\n".join(["x,dose,code,y", *lines, "1,,4,7"]))
+
+
+def test_an_additive_fit_with_categories_then_predict(run):
+    labelled_table()
+    options = "--categorical dose --categorical code --interactions 1 --alpha 1e-6 --skip"
+    code, out, err = run(f"fit a.csv {options} --out a.json --segments s.csv --plot a.png")
+    assert (code, "1 row(s) with a missing value" in err) == (0, True)
+    assert all(
+        part in out for part in ("additive", "no such network", "segments of x", "code=10", "linear terms")
+    )
+    assert Path("s.csv").read_text().startswith("input,from,to,slope,intercept")
+    figures = json.loads(run(f"fit a.csv {options} --json")[1])
+    assert figures["coefficients"] == pytest.approx({"dose=low": -2, "dose=none": -3, "code=10": 6}, abs=1e-3)
+
+    Path("new.csv").write_text("code,x,dose\n10,6,=high\n4,6,\n")
+    header, first, second = run("predict a.json new.csv")[1].splitlines()
+    assert (header, second) == ("x,dose,code,prediction", "6.0,,4,")
+    assert first.startswith("6.0,'=high,10,")
+    assert float(first.split(",")[-1]) == pytest.approx(15, abs=1e-3)
+
+
+def test_groups_and_the_shape_of_a_term(run):
+    labelled_table()
+    code, out, _ = run(
+        "fit a.csv --x x --x dose --y y --group X --shape-of x --shape increasing --alpha 0.01 --skip"
+    )
+    assert (code, "additive in x" in out, "increasing in x" in out) == (0, True, True)
+    for options, message in (("--group z", "not among the inputs"), ("--shape convex", "--shape-of")):
+        code, _, err = run(f"fit a.csv {options}")
+        assert (code, message in err) == (2, True)
+
+
+def test_a_fit_without_a_proof_still_shows_its_neurons(run):
+    np.savetxt("a.csv", np.column_stack(cr.experiments.problems.few_terms(40, 12)), delimiter=",")
+    code, out, err = run("fit a.csv --alpha 0.05 --proof-budget 1e5")
+    assert (code, "neurons, largest first" in out, "--interactions 2" in err) == (1, True, True)

@@ -110,7 +110,14 @@ def test_cross_validation_against_plain_fits_and_the_one_standard_error_rule():
 def parallel_work(n_jobs):
     chosen = cr.fit(*tent(), "cv", folds=3, skip=True, solver="newton", n_jobs=n_jobs)
     sized = cr.fit(*tent(), max_width=3, refit=True, skip=True, solver="newton", n_jobs=n_jobs)
-    return chosen.selection, chosen.objective, sized.refitted.nodes.tolist()
+    pairs = cr.fit(*cr.experiments.problems.few_terms(60, 5), 0.02, interactions=2, n_jobs=n_jobs)
+    return (
+        chosen.selection,
+        chosen.objective,
+        pairs.objective,
+        pairs.lower_bound,
+        sized.refitted.nodes.tolist(),
+    )
 
 
 @pytest.mark.slow

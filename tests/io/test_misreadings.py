@@ -176,7 +176,7 @@ def test_an_empty_column(options):
 @pytest.mark.parametrize("units", ["-,-", "-,nA", "s,", ",%", "[-],[kg]"])
 def test_a_row_of_units(units):
     columns = read(f"x,y\n{units}\n{BODY}")
-    assert (columns.input_names, columns.target_name, len(columns.targets), columns.missing) == (
+    assert (columns.header.input_names, columns.target_name, len(columns.targets), columns.missing) == (
         ("x",),
         "y",
         4,
@@ -187,7 +187,7 @@ def test_a_row_of_units(units):
 @pytest.mark.parametrize("mark", "./-")
 def test_months_with_their_year(mark):
     columns = read(f"m;y\n12{mark}1969;1,5\n01{mark}1970;2\n10{mark}1970;3\n")
-    assert (columns.inputs[:, 0].tolist(), columns.dates) == ([-31, 0, 273], (0,))
+    assert (columns.inputs[:, 0].tolist(), columns.header.dates) == ([-31, 0, 273], (0,))
 
 
 @pytest.mark.parametrize(("form", "cell"), [("%m.%Y", "{m}.{y}"), ("%Y.%m", "{y}.{m:02}")])

@@ -59,7 +59,7 @@ HEAD, BODY = CLEAN.split("\n", 1)
 def test_the_same_table_however_it_was_saved(content):
     columns = read(content)
     assert np.column_stack([columns.inputs, columns.targets]).tolist() == VALUES
-    assert (columns.input_names, columns.target_name, columns.missing) == (("Zeit",), "Größe", 0)
+    assert (columns.header.input_names, columns.target_name, columns.missing) == (("Zeit",), "Größe", 0)
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ DATES = [datetime.datetime(1999, 12, 31), datetime.datetime(2000, 2, 1), datetim
 )
 def test_dates(form, options):
     columns = read("t,y\n" + "".join(f"{day.strftime(form)},{n}.5\n" for n, day in enumerate(DATES)), options)
-    assert (columns.inputs[:, 0].tolist(), columns.dates) == ([10956, 10988, 11395], (0,))
+    assert (columns.inputs[:, 0].tolist(), columns.header.dates) == ([10956, 10988, 11395], (0,))
 
 
 def test_options_settle_what_is_ambiguous():

@@ -4,17 +4,17 @@ import os
 import signal
 import threading
 from fractions import Fraction
-from itertools import combinations
 
 import numpy as np
 import pytest
-from scipy.linalg import null_space
 
 from cvxrelu.checker.peak import squared_peak
+from cvxrelu.numerics import Clock
 from cvxrelu.oracles.arcs import Arcs
 from cvxrelu.oracles.branch_and_bound import BranchAndBound
 from cvxrelu.oracles.circle import Circle
 from cvxrelu.oracles.sphere import Sphere
+from enumeration import enumerated
 
 KINDS = ["generic", "gridded", "repeated", "collinear", "constant", "few"]
 
@@ -37,23 +37,6 @@ def case(kind, inputs, seed, outputs=None):
     return points, q - (seed % 2) * 0.9 * q.mean(axis=0)
 
 
-def enumerated(points, q, penalize_bias=True):
-    """max |p|. A maximiser lies in some creases, and there it is the best node for some pattern."""
-    count, size = points.shape
-    patterns = (np.arange(2**count)[:, None] >> np.arange(count)) % 2
-    gradients = np.einsum("pk,km,kj->pmj", patterns, q.reshape(count, -1), points)
-    metric, best = np.append(np.ones(size - 1), penalize_bias), 0
-    for held in (
-        list(rows) for n in range(not penalize_bias, size) for rows in combinations(range(count), n)
-    ):
-        face = null_space(points[held]) if held else np.eye(size)
-        face = face @ np.linalg.inv(np.linalg.cholesky(face.T * metric @ face)).T
-        nodes = np.linalg.svd(gradients @ face)[2][:, 0] @ face.T
-        values = np.maximum(np.vstack([nodes, -nodes]) @ points.T, 0) @ q.reshape(count, -1)
-        best = max(best, np.linalg.norm(values, axis=1).max())
-    return best
-
-
 def check(points, q, penalize_bias=True):
     true, metric = (
         enumerated(points, q, penalize_bias),
@@ -66,7 +49,7 @@ def check(points, q, penalize_bias=True):
         assert not prover.attempt(q, true * (1 - shortfall), 1e6, never).proved
     peaks = []
     for budget in (1, 1e2, 1e3, 1e4, 1e5, 1e8):
-        oracle = Sphere(points, metric, 0, budget, never)
+        oracle = Sphere(points, metric, 0, budget, Clock())
         pricing = oracle.prove(q, 0, oracle(q, 0), true * (1 + 1e-4))
         assert pricing.found * (1 - 1e-12) <= true <= pricing.peak
         assert pricing.exhausted == (pricing.peak > true * (1 + 1e-4))
@@ -114,7 +97,7 @@ def test_a_larger_budget_buys_a_tighter_bound_where_the_goal_is_out_of_reach():
     q -= points @ np.linalg.lstsq(points, q)[0]
     peaks = []
     for budget in (1, 1e7, 1e8):
-        oracle = Sphere(points, np.ones(5), 0, budget, never)
+        oracle = Sphere(points, np.ones(5), 0, budget, Clock())
         found = oracle(q, 0)
         peaks.append(oracle.prove(q, 0, found, 1.2 * found.found).peak)
     assert peaks[0] > peaks[1] > peaks[2] > found.found
@@ -124,7 +107,7 @@ def test_a_narrow_peak_that_the_search_misses_is_found_by_the_proof():
     """Three close points make a spike of p that is 0 outside a thin sliver of the sphere."""
     points = np.array([[0.3 + shift, 0.2, 1] for shift in (-1e-7, 0, 1e-7)])
     q = np.array([1.0, -2, 1])
-    oracle = Sphere(points, np.ones(3), 0, 1e8, never)
+    oracle = Sphere(points, np.ones(3), 0, 1e8, Clock())
     refuted = oracle.prove(q, 0, oracle._climb(q, 0, np.array([[0.0, 0, -1]]), 10.0), 5e-8)
     assert refuted.peak >= refuted.found > 5e-8
     assert len(refuted.nodes)
@@ -137,7 +120,7 @@ def test_ctrl_c_stops_a_proof_that_would_not_end(request):
     points, q = np.column_stack([rng.normal(size=(20_000, 3)), np.ones(20_000)]), rng.normal(size=20_000)
     prover, level = (
         BranchAndBound(points, np.ones(4)),
-        Sphere(points, np.ones(4), 0, 1, never)(q, 0).found * 1.2,
+        Sphere(points, np.ones(4), 0, 1, Clock())(q, 0).found * 1.2,
     )
     batches = []
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from cvxrelu import dates
-from cvxrelu.core import Shape, Status, notices, pooled
+from cvxrelu.core import Header, Interactions, Status, notices, pooled
+from cvxrelu.core.shapes import DescribedShapes, shapes_by_input
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import fit
 from cvxrelu.losses import Hinge, Loss, Softmax, kind_of
@@ -18,7 +18,7 @@ try:
     from sklearn.model_selection import KFold, check_cv
     from sklearn.utils.metaestimators import available_if
     from sklearn.utils.multiclass import check_classification_targets
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 except ImportError as error:
     raise ImportError("cvxrelu.estimators needs scikit-learn: pip install 'cvxrelu[sklearn]'") from error
 
@@ -33,37 +33,45 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         options.pop("cv", None)
         state = options.pop("random_state")
         seed = int(state.randint(2**31)) if isinstance(state, np.random.RandomState) else state or 0
+        header = self._header
+        options |= {
+            "interactions": header.groups(self.interactions),
+            "shape": shapes_by_input(self.shape, header),
+        }
         with notices.quietly():
-            self.result_ = fit(X, y, sample_weight=weights, seed=seed, **options)
-        names = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
-        self.result_ = replace(
-            self.result_, data=replace(self.result_.data, input_names=names, dates=self._dates)
-        )
+            result = fit(X, y, sample_weight=weights, seed=seed, **options)
+        self.result_ = replace(result, data=replace(result.data, **header.record()))
         # With many inputs a proof is out of reach as a rule, which is no fault of the fit.
         if self.result_.status is not Status.PROOF_LIMIT:
             notices.warn(self.result_)
         self.network_ = self.result_.refitted or self.result_.network
         self.alpha_, self.n_iter_ = self.result_.settings.alpha, len(self.result_.history)
 
-    def _undated(self, X: Any, reset: bool = True) -> Any:
-        """Return X with its dates as days, since scikit-learn would take their ticks in whatever unit they have."""
-        numbers, dated = dates.as_numbers(X)
-        kinds = list(X.dtypes) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
-        durations = [str(kind) for kind in kinds if getattr(kind, "kind", None) == "m"]
-        if reset:
-            self._dates, self._durations = dated, list(dict.fromkeys(durations))
-        elif durations and list(dict.fromkeys(durations)) != self._durations:
-            now, before = ", ".join(durations), ", ".join(self._durations) or "plain numbers"
-            raise InputError(
-                f"X holds durations as {now}, but the fit was on {before}; convert them with astype"
-            )
-        return type(X)(numbers, columns=X.columns) if dated and hasattr(X, "columns") else numbers
+    def _validated(self, X: Any, y: Any, **options: Any) -> tuple[Floats, Any]:
+        """Return the data as arrays. scikit-learn would refuse labels, and take dates as ticks of any unit."""
+        validate_data(self, X, y, skip_check_array=True)
+        numbers, header = Header.read(X, coded=self.interactions is not None)
+        inputs, y = check_X_y(numbers, y, estimator=self, **options)
+        self._header, self._durations = replace(header, count=inputs.shape[1]), _durations(X)
+        self.n_features_in_ = len(self._header.columns)
+        return inputs, y
 
     def _values(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return self.network_(
-            validate_data(self, self._undated(X, reset=False), reset=False, dtype=np.float64)
-        )
+        if _durations(X) not in ("", self._durations):
+            raise InputError(
+                f"X holds durations as {_durations(X)}, but the fit was on {self._durations or 'plain numbers'}; "
+                "convert them with astype"
+            )
+        inputs = check_array(self._header.numbers(X), dtype=np.float64, estimator=self, input_name="X")
+        validate_data(self, X if hasattr(X, "columns") else inputs, reset=False, skip_check_array=True)
+        return self.network_(inputs)
+
+
+def _durations(X: Any) -> str:
+    """Return the types of its columns of durations."""
+    kinds = list(X.dtypes) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+    return ", ".join(dict.fromkeys(str(kind) for kind in kinds if getattr(kind, "kind", None) == "m"))
 
 
 def _weights(sample_weight: Any, rows: int) -> Floats:
@@ -109,7 +117,8 @@ class SparseReLURegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         penalty: str | Penalty = "l1",
         gamma: float | None = None,
         loss: str | Loss = "squared",
-        shape: Shape | str | None = None,
+        shape: DescribedShapes = None,
+        interactions: Interactions = None,
         skip: bool = True,
         penalize_bias: bool = True,
         standardize: bool = True,
@@ -118,13 +127,14 @@ class SparseReLURegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         tol: float = 1e-4,
         time_limit: float | None = None,
         proof_budget: float = 1e7,
+        n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
         _store(self, locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the network."""
-        X, y = validate_data(self, self._undated(X), y, y_numeric=True, dtype=np.float64)
+        X, y = self._validated(X, y, y_numeric=True, dtype=np.float64)
         _regression_loss(self.loss)
         alpha = self.alpha if self.max_width is None else None
         self._solve(*pooled(X, y, _weights(sample_weight, len(y))), alpha=alpha, intercept=True)
@@ -149,7 +159,8 @@ class SparseReLURegressorCV(RegressorMixin, _Estimator):  # type: ignore[misc]
         penalty: str | Penalty = "l1",
         gamma: float | None = None,
         loss: str | Loss = "squared",
-        shape: Shape | str | None = None,
+        shape: DescribedShapes = None,
+        interactions: Interactions = None,
         skip: bool = True,
         penalize_bias: bool = True,
         standardize: bool = True,
@@ -165,9 +176,7 @@ class SparseReLURegressorCV(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose alpha and fit the network. `groups` goes to the splitter."""
-        X, y = validate_data(
-            self, self._undated(X), y, y_numeric=True, dtype=np.float64, ensure_min_samples=2
-        )
+        X, y = self._validated(X, y, y_numeric=True, dtype=np.float64, ensure_min_samples=2)
         _regression_loss(self.loss)
         weights = _weights(sample_weight, len(y))
         shuffled = isinstance(self.cv, int | np.integer)
@@ -199,7 +208,8 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         penalty: str | Penalty = "l1",
         gamma: float | None = None,
         loss: str | Loss = "logistic",
-        shape: Shape | str | None = None,
+        shape: DescribedShapes = None,
+        interactions: Interactions = None,
         skip: bool = False,
         penalize_bias: bool = True,
         standardize: bool = True,
@@ -208,13 +218,14 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         tol: float = 1e-3,
         time_limit: float | None = None,
         proof_budget: float = 1e7,
+        n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
         _store(self, locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the network."""
-        X, y = validate_data(self, self._undated(X), y, dtype=np.float64)
+        X, y = self._validated(X, y, dtype=np.float64)
         check_classification_targets(y)
         kind = kind_of(self.loss)
         if not kind.classifies:

@@ -57,9 +57,9 @@ def recognise(model: Any, inputs: Floats, total_weight: float, nodes: ArrayLike 
 
 def _own(result: Result, inputs: Floats) -> Trained:
     settings = result.settings
-    if settings.task != "fit" or settings.loss not in (None, "squared") or settings.shape:
+    if settings.task != "fit" or settings.loss not in (None, "squared") or settings.shapes:
         raise InputError("of saved results, only a least-squares fit without a shape can be audited")
-    names = ("alpha", "penalty", "gamma", "skip", "intercept", "penalize_bias", "standardize")
+    names = ("alpha", "penalty", "gamma", "skip", "intercept", "penalize_bias", "standardize", "interactions")
     options = {name: getattr(settings, name) for name in names}
     if isinstance(result.source, penalties.Penalty):
         options |= {"penalty": result.source, "gamma": None}

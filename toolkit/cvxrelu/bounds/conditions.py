@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxrelu.core import Shape
-from cvxrelu.numerics import Floats
+from cvxrelu.numerics import Floats, Ints
 
 
 class Conditions(NamedTuple):
     """lower[i] <= L_i(f) <= upper[i], where L_i(f) = sum_j coefficients[i, j] f(places[i, j]).
 
-    Each coefficient is within four roundings of its exact value. For an affine f = (a, b),
-    L_i(f) is exactly on_affine[i] . (a, b).
+    The places are values of the input `along[i]`, with any others held fixed. Each coefficient is within four
+    roundings of its exact value. For an affine f = (a, b), L_i(f) is exactly on_affine[i] . (a, b).
     """
 
     places: Floats
@@ -26,16 +26,21 @@ class Conditions(NamedTuple):
     on_affine: Floats
     lower: Floats
     upper: Floats
+    along: Ints
 
     @classmethod
     def joined(cls, parts: Iterable["Conditions"], size: int) -> "Conditions":
         """Return all of them, if any, for nodes with this many entries."""
-        none = cls(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros((0, size)), np.zeros(0), np.zeros(0))
+        triples, limits = np.zeros((0, 3)), np.zeros(0)
+        none = cls(triples, triples, np.zeros((0, size)), limits, limits, np.zeros(0, dtype=np.intp))
         return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
 
 
-def conditions_of(shape: Shape, knots: Floats) -> dict[str, Conditions]:
-    """Return those that the shape puts on the values, the points to pass through, the slopes and the curvature."""
+def conditions_of(shape: Shape, knots: Floats, along: int = 0, size: int = 2) -> dict[str, Conditions]:
+    """Return those that the shape puts on the values, the points to pass through, the slopes and the curvature.
+
+    The shape is that of one input, and the nodes have `size` entries.
+    """
     (x, y), inverse = np.reshape(shape.through, (-1, 2)).T, 1 / np.diff(knots)
     second_difference = [inverse[:-1], -inverse[:-1] - inverse[1:], inverse[1:]]
     table: dict[str, Any] = {
@@ -48,6 +53,10 @@ def conditions_of(shape: Shape, knots: Floats) -> dict[str, Conditions]:
     for name, (*blocks, (lower, upper)) in table.items():
         zero = np.zeros(len(blocks[0][0]))
         if len(zero) and np.isfinite([lower, upper]).any():
-            arrays = (np.column_stack([zero + column for column in block]) for block in blocks)
-            found[name] = Conditions._make([*arrays, zero + lower, zero + upper])
+            places, coefficients, line = (
+                np.column_stack([zero + each for each in block]) for block in blocks
+            )
+            on_affine, inputs = np.zeros((len(zero), size)), np.full(len(zero), along)
+            on_affine[:, [along, -1]] = line
+            found[name] = Conditions(places, coefficients, on_affine, zero + lower, zero + upper, inputs)
     return found

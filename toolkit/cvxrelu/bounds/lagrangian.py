@@ -51,9 +51,15 @@ class Lagrangian:
         return self._balance.projected(multipliers.clip(*self._limits))
 
     def masses(self, multipliers: Floats) -> Floats:
-        """Return the conditions' part of the functional as rows (x, mass), none of them added up."""
+        """Return the conditions' part of the functional as rows (x, mass, input), none of them added up.
+
+        A neuron that does not see the input is constant along it, so those rows add exactly 0 to its p.
+        """
         masses = multipliers[len(self.spec.sample.rows) :, None] * self.conditions.coefficients
-        return np.column_stack([self.conditions.places[masses != 0], masses[masses != 0]])
+        rows, columns = np.nonzero(masses)
+        return np.column_stack(
+            [self.conditions.places[rows, columns], masses[rows, columns], self.conditions.along[rows]]
+        )
 
     def bound(self, multipliers: Floats, peak: float, threshold: float) -> float:
         """Return the bound for a = `threshold`, given a proven `peak` of the functional as it was rounded."""

@@ -157,6 +157,7 @@ def _require_covered(file: Fields, inputs: int) -> None:
         f"the penalty {penalty!r:.40}": penalty != "l1",
         f"the loss {loss!r:.40}": loss != "squared",
         "a shape": settings.has("shape"),
+        "interactions": settings.has("interactions"),
         "several outputs": bool(targets) and isinstance(targets[0], list),
         f"{inputs} inputs": inputs not in ((1, 2) if task == "fit" else (1,)),
     }

@@ -9,8 +9,11 @@ from cvxrelu.cli.messages import progress
 from cvxrelu.cli.options import add_problem_arguments, problem_options
 from cvxrelu.cli.reading import Columns, add_file_arguments
 from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, report
-from cvxrelu.core import shapes
+from cvxrelu.core import Header
+from cvxrelu.core.shapes import shapes_by_input
 from cvxrelu.errors import InputError
+from cvxrelu.io.tables import quoted
+from cvxrelu.numerics import checks
 
 _GAMMA = 10  # a neuron of a tenth of the deviation of y is already charged half the rate of a new one
 
@@ -30,7 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model = add_problem_arguments(parser, "the problem; standardised by default")
     choice = parser.add_argument_group(
         "the choice of alpha",
-        "Without --alpha it is chosen, and the defaults are --skip and, for least squares, --penalty log --gamma 10.",
+        "Without --alpha it is chosen, and the defaults are --skip and, for least squares without a shape or "
+        "interactions, --penalty log --gamma 10.",
     )
     choice.add_argument(
         "--select", choices=("bic", "cv"), help="by BIC or by cross-validation (default: bic)"
@@ -38,19 +42,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     choice.add_argument("--max-width", type=int, metavar="N", help="the best fit of at most N neurons")
     choice.add_argument("--folds", type=int, metavar="N", help="for --select cv (default: 5)")
     choice.add_argument(
-        "--jobs", type=int, metavar="N", help="cores for the folds and the refit (default: 1)"
+        "--jobs", type=int, metavar="N", help="processes for the folds, the refit and the proofs of groups"
     )
     choice.add_argument(
         "--refit", action="store_true", help="also optimise knots and weights on the loss alone"
     )
     add_loss_arguments(parser, model)
+    terms = parser.add_argument_group("several inputs")
+    terms.add_argument(
+        "--interactions", type=int, metavar="N", help="the most inputs that a neuron sees: 1 is additive"
+    )
+    terms.add_argument(
+        "--group",
+        nargs="+",
+        action="append",
+        metavar="COL",
+        help="or inputs it may see; repeatable",
+    )
+    terms.add_argument(
+        "--categorical",
+        action="append",
+        default=[],
+        metavar="COL",
+        help="a further input that holds labels; repeatable",
+    )
+    terms.add_argument("--shape-of", metavar="COL", help="the input of an additive model that has the shape")
 
 
 def run(arguments: argparse.Namespace) -> int:
     check_result_outputs(arguments)
     columns, options = Columns.read(arguments, arguments.weights), problem_options(arguments)
     options.setdefault("standardize", True)
-    options |= {"loss": loss_of(arguments), "shape": shape_of(arguments), "solver": arguments.solver}
+    options |= {
+        "loss": loss_of(arguments),
+        "solver": arguments.solver,
+        **_by_input(arguments, columns.header),
+    }
     options |= {
         "method": arguments.method,
         "max_width": arguments.max_width,
@@ -70,16 +97,47 @@ def run(arguments: argparse.Namespace) -> int:
             columns.inputs, columns.targets, sample_weight=columns.weights, callback=show, **options
         )
     extra = {name: getattr(result.settings, name) for name in ("alpha", "penalty", "gamma", "loss")}
-    details = {"problem": result.settings.describe()} | (
+    details = {"problem": result.settings.describe(columns.header.names)} | (
         {"choice": str(result.selection)} if result.selection else {}
     )
     extra |= {"skip": result.settings.skip, "selected_by": result.selection and result.selection.method}
+    names, groups = columns.header.names, result.settings.interactions
+    extra |= {"interactions": groups and [[names[index] for index in group] for group in groups]}
     return report(arguments, columns, result, details, extra)
+
+
+def _by_input(arguments: argparse.Namespace, header: Header) -> dict[str, Any]:
+    """Return the options that name inputs, with those as numbers."""
+    shape, shaped = shape_of(arguments), arguments.shape_of
+    faults = {
+        "--interactions and --group both say what a neuron sees; give one": arguments.group
+        and arguments.interactions is not None,
+        "--shape-of needs a shape, such as --shape increasing": shaped and not shape,
+        "shape needs one input; with --interactions 1, name it with --shape-of": shape
+        and header.count > 1
+        and not shaped,
+    }
+    checks.refuse(faults)
+
+    def named(column: str) -> str:
+        known = [*header.column_names, *header.names]
+        if not (
+            found := [name for name in known if name == column]
+            or [name for name in known if name.casefold() == column.casefold()]
+        ):
+            raise InputError(f"{column!r} is not among the inputs, which are {quoted(header.column_names)}")
+        return found[0]
+
+    groups = [list(map(named, group)) for group in arguments.group or []]
+    return {
+        "interactions": header.groups(groups or arguments.interactions),
+        "shape": shapes_by_input({named(shaped): shape} if shaped else shape, header),
+    }
 
 
 def _automatic(options: dict[str, Any], columns: Columns) -> dict[str, Any]:
     """Return the defaults that give few kinks. Only least squares has a local certificate for a concave penalty."""
-    if "penalty" in options or options["loss"] != "squared" or shapes.resolve(options["shape"]):
+    if "penalty" in options or options["loss"] != "squared" or options["shape"] or options["interactions"]:
         return {"skip": True}
     unit = 1.0 if options["standardize"] else float(columns.targets.std()) or 1.0
     return {"skip": True, "penalty": "log", "gamma": _GAMMA / unit}

@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from cvxrelu.cli.messages import show_notes
 from cvxrelu.cli.reading import add_file_arguments, missing_note, read_table
 from cvxrelu.cli.reporting import check_outputs
 from cvxrelu.core import Result
+from cvxrelu.core.header import Category
 from cvxrelu.core.result import load
 from cvxrelu.errors import InputError
 from cvxrelu.io.files import write_bytes
 from cvxrelu.io.tables import Table, as_csv, quoted
+from cvxrelu.numerics import Floats
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,8 +37,12 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.refit and result.refitted is None:
         raise InputError(f"{arguments.model} holds no refitted network; fit with --refit")
     network = result.refitted if result.refitted and arguments.refit is not False else result.network
-    columns, dated = _input_columns(result, table, arguments.x), result.data.dates
-    inputs = np.column_stack([table.column(column, place in dated) for place, column in enumerate(columns)])
+    columns = _input_columns(result, table, arguments.x)
+    read = [
+        _read(table, column, kind, result.data.dates)
+        for column, kind in zip(columns, result.data.header.columns, strict=True)
+    ]
+    inputs, cells = np.column_stack([numbers for numbers, _ in read]), [cells for _, cells in read]
     missing = np.isnan(inputs.sum(axis=1))
     show_notes(table.notes + [f"no prediction for {missing_note(table, missing)}"] * bool(missing.any()))
     values = result.response(network(np.nan_to_num(inputs)))
@@ -51,12 +58,9 @@ def run(arguments: argparse.Namespace) -> int:
         )
         if result.settings.loss == "softmax":
             names = [f"probability of {label}" for label in range(len(names))]
-        cells = [
-            dates.as_text(part) if place in dated else part.tolist()
-            for place, part in enumerate([*inputs.T, *values.T])
-        ]
         rows = (
-            ["" if str(cell) in ("nan", "NaT") else cell for cell in row] for row in zip(*cells, strict=True)
+            ["" if cell != cell or cell == "NaT" else cell for cell in row]
+            for row in zip(*cells, *values.T.tolist(), strict=True)
         )
         content = as_csv([*(table.names[index] for index in columns), *names], rows)
     if arguments.out:
@@ -66,9 +70,23 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _read(
+    table: Table, column: int, kind: Category | int, dated: tuple[int, ...]
+) -> tuple[Floats, list[Any]]:
+    """Return a column as inputs, with NaN where a value is missing, and as it is to be written."""
+    if isinstance(kind, Category):
+        labels = table.labels(column)
+        numbers = kind.indicators([label or kind.levels[0] for label in labels])
+        numbers[[label is None for label in labels]] = np.nan
+        return numbers, labels
+    numbers = table.column(column, kind in dated)
+    return numbers, dates.as_text(numbers) if kind in dated else numbers.tolist()
+
+
 def _input_columns(result: Result, table: Table, chosen: list[str] | None) -> list[int]:
     """Take the columns chosen, else those named as in the fit, else all if their number leaves no doubt."""
-    count, names = result.network.n_inputs, result.data.input_names
+    header = result.data.header
+    count, names = len(header.columns), header.column_names if header.input_names else None
     if chosen:
         if len(chosen) != count:
             raise InputError(f"the model takes {count} input(s), but --x names {len(chosen)}")

@@ -4,19 +4,21 @@ import argparse
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import partial
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
 from cvxrelu.cli.choosing_columns import chosen_columns
 from cvxrelu.cli.messages import show_notes
+from cvxrelu.core import Header
 from cvxrelu.core.data import SEVERAL_LIMITS
 from cvxrelu.errors import InputError
 from cvxrelu.io import doubts
 from cvxrelu.io.cells import Kind
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.tables import Table, quoted
-from cvxrelu.numerics import Floats, Mask
+from cvxrelu.numerics import Floats, Mask, checks
 
 
 def add_file_arguments(parser: argparse.ArgumentParser, target: bool = True) -> None:
@@ -64,14 +66,13 @@ def missing_note(table: Table, missing: Mask) -> str:
 
 @dataclass(frozen=True)
 class Columns:
-    """The rows of a file in which no value is missing. `lines` holds their numbers, and `dates` the dated inputs."""
+    """The rows of a file in which no value is missing. `lines` holds their numbers."""
 
     inputs: Floats
     targets: Floats
     weights: Floats | None
-    input_names: tuple[str, ...]
+    header: Header
     target_name: str
-    dates: tuple[int, ...]
     lines: list[int]
     missing: int
 
@@ -84,8 +85,8 @@ class Columns:
         return columns
 
     def require_one_input(self, task: str) -> None:
-        if len(self.input_names) > 1:
-            raise InputError(f"{task} takes one input; choose among {quoted(self.input_names)} with --x")
+        if self.header.count > 1:
+            raise InputError(f"{task} takes one input; choose among {quoted(self.header.names)} with --x")
 
     @classmethod
     def _refuse_too_many(cls, arguments: argparse.Namespace, weights: str | None, preview: Table) -> None:
@@ -97,16 +98,25 @@ class Columns:
         rows = preview.sheet.stride * np.count_nonzero(
             columns.lines if columns.weights is None else columns.weights
         )
-        if len(columns.input_names) > 1 and rows > 1.25 * (limit := SEVERAL_LIMITS["rows"]):
+        if columns.header.count > 1 and rows > 1.25 * (limit := SEVERAL_LIMITS["rows"]):
             raise InputError(
                 f"{preview.source} has about {float(f'{rows:.2g}'):,.0f} rows, and with several inputs the limit is "
-                f"{limit:,}; choose one of {quoted(columns.input_names)} with --x"
+                f"{limit:,}; choose one of {quoted(columns.header.column_names)} with --x"
             )
 
     @classmethod
     def _of(cls, table: Table, arguments: argparse.Namespace, weights: str | None) -> Self:
         weighting = [] if weights is None else [table.find(weights)]
-        inputs, target = chosen_columns(table, arguments, weighting)
+        coded = [table.find(column) for column in getattr(arguments, "categorical", [])]
+        chosen, target = chosen_columns(table, arguments, weighting + coded)
+        checks.refuse({f"column {table.names[target]!r} cannot be both y and a category": target in coded})
+        chosen += [column for column in dict.fromkeys(coded) if column not in chosen]
+        if "categorical" in arguments and len(chosen) > 1:
+            coded += [column for column in chosen if table.kinds[column] is Kind.WORD]
+        inputs, labels = (
+            [n for n in chosen if n not in coded],
+            {n: table.labels(n) for n in chosen if n in coded},
+        )
         formatted = next(filter(table.has_format, inputs), None)
         if arguments.date_format and formatted is None:
             raise InputError(f"no input of {table.source} has the --date-format {arguments.date_format}")
@@ -123,18 +133,36 @@ class Columns:
                 else doubts.sentinel(part) + doubts.disguised_dates(name, part) * (column in inputs)
             )
             table.notes.extend(f"column {name!r} {doubt}" for doubt in found)
-        missing = _incomplete(table, used, np.isnan(values))
-        values, count = values[~missing], len(inputs)
+        gaps = np.column_stack(
+            [np.isnan(values), *([each is None for each in part] for part in labels.values())]
+        )
+        missing = _incomplete(table, [*used, *labels], gaps)
+        numbers, header, parts = dict(zip(used, values[~missing].T, strict=True)), Header(0), []
+        for column in chosen:
+            if column in labels:
+                present = [label or "" for label in compress(labels[column], ~missing)]
+                header = header.with_category(table.names[column], _in_order(set(present)))
+                parts.append(header.categories[-1].indicators(present))
+            else:
+                header = header.with_input(table.names[column], column in dated)
+                parts.append(numbers[column])
         return cls(
-            values[:, :count],
-            values[:, count],
-            values[:, -1] if weighting else None,
-            tuple(table.names[index] for index in inputs),
+            np.column_stack(parts),
+            numbers[target],
+            numbers[weighting[0]] if weighting else None,
+            header,
             table.names[target],
-            tuple(place for place, column in enumerate(inputs) if column in dated),
-            [line for (line, _), lacks in zip(table.rows, missing, strict=True) if not lacks],
+            [line for line, _ in compress(table.rows, ~missing)],
             int(missing.sum()),
         )
+
+
+def _in_order(labels: set[str]) -> list[str]:
+    """Sort labels, by their values if they are numbers."""
+    try:
+        return sorted(sorted(labels), key=float)
+    except ValueError:
+        return sorted(labels)
 
 
 def _incomplete(table: Table, used: list[int], gaps: Mask) -> Mask:

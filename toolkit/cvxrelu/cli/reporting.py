@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import cvxrelu
-from cvxrelu.cli import summary
+from cvxrelu.cli import several, summary
 from cvxrelu.cli.reading import Columns
 from cvxrelu.core import Result
 from cvxrelu.errors import InputError
@@ -24,7 +24,9 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
         "--model-only", action="store_true", help="leave the data and the proof out of that file"
     )
     parser.add_argument("--plot", metavar="FILE.png", help="save a picture; also .pdf or .svg")
-    parser.add_argument("--segments", metavar="FILE.csv", help="write the segments of a fit with one input")
+    parser.add_argument(
+        "--segments", metavar="FILE.csv", help="write the segments of a fit or its terms with one input"
+    )
     parser.add_argument(
         "--all-segments",
         action="store_true",
@@ -70,16 +72,18 @@ def report(
     tables: Sequence[str] = (),
 ) -> int:
     """Print the summary, write the files asked for, and return the exit code."""
-    names = {"input_names": columns.input_names, "target_name": columns.target_name, "dates": columns.dates}
-    result = replace(result, data=replace(result.data, **names))  # type: ignore[arg-type]
+    result = replace(
+        result, data=replace(result.data, target_name=columns.target_name, **columns.header.record())
+    )
     try:
         if arguments.out:
             result.save(arguments.out, data=not arguments.model_only)
         if arguments.plot:
             cvxrelu.plot.save(result, arguments.plot)
         if arguments.segments:
-            if (segments := summary.figures(result, result.refitted or result.network)["segments"]) is None:
-                raise InputError("--segments needs one input")
+            figures = summary.figures(result, result.refitted or result.network)
+            if not (segments := figures["segments"] or several.segments(figures.get("terms", []))):
+                raise InputError("--segments needs one input, or terms of one input; see --interactions")
             write_bytes(
                 arguments.segments, as_csv(list(segments[0]), (list(each.values()) for each in segments))
             )

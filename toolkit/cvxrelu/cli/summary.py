@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from cvxrelu import dates
+from cvxrelu.cli import several
 from cvxrelu.cli.reading import Columns
 from cvxrelu.core import Network, Result, rounded_down, views
 
 SHOWN_SEGMENTS = 15
+_SHOWN_NAMES = 20
 
 
 def as_json(result: Result, columns: Columns) -> dict[str, Any]:
@@ -26,23 +27,23 @@ def as_json(result: Result, columns: Columns) -> dict[str, Any]:
 
 
 def figures(result: Result, network: Network) -> dict[str, Any]:
-    data, values, kinks, segments = result.data, network(result.data.inputs), None, None
+    data, values = result.data, network(result.data.inputs)
+    parts: dict[str, Any] = {"kinks": None, "segments": None}
     if network.affine.shape == (2,):
-        lines: dict[str, Any] = {
-            name: part.tolist() for name, part in views.segments(network, *data.span).items()
-        }
-        edges = np.append(lines["from"], data.span[1])
-        names: list[Any] = [
-            float(f"{edge:.15g}") for edge in edges
-        ]  # so that a kink on a point is that point
-        names = dates.as_text(views.coarse(edges, min(np.ptp(data.span), 1))) if data.dates else names
-        kinks, lines = names[1:-1], lines | {"from": names[:-1], "to": names[1:]}
-        segments = [dict(zip(lines, row, strict=True)) for row in zip(*lines.values(), strict=True)]
+        parts = views.segment_records(network, *data.span, bool(data.dates))
+    elif network.n_inputs > 1:
+        parts |= several.figures(result, network)
     if result.classifies:
         error = {"error_rate": data.error_rate(values)}
     else:
         error = {"rmse": float(np.sqrt(data.weights @ (result.response(values) - data.targets) ** 2))}
-    return {"width": network.width, "kinks": kinks, **error, "segments": segments}
+    return {"width": network.width, **error, **parts}
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_SHOWN_NAMES]) + f" and {len(names) - _SHOWN_NAMES} more" * (
+        len(names) > _SHOWN_NAMES
+    )
 
 
 def _error(figures: dict[str, Any]) -> str:
@@ -55,8 +56,9 @@ def _proof(result: Result) -> dict[str, str]:
     """Say what is proved. Under a concave penalty the bound is loose, and is shown only if it says something."""
     if result.settings.task == "breakpoints":
         return _proof_of_kinks(result)
+    networks = "such network" if result.settings.interactions or result.settings.shapes else "network"
     lines = {
-        "bound": f"{rounded_down(result.lower_bound)} (no network of any width is below this)",
+        "bound": f"{rounded_down(result.lower_bound)} (no {networks} of any width is below this)",
         "gap": f"{result.gap:.2g}",
     }
     if result.estimated_gap is not None:
@@ -93,7 +95,7 @@ def as_text(result: Result, columns: Columns, details: dict[str, str], all_segme
     used = f"{rows} row{'s' * (rows > 1)}" + f" of {rows + columns.missing}" * bool(columns.missing)
     units = "standardised (the problem, objective and bound are in those units)"
     lines = {
-        "data": f"{data.target_name} against {', '.join(data.input_names or ())}, {used}",
+        "data": f"{data.target_name} against {_listed(data.header.column_names)}, {used}",
         "units": units if result.settings.standardize else "as in the file, not standardised",
         **details,
         "width": str(result.network.width),
@@ -118,9 +120,9 @@ def as_text(result: Result, columns: Columns, details: dict[str, str], all_segme
     elif result.settings.task == "fit" and result.network.width:
         title += " (the slopes are shrunken by the penalty; --refit removes that)"
     text = [f"{name:<10} {value}" for name, value in lines.items()]
-    if result.network.affine.shape == (2,):
+    if result.network.n_inputs > 1:
+        text += several.as_text(result, None if all_segments else SHOWN_SEGMENTS)
+    elif result.network.affine.shape == (2,):
         table = views.segment_rows(result.refitted or result.network, *data.span, bool(data.dates))
-        shown = table if all_segments else table[: SHOWN_SEGMENTS + 1]
-        text += ["", title, *views.text_table(shown)]
-        text += [f"and {len(table) - len(shown)} more; --all-segments lists them"] * (len(shown) < len(table))
+        text += several.listing(title, table, None if all_segments else SHOWN_SEGMENTS)
     return "\n".join(text)

@@ -87,6 +87,7 @@ class Certificate:
         for a shape or a `Problem`.
     masses : (P, 2) array or None
         For a shape, rows (x, q) that join those of the data in p. They stand for its conditions.
+        With several inputs, a third column says which input x is.
     """
 
     lower_bound: float

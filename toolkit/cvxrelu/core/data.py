@@ -1,12 +1,13 @@
 """The data of a problem, and the optional change to standard units."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import dates
+from cvxrelu.core.header import Category, Header, names_of
 from cvxrelu.core.network import Network
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import MAX_TERMS, Floats, by_row, checks, frozen, running_sums, sorting_order
@@ -29,6 +30,8 @@ class Data:
         Column names, where the data came from a table.
     dates : tuple of int
         The inputs that are dates, held as days since the start of 1970.
+    categories : tuple of Category
+        The columns of labels, whose indicators are among the inputs.
     """
 
     inputs: Floats
@@ -37,6 +40,7 @@ class Data:
     input_names: tuple[str, ...] | None = None
     target_name: str | None = None
     dates: tuple[int, ...] = ()
+    categories: tuple[Category, ...] = ()
 
     def __post_init__(self) -> None:
         rows = self.inputs.shape[:1]
@@ -44,9 +48,11 @@ class Data:
             raise InputError("the inputs, targets and weights must have shapes (K, d), (K,) and (K,)")
 
     @classmethod
-    def checked(cls, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Validate what a caller passed, and scale the weights to sum to 1."""
-        numbers, dated = dates.as_numbers(X)
+    def checked(
+        cls, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, coded: bool = False
+    ) -> Self:
+        """Validate what a caller passed, and scale the weights to sum to 1. `coded` is that of `Header.read`."""
+        numbers, header = Header.read(X, coded)
         inputs, targets = checks.matrix(numbers, "X"), checks.columns(y, "y")
         weights = np.ones(len(targets))
         if sample_weight is not None:
@@ -74,14 +80,21 @@ class Data:
             raise InputError(
                 "the positive sample weights span more than 60 orders of magnitude; set the least to 0"
             )
-        weights, names = weights / running_sums(weights)[-1], _names(y)
+        weights, names = weights / running_sums(weights)[-1], names_of(y)
         target_name = names[0] if names and len(names) == 1 else None
-        return cls(frozen(inputs), frozen(targets), frozen(weights), _names(X), target_name, dated)
+        return cls(
+            frozen(inputs), frozen(targets), frozen(weights), target_name=target_name, **header.record()
+        )
 
     @classmethod
     def empty(cls, n_inputs: int) -> Self:
         """Return data without rows."""
         return cls(np.zeros((0, n_inputs)), np.zeros(0), np.zeros(0))
+
+    @cached_property
+    def header(self) -> Header:
+        """The caller's columns."""
+        return Header(self.inputs.shape[1], self.input_names, self.dates, self.categories)
 
     @property
     def span(self) -> tuple[float, float]:
@@ -133,12 +146,6 @@ class Data:
         first = columns[self.weights.argmax()]
         mean = first + self.weights @ (columns - first)
         return mean, np.sqrt(self.weights @ (columns - mean) ** 2)
-
-
-def _names(table: object) -> tuple[str, ...] | None:
-    """Return the names of a pandas object's columns, if they are text."""
-    names = list(getattr(table, "columns", [getattr(table, "name", None)]))
-    return tuple(names) if all(isinstance(name, str) for name in names) else None
 
 
 def pooled(inputs: Floats, targets: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:

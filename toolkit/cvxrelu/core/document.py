@@ -19,7 +19,7 @@ from cvxrelu.io.files import read_bytes, write_bytes
 from cvxrelu.numerics import checks, frozen
 
 FORMAT = "cvxrelu-result"
-VERSION = 1
+VERSIONS = (1, 2)
 _MOST_BYTES = 1_000_000_000
 
 T = TypeVar("T")
@@ -41,7 +41,12 @@ def encode(content: Any) -> bytes:
     }
     fields = msgspec.to_builtins(saved, enc_hook=lambda array: array.tolist())
     _convert_scalars(fields, lambda value: str(value) if value in (math.inf, -math.inf) else value)
-    return msgspec.json.encode({"format": FORMAT, "version": VERSION, **fields}) + b"\n"
+    return msgspec.json.encode({"format": FORMAT, "version": _version(content), **fields}) + b"\n"
+
+
+def _version(result: Any) -> int:
+    """Return the first version whose readers understand the whole file. Earlier ones would ignore these keys."""
+    return 2 if result.settings.interactions or result.data.categories else 1
 
 
 def read_document(path: str | os.PathLike[str], kind: type[T]) -> T:
@@ -53,10 +58,10 @@ def read_document(path: str | os.PathLike[str], kind: type[T]) -> T:
         raise InputError(f"{name} is not a saved result, or is cut short: {error}") from error
     if not isinstance(fields, dict) or fields.get("format") != FORMAT:
         raise InputError(f'{name} is not a saved result: it lacks "format": "{FORMAT}"')
-    if fields.get("version") != VERSION:
+    if fields.get("version") not in VERSIONS:
         raise InputError(
-            f"{name} has format version {fields.get('version')!r}, and this cvxrelu reads version "
-            f"{VERSION}; upgrade cvxrelu"
+            f"{name} has format version {fields.get('version')!r}, and this cvxrelu reads versions up to "
+            f"{VERSIONS[-1]}; upgrade cvxrelu"
         )
     try:
         fields["solution"] = _network_fields(fields["solution"])

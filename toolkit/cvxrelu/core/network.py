@@ -1,5 +1,6 @@
 """The one-hidden-layer ReLU network."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from cvxrelu import dates
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import Floats, by_row, checks, frozen, running_sums, sizes_of
+from cvxrelu.numerics import Floats, by_row, checks, frozen, relu, running_sums, sizes_of
 
 _BLOCK = 1 << 20  # activations held in memory at once
 
@@ -96,7 +97,7 @@ class Network:
         `X` has shape (K, d), or (K,) for one input. A single point, a number for one input or
         shape (d,) for several, gives a single number. A date counts as the days since the start of 1970.
         """
-        points, shape = self._points(X)
+        points, shape = self.points(X)
         lines = self._lines(points)
         values: Floats = np.einsum("kj...,kj->k...", lines[:, :-1], points) + lines[:, -1]
         return values.reshape(shape + self.outer.shape[1:])[()]
@@ -106,7 +107,7 @@ class Network:
 
         At a kink it is one-sided.
         """
-        points, _ = self._points(X)
+        points, _ = self.points(X)
         return self._lines(points)[:, :-1].reshape(np.shape(X) + self.outer.shape[1:])[()]
 
     def normalized(self) -> "Network":
@@ -128,6 +129,18 @@ class Network:
             by_row(np.where(sizes > 0, sizes, 1) ** (-p / (p + q)), unit.outer),
         )
 
+    def along(self, inputs: Sequence[int], at: ArrayLike | None = None) -> "Network":
+        """Return the function of some inputs, with the others held `at` a point, by default 0."""
+        own = list(inputs)
+        if own == list(range(self.n_inputs)):
+            return self
+        point = np.zeros(self.n_inputs) if at is None else _shaped(at, "at", (self.n_inputs,)).copy()
+        point[own] = 0
+        seen, bias = self.inner[:, own].any(axis=1), self.bias + self.inner @ point
+        intercept = self.intercept + point @ self.slope + relu(bias[~seen]) @ self.outer[~seen]
+        inner, slope = self.inner[seen][:, own], self.slope[own]
+        return Network(inner, bias[seen], self.outer[seen], slope=slope, intercept=intercept)
+
     def _with(self, nodes: Floats, outer: Floats) -> "Network":
         return Network(nodes[:, :-1], nodes[:, -1], outer, slope=self.slope, intercept=self.intercept)
 
@@ -135,7 +148,7 @@ class Network:
         affine = ", with an affine term" if self.affine.any() else ""
         return f"Network(inputs={self.n_inputs}, width={self.width}{affine})"
 
-    def _points(self, X: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
+    def points(self, X: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
         """Return the points as (K, d), and the shape that their values should have."""
         array = checks.finite_array(dates.as_numbers(X)[0], "X")
         if self.n_inputs == 1 and array.ndim < 2:

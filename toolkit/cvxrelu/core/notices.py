@@ -16,10 +16,7 @@ Parts = tuple[str | Option, ...]
 _ADVICE: dict[Status, Parts] = {
     Status.TIME_LIMIT: ("raise ", Option("time_limit")),
     Status.ITERATION_LIMIT: ("raise ", Option("max_rounds", "tol")),
-    Status.PROOF_LIMIT: (
-        "the search finds nothing better, but cannot prove that; raise ",
-        Option("proof_budget", "tol"),
-    ),
+    Status.PROOF_LIMIT: ("a closer proof is out of reach; raise ", Option("proof_budget", "tol")),
     Status.STALLED: ("rounding stops further progress; raise ", Option("tol")),
 }
 FOR_BREAKPOINTS: dict[Status, Parts] = {
@@ -42,6 +39,11 @@ def warn(result: Result, advice: Mapping[Status, Parts] | None = None) -> None:
     remedy = {**_ADVICE, **(advice or {})}.get(result.status)
     if result.status is Status.STALLED and result.certificate.epsilon and result.gap <= result.settings.tol:
         remedy = (f"rounding leaves the network up to {result.certificate.epsilon:.2g} from the data",)
+    if remedy and result.status is Status.PROOF_LIMIT and _sees_many_inputs(result):
+        remedy += (
+            ", or let each neuron see at most two inputs, which can be proved: ",
+            Option("interactions", value=2),
+        )
     messages = (
         [(f"the solve ended as {result.status} with a gap of {result.gap:.2g}: ", *remedy)] if remedy else []
     )
@@ -57,6 +59,12 @@ def warn(result: Result, advice: Mapping[Status, Parts] | None = None) -> None:
     if messages:
         parts = [part for message in messages for part in (". ", *message)][1:]
         warnings.warn((ConvergenceWarning if remedy or cut else ScaleWarning)(*parts), stacklevel=3)
+
+
+def _sees_many_inputs(result: Result) -> bool:
+    settings = result.settings
+    sizes = map(len, settings.interactions or [range(result.solution.n_inputs)])
+    return settings.task in ("fit", "model") and max(sizes) > 2
 
 
 def _far_from_unit_scale(result: Result) -> list[Parts]:

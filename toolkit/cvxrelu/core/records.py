@@ -1,10 +1,14 @@
 """What a result records of its solve."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from cvxrelu.core.header import Groups, inputs_in
 from cvxrelu.core.shapes import Shape
 
+_LISTED_GROUPS = 6
 _TIE = 3.0  # a difference in BIC that stands for odds of less than 5 to 1
 
 
@@ -58,7 +62,8 @@ class Settings:
     """The problem that was solved, with every default filled in, and None for what does not apply.
 
     `task` is "fit", "breakpoints", "interpolate", "classify", or "model" for a `Problem`. The rest are the options of
-    those functions, with `delta` and `quantile` from the loss.
+    those functions, with `delta` and `quantile` from the loss. `interactions` lists the groups of inputs that a neuron
+    may see, and `term_shapes` has (input, shape) for each shape of an additive term.
     """
 
     task: str = "fit"
@@ -82,14 +87,26 @@ class Settings:
     n_kinks: int | None = None
     min_points: int | None = None
     flat: str | None = None
+    interactions: Groups | None = None
+    term_shapes: tuple[tuple[int, Shape], ...] = ()
 
-    def describe(self) -> str:
-        """Return the problem in words, apart from its units."""
+    def restriction(self, names: Sequence[str] = ()) -> str:
+        """Return in words what a neuron may see, or nothing if that is every input."""
+        return _in_words(self.interactions, names) if self.interactions else ""
+
+    @property
+    def shapes(self) -> dict[int, Shape]:
+        """The shape of each input that has one."""
+        return {0: self.shape} if self.shape else dict(self.term_shapes)
+
+    def describe(self, names: Sequence[str] = ()) -> str:
+        """Return the problem in words, apart from its units. `names` are those of the inputs."""
         terms = [
             self.loss not in (None, "squared") and f"{self.loss} loss",
             self.delta and f"delta {self.delta:.6g}",
             self.quantile and f"level {self.quantile:.6g}",
             self.shape and str(self.shape),
+            *(f"{shape} in {_named([index], names)}" for index, shape in self.term_shapes),
         ]
         if self.task == "breakpoints":
             parts = [
@@ -100,6 +117,7 @@ class Settings:
             ]
         else:
             parts = [
+                self.restriction(names),
                 f"{self.penalty} penalty, alpha {self.alpha:.6g}"
                 if self.alpha
                 else "least norm through every point",
@@ -111,6 +129,22 @@ class Settings:
                 not self.penalize_bias and "biases not penalised",
             ]
         return ", ".join(part for part in parts if isinstance(part, str))
+
+
+def _named(inputs: Sequence[int], names: Sequence[str]) -> str:
+    return ", ".join(names[index] if names else f"x{index}" for index in inputs)
+
+
+def _in_words(groups: Groups, names: Sequence[str]) -> str:
+    inputs, size = inputs_in(groups), max(map(len, groups))
+    which = "the inputs" if len(inputs) == len(names) else _named(sorted(inputs), names)
+    if size == 1:
+        return "additive" if len(inputs) == len(names) else f"additive in {which}"
+    if sum(len(group) == size for group in groups) == math.comb(len(inputs), size):
+        return f"each neuron on at most {size} of {which}"
+    listed = [f"({_named(group, names)})" for group in groups[:_LISTED_GROUPS]]
+    rest = len(groups) - len(listed)
+    return f"each neuron on one of the groups {', '.join(listed)}" + f" and {rest} more" * bool(rest)
 
 
 @dataclass(frozen=True)

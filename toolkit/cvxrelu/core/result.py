@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cvxrelu import dates, penalties
 from cvxrelu.core import views
@@ -13,6 +14,7 @@ from cvxrelu.core.certificate import Certificate, relative_gap, rounded_down
 from cvxrelu.core.data import Data, Scaling
 from cvxrelu.core.network import Network
 from cvxrelu.core.records import Comparison, KinkChoice, Round, Selection, Settings, Status
+from cvxrelu.core.terms import Decomposition
 from cvxrelu.errors import InputError
 from cvxrelu.losses import kind_of
 from cvxrelu.numerics import Floats, checks
@@ -20,7 +22,7 @@ from cvxrelu.numerics import Floats, checks
 if TYPE_CHECKING:
     import pandas as pd
 
-_SHOWN_SEGMENTS = 12
+_SHOWN_ROWS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +101,10 @@ class Result:
 
     @property
     def lower_bound(self) -> float:
-        """No network has a smaller objective: of any width, or for `breakpoints` with at most `settings.n_kinks`."""
+        """No network that the `settings` allow has a smaller objective, whatever its width.
+
+        They may restrict the `interactions` or the shape, or for `breakpoints` the number of kinks.
+        """
         return self.certificate.lower_bound
 
     @property
@@ -145,28 +150,77 @@ class Result:
             raise InputError("a saved file does not hold a penalty of your own; fit with it again")
         return penalties.resolve(self.settings.penalty, self.settings.gamma, 1.0)
 
-    def segments(self, refitted: bool = False) -> "pd.DataFrame":
-        """Return the lines of a network of one input over the range of the data, in the caller's units.
+    def predict(self, X: ArrayLike, refitted: bool = False) -> Floats:
+        """Return the `response` at new rows. A DataFrame's columns are found by name, and its labels are remembered."""
+        return self.response(self._chosen(refitted)(self.data.header.numbers(X)))
 
-        The columns are `from`, `to`, `slope` and `intercept`. With dates the first two are dates, the slope
-        is per day, and the intercept is the line's value at the start of 1970.
+    def segments(self, refitted: bool = False, *, input: int | str | None = None) -> "pd.DataFrame":
+        """Return the lines of a network of one input, or of one `input`'s term, over the range of the data.
+
+        The columns are `from`, `to`, `slope` and `intercept`, in the caller's units. With dates the first two are
+        dates, the slope is per day, and the intercept is the line's value at the start of 1970.
         """
         import pandas as pd
 
-        if refitted and self.refitted is None:
-            raise InputError("this result was not refitted; fit with refit=True")
-        columns: dict[str, Any] = views.segments(
-            self.refitted if refitted and self.refitted else self.network, *self.data.span
-        )
-        if self.data.dates:
+        network, index, span = self._chosen(refitted), 0, self.data.span
+        if input is not None:
+            parts = Decomposition(network, self.data)
+            _, (index,), network, *_ = parts.single(input)
+            span = parts.span(index)
+        columns: dict[str, Any] = views.segments(network, *span)
+        if index in self.data.dates:
             columns |= {name: dates.as_dates(columns[name]) for name in ("from", "to")}
         return pd.DataFrame(columns)
 
-    def _repr_html_(self) -> str:
-        names = f"{self.data.target_name or 'y'} against {', '.join(self.data.input_names or ['x'])}"
-        rows = (
-            [] if self.settings.task == "model" else [("data", names), ("problem", self.settings.describe())]
+    def terms(self, refitted: bool = False) -> "pd.DataFrame":
+        """Return a row for each term, largest first: its `inputs`, its `neurons`, and its `share` of their variances.
+
+        The term of one input is how the network changes along it, with the others at their medians. That of a pair
+        or a triple is what the smaller terms leave.
+        """
+        import pandas as pd
+
+        terms, names = Decomposition(self._chosen(refitted), self.data).terms, self.data.header.names
+        rows = [(tuple(names[index] for index in each.inputs), each.neurons, each.share) for each in terms]
+        return pd.DataFrame(
+            rows, pd.Index([each.name for each in terms], name="term"), ["inputs", "neurons", "share"]
         )
+
+    def coefficients(self, refitted: bool = False) -> "pd.Series[float] | pd.DataFrame":
+        """Return the slopes of the terms that are straight, in the caller's units, with a column for each of several
+        outputs. That of an indicator is its label's difference from the first label."""
+        import pandas as pd
+
+        slopes = Decomposition(self._chosen(refitted), self.data).coefficients()
+        several = self.solution.outer.ndim > 1
+        return pd.DataFrame(slopes).T if several else pd.Series(slopes, name="coefficient", dtype=float)
+
+    def contributions(self, X: ArrayLike, refitted: bool = False, *, output: int = 0) -> "pd.DataFrame":
+        """Return a column for the constant and for each term at new rows. They sum to the network's values."""
+        import pandas as pd
+
+        network = self._chosen(refitted)
+        parts, points = Decomposition(network, self.data), network.points(self.data.header.numbers(X))[0]
+        if checks.whole(output, "output", least=0) >= (count := np.size(parts.constant)):
+            raise InputError(f"output must be below {count}, got {output}")
+        values = [np.ones(len(points))[:, None] * parts.constant, *(term(points) for term in parts.terms)]
+        table = np.column_stack([each.reshape(len(points), count)[:, output] for each in values])
+        index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
+        return pd.DataFrame(table, index, ["constant", *(term.name for term in parts.terms)])
+
+    def _chosen(self, refitted: bool) -> Network:
+        if refitted and self.refitted is None:
+            raise InputError("this result was not refitted; fit with refit=True")
+        return self.refitted if refitted and self.refitted else self.network
+
+    def describe(self) -> str:
+        """Return the problem in words, with the names of the inputs."""
+        return self.settings.describe(self.data.header.names)
+
+    def _repr_html_(self) -> str:
+        data, settings = self.data, self.settings
+        names = f"{data.target_name or 'y'} against {', '.join(data.header.column_names) if data.input_names else 'x'}"
+        rows = [] if settings.task == "model" else [("data", names), ("problem", self.describe())]
         rows += [("choice", str(choice)) for choice in (self.selection, self.choice) if choice]
         rows += [
             ("status", self.status),
@@ -174,12 +228,15 @@ class Result:
             ("objective", f"{self.objective:.8g}"),
         ]
         rows += [("lower bound", rounded_down(self.lower_bound)), ("gap", f"{self.gap:.2g}")]
-        if self.solution.affine.shape != (2,) or not len(self.data.weights):
+        if len(data.weights) and settings.interactions:
+            lines, where = Decomposition(self.network, data).rows(), "in terms()"
+        elif len(data.weights) and self.solution.affine.shape == (2,):
+            lines, where = views.segment_rows(self.network, *data.span, bool(data.dates)), "in segments()"
+        else:
             return views.html_table(rows)
-        lines = views.segment_rows(self.network, *self.data.span, bool(self.data.dates))
-        if (rest := len(lines) - 1 - _SHOWN_SEGMENTS) > 0:
-            lines[-rest:] = [[f"and {rest} more", "in segments()", "", ""]]
-        return views.html_table(rows) + views.html_table(lines[1:], lines[0])
+        return views.html_table(rows) + views.html_table(
+            views.shortened(lines, _SHOWN_ROWS, where)[1:], lines[0]
+        )
 
     def save(self, path: str | os.PathLike[str], *, data: bool = True) -> None:
         """Write one versioned JSON file, which `cvxrelu.load` reads and `cvxrelu.verify` rechecks.
@@ -196,9 +253,10 @@ class Result:
         write_document(path, content)
 
     def __repr__(self) -> str:
+        restriction = self.settings.restriction(self.data.header.names)
         return (
             f"Result(status={self.status}, width={self.solution.width}, objective={self.objective:.8g}, "
-            f"lower_bound={rounded_down(self.lower_bound, 8)}, gap={self.gap:.2g})"
+            f"lower_bound={rounded_down(self.lower_bound, 8)}, gap={self.gap:.2g}{restriction and '; '}{restriction})"
         )
 
 

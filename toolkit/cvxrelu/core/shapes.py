@@ -1,14 +1,16 @@
 """Shapes that a function of one input is to have on a whole interval."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from cvxrelu.core.data import Scaling
+from cvxrelu.core.header import Header
 from cvxrelu.core.network import Network, kink_positions
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import UNIT, checks
+from cvxrelu.numerics import UNIT, Floats, checks
 
 NAMES = ("increasing", "decreasing", "convex", "concave")
 
@@ -70,9 +72,9 @@ class Shape:
         """The same for a change of slope."""
         return 0.0 if self.convex else -np.inf, 0.0 if self.concave else np.inf
 
-    def scaled(self, scaling: Scaling) -> "Shape":
-        """Return the shape in the problem's units. These floats, as rounded, define the problem."""
-        x_shift, x_scale = float(scaling.input_shift[0]), float(scaling.input_scale[0])
+    def scaled(self, scaling: Scaling, index: int = 0) -> "Shape":
+        """Return the shape of one input in the problem's units. These floats, as rounded, define the problem."""
+        x_shift, x_scale = float(scaling.input_shift[index]), float(scaling.input_scale[index])
         y_shift, y_scale = float(scaling.target_shift), float(scaling.target_scale)
         slope = [None if side is None else side * x_scale / y_scale for side in self.slope]
         value = [None if side is None else (side - y_shift) / y_scale for side in self.value]
@@ -119,6 +121,41 @@ def resolve(shape: Shape | str | Sequence[str] | None) -> Shape:
     names = shape if isinstance(shape, list | tuple | set) else [shape]
     flags = {checks.one_of(name, "shape, unless it is a cvxrelu.Shape,", NAMES): True for name in names}
     return Shape(**flags)  # type: ignore[arg-type]
+
+
+def largest_miss(shapes: Mapping[int, Shape], network: Network, inputs: Floats) -> float:
+    """Return how far a network is from its shapes, each over the range of its input and its own points."""
+    misses = [0.0]
+    for index, shape in shapes.items():
+        x = np.append(inputs[:, index], [x for x, _ in shape.through])
+        misses.append(shape.miss(network.along([index]), x.min(), x.max()))
+    return max(misses)
+
+
+DescribedShapes = Shape | str | Sequence[str] | Mapping[Any, Shape | str | Sequence[str]] | None
+
+
+def shapes_by_input(described: DescribedShapes, header: Header) -> dict[int, Shape]:
+    """Return the shapes that demand something. For several inputs the option maps columns to shapes."""
+    if not isinstance(described, Mapping):
+        if (shape := resolve(described)) and header.count > 1:
+            raise InputError(
+                f"shape needs one input, and X has {header.count}. In an additive model name the column, as in "
+                "shape={0: 'increasing'}; otherwise cvxrelu.Problem takes constraints at given points"
+            )
+        return {0: shape} if shape else {}
+    found: dict[int, Shape] = {}
+    for column, given in described.items():
+        inputs, shape = header.inputs_of(column), resolve(given)
+        absolute = header.count > 1 and (shape.through or shape.value != (None, None))
+        faults = {
+            f"column {column!r} is a category, which has no shape": len(inputs) != 1,
+            f"column {column!r} is given two shapes": set(inputs) & set(found),
+            "a term is fixed only up to a constant, so its shape can have no value or through": absolute,
+        }
+        checks.refuse(faults)
+        found[inputs[0]] = shape
+    return {index: found[index] for index in sorted(found) if found[index]}
 
 
 def _bounds(pair: object, name: str) -> Bounds:

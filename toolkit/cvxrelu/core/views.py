@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def inner_kinks(network: Network, start: float, end: float) -> Floats:
 def segments(network: Network, start: float, end: float) -> dict[str, Floats]:
     """Return the columns from, to, slope and intercept of the lines that make up a network between two points."""
     if network.n_inputs > 1 or network.outer.ndim > 1:
-        raise InputError("segments need one input and one output")
+        raise InputError("segments need one input and one output; of several inputs, choose one with input=")
     kinks = inner_kinks(network, start, end)
     edges = np.concatenate([[start], kinks, [end]])
     far = 2 * np.abs(kinks).max(initial=0) + 1
@@ -65,6 +66,17 @@ def segment_rows(network: Network, start: float, end: float, dated: bool) -> lis
     return [header, *map(list, zip(*columns, strict=True))]
 
 
+def segment_records(network: Network, start: float, end: float, dated: bool) -> dict[str, Any]:
+    """Return the kinks and the segments in the types of JSON."""
+    lines: dict[str, Any] = {name: part.tolist() for name, part in segments(network, start, end).items()}
+    edges = np.append(lines["from"], end)
+    names: list[Any] = [float(f"{edge:.15g}") for edge in edges]  # so that a kink on a point is that point
+    names = dates.as_text(coarse(edges, min(end - start, 1))) if dated else names
+    lines |= {"from": names[:-1], "to": names[1:]}
+    rows = [dict(zip(lines, row, strict=True)) for row in zip(*lines.values(), strict=True)]
+    return {"kinks": names[1:-1], "segments": rows}
+
+
 def _rounded(values: Floats, errors: Floats | float) -> list[str]:
     """Write each value with six digits, or with as many more as keep it within its error."""
 
@@ -73,6 +85,12 @@ def _rounded(values: Floats, errors: Floats | float) -> list[str]:
         return next((form for form in forms if abs(float(form) - value) <= error), repr(value))
 
     return list(map(text, values.tolist(), np.broadcast_to(errors, values.shape).tolist()))
+
+
+def shortened(rows: list[list[str]], most: int, where: str) -> list[list[str]]:
+    """Return a header and at most so many rows, and then one that says where the rest are."""
+    rest = len(rows) - 1 - most
+    return rows if rest <= 0 else [*rows[:-rest], [f"and {rest} more", where, *[""] * (len(rows[0]) - 2)]]
 
 
 def coarse(days: Floats, length: float) -> Floats:

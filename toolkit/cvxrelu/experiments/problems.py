@@ -10,6 +10,7 @@ __all__ = [
     "convex_points",
     "cusp",
     "eleven_points",
+    "few_terms",
     "five",
     "five_points",
     "ripple",
@@ -92,6 +93,19 @@ def smooth(size: int, n_inputs: int) -> Points:
     X = rng.normal(size=(size, n_inputs))
     y = np.sin(X[:, 0]) + np.abs(X[:, 1:].sum(axis=1)) / 2 + 0.1 * rng.normal(size=size)
     return X, (y - y.mean()) / y.std()
+
+
+def few_terms(size: int, n_inputs: int, pairs: bool = False) -> Points:
+    """Return inputs on [-1, 1], and a target that is additive in the first five, with noise of 0.3.
+
+    With `pairs` it has two terms of two inputs too, and needs eight. It is in neither paper.
+    """
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (size, n_inputs))
+    y = np.sin(3 * X[:, 0]) + np.abs(X[:, 1]) + X[:, 2] ** 2 + np.maximum(X[:, 3], 0) + X[:, 4] / 2
+    if pairs:
+        y += X[:, 0] * X[:, 5] + np.abs(X[:, 6] - X[:, 7])
+    return X, y + 0.3 * rng.normal(size=size)
 
 
 def spirals(size: int = 150, classes: int = 3) -> Points:

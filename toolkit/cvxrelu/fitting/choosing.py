@@ -24,6 +24,7 @@ from cvxrelu.solvers.solution import Solution
 METHODS = ("bic", "cv")
 _RUNGS = 24  # each half the one before
 _WIDEST = 200  # no automatic choice looks further, unless max_width does
+_MOST_GROUPS = 5  # of inputs that each add as much to that
 _PATIENCE = 3  # wider fits in a row that do not help
 _BIC_TIE = 1.0  # among fits this close, the largest alpha is taken
 _FOLD_TOL = 1e-3  # far below the standard error of a held-out loss
@@ -86,7 +87,11 @@ class Chooser:
         while ladder and not (rungs and (self._done(rungs, hasty=True) or self._clock.expired)):
             alphas, ladder = ladder[:_BLOCK], ladder[_BLOCK:]
             apart = replace(
-                self.options, tol=max(self.options.tol, _FOLD_TOL), callback=None, clock=self._clock
+                self.options,
+                tol=max(self.options.tol, _FOLD_TOL),
+                callback=None,
+                clock=self._clock,
+                n_jobs=None,
             )
             jobs = [(spec, alphas, start, apart) for spec, start in zip(specs, starts, strict=True)]
             whole, *parts = run_all(_networks, jobs, self.n_jobs)
@@ -99,7 +104,8 @@ class Chooser:
 
     @property
     def _limit(self) -> int:
-        return _WIDEST if self.max_width is None else self.max_width
+        groups = min(len(self.spec.networks.interactions or [()]), _MOST_GROUPS)
+        return _WIDEST * groups if self.max_width is None else self.max_width
 
     @property
     def _clock(self) -> Clock:

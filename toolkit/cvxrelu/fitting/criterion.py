@@ -10,11 +10,12 @@ from cvxrelu.problem.likelihood import mean_deviance
 def bic(spec: Spec, network: Network, least_width: int) -> float:
     """Return the BIC, up to a constant, or infinity for a network with as many parameters as there are data.
 
-    A neuron counts for its d + m numbers, and once more because its node was searched for.
+    A neuron counts for its m outer weights and the inputs that it sees, and once more because its node was
+    searched for.
     """
     sample = spec.sample
     size = sample.targets.size
-    count = network.width * (sample.points.shape[1] + sample.outputs) + len(spec.free) * sample.outputs
+    count = network.width * (spec.atoms.node_size + sample.outputs) + len(spec.free) * sample.outputs
     if network.width > least_width and count >= size:
         return math.inf
     return float(size * mean_deviance(spec, network) + count * math.log(size + 1))

@@ -1,11 +1,12 @@
 """`fit`: check the options, solve, and hand back a result in the caller's terms."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from cvxrelu.core import Network, Result, Round, Shape, notices
+from cvxrelu.core import Interactions, Network, Result, Round, notices
+from cvxrelu.core.shapes import DescribedShapes
 from cvxrelu.fitting import choosing, refitting
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import checks
@@ -25,7 +26,8 @@ def fit(
     penalty: str | Penalty = "l1",
     gamma: float | None = None,
     loss: str | Loss = "squared",
-    shape: Shape | str | Sequence[str] | None = None,
+    shape: DescribedShapes = None,
+    interactions: Interactions = None,
     skip: bool = False,
     intercept: bool = False,
     penalize_bias: bool = True,
@@ -57,7 +59,8 @@ def fit(
     Parameters
     ----------
     X : (K, d) array, or (K,) for one input
-        Pandas objects keep their names. A date counts as the days since the start of 1970.
+        Pandas objects keep their names. A date counts as the days since the start of 1970. A column of
+        text becomes an indicator for each label but the first.
     y : (K,) array, or (K, m) for m outputs
         The outputs share their nodes. Each c_n is then a vector, and |.| its norm.
     alpha : float, "bic" or "cv", optional
@@ -76,6 +79,11 @@ def fit(
     shape : str, sequence of str, or Shape, optional
         For one input: "increasing", "decreasing", "convex", "concave", or a `Shape` with bounds and
         points. It holds on the whole range of the data, and the bound is for the networks that have it.
+        For the terms of an additive model, a dict from columns to shapes.
+    interactions : int, or groups of columns, optional
+        The most inputs that one neuron sees, or groups such as [[0], ["age", "dose"]] of which it sees one. At 1
+        the network is additive. The bound covers only those networks, and with small groups can be proved for
+        any d. With `skip`, a column in no group is a free linear term. A pandas categorical becomes indicators.
     skip : bool
         Add an unpenalised affine term to f.
     intercept : bool
@@ -98,7 +106,8 @@ def fit(
     folds : int, or pairs (train, test) of row numbers
         For "cv": by default 5, shuffled.
     n_jobs : int, optional
-        As in joblib, for the folds and for the starts of a refit. The result does not depend on it.
+        As in joblib, for the folds, the starts of a refit and the proofs of groups. Without it, those proofs
+        use all cores. The result does not depend on it.
     tol : float
         The relative gap to prove, and the tolerance of the local certificate's first condition.
     time_limit : float, optional
@@ -108,7 +117,8 @@ def fit(
         The most rounds in each run of the refinement loop.
     proof_budget : float
         With several inputs or outputs, the most tests of a data point against a cone of nodes in one
-        proof. The default takes some seconds to use up.
+        proof. The default takes some seconds to use up. Where that proves too little, the search for a better
+        network goes on for about as much work again.
     start : Network, optional
         A network in the caller's units to begin from. With a concave penalty it replaces the l1
         warm start and the other starts.
@@ -129,9 +139,9 @@ def fit(
     Returns
     -------
     Result
-        No network has an objective below `lower_bound`, whatever the status. The status is
-        `optimal` only if `gap <= tol`, and `locally_optimal` only if `certificate.local` holds. With
-        `skip`, an input that is collinear with others to rounding has no free slope.
+        No network of the class that was asked for has an objective below `lower_bound`, whatever the status.
+        The status is `optimal` only if `gap <= tol`, and `locally_optimal` only if `certificate.local` holds.
+        With `skip`, an input that is collinear with others to rounding has no free slope.
 
     Warns
     -----
@@ -150,9 +160,17 @@ def fit(
     """
     solver, method = registry.solver_name(solver), checks.one_of(method, "method", registry.METHODS)
     options = Options.checked(
-        tol, time_limit, max_rounds, proof_budget, seed, solver=solver, method=method, callback=callback
+        tol,
+        time_limit,
+        max_rounds,
+        proof_budget,
+        seed,
+        solver=solver,
+        method=method,
+        callback=callback,
+        n_jobs=checks.jobs(n_jobs),
     )
-    choice, refit = _choice(alpha, max_width, folds, n_jobs, start), checks.flag(refit, "refit")
+    choice, refit = _choice(alpha, max_width, folds, start), checks.flag(refit, "refit")
     spec = Spec.checked(
         X,
         y,
@@ -163,6 +181,7 @@ def fit(
         shape=shape,
         standardize=standardize,
         sample_weight=sample_weight,
+        interactions=interactions,
         skip=skip,
         intercept=intercept,
         penalize_bias=penalize_bias,
@@ -184,7 +203,7 @@ def fit(
     return result
 
 
-def _choice(alpha: object, max_width: object, folds: object, n_jobs: object, start: object) -> str | None:
+def _choice(alpha: object, max_width: object, folds: object, start: object) -> str | None:
     """Return how alpha is to be chosen, if it is."""
     method = (
         checks.one_of(alpha, "alpha, unless it is a number,", choosing.METHODS)
@@ -193,7 +212,6 @@ def _choice(alpha: object, max_width: object, folds: object, n_jobs: object, sta
     )
     if max_width is not None:
         checks.whole(max_width, "max_width", least=0)
-    checks.jobs(n_jobs)
     given = alpha is not None and not method
     conflicts = {
         "max_width chooses alpha, so give only one of the two": max_width is not None and given,

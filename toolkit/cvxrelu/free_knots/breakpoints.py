@@ -146,4 +146,6 @@ def _checked(
     )
     loss = loss if isinstance(loss, Loss) else kind.default(data.unit)
     checks.refuse({f"breakpoints cannot take the {loss.name} loss": not terms.is_supported(loss)})
-    return Spec.of(data, scaling, NetworkClass(skip=True), loss, L1(), 1.0, shape), observations
+    return Spec.of(
+        data, scaling, NetworkClass(skip=True), loss, L1(), 1.0, shapes.shapes_by_input(shape, data.header)
+    ), observations

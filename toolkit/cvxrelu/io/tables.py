@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -133,6 +134,16 @@ class Table:
                 f"{self._place(error.row, column)}: {cells[error.row].strip()[:60]!r} {error}"
             ) from error
 
+    def labels(self, column: int) -> list[str | None]:
+        """Return one column as text, with None where a label is missing. Here "none" is a label."""
+        self.require_values([column])
+        cells = (" ".join(tidied(cell).split()) for cell in self._cells(column, self.rows))
+        marks = self.dialect.na
+        return [
+            None if is_missing(cell, marks) and (cell.casefold() != "none" or cell in marks) else cell
+            for cell in cells
+        ]
+
     def require_values(self, columns: Container[int]) -> None:
         """Refuse formulas in these columns whose values the workbook does not hold."""
         first, last = self.rows[0][0], self.rows[-1][0]
@@ -181,9 +192,12 @@ def quoted(names: Sequence[str]) -> str:
 
 
 def as_csv(names: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """Return a table whose header a spreadsheet will take as text, never as a formula."""
+    """Return a table whose text a spreadsheet will take as text, never as a formula."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name for name in names)
-    writer.writerows(rows)
+    writer.writerows(map(_inert, row) for row in chain([names], rows))
     return text.getvalue().encode()
+
+
+def _inert(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -100,6 +100,8 @@ def grid_problem(result: Result, nodes: ArrayLike | None = None) -> GridProblem:
 
 def _span(block: Block, network: Network, extra: Floats) -> Span:
     """Offer the network's nodes, the user's, and enough to make up any affine term."""
+    if extra[~block.atoms.allowed(extra)].any():
+        raise InputError("one of the nodes uses inputs that are in no one group of the result's interactions")
     others = block.atoms.normalised(np.vstack([extra, np.eye(network.n_inputs + 1)]))
     return block.span(block.both_ways(np.vstack([network.nodes, others])))
 
@@ -133,7 +135,7 @@ def _of_data(result: Result, extra: Floats) -> tuple[cp.Minimize, list[cp.Constr
         misfit = cp.sum(sample.weights @ spec.loss.expression(cp, values, sample.targets))
         return (
             cp.Minimize(misfit + spec.alpha * cost),
-            ShapeConstraints(model.shape, span).constraints,
+            ShapeConstraints(model.shapes, span).constraints,
             [span],
         )
     met = values == sample.targets if task == "interpolate" else cp.multiply(sample.targets, values) >= 1

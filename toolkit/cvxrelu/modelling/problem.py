@@ -136,12 +136,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
         return replace(
             self.result,
             solution=self._found[index],
-            settings=replace(
-                self.result.settings,
-                skip=variable.skip,
-                intercept=variable.intercept,
-                penalize_bias=variable.penalize_bias,
-            ),
+            settings=replace(self.result.settings, **vars(variable.networks)),
             data=data,
             scaling=Scaling.of(data, standardize=False),
             others=(),

@@ -11,7 +11,7 @@ from cvxrelu.errors import InputError
 from cvxrelu.modelling.placeholders import Cost, Observed, OnInterval, Placeholder
 from cvxrelu.modelling.variable import NetworkVariable
 from cvxrelu.numerics import Floats, by_row
-from cvxrelu.problem import Measure, NetworkClass, atoms_for
+from cvxrelu.problem import Measure, atoms_for
 from cvxrelu.problem.atoms.observed import ObservedAtoms
 from cvxrelu.problem.observations import VALUE, Observations
 from cvxrelu.solvers.conic.block import Block
@@ -31,7 +31,7 @@ class Proxy:
             parts or [Observations.at(np.zeros((1, owner.n_inputs)))]
         ).distinct()
         self._length = float(np.ptp(self.observations.table[:, [0, -2]]))
-        self.networks = NetworkClass(owner.skip, owner.intercept, owner.penalize_bias)
+        self.networks = owner.networks
         self.values = cp.Variable((len(self.observations), *owner.outputs), name=f"{owner.name} as observed")
         self.costs = [cp.Variable(name=term.name()) for term in self.terms]
         rows = np.split(which, np.cumsum([len(use.observations) for use in uses]))

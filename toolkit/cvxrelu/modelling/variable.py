@@ -1,7 +1,6 @@
 """`NetworkVariable`: an unknown network, and the CVXPY expressions that it gives."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
 from itertools import count
 
 import cvxpy as cp
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxrelu import penalties
-from cvxrelu.core import Network
+from cvxrelu.core import Header, Interactions, Network
 from cvxrelu.errors import InputError
 from cvxrelu.modelling.placeholders import Cost, Observed, OnInterval
 from cvxrelu.numerics import Floats, checks, frozen
@@ -31,8 +30,8 @@ class NetworkVariable:
     n_inputs : int
     n_outputs : int
         With several, each c_n is a vector and |c_n| its length, and every observation gains a last axis.
-    skip, intercept, penalize_bias : bool
-        As in `fit`.
+    skip, intercept, penalize_bias, interactions
+        As in `fit`. Groups list their inputs by number.
     name : str, optional
         For messages and printed expressions.
 
@@ -52,12 +51,20 @@ class NetworkVariable:
         skip: bool = False,
         intercept: bool = False,
         penalize_bias: bool = True,
+        interactions: Interactions = None,
         name: str | None = None,
     ) -> None:
         self.n_inputs = checks.whole(n_inputs, "n_inputs", least=1)
         self.n_outputs = checks.whole(n_outputs, "n_outputs", least=1)
         self.outputs = (self.n_outputs,) * (self.n_outputs > 1)  # the shape of one value
-        self.skip, self.intercept, self.penalize_bias = astuple(NetworkClass(skip, intercept, penalize_bias))
+        self.networks = networks = NetworkClass.checked(
+            Header(self.n_inputs), interactions, skip=skip, intercept=intercept, penalize_bias=penalize_bias
+        )
+        self.skip, self.intercept, self.penalize_bias = (
+            networks.skip,
+            networks.intercept,
+            networks.penalize_bias,
+        )
         self.serial = next(_SERIALS)
         self.name = f"network{self.serial}" if name is None else str(name)
         self._value: Network | None = None
@@ -137,10 +144,8 @@ class NetworkVariable:
         return self.norm() if phi.linear else cp.abs(Cost(self, phi))
 
     def __repr__(self) -> str:
-        options = {"skip": self.skip, "intercept": self.intercept, "penalize_bias": self.penalize_bias}
-        given = "".join(
-            f", {key}={value}" for key, value in options.items() if value != (key == "penalize_bias")
-        )
+        options = vars(self.networks).items()
+        given = "".join(f", {key}={value}" for key, value in options if value != getattr(NetworkClass, key))
         outputs = f", n_outputs={self.n_outputs}" if self.outputs else ""
         return f"NetworkVariable({self.n_inputs}{outputs}{given}, name={self.name!r})"
 

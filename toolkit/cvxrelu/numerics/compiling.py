@@ -1,8 +1,7 @@
-"""Compile kernels with Numba, and run them side by side."""
+"""Compile kernels with Numba."""
 
 import logging
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar, cast
 
@@ -14,8 +13,6 @@ from cvxrelu.numerics.arrays import Floats
 from cvxrelu.numerics.clock import Clock
 
 F = TypeVar("F", bound=Callable[..., object])
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -82,12 +79,3 @@ def subtract(target: Floats, factor: float, source: Floats) -> None:
     """Subtract factor * source from `target`, in place."""
     for i in range(len(target)):
         target[i] -= factor * source[i]
-
-
-def in_parallel(kernel: Callable[[T], R], tasks: Iterable[T]) -> list[R]:
-    """Run a kernel that frees the GIL on every core, and return its results in order.
-
-    NUMBA_NUM_THREADS limits the threads. On Ctrl-C, tasks that have not begun are dropped.
-    """
-    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
-        return list(pool.map(kernel, tasks))

@@ -25,6 +25,8 @@ class Pricing:
         The largest |p| that was seen. It is no bound.
     exhausted : bool
         Whether a proof of a lower peak was tried and is out of reach.
+    work : float
+        About what the search cost, in the units of `proof_budget`.
     """
 
     nodes: Floats
@@ -32,6 +34,7 @@ class Pricing:
     peak: float
     found: float
     exhausted: bool = False
+    work: float = 0.0
 
 
 class Oracle(ABC):

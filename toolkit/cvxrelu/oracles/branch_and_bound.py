@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxrelu.numerics import TINY, UNIT, Floats, Ints, by_row, group_sums, sizes_of
-from cvxrelu.numerics.compiling import in_parallel
+from cvxrelu.numerics.parallel import in_parallel
 from cvxrelu.oracles.cones import MAX_DEPTH, explore
 
 MAX_DIMENSION = 10  # beyond it, even the first 2^(D-1) cones gain nothing on the closed form
@@ -35,6 +35,7 @@ class BranchAndBound:
 
     def __init__(self, points: Floats, metric: Floats) -> None:
         distinct, self._groups = np.unique(points, axis=0, return_inverse=True)
+        self.distinct: Floats = distinct
         self._radii = np.linalg.norm(points, axis=1)
         normed = np.flatnonzero(metric)
         _, singular, axes = np.linalg.svd(distinct[:, normed], full_matrices=False)
@@ -68,7 +69,7 @@ class BranchAndBound:
         By Cauchy-Schwarz, sum_k s_k |t_k| <= sqrt(sum s_k) |diag(sqrt s) Z| for s >= 0. For one output
         the positive and the negative q_k have opposite effects, so the larger of the two counts.
         """
-        merged, lipschitz = self._merged(dual)
+        merged, lipschitz = self.merged(dual)
         scale = lipschitz or 1.0
         merged = merged / scale
         parts = [sizes_of(merged)] if merged.shape[1] > 1 else np.maximum([merged[:, 0], -merged[:, 0]], 0)
@@ -84,7 +85,7 @@ class BranchAndBound:
 
     def attempt(self, dual: Floats, level: float, budget: float, expired: Callable[[], bool]) -> Attempt:
         """Try to prove |p| <= level, with at most about `budget` tests of a point against a cone."""
-        merged, lipschitz = self._merged(dual)
+        merged, lipschitz = self.merged(dual)
         size, scale = len(self._metric), lipschitz or 1.0
         half = merged / scale / 2  # p is now at most 1 at every vertex, which keeps squares in range
         sizes, negative = sizes_of(half), (half[:, 0] < 0) & (half.shape[1] == 1)
@@ -118,7 +119,7 @@ class BranchAndBound:
             violators, work = np.vstack([violators, *found]), work + sum(done)
         return Attempt(not len(cones) and not len(violators), violators @ self._basis, work)
 
-    def _merged(self, dual: Floats) -> tuple[Floats, float]:
-        """Return q on the distinct points, as (K, m), and a Lipschitz constant of p."""
+    def merged(self, dual: Floats) -> tuple[Floats, float]:
+        """Return q on the `distinct` points, as (K, m), and a Lipschitz constant of p."""
         merged = group_sums(self._groups, dual.reshape(len(dual), -1), len(self._points))
         return merged, float(sizes_of(dual) @ self._radii)

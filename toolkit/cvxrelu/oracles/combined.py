@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -11,6 +12,7 @@ from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.arcs import Arcs
 from cvxrelu.oracles.circle import Circle
+from cvxrelu.oracles.pieces import Pieces
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,21 @@ class MovingPoints(Oracle):
     penalize_bias: bool
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
-        x, q = dual[np.argsort(dual[:, 0], kind="stable")].T
-        return Circle(Arcs(x, self.penalize_bias))(q, threshold)
+        return OneInput(dual[:, 0], self.penalize_bias)(dual[:, 1], threshold)
+
+
+class OneInput(Oracle):
+    """The exact oracle for one input whose values `x` are in any order, and for any number of outputs."""
+
+    def __init__(self, x: Floats, penalize_bias: bool) -> None:
+        self._order = np.argsort(x, kind="stable")
+        self._arcs = Arcs(x[self._order], penalize_bias)
+
+    def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
+        x, q = self._arcs.x, dual[self._order]
+        if dual.ndim == 1:
+            return Circle(self._arcs)(q, threshold)
+        return Pieces(x[0], x[-1], self._arcs.penalize_bias)(np.column_stack([x, 0 * x, q]), threshold)
 
 
 class Centred(Oracle):
@@ -48,9 +63,15 @@ class Centred(Oracle):
 
 @dataclass(frozen=True)
 class JointPricing(Pricing):
-    """The answer for all networks together, with the sizes of the `values`, and in `parts` for each."""
+    """The answer of several oracles together, and in `parts` that of each."""
 
     parts: Sequence[Pricing] = ()
+
+    @classmethod
+    def of(cls, nodes: Floats, values: Floats, parts: Sequence[Pricing]) -> Self:
+        peak, found = np.max([(part.peak, part.found) for part in parts], axis=0).tolist()
+        exhausted, work = any(part.exhausted for part in parts), sum(part.work for part in parts)
+        return cls(nodes, values, peak, found, exhausted, work, parts)
 
 
 class Joint(Oracle):
@@ -79,11 +100,4 @@ class Joint(Oracle):
 def _joined(parts: Sequence[Pricing]) -> JointPricing:
     values = np.concatenate([sizes_of(part.values) for part in parts])
     order = np.argsort(-values, kind="stable")
-    return JointPricing(
-        block_diag(*(part.nodes for part in parts))[order],
-        values[order],
-        max(part.peak for part in parts),
-        max(part.found for part in parts),
-        any(part.exhausted for part in parts),
-        parts,
-    )
+    return JointPricing.of(block_diag(*(part.nodes for part in parts))[order], values[order], parts)

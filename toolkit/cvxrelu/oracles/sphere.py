@@ -1,21 +1,20 @@
 """The oracle for several inputs or outputs: ascent to find nodes, branch and bound to prove."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from cvxrelu.numerics import Floats, relu, sizes_of
-from cvxrelu.numerics.compiling import in_parallel
+from cvxrelu.numerics import Clock, Floats, relu, sizes_of
+from cvxrelu.numerics.parallel import in_parallel
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.ascent import ascend
 from cvxrelu.oracles.branch_and_bound import BranchAndBound
 
-_RANDOM_STARTS = 96
 _QUICK = 3e7  # the work of a first try at the goal
 _MOST_RESTARTS = 4000  # further starts before a longer proof
 _RESTART_COST = 800  # of the budget, for each start and data point. They then take a twentieth of its time
+_CLIMB_COST = 4  # of the budget, for each start and each entry of the points
 _BLOCK = 32  # starts in one compiled call
 
 
@@ -30,27 +29,28 @@ class Sphere(Oracle):
     seed : int
     budget : float
         The most tests of a point against a cone in one proof.
-    expired : callable
-        Tells when time is up.
+    clock : Clock
+    starts : int
+        The number of random nodes from which each search climbs.
     """
 
     exact = False
 
     def __init__(
-        self, points: Floats, metric: Floats, seed: int, budget: float, expired: Callable[[], bool]
+        self, points: Floats, metric: Floats, seed: int, budget: float, clock: Clock, starts: int = 96
     ) -> None:
-        self._points, self._metric, self._budget, self._expired = points, metric, budget, expired
-        self._columns = np.ascontiguousarray(points.T)
-        self._radii = np.linalg.norm(points, axis=1)
-        self._rng = np.random.default_rng(seed)
+        self._metric, self._budget, self._clock, self._starts = metric, budget, clock, starts
         self._prover = BranchAndBound(points, metric)
+        self._columns = np.ascontiguousarray(self._prover.distinct.T)
+        self._radii = np.linalg.norm(self._columns, axis=0)
+        self._rng = np.random.default_rng(seed)
         self._last_proof = 0.0
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
         """Climb from random nodes, and from and around those `near`. The peak is the closed form."""
         near = np.zeros((0, len(self._metric))) if near is None else near
         spread = 10 ** self._rng.uniform(-2.5, -0.5, (len(near), 1))
-        starts = [near, near + spread * self._rng.normal(size=near.shape), self._random_nodes(_RANDOM_STARTS)]
+        starts = [near, near + spread * self._rng.normal(size=near.shape), self._random_nodes(self._starts)]
         return self._climb(dual, threshold, np.vstack(starts), self._prover.closed_form(dual))
 
     def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> Pricing:
@@ -62,13 +62,13 @@ class Sphere(Oracle):
         level, allowance = goal, max(quick, min(2 * self._last_proof, budget))
         proved: list[tuple[float, float]] = []
         searched = unsettled = False
-        while pricing.found <= goal < pricing.peak and budget > 0 and not self._expired():
+        while pricing.found <= goal < pricing.peak and budget > 0 and not self._clock.expired:
             # A node that was missed would waste a proof.
             if not searched and (allowance > quick or level > goal):
                 count = int(min(budget / (_RESTART_COST * len(dual)), _MOST_RESTARTS))
                 pricing, searched = self._improved(dual, threshold, pricing, self._random_nodes(count)), True
                 continue
-            attempt = self._prover.attempt(dual, level, allowance, self._expired)
+            attempt = self._prover.attempt(dual, level, allowance, lambda: self._clock.expired)
             budget -= attempt.work
             if len(attempt.violators):
                 unsettled = True
@@ -96,7 +96,7 @@ class Sphere(Oracle):
         """Return nodes whose hyperplanes pass through the data, and a few that are uniform."""
         nodes = self._rng.normal(size=(count, len(self._metric)))
         cutting = nodes[count // 8 :]
-        through = self._points[self._rng.integers(len(self._points), size=(2, len(cutting)))]
+        through = self._columns.T[self._rng.integers(len(self._radii), size=(2, len(cutting)))]
         cutting[:, -1] -= np.einsum("ij,ij->i", cutting, 0.9 * through[0] + 0.1 * through[1])
         return nodes
 
@@ -105,13 +105,14 @@ class Sphere(Oracle):
     ) -> Pricing:
         norms = np.linalg.norm(starts * self._metric, axis=1)
         nodes = starts[norms > 0] / norms[norms > 0, None]
+        dual = self._prover.merged(dual)[0].reshape(-1, *dual.shape[1:])
         if not len(nodes) or not dual.any():
             return Pricing(nodes[:0], dual[:0], peak, found)
         scaled = np.ascontiguousarray(dual.reshape(len(dual), -1).T / np.abs(dual).max())
         steps = 20 + 10 * min(len(self._metric), 10)
 
         def climb(block: Floats) -> Floats:
-            if not self._expired():
+            if not self._clock.expired:
                 ascend(self._columns, self._radii, scaled, self._metric, block, steps)
             return relu(block @ self._columns) @ dual
 
@@ -120,7 +121,8 @@ class Sphere(Oracle):
         order = np.argsort(-heights, kind="stable")[: np.count_nonzero(heights > threshold)]
         repeats = KDTree(nodes[order]).query_pairs(1e-6, output_type="ndarray")[:, 1]
         order = np.delete(order, repeats)
-        return Pricing(nodes[order], values[order], peak, max(found, float(heights.max())))
+        work = _CLIMB_COST * len(nodes) * self._columns.size
+        return Pricing(nodes[order], values[order], peak, max(found, float(heights.max())), work=work)
 
 
 def _next_level(proved: list[tuple[float, float]], budget: float) -> float:

@@ -4,6 +4,7 @@ Each function draws on `ax`, or on a new pyplot figure, and returns the axes. `s
 figure with several of them, and `save` writes that to a file without needing a screen.
 """
 
+from cvxrelu.plot.effects import terms
 from cvxrelu.plot.figure import save, summary
 from cvxrelu.plot.general import dual, predictions, weights
 from cvxrelu.plot.interpolation import interpolator, partition, taut_path
@@ -29,5 +30,6 @@ __all__ = [
     "summary",
     "surface",
     "taut_path",
+    "terms",
     "weights",
 ]

@@ -14,7 +14,7 @@ from cvxrelu.core import Result
 from cvxrelu.io.files import write_bytes
 from cvxrelu.numerics import checks
 from cvxrelu.numerics.process import silenced
-from cvxrelu.plot import general, interpolation, kinks, line, paths, plane, rounds, style
+from cvxrelu.plot import effects, general, interpolation, kinks, line, paths, plane, rounds, style
 
 
 def _size(result: Result) -> tuple[float, float]:
@@ -24,10 +24,9 @@ def _size(result: Result) -> tuple[float, float]:
 @style.of_result
 def summary(result: Result, figure: Figure | None = None) -> Figure:
     """Draw the plots that suit the result on `figure`, or on a new one."""
-    if figure is None:
-        from matplotlib import pyplot
-
-        figure = pyplot.figure(figsize=_size(result), layout="constrained")
+    figure = style.figure(figure, _size(result))
+    if result.settings.interactions and len(result.data.weights):
+        return effects.terms(result, figure)
     if result.settings.task == "breakpoints" and len(result.data.weights):
         top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
         line.fit(result, top).set_xlabel("")
@@ -44,7 +43,7 @@ def summary(result: Result, figure: Figure | None = None) -> Figure:
 def _panels(result: Result) -> list[Callable[[Result, Axes], Axes]]:
     settings, inputs = result.settings, result.network.n_inputs
     last: Callable[[Result, Axes], Axes] = paths.selection if result.selection else rounds.gap
-    observed = result.probes and inputs <= 2 and math.isfinite(result.objective)
+    observed = result.probes and inputs <= 2 and not settings.interactions and math.isfinite(result.objective)
     if not (len(result.data.weights) or observed):
         return [general.weights, rounds.gap]
     if inputs > 2:

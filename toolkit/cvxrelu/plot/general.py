@@ -20,6 +20,11 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     """
     result.data.require_rows("this plot")
     checks.refuse({"the proof of breakpoints has no dual variable": result.settings.task == "breakpoints"})
+    checks.refuse(
+        {
+            "with interactions, the dual variable lives on many spheres; see plot.terms": result.settings.interactions
+        }
+    )
     if result.network.n_inputs > 1:
         return plane.dual(result, ax)
     return {"fit": line.dual, "model": model.dual}.get(result.settings.task, interpolation.dual_function)(

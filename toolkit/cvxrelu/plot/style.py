@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
 
 from cvxrelu.core import Data, Result
 from cvxrelu.errors import InputError
@@ -53,11 +54,16 @@ def of_network(draw: F) -> F:
 
 def axes(ax: Axes | None) -> Axes:
     """Return `ax`, or the axes of a new pyplot figure."""
-    if ax is not None:
-        return ax
+    return figure(None).add_subplot() if ax is None else ax
+
+
+def figure(given: Figure | None, size: tuple[float, float] | None = None) -> Figure:
+    """Return the figure that is given, or a new one of pyplot's."""
+    if given is not None:
+        return given
     from matplotlib import pyplot
 
-    return pyplot.figure(layout="constrained").add_subplot()
+    return pyplot.figure(figsize=size, layout="constrained")
 
 
 def dual_terms(result: Result) -> tuple[Floats, Floats]:
@@ -114,6 +120,17 @@ def target_name(result: Result, output: int) -> str:
     return (result.data.target_name or "y") + f"[{output}]" * (result.data.targets.ndim > 1)
 
 
+def linear_predictor(result: Result, output: int) -> str:
+    """Return the name of what the network's values are."""
+    links = {
+        "logistic": "log odds of ",
+        "softmax": "score of ",
+        "hinge": "score of ",
+        "poisson": "log mean of ",
+    }
+    return links.get(result.settings.loss or "", "") + target_name(result, output)
+
+
 def input_name(result: Result) -> str:
     """Return the name of the one input."""
     result.data.require_rows("this plot")
@@ -124,9 +141,9 @@ def input_name(result: Result) -> str:
     return result.data.input_names[0] if result.data.input_names else "x"
 
 
-def date_axis(result: Result, ax: Axes) -> None:
-    """Show a first input of dates as dates. Matplotlib too counts them in days since 1970."""
-    if 0 in result.data.dates:
+def date_axis(result: Result, ax: Axes, index: int = 0) -> None:
+    """Show the horizontal axis as dates if this input has them. Matplotlib too counts them in days since 1970."""
+    if index in result.data.dates:
         locator = AutoDateLocator()  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]

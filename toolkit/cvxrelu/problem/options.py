@@ -26,6 +26,7 @@ class Options:
     max_rounds: int = 200
     proof_budget: float = 1e9
     seed: int = 0
+    n_jobs: int | None = None
     solver: str = "CLARABEL"
     method: str = "auto"
     effort: Effort = Effort.PROOF

@@ -1,6 +1,6 @@
 """The mathematical problem of a fit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,23 +9,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxrelu import losses, penalties
-from cvxrelu.core import Data, Network, Result, Scaling, Shape, shapes
+from cvxrelu.core import Data, Network, Result, Scaling, Shape
+from cvxrelu.core.shapes import DescribedShapes, shapes_by_input
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import UNIT, Floats, by_row, checks
 from cvxrelu.numerics.least_squares import LeastSquares
 from cvxrelu.numerics.moments import summarised
 from cvxrelu.penalties import Penalty
-from cvxrelu.problem.atoms import Atoms, NetworkClass, atoms_for
+from cvxrelu.problem.atoms import Atoms, atoms_for
 from cvxrelu.problem.free_terms import FreeTerms
 from cvxrelu.problem.measure import Measure
+from cvxrelu.problem.network_class import NetworkClass
 from cvxrelu.problem.sample import Sample
 
 
 @dataclass(frozen=True, eq=False)
 class Spec:
-    """Minimise J = sum_k w_k loss(f(x_k), y_k) + alpha sum_n penalty(|c_n|) over the `networks` with a `shape`.
+    """Minimise J = sum_k w_k loss(f(x_k), y_k) + alpha sum_n penalty(|c_n|) over the `networks` with some `shapes`.
 
-    `data` and `shape` are in the caller's units. All else, and every network that a method takes or returns,
+    `data` and `shapes` are in the caller's units. All else, and every network that a method takes or returns,
     is in the problem's units, to which `scaling` leads. `baseline` fits the `guess` without neurons.
     """
 
@@ -39,11 +41,11 @@ class Spec:
     loss: Loss = field(default_factory=losses.Squared)
     penalty: Penalty = field(default_factory=penalties.L1)
     alpha: float = 1.0
-    shape: Shape = field(default_factory=Shape)
+    shapes: Mapping[int, Shape] = field(default_factory=dict)
 
     @classmethod
     def of(cls, data: Data, scaling: Scaling, networks: NetworkClass, *terms: Any) -> Self:
-        """Return the problem whose `terms` are the loss, the penalty, alpha and the shape, as far as given."""
+        """Return the problem whose `terms` are the loss, the penalty, alpha and the shapes, as far as given."""
         sample = Sample.of(scaling.apply(data))
         atoms = atoms_for(sample.points, sample.weights, sample.outputs, networks)
         given = data.inputs[data.weights > 0]
@@ -63,42 +65,41 @@ class Spec:
         penalty: str | Penalty = "l1",
         gamma: float | None = None,
         loss: str | Loss = "squared",
-        shape: Shape | str | Sequence[str] | None = None,
+        shape: DescribedShapes = None,
         standardize: bool = False,
         sample_weight: ArrayLike | None = None,
-        **networks: bool,
+        **networks: Any,
     ) -> Self:
         """Validate the arguments of `fit` that state the problem, and fill in their defaults."""
         kind = losses.kind_of(loss)
-        data = Data.checked(X, kind.checked(y), sample_weight)
+        data = Data.checked(X, kind.checked(y), sample_weight, coded=networks.get("interactions") is not None)
         scaling = Scaling.of(data, checks.flag(standardize, "standardize"), kind.linked)
         unit = 1.0 if standardize or kind.linked else data.unit
         return cls.of(
             data,
             scaling,
-            NetworkClass(**networks),
+            NetworkClass.checked(data.header, **networks),
             loss if isinstance(loss, Loss) else kind.default(unit),
             penalties.resolve(penalty, gamma, unit),
             unit ** (kind.degree - 1) / 1000 if alpha is None else checks.moderate(alpha, "alpha"),
-            shapes.resolve(shape),
+            shapes_by_input(shape, data.header),
         )
 
     @classmethod
     def solved_by(cls, result: Result) -> Self:
         """Return the problem of a result. For an interpolation only its data and its networks mean anything."""
         settings = result.settings
-        networks = NetworkClass(settings.skip, settings.intercept, settings.penalize_bias)
         terms = (
             losses.rebuilt(settings),
             result.penalty,
             settings.alpha or 1.0,
-            shapes.resolve(settings.shape),
+            settings.shapes,
         )
-        return cls.of(result.data, result.scaling, networks, *terms)
+        return cls.of(result.data, result.scaling, NetworkClass.of(settings), *terms)
 
     def on(self, data: Data) -> Self:
         """Return the same problem, in the same units, on other rows."""
-        return self.of(data, self.scaling, self.networks, self.loss, self.penalty, self.alpha, self.shape)
+        return self.of(data, self.scaling, self.networks, self.loss, self.penalty, self.alpha, self.shapes)
 
     def subset(self, size: int) -> Self:
         """Return it on the first and last row, and a random one from each of `size` stretches of equal weight."""
@@ -131,7 +132,17 @@ class Spec:
     @property
     def plain(self) -> bool:
         """Whether this is least squares without a shape."""
-        return isinstance(self.loss, losses.Squared) and not self.shape
+        return isinstance(self.loss, losses.Squared) and not self.shapes
+
+    @property
+    def shape(self) -> Shape:
+        """That of the first input, which may demand nothing."""
+        return self.shapes.get(0, Shape())
+
+    @property
+    def scaled_shapes(self) -> dict[int, Shape]:
+        """The shapes in the problem's units."""
+        return {index: shape.scaled(self.scaling, index) for index, shape in self.shapes.items()}
 
     @cached_property
     def guess(self) -> Floats:

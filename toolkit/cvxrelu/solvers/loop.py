@@ -27,11 +27,13 @@ def refine(model: Model[It], iterate: It, report: Callable[[It, Certificate], ob
 
     Where a proof is costly, it is tried only once the search suggests that it would end the solve.
     With `Effort.SEARCH`, the solve ends at that point instead. A `trial` proof of a 1% gap comes
-    first, to learn whether the real one is affordable.
+    first, to learn whether the real one is affordable. If it is not, the search goes on without proofs, until it
+    suggests that the solve is done or has used a further `proof_budget`.
     """
     oracle, tuning, clock = model.oracle, model.tuning, model.options.clock
     prove = trial = model.options.effort is Effort.PROOF
     best: Certificate | None = None
+    left: float | None = None  # of that budget, once a proof is out of reach
     rounds, idle, last_objective, least_excess, last_violation = 0, 0, math.inf, math.inf, math.inf
     while True:
         pricing = oracle(iterate.dual, iterate.threshold, iterate.measure.nodes)
@@ -52,13 +54,15 @@ def refine(model: Model[It], iterate: It, report: Callable[[It, Certificate], ob
         }
         limit = next((status for status, met in limits.items() if met), None)
         if not oracle.exact:
-            goal = model.goal(iterate, pricing) or (
-                model.goal(iterate, pricing, trial=True) if trial else None
-            )
-            if prove and (goal or limit):
-                pricing = prove_or_refute(oracle, iterate, pricing, goal)
-                trial = trial and pricing.peak > (goal or 0)
-            if goal and (pricing.exhausted or not prove):
+            goal = model.goal(iterate, pricing)
+            aim = goal or (model.goal(iterate, pricing, trial=True) if trial else None)
+            if prove and left is None and (aim or limit):
+                pricing = prove_or_refute(oracle, iterate, pricing, aim)
+                trial = trial and pricing.peak > (aim or 0)
+                left = model.options.proof_budget if aim and pricing.exhausted else None
+            if left is not None:
+                left, pricing = left - pricing.work, replace(pricing, exhausted=True)
+            if (left is not None and (goal or limit or left < 0)) or (goal and not prove):
                 limit = Status.TIME_LIMIT if clock.expired else Status.PROOF_LIMIT
 
         best = strongest(model, iterate, model.certify(iterate, pricing), best)

@@ -31,7 +31,7 @@ def paced(solver: Solver, spec: Spec, options: Options, start: Network | None) -
         if _GROWTH * (before - clock.remaining) > clock.remaining:
             networks = [
                 solver.solve(subset, search, network).network,
-                *([start] if start and not spec.shape else []),
+                *([start] if start and not spec.shapes else []),
             ]
             return min((_unproved(spec, each, options) for each in networks), key=lambda each: each.objective)
     return solver.solve(spec, options, start)

@@ -7,6 +7,7 @@ import numpy as np
 
 from cvxrelu import penalties
 from cvxrelu.core import Certificate, Data, Network, Result, Round, Scaling, Settings, Status
+from cvxrelu.core.shapes import largest_miss
 from cvxrelu.errors import InternalError
 from cvxrelu.numerics import Ints, frozen
 from cvxrelu.problem import NetworkClass, Spec
@@ -52,7 +53,7 @@ def build_result(
         source=None if penalties.is_named(penalty) else penalty,
     )
     unearned = result.status is Status.OPTIMAL and result.gap > result.settings.tol + 1e-15
-    if unearned or result.lower_bound > result.objective:
+    if unearned or not networks.holds(solution.network) or result.lower_bound > result.objective:
         raise InternalError(
             f"{result!r} contradicts itself. This is a bug in cvxrelu; please report it with the data"
         )
@@ -62,13 +63,14 @@ def build_result(
 def fit_result(spec: Spec, solution: Solution, **record: Any) -> Result:
     """Return the result for a spec, with a shape's miss in the caller's units, and any inputs left out."""
     certificate, rows = solution.certificate, spec.sample.rows
-    if spec.shape:
-        x = [*spec.data.span, *(x for x, _ in spec.shape.through)]
-        miss = spec.shape.miss(spec.scaling.to_caller(solution.network), min(x), max(x))
+    if spec.shapes:
+        miss = largest_miss(spec.shapes, spec.scaling.to_caller(solution.network), spec.data.inputs[rows])
         certificate = replace(certificate, epsilon=miss)
+        one_input = solution.network.n_inputs == 1
+        record |= {"shape": spec.shape} if one_input else {"term_shapes": tuple(spec.shapes.items())}
     if collinear := spec.free.collinear:
         basis = f"{certificate.basis}; the free term leaves out the collinear inputs {collinear}"
         certificate = replace(certificate, basis=basis)
-    record |= {"loss": spec.loss.name, **vars(spec.loss), "shape": spec.shape or None}
+    record |= {"loss": spec.loss.name, **vars(spec.loss)}
     solution = solution._replace(certificate=certificate)
     return build_result(solution, spec.data, spec.scaling, rows, spec.networks, spec.penalty, **record)

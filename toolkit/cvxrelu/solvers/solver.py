@@ -31,4 +31,4 @@ class Solver(ABC):
 
 def beyond_least_squares(spec: Spec) -> str:
     """Name the option that makes a problem more than plain least squares."""
-    return "shape" if spec.shape else f"loss {spec.loss.name}"
+    return "shape" if spec.shapes else f"loss {spec.loss.name}"

@@ -1,12 +1,14 @@
 """The kinds of neuron."""
 
 from cvxrelu.numerics import Floats
-from cvxrelu.problem.atoms.base import Atoms, NetworkClass
+from cvxrelu.problem.atoms.base import Atoms
 from cvxrelu.problem.atoms.circle import CircleAtoms
+from cvxrelu.problem.atoms.groups import GroupAtoms
 from cvxrelu.problem.atoms.knots import KnotAtoms
 from cvxrelu.problem.atoms.sphere import SphereAtoms
+from cvxrelu.problem.network_class import NetworkClass
 
-KINDS: tuple[type[Atoms], ...] = (KnotAtoms, CircleAtoms, SphereAtoms)
+KINDS: tuple[type[Atoms], ...] = (GroupAtoms, KnotAtoms, CircleAtoms, SphereAtoms)
 
 
 def atoms_for(points: Floats, weights: Floats, outputs: int, networks: NetworkClass) -> Atoms:

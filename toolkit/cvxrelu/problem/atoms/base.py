@@ -1,39 +1,26 @@
 """What the solvers and the bounds need to know of a kind of neuron."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.linalg import null_space
 
 from cvxrelu.core import Network
-from cvxrelu.numerics import Floats, by_row, checks, group_sums, relu, sizes_of
+from cvxrelu.errors import InputError, Option
+from cvxrelu.numerics import Floats, Mask, by_row, group_sums, relu, sizes_of
 from cvxrelu.numerics.least_squares import DenseLeastSquares, LeastSquares
 from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Oracle
 from cvxrelu.problem.free_terms import FreeTerms
 from cvxrelu.problem.measure import Measure, halved
+from cvxrelu.problem.network_class import NetworkClass
 from cvxrelu.problem.options import Options
 from cvxrelu.problem.sample import Sample
 
 FEWEST_NODES = 40  # that a grid starts with, keeps, or takes in a round
-
-
-@dataclass(frozen=True)
-class NetworkClass:
-    """The networks that a bound covers, as a caller names them. On given points they are atoms and free terms."""
-
-    skip: bool = False
-    intercept: bool = False
-    penalize_bias: bool = True
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            object.__setattr__(self, name, checks.flag(value, name))
-
-    def free_terms(self, points: Floats, weights: Floats, offsets: Floats | float = 0.0) -> FreeTerms:
-        """Return the free terms. A neuron whose bias costs nothing can be any constant, so that is free too."""
-        return FreeTerms(points, weights, self.skip, self.intercept or not self.penalize_bias, offsets)
 
 
 class Atoms(ABC):
@@ -68,6 +55,15 @@ class Atoms(ABC):
     def oracle(self, options: Options) -> Oracle:
         """Return a new oracle whose peak covers every node of this kind."""
 
+    def allowed(self, vectors: Floats) -> Mask:
+        """Return the entries that a node near each vector may use. The others are set to 0 when it is normalised."""
+        return np.ones(vectors.shape, dtype=bool)
+
+    @cached_property
+    def node_size(self) -> int:
+        """The most entries that a node uses."""
+        return int(self.allowed(np.ones((1, len(self.metric)))).sum())
+
     def columns(self, nodes: Floats, points: Floats | None = None) -> Floats:
         """Return the activations of each node, by default at its own points."""
         return relu((self.points if points is None else points) @ nodes.T)
@@ -77,9 +73,13 @@ class Atoms(ABC):
 
         With a free bias, a neuron whose kink misses the data is one at its edge plus a free constant.
         """
+        return self.radii_of(self.points)
+
+    def radii_of(self, points: Floats) -> Floats:
+        """Return them for some of the points' coordinates and the last."""
         if self.penalize_bias:
-            return np.asarray(np.sqrt(self.points**2 @ self.metric))
-        distances = np.linalg.norm(self.points[:, :-1] - exact_centre(self.points[:, :-1]), axis=1)
+            return np.asarray(np.linalg.norm(points, axis=1))
+        distances = np.linalg.norm(points[:, :-1] - exact_centre(points[:, :-1]), axis=1)
         return np.asarray(distances + distances.max())
 
     def norms(self, vectors: Floats) -> Floats:
@@ -89,11 +89,13 @@ class Atoms(ABC):
 
     def normalised(self, vectors: Floats) -> Floats:
         """Return the rows as nodes of norm 1, without those of norm 0."""
+        vectors = vectors * self.allowed(vectors)
         norms = self.norms(vectors)
         return np.asarray(vectors[norms > 0] / norms[norms > 0, None])
 
     def measure(self, vectors: Floats, outer: Floats, affine: Floats) -> Measure:
         """Normalise the neurons outer[n] relu(vectors[n] . z). Those of norm 0 are constants."""
+        vectors = vectors * self.allowed(vectors)
         norms = self.norms(vectors)
         real = (norms > 0) & (sizes_of(outer) > 0)
         if not real.all():
@@ -107,6 +109,8 @@ class Atoms(ABC):
         paid = by_row(~free.columns, network.affine)
         lines = paid.reshape(len(paid), -1).T
         units = np.eye(len(lines)).reshape(-1, *paid.shape[1:])
+        if lines[~self.allowed(lines)].any():  # then each input has neurons of its own
+            lines, units = np.vstack(list(map(np.diag, lines))), units.repeat(len(paid), axis=0)
         lines, units = np.vstack([lines, -lines]), np.concatenate([units, -units])
         active = (self.points @ lines.T).max(axis=0) > 0
         vectors = np.vstack([network.nodes, lines[active]])
@@ -123,19 +127,29 @@ class Atoms(ABC):
         """Add up neurons of one sign that are active on the same points. That keeps the values and costs no more."""
         if measure.weights.ndim > 1 or not measure.width:
             return measure
-        active = measure.nodes @ self.points.T > 1e-13 * self.reach
-        patterns = np.packbits(np.column_stack([active, measure.weights > 0]), axis=1)
+        given, heights = measure, measure.nodes @ self.points.T
+        if free.skip:  # then all can face away from the first point
+            turned = (heights[:, 0] > 0) & ~measure.nodes[:, ~free.columns].any(axis=1)
+            measure, heights = measure.flipped(turned), by_row(1 - 2 * turned, heights)
+        active = heights > 1e-13 * self.reach
+        patterns = np.packbits(
+            np.column_stack([active, self.allowed(measure.nodes), measure.weights > 0]), axis=1
+        )
         keys = patterns.view(f"V{patterns.shape[1]}").ravel()
         _, first, which = np.unique(keys, return_index=True, return_inverse=True)
         if len(first) == measure.width:
-            return measure
+            return given
         vectors = group_sums(which, by_row(measure.sizes, measure.nodes), len(first))
         return self.measure(vectors, np.sign(measure.weights[first]), measure.affine)
 
     def first_grid(self, seed: int) -> Floats:
         """Return nodes spread over the points, which span all affine functions too."""
+        return self.through_points(np.ones((FEWEST_NODES, len(self.metric)), dtype=bool), seed)
+
+    def through_points(self, masks: Mask, seed: int) -> Floats:
+        """Return a random node with its kink at a point for each mask of entries, and a node for each axis."""
         points, rng = self.points, np.random.default_rng(seed)
-        nodes = rng.normal(size=(FEWEST_NODES, points.shape[1])) / np.ptp(points, axis=0).clip(min=1e-100)
+        nodes = masks * rng.normal(size=masks.shape) / np.ptp(points, axis=0).clip(min=1e-100)
         nodes[:, np.ptp(points, axis=0) == 0] = 0
         nodes[:, -1] = -(nodes * points[rng.integers(len(points), size=len(nodes))]).sum(axis=1)
         return self.normalised(np.vstack([nodes, np.eye(points.shape[1])]))
@@ -154,7 +168,29 @@ class Atoms(ABC):
 
     def neighbours(self, node: Floats, angle: float, free: FreeTerms) -> Floats:
         """Return vectors on all sides of a node, at this angle from it once the points are whitened."""
-        basis = free.with_skip.basis
+        own = self.allowed(node[None])[0]
+        basis = (
+            free.with_skip if own.all() else FreeTerms(self.points * own, self.weights, True, True)
+        ).basis
         whitened = (self.weights * (self.points @ node)) @ (self.points @ basis.T)
         sideways = null_space(whitened[None]).T[: len(basis) - 1] @ basis * np.linalg.norm(whitened)
         return np.asarray(node + angle * np.vstack([sideways, -sideways]))
+
+    # The rest is for shapes.
+
+    def anchored(self, anchors: Mapping[int, Floats]) -> Self:
+        """Return the same atoms with a shape on each of these inputs, whose grids always have those knots.
+
+        Their oracle takes the dual that `with_masses` returns.
+        """
+        raise InputError(
+            "a shape needs an input whose neurons see no other: use ", Option("interactions", value=1)
+        )
+
+    def least_grid(self) -> Floats:
+        """Return nodes that make up any function that bends only at the anchors."""
+        raise NotImplementedError
+
+    def with_masses(self, points: Floats, dual: Floats, masses: Floats) -> Floats:
+        """Return the oracle's form of a dual on some points, and of the rows (x, q, input) of the shapes."""
+        raise NotImplementedError

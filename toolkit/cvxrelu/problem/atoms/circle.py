@@ -9,9 +9,10 @@ from cvxrelu.numerics.banded import BandedLeastSquares, Segments
 from cvxrelu.oracles import Oracle
 from cvxrelu.oracles.arcs import Arcs
 from cvxrelu.oracles.circle import Circle
-from cvxrelu.problem.atoms.base import Atoms, NetworkClass
+from cvxrelu.problem.atoms.base import Atoms
 from cvxrelu.problem.free_terms import FreeTerms
 from cvxrelu.problem.measure import Measure
+from cvxrelu.problem.network_class import NetworkClass
 from cvxrelu.problem.options import Options
 from cvxrelu.problem.sample import Sample
 

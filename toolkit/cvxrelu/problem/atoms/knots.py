@@ -1,5 +1,6 @@
 """Neurons of one input that takes several values, so that a grid of nodes is a sorted list of knots."""
 
+from collections.abc import Mapping
 from copy import copy
 from typing import Self
 
@@ -7,10 +8,17 @@ import numpy as np
 
 from cvxrelu.core import kink_positions
 from cvxrelu.numerics import Floats
-from cvxrelu.problem.atoms.base import FEWEST_NODES, NetworkClass
+from cvxrelu.oracles import Oracle
+from cvxrelu.oracles.combined import MovingPoints
+from cvxrelu.problem.atoms.base import FEWEST_NODES
 from cvxrelu.problem.atoms.circle import CircleAtoms
 from cvxrelu.problem.measure import Measure, halved
+from cvxrelu.problem.network_class import NetworkClass
+from cvxrelu.problem.options import Options
 
+_SPACING = (
+    1e-7  # between knots under a shape. The masses of a condition, and so its rounding, grow as that shrinks
+)
 _FIRST_KNOTS = 400
 _ROWS_PER_KNOT = 20  # at which the knots add little to the cost of a conic solve, and save rounds
 
@@ -25,11 +33,19 @@ class KnotAtoms(CircleAtoms):
     def suits(cls, points: Floats, outputs: int, networks: NetworkClass) -> bool:
         return super().suits(points, outputs, networks) and bool(points[0, 0] < points[-1, 0])
 
-    def anchored(self, anchors: Floats, spacing: float) -> Self:
-        """Return the same atoms with other grids."""
+    def anchored(self, anchors: Mapping[int, Floats]) -> Self:
         other = copy(self)
-        other.anchors, other.spacing = anchors, spacing
+        other.anchors, other.spacing = anchors[0], _SPACING
         return other
+
+    def oracle(self, options: Options) -> Oracle:
+        return MovingPoints(self.penalize_bias) if self.spacing else super().oracle(options)
+
+    def with_masses(self, points: Floats, dual: Floats, masses: Floats) -> Floats:
+        """Return rows (x, q), among them the ends of the range with q = 0."""
+        return np.vstack(
+            [np.column_stack([points[:, 0], dual]), masses[:, :2], self.points[[0, -1]] * (1, 0)]
+        )
 
     def at(self, knots: Floats) -> Floats:
         """Return the nodes that face right and have these kinks."""

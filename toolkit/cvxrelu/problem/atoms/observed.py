@@ -6,9 +6,9 @@ from cvxrelu.core import kink_positions
 from cvxrelu.numerics import UNIT, Floats, with_ones
 from cvxrelu.oracles import Oracle
 from cvxrelu.oracles.pieces import Pieces
-from cvxrelu.problem.atoms.base import NetworkClass
 from cvxrelu.problem.atoms.knots import KnotAtoms
 from cvxrelu.problem.measure import Measure
+from cvxrelu.problem.network_class import NetworkClass
 from cvxrelu.problem.observations import INTEGRAL, SLOPE, Observations
 from cvxrelu.problem.options import Options
 

@@ -5,9 +5,11 @@ from cvxrelu.numerics import Clock, Floats
 from cvxrelu.numerics.checks import refuse
 from cvxrelu.oracles import Oracle
 from cvxrelu.oracles.combined import Centred
-from cvxrelu.problem.atoms.base import Atoms, NetworkClass
+from cvxrelu.problem.atoms.base import Atoms
+from cvxrelu.problem.network_class import NetworkClass
 from cvxrelu.problem.options import Options
 
+RANDOM_STARTS = 96  # of the search for nodes, in each round
 _LAST_PROOF = 0.2  # seconds past the time limit. With few inputs they are enough for a useful bound
 
 
@@ -22,11 +24,15 @@ class SphereAtoms(Atoms):
         return True
 
     def oracle(self, options: Options) -> Oracle:
+        return self.on_sphere(self.points, options)
+
+    def on_sphere(self, points: Floats, options: Options, starts: int = RANDOM_STARTS) -> Oracle:
+        """Return the oracle for the points, or for some of their coordinates and the last."""
         with Clock.compiling():
             from cvxrelu.oracles.sphere import Sphere  # Numba loads slowly
 
         def sphere(points: Floats) -> Oracle:
-            clock = options.clock.share(1, _LAST_PROOF)
-            return Sphere(points, self.metric, options.seed, options.proof_budget, lambda: clock.expired)
+            metric, clock = self.metric[-points.shape[1] :], options.clock.share(1, _LAST_PROOF)
+            return Sphere(points, metric, options.seed, options.proof_budget, clock, starts)
 
-        return sphere(self.points) if self.penalize_bias else Centred(sphere, self.points)
+        return sphere(points) if self.penalize_bias else Centred(sphere, points)

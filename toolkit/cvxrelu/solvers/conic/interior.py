@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from cvxrelu.bounds.conditions import Conditions, conditions_of
 from cvxrelu.core import kink_positions
-from cvxrelu.numerics import Floats, relu
+from cvxrelu.numerics import Floats, by_row
 from cvxrelu.numerics.interior_point import BoxTerms, DenseForms, Forms, PiecewiseForms, minimise
 from cvxrelu.problem import KnotAtoms, Measure
 from cvxrelu.problem.atoms.base import FEWEST_NODES
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic.iterate import Solved
 from cvxrelu.solvers.conic.loss_model import LossModel, Multipliers
-from cvxrelu.solvers.conic.span import knots_of, tangent_slopes
+from cvxrelu.solvers.conic.shape_constraints import condition_rows
+from cvxrelu.solvers.conic.span import tangent_slopes
 from cvxrelu.solvers.conic.summaries import AllRows, Summary, summary_of
 from cvxrelu.solvers.terms import condition_terms, units_of, weights_beside
 
@@ -72,7 +72,8 @@ class InteriorModel(LossModel):
         weights = DenseForms(height * np.eye(count, len(basis) + count, len(basis)))
         penalty = BoxTerms(weights, shares, np.zeros(count), -limits, limits)
 
-        conditions, matrix, scales = self._conditions(basis, nodes)
+        conditions, neurons, scales = condition_rows(self.shapes, block.atoms, nodes)
+        matrix = by_row(scales, np.hstack([conditions.on_affine @ basis.T, neurons]))
         shape, gather = condition_terms(
             matrix, scales * conditions.lower, scales * conditions.upper, units, beside
         )
@@ -107,16 +108,6 @@ class InteriorModel(LossModel):
             np.pad(starts, before),
             np.pad(stops, before, constant_values=len(x)),
         )
-
-    def _conditions(self, basis: Floats, nodes: Floats) -> tuple[Conditions, Floats, Floats]:
-        """Return those of the shape, their rows in the unknowns, and the factors that gave those the size of y."""
-        ends = self.domain.sample.points[[0, -1], 0]
-        parts = conditions_of(self.shape, knots_of(nodes, *ends)).values() if self.shape else ()
-        conditions = Conditions.joined(parts, nodes.shape[1])
-        activations = relu(conditions.places[:, :, None] * nodes[:, 0] + nodes[:, -1])
-        neurons = np.einsum("ij,ijk->ik", conditions.coefficients, activations)
-        scales = np.where(conditions.on_affine[:, -1] == 0, np.ptp(ends), 1.0)
-        return conditions, scales[:, None] * np.hstack([conditions.on_affine @ basis.T, neurons]), scales
 
     def _first_grids(self, about: Sequence[Measure]) -> list[Floats]:
         atoms, (start,) = self.blocks[0].atoms, about

@@ -1,6 +1,6 @@
-"""The conic model of a fit with any loss, and perhaps a shape."""
+"""The conic model of a fit with any loss, and perhaps shapes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
@@ -14,19 +14,17 @@ from cvxrelu.bounds.lagrangian import Lagrangian
 from cvxrelu.bounds.objective import reconciled, rounding_margin, row_errors
 from cvxrelu.bounds.softmax import SoftmaxLagrangian
 from cvxrelu.core import Certificate, Data, Network, Scaling, Shape
+from cvxrelu.core.shapes import largest_miss
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Pricing
-from cvxrelu.oracles.combined import MovingPoints
-from cvxrelu.problem import KnotAtoms, Measure, Options, Spec
+from cvxrelu.problem import Measure, Options, Spec
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic.block import Block
 from cvxrelu.solvers.conic.iterate import ConicIterate, Duals
 from cvxrelu.solvers.conic.model import ConicModel
 from cvxrelu.solvers.conic.shape_constraints import ShapeConstraints
-from cvxrelu.solvers.conic.span import BandedSpan, Span
-
-_SPACING = 1e-7  # between knots. The masses of a condition, and so its rounding, grow as that shrinks
+from cvxrelu.solvers.conic.span import Span
 
 
 @dataclass(frozen=True)
@@ -41,38 +39,37 @@ class Multipliers(Duals):
 class LossModel(ConicModel[Multipliers]):
     """Its one block lives on `domain`: see `_domain`.
 
-    The shape is in the problem's units. CVXPY is given `posed_loss`, and alpha less a share `discount`; see `step`.
+    The shapes are in the problem's units. CVXPY is given `posed_loss`, and alpha less a share `discount`; see `step`.
     """
 
     spec: Spec
     domain: Spec
-    shape: Shape
+    shapes: Mapping[int, Shape]
     posed_loss: losses.Loss
-    fallback: Sequence[Measure]  # some network that has the shape
+    fallback: Sequence[Measure]  # some network that has the shapes
     discount: float = 0.0
 
     @classmethod
     def of(cls, spec: Spec, options: Options) -> Self:
         """Return the model of a fit, or refuse a shape that nothing has."""
-        shape = spec.shape and spec.shape.scaled(spec.scaling)
-        domain = _domain(spec, shape)
-        atoms = domain.atoms
-        if shape:
-            if not isinstance(domain.atoms, KnotAtoms):
-                raise InputError("shape needs a range of x, and all rows have the same")
-            atoms = domain.atoms.anchored(np.array([x for x, _ in shape.through]), _SPACING)
+        shapes = spec.scaled_shapes
+        domain = _domain(spec, shapes.get(0, Shape()))
+        if shapes and not np.ptp(domain.sample.points[:, list(shapes)], axis=0).all():
+            raise InputError("shape needs a range of x, and all rows have the same")
+        anchors = {index: np.array([x for x, _ in shape.through]) for index, shape in shapes.items()}
+        atoms = domain.atoms.anchored(anchors) if shapes else domain.atoms
         block = Block(atoms, domain.free, domain.baseline, (spec.penalty,))
         model = cls(
-            oracle=MovingPoints(atoms.penalize_bias) if shape else atoms.oracle(options),
+            oracle=atoms.oracle(options),
             options=options,
             blocks=[block],
             spec=spec,
             domain=domain,
-            shape=shape,
+            shapes=shapes,
             posed_loss=spec.loss,
-            fallback=[_with_shape(block, shape)],
+            fallback=[_with_shapes(block, shapes)],
         )
-        if shape and model.score(model.fallback).objective == np.inf:
+        if shapes and model.score(model.fallback).objective == np.inf:
             raise InputError(
                 "no function with this shape was found: its demands contradict one another, or nearly do"
             )
@@ -130,7 +127,7 @@ class LossModel(ConicModel[Multipliers]):
         self, spans: Sequence[Span], costs: Sequence[Sequence[cp.Expression]]
     ) -> tuple[cp.Problem, Callable[[], tuple[Multipliers, Sequence[Floats]]]]:
         (span,), ((cost,),), sample = spans, costs, self.spec.sample
-        departure, shape = cp.Variable(sample.targets.shape), ShapeConstraints(self.shape, span)
+        departure, shape = cp.Variable(sample.targets.shape), ShapeConstraints(self.shapes, span)
         link = departure - span.departure(sample.points) == 0
         misfit = sample.weights @ self.posed_loss.expression(
             cp, departure + sample.points @ span.origin, sample.targets
@@ -138,7 +135,8 @@ class LossModel(ConicModel[Multipliers]):
         objective = cp.Minimize(misfit + self.spec.alpha * (1 - self.discount) * cost)
 
         def read() -> tuple[Multipliers, Sequence[Floats]]:
-            return self._duals(np.concatenate([link.dual_value, *shape.multipliers()]), shape.conditions), ()
+            values = np.append(link.dual_value, shape.multipliers()) if self.shapes else link.dual_value
+            return self._duals(values, shape.conditions), ()
 
         return cp.Problem(objective, [link, *span.constraints, *shape.constraints]), read
 
@@ -146,14 +144,17 @@ class LossModel(ConicModel[Multipliers]):
         (measure,), (penalty,) = measures, self.blocks[0].penalties
         network = measure.network()
         objective = self.spec.misfit(network) + self.spec.alpha * float(penalty.value(measure.sizes).sum())
-        if not self.shape:
+        if not self.shapes:
             return objective, 0.0
-        ends = self.domain.sample.points[[0, -1], 0]
-        heights = network(ends)
-        size = max(
-            self.domain.spread, 1e-4 * np.abs(measure.affine) @ [np.abs(ends).max(), 1], np.ptp(heights)
+        points = self.domain.sample.points
+        corners = np.array([points.min(axis=0), points.max(axis=0)])
+        terms, heights = np.abs(measure.affine) @ np.abs(corners).max(axis=0), network(corners[:, :-1])
+        return objective, self._miss(network) / (
+            max(self.domain.spread, 1e-4 * terms, np.ptp(heights)) or 1.0
         )
-        return objective, self.shape.miss(network, *ends) / (size or 1.0)
+
+    def _miss(self, network: Network) -> float:
+        return largest_miss(self.shapes, network, self.domain.sample.points)
 
     def unsolved(self, grids: Sequence[Floats], answer: gateway.Answer) -> ConicIterate[Multipliers]:
         none = Conditions.joined([], len(self.spec.baseline.affine))
@@ -164,7 +165,9 @@ class LossModel(ConicModel[Multipliers]):
     def certify(self, iterate: ConicIterate[Multipliers], pricing: Pricing) -> Certificate:
         lagrangian, values = iterate.duals.lagrangian, iterate.duals.values
         bound = lagrangian.bound(values, pricing.peak, self._price) if self.convex else 0.0
-        dual, masses = values[: len(self.spec.sample.rows)], lagrangian.masses(values) if self.shape else None
+        dual, masses = values[: len(self.spec.sample.rows)], None
+        if self.shapes:  # with one input, a result leaves out which it is
+            masses = lagrangian.masses(values)[:, : len(self.spec.baseline.affine)]
         return Certificate(bound, dual, pricing.peak, self._price, self.gap_floor, masses=masses)
 
     def reconcile(self, iterate: ConicIterate[Multipliers], certificate: Certificate) -> float:
@@ -174,7 +177,7 @@ class LossModel(ConicModel[Multipliers]):
             replace(self.spec, penalty=self.blocks[0].penalties[0]), measure, iterate.objective
         )
         if certificate.masses is not None:
-            miss = self.shape.miss(measure.network(), *self.domain.sample.points[[0, -1], 0])
+            miss = self._miss(measure.network())
             margin += np.abs(certificate.masses[:, 1]).sum() * (miss + row_errors(self.domain, measure).max())
         return reconciled(certificate.lower_bound, iterate.objective, margin)
 
@@ -185,9 +188,9 @@ class LossModel(ConicModel[Multipliers]):
         kind = SoftmaxLagrangian if isinstance(self.spec.loss, losses.Softmax) else Lagrangian
         lagrangian, sample = kind(self.spec, self.domain, conditions), self.spec.sample
         dual = values = lagrangian.projected(values)
-        if self.shape:  # its oracle takes rows (x, q), and the ends of the range with q = 0
-            rows = np.column_stack([sample.points[:, 0], values[: len(sample.rows)]])
-            dual = np.vstack([rows, lagrangian.masses(values), self.domain.sample.points[[0, -1]] * (1, 0)])
+        if self.shapes:
+            q = values[: len(sample.rows)]
+            dual = self.blocks[0].atoms.with_masses(sample.points, q, lagrangian.masses(values))
         return Multipliers(
             dual, self._price * (1 - self.discount / 4), np.array([self._price]), lagrangian, values
         )
@@ -212,15 +215,14 @@ def _domain(spec: Spec, shape: Shape) -> Spec:
     return Spec.of(data, Scaling.of(data, standardize=False), spec.networks)
 
 
-def _with_shape(block: Block, shape: Shape) -> Measure:
-    """Return some network with the shape. If there is one, there is one that bends only at the anchors."""
-    if not (shape and isinstance(block.atoms, KnotAtoms)):
+def _with_shapes(block: Block, shapes: Mapping[int, Shape]) -> Measure:
+    """Return some network with the shapes. If there is one, there is one that bends only at the anchors."""
+    if not shapes:
         return block.baseline
-    span = BandedSpan(
-        block.atoms, block.free, block.baseline.affine, block.both_ways(block.atoms.least_grid())
-    )
-    objective = cp.Minimize(cp.norm1(span.heights) + span.height * cp.sum(span.sizes))
-    problem = cp.Problem(objective, [*span.constraints, *ShapeConstraints(shape, span).constraints])
+    span, points = block.span(block.both_ways(block.atoms.least_grid())), block.atoms.points
+    corners = np.array([points.min(axis=0), points.max(axis=0)])
+    objective = cp.Minimize(cp.norm1(span.departure(corners)) + span.height * cp.sum(span.sizes))
+    problem = cp.Problem(objective, [*span.constraints, *ShapeConstraints(shapes, span).constraints])
     answer = gateway.answer(problem, "CLARABEL")
     if answer.bound == np.inf:
         raise InputError("no function has this shape: its demands contradict one another")

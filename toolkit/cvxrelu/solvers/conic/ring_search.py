@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxrelu.numerics import Floats, by_row
+from cvxrelu.numerics import Floats, Ints, by_row
 from cvxrelu.problem import Measure
 from cvxrelu.solvers.conic.block import Block
 from cvxrelu.solvers.conic.iterate import D, Point, Solved
@@ -39,31 +39,30 @@ def ring_search(model: "ConicModel[D]", point: Point, most: float = np.inf) -> P
 
 def _moved(model: "ConicModel[D]", point: Point, radius: float) -> Point:
     blocks, size = model.blocks, abs(point.objective)
-    if not 0 < 2 * sum(measure.nodes.size for measure in point.measures) <= _MOST_NODES:
+    pairs = list(zip(blocks, point.measures, strict=True))
+    if not 0 < 2 * sum(block.atoms.node_size * measure.width for block, measure in pairs) <= _MOST_NODES:
         return point
-    rings = [_rings(block, measure, radius) for block, measure in zip(blocks, point.measures, strict=True)]
+    rings, owners = zip(*(_rings(block, measure, radius) for block, measure in pairs), strict=True)
     grids = [block.both_ways(ring.nodes) for block, ring in zip(blocks, rings, strict=True)]
     mixed = model.on_grids(grids, point.measures, size, priced=rings)
     if not isinstance(mixed, Solved):
         return point
-    parts = zip(blocks, point.measures, rings, model.support(mixed), strict=True)
-    summed = [_summed(block, before.width, ring, mixture) for block, before, ring, mixture in parts]
+    summed = list(map(_summed, blocks, rings, owners, model.support(mixed)))
     solved = model.on_grids([measure.nodes for measure in summed], summed, size)
     return model.sparsest(solved) if isinstance(solved, Solved) else point
 
 
-def _rings(block: Block, measure: Measure, radius: float) -> Measure:
-    """Return each neuron followed by its neighbours, all with its weight."""
-    size, neighbours = 2 * len(block.free.with_skip) - 1, block.atoms.neighbours
-    rings = [np.vstack([node, neighbours(node, radius, block.free)]) for node in measure.nodes]
-    vectors: Floats = np.reshape(rings, (-1, len(measure.affine)))
-    norms, weights = block.atoms.norms(vectors), measure.weights.repeat(size, axis=0)
-    norms[::size] = 1  # the neuron itself stays as it is, bit for bit
-    return Measure(by_row(1 / norms.clip(min=1e-100), vectors), weights, measure.affine)
+def _rings(block: Block, measure: Measure, radius: float) -> tuple[Measure, Ints]:
+    """Return the neurons followed by their neighbours, each with its owner's weight, and those owners."""
+    rings = [block.atoms.neighbours(node, radius, block.free) for node in measure.nodes]
+    owners = np.arange(measure.width).repeat(np.array([len(ring) for ring in rings], dtype=np.intp))
+    vectors: Floats = np.vstack([measure.nodes[:0], *rings])
+    nodes = by_row(1 / block.atoms.norms(vectors).clip(min=1e-100), vectors)
+    return measure.extended(nodes, measure.weights[owners]), np.append(np.arange(measure.width), owners)
 
 
-def _summed(block: Block, width: int, rings: Measure, mixture: Measure) -> Measure:
+def _summed(block: Block, rings: Measure, owners: Ints, mixture: Measure) -> Measure:
     """Add up the neurons of each ring, and likewise their opposites."""
     rows = matches(mixture.nodes, np.vstack([rings.nodes, -rings.nodes]))
-    mixture, owners = mixture.take(rows >= 0), rows[rows >= 0] * width // max(rings.width, 1)
-    return block.summed(mixture, owners)
+    groups = np.append(owners, owners + owners.max(initial=0) + 1)
+    return block.summed(mixture.take(rows >= 0), groups[rows[rows >= 0]])

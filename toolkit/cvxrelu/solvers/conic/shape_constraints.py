@@ -1,46 +1,90 @@
-"""The conditions of a shape, as CVXPY constraints on a span."""
+"""The conditions of some shapes on a grid of nodes: as a matrix, or as CVXPY constraints on a span."""
+
+import operator
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
 from cvxrelu.bounds.conditions import Conditions, conditions_of
 from cvxrelu.core import Shape
-from cvxrelu.numerics import Floats
-from cvxrelu.solvers.conic.span import BandedSpan, Span
+from cvxrelu.numerics import Floats, Ints, with_ones
+from cvxrelu.problem import Atoms
+from cvxrelu.solvers.conic.span import BandedSpan, Span, knots_of
+
+
+class ConditionRows(NamedTuple):
+    """The `conditions`, what each is for the `neurons` of a grid, and the `scales` that give each the size of y."""
+
+    conditions: Conditions
+    neurons: Floats
+    scales: Floats
+
+
+def condition_rows(shapes: Mapping[int, Shape], atoms: Atoms, nodes: Floats) -> ConditionRows:
+    """Return the conditions at the knots of these nodes."""
+    size, parts, blocks = nodes.shape[1], [], [np.zeros((0, len(nodes)))]
+    for index, shape in shapes.items():
+        x, lines = atoms.points[:, index], nodes[:, [index, -1]]
+        for name, part in conditions_of(shape, knots_of(lines, x.min(), x.max()), index, size).items():
+            seen = (lines[:, 0] != 0) | (
+                name in ("value", "through")
+            )  # rounding must not give a constant a slope
+            activations = atoms.columns(lines, with_ones(part.places.ravel())).reshape(*part.places.shape, -1)
+            blocks.append(np.einsum("ij,ijk->ik", part.coefficients, activations) * seen)
+            parts.append(part)
+    conditions = Conditions.joined(parts, size)
+    lengths = np.ptp(atoms.points, axis=0)[conditions.along] if parts else 0.0
+    return ConditionRows(
+        conditions, np.vstack(blocks), np.where(conditions.on_affine[:, -1] == 0, lengths, 1.0)
+    )
 
 
 class ShapeConstraints:
     """The `conditions`, if any, and the `constraints` that stand for them."""
 
-    def __init__(self, shape: Shape, span: Span) -> None:
+    def __init__(self, shapes: Mapping[int, Shape], span: Span) -> None:
         self.constraints: list[cp.Constraint] = []
-        self._groups: list[list[tuple[float, cp.Constraint]]] = []
-        parts = {}
-        if shape:
-            assert isinstance(span, BandedSpan)
-            parts = conditions_of(shape, span.knots)
-            for name, part in parts.items():
-                self._impose(span, name, part)
-        self.conditions = Conditions.joined(parts.values(), len(span.origin))
-
-    def multipliers(self) -> list[Floats]:
-        """Return those of each group after a solve: positive where a lower limit binds, and negative for an upper."""
-        return [
-            np.sum([factor * np.ravel(side.dual_value) for factor, side in group], axis=0)
-            for group in self._groups
-        ]
-
-    def _impose(self, span: BandedSpan, name: str, part: Conditions) -> None:
-        """The span's variables are `factor` times L(f - origin), so the limits are shifted and scaled alike."""
-        if name in ("value", "through"):
-            scaled, factor = span.heights if name == "value" else span.departure(part.on_affine), 1.0
+        self._sides: list[tuple[Ints, Floats, cp.Constraint]] = []
+        self._origin = span.origin
+        if shapes and isinstance(span, BandedSpan):
+            parts = conditions_of(shapes[0], span.knots)
+            self.conditions = Conditions.joined(parts.values(), 2)
+            if parts:
+                scaled, scales = zip(*(_banded(span, *pair) for pair in parts.items()), strict=True)
+                self._impose(cp.hstack(scaled), np.concatenate(scales))
         else:
-            scaled, factor = span.rises if name == "slope" else cp.diff(span.rises), span.length
-        low, high = (factor * (side - part.on_affine @ span.origin) for side in (part.lower, part.upper))
-        if (low == high).all():
-            group = [(-factor, scaled - low == 0)]
-        else:
-            group = [(factor, scaled >= low)] if np.isfinite(low).all() else []
-            group += [(-factor, scaled <= high)] if np.isfinite(high).all() else []
-        self._groups.append(group)
-        self.constraints += [constraint for _, constraint in group]
+            self.conditions, neurons, lengths = condition_rows(shapes, span.atoms, span.nodes)
+            if len(lengths):
+                departure = neurons @ span.weights + self.conditions.on_affine @ (span.affine - span.origin)
+                self._impose(cp.multiply(lengths, departure), lengths)
+
+    def multipliers(self) -> Floats:
+        """Return them after a solve: positive where a lower limit binds, and negative for an upper."""
+        total = np.zeros(len(self.conditions.lower))
+        for rows, factors, side in self._sides:
+            total[rows] += factors * np.ravel(side.dual_value)
+        return total
+
+    def _impose(self, scaled: cp.Expression, scales: Floats) -> None:
+        """`scaled` is `scales` times L(f - origin), so the limits are shifted and scaled alike."""
+        given = self.conditions
+        low, high = (scales * (side - given.on_affine @ self._origin) for side in (given.lower, given.upper))
+        equal = low == high
+        for sign, limits, chosen, relation in (
+            (-1, low, equal, operator.eq),
+            (1, low, ~equal, operator.ge),
+            (-1, high, ~equal, operator.le),
+        ):
+            if len(rows := np.flatnonzero(chosen & np.isfinite(limits))):
+                self.constraints.append(relation(scaled[rows] - limits[rows], 0))
+                self._sides.append((rows, sign * scales[rows], self.constraints[-1]))
+
+
+def _banded(span: BandedSpan, name: str, part: Conditions) -> tuple[cp.Expression, Floats]:
+    """Return conditions of one kind in the span's own variables, and the factors that those have."""
+    ones = np.ones(len(part.lower))
+    if name in ("value", "through"):
+        return span.heights if name == "value" else span.departure(part.on_affine), ones
+    return span.rises if name == "slope" else cp.diff(span.rises), span.length * ones

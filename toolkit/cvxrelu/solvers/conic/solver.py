@@ -3,7 +3,7 @@
 from cvxrelu.core import Network, Status
 from cvxrelu.errors import InputError, Option
 from cvxrelu.losses import Poisson
-from cvxrelu.problem import Options, Spec
+from cvxrelu.problem import GroupAtoms, Options, Spec
 from cvxrelu.solvers.solution import Solution
 from cvxrelu.solvers.solver import Solver, beyond_least_squares
 from cvxrelu.solvers.stages import Stages
@@ -16,13 +16,9 @@ class ConicSolver(Solver):
     """Any loss, shape and kind of neuron, written out row by row in CVXPY."""
 
     def refusal(self, spec: Spec, options: Options) -> InputError | None:
-        option, inputs, outputs = beyond_least_squares(spec), spec.data.inputs.shape[1], spec.sample.outputs
-        if outputs > 1 and (spec.shape or not spec.loss.joint):
+        option, outputs = beyond_least_squares(spec), spec.sample.outputs
+        if outputs > 1 and (spec.shapes or not spec.loss.joint):
             return InputError(f"{option} needs one output, and y has {outputs} columns; fit them one by one")
-        if spec.shape and inputs > 1:
-            return InputError(
-                f"shape needs one input, and X has {inputs}; cvxrelu.Problem takes constraints at given points"
-            )
         return None
 
     def solve(self, spec: Spec, options: Options, start: Network | None) -> Solution:
@@ -32,11 +28,16 @@ class ConicSolver(Solver):
 
 
 class InteriorSolver(ConicSolver):
-    """The default for many rows and for the softmax: the same, with our own interior-point method in place of CVXPY."""
+    """The default for many rows, groups and the softmax: the same, with our own interior-point method for CVXPY."""
 
     def refusal(self, spec: Spec, options: Options) -> InputError | None:
         # The cones of a large count cancel to far less than a conic solver resolves.
-        better = len(spec.sample.rows) >= _FEWEST_ROWS or isinstance(spec.loss, Poisson)
+        # And groups of inputs need large dense grids, on which one is slow.
+        better = (
+            len(spec.sample.rows) >= _FEWEST_ROWS
+            or isinstance(spec.loss, Poisson)
+            or isinstance(spec.atoms, GroupAtoms)
+        )
         if options.any_route and (spec.loss.joint or (better and is_supported(spec.loss))):
             return super().refusal(spec, options)
         return InputError("the interior-point method needs many rows, and no other ", Option("solver"))

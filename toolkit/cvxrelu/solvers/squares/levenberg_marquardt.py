@@ -8,7 +8,7 @@ the true ReLU. The variables are v_n = |c_n| node_n; each weight's sign or direc
 import numpy as np
 from scipy import linalg
 
-from cvxrelu.numerics import Clock, Floats, by_row
+from cvxrelu.numerics import Clock, Floats, Ints, Mask, by_row
 from cvxrelu.problem import Measure, Spec
 
 _WIDTHS = (3e-3, 3e-4, 3e-5, 3e-6)  # of the rounded corner, relative to the size of the data
@@ -18,7 +18,7 @@ _MOST_WORK = 4e9  # multiplications in one step
 
 def step_work(spec: Spec, width: int) -> float:
     """Estimate the multiplications in one step."""
-    rows, size = spec.sample.points.shape
+    rows, size = len(spec.sample.rows), spec.atoms.node_size
     return float((rows + width * size) * (width * size) ** 2)
 
 
@@ -68,25 +68,33 @@ class _Smoothed:
 
     def improved(self, damping: float) -> tuple["_Smoothed", float]:
         """Take one step, raising the damping until it descends. Return the damping for the next."""
-        hessian, rhs = self._model()
+        atoms = self.spec.atoms
+        allowed = atoms.allowed(self.nodes)
+        own = np.argsort(~allowed, axis=1, kind="stable")[:, : atoms.node_size]
+        hessian, rhs = self._model(own, np.take_along_axis(allowed, own, axis=1))
         for _ in range(8):
-            damped = hessian + damping * self.spec.atoms.reach**2 * np.eye(len(rhs))
+            damped = hessian + damping * atoms.reach**2 * np.eye(len(rhs))
             _, step, failure = linalg.lapack.dposv(damped.T, rhs, overwrite_a=True)
             if not failure:
-                vectors = self.vectors + step.reshape(self.vectors.shape)
-                kept = np.einsum("nj,nj->n", vectors, self.nodes * self.spec.atoms.metric) > 1e-6 * self.sizes
+                vectors = self.vectors.copy()
+                vectors[np.arange(len(own))[:, None], own] += step.reshape(own.shape)
+                kept = np.einsum("nj,nj->n", vectors, self.nodes * atoms.metric) > 1e-6 * self.sizes
                 trial = _Smoothed(self.spec, self.free, self.width, vectors[kept], self.directions[kept])
                 if (gain := self.objective - trial.objective) > 0:
                     return trial, max(damping / 5, 1e-13) if gain > rhs @ step / 4 else damping
             damping *= 6
         return self, damping
 
-    def _model(self) -> tuple[Floats, Floats]:
-        """Return the Gauss-Newton matrix, with each neuron's own curvature added, and minus the gradient."""
-        spec, points, (count, size) = self.spec, self.spec.sample.points, self.vectors.shape
-        radial = self.nodes * spec.atoms.metric
+    def _model(self, own: Ints, used: Mask) -> tuple[Floats, Floats]:
+        """Return the Gauss-Newton matrix, with each neuron's own curvature added, and minus the gradient.
+
+        The variables are each vector's `own` entries. Those that are not `used` only pad a small group.
+        """
+        spec, (count, size) = self.spec, own.shape
+        points, metric = spec.sample.points[:, own] * used, spec.atoms.metric[own] * used
+        radial = np.take_along_axis(self.nodes, own, axis=1) * metric
         rounding = by_row(self.root, self.activations - self.t * self.gates)
-        jacobian = self.gates[:, :, None] * by_row(self.root, points)[:, None, :]
+        jacobian = by_row(self.root, self.gates)[:, :, None] * points
         rows, neurons = np.nonzero((self.gates > 0) & (self.gates < 1))
         jacobian[rows, neurons] += rounding[rows, neurons, None] * radial[neurons]
         flat = jacobian.reshape(len(points), -1)
@@ -96,16 +104,17 @@ class _Smoothed:
         rhs = np.einsum("ij,ij->i", flat.T @ self.residual, directions) - by_row(prices, radial).ravel()
 
         along = radial[:, :, None] * radial[:, None, :]
-        blocks = by_row(prices, np.diag(spec.atoms.metric) - along)
+        blocks = by_row(prices, metric[:, None] * np.eye(size) - along)
         corner_curvature = (
             -self.root[rows]
             * np.einsum("ij,ij->i", self.residual[rows], self.directions[neurons])
             / (2 * self.width)
         )
-        np.add.at(blocks, neurons, by_row(corner_curvature, points[rows, :, None] * points[rows, None, :]))
+        at_corners = points[rows, neurons]
+        np.add.at(blocks, neurons, by_row(corner_curvature, at_corners[:, :, None] * at_corners[:, None, :]))
         eigenvalues, axes = np.linalg.eigh(by_row(1 / self.sizes, blocks))
         blocks = (axes * np.maximum(eigenvalues, 0)[:, None, :]) @ axes.transpose(0, 2, 1)
-        own = np.arange(count)
+        each = np.arange(count)
         curvature = spec.alpha * spec.penalty.second_derivative(self.sizes)
-        hessian.reshape(count, size, count, size)[own, :, own, :] += blocks + by_row(curvature, along)
+        hessian.reshape(count, size, count, size)[each, :, each, :] += blocks + by_row(curvature, along)
         return hessian, rhs

@@ -15,7 +15,7 @@ from cvxrelu.core import Certificate, LocalCertificate, Network, Status
 from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Pricing
 from cvxrelu.penalties import L1, Penalty
-from cvxrelu.problem import Effort, Measure, Spec
+from cvxrelu.problem import CircleAtoms, Effort, Measure, Spec
 from cvxrelu.solvers.loop import gap_of
 from cvxrelu.solvers.model import TRIAL_TOL, Iterate, Model, Tuning
 from cvxrelu.solvers.squares.moves import Moves
@@ -56,7 +56,12 @@ class SquaresModel(Model[Iterate]):
     @property
     def hasty(self) -> bool:
         """Whether this is one of many l1 fits with one input, each of which starts close to its answer."""
-        return self.options.on_path and self.options.any_route and self.oracle.exact and self.convex
+        return (
+            self.options.on_path
+            and self.options.any_route
+            and isinstance(self.spec.atoms, CircleAtoms)
+            and self.convex
+        )
 
     @property
     def precision(self) -> float:

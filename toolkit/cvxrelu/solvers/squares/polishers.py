@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxrelu.numerics import Clock
-from cvxrelu.problem import Atoms, CircleAtoms, KnotAtoms, Measure, Spec, SphereAtoms
+from cvxrelu.problem import Atoms, CircleAtoms, GroupAtoms, KnotAtoms, Measure, Spec, SphereAtoms
 from cvxrelu.solvers.squares import levenberg_marquardt
 from cvxrelu.solvers.squares.newton_knots import NewtonKnots
 
@@ -79,6 +79,7 @@ POLISHERS: dict[type[Atoms], type[Polisher]] = {
     KnotAtoms: NewtonKnotsPolisher,
     CircleAtoms: NewtonKnotsPolisher,
     SphereAtoms: ActiveSetPolisher,
+    GroupAtoms: ActiveSetPolisher,
 }
 """A kind of neuron that is not here is left to the conic family."""
 

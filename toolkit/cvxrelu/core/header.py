@@ -1,0 +1,231 @@
+"""The columns of a caller's table, and the inputs of a network that they stand for."""
+
+import math
+import numbers
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, combinations, product
+from typing import Any, Self
+
+import numpy as np
+
+from cvxrelu import dates
+from cvxrelu.errors import InputError, Option
+from cvxrelu.numerics import Floats, checks
+
+Groups = tuple[tuple[int, ...], ...]
+Interactions = int | Iterable[Iterable[int | str]] | None
+
+MOST_GROUPS = 5000
+_MOST_LEVELS = 100
+
+
+@dataclass(frozen=True)
+class Category:
+    """A column of labels. Each of its `levels` but the first has an indicator, from input `start` on."""
+
+    name: str
+    start: int
+    levels: tuple[str, ...]
+
+    @classmethod
+    def of(cls, name: str, start: int, levels: Iterable[str]) -> Self:
+        """Return the category, or refuse one that is likelier to be a column of names."""
+        category = cls(name, start, tuple(levels))
+        if (count := len(category.levels)) > _MOST_LEVELS:
+            raise InputError(
+                f"column {name!r} has {count} different labels, and the limit is {_MOST_LEVELS}; "
+                "leave it out, or join its rare labels"
+            )
+        return category
+
+    @property
+    def inputs(self) -> tuple[int, ...]:
+        return tuple(range(self.start, self.start + len(self.levels) - 1))
+
+    @property
+    def input_names(self) -> list[str]:
+        return [f"{self.name}={level}" for level in self.levels[1:]]
+
+    def indicators(self, labels: Sequence[str]) -> Floats:
+        """Return a row of 0s and 1s for each label."""
+        codes = {level: code for code, level in enumerate(self.levels)}
+        if unknown := set(labels) - set(codes):
+            raise InputError(
+                f"column {self.name!r} has the label {min(unknown)!r}, which the fit did not see; "
+                f"it saw {', '.join(map(repr, self.levels))}"
+            )
+        return np.eye(len(codes))[[codes[label] for label in labels], 1:]
+
+
+@dataclass(frozen=True)
+class Header:
+    """What is known of `count` inputs: their names, which of them are dates, and which are indicators."""
+
+    count: int
+    input_names: tuple[str, ...] | None = None
+    dates: tuple[int, ...] = ()
+    categories: tuple[Category, ...] = ()
+
+    @classmethod
+    def read(cls, X: Any, coded: bool = False) -> tuple[Any, Self]:
+        """Return X as numbers, and its header. If `coded`, a pandas categorical of numbers is a category too."""
+        columns = [X.iloc[:, index] for index in range(X.shape[1])] if _is_frame(X) else []
+        labelled = [_holds_labels(column, coded) for column in columns]
+        if not any(labelled):
+            values, dated = dates.as_numbers(X)
+            return values, cls((*getattr(values, "shape", ()), 1, 1)[1], names_of(X), dated)
+        header = cls(0, ())
+        for column, is_category in zip(columns, labelled, strict=True):
+            if is_category:
+                header = header.with_category(str(column.name), _levels(column))
+            else:
+                header = header.with_input(str(column.name), bool(dates.as_numbers(column)[1]))
+        return header.numbers(X), header
+
+    def with_input(self, name: str, dated: bool) -> Self:
+        """Return it with a further column of numbers or dates."""
+        names, dated_inputs = (*(self.input_names or ()), name), self.dates + (self.count,) * dated
+        return replace(self, count=self.count + 1, input_names=names, dates=dated_inputs)
+
+    def with_category(self, name: str, levels: Iterable[str]) -> Self:
+        """Return it with a further column of labels."""
+        category = Category.of(name, self.count, levels)
+        names = (*(self.input_names or ()), *category.input_names)
+        return replace(self, count=len(names), input_names=names, categories=(*self.categories, category))
+
+    def record(self) -> dict[str, Any]:
+        """Return the fields that `Data` keeps."""
+        return {"input_names": self.input_names, "dates": self.dates, "categories": self.categories}
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Those of the inputs, by default x0, x1, ..."""
+        return self.input_names or tuple(f"x{index}" for index in range(self.count))
+
+    @cached_property
+    def columns(self) -> list[Category | int]:
+        """The caller's columns: each a category, or the input that it is."""
+        taken = {index for category in self.categories for index in category.inputs}
+        columns: list[Category | int] = [
+            *self.categories,
+            *(index for index in range(self.count) if index not in taken),
+        ]
+        return sorted(columns, key=lambda each: each.start if isinstance(each, Category) else each)
+
+    @property
+    def column_names(self) -> list[str]:
+        return [each.name if isinstance(each, Category) else self.names[each] for each in self.columns]
+
+    def numbers(self, X: Any) -> Any:
+        """Return new rows as numbers. A table that has all the names may have them in any order, among others."""
+        if _is_frame(X) and self.input_names and len(names := self.column_names) == len(set(names)):
+            places = {str(name): place for place, name in enumerate(X.columns)}
+            X = X.iloc[:, [places[name] for name in names]] if set(names) <= set(places) else X
+        if not self.categories:
+            return dates.as_numbers(X)[0]
+        if not _is_frame(X) or X.shape[1] != len(self.columns):
+            raise InputError(f"X must be a DataFrame with the columns {self.column_names}, as in the fit")
+        parts = (
+            each.indicators(_labels(X.iloc[:, place]))
+            if isinstance(each, Category)
+            else checks.matrix(dates.as_numbers(X.iloc[:, place])[0], f"column {self.names[each]!r} of X")
+            for place, each in enumerate(self.columns)
+        )
+        return np.hstack(list(parts))
+
+    def inputs_of(self, column: object) -> tuple[int, ...]:
+        """Return the inputs of a column that is given by its name or its number from 0, or of one indicator."""
+        found: list[Category | int] = []
+        if isinstance(column, str):
+            found = [each for each in self.categories if each.name == column]
+            found += [index for index, name in enumerate(self.names) if name == column]
+        elif isinstance(column, numbers.Integral) and not isinstance(column, bool):
+            found = self.columns[int(column) :][: int(int(column) >= 0)]
+        if len(found) != 1:
+            raise InputError(
+                f"X has {'several columns' if found else 'no column'} {column!r}; give a number from 0 to "
+                f"{len(self.columns) - 1}, or one of the names {self.column_names[:20]}"
+            )
+        return found[0].inputs if isinstance(found[0], Category) else (found[0],)
+
+    def groups(self, interactions: Interactions) -> Groups | None:
+        """Return the largest sets of inputs that one neuron may see, or None if that is all of them.
+
+        A neuron sees one indicator of a category at a time.
+        """
+        if interactions is None:
+            return None
+        if isinstance(interactions, Iterable):
+            chosen = [{self.inputs_of(column) for column in group} for group in _lists(interactions)]
+        else:
+            columns = list(filter(None, map(self.inputs_of, range(len(self.columns)))))
+            size = min(checks.whole(interactions, "interactions", least=1), len(columns))
+            _limit(math.comb(len(columns), size))
+            chosen = [set(group) for group in combinations(columns, size)]
+        _limit(sum(math.prod(map(len, filter(None, group))) for group in chosen))
+        sets = {frozenset(inputs) for group in chosen for inputs in product(*filter(None, group))}
+        larger = [each for each in sets if len(each) > min(map(len, sets))]
+        groups = sorted(tuple(sorted(each)) for each in sets if not any(each < other for other in larger))
+        checks.refuse({"interactions names no column that varies": not any(groups)})
+        return None if len(groups[0]) == self.count else tuple(groups)
+
+
+def names_of(table: object) -> tuple[str, ...] | None:
+    """Return the names of a pandas object's columns, if they are text."""
+    names = list(getattr(table, "columns", [getattr(table, "name", None)]))
+    return tuple(names) if all(isinstance(name, str) for name in names) else None
+
+
+def inputs_in(groups: Groups) -> set[int]:
+    """Return the inputs that some neuron may see."""
+    return set(chain.from_iterable(groups))
+
+
+def _lists(groups: Iterable[Any]) -> list[list[object]]:
+    lists = [
+        list(each) if isinstance(each, Iterable) and not isinstance(each, str) else [] for each in groups
+    ]
+    if not lists or not all(lists):
+        raise InputError(
+            f"interactions must be a number, or groups of columns such as [[0], [1, 2]]; got {groups!r}"
+        )
+    return lists
+
+
+def _limit(count: int) -> None:
+    if count > MOST_GROUPS:
+        raise InputError(
+            Option("interactions"),
+            f" gives {count:,} groups of inputs, and the limit is {MOST_GROUPS:,}; list the groups that matter",
+        )
+
+
+def _is_frame(values: object) -> bool:
+    return hasattr(values, "columns") and hasattr(values, "iloc")
+
+
+def _holds_labels(column: Any, coded: bool) -> bool:
+    """Whether it holds text that is no number. Text beside numbers is likelier to be a fault, and is refused later."""
+    if column.dtype.name == "category" and coded:
+        return True
+    if column.dtype.kind != "O" or not all(isinstance(each, str) for each in column.dropna().unique()):
+        return False
+    import pandas as pd
+
+    numeric = pd.to_numeric(column.dropna().astype(str), errors="coerce").notna()
+    return bool(
+        len(numeric) and not numeric.all() and (column.dtype.name == "category" or numeric.mean() < 0.5)
+    )
+
+
+def _labels(column: Any) -> list[str]:
+    if column.isna().any():
+        raise InputError(f"column {column.name!r} of X has missing labels; remove or fill those entries")
+    return [f"{each:.15g}" if isinstance(each, float) else str(each) for each in column.tolist()]
+
+
+def _levels(column: Any) -> list[str]:
+    """Return the labels that occur, in a categorical's own order or else sorted."""
+    return _labels(column.drop_duplicates().sort_values())

@@ -1,0 +1,114 @@
+"""Neurons that each see one group of the inputs: additive and pairwise networks."""
+
+from collections.abc import Mapping
+from copy import copy
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from cvxrelu.numerics import Floats, Mask, checks, with_ones
+from cvxrelu.oracles import Oracle
+from cvxrelu.oracles.combined import Joint, OneInput
+from cvxrelu.oracles.grouped import Grouped
+from cvxrelu.problem.atoms.base import FEWEST_NODES
+from cvxrelu.problem.atoms.knots import KnotAtoms
+from cvxrelu.problem.atoms.sphere import RANDOM_STARTS, SphereAtoms
+from cvxrelu.problem.measure import Measure, halved
+from cvxrelu.problem.network_class import NetworkClass
+from cvxrelu.problem.options import Options
+
+_MOST_POINTS = 30_000_000  # rows times groups. Each group's oracle keeps its own points
+_FEWEST_STARTS = 8
+
+
+class GroupAtoms(SphereAtoms):
+    """A union of small spheres. `coordinates` has those of each: its group's inputs, and the bias.
+
+    `lines` has the atoms of each group that is one input with a shape.
+    """
+
+    def __init__(self, points: Floats, weights: Floats, networks: NetworkClass) -> None:
+        groups, size = networks.interactions or (), points.shape[1]
+        message = (
+            f"{len(groups):,} groups on {len(points):,} rows exceed the limit of {_MOST_POINTS:,} in all"
+        )
+        checks.refuse({message: len(groups) * len(points) > _MOST_POINTS})
+        self.coordinates = [np.array([*group, size - 1]) for group in groups]
+        self._masks = np.array([np.isin(np.arange(size), own) for own in self.coordinates])
+        self._members = sparse.csr_array(self._masks.astype(float)).T
+        self.lines: dict[int, KnotAtoms] = {}
+        super().__init__(points, weights, networks)
+
+    @classmethod
+    def suits(cls, points: Floats, outputs: int, networks: NetworkClass) -> bool:
+        return networks.interactions is not None and super().suits(points, outputs, networks)
+
+    def oracle(self, options: Options) -> Oracle:
+        starts = max(RANDOM_STARTS // len(self.coordinates), _FEWEST_STARTS)
+        oracles = [
+            OneInput(self.points[:, own[0]], self.penalize_bias)
+            if len(own) == 2
+            else self.on_sphere(self.points[:, own], options, starts)
+            for own in self.coordinates
+        ]
+        for group, line in self.lines.items():
+            oracles[group] = line.oracle(options)
+        return Grouped(oracles, self._masks, options.n_jobs)
+
+    def allowed(self, vectors: Floats) -> Mask:
+        """Return the first group that holds all of each vector, or else the one that holds most of it."""
+        used = vectors != 0
+        holds = used @ self._members == used.sum(axis=1, keepdims=True)
+        return np.asarray(
+            self._masks[np.where(holds, np.inf, np.abs(vectors) @ self._members).argmax(axis=1)]
+        )
+
+    def radii(self) -> Floats:
+        return np.asarray(np.maximum.reduce([self.radii_of(self.points[:, own]) for own in self.coordinates]))
+
+    def first_grid(self, seed: int) -> Floats:
+        masks = np.resize(self._masks, (max(FEWEST_NODES, min(len(self._masks), 200)), len(self.metric)))
+        return self.through_points(masks, seed)
+
+    def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
+        """The knots of an input with a shape are kept apart."""
+        violators = violators[: FEWEST_NODES + measure.width]
+        grid = super().grown(grid, measure, violators)
+        for group, line in self.lines.items():
+            own = self.coordinates[group]
+            old, nodes, new = (
+                each[each[:, own[0]] != 0][:, own] for each in (grid, measure.nodes, violators)
+            )
+            knots = line.grown(old, Measure.empty(np.zeros(2)).extended(nodes), new)
+            grid = np.vstack([grid[grid[:, own[0]] == 0], self._placed(knots, group)])
+        return halved(grid)
+
+    def anchored(self, anchors: Mapping[int, Floats]) -> Self:
+        other = copy(self)
+        other.lines = {}
+        for index, knots in anchors.items():
+            groups = np.flatnonzero(self._masks[:, index])
+            if not len(groups) or len(self.coordinates[groups[0]]) > 2:
+                return super().anchored(anchors)
+            order = np.argsort(self.points[:, index], kind="stable")
+            networks = NetworkClass(penalize_bias=self.penalize_bias)
+            line = KnotAtoms(with_ones(self.points[order, index]), self.weights[order], networks)
+            other.lines[int(groups[0])] = line.anchored({0: knots})
+        return other
+
+    def least_grid(self) -> Floats:
+        return np.vstack([self._placed(line.least_grid(), group) for group, line in self.lines.items()])
+
+    def with_masses(self, points: Floats, dual: Floats, masses: Floats) -> Floats:
+        duals = [dual] * len(self.coordinates)
+        for group, line in self.lines.items():
+            own = self.coordinates[group]
+            duals[group] = line.with_masses(points[:, own], dual, masses[masses[:, 2] == own[0]])
+        return Joint.packed(duals)
+
+    def _placed(self, nodes: Floats, group: int) -> Floats:
+        """Return a group's nodes with an entry for every input."""
+        placed = np.zeros((len(nodes), len(self.metric)))
+        placed[:, self.coordinates[group]] = nodes
+        return placed

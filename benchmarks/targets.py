@@ -46,6 +46,7 @@ def _against_b() -> Table:
         ("ripple, l1 to 1e-8", peers.ours("ripple"), 20),
         ("the same by grid alone", peers.ours("ripple", method="grid"), 5),
         ("ripple, mixed log at gamma 1", concave, 25),
+        ("ripple, squared ReLU to 1e-6", _fit(*peers.data("ripple"), activation="squared"), 2),
         ("cusp, l1 to 1e-8", peers.ours("cusp"), 30),
         ("cone, l1 to 1e-6", peers.ours("cone"), 30),
         ("saddle, l1 to 1e-6", _fit(*problems.saddle(), 1e-5), 0.5),

@@ -64,11 +64,11 @@ def random_case(seed):
     return x, y[rng.integers(5)], weights, kinks, options
 
 
-def enumerated(points, q, penalize_bias=True):
+def enumerated(points, q, penalize_bias=True, leak=0.0):
     """max |p|. A maximiser lies in some creases, and there it is the best node for some pattern."""
     count, size = points.shape
     patterns = (np.arange(2**count)[:, None] >> np.arange(count)) % 2
-    gradients = np.einsum("pk,km,kj->pmj", patterns, q.reshape(count, -1), points)
+    gradients = np.einsum("pk,km,kj->pmj", np.where(patterns, 1, leak), q.reshape(count, -1), points)
     metric, best = np.append(np.ones(size - 1), penalize_bias), 0
     for held in (
         list(rows) for n in range(not penalize_bias, size) for rows in combinations(range(count), n)
@@ -76,6 +76,7 @@ def enumerated(points, q, penalize_bias=True):
         face = null_space(points[held]) if held else np.eye(size)
         face = face @ np.linalg.inv(np.linalg.cholesky(face.T * metric @ face)).T
         nodes = np.linalg.svd(gradients @ face)[2][:, 0] @ face.T
-        values = np.maximum(np.vstack([nodes, -nodes]) @ points.T, 0) @ q.reshape(count, -1)
+        heights = np.vstack([nodes, -nodes]) @ points.T
+        values = np.maximum(heights, leak * heights) @ q.reshape(count, -1)
         best = max(best, np.linalg.norm(values, axis=1).max())
     return best

@@ -59,6 +59,7 @@ def covered(result):
         and plain
         and not settings.shapes
         and not settings.interactions
+        and settings.activation.name == "relu"
         and result.data.targets.ndim == 1
         and (inputs == 1 or (inputs == 2 and settings.task == "fit" and rows <= checker.claims.MOST_POINTS))
         and "collinear" not in result.certificate.basis  # that bound is for a narrower free term

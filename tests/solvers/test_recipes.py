@@ -92,11 +92,8 @@ class FirstInputAtoms(Atoms):
     def oracle(self, options):
         return FirstInputOracle(self.points[:, 0])
 
-    def first_grid(self, seed):
-        return self.normalised(super().first_grid(seed) * [1, 0, 1])
-
-    def neighbours(self, node, angle, free):
-        return super().neighbours(node, angle, free) * [1, 0, 1]
+    def allowed(self, vectors):
+        return np.tile([True, False, True], (len(vectors), 1))
 
 
 @pytest.mark.unverified  # the exact checker knows only the whole sphere

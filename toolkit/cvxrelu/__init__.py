@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cvxrelu import dates, exports, losses, penalties
+from cvxrelu import activations, dates, exports, losses, penalties
 from cvxrelu.core import Network, Result, Shape, Status
 from cvxrelu.core.result import load
 from cvxrelu.errors import (
@@ -39,6 +39,7 @@ __all__ = [
     "ScaleWarning",
     "Shape",
     "Status",
+    "activations",
     "audit",
     "breakpoints",
     "crosscheck",

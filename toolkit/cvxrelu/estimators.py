@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from cvxrelu.activations import Activation
 from cvxrelu.core import Header, Interactions, Status, notices, pooled
 from cvxrelu.core.shapes import DescribedShapes, shapes_by_input
 from cvxrelu.errors import InputError
@@ -119,6 +120,7 @@ class SparseReLURegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         loss: str | Loss = "squared",
         shape: DescribedShapes = None,
         interactions: Interactions = None,
+        activation: str | Activation = "relu",
         skip: bool = True,
         penalize_bias: bool = True,
         standardize: bool = True,
@@ -161,6 +163,7 @@ class SparseReLURegressorCV(RegressorMixin, _Estimator):  # type: ignore[misc]
         loss: str | Loss = "squared",
         shape: DescribedShapes = None,
         interactions: Interactions = None,
+        activation: str | Activation = "relu",
         skip: bool = True,
         penalize_bias: bool = True,
         standardize: bool = True,
@@ -210,6 +213,7 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         loss: str | Loss = "logistic",
         shape: DescribedShapes = None,
         interactions: Interactions = None,
+        activation: str | Activation = "relu",
         skip: bool = False,
         penalize_bias: bool = True,
         standardize: bool = True,

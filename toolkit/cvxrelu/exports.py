@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cvxrelu.core import Network
+from cvxrelu.core.network import require_relu
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import Floats
+from cvxrelu.numerics import Floats, by_row
 
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
@@ -27,13 +28,21 @@ def to_ppoly(network: Network) -> "PPoly":
     kinks = network.kinks if _checked(network).kinks.size else np.zeros(1)
     margin = max(np.ptp(kinks), 1e-3 * np.abs(kinks).max(), 1.0)
     breaks = np.concatenate([kinks[:1] - margin, kinks, kinks[-1:] + margin])
-    return PPoly(np.array([network.gradient((breaks[:-1] + breaks[1:]) / 2), network(breaks[:-1])]), breaks)
+    middles, halves = (breaks[:-1] + breaks[1:]) / 2, np.diff(breaks) / 2
+    curvatures = network.second_derivative(middles)
+    coefficients = [
+        curvatures / 2,
+        network.gradient(middles) - by_row(halves, curvatures),
+        network(breaks[:-1]),
+    ]
+    return PPoly(np.array(coefficients[-1 - network.activation.degree :]), breaks)
 
 
 def to_torch(network: Network) -> dict[str, Floats]:
-    """Return the arrays of the state dict of Sequential(Linear, ReLU, Linear), balanced for weight decay.
+    """Return the arrays of the state dict of Sequential(Linear, activation, Linear), balanced for weight decay.
 
-    A free slope becomes two more neurons for each output, since t = relu(t) - relu(-t).
+    The middle layer must be the network's own activation: `ReLU()`, `LeakyReLU(leak)`, which at -1 is the absolute
+    value, or the square of the ReLU. A free slope becomes more neurons, as in t = relu(t) - relu(-t).
 
     Examples
     --------
@@ -44,10 +53,12 @@ def to_torch(network: Network) -> dict[str, Floats]:
     lines = network.slope.reshape(-1, outputs).T
     units = np.eye(outputs)[lines.any(axis=1)]
     lines = lines[lines.any(axis=1)]
+    scales, shifts, weights = network.activation.identity(np.inf).T if len(lines) else np.zeros((3, 0))
     plain = Network(
-        np.vstack([network.inner, lines, -lines]),
-        np.append(network.bias, np.zeros(2 * len(lines))),
-        np.vstack([network.outer.reshape(-1, outputs), units, -units]),
+        np.vstack([network.inner, np.kron(scales[:, None], lines)]),
+        np.append(network.bias, shifts.repeat(len(lines))),
+        np.vstack([network.outer.reshape(-1, outputs), np.kron(weights[:, None], units)]),
+        activation=network.activation,
     ).balanced()
     arrays = (
         plain.inner,
@@ -62,6 +73,7 @@ def to_mlp(network: Network) -> Any:
     """Return a fitted scikit-learn `MLPRegressor` that predicts what the network does."""
     from sklearn.neural_network import MLPRegressor
 
+    require_relu(_checked(network), "an MLPRegressor")
     inner, bias, outer, intercept = to_torch(network).values()
     if not len(bias):  # it needs a hidden unit, so it gets an idle one
         inner, bias, outer = np.zeros((1, inner.shape[1])), np.zeros(1), np.zeros((len(outer), 1))

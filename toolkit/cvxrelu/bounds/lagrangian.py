@@ -73,7 +73,7 @@ class Lagrangian:
         if not atoms.penalize_bias and len(atoms.metric) == 2:  # every kink is within the range
             reach = np.full(len(sizes), max(np.ptp(atoms.points[:, 0]), 1.0))
         rounded = 8 * UNIT * np.abs(self.masses(multipliers)[:, 1]).sum() * 2 * farthest
-        peak += 2 * ((shares * sizes) @ reach + rounded)
+        peak += 2 * ((shares * sizes) @ reach**atoms.activation.degree + rounded)
 
         shares += 16 * UNIT  # for the rounding of what follows
         room = np.abs(np.where(multipliers > 0, self._limits[1], self._limits[0]))[sizes > 0]

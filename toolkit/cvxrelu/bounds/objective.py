@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cvxrelu.activations import RELU
 from cvxrelu.errors import InternalError
 from cvxrelu.losses import Squared
 from cvxrelu.numerics import EXTENDED_UNIT, UNIT, Floats, by_row, enclose_sum, extended
@@ -32,10 +33,15 @@ def ceiling(spec: Spec, measure: Measure) -> float:
         squares = enclose_sum(by_row(sample.weights, spec.residual(measure) ** 2))[0]
         misfit = (np.sqrt(squares) + evaluation_error(spec, measure)) ** 2 / 2
     else:
-        values, errors = measure.network()(sample.points[:, :-1]), row_errors(spec, measure)
+        values, errors = spec.atoms.network(measure)(sample.points[:, :-1]), row_errors(spec, measure)
         misfit = sum(enclose_sum(sample.weights * spec.loss.greatest(values, errors, sample.targets)))
-    cost = enclose_sum(spec.penalty.value(measure.sizes * spec.atoms.norms(measure.nodes)))[0]
-    return float((misfit + spec.alpha * cost) * (1 + (24 + 2 * measure.affine.size) * UNIT))
+    cost = enclose_sum(
+        spec.penalty.value(measure.sizes * spec.atoms.norms(measure.nodes) ** spec.atoms.activation.degree)
+    )[0]
+    return float(
+        (misfit + spec.alpha * cost)
+        * (1 + (24 + 2 * measure.affine.size) * spec.atoms.activation.degree * UNIT)
+    )
 
 
 def rounding_margin(spec: Spec, measure: Measure, objective: float) -> float:
@@ -56,7 +62,7 @@ def row_errors(spec: Spec, measure: Measure) -> Floats:
 def evaluation_error(spec: Spec, measure: Measure) -> float:
     """Bound the root mean square of the rounding error in the residual, more tightly than `row_errors` does."""
     sample, size = spec.sample, term_size(spec, measure)
-    if len(measure.affine) == 2:  # with one input, `Network` compensates its sums over the neurons
+    if len(measure.affine) == 2 and spec.atoms.activation == RELU:  # then `Network` compensates its sums
         return 10 * UNIT * size
     if sample.points.size * measure.width > _MOST_EXTENDED:
         return sample.rms(row_errors(spec, measure))
@@ -68,5 +74,7 @@ def evaluation_error(spec: Spec, measure: Measure) -> float:
 
 
 def _term_sizes(spec: Spec, measure: Measure) -> Floats:
-    terms = np.abs(measure.nodes.T) @ np.abs(measure.weights) + np.abs(measure.affine)
-    return np.asarray(np.abs(spec.sample.points) @ terms + np.abs(spec.guess))
+    points, nodes, weights, affine = map(np.abs, (spec.sample.points, *measure))
+    degree = spec.atoms.activation.degree
+    neurons = points @ (nodes.T @ weights) if degree == 1 else (points @ nodes.T) ** degree @ weights
+    return np.asarray(neurons + points @ affine + np.abs(spec.guess))

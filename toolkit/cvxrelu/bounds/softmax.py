@@ -44,7 +44,8 @@ class SoftmaxLagrangian(Lagrangian):
         # The rounding of a row's total counts as a further change of its masses, as does that of what follows.
         shares = (shares + (16 + 2 * sample.outputs) * UNIT).reshape(len(sample.rows), -1)
         masses, radii = masses.reshape(shares.shape), np.linalg.norm(sample.points, axis=1)
-        reach = radii + radii.max() * (not self.spec.atoms.penalize_bias)
+        atoms = self.spec.atoms
+        reach = (radii + radii.max() * (not atoms.penalize_bias)) ** atoms.activation.degree
         peak += 3 * (shares * masses).sum(axis=1) @ reach
         ends = by_row(1 / sample.weights, masses) * np.array([1 - shares, 1 + shares])
         ends *= (1 - (16 + sample.outputs) * UNIT) / max(1, peak / threshold, ends[1].sum(axis=1).max())

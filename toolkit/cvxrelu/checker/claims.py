@@ -158,6 +158,8 @@ def _require_covered(file: Fields, inputs: int) -> None:
         f"the loss {loss!r:.40}": loss != "squared",
         "a shape": settings.has("shape"),
         "interactions": settings.has("interactions"),
+        "another activation": settings.has("activation")
+        and settings.part("activation").take("name", str) != "relu",
         "several outputs": bool(targets) and isinstance(targets[0], list),
         f"{inputs} inputs": inputs not in ((1, 2) if task == "fit" else (1,)),
     }

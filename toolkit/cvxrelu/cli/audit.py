@@ -55,4 +55,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _weights(network: cvxrelu.Network) -> dict[str, object]:
-    return {name: values.tolist() for name, values in vars(network).items()}
+    return {
+        name: getattr(network, name).tolist() for name in ("inner", "bias", "outer", "slope", "intercept")
+    }

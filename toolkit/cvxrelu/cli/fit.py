@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 import cvxrelu
+from cvxrelu import activations
 from cvxrelu.cli.loss_options import add_loss_arguments, loss_of, shape_of
 from cvxrelu.cli.messages import progress
 from cvxrelu.cli.options import add_problem_arguments, problem_options
@@ -48,6 +49,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--refit", action="store_true", help="also optimise knots and weights on the loss alone"
     )
     add_loss_arguments(parser, model)
+    model.add_argument(
+        "--activation", choices=activations.NAMES, metavar="NAME", help="%(choices)s (default: relu)"
+    )
+    model.add_argument("--leak", type=float, help="the slope of the leaky activation below 0 (default: 0.01)")
     terms = parser.add_argument_group("several inputs")
     terms.add_argument(
         "--interactions", type=int, metavar="N", help="the most inputs that a neuron sees: 1 is additive"
@@ -79,6 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
         **_by_input(arguments, columns.header),
     }
     options |= {
+        "activation": _activation(arguments),
         "method": arguments.method,
         "max_width": arguments.max_width,
         "folds": arguments.folds,
@@ -102,8 +108,18 @@ def run(arguments: argparse.Namespace) -> int:
     )
     extra |= {"skip": result.settings.skip, "selected_by": result.selection and result.selection.method}
     names, groups = columns.header.names, result.settings.interactions
+    extra |= {"activation": result.settings.activation.name, "leak": result.settings.activation.leak}
     extra |= {"interactions": groups and [[names[index] for index in group] for group in groups]}
     return report(arguments, columns, result, details, extra)
+
+
+def _activation(arguments: argparse.Namespace) -> str | activations.Activation:
+    """--leak belongs to the leaky activation, and chooses it."""
+    if arguments.leak is None:
+        return arguments.activation or "relu"
+    if arguments.activation not in (None, "leaky"):
+        raise InputError(f"--leak belongs to the leaky activation, not to {arguments.activation}")
+    return activations.Leaky(arguments.leak)
 
 
 def _by_input(arguments: argparse.Namespace, header: Header) -> dict[str, Any]:

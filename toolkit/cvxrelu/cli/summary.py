@@ -56,7 +56,7 @@ def _proof(result: Result) -> dict[str, str]:
     """Say what is proved. Under a concave penalty the bound is loose, and is shown only if it says something."""
     if result.settings.task == "breakpoints":
         return _proof_of_kinks(result)
-    networks = "such network" if result.settings.interactions or result.settings.shapes else "network"
+    networks = "such network" if result.settings.restriction() or result.settings.shapes else "network"
     lines = {
         "bound": f"{rounded_down(result.lower_bound)} (no {networks} of any width is below this)",
         "gap": f"{result.gap:.2g}",

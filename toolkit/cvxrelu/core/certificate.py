@@ -68,7 +68,7 @@ class Certificate:
     dual : (K,) array
         The vector q that proves the bound, one entry for each row of the data.
     peak : float
-        A proven S >= max |sum_k q_k relu(node . (x_k, 1))| over all nodes.
+        A proven S >= max |sum_k q_k activation(node . (x_k, 1))| over all nodes.
     threshold : float
         The bound is that of the l1 problem with this weight on the norm: alpha for l1, and
         alpha phi(M) / M for a concave penalty, where M bounds the weights of any better network.

@@ -194,10 +194,11 @@ class Scaling:
     def to_caller(self, network: Network) -> Network:
         """Rewrite a network on the problem's units as the same function on the caller's."""
         inner, slope = network.inner / self.input_scale, by_row(1 / self.input_scale, network.slope)
-        return Network(
-            inner,
-            network.bias - inner @ self.input_shift,
-            network.outer * self.target_scale,
+        return replace(
+            network,
+            inner=inner,
+            bias=network.bias - inner @ self.input_shift,
+            outer=network.outer * self.target_scale,
             slope=slope * self.target_scale,
             intercept=(network.intercept - self.input_shift @ slope) * self.target_scale + self.target_shift,
         )

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
+from cvxrelu.activations import RELU, Activation, as_record, from_record
 from cvxrelu.core.network import Network
 from cvxrelu.errors import InputError
 from cvxrelu.io.files import read_bytes, write_bytes
@@ -39,14 +40,15 @@ def encode(content: Any) -> bytes:
     saved = {
         f.name: getattr(content, f.name) for f in dataclasses.fields(content) if f.metadata.get("saved", True)
     }
-    fields = msgspec.to_builtins(saved, enc_hook=lambda array: array.tolist())
+    fields = msgspec.to_builtins(saved, enc_hook=_encoded)
     _convert_scalars(fields, lambda value: str(value) if value in (math.inf, -math.inf) else value)
     return msgspec.json.encode({"format": FORMAT, "version": _version(content), **fields}) + b"\n"
 
 
 def _version(result: Any) -> int:
     """Return the first version whose readers understand the whole file. Earlier ones would ignore these keys."""
-    return 2 if result.settings.interactions or result.data.categories else 1
+    other_activation = any(each.activation != RELU for each in (result.solution, *result.others))
+    return 2 if other_activation or result.settings.interactions or result.data.categories else 1
 
 
 def read_document(path: str | os.PathLike[str], kind: type[T]) -> T:
@@ -70,7 +72,7 @@ def read_document(path: str | os.PathLike[str], kind: type[T]) -> T:
         fields.pop("source", None)
         _restore_empty(fields)
         _convert_scalars(fields, lambda value: float(value) if value in ("inf", "-inf") else value)
-        return msgspec.convert(fields, kind, dec_hook=_array)
+        return msgspec.convert(fields, kind, dec_hook=_decoded)
     except KeyError as error:
         raise InputError(f"{name} is damaged: the key {error} is missing") from error
     except (msgspec.ValidationError, InputError, TypeError) as error:
@@ -98,8 +100,13 @@ def _network_fields(fields: dict[str, Any]) -> Network:
     inner = fields["inner"] or np.zeros((0, len(fields["slope"])))
     outer = fields["outer"] or np.zeros((0, *np.shape(fields["intercept"])))
     affine = {"slope": fields["slope"], "intercept": fields["intercept"]}
-    return Network(inner, fields["bias"], outer, **affine)
+    activation = from_record(fields["activation"]) if "activation" in fields else RELU
+    return Network(inner, fields["bias"], outer, **affine, activation=activation)
 
 
-def _array(_: type, values: Any) -> Any:
-    return frozen(checks.finite_array(values, "array"))
+def _encoded(value: Any) -> Any:
+    return as_record(value) if isinstance(value, Activation) else value.tolist()
+
+
+def _decoded(kind: type, values: Any) -> Any:
+    return from_record(values) if kind is Activation else frozen(checks.finite_array(values, "array"))

@@ -1,21 +1,23 @@
-"""The one-hidden-layer ReLU network."""
+"""The network with one hidden layer."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import dates
+from cvxrelu import activations, dates
+from cvxrelu.activations import RELU, Activation
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import Floats, by_row, checks, frozen, relu, running_sums, sizes_of
+from cvxrelu.numerics import Floats, by_row, checks, frozen, running_sums, sizes_of
 
 _BLOCK = 1 << 20  # activations held in memory at once
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Network:
-    """f(x) = sum_n outer[n] relu(inner[n] . x + bias[n]) + slope . x + intercept.
+    """f(x) = sum_n outer[n] activation(inner[n] . x + bias[n]) + slope . x + intercept.
 
     Parameters
     ----------
@@ -26,6 +28,8 @@ class Network:
     slope : (d,) or (d, m) array, optional
     intercept : float or (m,) array, optional
         The affine term, zero by default.
+    activation : str or Activation
+        "relu", "leaky", "absolute", "squared", or an object such as `activations.Leaky(0.1)`.
 
     Examples
     --------
@@ -39,6 +43,7 @@ class Network:
     outer: Floats
     slope: Floats
     intercept: Floats
+    activation: Activation = RELU
 
     def __init__(
         self,
@@ -48,11 +53,13 @@ class Network:
         *,
         slope: ArrayLike | None = None,
         intercept: ArrayLike | None = None,
+        activation: str | Activation = "relu",
     ) -> None:
         weights = checks.matrix(inner, "inner")
         width, inputs = weights.shape
         outputs = checks.columns(outer, "outer").shape[1:]
         object.__setattr__(self, "inner", frozen(weights))
+        object.__setattr__(self, "activation", activations.resolve(activation))
         for name, values, shape in (
             ("bias", bias, (width,)),
             ("outer", outer, (width, *outputs)),
@@ -98,8 +105,14 @@ class Network:
         shape (d,) for several, gives a single number. A date counts as the days since the start of 1970.
         """
         points, shape = self.points(X)
-        lines = self._lines(points)
-        values: Floats = np.einsum("kj...,kj->k...", lines[:, :-1], points) + lines[:, -1]
+        values: Floats
+        if self.n_inputs == 1 and self.activation == RELU:
+            lines = self._lines(points[:, 0])
+            values = by_row(points[:, 0], lines[:, 0]) + lines[:, 1]
+        else:
+            values = self._summed(points, self.activation, self.outer) + (
+                points @ self.slope + self.intercept
+            )
         return values.reshape(shape + self.outer.shape[1:])[()]
 
     def gradient(self, X: ArrayLike) -> Floats:
@@ -108,25 +121,40 @@ class Network:
         At a kink it is one-sided.
         """
         points, _ = self.points(X)
-        return self._lines(points)[:, :-1].reshape(np.shape(X) + self.outer.shape[1:])[()]
+        if self.n_inputs == 1 and self.activation == RELU:
+            gradients = self._lines(points[:, 0])[:, 0]
+        else:
+            slopes = np.einsum("nj,n...->nj...", self.inner, self.outer)
+            gradients = self._summed(points, self.activation.derivative, slopes) + self.slope
+        return gradients.reshape(np.shape(X) + self.outer.shape[1:])[()]
+
+    def second_derivative(self, x: ArrayLike) -> Floats:
+        """For one input, return it between the kinks, where only the squared activation has one."""
+        checks.refuse({f"a second derivative needs one input, not {self.n_inputs}": self.n_inputs > 1})
+        (points, shape), bends = self.points(x), by_row(self.inner[:, 0] ** 2, self.outer)
+        values = self._summed(points, partial(self.activation.derivative, order=2), bends)
+        return values.reshape(shape + self.outer.shape[1:])[()]
 
     def normalized(self) -> "Network":
         """Return the same function with nodes of norm 1, leaving out neurons whose node is 0."""
         norms = np.hypot.reduce(self.nodes, axis=1)
         real = norms > 0
-        return self._with(self.nodes[real] / norms[real, None], by_row(norms[real], self.outer[real]))
+        return self._with(
+            self.nodes[real] / norms[real, None],
+            by_row(norms[real] ** self.activation.degree, self.outer[real]),
+        )
 
     def balanced(self, p: float = 2, q: float = 2) -> "Network":
         """Return the same function in the scaling of least sum_n |outer_n|^p / p + |node_n|^q / q.
 
-        That sum is then (2 / s) sum_n |c_n|^(s / 2) in the `normalized` weights c, where s is the
-        harmonic mean of p and q. For weight decay, p = q = 2, it is the l1 norm.
+        With an activation of degree 1, that sum is then (2 / s) sum_n |c_n|^(s / 2) in the `normalized`
+        weights c, where s is the harmonic mean of p and q. For weight decay, p = q = 2, it is the l1 norm.
         """
         p, q, unit = checks.positive(p, "p"), checks.positive(q, "q"), self.normalized()
-        sizes = sizes_of(unit.outer)
+        degree = self.activation.degree
+        norms = (degree ** (1 / p) * sizes_of(unit.outer)) ** (p / (degree * p + q))
         return self._with(
-            unit.nodes * sizes[:, None] ** (p / (p + q)),
-            by_row(np.where(sizes > 0, sizes, 1) ** (-p / (p + q)), unit.outer),
+            by_row(norms, unit.nodes), by_row(np.where(norms > 0, norms, 1) ** -degree, unit.outer)
         )
 
     def along(self, inputs: Sequence[int], at: ArrayLike | None = None) -> "Network":
@@ -137,16 +165,19 @@ class Network:
         point = np.zeros(self.n_inputs) if at is None else _shaped(at, "at", (self.n_inputs,)).copy()
         point[own] = 0
         seen, bias = self.inner[:, own].any(axis=1), self.bias + self.inner @ point
-        intercept = self.intercept + point @ self.slope + relu(bias[~seen]) @ self.outer[~seen]
+        intercept = self.intercept + point @ self.slope + self.activation(bias[~seen]) @ self.outer[~seen]
         inner, slope = self.inner[seen][:, own], self.slope[own]
-        return Network(inner, bias[seen], self.outer[seen], slope=slope, intercept=intercept)
+        return replace(
+            self, inner=inner, bias=bias[seen], outer=self.outer[seen], slope=slope, intercept=intercept
+        )
 
     def _with(self, nodes: Floats, outer: Floats) -> "Network":
-        return Network(nodes[:, :-1], nodes[:, -1], outer, slope=self.slope, intercept=self.intercept)
+        return replace(self, inner=nodes[:, :-1], bias=nodes[:, -1], outer=outer)
 
     def __repr__(self) -> str:
+        activation = "" if self.activation == RELU else f", {self.activation}"
         affine = ", with an affine term" if self.affine.any() else ""
-        return f"Network(inputs={self.n_inputs}, width={self.width}{affine})"
+        return f"Network(inputs={self.n_inputs}, width={self.width}{activation}{affine})"
 
     def points(self, X: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
         """Return the points as (K, d), and the shape that their values should have."""
@@ -157,15 +188,17 @@ class Network:
             raise InputError(f"X has shape {array.shape}, but this network takes (K, {self.n_inputs})")
         return array.reshape(-1, self.n_inputs), array.shape[:-1]
 
-    def _lines(self, points: Floats) -> Floats:
-        """Return (gradient, offset) of the affine piece that each point lies on."""
+    def _lines(self, x: Floats) -> Floats:
+        """For the ReLU and one input, return (slope, offset) of the piece that each x lies on."""
         pieces = np.einsum("nj,n...->nj...", self.nodes, self.outer).reshape(self.width, self.affine.size)
-        if self.n_inputs == 1:
-            lines = active_sums(self.nodes, points[:, 0], pieces)
-        else:
-            blocks = np.array_split(points, 1 + len(points) * self.width // _BLOCK)
-            lines = np.vstack([(block @ self.inner.T + self.bias > 0) @ pieces for block in blocks])
-        return lines.reshape(len(points), *self.affine.shape) + self.affine
+        return active_sums(self.nodes, x, pieces).reshape(len(x), *self.affine.shape) + self.affine
+
+    def _summed(self, points: Floats, function: Callable[[Floats], Floats], factors: Floats) -> Floats:
+        """Return sum_n function(inner[n] . x + bias[n]) factors[n] at each point."""
+        blocks = np.array_split(points, 1 + len(points) * self.width // _BLOCK)
+        return np.concatenate(
+            [np.tensordot(function(block @ self.inner.T + self.bias), factors, 1) for block in blocks]
+        )
 
 
 def on_a_line(network: object) -> Network:
@@ -175,7 +208,23 @@ def on_a_line(network: object) -> Network:
             f"expected a Network with one input and one output, got {network!r}; pass result.network, or see "
             "interpolation.piecewise_linear"
         )
+    require_relu(network, "the second paper")
     return network
+
+
+def require_relu(network: Network, purpose: str) -> None:
+    """Refuse any other activation."""
+    if network.activation != RELU:
+        raise InputError(f"{purpose} needs the ReLU, and this network has the {network.activation}")
+
+
+def as_relu(network: Network) -> Network:
+    """Return the same function with the ReLU, for an activation of degree 1."""
+    leak = network.activation.leak
+    affine = network.affine + leak * network.nodes.T @ network.outer
+    return Network(
+        network.inner, network.bias, (1 - leak) * network.outer, slope=affine[:-1], intercept=affine[-1]
+    )
 
 
 def kink_positions(nodes: Floats) -> Floats:

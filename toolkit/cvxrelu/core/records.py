@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from cvxrelu.activations import RELU, Activation
 from cvxrelu.core.header import Groups, inputs_in
 from cvxrelu.core.shapes import Shape
 
@@ -88,11 +89,13 @@ class Settings:
     min_points: int | None = None
     flat: str | None = None
     interactions: Groups | None = None
+    activation: Activation = RELU
     term_shapes: tuple[tuple[int, Shape], ...] = ()
 
     def restriction(self, names: Sequence[str] = ()) -> str:
-        """Return in words what a neuron may see, or nothing if that is every input."""
-        return _in_words(self.interactions, names) if self.interactions else ""
+        """Return the kind of neuron in words, or nothing for a ReLU that may see every input."""
+        parts = [_in_words(self.interactions, names)] if self.interactions else []
+        return ", ".join(parts + [str(self.activation)] * (self.activation != RELU))
 
     @property
     def shapes(self) -> dict[int, Shape]:

@@ -86,6 +86,11 @@ class Result:
             raise InputError("the network, the scaling and the data differ in their number of inputs")
         if self.refitted is not None and self.refitted.affine.shape != self.solution.affine.shape:
             raise InputError("the refitted network and the solution differ in their inputs or outputs")
+        if any(
+            each.activation != self.settings.activation
+            for each in filter(None, (self.solution, self.refitted))
+        ):
+            raise InputError("the network and the settings differ in their activation")
         if self.certificate.dual.shape != self.data.targets.shape:
             raise InputError("the certificate and the data differ in their number of rows")
 
@@ -103,7 +108,7 @@ class Result:
     def lower_bound(self) -> float:
         """No network that the `settings` allow has a smaller objective, whatever its width.
 
-        They may restrict the `interactions` or the shape, or for `breakpoints` the number of kinks.
+        They may fix the activation, the `interactions` and the shape, or for `breakpoints` the number of kinks.
         """
         return self.certificate.lower_bound
 
@@ -158,7 +163,8 @@ class Result:
         """Return the lines of a network of one input, or of one `input`'s term, over the range of the data.
 
         The columns are `from`, `to`, `slope` and `intercept`, in the caller's units. With dates the first two are
-        dates, the slope is per day, and the intercept is the line's value at the start of 1970.
+        dates, the slope is per day, and the intercept is the line's value at the start of 1970. The squared
+        activation adds `quadratic`, the coefficient of x^2.
         """
         import pandas as pd
 

@@ -76,10 +76,12 @@ class Decomposition:
         )
 
     def is_straight(self, term: Term) -> bool:
-        """Whether it has one input, and no kink that the data can show."""
+        """Whether it has one input, and no bend that the data can show."""
         (index, *others), x = term.inputs, self._points[:, term.inputs[0]]
-        ends = self.span(index)
-        return not others and (bool(np.isin(x, ends).all()) or not len(inner_kinks(term.network, *ends)))
+        ends, network = self.span(index), term.network
+        if others or np.isin(x, ends).all():
+            return not others
+        return not (len(inner_kinks(network, *ends)) or network.second_derivative(np.mean(ends)).any())
 
     def coefficients(self) -> dict[str, Floats]:
         """Return the slope of each straight term, in the order of the inputs."""
@@ -105,7 +107,7 @@ def _parts(network: Network, supports: list[Inputs], data: Data) -> dict[Inputs,
             zip(*neurons[inputs], strict=True) if neurons[inputs] else ([], [], network.outer[:0])
         )
         slope = network.slope[list(inputs)] * (len(inputs) == 1)
-        parts[inputs] = Network(inner, bias, outer, slope=slope)
+        parts[inputs] = Network(inner, bias, outer, slope=slope, activation=network.activation)
     return dict(sorted(parts.items()))
 
 

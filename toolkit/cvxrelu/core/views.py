@@ -22,7 +22,10 @@ def inner_kinks(network: Network, start: float, end: float) -> Floats:
 
 
 def segments(network: Network, start: float, end: float) -> dict[str, Floats]:
-    """Return the columns from, to, slope and intercept of the lines that make up a network between two points."""
+    """Return the columns from, to, slope and intercept of the lines that make up a network between two points.
+
+    For the squared activation they are parabolas, with the further column quadratic.
+    """
     if network.n_inputs > 1 or network.outer.ndim > 1:
         raise InputError("segments need one input and one output; of several inputs, choose one with input=")
     kinks = inner_kinks(network, start, end)
@@ -33,11 +36,13 @@ def segments(network: Network, start: float, end: float) -> dict[str, Floats]:
     slopes = network.gradient(middles)
     terms = np.abs(network.inner[:, 0] * network.outer).sum() + np.abs(network.slope[0])
     slopes = np.where(np.abs(slopes) > 8 * UNIT * terms, slopes, 0.0)  # what is left of slopes that cancel
+    squares = network.second_derivative(middles) / 2 if network.activation.degree == 2 else 0 * middles
     return {
         "from": edges[:-1],
         "to": edges[1:],
-        "slope": slopes,
-        "intercept": network(middles) - slopes * middles,
+        **({"quadratic": squares} if network.activation.degree == 2 else {}),
+        "slope": slopes - 2 * squares * middles,
+        "intercept": network(middles) - (slopes - squares * middles) * middles,
     }
 
 
@@ -48,22 +53,22 @@ def segment_rows(network: Network, start: float, end: float, dated: bool) -> lis
     """
     lines = segments(network, start, end)
     edges, slopes, offsets = np.append(lines["from"], end), lines["slope"], lines["intercept"]
-    allowed = _PRINTED_ACCURACY * (np.ptp(network(edges)) or abs(float(network(start))))
+    squares, dense = lines.get("quadratic", 0 * slopes), np.append(edges, np.linspace(start, end, 20))
+    allowed = _PRINTED_ACCURACY * (np.ptp(network(dense)) or abs(float(network(start))))
     if dated:
         edges = coarse(edges, end - start)
-        names, offsets, reach = dates.as_text(edges), slopes * edges[:-1] + offsets, np.diff(edges)
+        names, firsts, reach = dates.as_text(edges), edges[:-1], np.diff(edges)
+        slopes, offsets = slopes + 2 * squares * firsts, offsets + (slopes + squares * firsts) * firsts
     else:
-        steepest = 2 * np.abs(slopes).max() or 1.0
+        steepest = 2 * np.abs(slopes + 2 * squares * edges[1:]).max() or 1.0
         names = _rounded(edges, min(allowed / steepest, _PRINTED_ACCURACY * (end - start)))
         reach = np.maximum(np.abs(edges[:-1]), np.abs(edges[1:]))
-    columns = (
-        names[:-1],
-        names[1:],
-        _rounded(slopes, allowed / reach.clip(min=1e-300)),
-        _rounded(offsets, allowed),
-    )
-    header = ["from", "to", *(["slope per day", "starts at"] if dated else ["slope", "intercept"])]
-    return [header, *map(list, zip(*columns, strict=True))]
+    columns, reach = {"from": names[:-1], "to": names[1:]}, reach.clip(min=1e-100)
+    if "quadratic" in lines:
+        columns["quadratic"] = _rounded(squares, allowed / reach**2)
+    columns["slope per day" if dated else "slope"] = _rounded(slopes, allowed / reach)
+    columns["starts at" if dated else "intercept"] = _rounded(offsets, allowed)
+    return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
 def segment_records(network: Network, start: float, end: float, dated: bool) -> dict[str, Any]:

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
+from cvxrelu.activations import Activation
 from cvxrelu.core import Interactions, Network, Result, Round, notices
 from cvxrelu.core.shapes import DescribedShapes
+from cvxrelu.errors import InputError
 from cvxrelu.fitting import choosing, refitting
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import checks
@@ -28,6 +30,7 @@ def fit(
     loss: str | Loss = "squared",
     shape: DescribedShapes = None,
     interactions: Interactions = None,
+    activation: str | Activation = "relu",
     skip: bool = False,
     intercept: bool = False,
     penalize_bias: bool = True,
@@ -84,6 +87,9 @@ def fit(
         The most inputs that one neuron sees, or groups such as [[0], ["age", "dose"]] of which it sees one. At 1
         the network is additive. The bound covers only those networks, and with small groups can be proved for
         any d. With `skip`, a column in no group is a free linear term. A pandas categorical becomes indicators.
+    activation : str or Activation
+        In place of the ReLU: "leaky", "absolute", "squared", or an object such as `activations.Leaky(0.1)`. The
+        squared ReLU needs one input or an additive model, and takes no shape.
     skip : bool
         Add an unpenalised affine term to f.
     intercept : bool
@@ -182,12 +188,17 @@ def fit(
         standardize=standardize,
         sample_weight=sample_weight,
         interactions=interactions,
+        activation=activation,
         skip=skip,
         intercept=intercept,
         penalize_bias=penalize_bias,
     )
     if start is not None:
         start = spec.scaling.to_problem(spec.data.checked_network(start, "start"))
+        if start.activation != spec.atoms.activation:
+            raise InputError(
+                f"start has the {start.activation}, but the fit is for the {spec.atoms.activation}"
+            )
 
     selection = refitted = None
     if choice is None:

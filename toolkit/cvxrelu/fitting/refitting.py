@@ -36,7 +36,7 @@ def refit(spec: Spec, options: Options, solution: Solution, width: int | None, n
     elif spec.plain and width is not None:
         found += run_all(
             _least_squares,
-            [(spec, each, width, seed, clock) for each in (network, spec.baseline.network())],
+            [(spec, each, width, seed, clock) for each in (network, spec.atoms.network(spec.baseline))],
             n_jobs,
         )
     return min([network, *(each for each in found if each.width <= most)], key=spec.misfit)
@@ -70,7 +70,7 @@ def _least_squares(spec: Spec, start: Network, width: int, seed: int, clock: Clo
         if better is None:
             break
         measure = better
-    return moves.polisher.polish(measure, 1e-10).network()
+    return spec.atoms.network(moves.polisher.polish(measure, 1e-10))
 
 
 class _Exchanges(Moves):
@@ -118,4 +118,4 @@ def _conic(spec: Spec, options: Options, network: Network) -> Network:
     solved = model.on_grids([measure.nodes], [measure], None)
     if not measure.width or not isinstance(solved, Solved) or solved.point.objective == np.inf:
         return network
-    return ring_search(model, solved.point, most=network.width).measures[0].network()
+    return model.networks(ring_search(model, solved.point, most=network.width).measures)[0]

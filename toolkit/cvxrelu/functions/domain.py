@@ -118,7 +118,7 @@ def norm_on(
     >>> round(norm_on(np.abs, (-1, 1)).lower_bound, 2)
     2.0
     """
-    if refused := sorted(options.keys() & {"penalty", "gamma", "standardize"}):
+    if refused := sorted(options.keys() & {"penalty", "gamma", "standardize", "activation", "interactions"}):
         raise InputError(
             f"the norm is that of the l1 penalty in the function's own units, so {refused[0]} does not apply"
         )

@@ -44,7 +44,7 @@ class GridNetwork:
         return (
             None
             if self.weights.value is None
-            else Measure(self.nodes, self.weights.value, self._affine.value).network()
+            else self._atoms.network(Measure(self.nodes, self.weights.value, self._affine.value))
         )
 
 

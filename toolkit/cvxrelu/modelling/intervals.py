@@ -15,6 +15,7 @@ from cvxpy.atoms.affine.affine_atom import AffAtom
 from scipy import sparse
 
 from cvxrelu.core import Network, Shape, kink_positions
+from cvxrelu.core.network import as_relu
 from cvxrelu.errors import InputError
 from cvxrelu.modelling.placeholders import OnInterval
 from cvxrelu.modelling.proxy import Proxy
@@ -104,7 +105,7 @@ class IntervalConstraint:
 
     def miss(self, networks: Sequence[Network]) -> Miss:
         """Measure it for these networks and the present value of `rest`."""
-        parts = [(networks[index], factors) for index, factors in self.coefficients.items()]
+        parts = [(as_relu(networks[index]), factors) for index, factors in self.coefficients.items()]
         nodes = np.vstack([network.nodes for network, _ in parts])
         outer = np.vstack([each.outer.reshape(each.width, len(factors)) @ factors for each, factors in parts])
         affine = sum(each.affine.reshape(2, -1) @ factors for each, factors in parts) + np.zeros((2, 1))

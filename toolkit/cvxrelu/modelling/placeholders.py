@@ -105,4 +105,6 @@ class Cost(Placeholder):
 
     def of(self, network: Network) -> Floats:
         norms = np.hypot.reduce(np.abs(network.nodes if self.owner.penalize_bias else network.inner), axis=1)
-        return np.asarray(self.penalty.value(norms * sizes_of(network.outer)).sum())
+        return np.asarray(
+            self.penalty.value(norms**network.activation.degree * sizes_of(network.outer)).sum()
+        )

@@ -107,7 +107,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
         finally:
             self._clear(plain)
 
-        networks, first = [measure.network() for measure in step.point.measures], plain.proxies[0]
+        networks, first = model.networks(step.point.measures), plain.proxies[0]
         epsilon = self._fill(plain, step, networks) if math.isfinite(step.objective) else None
         certificate, data = replace(solution.certificate, epsilon=epsilon), Data.empty(first.owner.n_inputs)
         result = build_result(

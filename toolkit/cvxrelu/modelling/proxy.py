@@ -71,7 +71,7 @@ class Proxy:
         """Return the observations of the free basis, and the most that a neuron of norm 1 adds to each."""
         radii = self.block.atoms.radii() + 1e-6 * (not self.networks.penalize_bias)
         return observations.on_affine @ self.block.free.basis.T, observations.reach(
-            radii if self.pointwise else radii.max()
+            radii if self.pointwise else radii.max(), self.networks.activation.degree
         )
 
     def units(self, part: cp.Constraint) -> float:

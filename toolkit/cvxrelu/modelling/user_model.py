@@ -162,7 +162,7 @@ class UserModel(ConicModel[LinkDuals]):
         return Sampled(self.plain.proxies, self.plain.intervals, [span.nodes for span in spans])
 
     def evaluate(self, measures: Sequence[Measure], variables: Sequence[Floats]) -> tuple[float, float]:
-        self.plain.assign([measure.network() for measure in measures], variables)
+        self.plain.assign(self.networks(measures), variables)
         for block, proxy, measure in zip(self.blocks, self.plain.proxies, measures, strict=True):
             for penalty, cost in zip(block.penalties, proxy.costs, strict=True):
                 cost.save_value(np.asarray(penalty.value(measure.sizes).sum()))

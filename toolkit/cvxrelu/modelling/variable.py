@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxrelu import penalties
+from cvxrelu.activations import Activation
 from cvxrelu.core import Header, Interactions, Network
 from cvxrelu.errors import InputError
 from cvxrelu.modelling.placeholders import Cost, Observed, OnInterval
 from cvxrelu.numerics import Floats, checks, frozen
 from cvxrelu.penalties import L1, Penalty
 from cvxrelu.problem import NetworkClass
-from cvxrelu.problem.observations import INTEGRAL, SLOPE, Observations
+from cvxrelu.problem.observations import INTEGRAL, Observations
 
 _SERIALS = count(1)
 
@@ -30,7 +31,7 @@ class NetworkVariable:
     n_inputs : int
     n_outputs : int
         With several, each c_n is a vector and |c_n| its length, and every observation gains a last axis.
-    skip, intercept, penalize_bias, interactions
+    skip, intercept, penalize_bias, interactions, activation
         As in `fit`. Groups list their inputs by number.
     name : str, optional
         For messages and printed expressions.
@@ -52,13 +53,19 @@ class NetworkVariable:
         intercept: bool = False,
         penalize_bias: bool = True,
         interactions: Interactions = None,
+        activation: str | Activation = "relu",
         name: str | None = None,
     ) -> None:
         self.n_inputs = checks.whole(n_inputs, "n_inputs", least=1)
         self.n_outputs = checks.whole(n_outputs, "n_outputs", least=1)
         self.outputs = (self.n_outputs,) * (self.n_outputs > 1)  # the shape of one value
         self.networks = networks = NetworkClass.checked(
-            Header(self.n_inputs), interactions, skip=skip, intercept=intercept, penalize_bias=penalize_bias
+            Header(self.n_inputs),
+            interactions,
+            skip=skip,
+            intercept=intercept,
+            penalize_bias=penalize_bias,
+            activation=activation,
         )
         self.skip, self.intercept, self.penalize_bias = (
             networks.skip,
@@ -84,6 +91,8 @@ class NetworkVariable:
                 f"{self.name} takes a Network of {self.n_inputs} input(s) and {self.n_outputs} output(s), "
                 f"got {network!r}"
             )
+        if network is not None and network.activation != self.networks.activation:
+            raise InputError(f"{self.name} has the {self.networks.activation}, and cannot take {network!r}")
         self._value = network
 
     def __call__(self, X: ArrayLike) -> cp.Expression:
@@ -92,13 +101,19 @@ class NetworkVariable:
         shape = Network(np.zeros((0, self.n_inputs)), [], [])(array).shape
         return Observed(self, Observations.at(array.reshape(-1, self.n_inputs)), shape, "(X)")
 
-    def derivative(self, x: ArrayLike) -> cp.Expression:
+    def derivative(self, x: ArrayLike, order: int = 1) -> cp.Expression:
         """Return f' at fixed points of the one input, an affine expression shaped as `f(x)` is.
 
-        The network that is found has no kink at these points, but may have one very close.
+        With the squared activation the `order` may be 2. The derivative of the highest order jumps at a kink, so
+        the network that is found has no kink at its points, but may have one very close.
         """
-        (x,) = self._on_the_line("derivative", x=x)
-        return Observed(self, Observations.at(x.reshape(-1, 1), SLOPE), x.shape, ".derivative(x)")
+        (x,), activation = self._on_the_line("derivative", x=x), self.networks.activation
+        if checks.whole(order, "order", least=1) > activation.degree:
+            raise InputError(
+                f"the {activation} has no derivative of order {order}; the squared one goes up to 2"
+            )
+        name = ".derivative(x)" if order == 1 else f".derivative(x, order={order})"
+        return Observed(self, Observations.at(x.reshape(-1, 1), order), x.shape, name)
 
     def integral(self, a: ArrayLike, b: ArrayLike) -> cp.Expression:
         """Return the integral of f from a to b, an affine expression. Either may be a vector."""
@@ -113,6 +128,10 @@ class NetworkVariable:
         `f.on(a, b).derivative()` is its slope there, and `f.on(a, b).has(shape)` gives the constraints of a shape.
         """
         start, end = self._on_the_line("on", a=a, b=b)
+        if self.networks.activation.degree > 1:
+            raise InputError(
+                f"on needs straight pieces, which the {self.networks.activation} lacks; constrain points"
+            )
         if start.ndim or start >= end:
             raise InputError(f"an interval needs two numbers a < b, got {a!r} and {b!r}")
         return OnInterval(self, float(start), float(end))
@@ -145,7 +164,7 @@ class NetworkVariable:
 
     def __repr__(self) -> str:
         options = vars(self.networks).items()
-        given = "".join(f", {key}={value}" for key, value in options if value != getattr(NetworkClass, key))
+        given = "".join(f", {key}={value!r}" for key, value in options if value != getattr(NetworkClass, key))
         outputs = f", n_outputs={self.n_outputs}" if self.outputs else ""
         return f"NetworkVariable({self.n_inputs}{outputs}{given}, name={self.name!r})"
 

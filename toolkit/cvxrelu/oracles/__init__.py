@@ -1,6 +1,7 @@
 """Oracles: a dual vector goes in; violating nodes and a proven bound come out.
 
-For a vector q on the data, the dual variable is p(node) = sum_k q_k relu(node . (x_k, 1)).
+For a vector q on the data, the dual variable is
+p(node) = sum_k q_k sigma(node . (x_k, 1)), for the activation sigma.
 """
 
 from abc import ABC, abstractmethod

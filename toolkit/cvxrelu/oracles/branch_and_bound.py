@@ -29,11 +29,14 @@ class Attempt(NamedTuple):
 class BranchAndBound:
     """Bounds on |p| for fixed data points z_k, whose nodes have the norm that `metric` gives.
 
+    The activation is max(t, leak t) = (1 + leak) t / 2 + (1 - leak) |t| / 2.
+
     Repeated points are merged, or their terms could not cancel. Points that span fewer than D
     dimensions are rewritten in a basis of their span.
     """
 
-    def __init__(self, points: Floats, metric: Floats) -> None:
+    def __init__(self, points: Floats, metric: Floats, leak: float = 0.0) -> None:
+        self._odd, self._even = (1 + leak) / 2, (1 - leak) / 2
         distinct, self._groups = np.unique(points, axis=0, return_inverse=True)
         self.distinct: Floats = distinct
         self._radii = np.linalg.norm(points, axis=1)
@@ -64,7 +67,7 @@ class BranchAndBound:
         return 2 <= size <= MAX_DIMENSION and budget >= len(self._points) * 2 ** (size - 1)
 
     def closed_form(self, dual: Floats) -> float:
-        """Return a bound for any dimension, loose as a rule, from relu(t) = (t + |t|) / 2.
+        """Return a bound for any dimension, loose as a rule.
 
         By Cauchy-Schwarz, sum_k s_k |t_k| <= sqrt(sum s_k) |diag(sqrt s) Z| for s >= 0. For one output
         the positive and the negative q_k have opposite effects, so the larger of the two counts.
@@ -76,7 +79,7 @@ class BranchAndBound:
         even = max(
             np.sqrt(s.sum() * np.linalg.eigvalsh(self._points.T * s @ self._points)[-1]) for s in parts
         )
-        peak = scale * ((np.linalg.norm(merged.T @ self._points) + even) / 2)
+        peak = scale * (self._odd * np.linalg.norm(merged.T @ self._points) + self._even * even)
         rounding = 4 * (len(dual) + len(self._metric) ** 2) * UNIT + self._distortion
         return float(
             (peak * (1 + 1e-9 + len(self._metric) * rounding) + rounding * lipschitz) * self._longest_node
@@ -87,12 +90,13 @@ class BranchAndBound:
         """Try to prove |p| <= level, with at most about `budget` tests of a point against a cone."""
         merged, lipschitz = self.merged(dual)
         size, scale = len(self._metric), lipschitz or 1.0
-        half = merged / scale / 2  # p is now at most 1 at every vertex, which keeps squares in range
+        merged = merged / scale  # p is now at most 1 at every vertex, which keeps squares in range
+        half, whole = self._even * merged, self._odd * merged.T @ self._points
         sizes, negative = sizes_of(half), (half[:, 0] < 0) & (half.shape[1] == 1)
         order = np.argsort(negative, kind="stable")
         terms = np.ascontiguousarray(by_row(sizes, self._points)[order].T)
         directions = np.ascontiguousarray((half / (sizes + (sizes == 0))[:, None])[order].T)
-        given = (terms, directions, int((~negative).sum()), half.T @ self._points, self._metric)
+        given = (terms, directions, int((~negative).sum()), whole, self._metric)
         target = level / scale - self._distortion * self._longest_node
         # A sum over the data errs by K u, one over the outputs by m u, and a product with a vertex by D u. Each
         # bisection errs by u in the vertex and in every value held there. The level's side has the last two kinds.

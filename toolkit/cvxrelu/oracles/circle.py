@@ -15,9 +15,13 @@ Signs = NDArray[np.int8]
 
 @dataclass(frozen=True)
 class Circle(Oracle):
-    """On each arc p is linear, so it peaks at a corner or in the direction of its gradient."""
+    """On each arc p is linear, so it peaks at a corner or in the direction of its gradient.
+
+    With a `leak`, the points that are not active add that share of their terms: those of the opposite arc.
+    """
 
     arcs: Arcs
+    leak: float = 0.0
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
         """Return the local maxima of |p| above `threshold`, and a proven bound on |p|."""
@@ -28,6 +32,8 @@ class Circle(Oracle):
             sums = running_sums(column)
             row[count:] = sums[1:] if count == len(column) else sums[arcs.rows_through]
             np.subtract(sums[-1], row[count:], out=row[:count])
+        if self.leak:
+            gradients += self.leak * np.roll(gradients, count, axis=1)
         at_corners = np.einsum("ji,ij->i", gradients, arcs.corners)
         leaving, arriving = self._slopes(gradients, arcs.corners), np.empty(2 * count, dtype=np.int8)
         arriving[:-1] = self._slopes(gradients[:, :-1], arcs.corners[1:])
@@ -39,9 +45,10 @@ class Circle(Oracle):
         at_turns = leaving[turning] * np.hypot(*gradients[:, turning])
 
         # With E the sums of |terms|, each gradient is within 7 u E, a corner within 3 u of the
-        # true one, and a product or norm adds 2 u.
+        # true one, and a product or norm adds 2 u. A leak at most doubles that.
         farthest = max(np.abs(arcs.corners[[0, count - 1], 1]).max(), 1)
-        margin = 16 * UNIT * (np.abs(terms[0]).sum() + farthest * np.abs(dual).sum()) + TINY
+        roundings = 32 if self.leak else 16
+        margin = roundings * UNIT * (np.abs(terms[0]).sum() + farthest * np.abs(dual).sum()) + TINY
         peak = np.abs(np.append(at_turns, [at_corners.max(), at_corners.min()])).max() + margin
 
         signs = _signs(at_corners, 0.0)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import block_diag
 
+from cvxrelu.activations import RELU, Activation
 from cvxrelu.numerics import Floats, sizes_of
 from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Oracle, Pricing
@@ -20,23 +21,26 @@ class MovingPoints(Oracle):
     """The exact oracle for one input, given the dual as rows (x, q) in any order."""
 
     penalize_bias: bool
+    activation: Activation = RELU
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
-        return OneInput(dual[:, 0], self.penalize_bias)(dual[:, 1], threshold)
+        return OneInput(dual[:, 0], self.penalize_bias, self.activation)(dual[:, 1], threshold)
 
 
 class OneInput(Oracle):
     """The exact oracle for one input whose values `x` are in any order, and for any number of outputs."""
 
-    def __init__(self, x: Floats, penalize_bias: bool) -> None:
-        self._order = np.argsort(x, kind="stable")
+    def __init__(self, x: Floats, penalize_bias: bool, activation: Activation) -> None:
+        self._activation, self._order = activation, np.argsort(x, kind="stable")
         self._arcs = Arcs(x[self._order], penalize_bias)
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
         x, q = self._arcs.x, dual[self._order]
-        if dual.ndim == 1:
-            return Circle(self._arcs)(q, threshold)
-        return Pieces(x[0], x[-1], self._arcs.penalize_bias)(np.column_stack([x, 0 * x, q]), threshold)
+        if dual.ndim == 1 and self._activation.degree == 1:
+            return Circle(self._arcs, self._activation.leak)(q, threshold)
+        oracle = Pieces(x[0], x[-1], self._arcs.penalize_bias, self._activation)
+        pricing = oracle(np.column_stack([x, 0 * x, q]), threshold)
+        return replace(pricing, values=pricing.values.reshape(-1, *dual.shape[1:]))
 
 
 class Centred(Oracle):

@@ -1,7 +1,7 @@
 """The compiled core of the branch and bound: show that |p| <= level on simplicial cones.
 
 With relu(t) = (t + |t|) / 2, p(+-node) = +-g.node + sum_k h_k |z_k.node|, where h = q / 2 and
-g = sum_k h_k z_k. So half of the sphere settles both a node and its opposite.
+g = sum_k h_k z_k. A leak only scales g and h. So half of the sphere settles both a node and its opposite.
 
 A cone is the span of D vertices whose entries sum to 1 in size. A data point whose hyperplane misses
 it adds a linear term, which is folded into one linear function for the cone and all its parts. The

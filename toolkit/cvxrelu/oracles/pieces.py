@@ -1,93 +1,91 @@
-"""The oracle for one input whose values, derivatives and integrals are observed, with any number of outputs.
+"""The oracle for one input whose values, derivatives and integrals are observed, with any activation and outputs.
 
-For the neuron that faces one way with its kink at t, p = P(t) / sqrt(1 + t^2), and P is a polynomial of
-degree 2 between the points. On an interval, P is a mixture of its three Bernstein coefficients, and the
-root is no less than the same mixture of three points of a tangent. So the largest of the three ratios bounds |p|.
-Intervals are halved until that bound meets the values that were seen.
+For the neuron that faces one way with its kink at t, p = P(t) / (1 + t^2)^(degree / 2), and between the points P is a
+polynomial of one degree more than the activation.
 """
 
 from dataclasses import dataclass
+from functools import reduce
+from math import comb, factorial
 
 import numpy as np
 
+from cvxrelu.activations import RELU, Activation
 from cvxrelu.numerics import TINY, UNIT, Floats, Ints, running_sums, sizes_of
 from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Oracle, Pricing
+from cvxrelu.oracles.ratios import Ratios
 
-_MOST_HALVINGS = 100
 _MOST_NODES = 2000
-_PRECISION = 1e-12
 
 
 class Polynomials:
-    """P on each piece, for rows (x, order, q) as `Observations.masses` gives them, and kinks from `start` to `end`.
+    """p on each piece, for rows (x, order, q) as `Observations.masses` gives them, and kinks from `start` to `end`.
 
-    The first half of the pieces face right. P jumps where a derivative is observed, so each piece has its own
-    values at its `ends`, and the outermost pieces are single points. Positions count from the `centre`.
+    The first half of the pieces face right. P can jump where a derivative is observed, so each piece has its own
+    values at its ends, and the outermost pieces are single points. Positions count from the `centre`.
     """
 
-    def __init__(self, masses: Floats, start: float, end: float, penalize_bias: bool) -> None:
-        masses = masses[np.argsort(masses[:, 0], kind="stable")]
+    def __init__(
+        self, masses: Floats, start: float, end: float, penalize_bias: bool, activation: Activation
+    ) -> None:
+        masses, degree = masses[np.argsort(masses[:, 0], kind="stable")], activation.degree
         self.penalize_bias, self.centre = penalize_bias, float(exact_centre(np.array([start, end])))
-        t, order, q = masses[:, 0] - self.centre, masses[:, 1], masses[:, 2:]
-        one, zero = np.ones(len(t)), np.zeros(len(t))
-        powers = np.select(
-            [order == 0, order == 1], [[t, -one, zero], [one, zero, zero]], [t * t / 2, -t, one / 2]
-        )
-        terms = powers.T[:, :, None] * q[:, None, :]
-        self.points = np.union1d(t, np.array([start, end]) - self.centre)
-        passed = running_sums(terms)[np.append(t.searchsorted(self.points), len(t))]
-        self.coefficients = np.concatenate([passed[-1] - passed, -passed])
-        self.ends = np.tile(
-            [np.append(self.points[0], self.points), np.append(self.points, self.points[-1])], 2
-        )
-        # With E the sum of the terms' sizes, a coefficient errs by 10 u E, and a Bernstein coefficient by under 64 u E.
+        x, q = masses[:, 0] - self.centre, masses[:, 2:]
+        terms = _in_the_kink(x, (degree - masses[:, 1]).astype(np.intp), degree)[:, :, None] * q[:, None, :]
+        self.points = np.union1d(x, np.array([start, end]) - self.centre)
+        passed = running_sums(terms)[np.append(x.searchsorted(self.points), len(x))]
+        right, left = passed[-1] - passed, (-1) ** degree * passed
+        self._degree, self._whole = degree, passed[-1]
+        coefficients = np.concatenate([right - activation.leak * left, left - activation.leak * right])
+        ends = np.tile([np.append(self.points[0], self.points), np.append(self.points, self.points[-1])], 2)
+        # With E the sum of the terms' sizes, a coefficient errs by 12 u E, or twice that with a leak. A Bernstein
+        # coefficient mixes them with factors of at most the farthest point's powers, and its own sums add 14 u times
+        # three times those powers.
         farthest = np.abs(self.points).max()
-        sizes = [1, farthest + abs(self.centre) * penalize_bias, farthest**2]
-        self.margin = 64 * UNIT * float(np.abs(terms).sum(axis=(0, 2)) @ sizes) + TINY
-
-    def norms(self, t: Floats) -> Floats:
-        """Return those of the nodes (1, -t)."""
-        return np.hypot(1, (t + self.centre) * self.penalize_bias)
-
-    def p(self, pieces: Ints, t: Floats) -> Floats:
-        """Return it for a kink on each of these pieces."""
-        return self._value(pieces, t) / self.norms(t)[:, None]
+        sizes = (farthest + (1 + abs(self.centre)) * penalize_bias) ** np.arange(degree + 2.0)
+        sizes[-1] = farthest ** (degree + 1)
+        margin = 64 * 3**degree * UNIT * float(np.abs(terms).sum(axis=(0, 2)) @ sizes) + TINY
+        self.p = Ratios(coefficients, ends, self.centre, degree * penalize_bias, margin)
 
     def nodes(self, pieces: Ints, t: Floats) -> Floats:
-        """Return the nodes of those kinks."""
-        signs = np.where(2 * pieces < len(self.coefficients), 1, -1) / self.norms(t)
-        return np.column_stack([signs, -signs * (t + self.centre)])
-
-    def ceilings(self, pieces: Ints, low: Floats, high: Floats) -> Floats:
-        """Bound |p| on each interval, but for the `margin`."""
-        _, linear, square = self.coefficients[pieces].transpose(1, 0, 2)
-        first, middle = self._value(pieces, low), (low + high) / 2
-        second = first + ((high - low) / 2)[:, None] * (linear + 2 * low[:, None] * square)
-        controls = np.array([sizes_of(each) for each in (first, second, self._value(pieces, high))])
-        height = self.norms(middle)
-        rise = self.penalize_bias * (middle + self.centre) / height
-        left, right = height + rise * (low - middle), height + rise * (high - middle)
-        tangent = np.array([left, (left + right) / 2, right])
-        # On a long interval the tangent falls too low, and the least norm serves instead.
-        least = self.norms(np.clip(-self.centre, low, high))
-        return np.asarray(
-            (controls / np.where(np.minimum(left, right) > height / 2, tangent, least)).max(axis=0)
+        """Return the nodes with these kinks on these pieces."""
+        kinks = t + self.centre
+        signs = np.where(2 * pieces < len(self.p.coefficients), 1, -1) / np.hypot(
+            1, kinks * self.penalize_bias
         )
+        return np.column_stack([signs, -signs * kinks])
 
-    def always_active(self) -> tuple[Floats, Floats]:
-        """Return the node, if any, at which |p| peaks among those that are active on the whole range, and p there."""
-        constant, linear, _ = self.coefficients[0]
-        gradient = np.array([constant - self.centre * linear, -linear])
-        direction = np.linalg.svd(gradient)[0][:, 0]
-        nodes = np.array([direction, -direction])
-        active = (nodes @ [self.points[[0, -1]] + self.centre, [1, 1]]).min(axis=1) >= 0
-        nodes = nodes[active & self.penalize_bias]
-        return nodes, nodes @ gradient
+    def always_active(self) -> tuple[Ratios, Floats]:
+        """Return p for the nodes that are active on the whole range, with the frame (u, v) of each half of that arc.
 
-    def _value(self, pieces: Ints, t: Floats) -> Floats:
-        constant, linear, square = self.coefficients[pieces].transpose(1, 0, 2)
-        return np.asarray(constant + t[:, None] * (linear + t[:, None] * square))
+        They are u + t v, and there p is a form in the node. Their opposites have p times the leak, which is no larger.
+        """
+        start, end = self.points[[0, -1]] + self.centre
+        first, length = np.arctan2(-start, 1), np.pi + np.arctan(start) - np.arctan(end)
+        angles = first + length * np.array([0.25, 0.75])
+        cos, sin = np.cos(angles), np.sin(angles)
+        frames = np.array([[cos, sin], [-sin, cos]]).transpose(2, 0, 1)
+        coefficients = np.zeros((2, self._degree + 1, self._whole.shape[1]))
+        for own, (a, b) in zip(coefficients, frames.transpose(0, 2, 1), strict=True):
+            for power, term in enumerate(
+                self._whole[:-1]
+            ):  # the last cancels between the ends of each integral
+                factors = [a] * (self._degree - power) + [-b - self.centre * a] * power
+                own += np.outer(reduce(np.convolve, factors), term)
+        half = np.tan(length / 4) + 32 * UNIT  # a little more than the arc
+        return Ratios(
+            coefficients, np.array([[-half] * 2, [half] * 2]), 0.0, self._degree, self.p.margin
+        ), frames
+
+
+def _in_the_kink(x: Floats, powers: Ints, degree: int) -> Floats:
+    """Return the coefficients in t of degree! (x - t)^power / power!, which is a derivative of (x - t)^degree."""
+    orders = np.arange(degree + 2)
+    table = np.array(
+        [[(-1) ** j * comb(n, j) * factorial(degree) / factorial(n) for j in orders] for n in orders]
+    )
+    return np.asarray(table[powers] * x[:, None] ** (powers[:, None] - orders).clip(min=0))
 
 
 @dataclass(frozen=True)
@@ -97,38 +95,23 @@ class Pieces(Oracle):
     start: float
     end: float
     penalize_bias: bool
+    activation: Activation = RELU
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
-        table = Polynomials(dual, self.start, self.end, self.penalize_bias)
-        places, heights, peak = _maxima(table, threshold)
-        inside = (places > table.ends[0]) & (places < table.ends[1])
+        table = Polynomials(dual, self.start, self.end, self.penalize_bias, self.activation)
+        places, heights, peak = table.p.maxima(threshold)
+        inside = (places > table.p.ends[0]) & (places < table.p.ends[1])
         tops = np.flatnonzero(inside | (heights >= np.maximum(np.roll(heights, 1), np.roll(heights, -1))))
-        nodes, values = table.always_active()
-        peak = max(peak, sizes_of(values).max(initial=0)) * (1 + (32 + dual.shape[1]) * UNIT) + table.margin
-        nodes = np.vstack([nodes, table.nodes(tops, places[tops])])
-        values = np.vstack([values, table.p(tops, places[tops])])
+        nodes, values = table.nodes(tops, places[tops]), table.p(tops, places[tops])
+        if self.penalize_bias:
+            beyond, frames = table.always_active()
+            places, heights, other = beyond.maxima(threshold)
+            best = np.array([heights.argmax()])
+            node = (frames[best, 0] + places[best] * frames[best, 1]) / np.hypot(1, places[best])
+            node[np.abs(node) < 8 * UNIT] = 0  # or a constant would have a kink far away
+            nodes, values = np.vstack([node, nodes]), np.vstack([beyond(best, places[best]), values])
+            peak = max(peak, other)
         sizes = sizes_of(values)
         order = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes > threshold), _MOST_NODES)]
+        peak = peak * (1 + (64 + dual.shape[1]) * UNIT) + table.p.margin
         return Pricing(nodes[order], values[order], float(peak), float(sizes.max()))
-
-
-def _maxima(table: Polynomials, threshold: float) -> tuple[Floats, Floats, float]:
-    """Return the best kink that was seen on each piece, |p| there, and a bound on |p| but for rounding."""
-    pieces, (low, high) = np.arange(len(table.coefficients)), table.ends
-    at_ends = np.array([sizes_of(table.p(pieces, side)) for side in table.ends])
-    places: Floats = table.ends[at_ends.argmax(axis=0), pieces]
-    heights, peak = at_ends.max(axis=0), 0.0
-    for _ in range(_MOST_HALVINGS):
-        ceilings = table.ceilings(pieces, low, high)
-        needed = np.maximum(heights[pieces], min(threshold, heights.max()))
-        unsettled = ceilings > needed * (1 + _PRECISION) + table.margin / 8
-        peak = max(peak, ceilings[~unsettled].max(initial=0))
-        if not unsettled.any() or unsettled.sum() > 1e5 + 4 * len(heights):
-            break
-        pieces, low, high = pieces[unsettled], low[unsettled], high[unsettled]
-        middle = (low + high) / 2
-        seen = sizes_of(table.p(pieces, middle))
-        np.maximum.at(heights, pieces, seen)
-        places[pieces[seen == heights[pieces]]] = middle[seen == heights[pieces]]
-        pieces, low, high = np.tile(pieces, 2), np.append(low, middle), np.append(middle, high)
-    return places, heights, max(peak, ceilings.max())

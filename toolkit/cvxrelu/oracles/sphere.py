@@ -32,19 +32,27 @@ class Sphere(Oracle):
     clock : Clock
     starts : int
         The number of random nodes from which each search climbs.
+    leak : float
+        That of the activation.
     """
 
     exact = False
 
     def __init__(
-        self, points: Floats, metric: Floats, seed: int, budget: float, clock: Clock, starts: int = 96
+        self,
+        points: Floats,
+        metric: Floats,
+        seed: int,
+        budget: float,
+        clock: Clock,
+        starts: int = 96,
+        leak: float = 0.0,
     ) -> None:
         self._metric, self._budget, self._clock, self._starts = metric, budget, clock, starts
-        self._prover = BranchAndBound(points, metric)
+        self._prover = BranchAndBound(points, metric, leak)
         self._columns = np.ascontiguousarray(self._prover.distinct.T)
-        self._radii = np.linalg.norm(self._columns, axis=0)
         self._rng = np.random.default_rng(seed)
-        self._last_proof = 0.0
+        self._leak, self._last_proof = leak, 0.0
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
         """Climb from random nodes, and from and around those `near`. The peak is the closed form."""
@@ -96,9 +104,20 @@ class Sphere(Oracle):
         """Return nodes whose hyperplanes pass through the data, and a few that are uniform."""
         nodes = self._rng.normal(size=(count, len(self._metric)))
         cutting = nodes[count // 8 :]
-        through = self._columns.T[self._rng.integers(len(self._radii), size=(2, len(cutting)))]
+        through = self._columns.T[self._rng.integers(len(self._columns.T), size=(2, len(cutting)))]
         cutting[:, -1] -= np.einsum("ij,ij->i", cutting, 0.9 * through[0] + 0.1 * through[1])
         return nodes
+
+    def _without_leak(self, dual: Floats) -> tuple[Floats, Floats]:
+        """Return columns and a dual with the same p for the ReLU. A linear term t is relu(t) - relu(-t)."""
+        if not self._leak:
+            return self._columns, dual
+        size = np.abs(dual).max()
+        linear = self._leak * self._columns @ dual.reshape(len(dual), -1) / size
+        units = size * np.eye(linear.shape[1]).reshape(-1, *dual.shape[1:])
+        return np.hstack([self._columns, linear, -linear]), np.concatenate(
+            [(1 - self._leak) * dual, units, -units]
+        )
 
     def _climb(
         self, dual: Floats, threshold: float, starts: Floats, peak: float, found: float = 0.0
@@ -108,13 +127,14 @@ class Sphere(Oracle):
         dual = self._prover.merged(dual)[0].reshape(-1, *dual.shape[1:])
         if not len(nodes) or not dual.any():
             return Pricing(nodes[:0], dual[:0], peak, found)
+        columns, dual = self._without_leak(dual)
         scaled = np.ascontiguousarray(dual.reshape(len(dual), -1).T / np.abs(dual).max())
-        steps = 20 + 10 * min(len(self._metric), 10)
+        radii, steps = np.linalg.norm(columns, axis=0), 20 + 10 * min(len(self._metric), 10)
 
         def climb(block: Floats) -> Floats:
             if not self._clock.expired:
-                ascend(self._columns, self._radii, scaled, self._metric, block, steps)
-            return relu(block @ self._columns) @ dual
+                ascend(columns, radii, scaled, self._metric, block, steps)
+            return relu(block @ columns) @ dual
 
         values = np.concatenate(in_parallel(climb, np.array_split(nodes, 1 + len(nodes) // _BLOCK)))
         heights = sizes_of(values)

@@ -19,6 +19,7 @@ def fit(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
         return model.graphs(result, ax)
     ax, x, network = style.axes(ax), result.data.inputs[:, 0], result.network
     kinks, curved = _kinks_within(network, x), result.settings.loss in ("poisson", "softmax")
+    curved = curved or network.activation.degree > 1
 
     def graph(drawn: Network, places: Floats) -> Floats:
         return style.one_output(result, result.response(drawn(places)), output)
@@ -54,7 +55,7 @@ def measure(result: Result, ax: Axes | None = None, *, against: str = "kink") ->
     groups = (
         ("faces right", ">", style.MARK, ~outside & (a > 0)),
         ("faces left", "<", style.LIMIT, ~outside & (a < 0)),
-        ("always active", "s", style.LINE, outside),
+        ("kink beyond the data", "s", style.LINE, outside),
     )
     for facing, marker, color, which in groups:
         if which.any():
@@ -73,20 +74,22 @@ def measure(result: Result, ax: Axes | None = None, *, against: str = "kink") ->
 def dual(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the dual variable p of a fit round the circle of nodes, between +-alpha."""
     ax, (inputs, q), alpha = style.axes(ax), style.dual_terms(result), result.alpha or 0.0
-    x, own = inputs[:, 0], _angles(result.solution)
-    # p(a, b) = sum_k q_k relu(a x_k + b) is itself a network, in b / |a|.
+    x, own, activation = inputs[:, 0], _angles(result.solution), result.settings.activation
+    # p(a, b) = sum_k q_k sigma(a x_k + b) is itself a network, in b / |a|.
     some = np.arctan(-np.unique(x)[:: 1 + len(x) // 2000])
     angles = np.sort(
         np.concatenate([np.linspace(-np.pi, np.pi, 1501), some, some - np.copysign(np.pi, some), own])
     )
 
     def p(angle: Floats) -> Floats:
-        right, left = (Network(np.ones(len(x)), side * x, q) for side in (1, -1))
+        right, left = (Network(np.ones(len(x)), side * x, q, activation=activation) for side in (1, -1))
         a = np.cos(angle)
         offset = np.sin(angle) / np.abs(a)
         if not result.settings.penalize_bias:  # p is constant beyond the data
             a, offset = np.sign(a), offset.clip(-np.abs(x).max(), np.abs(x).max())
-        return np.asarray(np.abs(a) * np.where(a > 0, _signed(right(offset)), _signed(left(offset))))
+        return np.asarray(
+            np.abs(a) ** activation.degree * np.where(a > 0, _signed(right(offset)), _signed(left(offset)))
+        )
 
     ax.plot(angles, p(angles), color=style.LINE, linewidth=1, label="p")
     ax.hlines([-alpha, alpha], -np.pi, np.pi, color=style.LIMIT, linestyles="--", linewidth=1, label="±alpha")

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from cvxrelu.core import Result, kink_positions
+from cvxrelu.core import Result, kink_positions, views
 from cvxrelu.numerics import Floats, sizes_of
 from cvxrelu.oracles.pieces import Polynomials
 from cvxrelu.plot import style
@@ -19,13 +19,16 @@ def graphs(result: Result, ax: Axes | None) -> Axes:
     ):
         if network.n_inputs == 1:
             ends = probes[:, 0].min(), probes[:, 0].max()
-            x = np.union1d(ends, network.kinks.clip(*ends))
+            kinks = views.inner_kinks(network, *ends)
+            x = np.union1d(np.linspace(*ends, 400 if network.activation.degree > 1 else 2), kinks)
             name = f"network {number}" if result.others else "network"
             columns = network(x).reshape(len(x), -1).T
-            curves += [(name + f"[{n}]" * (len(columns) > 1), x, y) for n, y in enumerate(columns)]
-    for index, (name, x, y) in enumerate(curves):
+            curves += [
+                (name + f"[{n}]" * (len(columns) > 1), x, y, np.isin(x, kinks)) for n, y in enumerate(columns)
+            ]
+    for index, (name, x, y, _) in enumerate(curves):
         ax.plot(x, y, _DASHES[index % len(_DASHES)], color=style.LINE, linewidth=1.3, label=name)
-    kinks, heights = np.hstack([(x[1:-1], y[1:-1]) for _, x, y in curves])
+    kinks, heights = np.hstack([(x[bent], y[bent]) for _, x, y, bent in curves])
     style.marks(ax, kinks, heights, "kinks")
     style.label(ax, "The networks" if result.others else style.headline(result), "x", "f(x)")
     return ax
@@ -33,8 +36,8 @@ def graphs(result: Result, ax: Axes | None) -> Axes:
 
 def dual(result: Result, ax: Axes | None) -> Axes:
     """Draw p over the price of the norm against the kink, for each way that a neuron can face."""
-    ax, (start, end) = style.axes(ax), result.data.span
-    table = Polynomials(result.probes[0], start, end, result.settings.penalize_bias)
+    ax, (start, end), activation = style.axes(ax), result.data.span, result.settings.activation
+    table = Polynomials(result.probes[0], start, end, result.settings.penalize_bias, activation)
 
     def p(kinks: Floats, faces_left: object) -> Floats:
         t = kinks - table.centre
@@ -45,7 +48,8 @@ def dual(result: Result, ax: Axes | None) -> Axes:
     own = kink_positions(result.solution.nodes)
     inside = (own >= start) & (own <= end)
     x = np.union1d(np.linspace(start, end, 2001), own[inside])
-    for left, name in enumerate(["p"] if result.settings.skip else ["p, facing right", "p, facing left"]):
+    alike = result.settings.skip and activation.odd is not None
+    for left, name in enumerate(["p"] if alike else ["p, facing right", "p, facing left"]):
         ax.plot(x, p(x, left), _DASHES[2 * left], color=style.LINE, linewidth=1, label=name)
     ax.hlines([-1, 1], start, end, color=style.LIMIT, linestyles="--", linewidth=1, label="limits")
     style.marks(ax, own[inside], p(own[inside], result.solution.inner[inside, 0] < 0), "neurons")

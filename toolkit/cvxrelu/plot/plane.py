@@ -11,7 +11,7 @@ from matplotlib.colors import Normalize
 
 from cvxrelu.core import Network, Result
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import Floats, relu, sizes_of, with_ones
+from cvxrelu.numerics import Floats, sizes_of, with_ones
 from cvxrelu.plot import style
 
 _SIDE = 161
@@ -94,7 +94,9 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     inputs, q = style.dual_terms(result)
     points = with_ones(inputs)
     blocks = np.array_split(sphere / norms[:, None], 1 + len(q) // 40)
-    p = np.concatenate([relu(block @ points.T) @ q for block in blocks]) / (result.settings.alpha or 1)
+    p = np.concatenate([result.settings.activation(block @ points.T) @ q for block in blocks]) / (
+        result.settings.alpha or 1
+    )
     limit = "alpha" if result.alpha else "limit"
     heights = (p if p.ndim == 1 else sizes_of(p)).reshape(first.shape)
     mesh = ax.pcolormesh(

@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from cvxrelu.activations import RELU, Activation
 from cvxrelu.core import Network
 from cvxrelu.numerics import Floats, Ints, Mask, by_row, group_sums, sizes_of
 
@@ -52,15 +53,21 @@ class Measure(NamedTuple):
         distinct, which = np.unique(self.nodes + 0.0, axis=0, return_inverse=True)
         return Measure(distinct, group_sums(which, self.weights, len(distinct)), self.affine)
 
-    def flipped(self, which: Mask) -> "Measure":
-        """Turn some neurons round, and keep the function by relu(t) = relu(-t) + t."""
-        affine = self.affine + self.nodes[which].T @ self.weights[which]
+    def flipped(self, which: Mask, activation: Activation = RELU) -> "Measure":
+        """Turn some neurons round, and keep the function by sigma(t) = sigma(-t) + odd t."""
+        assert activation.odd is not None
+        affine = self.affine + activation.odd * self.nodes[which].T @ self.weights[which]
         return Measure(np.where(which[:, None], -self.nodes, self.nodes), self.weights, affine)
 
-    def network(self) -> Network:
-        """Return the same function as a `Network`."""
-        inner, bias = self.nodes[:, :-1], self.nodes[:, -1]
-        return Network(inner, bias, self.weights, slope=self.affine[:-1], intercept=self.affine[-1])
+    def network(self, activation: Activation = RELU) -> Network:
+        """Return it as a `Network`. Code that serves every activation calls `Atoms.network` instead."""
+        inner, bias, slope, intercept = (
+            self.nodes[:, :-1],
+            self.nodes[:, -1],
+            self.affine[:-1],
+            self.affine[-1],
+        )
+        return Network(inner, bias, self.weights, slope=slope, intercept=intercept, activation=activation)
 
 
 def directions(nodes: Floats) -> Floats:

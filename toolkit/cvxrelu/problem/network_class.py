@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from cvxrelu import activations
+from cvxrelu.activations import RELU, Activation
 from cvxrelu.core import Groups, Header, Interactions, Network, Settings
 from cvxrelu.core.header import inputs_in
 from cvxrelu.errors import InputError, Option
@@ -20,10 +22,12 @@ class NetworkClass:
     intercept: bool = False
     penalize_bias: bool = True
     interactions: Groups | None = None
+    activation: Activation = RELU
 
     def __post_init__(self) -> None:
         for name in ("skip", "intercept", "penalize_bias"):
             object.__setattr__(self, name, checks.flag(getattr(self, name), name))
+        object.__setattr__(self, "activation", activations.resolve(self.activation))
 
     @classmethod
     def checked(cls, header: Header, interactions: Interactions = None, **others: Any) -> Self:
@@ -34,6 +38,17 @@ class NetworkClass:
                 raise InputError(
                     f"input {header.names[index]!r} is in no group, so nothing would use it; leave it out, or make "
                     "it a linear term with ",
+                    Option("skip", value=True),
+                )
+        if networks.activation.degree > 1:
+            if max(map(len, networks.interactions or [range(header.count)])) > 1:
+                raise InputError(
+                    f"the {networks.activation} needs one input, or an additive model: use ",
+                    Option("interactions", value=1),
+                )
+            if not (networks.penalize_bias or networks.skip):
+                raise InputError(
+                    f"with the {networks.activation} and free biases, every line costs next to nothing; add ",
                     Option("skip", value=True),
                 )
         return networks

@@ -1,15 +1,16 @@
-"""Linear functionals of a network: values, and for one input also slopes and integrals."""
+"""Linear functionals of a network: values, and for one input also derivatives and integrals."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from cvxrelu.activations import Activation
 from cvxrelu.core import Network, kink_positions
 from cvxrelu.numerics import Floats, Ints, by_row, running_sums, with_ones
 
-INTEGRAL, VALUE, SLOPE = -1, 0, 1
+INTEGRAL, VALUE, SLOPE, CURVATURE = -1, 0, 1, 2
 """Each is the order of a derivative."""
 
 _SHORT = 1e-7  # of a range. A difference quotient over less is mostly rounding
@@ -20,7 +21,7 @@ class Observations:
     """Each row of the `table` is (x, end, order), with a column of x for each input.
 
     It stands for the value at x, or for the integral or the mean slope from x to `end`.
-    A mean slope from x to x is the derivative there.
+    A mean slope from x to x is the derivative there, and a curvature is the second derivative at x.
     """
 
     table: Floats
@@ -72,31 +73,54 @@ class Observations:
         """The rows whose product with (slope, intercept) observes that affine function."""
         rows, (x, ends) = with_ones(self.inputs), self.table[:, [0, -2]].T
         if self.orders.any():
-            rows[self.orders == SLOPE] = 1, 0
+            rows[self.orders == SLOPE], rows[self.orders == CURVATURE] = (1, 0), 0
             rows[self.orders == INTEGRAL] = by_row(ends - x, with_ones((x + ends) / 2))[
                 self.orders == INTEGRAL
             ]
         return rows
 
-    def reach(self, radii: Floats | float) -> Floats:
-        """Return the most that a neuron of norm 1 adds to each, if it puts out at most `radii` there."""
-        return np.select([self.orders == VALUE, self.orders == SLOPE], [radii, 1], radii * self.widths)
+    def reach(self, radii: Floats | float, degree: int) -> Floats:
+        """Return the most that a neuron of norm 1 and this degree adds to each, if its values are at most `radii`."""
+        return self._by_order(radii * self.widths, radii, degree * radii ** (1 - 1 / degree), 2)
 
     def units(self, length: float) -> Floats:
         """Return the typical size of each, for a function of size 1 on a range of this length."""
-        return np.select([self.orders == VALUE, self.orders == SLOPE], [1, 1 / (length or 1)], self.widths)
+        return self._by_order(self.widths, 1, 1 / (length or 1), 1 / (length or 1) ** 2)
+
+    def _by_order(self, *choices: Floats | float) -> Floats:
+        return np.asarray(
+            np.choose((self.orders - INTEGRAL).astype(np.intp), np.broadcast_arrays(*choices)),
+            dtype=np.float64,
+        )
 
     def of(self, network: Network) -> Floats:
         """Return what they are for a network. A slope must not span a kink."""
         values, (x, ends) = network(self.inputs), self.table[:, [0, -2]].T
-        if (rows := self.orders == SLOPE).any():
-            values[rows] = network.gradient((x[rows] + ends[rows]) / 2)
+        for order, derivative in ((SLOPE, network.gradient), (CURVATURE, network.second_derivative)):
+            if (rows := self.orders == order).any():
+                values[rows] = derivative((x[rows] + ends[rows]) / 2)
         if (rows := self.orders == INTEGRAL).any():
             limits = np.array([x[rows], ends[rows]])
             knots = np.union1d(limits, kink_positions(network.nodes).clip(limits.min(), limits.max()))
-            areas = running_sums(by_row(np.diff(knots), network((knots[:-1] + knots[1:]) / 2)))
+            areas = running_sums(by_row(np.diff(knots), _mean(network, knots[:-1], knots[1:])))
             values[rows] = np.diff(areas[knots.searchsorted(limits)], axis=0)[0]
         return values
+
+    def of_neurons(self, nodes: Floats, activation: Activation) -> Floats:
+        """For one input, return what they are for each node's neuron, as a dense matrix."""
+        (a, b), (x, ends) = nodes.T, self.table[:, :2, None].transpose(1, 0, 2)
+
+        def neurons(places: Floats) -> Floats:
+            return activation(a * places + b)
+
+        kinks = kink_positions(nodes).clip(np.minimum(x, ends), np.maximum(x, ends))
+        areas = (kinks - x) * _mean(neurons, x, kinks) + (ends - kinks) * _mean(neurons, kinks, ends)
+        derivatives = (
+            a**order * activation.derivative(a * (x + ends) / 2 + b, order) for order in (SLOPE, CURVATURE)
+        )
+        return np.asarray(
+            np.choose((self.orders[:, None] - INTEGRAL).astype(np.intp), [areas, neurons(x), *derivatives])
+        )
 
     def masses(self, dual: Floats) -> Floats:
         """Return sum_k dual[k] L_k as rows (x, order, q): q times that derivative at x, or for -1 an antiderivative.
@@ -109,3 +133,8 @@ class Observations:
         q, orders = q / np.where(quotient, ends - x, 1)[:, None], np.where(quotient, VALUE, self.orders)
         starts = np.column_stack([self.inputs, orders, np.where(spread[:, None], -q, q)])
         return np.vstack([starts, np.column_stack([ends, orders, q])[spread]]) if spread.any() else starts
+
+
+def _mean(function: Callable[[Floats], Floats], start: Floats, end: Floats) -> Floats:
+    """Return the mean of a parabola over an interval, by Simpson's rule."""
+    return (function(start) + 4 * function((start + end) / 2) + function(end)) / 6

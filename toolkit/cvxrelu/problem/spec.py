@@ -169,7 +169,7 @@ class Spec:
 
     def residual(self, measure: Measure) -> Floats:
         """Return y - f(X), with the `guess` for y."""
-        return self.guess - measure.network()(self.sample.points[:, :-1])
+        return self.guess - self.atoms.network(measure)(self.sample.points[:, :-1])
 
     def dual_of(self, residual: Floats) -> Floats:
         """Return q = w * residual, made orthogonal to the free terms as far as floats allow."""
@@ -193,7 +193,7 @@ class Spec:
 
     def objective(self, measure: Measure) -> float:
         """Return J."""
-        return self.misfit(measure.network()) + self.cost(measure)
+        return self.misfit(self.atoms.network(measure)) + self.cost(measure)
 
     def noise(self, measure: Measure, objective: float) -> float:
         """Estimate the change in a least-squares J that rounding alone can cause. No bound rests on this."""

@@ -1,6 +1,6 @@
 """Which way each neuron faces.
 
-relu(t) = relu(-t) + t, so moving weight from a node to its opposite changes only the affine part of
+sigma(t) = sigma(-t) + odd t, so moving weight from a node to its opposite changes only the affine part of
 the function, and not the l1 norm. The moves whose affine parts add up to a given term form a
 polytope, and at a vertex of it at most d + 1 kinks are shared between two neurons.
 """
@@ -12,6 +12,7 @@ import numpy as np
 from scipy.optimize import milp
 from scipy.spatial import KDTree
 
+from cvxrelu.activations import RELU, Activation
 from cvxrelu.numerics import Floats, Mask
 from cvxrelu.problem import Measure, Spec
 
@@ -19,38 +20,43 @@ _HALF = 12  # neurons in each half of the search over facings, which so covers 2
 _SUBSETS = 12
 
 
-def unshare(measure: Measure, paid: Mask) -> Measure:
+def unshare(measure: Measure, paid: Mask, activation: Activation = RELU) -> Measure:
     """Return the same function and l1 norm, to 10 digits, with few shared kinks.
 
     An interior-point solver shares every kink that it can, which doubles the width.
     """
-    if not paid.any() or measure.weights.ndim > 1 or not measure.width:
+    if not (paid.any() and activation.odd) or measure.weights.ndim > 1 or not measure.width:
         return measure
     backward = measure.nodes[:, 0] < 0
-    keys = np.column_stack([measure.flipped(backward).nodes.round(10) + 0.0, measure.weights > 0])
+    keys = np.column_stack([measure.flipped(backward, activation).nodes.round(10) + 0.0, measure.weights > 0])
     rows = np.ascontiguousarray(keys).view(f"V{keys[0].nbytes}").ravel()  # quicker to sort than with an axis
     _, first, which, counts = np.unique(rows, return_index=True, return_inverse=True, return_counts=True)
     shared = counts[which] > 1
     if shared.sum() <= 2 * paid.sum():
         return measure
     single = measure.take(~shared)
-    turned = measure.flipped(backward & shared)
+    turned = measure.flipped(backward & shared, activation)
     joined = turned._replace(nodes=turned.nodes[first[which]]).take(shared).pooled()
-    vertex = absorb(joined, paid)
+    vertex = absorb(joined, paid, activation)
     return measure if vertex is None else vertex.extended(single.nodes, single.weights)
 
 
-def absorb(measure: Measure, paid: Mask) -> Measure | None:
+def absorb(measure: Measure, paid: Mask, activation: Activation = RELU) -> Measure | None:
     """Face the neurons so that they make up the `paid` part of the affine term, if they can."""
     # Any objective gives a vertex. One that is smooth in the node makes neighbours face alike.
     bias = measure.nodes[:, -1]
-    return _vertex(measure, paid, np.abs(measure.weights) * np.exp(bias / np.abs(bias).max(initial=1)))
+    return _vertex(
+        measure,
+        paid,
+        np.abs(measure.weights) * np.exp(bias / np.abs(bias).max(initial=1)),
+        activation.odd or 0.0,
+    )
 
 
-def share(measure: Measure, shares: Floats) -> Measure:
+def share(measure: Measure, shares: Floats, odd: float = 1.0) -> Measure:
     """Turn a share of each neuron round, keeping the function."""
     turned = measure.weights * shares
-    both = Measure(measure.nodes, measure.weights - turned, measure.affine + turned @ measure.nodes)
+    both = Measure(measure.nodes, measure.weights - turned, measure.affine + odd * turned @ measure.nodes)
     both = both.extended(-measure.nodes, turned)
     return both.take(both.weights != 0)
 
@@ -60,29 +66,30 @@ def cheapest(spec: Spec, measure: Measure) -> list[Measure]:
 
     Each starts from whole neurons that come close, and shares the kinks that cost least to share.
     """
-    paid = ~spec.free.columns
+    paid, activation = ~spec.free.columns, spec.atoms.activation
+    odd = activation.odd or 0.0
     sharing = np.abs(measure.weights) * (1.001 - spec.prices(measure) / spec.alpha)
-    subsets = _subsets_near(-measure.affine[paid], (measure.weights[:, None] * measure.nodes)[:, paid])
+    subsets = _subsets_near(-measure.affine[paid], (odd * measure.weights[:, None] * measure.nodes)[:, paid])
     found = {}
     for which in islice(subsets, _SUBSETS):
-        turned = measure.flipped(which)
-        vertex = _vertex(turned, paid, sharing) or spec.admit(turned.network())
+        turned = measure.flipped(which, activation)
+        vertex = _vertex(turned, paid, sharing, odd) or spec.admit(spec.atoms.network(turned))
         found[f"{spec.cost(vertex):.9e}"] = vertex
     return sorted(found.values(), key=spec.cost)
 
 
-def _vertex(measure: Measure, paid: Mask, costs: Floats) -> Measure | None:
+def _vertex(measure: Measure, paid: Mask, costs: Floats, odd: float) -> Measure | None:
     """Turn a share of each neuron round, at least cost, so that no `paid` affine term remains."""
     if not measure.width:
         return None
     size = np.abs(measure.weights).max()
-    moves = (measure.weights[:, None] * measure.nodes)[:, paid].T
+    moves = (odd * measure.weights[:, None] * measure.nodes)[:, paid].T
     needed = -measure.affine[paid] / size
     # Without integers this is the simplex method, in a third of the time that `linprog` takes to set up.
     solution = milp(costs / costs.max(), bounds=(0, 1), constraints=(moves / size, needed, needed))
     if not solution.success:
         return None
-    shared = share(measure, solution.x.clip(0, 1))
+    shared = share(measure, solution.x.clip(0, 1), odd)
     if np.abs(shared.affine[paid]).max() > 1e-11 * size * measure.width:  # the LP's tolerance is looser
         return None
     return shared._replace(affine=np.where(paid, 0.0, shared.affine))

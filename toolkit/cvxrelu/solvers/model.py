@@ -80,6 +80,10 @@ class Model(ABC, Generic[It]):
     def start(self, network: Network | None) -> It:
         """Return the first iterate, from a caller's network if there is one."""
 
+    @abstractmethod
+    def network(self, iterate: It) -> Network:
+        """Return an iterate's network, or the first of several."""
+
     def claim(self, iterate: It, pricing: Pricing, certificate: Certificate) -> tuple[It, Certificate]:
         """Add what only the final answer needs, such as an objective that is rounded up."""
         return iterate, certificate

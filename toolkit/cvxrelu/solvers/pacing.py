@@ -47,4 +47,4 @@ def _unproved(spec: Spec, network: Network, options: Options) -> Solution:
     )
     if options.callback is not None:
         options.callback(only)
-    return Solution(measure.network(), objective, certificate, Status.TIME_LIMIT, (only,))
+    return Solution(spec.atoms.network(measure), objective, certificate, Status.TIME_LIMIT, (only,))

@@ -37,7 +37,7 @@ class Stages(Generic[It]):
         else:
             outcome = self._concave(model.start(start), restart=False)
         iterate, certificate = model.claim(*outcome[:3])
-        network, history = iterate.measure.network(), tuple(self.history)
+        network, history = model.network(iterate), tuple(self.history)
         return Solution(network, iterate.objective, certificate, outcome.status, history, estimate), iterate
 
     def _from_l1(self) -> Outcome[It]:

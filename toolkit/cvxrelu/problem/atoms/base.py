@@ -10,7 +10,7 @@ from scipy.linalg import null_space
 
 from cvxrelu.core import Network
 from cvxrelu.errors import InputError, Option
-from cvxrelu.numerics import Floats, Mask, by_row, group_sums, relu, sizes_of
+from cvxrelu.numerics import Floats, Mask, by_row, group_sums, sizes_of
 from cvxrelu.numerics.least_squares import DenseLeastSquares, LeastSquares
 from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Oracle
@@ -31,6 +31,7 @@ class Atoms(ABC):
 
     Attributes
     ----------
+    activation : Activation
     metric : (d + 1,) array
         A node's norm is that of metric * node.
     reach : float
@@ -43,6 +44,7 @@ class Atoms(ABC):
 
     def __init__(self, points: Floats, weights: Floats, networks: NetworkClass) -> None:
         self.points, self.weights, self.penalize_bias = points, weights, networks.penalize_bias
+        self.activation = networks.activation
         self.metric: Floats = np.append(np.ones(points.shape[1] - 1), self.penalize_bias)
         self.reach = float(np.sqrt(weights @ self.radii() ** 2))
 
@@ -66,21 +68,30 @@ class Atoms(ABC):
 
     def columns(self, nodes: Floats, points: Floats | None = None) -> Floats:
         """Return the activations of each node, by default at its own points."""
-        return relu((self.points if points is None else points) @ nodes.T)
+        return self.activation((self.points if points is None else points) @ nodes.T)
+
+    def network(self, measure: Measure) -> Network:
+        """Return the function that a measure of these neurons is."""
+        return measure.network(self.activation)
+
+    def one_facing(self, free: FreeTerms) -> bool:
+        """Whether a node can stand for its opposite, because they differ only by a free term."""
+        odd = self.activation.odd
+        return odd is not None and (free.skip or not odd)
 
     def radii(self) -> Floats:
         """Return the most that a node of norm 1 need put out at each point.
 
-        With a free bias, a neuron whose kink misses the data is one at its edge plus a free constant.
+        With a free bias, a neuron whose kink misses the data is one at its edge plus a free term.
         """
         return self.radii_of(self.points)
 
     def radii_of(self, points: Floats) -> Floats:
         """Return them for some of the points' coordinates and the last."""
         if self.penalize_bias:
-            return np.asarray(np.linalg.norm(points, axis=1))
+            return np.asarray(np.linalg.norm(points, axis=1) ** self.activation.degree)
         distances = np.linalg.norm(points[:, :-1] - exact_centre(points[:, :-1]), axis=1)
-        return np.asarray(distances + distances.max())
+        return np.asarray((distances + distances.max()) ** self.activation.degree)
 
     def norms(self, vectors: Floats) -> Floats:
         """Return the cost of each row as a node."""
@@ -94,15 +105,21 @@ class Atoms(ABC):
         return np.asarray(vectors[norms > 0] / norms[norms > 0, None])
 
     def measure(self, vectors: Floats, outer: Floats, affine: Floats) -> Measure:
-        """Normalise the neurons outer[n] relu(vectors[n] . z). Those of norm 0 are constants."""
+        """Normalise the neurons outer[n] sigma(vectors[n] . z). Those of norm 0 are constants."""
         vectors = vectors * self.allowed(vectors)
         norms = self.norms(vectors)
         real = (norms > 0) & (sizes_of(outer) > 0)
         if not real.all():
             affine = affine.copy()
-            affine[-1] += relu(vectors[~real, -1]) @ outer[~real]
+            affine[-1] += self.activation(vectors[~real, -1]) @ outer[~real]
             vectors, outer, norms = vectors[real], outer[real], norms[real]
-        return Measure(vectors / norms[:, None], by_row(norms, outer), affine)
+        return Measure(vectors / norms[:, None], by_row(norms**self.activation.degree, outer), affine)
+
+    def sized(self, vectors: Floats, directions: Floats, affine: Floats) -> Measure:
+        """Return the neurons whose vectors are |c_n| node_n, and whose weights have these directions."""
+        norms = self.norms(vectors)
+        factors = np.where(norms > 0, norms, 1) ** (1 - self.activation.degree)
+        return self.measure(vectors, by_row(factors, directions), affine)
 
     def admit(self, network: Network, free: FreeTerms) -> Measure:
         """Return a measure with the network's values at the points, paying in neurons for terms that are not free."""
@@ -111,26 +128,30 @@ class Atoms(ABC):
         units = np.eye(len(lines)).reshape(-1, *paid.shape[1:])
         if lines[~self.allowed(lines)].any():  # then each input has neurons of its own
             lines, units = np.vstack(list(map(np.diag, lines))), units.repeat(len(paid), axis=0)
-        lines, units = np.vstack([lines, -lines]), np.concatenate([units, -units])
-        active = (self.points @ lines.T).max(axis=0) > 0
-        vectors = np.vstack([network.nodes, lines[active]])
-        return self.measure(vectors, np.concatenate([network.outer, units[active]]), network.affine - paid)
+        vectors, outer, used = [network.nodes], [network.outer], lines.any(axis=1)
+        for line, unit in zip(lines[used], units[used], strict=True):
+            scales, shifts, weights = self.activation.identity(np.abs(self.points @ line).max()).T
+            nodes = np.outer(scales, line) + np.outer(shifts, np.eye(len(line))[-1])
+            active = self.columns(nodes).any(axis=0)
+            vectors.append(nodes[active])
+            outer.append(np.multiply.outer(weights[active], unit))
+        return self.measure(np.vstack(vectors), np.concatenate(outer), network.affine - paid)
 
     def least_squares(self, sample: Sample, nodes: Floats, free: FreeTerms) -> LeastSquares:
         """Return the loss of fitting the sample's targets by these nodes, followed by the free terms."""
         root = np.sqrt(sample.weights)
-        columns = by_row(root, self.points) @ np.vstack([nodes, free.basis]).T
-        columns[:, : len(nodes)] = relu(columns[:, : len(nodes)])
+        columns = np.hstack([self.columns(nodes), self.points @ free.basis.T])
+        columns *= root[:, None]
         return DenseLeastSquares(columns, by_row(root, sample.targets))
 
     def merged(self, measure: Measure, free: FreeTerms) -> Measure:
         """Add up neurons of one sign that are active on the same points. That keeps the values and costs no more."""
-        if measure.weights.ndim > 1 or not measure.width:
+        if measure.weights.ndim > 1 or not measure.width or self.activation.degree > 1:
             return measure
         given, heights = measure, measure.nodes @ self.points.T
-        if free.skip:  # then all can face away from the first point
-            turned = (heights[:, 0] > 0) & ~measure.nodes[:, ~free.columns].any(axis=1)
-            measure, heights = measure.flipped(turned), by_row(1 - 2 * turned, heights)
+        if self.one_facing(free):  # then all can face away from the first point
+            turned = (heights[:, 0] > 0) & ~(free.skip & measure.nodes[:, ~free.columns].any(axis=1))
+            measure, heights = measure.flipped(turned, self.activation), by_row(1 - 2 * turned, heights)
         active = heights > 1e-13 * self.reach
         patterns = np.packbits(
             np.column_stack([active, self.allowed(measure.nodes), measure.weights > 0]), axis=1

@@ -1,9 +1,10 @@
-"""Neurons with one input and one output, for which nothing needs a K x M matrix."""
+"""ReLU neurons with one input and one output, for which nothing needs a K x M matrix."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from cvxrelu.activations import RELU
 from cvxrelu.numerics import Floats, Ints
 from cvxrelu.numerics.banded import BandedLeastSquares, Segments
 from cvxrelu.oracles import Oracle
@@ -28,7 +29,7 @@ class CircleAtoms(Atoms):
 
     @classmethod
     def suits(cls, points: Floats, outputs: int, networks: NetworkClass) -> bool:
-        return points.shape[1] == 2 and outputs == 1
+        return points.shape[1] == 2 and outputs == 1 and networks.activation == RELU
 
     def oracle(self, options: Options) -> Oracle:
         return Circle(self.arcs)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from cvxrelu.activations import RELU
 from cvxrelu.numerics import Floats, Mask, checks, with_ones
 from cvxrelu.oracles import Oracle
 from cvxrelu.oracles.combined import Joint, OneInput
@@ -25,11 +26,12 @@ _FEWEST_STARTS = 8
 class GroupAtoms(SphereAtoms):
     """A union of small spheres. `coordinates` has those of each: its group's inputs, and the bias.
 
+    One input alone is a group too, where the banded kinds do not take the activation.
     `lines` has the atoms of each group that is one input with a shape.
     """
 
     def __init__(self, points: Floats, weights: Floats, networks: NetworkClass) -> None:
-        groups, size = networks.interactions or (), points.shape[1]
+        groups, size = networks.interactions or ((0,),), points.shape[1]
         message = (
             f"{len(groups):,} groups on {len(points):,} rows exceed the limit of {_MOST_POINTS:,} in all"
         )
@@ -42,12 +44,13 @@ class GroupAtoms(SphereAtoms):
 
     @classmethod
     def suits(cls, points: Floats, outputs: int, networks: NetworkClass) -> bool:
-        return networks.interactions is not None and super().suits(points, outputs, networks)
+        lone = points.shape[1] == 2 and networks.activation != RELU
+        return (networks.interactions is not None or lone) and super().suits(points, outputs, networks)
 
     def oracle(self, options: Options) -> Oracle:
         starts = max(RANDOM_STARTS // len(self.coordinates), _FEWEST_STARTS)
         oracles = [
-            OneInput(self.points[:, own[0]], self.penalize_bias)
+            OneInput(self.points[:, own[0]], self.penalize_bias, self.activation)
             if len(own) == 2
             else self.on_sphere(self.points[:, own], options, starts)
             for own in self.coordinates
@@ -85,6 +88,8 @@ class GroupAtoms(SphereAtoms):
         return halved(grid)
 
     def anchored(self, anchors: Mapping[int, Floats]) -> Self:
+        curved = f"a shape needs straight pieces, which the {self.activation} lacks; cvxrelu.Problem takes constraints"
+        checks.refuse({f"{curved} on the derivative at given points": self.activation.degree > 1})
         other = copy(self)
         other.lines = {}
         for index, knots in anchors.items():
@@ -92,7 +97,7 @@ class GroupAtoms(SphereAtoms):
             if not len(groups) or len(self.coordinates[groups[0]]) > 2:
                 return super().anchored(anchors)
             order = np.argsort(self.points[:, index], kind="stable")
-            networks = NetworkClass(penalize_bias=self.penalize_bias)
+            networks = NetworkClass(penalize_bias=self.penalize_bias, activation=self.activation)
             line = KnotAtoms(with_ones(self.points[order, index]), self.weights[order], networks)
             other.lines[int(groups[0])] = line.anchored({0: knots})
         return other

@@ -39,7 +39,7 @@ class KnotAtoms(CircleAtoms):
         return other
 
     def oracle(self, options: Options) -> Oracle:
-        return MovingPoints(self.penalize_bias) if self.spacing else super().oracle(options)
+        return MovingPoints(self.penalize_bias, self.activation) if self.spacing else super().oracle(options)
 
     def with_masses(self, points: Floats, dual: Floats, masses: Floats) -> Floats:
         """Return rows (x, q), among them the ends of the range with q = 0."""

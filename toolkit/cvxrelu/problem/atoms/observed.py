@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cvxrelu.activations import RELU
 from cvxrelu.core import kink_positions
 from cvxrelu.numerics import UNIT, Floats, with_ones
 from cvxrelu.oracles import Oracle
@@ -9,7 +10,7 @@ from cvxrelu.oracles.pieces import Pieces
 from cvxrelu.problem.atoms.knots import KnotAtoms
 from cvxrelu.problem.measure import Measure
 from cvxrelu.problem.network_class import NetworkClass
-from cvxrelu.problem.observations import INTEGRAL, SLOPE, Observations
+from cvxrelu.problem.observations import INTEGRAL, Observations
 from cvxrelu.problem.options import Options
 
 _CLEARANCE = 1e-9  # of a kink from an observed derivative, as a share of the distance to the next point
@@ -17,21 +18,26 @@ _EVEN_KNOTS = 100
 
 
 class ObservedAtoms(KnotAtoms):
-    """Its points are all that the observations touch. No kink comes within the `clearances` of the `sharp` ones."""
+    """Its points are all that the observations touch. No kink comes within the `clearances` of the `sharp` ones.
+
+    Those are where a derivative is observed that jumps at a kink.
+    """
 
     def __init__(self, observations: Observations, networks: NetworkClass, on_intervals: bool) -> None:
         x = np.union1d(observations.inputs, observations.ends)
         x = x if len(x) > 1 else x + np.array([-1, 0, 1]) * max(1, abs(x[0]) / 4)
         gaps = np.minimum(np.diff(x, prepend=-np.inf), np.diff(x, append=np.inf))
-        sharp = np.isin(x, observations.ends[observations.orders == SLOPE])
+        sharp = np.isin(x, observations.ends[observations.orders == networks.activation.degree])
         self.sharp = x[sharp]
         self.clearances = np.maximum(_CLEARANCE * gaps[sharp], 256 * UNIT * np.abs(x).max())
-        self.curved = on_intervals or bool((observations.orders == INTEGRAL).any())
+        self.curved = (
+            on_intervals or networks.activation != RELU or bool((observations.orders == INTEGRAL).any())
+        )
         x = np.union1d(x, [self.sharp - self.clearances, self.sharp + self.clearances])
         super().__init__(with_ones(x), np.full(len(x), 1 / len(x)), networks)
 
     def oracle(self, options: Options) -> Oracle:
-        return Pieces(self.points[0, 0], self.points[-1, 0], self.penalize_bias)
+        return Pieces(self.points[0, 0], self.points[-1, 0], self.penalize_bias, self.activation)
 
     def first_grid(self, seed: int, count: int | None = None) -> Floats:
         even = np.linspace(self.points[0, 0], self.points[-1, 0], (count or _EVEN_KNOTS) * self.curved)

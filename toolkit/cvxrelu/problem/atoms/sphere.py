@@ -19,7 +19,9 @@ class SphereAtoms(Atoms):
     @classmethod
     def suits(cls, points: Floats, outputs: int, networks: NetworkClass) -> bool:
         counts = zip(SEVERAL_LIMITS.items(), (len(points), points.shape[1] - 1, outputs), strict=True)
-        message = "the data has {:,} {}; with several inputs or outputs the limit is {:,}"
+        message = (
+            "the data has {:,} {}; with several inputs or outputs, or without the ReLU, the limit is {:,}"
+        )
         refuse({message.format(count, name, limit): count > limit for (name, limit), count in counts})
         return True
 
@@ -33,6 +35,8 @@ class SphereAtoms(Atoms):
 
         def sphere(points: Floats) -> Oracle:
             metric, clock = self.metric[-points.shape[1] :], options.clock.share(1, _LAST_PROOF)
-            return Sphere(points, metric, options.seed, options.proof_budget, clock, starts)
+            return Sphere(
+                points, metric, options.seed, options.proof_budget, clock, starts, self.activation.leak
+            )
 
         return sphere(points) if self.penalize_bias else Centred(sphere, points)

@@ -65,7 +65,7 @@ class InteriorModel(LossModel):
         beside = partial(weights_beside, rows, rows=len(sample.rows))
 
         # The penalty is a term for each weight, scaled to the size of the network's values.
-        slopes = tangent_slopes(nodes, block.penalties[0], priced, block.free.skip)
+        slopes = tangent_slopes(nodes, block.penalties[0], priced, block.atoms.one_facing(block.free))
         columns = rows.forms.reduced(rows.weights / rows.weights.sum())[0][:, len(basis) :]
         height, shares = np.sqrt(np.sum(columns**2) / count) or 1.0, beside(count)
         limits = self.spec.alpha * (1 - self.discount) * slopes.clip(min=1e-12) / (height * shares)

@@ -142,7 +142,7 @@ class LossModel(ConicModel[Multipliers]):
 
     def evaluate(self, measures: Sequence[Measure], variables: Sequence[Floats]) -> tuple[float, float]:
         (measure,), (penalty,) = measures, self.blocks[0].penalties
-        network = measure.network()
+        (network,) = self.networks(measures)
         objective = self.spec.misfit(network) + self.spec.alpha * float(penalty.value(measure.sizes).sum())
         if not self.shapes:
             return objective, 0.0
@@ -177,7 +177,7 @@ class LossModel(ConicModel[Multipliers]):
             replace(self.spec, penalty=self.blocks[0].penalties[0]), measure, iterate.objective
         )
         if certificate.masses is not None:
-            miss = self._miss(measure.network())
+            miss = self._miss(self.network(iterate))
             margin += np.abs(certificate.masses[:, 1]).sum() * (miss + row_errors(self.domain, measure).max())
         return reconciled(certificate.lower_bound, iterate.objective, margin)
 

@@ -92,6 +92,13 @@ class ConicModel(Model[ConicIterate[D]]):
             each.first_slope for block in blocks for each in block.penalties
         )
 
+    def network(self, iterate: ConicIterate[D]) -> Network:
+        return self.networks(iterate.point.measures)[0]
+
+    def networks(self, measures: Sequence[Measure]) -> list[Network]:
+        """Return the function of each block's measure."""
+        return [block.atoms.network(measure) for block, measure in zip(self.blocks, measures, strict=True)]
+
     def rescored(self, iterate: ConicIterate[D]) -> ConicIterate[D]:
         """Reweighting solves many times over, so it goes back to the small first grids."""
         grids = iterate.grids if self.convex else self._first_grids([block.baseline for block in self.blocks])

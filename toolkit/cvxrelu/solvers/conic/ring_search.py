@@ -10,6 +10,7 @@ import numpy as np
 
 from cvxrelu.numerics import Floats, Ints, by_row
 from cvxrelu.problem import Measure
+from cvxrelu.solvers import clusters
 from cvxrelu.solvers.conic.block import Block
 from cvxrelu.solvers.conic.iterate import D, Point, Solved
 from cvxrelu.solvers.conic.span import matches
@@ -64,5 +65,5 @@ def _rings(block: Block, measure: Measure, radius: float) -> tuple[Measure, Ints
 def _summed(block: Block, rings: Measure, owners: Ints, mixture: Measure) -> Measure:
     """Add up the neurons of each ring, and likewise their opposites."""
     rows = matches(mixture.nodes, np.vstack([rings.nodes, -rings.nodes]))
-    groups = np.append(owners, owners + owners.max(initial=0) + 1)
-    return block.summed(mixture.take(rows >= 0), groups[rows[rows >= 0]])
+    both = np.append(owners, owners + owners.max(initial=0) + 1)
+    return clusters.summed(mixture.take(rows >= 0), block.atoms, both[rows[rows >= 0]])

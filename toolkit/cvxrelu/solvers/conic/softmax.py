@@ -39,7 +39,9 @@ class SoftmaxModel(LossModel):
             return gateway.Answer(False)
         basis, slopes = (
             block.free.basis,
-            tangent_slopes(nodes, block.penalties[0], (priced or about)[0], block.free.skip),
+            tangent_slopes(
+                nodes, block.penalties[0], (priced or about)[0], block.atoms.one_facing(block.free)
+            ),
         )
         prices = self.spec.alpha * (1 - self.discount) * slopes.clip(min=1e-12)
         columns = np.hstack([block.atoms.columns(nodes), sample.points @ basis.T])

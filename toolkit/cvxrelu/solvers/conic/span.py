@@ -20,9 +20,9 @@ def matches(nodes: Floats, among: Floats) -> Ints:
     return np.array([rows.get(node.tobytes(), -1) for node in nodes + 0.0], dtype=np.intp)
 
 
-def tangent_slopes(nodes: Floats, penalty: Penalty, about: Measure, skip: bool) -> Floats:
-    """Return the penalty's slope at each node's weight in a network. With `skip`, a node stands for its opposite."""
-    own, given = (by_row(directions(each), each) if skip else each for each in (nodes, about.nodes))
+def tangent_slopes(nodes: Floats, penalty: Penalty, about: Measure, one_facing: bool) -> Floats:
+    """Return the penalty's slope at each node's weight in a network. A node may stand for its opposite."""
+    own, given = (by_row(directions(each), each) if one_facing else each for each in (nodes, about.nodes))
     return penalty.derivative(np.append(about.sizes, 0))[matches(own, given)]
 
 
@@ -41,7 +41,7 @@ def knots_of(nodes: Floats, start: float, end: float) -> Floats:
 class Span(ABC):
     """The networks on some nodes, plus the free terms.
 
-    Since relu(-t) = relu(t) - t, a node and its opposite share one column of activations.
+    Where sigma(-t) = sigma(t) - odd t, a node and its opposite share one column of activations.
 
     Attributes
     ----------
@@ -57,10 +57,13 @@ class Span(ABC):
 
     def __init__(self, atoms: Atoms, free: FreeTerms, origin: Floats, nodes: Floats) -> None:
         self.atoms = atoms
-        self.skip = free.skip
+        self.one_facing = atoms.one_facing(free)
         self.origin = origin
         self.nodes = np.unique(nodes + 0.0, axis=0)
-        self._half, signs, count = halved(nodes), directions(self.nodes), len(self.nodes)
+        odd, count = atoms.activation.odd, len(self.nodes)
+        self._half, signs = (
+            (self.nodes, np.ones(count)) if odd is None else (halved(nodes), directions(self.nodes))
+        )
         self.height = self._typical_activation() or 1.0
         self.outputs = origin.shape[1:]
         if self.outputs:
@@ -75,7 +78,9 @@ class Span(ABC):
         self.affine = origin + self._basis.T @ self._free
         columns = matches(by_row(signs, self.nodes), self._half)
         self._kink_weights = sparse.csr_array((np.ones(count), (columns, np.arange(count)))) @ self.weights
-        self._line = self._basis.T @ self._free + by_row(signs < 0, self.nodes).T @ self.weights
+        self._line = (
+            self._basis.T @ self._free + (odd or 0.0) * by_row(signs < 0, self.nodes).T @ self.weights
+        )
         self.constraints: list[cp.Constraint] = [self._cone, *[self._free == 0] * (not free)]
 
     @abstractmethod
@@ -92,14 +97,17 @@ class Span(ABC):
 
     def observed(self, observations: Observations) -> cp.Expression:
         """Return some observations of the network."""
-        return self.at(observations.on_affine)
+        if not observations.orders.any():
+            return self.at(observations.on_affine)
+        neurons = observations.of_neurons(self.nodes, self.atoms.activation)
+        return neurons @ self.weights + observations.on_affine @ self.affine
 
     def tangent(self, penalty: Penalty, about: Measure, priced: Measure | None = None) -> cp.Expression:
         """Return the weighted l1 norm that lies above a concave penalty, and touches it at a network.
 
         The nodes of `priced` get the slopes of its weights instead, which proves nothing.
         """
-        slopes = tangent_slopes(self.nodes, penalty, priced or about, self.skip)
+        slopes = tangent_slopes(self.nodes, penalty, priced or about, self.one_facing)
         offset = penalty.value(about.sizes) - penalty.derivative(about.sizes) * about.sizes
         return slopes @ self.sizes + offset.sum()
 
@@ -130,7 +138,7 @@ class DenseSpan(Span):
 
     def _typical_activation(self) -> float:
         # Where one input is tiny, most nodes of a first grid follow it, and their median says nothing of the rest.
-        sizes = np.abs(self.atoms.points @ self._half.T)
+        sizes = np.abs(self.atoms.points @ self._half.T) ** self.atoms.activation.degree
         return float(max(np.median(sizes), 1e-3 * sizes.mean()))
 
     def departure(self, points: Floats) -> cp.Expression:
@@ -139,7 +147,7 @@ class DenseSpan(Span):
 
 
 class BandedSpan(Span):
-    """A span of one input, on the range of the points. Its size grows with the grid alone.
+    """A span of ReLUs of one input, on the range of the points. Its size grows with the grid alone.
 
     Attributes
     ----------

@@ -14,7 +14,11 @@ class NewtonInsertion(SquaresModel):
 
     def step(self, iterate: Iterate, pricing: Pricing) -> Iterate:
         weighted = self._solve_weights(iterate.measure.extended(pricing.nodes))
-        trained = self._solve_weights(self.polisher.train(facings.unshare(weighted, ~self.spec.free.columns)))
+        trained = self._solve_weights(
+            self.polisher.train(
+                facings.unshare(weighted, ~self.spec.free.columns, self.spec.atoms.activation)
+            )
+        )
         return self.best_of(iterate, self.score(weighted), self.score(trained))
 
     def _solve_weights(self, measure: Measure) -> Measure:

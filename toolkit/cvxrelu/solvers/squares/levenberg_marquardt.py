@@ -1,8 +1,8 @@
 """Train nodes and weights together by Levenberg-Marquardt steps.
 
-With several inputs the places where J is not smooth are too many to track one by one. So the ReLU's corner is
-rounded off over a width that shrinks from stage to stage, and the caller rescores the outcome with
-the true ReLU. The variables are v_n = |c_n| node_n; each weight's sign or direction stays fixed.
+With several inputs the places where J is not smooth are too many to track one by one. So a corner of the
+activation is rounded off over a width that shrinks from stage to stage, and the caller rescores the
+outcome. The variables are v_n = |c_n| node_n; each weight's sign or direction stays fixed.
 """
 
 import numpy as np
@@ -43,11 +43,11 @@ def train(spec: Spec, measure: Measure, clock: Clock, precision: float) -> Measu
                 break
         vectors, directions, damping = point.vectors, point.directions, min(damping, 1e-4)
     shaped = directions.reshape(len(directions), *sample.targets.shape[1:])
-    return spec.with_best_free_term(spec.atoms.measure(vectors, shaped, measure.affine))
+    return spec.with_best_free_term(spec.atoms.sized(vectors, shaped, measure.affine))
 
 
 class _Smoothed:
-    """A network under the rounded ReLU, with the free terms projected out."""
+    """A network under the rounded activation, with the free terms projected out."""
 
     def __init__(self, spec: Spec, free: Floats, width: float, vectors: Floats, directions: Floats) -> None:
         self.spec, self.free, self.width = spec, free, width
@@ -57,8 +57,7 @@ class _Smoothed:
         self.sizes = spec.atoms.norms(vectors)
         self.nodes = vectors / self.sizes[:, None]
         self.t = sample.points @ self.nodes.T
-        self.gates = np.clip(self.t / (2 * width) + 0.5, 0, 1)  # the derivative of the rounded ReLU
-        self.activations = np.maximum(self.t, width * self.gates**2)
+        self.activations, self.gates, self.bends = spec.atoms.activation.smoothed(self.t, width)
         misfit = sample.targets.reshape(len(self.t), -1) - self.activations @ by_row(self.sizes, directions)
         self.residual = by_row(self.root, misfit)
         self.residual -= free @ (free.T @ self.residual)
@@ -95,7 +94,7 @@ class _Smoothed:
         radial = np.take_along_axis(self.nodes, own, axis=1) * metric
         rounding = by_row(self.root, self.activations - self.t * self.gates)
         jacobian = by_row(self.root, self.gates)[:, :, None] * points
-        rows, neurons = np.nonzero((self.gates > 0) & (self.gates < 1))
+        rows, neurons = np.nonzero(self.bends)
         jacobian[rows, neurons] += rounding[rows, neurons, None] * radial[neurons]
         flat = jacobian.reshape(len(points), -1)
         overlap, directions = self.free.T @ flat, self.directions.repeat(size, axis=0)
@@ -108,10 +107,10 @@ class _Smoothed:
         corner_curvature = (
             -self.root[rows]
             * np.einsum("ij,ij->i", self.residual[rows], self.directions[neurons])
-            / (2 * self.width)
+            * self.bends[rows, neurons]
         )
-        at_corners = points[rows, neurons]
-        np.add.at(blocks, neurons, by_row(corner_curvature, at_corners[:, :, None] * at_corners[:, None, :]))
+        sideways = points[rows, neurons] - by_row(self.t[rows, neurons], radial[neurons])
+        np.add.at(blocks, neurons, by_row(corner_curvature, sideways[:, :, None] * sideways[:, None, :]))
         eigenvalues, axes = np.linalg.eigh(by_row(1 / self.sizes, blocks))
         blocks = (axes * np.maximum(eigenvalues, 0)[:, None, :]) @ axes.transpose(0, 2, 1)
         each = np.arange(count)

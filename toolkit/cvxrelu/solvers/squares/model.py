@@ -85,6 +85,9 @@ class SquaresModel(Model[Iterate]):
             return self.score(self.spec.baseline)
         return self.score(self.polisher.polish(self.spec.admit(network), self.precision))
 
+    def network(self, iterate: Iterate) -> Network:
+        return self.spec.atoms.network(iterate.measure)
+
     def certify(self, iterate: Iterate, pricing: Pricing) -> Certificate:
         return squares.certify(self.spec, iterate.dual, pricing.peak, iterate.objective, self.gap_floor)
 

@@ -77,18 +77,22 @@ class Moves:
             if np.abs(measure.nodes - node).sum(axis=1).min(initial=np.inf) > 1e-3:
                 yield measure.extended(node[None], size * value[None] / np.linalg.norm(value))
 
+    @property
+    def _facings_matter(self) -> bool:
+        return bool(self.spec.atoms.activation.odd) and not self.spec.free.skip
+
     def refacings(self, measure: Measure) -> Iterator[Measure]:
         """Choose afresh which way each neuron faces.
 
         With a free affine term, facings do not matter and no kink is shared between two neurons. So
         polish that easier problem, then look for facings whose affine parts add up to its free term.
         """
-        if not self.spec.free.skip and self.spec.sample.outputs == 1:
+        if self._facings_matter and self.spec.sample.outputs == 1:
             relaxed = polisher_for(self.spec.with_skip, self.polisher.clock)
             yield from facings.cheapest(self.spec, relaxed.polish(measure, 1e-7))
 
     def flips(self, measure: Measure) -> Iterator[Measure]:
         """Turn one neuron round, smallest first, and leave the affine difference to the polish."""
-        if not self.spec.free.skip:
+        if self._facings_matter:
             for n in np.argsort(measure.sizes):
                 yield measure.flipped(np.arange(measure.width) == n)._replace(affine=measure.affine)

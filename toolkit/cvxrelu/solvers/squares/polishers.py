@@ -7,6 +7,7 @@ import numpy as np
 
 from cvxrelu.numerics import Clock
 from cvxrelu.problem import Atoms, CircleAtoms, GroupAtoms, KnotAtoms, Measure, Spec, SphereAtoms
+from cvxrelu.solvers.clusters import clustered
 from cvxrelu.solvers.squares import levenberg_marquardt
 from cvxrelu.solvers.squares.newton_knots import NewtonKnots
 
@@ -62,6 +63,9 @@ class ActiveSetPolisher(Polisher):
         best = solve_weights(spec, measure, clock)
         if (merged := spec.merged(best)).width < best.width:
             best = solve_weights(spec, merged, clock)
+        if spec.atoms.activation.degree > 1:  # without corners, training alone puts the nodes in place
+            trained = solve_weights(spec, clustered(self.train(best), spec.atoms, spec.free), clock)
+            return trained if spec.objective(trained) <= spec.objective(best) * (1 + 1e-11) else best
         # For l1 the oracle moves the nodes. Otherwise they are in place once new ones bring next to nothing.
         if spec.penalty.linear or spec.objective(best) > spec.objective(measure) * (1 - 1e-7):
             return best

@@ -40,7 +40,9 @@ def proximal_gradient(spec: Spec, measure: Measure, clock: Clock) -> Measure:
         else:
             step, streak = step if streak else step / 2, 0
 
-        factors = (activations > 0) * (dual.reshape(len(dual), -1) @ weights.reshape(len(weights), -1).T)
+        factors = spec.atoms.activation.derivative(sample.points @ nodes.T) * (
+            dual.reshape(len(dual), -1) @ weights.reshape(len(weights), -1).T
+        )
         direction = factors.T @ sample.points * spec.atoms.allowed(nodes)
         direction -= by_row(np.einsum("nj,nj->n", direction, nodes), nodes * spec.atoms.metric)
         moved = nodes + node_step * direction / max(float(sizes_of(weights).max()) ** 2, 1e-300)

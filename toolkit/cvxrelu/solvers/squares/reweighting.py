@@ -56,7 +56,7 @@ class Reweighting(SquaresModel):
         """Yield the solutions of the models to try in turn, or None for one that gave none."""
         spec = self.spec
         half = spec.atoms.candidates(iterate.measure, pricing.nodes)
-        nodes = half if spec.free.skip else np.vstack([half, -half])
+        nodes = half if spec.atoms.one_facing(spec.free) else np.vstack([half, -half])
         if not 0 < len(nodes) * spec.sample.outputs <= self.polisher.most_columns:
             return
         if self.options.any_route and spec.sample.outputs == 1 and len(nodes) <= least_distance.MOST_NODES:
@@ -66,7 +66,10 @@ class Reweighting(SquaresModel):
 
     def _polish(self, measure: Measure) -> Iterate:
         """Remove needless neurons and descend. The descent can bring two facings together anew."""
-        polish, paid = partial(self.polisher.polish, precision=self.precision), ~self.spec.free.columns
-        polished = polish(facings.unshare(measure, paid))
-        unshared = facings.unshare(polished, paid)
+        polish = partial(self.polisher.polish, precision=self.precision)
+        unshare = partial(
+            facings.unshare, paid=~self.spec.free.columns, activation=self.spec.atoms.activation
+        )
+        polished = polish(unshare(measure))
+        unshared = unshare(polished)
         return self.score(polished if unshared is polished else polish(unshared))

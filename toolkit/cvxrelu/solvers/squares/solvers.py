@@ -55,7 +55,7 @@ class OneConeProgram(GridSolver):
         from cvxrelu.solvers import gateway
 
         needs = {
-            "one input and one output": isinstance(spec.atoms, CircleAtoms),
+            "one input, one output and the ReLU": isinstance(spec.atoms, CircleAtoms),
             "the l1 penalty": spec.penalty.linear,
             "the squared loss and no shape": spec.plain,
             "a CVXPY solver for cones, such as CLARABEL": gateway.takes_cones(options.solver),

@@ -1,0 +1,144 @@
+"""The activations: each is relu(t)^degree - leak relu(-t)^degree."""
+
+import math
+import numbers
+from typing import ClassVar
+
+import numpy as np
+
+from cvxrelu.errors import InputError
+from cvxrelu.numerics import Floats, checks
+
+__all__ = ["Absolute", "Activation", "Leaky", "ReLU", "Squared"]
+
+
+class Activation:
+    """A function with sigma(s t) = s^degree sigma(t) for s > 0, and |sigma(t)| <= |t|^degree.
+
+    The oracles and the bounds know it only by its `degree` and its `leak`.
+    """
+
+    name: ClassVar[str]
+    degree: ClassVar[int] = 1
+
+    @property
+    def leak(self) -> float:
+        """The slope for negative t."""
+        return 0.0
+
+    @property
+    def odd(self) -> float | None:
+        """The k with sigma(t) - sigma(-t) = k t, by which a neuron can be turned round, if there is one."""
+        return 1 + self.leak
+
+    def __call__(self, t: Floats) -> Floats:
+        return np.maximum(t, self.leak * t if self.leak else 0)
+
+    def derivative(self, t: Floats, order: int = 1) -> Floats:
+        """Return it from the left."""
+        return np.where(t > 0, 1.0, self.leak) * (order == 1)
+
+    def smoothed(self, t: Floats, width: float) -> tuple[Floats, Floats, Floats]:
+        """Return the value and two derivatives, with any corner rounded off over this width on each side."""
+        gates, bend = np.clip(t / (2 * width) + 0.5, 0, 1), 1 - self.leak
+        value = bend * np.maximum(t, width * gates**2) + self.leak * t
+        return value, bend * gates + self.leak, np.where(np.abs(t) < width, bend / (2 * width), 0.0)
+
+    def identity(self, reach: float) -> Floats:
+        """Return rows (scale, shift, weight) with sum weight sigma(scale t + shift) = t, for |t| <= reach."""
+        if self.odd:
+            return np.array([[1, 0, 1 / self.odd], [-1, 0, -1 / self.odd]])
+        if reach == math.inf:
+            raise InputError("neurons with the absolute value cannot make up a free slope; fit without skip")
+        return np.array([[1, reach, 1], [0, reach, -1]])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Activation) and (self.degree, self.leak) == (other.degree, other.leak)
+
+    def __hash__(self) -> int:
+        return hash((self.degree, self.leak))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+    def __str__(self) -> str:
+        return f"{self.name} activation"
+
+
+class ReLU(Activation):
+    """max(t, 0)."""
+
+    name = "relu"
+
+
+class Leaky(Activation):
+    """max(t, leak t), for a leak from -1 to below 1. The default is PyTorch's."""
+
+    name = "leaky"
+
+    def __init__(self, leak: float = 0.01) -> None:
+        if isinstance(leak, bool) or not isinstance(leak, numbers.Real) or not -1 <= float(leak) < 1:
+            raise InputError(f"leak must be a number from -1 to below 1, such as 0.1; got {leak!r}")
+        self._leak: float = float(leak)
+
+    @property
+    def leak(self) -> float:
+        return self._leak
+
+    def __repr__(self) -> str:
+        return f"Leaky({self.leak!r})"
+
+    def __str__(self) -> str:
+        return f"leaky activation with leak {self.leak:.6g}"
+
+
+class Absolute(Activation):
+    """|t|."""
+
+    name, leak = "absolute", -1.0
+
+
+class Squared(Activation):
+    """max(t, 0)^2. Its networks of one input are quadratic splines with a continuous derivative."""
+
+    name, degree, odd = "squared", 2, None
+
+    def __call__(self, t: Floats) -> Floats:
+        return np.maximum(t, 0) ** 2
+
+    def derivative(self, t: Floats, order: int = 1) -> Floats:
+        return np.where(t > 0, 2 * t if order == 1 else 2.0, 0.0)
+
+    def smoothed(self, t: Floats, width: float) -> tuple[Floats, Floats, Floats]:
+        return self(t), self.derivative(t), self.derivative(t, 2)
+
+    def identity(self, reach: float) -> Floats:
+        """4 r t = (t + r)^2 - (t - r)^2, and each square is two neurons."""
+        r = reach if 0 < reach < math.inf else 1.0
+        return np.array([[side, side * sign * r, sign / (4 * r)] for sign in (1, -1) for side in (1, -1)])
+
+
+RELU = ReLU()
+_KINDS = {kind.name: kind for kind in (ReLU, Leaky, Absolute, Squared)}
+NAMES = tuple(_KINDS)
+
+
+def resolve(activation: object) -> Activation:
+    """Return the activation that an option describes."""
+    if isinstance(activation, Activation) and type(activation) in _KINDS.values():
+        return activation  # a subclass might have changed the function, but not its oracle
+    return _KINDS[checks.one_of(activation, "activation, unless it is one of cvxrelu.activations,", NAMES)]()
+
+
+def as_record(activation: Activation) -> dict[str, object]:
+    """Return it as a file holds it."""
+    return {"name": activation.name, "leak": activation.leak}
+
+
+def from_record(record: object) -> Activation:
+    """Undo `as_record`."""
+    if isinstance(record, dict):
+        activation = Leaky(record["leak"]) if record["name"] == Leaky.name else resolve(record["name"])
+        if as_record(activation) == record:
+            return activation
+    raise InputError(f"{record!r:.80} is no activation")

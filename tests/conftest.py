@@ -22,7 +22,8 @@ def verified_results(monkeypatch, request):
     yield results
     for result in () if request.node.get_closest_marker("unverified") else filter(covered, results):
         rows, inputs = result.data.inputs.shape
-        if rows <= (_QUICK_ROWS[inputs]) or request.config.getoption("verify_all"):
+        groups = result.settings.interactions or [range(inputs)]
+        if rows * len(groups) <= _QUICK_ROWS[max(map(len, groups))] or request.config.getoption("verify_all"):
             checker.check(parse(encode(result)))
 
 

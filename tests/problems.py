@@ -53,15 +53,14 @@ def random_problem(seed):
 def covered(result):
     """Whether the exact checker takes this kind of result."""
     settings, (rows, inputs) = result.settings, result.data.inputs.shape
-    plain = settings.penalty == "l1" and result.source is None and settings.loss in (None, "squared")
+    largest = max(map(len, settings.interactions or [range(inputs)]))
     return (
-        settings.task in ("fit", "interpolate")
-        and plain
+        (settings.task == "fit" or (settings.task == "interpolate" and inputs == 1))
+        and (settings.penalty, result.source, settings.activation.degree) == ("l1", None, 1)
+        and settings.loss in (None, "squared", "huber", "absolute", "quantile", "hinge")
         and not settings.shapes
-        and not settings.interactions
-        and settings.activation.name == "relu"
         and result.data.targets.ndim == 1
-        and (inputs == 1 or (inputs == 2 and settings.task == "fit" and rows <= checker.claims.MOST_POINTS))
+        and (largest == 1 or (largest == 2 and rows <= checker.problem.MOST_POINTS))
         and "collinear" not in result.certificate.basis  # that bound is for a narrower free term
     )
 

@@ -8,7 +8,7 @@ import numpy as np
 import pwlf
 import pytest
 from scipy.io import savemat
-from sklearn.linear_model import ElasticNet, Lasso
+from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, SGDRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import cvxrelu as cr
@@ -182,7 +182,8 @@ class Tensor(np.ndarray):
 
 
 class Module:
-    def __init__(self, activation, *layers):
+    def __init__(self, activation, *layers, whole=False):
+        self.whole = whole
         self.activation, self.layers = activation, [type(name, (), {"children": tuple})() for name in layers]
 
     def named_modules(self):
@@ -192,6 +193,8 @@ class Module:
         return {key: np.array(value).view(Tensor) for key, value in state_dict().items()}
 
     def __call__(self, inputs):
+        if self.whole:
+            return self.activation(inputs)
         return self.activation(inputs @ NET.inner.T + NET.bias) @ NET.outer[:, None] + 0.3
 
 
@@ -202,12 +205,51 @@ def test_a_module_is_run_on_the_data():
     assert report.objective == pytest.approx(objective(NET, X, Y - 0.3, 1e-2))
 
 
+@pytest.mark.parametrize("leak", [0.2, -1])
+def test_a_leak_in_a_modules_forward_is_found(leak):
+    report = cr.audit(Module(lambda t: np.maximum(t, leak * t), "Linear", "Linear"), X, Y, weight_decay=0.02)
+    assert (report.settings.activation.leak, "AdamW" in report.notes[0]) == (leak, True)
+    assert report.suboptimality[0] == pytest.approx(report.gap, abs=1e-6)
+
+
+def test_cross_entropy_with_a_decayed_output_bias():
+    labels = np.where(np.abs(X) > 0.4, 1.0, -1.0)
+    report = cr.audit(state_dict(), X, labels, weight_decay=0.01, loss="logistic", tol=1e-5)
+    squares = sum(np.sum(part**2) for part in state_dict().values())
+    assert report.own_objective == pytest.approx(
+        np.logaddexp(0, -labels * (NET(X) + 0.3)).mean() + 0.01 * squares / 2
+    )
+    (fitted, norm), bias = one_shot.network_values(X), cp.Variable()
+    brackets(
+        report,
+        one_shot.solve(
+            cp.mean(cp.logistic(-cp.multiply(labels, fitted + bias))) + 0.01 * (norm + bias**2 / 2)
+        ),
+    )
+
+
+def test_a_logistic_regression_is_no_lasso():
+    with pytest.raises(cr.InputError, match="LogisticRegression is no lasso"):
+        cr.audit(trained(LogisticRegression(), X, X > 0), X, X > 0, nodes=[[1, 0]])
+
+
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
         (lambda: trained(MLPRegressor(hidden_layer_sizes=(3, 3), max_iter=1)), {}, "2 hidden layers"),
         (lambda: trained(MLPRegressor(activation="tanh", max_iter=1)), {}, "activation tanh"),
-        (lambda: trained(MLPClassifier(max_iter=1), X, X > 0), {}, "classifier"),
+        (lambda: trained(MLPClassifier(max_iter=1), X, X > 0), {}, "does not know"),
+        (lambda: trained(SGDRegressor(l1_ratio=1)), {"nodes": [[1, 0]]}, "SGDRegressor is no lasso"),
+        (
+            lambda: trained(SGDRegressor(penalty="l1", loss="huber")),
+            {"nodes": [[1, 0]]},
+            "SGDRegressor is no lasso",
+        ),
+        (lambda: Module(lambda t: (t, t), "Linear", "Linear", whole=True), {"alpha": 1}, "returns a tuple"),
+        (lambda: NET, {"n_kinks": 0}, "1 kinks within the data"),
+        (lambda: NET, {"n_kinks": 2, "alpha": 1}, "alpha has no part"),
+        (lambda: NET, {"alpha": 1, "shape": "increasing"}, "misses the shape"),
+        (lambda: NET, {"alpha": 1, "activation": "leaky"}, "has the relu activation"),
         (lambda: MLPRegressor(), {}, "not been fitted"),
         (lambda: pwlf.PiecewiseLinFit(X, Y), {}, "not been fitted"),
         (lambda: trained(Lasso()), {}, "needs nodes"),

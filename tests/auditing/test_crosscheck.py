@@ -6,8 +6,10 @@ import pytest
 
 import cvxrelu as cr
 import one_shot
+from cvxrelu.auditing import pilanci_ergen
 from cvxrelu.cli import main
 from cvxrelu.experiments.problems import five_points, six_points
+from cvxrelu.problem import Spec
 from problems import objective
 
 FITS = [
@@ -20,16 +22,55 @@ FITS = [
     "SCS alone",
     "OSQP alone",
     "HIGHS alone",
+    "Pilanci-Ergen",
 ]
 
 
 def test_every_route_reaches_the_reference_fit():
     table = cr.crosscheck(*five_points(), 5e-4)
     assert [row.route for row in table.rows] == FITS
-    assert [row.objective for row in table.rows] == pytest.approx([4.013369646e-3] * 9, rel=1e-3)
+    assert [row.objective for row in table.rows] == pytest.approx([4.013369646e-3] * 10, rel=1e-3)
     assert all(row.gap <= 1e-6 for row in table.rows[:5])
     assert (table.proved, table.consistent) == (True, True)
     assert table.lower_bound <= 4.0133696465e-3
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_pilanci_and_ergens_program_has_our_optimum(seed):
+    rng, inputs = np.random.default_rng(seed), 1 + seed % 2
+    X = rng.normal(size=(40 if inputs == 1 else 12, inputs)).round(
+        seed % 3
+    )  # with repeats, and many on one line
+    y = np.abs(X[:, 0]) + np.sin(2 * X[:, -1]) + 0.1 * rng.normal(size=len(X))
+    options = [
+        {},
+        {"skip": True},
+        {"penalize_bias": False},
+        {"loss": "huber"},
+        {"activation": "leaky"},
+        {"interactions": 1},
+    ]
+    result = cr.fit(X, y, 0.01, tol=1e-7, **options[seed // 2])
+    found = pilanci_ergen.solve(spec := Spec.solved_by(result), None, 0)
+    assert found.complete
+    assert [found.objective, spec.objective(spec.admit(found.network))] == pytest.approx(
+        [result.objective] * 2, rel=1e-6
+    )
+
+
+def test_sampled_patterns_give_only_a_network():
+    X, y = cr.experiments.problems.smooth(15, 3)
+    result = cr.fit(X, y, 0.02)
+    found = pilanci_ergen.solve(Spec.solved_by(result), None, 0)
+    assert not found.complete
+    assert result.lower_bound < objective(found.network, X, y, 0.02) < 1.2 * result.objective
+
+
+def test_a_cross_check_of_a_classifier():
+    table = cr.crosscheck([-2, -1, 0, 1, 3], [1, 0, 1, 1, 0], 0.02, loss="hinge", activation="absolute")
+    rows = {row.route: row for row in table.rows}
+    assert (table.proved, table.consistent, "cannot take" in rows["newton"].remark) == (True, True, True)
+    assert (rows["Pilanci-Ergen"].gap < 1e-6, rows["Pilanci-Ergen"].remark) == (True, "all 10 patterns")
 
 
 def test_a_route_that_does_not_suit_is_a_row():
@@ -76,7 +117,7 @@ def test_a_network_that_misses_the_points_has_no_gap():
     ("options", "message"),
     [
         ({"alpha": -1}, "alpha"),
-        ({"loss": "huber"}, "got 'loss'"),
+        ({"shape": "convex"}, "got 'shape'"),
         ({"task": "interpolate", "alpha": 1}, "got 'alpha'"),
         ({"routes": [len]}, "must map names"),
     ],

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import warnings
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,11 @@ import cvxrelu as cr
 from cvxrelu import checker
 from cvxrelu.checker.peak import squared_peak
 from cvxrelu.cli import main
-from cvxrelu.experiments.problems import five_points, six_points, square
+from cvxrelu.experiments.problems import few_terms, five_points, six_points, square
+from enumeration import enumerated
 from problems import covered, read
 
+TABLE = few_terms(12, 5)
 MAKERS = {
     "fit": lambda: cr.fit(*five_points(), tol=1e-10),
     "weighted": lambda: cr.fit(
@@ -28,6 +31,15 @@ MAKERS = {
     "biases": lambda: cr.fit(*five_points(), penalize_bias=False, tol=1e-10),
     "plane": lambda: cr.fit(square(3), np.linalg.norm(square(3) - 0.1, axis=1), intercept=True),
     "interpolation": lambda: cr.interpolate(*six_points(), standardize=True),
+    "huber": lambda: cr.fit(*five_points(), 1e-3, loss=cr.losses.Huber(0.05), skip=True, standardize=True),
+    "absolute": lambda: cr.fit(*five_points(), 0.05, loss="absolute", activation="absolute"),
+    "quantile": lambda: cr.fit(*five_points(), 0.02, loss=cr.losses.Quantile(0.3), intercept=True),
+    "hinge": lambda: cr.fit([-2, -1, 0, 1, 3], [1, 0, 1, 1, 0], 0.05, loss="hinge", standardize=True),
+    "leaky": lambda: cr.fit(
+        square(3), np.linalg.norm(square(3) - 0.1, axis=1), activation=cr.activations.Leaky(0.2)
+    ),
+    "additive": lambda: cr.fit(*TABLE, 1e-2, interactions=1, skip=True, penalize_bias=False),
+    "pairs": lambda: cr.fit(*TABLE, 1e-2, interactions=2),
     "no skip": lambda: cr.interpolate(*six_points(), skip=False),
 }
 
@@ -45,6 +57,20 @@ def saved(kind):
 def verify(content):
     Path("changed.json").write_text(json.dumps(content))
     return cr.verify("changed.json")
+
+
+@pytest.mark.parametrize("penalize_bias", [True, False])
+@pytest.mark.parametrize("inputs", [1, 2])
+def test_the_exact_leaky_peak_against_enumeration(inputs, penalize_bias):
+    rng = np.random.default_rng(inputs)
+    for leak in [Fraction(-1), Fraction(-1, 3), Fraction(1, 4), Fraction(9, 10)] * 8:
+        X = np.unique(rng.integers(-3, 4, (6, inputs)), axis=0)
+        points, dual = np.column_stack([X, np.ones(len(X), dtype=int)]), rng.integers(-9, 10, len(X))
+        dual[0] -= dual.sum() * (not penalize_bias)
+        top, bottom = squared_peak(list(map(tuple, points.tolist())), dual.tolist(), penalize_bias, leak)
+        assert math.sqrt(top / bottom) == pytest.approx(
+            enumerated(points, dual, penalize_bias, float(leak)), abs=1e-9
+        )
 
 
 def brute_force_peak(points, dual, penalize_bias):
@@ -86,10 +112,9 @@ def test_the_exact_peak_against_brute_force(inputs, penalize_bias):
 def test_a_true_file_is_proved(kind):
     content = saved(kind)
     proof = verify(content)
-    assert (proof.objective, proof.lower_bound) == (
-        content["objective"],
-        content["certificate"]["lower_bound"],
-    )
+    assert proof.lower_bound == content["certificate"]["lower_bound"]
+    rounding = 0 if content["settings"]["loss"] in (None, "squared") else 1e-14
+    assert content["objective"] <= proof.objective <= content["objective"] * (1 + rounding)
     assert proof.gap < 1e-6
 
 
@@ -143,6 +168,11 @@ def test_other_data_and_other_weights_are_rejected(kind, place, factor):
         ("weighted", {"settings skip": False}, "not free"),
         ("weighted", {"settings standardize": False}, "scaling"),
         ("no skip", {"settings skip": True}, "below the claimed"),
+        ("huber", {"settings delta": 0.001}, "below the claimed"),
+        ("quantile", {"settings quantile": 0.05}, "the claimed"),
+        ("additive", {"settings interactions": [[0, 1], [2, 3], [4]]}, "below the claimed"),
+        ("pairs", {"settings interactions": [[0], [1], [2], [3], [4]]}, "no one group"),
+        ("leaky", {"settings activation": {"name": "leaky", "leak": 0.1}}, "another activation"),
         ("interpolation", {"certificate epsilon": 0}, "misses the data"),
     ],
 )
@@ -159,7 +189,10 @@ def test_a_changed_problem_is_rejected(kind, changes, message):
     ("make", "message"),
     [
         (lambda: cr.fit(*five_points(), penalty="log"), "the penalty 'log'"),
-        (lambda: cr.fit(*five_points(), loss="absolute"), "the loss 'absolute'"),
+        (lambda: cr.fit([0, 1, 2], [1, 3, 0], loss="poisson"), "the loss 'poisson'"),
+        (lambda: cr.fit(*five_points(), activation="squared"), "the activation 'squared'"),
+        (lambda: cr.fit(*TABLE, interactions=1, shape={0: "convex"}), "a shape"),
+        (lambda: cr.breakpoints(*five_points(), 1), "that no other kinks do better"),
         (lambda: cr.fit(*five_points(), shape="convex"), "a shape"),
         (lambda: cr.fit(np.eye(3), [1, 2, 3]), "3 inputs"),
         (lambda: cr.fit([0, 1], np.eye(2)), "several outputs"),
@@ -224,7 +257,7 @@ def paths(content, path=()):
 
 
 @pytest.mark.parametrize("reader", [cr.verify, cr.load])
-@pytest.mark.parametrize("kind", ["weighted", "interpolation"])
+@pytest.mark.parametrize("kind", ["weighted", "interpolation", "additive"])
 def test_a_mistyped_entry_is_read_or_refused_but_never_crashes(kind, reader):
     refused = 0
     for *route, last in list(paths(saved(kind)))[1:]:

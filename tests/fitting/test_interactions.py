@@ -12,7 +12,7 @@ import one_shot
 from cvxrelu.estimators import SparseReLUClassifier, SparseReLURegressor
 from cvxrelu.experiments.problems import few_terms
 from cvxrelu.numerics import with_ones
-from cvxrelu.problem import NetworkClass, Options, atoms_for
+from cvxrelu.problem import NetworkClass, Options, Spec, atoms_for
 from enumeration import enumerated
 from problems import objective
 
@@ -288,3 +288,21 @@ def test_without_a_proof_the_search_goes_on_and_beats_a_trained_network():
     assert result.status == "proof_limit"
     assert result.objective < 0.082539  # that of an MLPRegressor with 300 neurons
     assert result.estimated_gap < 1e-5
+
+
+@pytest.mark.parametrize("order", [["dose", "arm"], ["arm", "dose"]])
+def test_a_slope_that_the_data_do_not_tell_has_no_shape(order):
+    X = pd.DataFrame(
+        {"dose": np.repeat([0.0, 1, 3], 4), "arm": np.repeat(list("abc"), 4), "t": np.arange(12) % 4}
+    )
+    options = {"skip": True, "interactions": [["dose"], ["t"]]}
+    with pytest.raises(cr.InputError, match="'dose' is a linear function of the others"):
+        cr.fit(X[[*order, "t"]], -X.dose, 0.01, shape={"dose": "increasing"}, **options)
+    assert cr.fit(X[[*order, "t"]], X.t**2, 0.01, shape={"t": "increasing"}, **options).status == "optimal"
+
+
+def test_a_subset_keeps_the_range_of_a_shape_and_a_fold_may_lose_it():
+    X = np.column_stack([np.random.default_rng(0).normal(size=40), np.arange(40) == 3])
+    options = {"interactions": 1, "shape": {1: "increasing"}, "skip": True}
+    assert Spec.checked(X, X[:, 0], **options).subset(3).data.inputs[:, 1].max() == 1
+    assert cr.fit(X, X[:, 0] ** 2, "cv", folds=2, max_width=3, **options).status == "optimal"

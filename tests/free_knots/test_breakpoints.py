@@ -160,7 +160,7 @@ def test_a_result_saves_loads_predicts_and_exports():
     for refused in (cr.grid_problem, cr.plot.dual):
         with pytest.raises(cr.InputError):
             refused(loaded)
-    with pytest.raises(cr.ProofError, match="cannot check the task 'breakpoints'"):
+    with pytest.raises(cr.ProofError, match="cannot check that no other kinks do better"):
         cr.verify("fit.json")
 
 

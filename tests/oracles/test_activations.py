@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from cvxrelu.activations import Leaky, Squared
+from cvxrelu.activations import Leaky, SquaredReLU
 from cvxrelu.numerics import with_ones
 from cvxrelu.oracles.pieces import Pieces
 from cvxrelu.problem import NetworkClass, Options, atoms_for
@@ -56,7 +56,7 @@ def observed(table, a, b, activation):
     return np.array([rows[order](x, end) for x, end, order in table]).T
 
 
-@pytest.mark.parametrize("activation", [Squared(), Leaky(-1), Leaky(0.25)], ids=repr)
+@pytest.mark.parametrize("activation", [SquaredReLU(), Leaky(-1), Leaky(0.25)], ids=repr)
 @pytest.mark.parametrize("penalize_bias", [True, False])
 def test_the_peak_of_any_observations_is_the_largest_p(activation, penalize_bias):
     for seed in range(24):

@@ -48,6 +48,9 @@ class Lasso(Model):
         q = iterate.dual / max(pricing.peak, 1)
         return Certificate(q @ Y - q @ q / 2, q, pricing.peak, 1.0, 0.0)
 
+    def network(self, iterate):
+        return iterate.measure.network()
+
     def reconcile(self, iterate, certificate):
         return reconciled(certificate.lower_bound, iterate.objective, 0.0)
 

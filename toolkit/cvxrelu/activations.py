@@ -9,7 +9,7 @@ import numpy as np
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats, checks
 
-__all__ = ["Absolute", "Activation", "Leaky", "ReLU", "Squared"]
+__all__ = ["AbsoluteValue", "Activation", "Leaky", "ReLU", "SquaredReLU"]
 
 
 class Activation:
@@ -92,13 +92,13 @@ class Leaky(Activation):
         return f"leaky activation with leak {self.leak:.6g}"
 
 
-class Absolute(Activation):
+class AbsoluteValue(Activation):
     """|t|."""
 
     name, leak = "absolute", -1.0
 
 
-class Squared(Activation):
+class SquaredReLU(Activation):
     """max(t, 0)^2. Its networks of one input are quadratic splines with a continuous derivative."""
 
     name, degree, odd = "squared", 2, None
@@ -119,7 +119,7 @@ class Squared(Activation):
 
 
 RELU = ReLU()
-_KINDS = {kind.name: kind for kind in (ReLU, Leaky, Absolute, Squared)}
+_KINDS = {kind.name: kind for kind in (ReLU, Leaky, AbsoluteValue, SquaredReLU)}
 NAMES = tuple(_KINDS)
 
 

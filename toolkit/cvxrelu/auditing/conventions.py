@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from cvxrelu import losses, penalties
 from cvxrelu.auditing.trained import Trained
-from cvxrelu.core import Data
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import checks
+from cvxrelu.penalties import Penalty
 
 REDUCTIONS = ("mean", "half_mean", "sum", "half_sum")
 
@@ -21,6 +22,8 @@ class Convention:
     ----------
     factor : float
         The tool's loss over ours.
+    strength : float, optional
+        The factor on the penalty in what the tool reports, if that is not `factor` times alpha.
     decays_constant : bool
         Whether J also has alpha |b|^2 / 2 for an output bias b.
     """
@@ -28,13 +31,13 @@ class Convention:
     trained: Trained
     options: dict[str, Any]
     factor: float
+    strength: float | None
     decays_constant: bool
 
     @classmethod
     def of(
         cls,
         trained: Trained,
-        data: Data,
         total_weight: float,
         weight_decay: float | None,
         reduction: str | None,
@@ -58,24 +61,34 @@ class Convention:
             raise InputError(
                 "reduction goes with weight_decay; alpha always stands beside half the mean squared error"
             )
+        network, implied = trained.network, dict(trained.options)
+        if trained.strength is not None and (weight_decay, reduction) != (None, None):
+            implied.pop("alpha", None)
+        kind = losses.kind_of(given.get("loss", implied.get("loss", "squared")))
         reduction = (
             trained.reduction if reduction is None else checks.one_of(reduction, "reduction", REDUCTIONS)
         )
-        factor = (1 if "half" in reduction else 2) * (
-            total_weight if "sum" in reduction else 1 / data.targets[0].size
-        )
-
-        network, implied = trained.network, dict(trained.options)
+        # Our squared loss is half of other tools'. The other losses are the same.
+        factor = (0.5 if "half" in reduction else 1) * (2 if kind is losses.Squared else 1)
+        factor *= total_weight if "sum" in reduction else 1 if kind.joint else 1 / np.size(network.intercept)
         if "penalty" in given:
             implied.pop("gamma", None)
         if trained.strength is not None:
-            implied["alpha"] = trained.strength / factor
+            implied.setdefault("alpha", trained.strength / factor)
+        if weight_decay is not None and network.activation.degree > 1:
+            raise InputError(f"weight decay is no l1 penalty with the {network.activation}; give alpha")
         shown = {
             "skip": bool(network.slope.any()),
             "intercept": bool(np.any(network.intercept)) and not trained.decays_constant,
         }
         options = (
-            {"penalty": "l1", "gamma": None, "penalize_bias": True, "standardize": False}
+            {
+                "penalty": "l1",
+                "gamma": None,
+                "penalize_bias": True,
+                "standardize": False,
+                "activation": network.activation,
+            }
             | shown
             | implied
             | given
@@ -83,19 +96,28 @@ class Convention:
         if not options.get("alpha", 0) and "alpha" not in given:
             raise InputError(
                 f"{trained.tool} does not say what weight the penalty has; give alpha, or weight_decay for a network "
-                "that was trained with it"
+                "that was trained with it, or n_kinks for a broken line"
             )
         free = options["skip"] or options["intercept"] or not options["penalize_bias"]
         decays_constant = trained.decays_constant and not free
-        if decays_constant and (options["penalty"] != "l1" or options["standardize"]):
+        if decays_constant and (options["penalty"] != "l1" or options["standardize"] or options.get("shape")):
             raise InputError(
-                "an output bias under weight decay goes with neither a concave penalty nor standardize; pass "
+                "an output bias under weight decay goes with no concave penalty, shape or standardize; pass "
                 "intercept=True to leave it free"
             )
-        return cls(trained, options, factor, decays_constant)
+        if (
+            options["penalty"] != "l1"
+            and options["gamma"] is None
+            and not isinstance(options["penalty"], Penalty)
+        ):
+            checks.one_of(options["penalty"], "penalty", penalties.NAMES)
+            raise InputError(
+                f"the penalty {options['penalty']} needs the gamma that the model was trained with"
+            )
+        return cls(trained, options, factor, None if "alpha" in given else trained.strength, decays_constant)
 
-    def own_objective(self, data: Data) -> float | None:
-        """Return the objective in the tool's own scale, with the weights as they stand."""
+    def own_objective(self, misfit: float) -> float | None:
+        """Return the objective in the tool's own scale, with the weights as they stand, given our loss term."""
         network, options, charge = self.trained.network, self.options, self.trained.charge
         if charge == "norm" or options["standardize"]:
             return None
@@ -110,5 +132,4 @@ class Convention:
             "l1": np.abs(network.outer).sum(),
             "nothing": 0,
         }
-        loss = (data.weights @ (network(data.inputs) - data.targets) ** 2).sum() / 2
-        return float(self.factor * (loss + options["alpha"] * costs[charge]))
+        return float(self.factor * misfit + (self.strength or self.factor * options["alpha"]) * costs[charge])

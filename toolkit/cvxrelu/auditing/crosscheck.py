@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cvxrelu.auditing import pilanci_ergen
 from cvxrelu.auditing.models import recognise
 from cvxrelu.auditing.table import Crosscheck, RouteRow
 from cvxrelu.bounds.objective import term_size
@@ -19,7 +21,7 @@ from cvxrelu.fitting.fit import fit
 from cvxrelu.interpolation import interpolate
 from cvxrelu.modelling import grid_problem
 from cvxrelu.numerics import Clock, checks
-from cvxrelu.problem import Spec
+from cvxrelu.problem import NetworkClass, Spec
 from cvxrelu.solvers import gateway
 
 _CONIC = ("CLARABEL", "SCS", "OSQP", "HIGHS")
@@ -28,6 +30,9 @@ _OPTIONS = {
     "fit": (
         "penalty",
         "gamma",
+        "loss",
+        "interactions",
+        "activation",
         "skip",
         "intercept",
         "penalize_bias",
@@ -42,12 +47,14 @@ _OPTIONS = {
 
 
 class _Claim(NamedTuple):
-    """A route's network in the caller's units, and what the route says of it."""
+    """A route's network in the problem's units, and what the route says of it. A solver's word is not `binding`."""
 
     network: Network
     status: str | None = None
     objective: float | None = None
     result: Result | None = None
+    remark: str = ""
+    binding: bool = True
 
 
 def crosscheck(
@@ -68,10 +75,11 @@ def crosscheck(
     X, y, alpha, tol
         As in `fit`.
     task : str
-        "fit" for least squares, or "interpolate".
+        "fit", or "interpolate".
     routes : dict, optional
         Your own routes by name. Each is called as route(X, y, alpha), with X of shape (K, d) and in the
-        problem's units; for an interpolation alpha is None. It returns anything that `audit` accepts,
+        problem's units; two labels are -1 and 1, and for an interpolation alpha is None.
+        It returns anything that `audit` accepts,
         or a pair of that and the objective that it claims.
     callback : callable, optional
         Receives the name of each route as it starts.
@@ -119,6 +127,8 @@ def crosscheck(
     assert first.result is not None
     for name in filter(gateway.is_installed, _CONIC if task == "fit" else ()):
         attempt(f"{name} alone", partial(_alone, first.result, name, options["time_limit"]))
+    if task == "fit":
+        attempt("Pilanci-Ergen", partial(_reformulated, first.result, options["time_limit"]))
     for name, function in routes.items():
         attempt(str(name), partial(_theirs, first.result, function))
 
@@ -153,8 +163,18 @@ def _alone(result: Result, solver: str, seconds: float | None) -> _Claim:
     outer, affine = (
         np.stack(part, axis=-1) for part in zip(*((net.outer, net.affine) for net in parts), strict=True)
     )
-    network = Network(parts[0].inner, parts[0].bias, outer, slope=affine[:-1], intercept=affine[-1])
-    return _Claim(network, str(problem.status), float(problem.value))
+    network = replace(parts[0], outer=outer, slope=affine[:-1], intercept=affine[-1])
+    return _Claim(network, str(problem.status), float(problem.value), binding=False)
+
+
+def _reformulated(result: Result, seconds: float | None) -> _Claim:
+    found = pilanci_ergen.solve(Spec.solved_by(result), seconds, result.settings.seed)
+    remark = (
+        f"all {found.patterns} patterns"
+        if found.complete
+        else f"{found.patterns} sampled patterns, so only a network"
+    )
+    return _Claim(found.network, str(found.status), float(found.objective), remark=remark, binding=False)
 
 
 def _theirs(result: Result, function: Callable[..., Any]) -> _Claim:
@@ -162,8 +182,15 @@ def _theirs(result: Result, function: Callable[..., Any]) -> _Claim:
     model, claimed = function(data.inputs.copy(), data.targets.copy(), result.settings.alpha), None
     if isinstance(model, tuple) and len(model) == 2 and isinstance(model[1], float | int | np.floating):
         model, claimed = model[0], float(model[1])
-    network = recognise(model, data.inputs, len(data.inputs)).network
+    network = recognise(model, data.inputs, activation=result.settings.activation).network
     data.checked_network(network, "its network")
+    checks.refuse(
+        {
+            "it has a neuron that sees inputs of several groups": not NetworkClass.of(result.settings).holds(
+                network
+            )
+        }
+    )
     return _Claim(network, objective=claimed)
 
 
@@ -172,7 +199,7 @@ def _row(first: Result, bound: float, name: str, claim: _Claim | str, seconds: f
     if isinstance(claim, str):
         return RouteRow(route=name, time=seconds, remark=claim)
     settings, spec = first.settings, Spec.solved_by(first)
-    measure, feasible, remark = spec.admit(claim.network), True, ""
+    measure, feasible, remark = spec.admit(claim.network), True, claim.remark
     objective = spec.objective(measure) if settings.task == "fit" else float(measure.sizes.sum())
     allowed = 1e-9 * np.ptp(spec.sample.targets) + 1e-13 * term_size(spec, measure)
     if settings.task != "fit" and (miss := np.abs(spec.residual(measure)).max()) > allowed:
@@ -194,5 +221,5 @@ def _row(first: Result, bound: float, name: str, claim: _Claim | str, seconds: f
         gap=gap,
         network=first.scaling.to_caller(claim.network),
         remark="; ".join(filter(None, [remark, *found])),
-        contradicts=bool(faults["it is below the bound"] or (found and not name.endswith(" alone"))),
+        contradicts=bool(faults["it is below the bound"] or (found and claim.binding)),
     )

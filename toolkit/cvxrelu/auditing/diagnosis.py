@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
@@ -27,10 +27,10 @@ class Insertion:
 
 
 def dead_neurons(sample: Sample, network: Network) -> tuple[int, ...]:
-    """Return the neurons that add nothing on the data: of weight 0, or active on no row."""
+    """Return the neurons that add nothing on the data: of weight 0, or 0 on every row."""
     points = sample.points[[0, -1]] if network.n_inputs == 1 else sample.points
     blocks = np.array_split(network.nodes, 1 + network.width * len(points) // 2**22)
-    active = np.concatenate([(block @ points.T).max(axis=1) > 0 for block in blocks])
+    active = np.concatenate([network.activation(block @ points.T).any(axis=1) for block in blocks])
     return tuple(np.flatnonzero(~active | (sizes_of(network.outer) == 0)).tolist())
 
 
@@ -46,13 +46,16 @@ def duplicate_neurons(network: Network, dead: tuple[int, ...]) -> tuple[tuple[in
     return tuple(sorted(tuple(group.tolist()) for group in groups))
 
 
-def best_insertion(
-    spec: Spec, oracle: Oracle, measure: Measure, residual: Floats, clock: Clock
-) -> Insertion | None:
-    """Start from the peaks of |p|, and climb the gain itself, which also depends on a neuron's activations."""
-    sample, dual = spec.sample, by_row(spec.sample.weights, residual)
+def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, clock: Clock) -> Insertion | None:
+    """Start from the peaks of |p|, and climb the gain itself, which also depends on a neuron's activations.
+
+    The climb takes the loss for a parabola. With any but least squares, the weight is then searched on the loss itself.
+    """
+    sample, values = spec.sample, spec.atoms.network(measure)(spec.sample.points[:, :-1])
+    dual = by_row(sample.weights, spec.loss.negative_gradient(values, sample.targets))
 
     def inserted(vector: Floats) -> tuple[float, Floats, Floats]:
+        vector = vector * spec.atoms.allowed(vector[None])[0]
         node = vector / (spec.atoms.norms(vector[None])[0] or 1.0)
         activations = spec.atoms.columns(node)
         p, square = activations @ dual, float(sample.weights @ activations**2)
@@ -85,9 +88,24 @@ def best_insertion(
         inserted(climbed(start) if len(start) <= 10 and not clock.expired else start) for start in starts
     ]
     gain, node, weight = max(found, key=lambda each: each[0], default=(0.0, dual, dual))
-    if not gain > spec.noise(measure, sample.mean(residual**2) / 2 + spec.cost(measure)):
+    if gain > 0 and not spec.plain:
+        gain, weight = _line_search(spec, values, spec.atoms.columns(node), weight)
+    if not gain > spec.noise(measure, spec.objective(measure)):
         return None
-    return Insertion(Network(node[None, :-1], node[-1:], weight[None]), gain)
+    return Insertion(spec.atoms.network(Measure(node[None], weight[None], 0 * measure.affine)), gain)
+
+
+def _line_search(spec: Spec, values: Floats, activations: Floats, weight: Floats) -> tuple[float, Floats]:
+    """Return the gain of the best multiple of a weight, and that multiple."""
+    sample, change = spec.sample, np.multiply.outer(activations, weight)
+
+    def objective(factor: float) -> float:
+        cost = spec.alpha * spec.penalty.value(np.array([factor * np.linalg.norm(weight)]))[0]
+        return float(sample.mean(spec.loss.value(values + factor * change, sample.targets)) + cost)
+
+    best = float(min(2.0 ** np.arange(-30, 30), key=objective))
+    best = min(best, minimize_scalar(objective, bounds=(best / 2, 2 * best)).x, key=objective)
+    return objective(0) - objective(best), best * weight
 
 
 def local_conditions(spec: Spec, oracle: Oracle, measure: Measure, tol: float) -> LocalCertificate:

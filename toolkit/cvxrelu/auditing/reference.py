@@ -1,15 +1,17 @@
 """Our own solve of an audited problem: the best network that we find, and a bound for all."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import cvxpy as cp
 import numpy as np
 
 from cvxrelu.bounds import squares
 from cvxrelu.core import Network, Result, Status
 from cvxrelu.core.notices import quietly
 from cvxrelu.fitting.fit import fit
+from cvxrelu.modelling import NetworkVariable, Problem
 from cvxrelu.numerics import Clock, Floats
 from cvxrelu.problem import Spec
 
@@ -25,6 +27,8 @@ class Reference(NamedTuple):
     lower_bound: float
     result: Result
     status: Status
+    estimate: float | None = None
+    """Where the proof fell short, the least objective that the search suggests. It is no bound."""
 
 
 @dataclass(frozen=True)
@@ -36,18 +40,45 @@ class ReferenceFit:
     options: dict[str, Any]
 
     def solve(self, audited: Network) -> Reference:
-        """A concave problem has many valleys, so descend from the audited network as well."""
-        starts = [None] if self.spec.penalty.linear else [audited, None]
-        results = [self._fit(self.spec.data.targets, start) for start in starts]
+        """Without a global proof, the search goes on from the audited network as well."""
+        results = []
+        for start in (None, audited) if self.spec.penalty.linear else (audited, None):
+            results.append(self._fit(self.spec.data.targets, start))
+            if results[-1].status is Status.OPTIMAL:
+                break
         best = min(results, key=lambda result: result.objective)
         bound = max(result.lower_bound for result in results)
-        return Reference(best.network, best.objective, bound, best, best.status)
+        return Reference(best.network, best.objective, bound, best, best.status, _estimate(best))
 
     def solve_with_decayed_constant(self) -> Reference:
-        """Minimise J + alpha |b|^2 / 2 over an output bias b too.
+        """Minimise J + alpha |b|^2 / 2 over an output bias b too."""
+        return self._by_shifts() if self.spec.plain else self._as_problem()
 
-        For a fixed b that is a fit of y - b, and at the optimum alpha b = sum q. Since |sum q| <= alpha,
-        b lies in the unit ball. Every fit on the way gives a network, and a q that bounds the whole problem.
+    def _as_problem(self) -> Reference:
+        """Its bound is as accurate as Clarabel. That of the fit in which b is free holds too."""
+        spec, options, sample = self.spec, self.options, self.spec.sample
+        f = NetworkVariable(len(spec.atoms.metric) - 1, n_outputs=sample.outputs, **vars(spec.networks))
+        bias, free = cp.Variable(sample.targets.shape[1:]), self._fit(spec.data.targets, None, intercept=True)
+        values = f(sample.points[:, :-1]) + (cp.outer(np.ones(len(sample.rows)), bias) if bias.ndim else bias)
+        misfit = sample.weights @ spec.loss.expression(cp, values, sample.targets)
+        problem = Problem(cp.Minimize(misfit + spec.alpha * (f.norm() + cp.sum_squares(bias) / 2)))
+        network, decay = free.network, spec.alpha * float(np.sum(free.network.intercept**2)) / 2
+        found = Reference(network, free.objective + decay, free.lower_bound, free, Status.STALLED)
+        with quietly():
+            value = problem.solve(
+                time_limit=self._limit, **{name: options[name] for name in ("tol", "seed", "proof_budget")}
+            )
+        assert problem.result is not None
+        if f.value is not None and value < found.objective:
+            found = found._replace(network=replace(f.value, intercept=bias.value), objective=value)
+        bound = max(found.lower_bound, min(problem.result.lower_bound, found.objective))
+        return found._replace(lower_bound=bound, status=problem.result.status)
+
+    def _by_shifts(self) -> Reference:
+        """For least squares and a fixed b, that is a fit of y - b, and at the optimum alpha b = sum q.
+
+        Since |sum q| <= alpha, b lies in the unit ball. Every fit on the way gives a network, and a q that bounds the
+        whole problem.
         """
         from scipy.optimize import brentq, root
 
@@ -62,8 +93,8 @@ class ReferenceFit:
             certificate = result.certificate
             dual, net = certificate.dual[self.spec.sample.rows], result.network
             bound = squares.certify(self.spec, dual, certificate.peak, objective, decayed=True).lower_bound
-            network = Network(net.inner, net.bias, net.outer, intercept=shift)
-            found = [*best, Reference(network, objective, bound, result, result.status)]
+            network = replace(net, intercept=shift)
+            found = [*best, Reference(network, objective, bound, result, result.status, _estimate(result))]
             bound = max(each.lower_bound for each in found)
             best[:] = [min(found, key=lambda each: each.objective)._replace(lower_bound=bound)]
             unproved.extend([result] * (not result.status.proved))
@@ -99,15 +130,21 @@ class ReferenceFit:
             best[0] = best[0]._replace(status=Status.STALLED)
         return best[0]
 
-    def _fit(self, targets: Floats, start: Network | None) -> Result:
-        remaining = self.clock.remaining
-        limit = None if remaining == np.inf else max(remaining, 1e-3)
+    @property
+    def _limit(self) -> float | None:
+        return None if self.clock.remaining == np.inf else max(self.clock.remaining, 1e-3)
+
+    def _fit(self, targets: Floats, start: Network | None, **changes: Any) -> Result:
         with quietly():
             return fit(
                 self.spec.data.inputs,
                 targets,
                 sample_weight=self.spec.data.weights,
                 start=start,
-                time_limit=limit,
-                **self.options,
+                time_limit=self._limit,
+                **self.options | changes,
             )
+
+
+def _estimate(result: Result) -> float | None:
+    return None if result.estimated_gap is None else result.objective * (1 - result.estimated_gap)

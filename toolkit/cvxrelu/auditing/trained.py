@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from cvxrelu.core import Network
+from cvxrelu.core import Network, Result
 from cvxrelu.numerics import Floats
 
 
@@ -16,9 +16,10 @@ class Trained:
     network : Network
     tool : str
     options : dict
-        The options of `fit` that the tool implies.
+        The options of `fit` that the tool implies. An alpha among them is the one that it descends on, which
+        need not be the one that it reports.
     reduction : str
-        How the tool adds up its squared errors: a key of `conventions.REDUCTIONS`.
+        How the tool adds up its losses: a key of `conventions.REDUCTIONS`.
     charge : str
         What it pays for the weights: "decay" for half their squares, "l1" for the outer weights as they
         stand, "nothing", or "norm" for our own penalty.
@@ -28,7 +29,9 @@ class Trained:
         Whether weight decay takes in the output bias.
     notes : tuple of str
     weights : array, optional
-        The sample weights, where the model holds them for these rows.
+        The sample weights that it was in effect trained with, where the model tells them for these rows.
+    result : Result, optional
+        Our own, if that is what is audited.
     """
 
     network: Network
@@ -40,3 +43,4 @@ class Trained:
     decays_constant: bool = False
     notes: tuple[str, ...] = ()
     weights: Floats | None = None
+    result: Result | None = None

@@ -10,7 +10,8 @@ def verify(path: str | os.PathLike[str]) -> checker.Proof:
     """Recheck a saved result in exact rational arithmetic.
 
     It proves that the claimed objective is not below the network's, and that the claimed lower bound
-    holds for all networks. It covers l1 least squares with one input or two, and interpolation.
+    holds for all networks. It covers interpolation with one input, and l1 fits whose neurons see one input or two,
+    with the squared, Huber, absolute, quantile or hinge loss and any activation but the squared.
 
     Returns
     -------

@@ -1,4 +1,4 @@
-"""The exact maximum, over all nodes v, of p(v)^2 / |v|^2, where p(v) = sum_k q_k relu(v . z_k).
+"""The exact maximum, over all nodes v, of p(v)^2 / |v|^2, where p(v) = sum_k q_k max(t, leak t) at t = v . z_k.
 
 The points z_k are distinct integer vectors with one last entry. If biases are not penalised, |v|
 leaves out the last entry of v, and sum q_k must be 0.
@@ -6,38 +6,48 @@ leaves out the last entry of v, and sum q_k must be 0.
 
 import random
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 
 Vector = tuple[int, ...]
 Ratio = tuple[int, int]
 
 
-def squared_peak(points: Sequence[Vector], dual: Sequence[int], penalize_bias: bool) -> Ratio:
+def squared_peak(
+    points: Sequence[Vector], dual: Sequence[int], penalize_bias: bool, leak: Fraction = Fraction(0)
+) -> Ratio:
     """Return the maximum as a numerator and a denominator, for one input or two."""
+    # p is the sum of the `terms` of the active points, and a `base`: the leak's share of all of them.
+    share, whole = leak.as_integer_ratio()
+    products = [(*(q * x for x in z[:-1]), q) for q, z in zip(dual, points, strict=True)]
+    base = tuple(share * sum(column) for column in zip(*products, strict=True))
+    terms = [tuple((whole - share) * entry for entry in row) for row in products]
     top, bottom = 0, 1
-    for above, below in (_circle if len(points[0]) == 2 else _sphere)(points, dual, penalize_bias):
+    for above, below in (_circle if len(points[0]) == 2 else _sphere)(points, terms, base, penalize_bias):
         if above * bottom > top * below:
             top, bottom = above, below
-    return top, bottom
+    return top, bottom * whole**2
 
 
-def _circle(points: Sequence[Vector], dual: Sequence[int], penalize_bias: bool) -> Iterator[Ratio]:
-    terms = [(q * x, q * one) for q, (x, one) in zip(dual, points, strict=True)]
-    for start, end, gradient in _arcs(points, terms):
-        yield from _on_arc(start, end, gradient, (1, 0, int(penalize_bias)))
+def _circle(
+    points: Sequence[Vector], terms: Sequence[Vector], base: Vector, penalize_bias: bool
+) -> Iterator[Ratio]:
+    for start, end, (moment, total) in _arcs(points, terms, base):
+        yield from _on_arc(start, end, (moment, total * points[0][1]), (1, 0, int(penalize_bias)))
 
 
-def _sphere(points: Sequence[Vector], dual: Sequence[int], penalize_bias: bool) -> Iterator[Ratio]:
+def _sphere(
+    points: Sequence[Vector], terms: Sequence[Vector], base: Vector, penalize_bias: bool
+) -> Iterator[Ratio]:
     """The great circles v . z_k = 0 cut the sphere into cells, on each of which p is linear.
 
     So |p| peaks on a circle, or inside a cell along its gradient. The nodes on the circle of the
     point x are (a, -a . x), and there p is a one-input problem in a, on the differences from x.
     """
     one = points[0][2]
-    terms = [(q * x, q * y, q) for q, (x, y, _) in zip(dual, points, strict=True)]
     shuffled = random.Random(0).sample(points, len(points))  # so that a point that disagrees comes early
     for (x, y, _), own in zip(points, terms, strict=True):
         form = (one**2 + x * x, x * y, one**2 + y * y) if penalize_bias else (one**2, 0, one**2)
-        for start, end, sums in _arcs([(u - x, v - y) for u, v, _ in points], terms):
+        for start, end, sums in _arcs([(u - x, v - y) for u, v, _ in points], terms, base):
             for above, below in _on_arc(start, end, (sums[0] - sums[2] * x, sums[1] - sums[2] * y), form):
                 yield above * one**2, below
             if not penalize_bias:  # then p / |v| is linear in the bias, and no higher inside a cell
@@ -53,12 +63,14 @@ def _sphere(points: Sequence[Vector], dual: Sequence[int], penalize_bias: bool) 
                     yield g * g + h * h + total * offset, 1
 
 
-def _arcs(vectors: Sequence[Vector], terms: Sequence[Vector]) -> Iterator[tuple[Vector, Vector, Vector]]:
-    """Go clockwise round the circle. Yield each arc's ends, and the sum of the terms with a . vector > 0 on it."""
+def _arcs(
+    vectors: Sequence[Vector], terms: Sequence[Vector], base: Vector
+) -> Iterator[tuple[Vector, Vector, Vector]]:
+    """Go clockwise round the circle. Yield each arc's ends, and the base plus the terms with a . vector > 0 on it."""
     # Two slopes u / v with integers below 2^bits differ by more than 2^(-2 bits), so the keys keep their order.
     shift = 2 * max(abs(entry).bit_length() for vector in vectors for entry in vector) + 2
     nothing = (0,) * len(terms[0])
-    sums, crossings = nothing, []
+    sums, crossings = base, []
     # The two axes keep every arc shorter than half the circle.
     for (u, v), term in (*zip(vectors, terms, strict=True), ((1, 0), nothing), ((0, 1), nothing)):
         if (v, u) > (0, 0):

@@ -21,7 +21,7 @@ class Fields:
         self._entries, self._name = entries, name
 
     def has(self, key: str) -> bool:
-        return self._entries.get(key) is not None
+        return self._entries.get(key) not in (None, [])
 
     def part(self, key: str) -> "Fields":
         return Fields(self._entries.get(key), f"{self._name}{key}.")

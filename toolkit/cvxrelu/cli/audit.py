@@ -17,6 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser, "the problem; by default as the model implies, and not standardised"
     )
     model.add_argument(
+        "--kinks", type=int, metavar="K", help="in place of --alpha: compare with the best line with K kinks"
+    )
+    model.add_argument(
         "--weight-decay",
         type=float,
         metavar="L",
@@ -25,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model.add_argument(
         "--reduction",
         choices=("mean", "half_mean", "sum", "half_sum"),
-        help="that loss, of the squared errors (default: mean)",
+        help="that loss, over the rows (default: mean)",
     )
 
 
@@ -35,6 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.model,
         columns.inputs,
         columns.targets,
+        n_kinks=arguments.kinks,
         weight_decay=arguments.weight_decay,
         reduction=arguments.reduction,
         sample_weight=columns.weights,
@@ -45,6 +49,8 @@ def run(arguments: argparse.Namespace) -> int:
         name: getattr(report, name) for name in (*names, "dead", "duplicates", "problem", "notes", "status")
     }
     summary |= {
+        "summary": report.summary,
+        "estimated_gap": report.estimated_gap,
         "insertion": report.insertion
         and {"gain": report.insertion.gain, **_weights(report.insertion.neuron)},
         "better": report.better and _weights(report.better),

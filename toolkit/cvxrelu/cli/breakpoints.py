@@ -3,7 +3,7 @@
 import argparse
 
 import cvxrelu
-from cvxrelu.cli.loss_options import add_loss_arguments, loss_of, shape_of
+from cvxrelu.cli.loss_options import add_loss_arguments, add_shape_arguments, loss_of, shape_of
 from cvxrelu.cli.reading import Columns, add_file_arguments
 from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, report
 from cvxrelu.core import Result, views
@@ -22,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model.add_argument(
         "--weights", metavar="COL", help="a column of weights; for the logistic loss, counts of trials"
     )
-    add_loss_arguments(parser, model)
+    add_loss_arguments(model)
+    add_shape_arguments(parser)
     solve = parser.add_argument_group("the solve")
     solve.add_argument("--tol", type=float, help="relative gap to prove (default: 1e-6)")
     solve.add_argument("--time-limit", type=float, metavar="SECONDS", help="stop early, with a valid bound")
@@ -41,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
         columns.inputs,
         columns.targets,
         arguments.kinks,
-        loss=loss_of(arguments),
+        loss=loss_of(arguments) or "squared",
         shape=shape_of(arguments),
         sample_weight=columns.weights,
         n_jobs=arguments.jobs,

@@ -4,8 +4,7 @@ import argparse
 from typing import Any
 
 import cvxrelu
-from cvxrelu import activations
-from cvxrelu.cli.loss_options import add_loss_arguments, loss_of, shape_of
+from cvxrelu.cli.loss_options import add_shape_arguments, shape_of
 from cvxrelu.cli.messages import progress
 from cvxrelu.cli.options import add_problem_arguments, problem_options
 from cvxrelu.cli.reading import Columns, add_file_arguments
@@ -31,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="refine a grid, or for l1 with one input solve one cone program (default: auto)",
     )
-    model = add_problem_arguments(parser, "the problem; standardised by default")
+    add_problem_arguments(parser, "the problem; standardised by default")
     choice = parser.add_argument_group(
         "the choice of alpha",
         "Without --alpha it is chosen, and the defaults are --skip and, for least squares without a shape or "
@@ -48,21 +47,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     choice.add_argument(
         "--refit", action="store_true", help="also optimise knots and weights on the loss alone"
     )
-    add_loss_arguments(parser, model)
-    model.add_argument(
-        "--activation", choices=activations.NAMES, metavar="NAME", help="%(choices)s (default: relu)"
-    )
-    model.add_argument("--leak", type=float, help="the slope of the leaky activation below 0 (default: 0.01)")
+    add_shape_arguments(parser)
     terms = parser.add_argument_group("several inputs")
-    terms.add_argument(
-        "--interactions", type=int, metavar="N", help="the most inputs that a neuron sees: 1 is additive"
-    )
     terms.add_argument(
         "--group",
         nargs="+",
         action="append",
         metavar="COL",
-        help="or inputs it may see; repeatable",
+        help="inputs that a neuron may see; repeatable",
     )
     terms.add_argument(
         "--categorical",
@@ -79,12 +71,10 @@ def run(arguments: argparse.Namespace) -> int:
     columns, options = Columns.read(arguments, arguments.weights), problem_options(arguments)
     options.setdefault("standardize", True)
     options |= {
-        "loss": loss_of(arguments),
         "solver": arguments.solver,
         **_by_input(arguments, columns.header),
     }
     options |= {
-        "activation": _activation(arguments),
         "method": arguments.method,
         "max_width": arguments.max_width,
         "folds": arguments.folds,
@@ -111,15 +101,6 @@ def run(arguments: argparse.Namespace) -> int:
     extra |= {"activation": result.settings.activation.name, "leak": result.settings.activation.leak}
     extra |= {"interactions": groups and [[names[index] for index in group] for group in groups]}
     return report(arguments, columns, result, details, extra)
-
-
-def _activation(arguments: argparse.Namespace) -> str | activations.Activation:
-    """--leak belongs to the leaky activation, and chooses it."""
-    if arguments.leak is None:
-        return arguments.activation or "relu"
-    if arguments.activation not in (None, "leaky"):
-        raise InputError(f"--leak belongs to the leaky activation, not to {arguments.activation}")
-    return activations.Leaky(arguments.leak)
 
 
 def _by_input(arguments: argparse.Namespace, header: Header) -> dict[str, Any]:
@@ -153,7 +134,12 @@ def _by_input(arguments: argparse.Namespace, header: Header) -> dict[str, Any]:
 
 def _automatic(options: dict[str, Any], columns: Columns) -> dict[str, Any]:
     """Return the defaults that give few kinks. Only least squares has a local certificate for a concave penalty."""
-    if "penalty" in options or options["loss"] != "squared" or options["shape"] or options["interactions"]:
+    if (
+        "penalty" in options
+        or options.get("loss", "squared") != "squared"
+        or options["shape"]
+        or options["interactions"]
+    ):
         return {"skip": True}
     unit = 1.0 if options["standardize"] else float(columns.targets.std()) or 1.0
     return {"skip": True, "penalty": "log", "gamma": _GAMMA / unit}

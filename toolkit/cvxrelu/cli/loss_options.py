@@ -1,17 +1,17 @@
-"""The options for a loss and a shape."""
+"""The options for a loss, a shape and the kind of neuron."""
 
 import argparse
 from typing import Any
 
-from cvxrelu import losses
+from cvxrelu import activations, losses
 from cvxrelu.core import shapes
 from cvxrelu.errors import InputError
 
 _BOUNDS = ("min_slope", "max_slope", "min_value", "max_value")
 
 
-def add_loss_arguments(parser: argparse.ArgumentParser, model: Any) -> None:
-    """Add those of the loss to the group `model`, and those of the shape in a group of their own."""
+def add_loss_arguments(model: Any) -> None:
+    """Add those of the loss to a group."""
     model.add_argument(
         "--loss",
         choices=losses.NAMES,
@@ -26,6 +26,21 @@ def add_loss_arguments(parser: argparse.ArgumentParser, model: Any) -> None:
     model.add_argument(
         "--quantile", type=float, help="the level of the quantile loss, such as 0.9 (default: 0.5)"
     )
+
+
+def add_neuron_arguments(model: Any) -> None:
+    """Add those of the activation and the interactions to a group."""
+    model.add_argument(
+        "--activation", choices=activations.NAMES, metavar="NAME", help="%(choices)s (default: relu)"
+    )
+    model.add_argument("--leak", type=float, help="the slope of the leaky activation below 0 (default: 0.01)")
+    model.add_argument(
+        "--interactions", type=int, metavar="N", help="the most inputs that a neuron sees: 1 is additive"
+    )
+
+
+def add_shape_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add those of the shape, in a group of their own."""
     shape = parser.add_argument_group("the shape, for one input, in the units of the file")
     shape.add_argument(
         "--shape", choices=shapes.NAMES, action="append", metavar="NAME", help="%(choices)s; repeatable"
@@ -42,9 +57,9 @@ def add_loss_arguments(parser: argparse.ArgumentParser, model: Any) -> None:
     )
 
 
-def loss_of(arguments: argparse.Namespace) -> str | losses.Loss:
+def loss_of(arguments: argparse.Namespace) -> str | losses.Loss | None:
     """--delta and --quantile each belong to one loss, and choose it."""
-    loss: str | losses.Loss = arguments.loss or "squared"
+    loss: str | losses.Loss | None = arguments.loss
     named = arguments.loss
     for option, kind in (("delta", losses.Huber), ("quantile", losses.Quantile)):
         if (value := getattr(arguments, option)) is not None:
@@ -52,6 +67,13 @@ def loss_of(arguments: argparse.Namespace) -> str | losses.Loss:
                 raise InputError(f"--{option} belongs to the {kind.name} loss, not to {named}")
             loss, named = kind(value), kind.name
     return loss
+
+
+def activation_of(arguments: argparse.Namespace) -> str | activations.Activation | None:
+    """--leak belongs to the leaky activation, and chooses it."""
+    if arguments.leak is not None and arguments.activation not in (None, "leaky"):
+        raise InputError(f"--leak belongs to the leaky activation, not to {arguments.activation}")
+    return arguments.activation if arguments.leak is None else activations.Leaky(arguments.leak)
 
 
 def shape_of(arguments: argparse.Namespace) -> shapes.Shape:

@@ -1,20 +1,19 @@
-"""The options that describe a least-squares problem and its solve. One that is not given is left to the library."""
+"""The options that describe a penalised problem and its solve. One that is not given is left to the library."""
 
 import argparse
 from typing import Any
 
 from cvxrelu import penalties
+from cvxrelu.cli.loss_options import activation_of, add_loss_arguments, add_neuron_arguments, loss_of
 
-_NAMES = ("alpha", "penalty", "gamma", "skip", "intercept", "penalize_bias", "standardize")
+_NAMES = ("alpha", "penalty", "gamma", "skip", "intercept", "penalize_bias", "standardize", "interactions")
 _LIMITS = ("tol", "time_limit", "proof_budget", "seed")
 
 
 def add_problem_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
     """Add the options, and return the group of those of the problem."""
     model, switch = parser.add_argument_group(title), argparse.BooleanOptionalAction
-    model.add_argument(
-        "--alpha", type=float, help="weight of the penalty, beside half the mean squared error"
-    )
+    model.add_argument("--alpha", type=float, help="weight of the penalty, beside the mean loss")
     model.add_argument(
         "--penalty",
         choices=penalties.NAMES,
@@ -27,6 +26,8 @@ def add_problem_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
     model.add_argument("--penalize-bias", action=switch, help="count the biases in the norm (default: yes)")
     model.add_argument("--standardize", action=switch, help="solve for columns of mean 0 and deviation 1")
     model.add_argument("--weights", metavar="COL", help="a column of sample weights")
+    add_loss_arguments(model)
+    add_neuron_arguments(model)
     solve = parser.add_argument_group("the solve")
     solve.add_argument("--tol", type=float, help="relative gap to prove (default: 1e-6)")
     solve.add_argument("--time-limit", type=float, metavar="SECONDS", help="stop early, with a valid bound")
@@ -37,4 +38,6 @@ def add_problem_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
 
 def problem_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the options that were given, as keywords of `fit`."""
-    return {name: value for name in (*_NAMES, *_LIMITS) if (value := getattr(arguments, name)) is not None}
+    options = {name: getattr(arguments, name) for name in (*_NAMES, *_LIMITS)}
+    options |= {"loss": loss_of(arguments), "activation": activation_of(arguments)}
+    return {name: value for name, value in options.items() if value is not None}

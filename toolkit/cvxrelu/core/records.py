@@ -131,7 +131,7 @@ class Settings:
                 else (self.intercept or not self.penalize_bias) and "free constant",
                 not self.penalize_bias and "biases not penalised",
             ]
-        return ", ".join(part for part in parts if isinstance(part, str))
+        return ", ".join(part for part in parts if part and isinstance(part, str))
 
 
 def _named(inputs: Sequence[int], names: Sequence[str]) -> str:

@@ -78,6 +78,12 @@ class Loss(ABC):
         """Return the first two derivatives in f, if the loss is smooth."""
         return None
 
+    def negative_gradient(self, f: Floats, y: Floats) -> Floats:
+        """Return -l'(f, y), or at a corner one of its values there."""
+        if (derivatives := self.derivatives(f, y)) is not None:
+            return -derivatives[0]
+        return np.asarray(np.clip(y - f if self.degree == 2 else np.sign(y - f), *self.limits(y)))
+
     def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
         """Return `value` for a CVXPY expression f. CVXPY loads slowly, so it is passed in as `cp`."""
         raise NotImplementedError

@@ -101,6 +101,9 @@ class Softmax(Loss):
     def limits(self, y: Floats) -> tuple[Floats, Floats]:
         return y - 1, y
 
+    def negative_gradient(self, f: Floats, y: Floats) -> Floats:
+        return y - self.response(f)
+
     def dual(self, s: Floats, y: Floats) -> Floats:
         """Return the entropy of the probabilities y - s, for rows s that sum to 0."""
         return np.asarray(-((y - s) * np.log(np.where(y - s > 0, y - s, 1))).sum(axis=1))

@@ -42,6 +42,13 @@ class FreeTerms:
         """The inputs that have no free slope because only rounding tells them from the others."""
         return np.flatnonzero(~self.columns & (np.ptp(self.points, axis=0) > 0)).tolist() if self.skip else []
 
+    def is_redundant(self, index: int) -> bool:
+        """Whether an input takes part in a collinearity, so that its free slope is not fixed by the points."""
+        if not self.collinear or not np.ptp(self.points[:, index]):
+            return False
+        others = self.points * (np.arange(len(self.columns)) != index)
+        return len(FreeTerms(others, self.weights, True, True, self._offsets)) >= len(self)
+
     def fit(self, values: Floats) -> Floats:
         """Return the free term that is closest to `values` in weighted least squares."""
         affine = np.zeros((len(self.columns), *values.shape[1:]))

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from cvxrelu import losses, penalties
 from cvxrelu.core import Data, Network, Result, Scaling, Shape
 from cvxrelu.core.shapes import DescribedShapes, shapes_by_input
+from cvxrelu.errors import InputError
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import UNIT, Floats, by_row, checks
 from cvxrelu.numerics.least_squares import LeastSquares
@@ -75,7 +76,7 @@ class Spec:
         data = Data.checked(X, kind.checked(y), sample_weight, coded=networks.get("interactions") is not None)
         scaling = Scaling.of(data, checks.flag(standardize, "standardize"), kind.linked)
         unit = 1.0 if standardize or kind.linked else data.unit
-        return cls.of(
+        spec = cls.of(
             data,
             scaling,
             NetworkClass.checked(data.header, **networks),
@@ -84,6 +85,14 @@ class Spec:
             unit ** (kind.degree - 1) / 1000 if alpha is None else checks.moderate(alpha, "alpha"),
             shapes_by_input(shape, data.header),
         )
+        # Collinear inputs share one free slope. That loses nothing on the data, but would under a bound on a slope.
+        for index, own in spec.shapes.items():
+            if np.isfinite(own.slope_range).any() and spec.free.is_redundant(index):
+                raise InputError(
+                    f"input {data.header.names[index]!r} is a linear function of the others, so the data do not tell "
+                    "its slope and it can have no shape; leave one of those inputs out"
+                )
+        return spec
 
     @classmethod
     def solved_by(cls, result: Result) -> Self:
@@ -98,16 +107,25 @@ class Spec:
         return cls.of(result.data, result.scaling, NetworkClass.of(settings), *terms)
 
     def on(self, data: Data) -> Self:
-        """Return the same problem, in the same units, on other rows."""
-        return self.of(data, self.scaling, self.networks, self.loss, self.penalty, self.alpha, self.shapes)
+        """Return the same problem, in the same units, on other rows. An input that is constant there has no shape."""
+        shapes = {
+            index: shape
+            for index, shape in self.shapes.items()
+            if shape.through or np.ptp(data.inputs[data.weights > 0, index])
+        }
+        return self.of(data, self.scaling, self.networks, self.loss, self.penalty, self.alpha, shapes)
 
     def subset(self, size: int) -> Self:
-        """Return it on the first and last row, and a random one from each of `size` stretches of equal weight."""
+        """Return it on a random row from each of `size` stretches of equal weight, and the ends of the ranges."""
         sample, data = self.sample, self.data
         levels = (np.arange(size) + np.random.default_rng(0).random(size)) / size
         places = np.searchsorted(np.cumsum(sample.weights)[:-1], levels)
-        rows = sample.rows[np.append(places, [0, -1])]
-        weights = np.append(np.full(size, 1 / size), sample.weights[[0, -1]])
+        shaped = sample.points[:, [index for index in self.shapes if index]]
+        ends = np.concatenate([[0, -1], shaped.argmin(axis=0), shaped.argmax(axis=0)])
+        rows, weights = (
+            sample.rows[np.append(places, ends)],
+            np.append(np.full(size, 1 / size), sample.weights[ends]),
+        )
         return self.on(Data.checked(data.inputs[rows], data.targets[rows], weights))
 
     def binned(self, count: int = 1000) -> Self:

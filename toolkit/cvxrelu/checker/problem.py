@@ -1,0 +1,174 @@
+"""The problem that a saved result is about: its rows, its loss and its class of networks."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from .exact import dot, integers, require
+from .peak import Vector
+from .reading import Fields, Unreadable
+
+MOST_POINTS = 1000  # of a pair of inputs, where the work grows as their square
+_MOST_WORK = 30 * MOST_POINTS**2  # over all pairs
+_MOST_BITS = 200_000  # in all the points of a pair together, beyond what 1000 ordinary ones have
+_MOST_INPUTS = 50
+_LOSSES = {
+    "squared": "least-squares",
+    "huber": "Huber",
+    "absolute": "absolute-loss",
+    "quantile": "quantile",
+    "hinge": "hinge-loss",
+}
+
+
+class ExactProblem:
+    """The rows of positive weight in the problem's units, sorted, as integers over `one`, `y_one` and `w_one`.
+
+    A neuron is max(t, `leak` t), and sees the inputs of one of the `groups`. The loss of a residual r is the most of
+    s r - `curved` s^2 / 2 over s within the row's `limits`, which are integers over `s_one`. Least squares has none.
+    """
+
+    def __init__(self, file: Fields) -> None:
+        settings, inputs = file.part("settings"), len(file.part("scaling").take("input_scale", list))
+        self.task = settings.take("task", str)
+        self.loss_name = settings.take("loss", str) if settings.has("loss") else "squared"
+        self.activation = (
+            settings.part("activation").take("name", str) if settings.has("activation") else "relu"
+        )
+        self.groups = _groups(settings, inputs)
+        self._require_covered(file, inputs)
+        self.leak = Fraction(settings.part("activation").numbers("leak") if settings.has("activation") else 0)
+        named = {"relu": 0, "absolute": -1}.get(self.activation, self.leak)
+        require(-1 <= self.leak == named < 1, "the leak is not that of the activation")
+        skip, intercept, self.penalize_bias, self.standardize = (
+            settings.take(key, bool) for key in ("skip", "intercept", "penalize_bias", "standardize")
+        )
+        self.free = [skip] * inputs + [skip or intercept or not self.penalize_bias]
+        self._read_rows(file, inputs)
+        self._read_limits(settings)
+        pairs = [set(self.seen_by(group)) for group in self.groups if len(group) == 2]
+        require(
+            all(len(each) <= MOST_POINTS for each in pairs),
+            f"cannot check more than {MOST_POINTS} points with two inputs",
+        )
+        require(
+            sum(len(each) ** 2 for each in pairs) <= _MOST_WORK,
+            "cannot check so many pairs with so many points",
+        )
+        bits = max(abs(entry).bit_length() for z in self.points for entry in z)
+        require(
+            all(len(each) * bits <= _MOST_BITS for each in pairs),
+            "cannot check so many inputs of such different sizes",
+        )
+
+    def seen_by(self, group: Sequence[int]) -> list[Vector]:
+        """Return the points without the other inputs."""
+        return [(*(z[index] for index in group), self.one) for z in self.points]
+
+    def loss(self, residuals: Sequence[int], one: int) -> Fraction:
+        """Return the weighted sum of the losses of residuals / one."""
+        slopes = residuals = [r * self.s_one for r in residuals]
+        if self.limits:
+            slopes = [
+                min(max(r, low * one), high * one) if self.curved else (high if r > 0 else low) * one
+                for r, (low, high) in zip(residuals, self.limits, strict=True)
+            ]
+        doubled = [s * (2 * r - self.curved * s) for s, r in zip(slopes, residuals, strict=True)]
+        return Fraction(dot(self.weights, doubled), 2 * self.w_one * (one * self.s_one) ** 2)
+
+    def describe(self, alpha: Fraction | None) -> str:
+        """Return the problem in words."""
+        parts = [
+            f"{len(self.points)} rows with {len(self.free) - 1} input(s)",
+            *["standardised"] * self.standardize,
+        ]
+        parts += ["a free affine term"] if self.free[0] else ["a free constant"] * self.free[-1]
+        parts += ["biases not penalised"] * (not self.penalize_bias)
+        parts += [f"the {self.activation} activation with leak {float(self.leak)!r}"] * bool(self.leak)
+        if len(self.groups[0]) < len(self.free) - 1:
+            parts.append(f"each neuron on one of the groups {str(self.groups)[:200]}")
+        if alpha is None:
+            return f"the least-norm interpolation of {', '.join(parts)}"
+        return f"the l1 {_LOSSES[self.loss_name]} fit at alpha {float(alpha)!r} of {', '.join(parts)}"
+
+    def _require_covered(self, file: Fields, inputs: int) -> None:
+        settings, targets = file.part("settings"), file.part("data").take("targets", list)
+        penalty, largest = settings.take("penalty", str), max(map(len, self.groups))
+        require(
+            self.task != "breakpoints",
+            "cannot check that no other kinks do better: that bound rests on a search, of which the file holds no "
+            "record. cvxrelu.audit with n_kinks repeats the search",
+        )
+        beyond = {
+            f"the task {self.task!r:.40}": self.task not in ("fit", "interpolate"),
+            "a model-only file, which holds no data": not targets,
+            f"the penalty {penalty!r:.40}": penalty != "l1",
+            f"the loss {self.loss_name!r:.40}": self.loss_name
+            not in (_LOSSES if self.task == "fit" else ["squared"]),
+            f"the activation {self.activation!r:.40}": self.activation not in ("relu", "leaky", "absolute"),
+            "a shape": settings.has("shape") or settings.has("term_shapes"),
+            "several outputs": bool(targets) and isinstance(targets[0], list),
+            f"{largest} inputs to a neuron": largest not in (1, 2),
+            f"{inputs} inputs": inputs > (_MOST_INPUTS if self.task == "fit" else 1),
+        }
+        for what, applies in beyond.items():
+            require(
+                not applies, f"cannot check {what}; see the exact checker's table in docs/certificates.md"
+            )
+
+    def _read_limits(self, settings: Fields) -> None:
+        self.curved, self.s_one = self.loss_name in ("squared", "huber"), 1
+        self.limits: list[tuple[int, int]] = []
+        if self.loss_name == "hinge":
+            require(all(abs(y) == self.y_one for y in self.targets), "a label is not -1 or 1")
+            self.limits = [(0, 1) if y > 0 else (-1, 0) for y in self.targets]
+        elif self.loss_name != "squared":
+            key = {"huber": "delta", "quantile": "quantile"}.get(self.loss_name)
+            high, self.s_one = settings.numbers(key).as_integer_ratio() if key else (1, 1)
+            low = high - self.s_one if key == "quantile" else -high
+            require(low < 0 < high, f"the {key} is out of its range")
+            self.limits = [(low, high)] * len(self.targets)
+
+    def _read_rows(self, file: Fields, inputs: int) -> None:
+        data, scaling, certificate = file.part("data"), file.part("scaling"), file.part("certificate")
+        count, self.has_eta = len(data.take("weights", list)), certificate.has("eta")
+        weights = data.numbers("weights", count)
+        dual = certificate.numbers("eta" if self.has_eta else "dual", count)
+        require(
+            min(weights, default=0) >= 0 and abs(sum(weights) - 1) < 1e-9,
+            "the weights are negative, or do not sum to 1",
+        )
+        columns = [*zip(*data.numbers("inputs", count, inputs), strict=True), data.numbers("targets", count)]
+        shifts = [*scaling.numbers("input_shift", inputs), scaling.numbers("target_shift")]
+        scales = [*scaling.numbers("input_scale", inputs), scaling.numbers("target_scale")]
+        for index, (shift, scale) in enumerate(zip(shifts, scales, strict=True)):
+            require(scale > 0, "a scale is not positive")
+            # This is floating point on purpose: the values as rounded define the problem.
+            column = columns[index] = [(value - shift) / scale for value in columns[index]]
+            if not all(abs(value) < 1e100 for value in column):
+                raise Unreadable("the scaled data reaches 1e100")
+            mean, square = (
+                sum(w * value**n for w, value in zip(weights, column, strict=True)) for n in (1, 2)
+            )
+            blur = 1e-9 + 1e-15 * abs(shift) / scale
+            standard = abs(mean) <= blur and (abs(square - 1) <= blur or (square, scale) == (0, 1))
+            labels = index == inputs and self.loss_name == "hinge"
+            fits = standard if self.standardize and not labels else (shift, scale) == (0, 1)
+            require(fits, "the scaling is not the one that the settings and the data imply")
+        rows = sorted(row for row in zip(*columns, weights, dual, strict=True) if row[-2])
+        *coordinates, targets, weights, dual = zip(*rows, strict=True)
+        flat, self.one = integers([value for column in coordinates for value in column])
+        self.points: list[Vector] = [(*flat[k :: len(rows)], self.one) for k in range(len(rows))]
+        (self.targets, self.y_one), (self.weights, self.w_one) = integers(targets), integers(weights)
+        # Any positive multiple of q proves the same.
+        self.dual, self.target_scale = integers(dual)[0], scales[-1]
+
+
+def _groups(settings: Fields, inputs: int) -> list[list[int]]:
+    if not settings.has("interactions"):
+        return [list(range(inputs))]
+    groups = settings.take("interactions", list)
+    if not all(
+        type(each) is list and each and all(index in range(inputs) for index in each) for each in groups
+    ):
+        raise Unreadable("settings.interactions must list groups of inputs")
+    return [sorted({int(index) for index in group}) for group in groups]

@@ -7,7 +7,7 @@ origin, the centre is the constant neuron, and the neuron that is 0 everywhere l
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import Normalize
+from matplotlib.colors import BoundaryNorm
 
 from cvxrelu.core import Network, Result
 from cvxrelu.errors import InputError
@@ -15,7 +15,7 @@ from cvxrelu.numerics import Floats, sizes_of, with_ones
 from cvxrelu.plot import style
 
 _SIDE = 161
-_NEAR = 0.99
+_LEVELS = np.array([0.5, 0.8, 0.9, 0.95, 0.99, 1])  # of |p|, which is near its limit on much of the sphere
 
 
 @style.of_network
@@ -39,7 +39,7 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     ends = middle + half * np.stack([feet - along, feet + along], axis=1)
     sizes = sizes_of(result.solution.outer)[crossing]
     widths = 0.2 + 1.3 * sizes / sizes.max(initial=1e-300)
-    opacity = min(1, 10 / np.sqrt(len(sizes) + 1))  # many lines must not hide the surface
+    opacity = min(1, 4 / np.sqrt(len(sizes) + 1))  # many lines must not hide the surface
     if crossing.any():
         ax.add_collection(
             LineCollection(
@@ -99,13 +99,17 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     )
     limit = "alpha" if result.alpha else "limit"
     heights = (p if p.ndim == 1 else sizes_of(p)).reshape(first.shape)
-    mesh = ax.pcolormesh(
-        first, second, heights, cmap="cividis", norm=Normalize(-1, 1), shading="gouraud", rasterized=True
+    levels = np.concatenate([-_LEVELS[::-1], _LEVELS] if p.ndim == 1 else [[0], _LEVELS])
+    filled = ax.contourf(
+        first,
+        second,
+        np.clip(heights, -1, 1),
+        levels,
+        cmap="RdBu_r" if p.ndim == 1 else "Reds",
+        norm=BoundaryNorm(levels, 256),
     )
-    if np.abs(heights).max() > _NEAR > np.abs(heights).min():
-        ax.contour(first, second, np.abs(heights), [_NEAR], colors=style.MARK, linewidths=0.7)
-        ax.plot([], [], color=style.MARK, linewidth=0.7, label=f"|p| = {_NEAR} {limit}")
-    ax.figure.colorbar(mesh, ax=ax, label=f"p / {limit}" if p.ndim == 1 else f"|p| / {limit}")
+    name = f"p / {limit}" if p.ndim == 1 else f"|p| / {limit}"
+    ax.figure.colorbar(filled, ax=ax, ticks=levels, format="%g", label=name)
     ax.plot(
         *places.T,
         "o",

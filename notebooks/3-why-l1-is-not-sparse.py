@@ -137,41 +137,66 @@ print(f"|p| is at most {1 - local.slack:.2f} alpha; the global gap is {concave.g
 # %% [markdown]
 # The global bound is still valid, but here it is almost 0. "Locally optimal" does not say that nothing better exists.
 #
+# ## Why is $p$ at the limit where there is no neuron?
+#
+# On the left, two of the four stretches along $\pm\alpha$ are empty. They are the other two, turned by $\pi$. Since
+# $\max(-t, 0) = \max(t, 0) - t$, the nodes $\omega$ and $-\omega$ differ by a straight line, and here that is free. So
+# $p(-\omega) = p(\omega)$, and any neuron could face the other way at the same cost. The fit lets all face right.
+# In general $|p| = \alpha$ says where a neuron *may* stand, and not that one must.
+
+
+# %%
+def p(result, angles):
+    q = (y - result.network(x)) / K
+    return np.maximum(np.outer(np.cos(angles), x) + np.sin(angles)[:, None], 0) @ q
+
+
+net, angles = convex.network, np.linspace(-np.pi, np.pi, 4000)
+assert np.allclose(p(convex, angles + np.pi) / alpha, p(convex, angles) / alpha, atol=1e-6)
+
+turned = cr.Network(-net.inner, -net.bias, net.outer)
+assert np.allclose(np.diff(turned(x) - net(x), 2), 0)  # they differ by a straight line
+assert (net.inner > 0).all()
+
+at_limit = angles[np.abs(p(convex, angles)) > 0.9999 * alpha]
+distances = np.abs(-np.tan(at_limit)[:, None] - kinks).min(axis=1)
+assert distances.max() < 1.5 * (x[1] - x[0])  # each is beside a kink of ours
+assert 0.49 < np.mean(np.cos(at_limit) < 0) < 0.51  # and half of them face left
+
+# %% [markdown]
+# ## Why do the log penalty's neurons sit in dips of $|p|$?
+#
+# Under $\ell_1$ a neuron has $|p| = \alpha$, the most that is allowed, so it stands on a peak. Now it has only
+# $|p| = \alpha\varphi'(|c|)$, and nothing keeps its neighbours below that.
+#
+# They are in fact higher. The corner of a broken line sticks out beyond the smooth curve, so rounding it off would
+# fit better. Split the neuron into two halves, a little to each side. To first order the loss falls by $|c|$ times
+# the mean rise of $|p|$ from the old node to the new ones. So a dip marks a split that would help, and $\ell_1$ would
+# make it. The log penalty charges $\alpha\,(2\varphi(|c|/2) - \varphi(|c|))$ however close the halves are, and here
+# that is more than the gain.
+
+# %%
+net = concave.network
+own, c = np.arctan2(net.bias, net.inner[:, 0]), net.outer
+assert np.allclose(p(concave, own) / alpha, phi.derivative(np.abs(c)) * np.sign(c), atol=1e-5)
+
+shift = 0.03
+for angle, weight in zip(own, c, strict=True):
+    three = angle + np.array([-shift, 0, shift])
+    before, here, after = np.abs(p(concave, three))
+    assert here < min(before, after)
+
+    change = cr.Network(np.cos(three), np.sin(three), weight * np.array([0.5, -1, 0.5]))
+    gain = np.mean((net(x) - y) ** 2 - (net(x) + change(x) - y) ** 2) / 2
+    price = alpha * (2 * phi.value(abs(weight) / 2) - phi.value(abs(weight)))
+    assert 0 < gain < price
+    print(f"kink {-np.tan(angle):5.2f}: a split gains {gain:.1e} and costs {price:.1e}")
+
+# %% [markdown]
 # ## Exercises
 #
 # 1. How does the width change as $\gamma$ goes from 0 to 1?
 # 2. Find a certified local minimum that is not global. `fit` takes a `start`.
 # 3. Why must condition 3 be strict? Take the single point $(0, 1)$, $\alpha = 1$, $\gamma = 4$ and the empty network.
 #
-# ### Solution 1
-#
-# It falls, and a small $\gamma$ already removes half of the neurons.
-
-# %%
-fits = cr.path(x, y, alpha, gamma=[0, 0.01, 0.1, 1], penalty="log", skip=True)
-assert (np.diff(fits.widths) < 0).all()
-assert fits.widths[1] < fits.widths[0] / 2
-fits.widths
-
-# %% [markdown]
-# ### Solution 2
-#
-# Start from the fits of other $\gamma$. All end as local minima, and not all at the same height.
-
-# %%
-ends = [cr.fit(x, y, alpha, skip=True, penalty="log", gamma=1, start=fit.network) for fit in fits]
-heights = [end.objective for end in (*ends, concave)]
-assert all(end.status == "locally_optimal" for end in ends)
-assert max(heights) > 1.0001 * min(heights)
-np.array(heights)
-
-# %% [markdown]
-# ### Solution 3
-#
-# There $\max|p| = 1 = \alpha$, at the node $(0, 1)$. A neuron of weight $c$ on it gives
-# $J = \frac12(1 - c)^2 + \varphi(c) = \frac12 - \frac32 c^2 + O(c^3)$. The first order is flat, and the concavity
-# pulls $J$ down.
-
-# %%
-small = np.geomspace(1e-6, 1e-1, 20)
-assert ((1 - small) ** 2 / 2 + cr.penalties.Log(4).value(small) < 1 / 2).all()
+# The [solutions](solutions/3-why-l1-is-not-sparse.ipynb) are in a notebook of their own.

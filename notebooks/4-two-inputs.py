@@ -15,7 +15,6 @@
 # takes up to half a minute.)
 
 # %%
-import warnings
 from itertools import product
 
 import matplotlib.pyplot as plt
@@ -33,24 +32,62 @@ result = cr.fit(X, y, alpha=1e-5)
 assert result.status == "optimal"
 result
 
+# %%
+network, ends = result.network, np.linspace(-1, 1, 61)
+first, second = np.meshgrid(ends, ends)
+values = network(np.column_stack([first.ravel(), second.ravel()])).reshape(first.shape)
+
+figure = plt.figure(figsize=(11, 5), layout="constrained")
+left = figure.add_subplot(1, 2, 1, projection="3d")
+left.plot_surface(first, second, values, cmap="viridis", rcount=61, ccount=61)
+left.set(title="The network", xlabel="x1", ylabel="x2", xticks=[-1, 0, 1], yticks=[-1, 0, 1])
+cr.plot.surface(result, figure.add_subplot(1, 2, 2)).set_title("From above, with its kink lines")
+plt.show()
+
+# %% [markdown]
+# ## A map of the sphere
+#
+# To see the nodes we flatten the sphere by *stereographic projection*. Draw the line from the south pole
+# $(0, 0, -1)$ through the node $(a, b)$, and mark where it meets the plane $b = 0$. That is at $a/(1 + b)$.
+#
+# | on the map | the node | its neuron |
+# |---|---|---|
+# | the centre | the north pole | the constant 1 |
+# | inside the unit circle | $b > 0$ | is active at $x = 0$ |
+# | the unit circle | the equator, $b = 0$ | has its kink through $x = 0$ |
+# | far outside | near the south pole | is 0 on all the data |
+#
+# The direction from the centre is the one in which the neuron rises. The map stretches the south, but circles stay
+# circles. The cone's great circle becomes one round $\hat x$, of radius $\sqrt{1 + \|\hat x\|^2}$.
+
 
 # %%
 def projected(nodes):
-    """The stereographic projection, which draws the sphere in the plane."""
     return nodes[..., :2] / (1 + nodes[..., 2:])
 
 
+assert np.allclose(np.linalg.norm(projected(exact.nodes) - apex, axis=1), np.sqrt(1 + apex @ apex))
+
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 5), layout="constrained")
-cr.plot.surface(result, left)
+turn = np.linspace(0, 2 * np.pi, 200)
+left.plot(np.cos(turn), np.sin(turn), "k", linewidth=1)
+left.axhline(0, color="gray", linewidth=0.8)
+for a, b in ((-0.6, 0.8), (0.96, -0.28)):
+    image = projected(np.array([a, 0, b]))[0]
+    left.plot([0, a, image], [-1, b, 0], ":", color="gray")
+    (node,), (place,) = left.plot(a, b, "o", color="C0"), left.plot(image, 0, "^", color="C1")
+left.annotate("south pole", (0, -1), (0, -1.15), ha="center")
+left.set(title="The projection, from the side", xlabel="a1", ylabel="b", aspect="equal", ylim=(-1.3, 1.3))
+left.legend([node, place], ["node", "on the map"], loc="upper right")
 right.plot(*projected(exact.nodes).T, color="lightgray", linewidth=3, zorder=0, label="great circle")
 cr.plot.nodes(result, right)
 plt.show()
 
 # %% [markdown]
-# It does. Over 99% of the weight is on kinks that pass within 0.03 of the apex, a third of the spacing of the data.
+# The fit does find the great circle. Over 99% of the weight is on kinks that pass within 0.03 of the apex, a third of
+# the spacing of the data.
 
 # %%
-network = result.network
 distances = np.abs(network.inner @ apex + network.bias) / np.linalg.norm(network.inner, axis=1)
 assert np.average(distances < 0.03, weights=np.abs(network.outer)) > 0.99
 
@@ -123,14 +160,17 @@ plt.show()
 # %% [markdown]
 # ## What to notice
 #
+# - The colours are in uneven steps, since $p$ is close to $\alpha$ on much of the map. The neurons stand on its peaks.
 # - The triangles are small only where $|p|$ is close to $\alpha$.
 # - They prove $S = 1.001\alpha$, and so a gap of about 0.1%. A level below the true maximum is refuted.
 # - The library does the same in compiled code, with better $\lambda_k$ and margins for rounding, to a gap of $10^{-6}$.
+#   [Notebook 10](10-many-inputs.ipynb) shows where that ends.
 
 # %%
 sizes = np.linalg.norm(triangles[:, 0] - triangles[:, 1], axis=1)
 heights = np.abs(np.maximum(triangles[:, 0] @ Z.T, 0) @ q)
 assert heights[np.argsort(sizes)[:100]].min() > 0.9 * alpha
+assert np.allclose(np.maximum(small.solution.nodes @ Z.T, 0) @ q, alpha, rtol=1e-4)
 
 t = alpha / S
 bound = t * q @ y - len(y) * t**2 * q @ q / 2
@@ -145,36 +185,4 @@ assert small.gap <= 1e-6
 # 2. How many more triangles does a proof to $10^{-6}$ need than one to $10^{-3}$?
 # 3. What does `fit` return when the proof is out of reach? Try six inputs and a small `proof_budget`.
 #
-# ### Solution 1
-#
-# No. It misses the peaks, where the neurons stand, and `prove` refutes it.
-
-# %%
-samples = unit(np.random.default_rng(0).normal(size=(10_000, 3)))
-seen = np.abs(np.maximum(samples @ Z.T, 0) @ q).max()
-assert seen < np.abs(np.maximum(small.solution.nodes @ Z.T, 0) @ q).max()
-assert prove(seen) is None
-
-# %% [markdown]
-# ### Solution 2
-#
-# Only a few times as many, since only the triangles round the peaks are cut further. It is the dimension that is
-# costly, and not the accuracy.
-
-# %%
-tight = prove(small.certificate.peak * (1 + 1e-6))
-assert len(tight) < 10 * len(triangles)
-len(triangles), len(tight)
-
-# %% [markdown]
-# ### Solution 3
-#
-# A network with a weak bound that is still valid, and the status `proof_limit`. Its `estimated_gap` is what the
-# search suggests, which is no proof.
-
-# %%
-with warnings.catch_warnings(record=True) as caught:
-    hard = cr.fit(*cr.experiments.problems.smooth(100, 6), alpha=1e-2, proof_budget=1e3)
-assert hard.status == "proof_limit"
-assert hard.estimated_gap < 0.1 < hard.gap
-print(caught[0].message)
+# The [solutions](solutions/4-two-inputs.ipynb) are in a notebook of their own.

@@ -112,31 +112,4 @@ assert len(main_kinks(free.network, -1.5, 2)) > 4
 # 2. What does $\sqrt{1 + x^2}$, a smooth $|x|$, cost beside $|x|$ itself?
 # 3. Train with free biases from a tiny start. Is the result sparser?
 #
-# ### Solution 1
-#
-# The plain cost stays, and the weighted one grows about tenfold. That is why standardising changes the answer.
-
-# %%
-here, there = (cr.interpolate(x + shift, y, penalize_bias=False).objective for shift in (0, 10))
-assert np.isclose(here, there)
-assert 8 < cr.interpolate(x + 10, y).objective / best.objective < 12
-
-# %% [markdown]
-# ### Solution 2
-#
-# $f'' = (1 + x^2)^{-3/2}$, so the cost is $\int dx/(1 + x^2) = \pi$, against 2.
-
-# %%
-assert np.isclose(cr.interpolation.weighted_variation(lambda x: (1 + x**2) ** -1.5), np.pi)
-assert np.isclose(cr.interpolation.representational_cost(cr.Network([1, -1], [0, 0], [1, 1])), 2)
-
-# %% [markdown]
-# ### Solution 3
-#
-# Yes. But that is a bias of the algorithm and its start, and no property of the objective.
-
-# %%
-tiny = gradient_descent(x, y, alpha=alpha, steps=800_000, penalize_bias=False, init_scale=1e-4)
-counts = [len(main_kinks(training.network, -1.5, 2)) for training in (free, tiny)]
-assert counts[1] < counts[0]
-counts
+# The [solutions](solutions/5-penalising-the-biases.ipynb) are in a notebook of their own.

@@ -158,37 +158,4 @@ plt.show()
 # 2. Does Theorem 3 survive a wide end? Try $x = (-10, 10, 11, 12)$ and $y = (0, 0, 1, 3)$.
 # 3. On 35 random convex points 17 kinks would do. How often does the least norm have that few?
 #
-# ### Solution 1
-#
-# It is about $-1$, far from the chord's 0.
-
-# %%
-t, chords, s = np.array(wide[0]), np.array([0, 1]), cp.Variable(3)
-u, v = chords - s[:-1], s[1:] - chords
-vectors = cp.vstack([cp.multiply(t[:-1], u) + cp.multiply(t[1:], v), u + v])
-value = cp.Problem(cp.Minimize(cp.sum(cp.norm(vectors, axis=0))), [u >= 0, v >= 0]).solve(solver="CLARABEL")
-assert np.isclose(value, true.objective)
-assert np.isclose(s.value[0], -99 / 101, atol=1e-3)
-
-# %% [markdown]
-# ### Solution 2
-#
-# No. Its one run has length 2, yet the minimiser has two kinks where one would do.
-
-# %%
-report = cr.interpolation.sparsity_report([-10, 10, 11, 12], [0, 0, 1, 3])
-assert report.assumption_1
-assert (report.kinks, report.fewest) == (2, 1)
-
-# %% [markdown]
-# ### Solution 3
-#
-# In under 1% of the draws. It has 21 kinks as a rule.
-
-# %%
-rng = np.random.default_rng(0)
-counts = np.array([cr.interpolation.sparsity_report(*problems.convex_points(rng)).kinks for _ in range(1000)])
-assert counts.min() >= 17
-assert np.mean(counts == 17) < 0.01
-assert np.median(counts) == 21
-dict(zip(range(17, 27), np.bincount(counts, minlength=27)[17:].tolist(), strict=False))
+# The [solutions](solutions/6-one-interpolator-four-ways.ipynb) are in a notebook of their own.

@@ -16,6 +16,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import cvxrelu as cr
+from cvxrelu.experiments import gradient_descent, main_kinks
 
 table = np.loadtxt("../data/engel.csv", delimiter=",", skiprows=1)
 x, y = ((table - table.mean(axis=0)) / table.std(axis=0)).T
@@ -93,14 +94,54 @@ assert abs(np.mean(y <= high.value(x)) - 0.75) < 0.05
 draw("Quantiles that do not cross", {"quantile 0.75": high.value, "quantile 0.5": low.value})
 
 # %% [markdown]
+# ## Integrals, derivatives and whole intervals
+#
+# An integral of $f$ and a slope of $f$ are linear in the measure too. Suppose that we had only a table of how many
+# households fall in each of six classes of income, and wanted a density. We ask for the least norm with the right
+# area over each class, and with a level tail: $f' = 0$ at the right end.
+#
+# The first answer is negative in places, so it is no density. `f.on(a, b)` stands for $f$ at every point from $a$ to
+# $b$. With it we demand that $f \ge 0$ throughout, and that $f$ never rises beyond the commonest class.
+
+# %%
+edges = np.array([-1.5, -1, -0.5, 0, 1, 3, 8])
+shares = np.histogram(x, edges)[0] / K
+assert np.isclose(shares.sum(), 1)
+
+g = cr.NetworkVariable(1, skip=True)
+known = [g.integral(edges[:-1], edges[1:]) == shares, g.derivative(8) == 0]
+loose, first = solve(g.norm(), known).value, g.value
+tight, density = solve(g.norm(), [*known, g.on(-1.5, 8) >= 0, g.on(0, 8).derivative() <= 0]).value, g.value
+
+corners = np.union1d(edges, np.clip(density.kinks, -1.5, 8))  # it is straight between these
+heights = density(corners)
+areas = np.diff(corners) * (heights[:-1] + heights[1:]) / 2
+assert np.allclose(np.add.reduceat(areas, np.searchsorted(corners, edges[:-1])), shares, atol=1e-6)
+assert abs(g.derivative(8).value) < 1e-6
+assert heights.min() > -1e-6
+assert np.diff(heights[corners >= 0]).max() < 1e-6
+assert edges[1 + shares.argmax()] <= 0
+assert tight > loose
+
+fine = np.linspace(-1.5, 8, 1000)
+assert first(fine).min() < -0.01
+ax = plt.figure(figsize=(7, 4.2), layout="constrained").add_subplot()
+ax.stairs(shares / np.diff(edges), edges, fill=True, color="lightsteelblue", label="the table")
+ax.plot(fine, first(fine), "--", color="C1", label=f"areas and end slope: norm {loose:.3f}")
+ax.plot(fine, density(fine), "k", linewidth=1, label=f"and the whole intervals: norm {tight:.3f}")
+ax.set(title="A density from six areas", xlabel="income (standardised)", ylabel="density")
+ax.legend()
+plt.show()
+
+# %% [markdown]
 # ## The max-margin classifier
 #
 # Minimise $\|f\|$ subject to $y_i f(x_i) \ge 1$, for labels $y_i = \pm 1$. With $B$ blocks of equal labels a classifier
 # needs $B - 2$ kinks, and by Corollary 1 of Boursier and Flammarion this one has no more.
 
 # %%
-points = np.sort(np.random.default_rng(0).uniform(-2, 2, 30))
-labels = np.sign(np.sin(2.5 * points + 1))
+points = np.array([-2, -1.5, -0.7, -0.3, 0.5, 0.9, 1.6, 2])
+labels = np.array([1, 1, -1, -1, 1, 1, -1, -1])
 blocks = 1 + np.count_nonzero(np.diff(labels))
 
 f = cr.NetworkVariable(1, skip=True)
@@ -109,9 +150,35 @@ exact = cr.interpolation.max_margin(points, labels)  # the same problem, by a me
 assert np.isclose(margin.value, exact.objective, rtol=1e-5)
 assert exact.network.width == blocks - 2
 
-ax = cr.plot.fit(exact, plt.figure(figsize=(7, 4.2), layout="constrained").add_subplot())
-ax.axhline(0, color="gray", linewidth=0.5)
-ax.set_title(f"{blocks} blocks, {exact.network.width} kinks")
+# %% [markdown]
+# Ordinary training heads for the same classifier. We run gradient descent on 40 neurons, with the logistic loss and
+# weight decay $\alpha$. Divide its network by its least margin $\min_i y_i f(x_i)$. Then it meets our constraints,
+# so its norm cannot be below our bound. As $\alpha$ falls it comes within 3% of it, with the same two kinks to
+# within 0.02. The approach is slow, since the margin grows only like $\log(1/\alpha)$.
+
+# %%
+decays, fine = np.array([1e-2, 1e-3, 1e-4, 1e-5]), np.linspace(-2, 2, 401)
+options = {"loss": "logistic", "skip": True, "width": 40, "step_size": 0.2}
+trained = [gradient_descent(points, labels, alpha=a, steps=round(20 / a), **options).network for a in decays]
+margins = np.array([(labels * network(points)).min() for network in trained])
+norms = np.array([np.abs(network.normalized().outer).sum() for network in trained]) / margins
+
+assert margins.min() > 0
+assert np.allclose(np.diff(margins), np.log(10), rtol=0.1)
+assert (np.diff(norms) < 0).all()
+assert exact.lower_bound <= norms[-1] < 1.03 * exact.lower_bound
+assert np.allclose(main_kinks(trained[-1], -2, 2), exact.network.kinks, atol=0.02)
+
+figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")
+left.axhline(0, color="gray", linewidth=0.5)
+for index, dashes in ((0, ":"), (-1, "--")):
+    left.plot(fine, trained[index](fine) / margins[index], dashes, label=f"alpha {decays[index]:g}")
+cr.plot.fit(exact, left).set_title(f"{blocks} blocks, {exact.network.width} kinks")
+right.semilogx(decays, norms, "o-", label="gradient descent")
+right.axhline(exact.lower_bound, color="k", linestyle="--", label="proven bound")
+right.set(title="Towards the max margin", xlabel="alpha", ylabel="norm over least margin")
+right.invert_xaxis()
+right.legend()
 plt.show()
 
 # %% [markdown]
@@ -136,44 +203,4 @@ print(own.result.certificate.basis, named.certificate.basis, sep="\n")
 # 2. Minimise the loss subject to $\|f\| \le 1$. What does the constraint's dual value mean?
 # 3. What happens with the constraint $\|f\| \ge 1$?
 #
-# ### Solution 1
-#
-# No: one kink at 0 is cheaper than two at $\pm 1$. A constraint holds where you state it. For a whole interval,
-# use `f.on`, or give `fit` a shape.
-
-# %%
-t, values = np.array([-2, -1, 1, 2]), np.array([1, 0, 0, 1])
-pointwise = solve(cp.sum_squares(f(t) - values) / 8 + alpha * f.norm(), [f(t) >= 0])
-assert f.value(0) < -0.9
-
-shaped = cr.fit(t, values, alpha, skip=True, shape=cr.Shape(value=(0, None)))
-assert shaped.network(np.linspace(-2, 2, 401)).min() > -1e-7
-assert shaped.lower_bound > 1.3 * pointwise.value
-
-whole = solve(cp.sum_squares(f(t) - values) / 8 + alpha * f.norm(), [f.on(-2, 2) >= 0])
-assert np.isclose(whole.value, shaped.objective, rtol=1e-5)
-
-# %% [markdown]
-# ### Solution 2
-#
-# It is the $\alpha$ at which the penalised fit has norm 1.
-
-# %%
-budget = f.norm() <= 1
-solve(cp.sum_squares(f(x) - y) / (2 * K), [budget])
-penalised = cr.fit(x, y, float(budget.dual_value), skip=True)
-assert np.isclose(np.abs(penalised.solution.outer).sum(), 1, rtol=1e-2)
-
-# %% [markdown]
-# ### Solution 3
-#
-# That set is not convex, and the problem is refused.
-
-# %%
-message = ""
-try:
-    solve(cp.sum_squares(f(x) - y), [f.norm() >= 1])
-except cr.InputError as error:
-    message = str(error)
-assert "not convex" in message
-print(message.split(":")[0])
+# The [solutions](solutions/7-your-own-model.ipynb) are in a notebook of their own.

@@ -20,7 +20,7 @@ from pathlib import Path
 import cvxpy as cp
 import matplotlib.pyplot as plt
 import numpy as np
-from sklearn.neural_network import MLPRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import cvxrelu as cr
 
@@ -59,6 +59,72 @@ assert np.abs(mlp.predict(X) - report.better(X)).max() < 0.1 * np.ptp(y)
 assert most - least < 1e-6
 
 # %% [markdown]
+# ## A classifier
+#
+# Nothing changes but the loss, which the audit reads from the model. Here `MLPClassifier` learns three arms of a
+# spiral, with the softmax loss. It labels every point correctly, and so does the optimum. Accuracy cannot tell them
+# apart, while the objective can.
+
+# %%
+points, labels = cr.experiments.problems.spirals(60, 3)
+classifier = MLPClassifier((10,), solver="lbfgs", alpha=alpha * 60, max_iter=5000, random_state=0)
+audited = cr.audit(classifier.fit(points, labels), points, labels)
+assert "softmax" in audited.problem
+assert classifier.score(points, labels) == 1
+assert (audited.better(points).argmax(axis=1) == labels).all()
+assert audited.suboptimality[0] > 0.01
+print(audited.problem, audited.summary, sep="\n")
+
+side = np.linspace(-1.2, 1.2, 300)
+plane = np.stack(np.meshgrid(side, side), axis=-1).reshape(-1, 2)
+regions = {
+    f"MLPClassifier, J = {audited.objective:.4f}": classifier.predict(plane),
+    f"The optimum, J = {audited.best_objective:.4f}": audited.better(plane).argmax(axis=1),
+}
+figure, axes = plt.subplots(1, 2, figsize=(9, 4.4), layout="constrained", sharey=True)
+for (title, classes), ax in zip(regions.items(), axes, strict=True):
+    ax.contourf(
+        side, side, classes.reshape(300, 300), np.arange(4) - 0.5, colors=["C0", "C1", "C2"], alpha=0.2
+    )
+    for label, marker in enumerate("o^s"):
+        ax.plot(*points[labels == label].T, marker, markersize=4)
+    ax.set(title=title, xlabel="x1", aspect="equal")
+axes[0].set_ylabel("x2")
+plt.show()
+
+# %% [markdown]
+# ## The program of Pilanci and Ergen
+#
+# There is another way to make training convex, which needs no dual variable and no search. A neuron is active on some
+# of the points: its *pattern* $D$, a diagonal matrix of 0s and 1s. Let $Z$ have the rows $(x_k, 1)$. The nodes with one
+# pattern form the convex cone $(2D - I)Z\omega \ge 0$, and on it the neuron's values $DZ\omega$ are linear. Two
+# neurons of one sign in one cone merge into their sum, which costs no more. So two vectors for each pattern suffice:
+#
+# $$\min_{v,\,w}\ \frac{1}{2K}\Big\|\sum_i D_i Z (v_i - w_i) - y\Big\|^2 + \alpha\sum_i\big(\|v_i\| + \|w_i\|\big),
+# \qquad v_i, w_i \text{ in cone } i.$$
+#
+# With one input a neuron is active to the left or to the right of its kink. That makes $2K$ patterns, and we can list
+# them all. The optimum agrees with that of `cr.fit`, where the biases are penalised too. With $d$ inputs the
+# number of patterns grows like $K^d$.
+
+# %%
+Z, steps = np.column_stack([x, np.ones(K)]), np.tri(K)
+patterns = np.hstack([steps, 1 - steps])  # a column for each
+
+
+def pilanci_ergen(D):
+    v, w = cp.Variable((2, D.shape[1])), cp.Variable((2, D.shape[1]))
+    loss = cp.sum_squares(cp.sum(cp.multiply(D, Z @ (v - w)), axis=1) - y) / (2 * K)
+    norms = cp.sum(cp.norm(v, axis=0) + cp.norm(w, axis=0))
+    cones = [cp.multiply(2 * D - 1, Z @ each) >= 0 for each in (v, w)]
+    return cp.Problem(cp.Minimize(loss + alpha * norms), cones).solve(solver="CLARABEL")
+
+
+result, theirs = cr.fit(x, y, alpha), pilanci_ergen(patterns)
+assert np.isclose(theirs, result.objective, rtol=1e-5, atol=0)
+print(f"over {patterns.shape[1]} patterns {theirs:.7f}, cr.fit {result.objective:.7f}")
+
+# %% [markdown]
 # ## Cross-check
 #
 # `cr.crosscheck` solves one problem by every installed route, and rescores each network with one formula. A solver of
@@ -80,12 +146,14 @@ print(table)
 # %% [markdown]
 # The first rows are our loop with each conic solver, and then our route without one. A row marked `alone` is that
 # solver by itself on our final nodes. Its status is the solver's own word, and the proven gap shows what that is worth.
+# The row `Pilanci-Ergen` is the program above.
 #
 # The grid's claim is honest, so the table is consistent. But it is more than a thousand times further from the optimum
 # than our first route.
 
 # %%
 assert table.consistent
+assert next(row.gap for row in table.rows if "Pilanci-Ergen" in row.route) < 1e-5
 assert table.rows[0].gap <= 1e-6 < 1e-3 < table.rows[-1].gap
 
 # %% [markdown]
@@ -95,7 +163,7 @@ assert table.rows[0].gap <= 1e-6 < 1e-3 < table.rows[-1].gap
 # claims again in rational arithmetic. It is a few hundred lines that share no code with the solver.
 
 # %%
-result, folder = cr.fit(x, y, alpha), tempfile.TemporaryDirectory()
+folder = tempfile.TemporaryDirectory()
 with chdir(folder.name):
     result.save("fit.json")
     proof = cr.verify("fit.json")
@@ -109,46 +177,6 @@ print(proof)
 # 1. Edit the saved file to claim an objective lower by one part in $10^{12}$. Does the checker notice?
 # 2. Give the cross-check a solver that understates its objective by 1%.
 # 3. Test our solver without trusting its bound: `cr.experiments.planted_problem` builds data whose optimum is known.
+# 4. With many inputs one can only sample the patterns. Keep 20 of ours at random. Is that optimum a bound?
 #
-# ### Solution 1
-#
-# It does.
-
-# %%
-message = ""
-with chdir(folder.name):
-    Path("forged.json").write_text(json.dumps(saved | {"objective": saved["objective"] * (1 - 1e-12)}))
-    try:
-        cr.verify("forged.json")
-    except cr.ProofError as error:
-        message = str(error)
-folder.cleanup()
-assert "is not proved" in message
-print(message)
-
-# %% [markdown]
-# ### Solution 2
-#
-# The rescoring exposes it.
-
-
-# %%
-def boastful(X, y, alpha):
-    network, value = fixed_grid(X, y, alpha)
-    return network, 0.99 * value
-
-
-table = cr.crosscheck(x, y, alpha, routes={"boastful": boastful})
-assert not table.consistent
-table.rows[-1].remark
-
-# %% [markdown]
-# ### Solution 3
-#
-# The fit has the planted objective, and the planted kinks.
-
-# %%
-planted = cr.experiments.planted_problem(80, width=5)
-found = cr.fit(planted.X, planted.y, planted.alpha, skip=True, tol=1e-9)
-assert np.isclose(found.objective, planted.objective, rtol=1e-8, atol=0)
-assert np.allclose(found.network.kinks, planted.network.kinks, atol=1e-4)
+# The [solutions](solutions/8-checking-another-solver.ipynb) are in a notebook of their own.

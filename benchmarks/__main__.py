@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from benchmarks import (
     breakpoints,
+    coverage,
     interactions,
     kinks,
     limits,
@@ -30,6 +31,8 @@ TABLES = {
     "loading": loading.table,
     "breakpoints": breakpoints.table,
     "kinks": kinks.table,
+    "coverage": coverage.table,
+    "false-alarms": coverage.false_alarms,
 }
 PACKAGES = (
     "cvxpy",

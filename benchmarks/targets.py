@@ -156,6 +156,8 @@ def _breakpoints() -> Table:
     yield target_row(
         "the first `cvxrelu breakpoints` ever: B over its time", f"{first:.2f} s", b / first, "≥", 2
     )
+    later = loading.seconds("-m", "cvxrelu", "breakpoints", "data/nile.csv")
+    yield target_row("a later one, with its intervals: B over its time", f"{later:.2f} s", b / later, "≥", 3)
 
 
 def _free_knots() -> Table:

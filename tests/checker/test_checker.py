@@ -301,6 +301,18 @@ def test_a_large_offset_of_y_excuses_no_status(status):
         verify(content)
 
 
+@pytest.mark.parametrize(("offset", "cancelling"), [(0, 1e16), (1e9, 0)])
+def test_large_terms_excuse_no_claim_with_another_loss(offset, cancelling):
+    y = np.array([3, 1, 2, 0, 1, 4, 3, 6]) + offset
+    cr.fit(np.arange(8), y, 0.01, loss="absolute", penalize_bias=False, tol=1e-3).save("fit.json")
+    content = json.loads(Path("fit.json").read_text())
+    constant = {"inner": [[0.0]], "bias": [cancelling], "outer": [-1.0], "intercept": cancelling + offset}
+    content["solution"] |= constant
+    content["objective"] = content["certificate"]["lower_bound"] if cancelling else 2.5
+    with pytest.raises(cr.ProofError, match="above the claimed" if cancelling else "status is optimal"):
+        verify(content)
+
+
 def test_a_repeated_key_is_refused():
     Path("twice.json").write_text(json.dumps(saved("fit"))[:-1] + ', "objective": 1}')
     with pytest.raises(cr.InputError, match="twice"):

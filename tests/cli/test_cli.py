@@ -177,7 +177,7 @@ def test_progress_is_for_a_terminal(terminal, monkeypatch, capsys):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")  # as Python does by default
 def test_other_libraries_deprecations_stay_quiet(run, monkeypatch):
     both = type("Both", (UserWarning, DeprecationWarning), {})
-    monkeypatch.setattr(cr.plot, "save", lambda *_: warnings.warn("old", both, stacklevel=1))
+    monkeypatch.setattr(cr.plot, "save", lambda *_, **__: warnings.warn("old", both, stacklevel=1))
     assert run("fit data/nile.csv --alpha 0.01 --plot fit.png")[::2] == (0, "")
 
 

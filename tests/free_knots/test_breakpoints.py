@@ -20,7 +20,8 @@ from problems import read
 
 
 def test_the_nile_has_two_kinks_and_one_is_nearly_tied():
-    result = cr.breakpoints(*read("nile"))
+    with pytest.warns(cr.CorrelationWarning):
+        result = cr.breakpoints(*read("nile"))
     assert result.network.kinks == pytest.approx([1897.944, 1899], abs=1e-3)
     assert (result.settings.n_kinks, result.choice.nearly_tied, result.choice.kinks) == (
         2,
@@ -208,7 +209,7 @@ def test_the_command(capsys):
     assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
     assert main(["predict", "fit.json", "data/nile.csv"]) == 0
     capsys.readouterr()
-    assert main(["breakpoints", "data/nile.csv", "--kinks", "1", "--flat", "last"]) == 0
+    assert main(["breakpoints", "data/nile.csv", "--kinks", "1", "--flat", "last", "--no-intervals"]) == 0
     assert capsys.readouterr().out.split()[-2] == "0"
     assert main(["breakpoints", "data/nile.csv", "--kinks", "2", "--loss", "absolute"]) == 1
     assert "the best found from several starts" in capsys.readouterr().out

@@ -156,6 +156,7 @@ def test_an_exact_broken_line_gets_no_needless_kink(kinks):
 
 
 @pytest.mark.parametrize(("shift", "scale"), [(1.7e18, 8.64e13), (0, 1e-30), (-5e4, -1)])
+@pytest.mark.filterwarnings("ignore::cvxrelu.CorrelationWarning")
 def test_units_do_not_matter(shift, scale):
     x, y = (column.ravel() for column in read("nile"))
     plain, other = cr.breakpoints(x, y), cr.breakpoints(shift + scale * x, 1e6 + 1e-3 * y)

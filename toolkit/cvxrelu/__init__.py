@@ -8,6 +8,7 @@ from cvxrelu.core import Network, Result, Shape, Status
 from cvxrelu.core.result import load
 from cvxrelu.errors import (
     ConvergenceWarning,
+    CorrelationWarning,
     CvxreluError,
     InputError,
     InternalError,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ConvergenceWarning",
+    "CorrelationWarning",
     "CvxreluError",
     "InputError",
     "InternalError",

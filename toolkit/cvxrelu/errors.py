@@ -51,5 +51,9 @@ class ConvergenceWarning(Message, UserWarning):
     """A solve ended before it proved what was asked. Its network and bounds are still valid."""
 
 
+class CorrelationWarning(Message, UserWarning):
+    """Some of the kinks that were chosen may be only correlated noise."""
+
+
 class ScaleWarning(Message, UserWarning):
     """The inputs are far from unit scale, which changes the problem and costs accuracy."""

@@ -6,6 +6,7 @@ from cvxrelu.checker import Proof
 from cvxrelu.core import Certificate, Comparison, KinkChoice, LocalCertificate, Round, Selection, Settings
 from cvxrelu.fitting.paths import Path
 from cvxrelu.functions.domain import NormEstimate
+from cvxrelu.inference.no_kink import KinkTest
 from cvxrelu.modelling import GridProblem
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Crosscheck",
     "GridProblem",
     "KinkChoice",
+    "KinkTest",
     "LocalCertificate",
     "NormEstimate",
     "Path",

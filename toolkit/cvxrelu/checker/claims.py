@@ -88,7 +88,8 @@ def _allowances(problem: ExactProblem, network: Evaluated, actual: Fraction) -> 
     """Return how far the claimed objective may be below the true one, and an objective whose gap counts as 0.
 
     For least squares the claim is rounded up, and the second is that of some 30 roundings of y and the affine term.
-    With other losses it is a plain floating-point sum, and a solver leaves residuals of up to 1e-9 of those.
+    With other losses it is a plain floating-point sum, and a solver leaves residuals of up to 1e-9 of y's range.
+    Terms that cancel would stretch those at will, so they count only up to a million times that range.
     """
     one = network.one * problem.y_one
     sizes = [
@@ -100,5 +101,9 @@ def _allowances(problem: ExactProblem, network: Evaluated, actual: Fraction) -> 
     steepest = Fraction(max(max(-low, high) for low, high in problem.limits), problem.s_one)
     farthest = Fraction(max(sum(map(abs, z)) for z in problem.points), problem.one)
     terms = Fraction(dot(problem.weights, sizes), problem.w_one * one) + 2 * farthest * network.norm
-    noise = max(problem.loss([sign * size for size in sizes], one << 28) for sign in (1, -1))
+    largest = max(map(abs, problem.targets))
+    spread = max(problem.targets) - min(problem.targets) or largest or problem.y_one
+    most = 2 * largest + (spread << 20)
+    terms = min(terms, Fraction(most, problem.y_one))
+    noise = max(problem.loss([sign * 2 * most] * len(sizes), problem.y_one << 48) for sign in (1, -1))
     return (actual + (min(steepest, terms) if problem.curved else steepest) * terms) / 10**14, noise

@@ -1,14 +1,44 @@
 """Find the broken line with a few kinks that fits a table best, with a proof."""
 
 import argparse
+import json
+from typing import Any
+
+import numpy as np
 
 import cvxrelu
+from cvxrelu.cli import summary
 from cvxrelu.cli.loss_options import add_loss_arguments, add_shape_arguments, loss_of, shape_of
-from cvxrelu.cli.reading import Columns, add_file_arguments
-from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, report
-from cvxrelu.core import Result, views
+from cvxrelu.cli.messages import show_notes, with_flags
+from cvxrelu.cli.reading import Columns, add_file_arguments, in_order
+from cvxrelu.cli.reporting import (
+    add_output_arguments,
+    check_result_outputs,
+    exit_code,
+    named,
+    report,
+    write_segments,
+)
+from cvxrelu.cli.several import listing
+from cvxrelu.cli.statistics import CAVEAT, Statistics
+from cvxrelu.core import Result, notices, views
+from cvxrelu.core.header import Category
+from cvxrelu.errors import InputError
+from cvxrelu.numerics import checks
+from cvxrelu.numerics.parallel import on_all_cores
 
-_OPTIONS = ("max_kinks", "min_points", "flat", "tol", "time_limit", "proof_budget", "seed")
+_OPTIONS = (
+    "max_kinks",
+    "min_points",
+    "flat",
+    "season",
+    "harmonics",
+    "noise",
+    "tol",
+    "time_limit",
+    "proof_budget",
+    "seed",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,47 +50,151 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model.add_argument("--min-points", type=int, metavar="N", help="distinct x on each segment (default: 2)")
     model.add_argument("--flat", choices=("first", "last", "both"), help="the pieces that have slope 0")
     model.add_argument(
-        "--weights", metavar="COL", help="a column of weights; for the logistic loss, counts of trials"
+        "--weights", metavar="COL", help="a column of weights; with counts, of trials or exposure"
     )
     add_loss_arguments(model)
+    linear = parser.add_argument_group("beside the broken line")
+    for name, text in (
+        ("covariate", "a column of numbers or labels that enters linearly"),
+        ("categorical", "the same, for numbers that are labels"),
+    ):
+        linear.add_argument(
+            f"--{name}", action="append", default=[], metavar="COL", help=f"{text}; repeatable"
+        )
+    linear.add_argument(
+        "--season", type=float, metavar="PERIOD", help="add harmonics; in units of x, or for dates in days"
+    )
+    linear.add_argument("--harmonics", type=int, metavar="N", help="their number (default: 2)")
+    linear.add_argument("--by", metavar="COL", help="fit the rows of each label in this column apart")
+    noise = parser.add_argument_group("intervals")
+    noise.add_argument(
+        "--noise", choices=("independent", "ar1"), help="ar1 allows for correlation from row to row"
+    )
+    noise.add_argument("--level", type=float, default=0.95, help="of confidence (default: 0.95)")
+    noise.add_argument(
+        "--no-intervals", dest="level", action="store_const", const=None, help="leave them and the test out"
+    )
     add_shape_arguments(parser)
     solve = parser.add_argument_group("the solve")
     solve.add_argument("--tol", type=float, help="relative gap to prove (default: 1e-6)")
     solve.add_argument("--time-limit", type=float, metavar="SECONDS", help="stop early, with a valid bound")
     solve.add_argument("--proof-budget", type=float, metavar="WORK", help="(default: 1e9, some ten seconds)")
     solve.add_argument(
-        "--jobs", type=int, metavar="N", help="cores for the starts of a local search (default: 1)"
+        "--jobs", type=int, metavar="N", help="processes for the groups, the resampling or a local search"
     )
-    solve.add_argument("--seed", type=int, help="of those starts (default: 0)")
+    solve.add_argument("--seed", type=int, help="of the resampling and the local search (default: 0)")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from cvxrelu.inference.intervals import checked_level
+
     check_result_outputs(arguments)
+    if arguments.level is not None:
+        checked_level(arguments.level)
+    faults = {
+        "--harmonics goes with --season": arguments.harmonics is not None and arguments.season is None,
+        "--out saves one fit, and --by makes several; use --json or --segments": arguments.by
+        and arguments.out,
+    }
+    checks.refuse(faults)
     columns = Columns.read(arguments, arguments.weights)
     columns.require_one_input("breakpoints")
+    if arguments.by:
+        return _by_group(arguments, columns)
+    result = _fitted(arguments, columns, arguments.jobs)
+    statistics, choice = Statistics.of(result, arguments, arguments.jobs), result.choice
+    details = {"problem": result.describe()} | ({"choice": str(choice)} if choice else {})
+    tables = statistics.as_text(result, arguments.level) + _sizes(result)
+    return report(arguments, columns, result, details, _figures(result, statistics), tables)
+
+
+def _fitted(arguments: argparse.Namespace, columns: Columns, n_jobs: int | None) -> Result:
+    x: Any = columns.inputs
+    options = {name: value for name in _OPTIONS if (value := getattr(arguments, name)) is not None}
+    if columns.added or arguments.season is not None:
+        frame = columns.frame()
+        x, options["covariates"] = frame.iloc[:, 0], frame.iloc[:, 1:]
+    options |= {"loss": loss_of(arguments) or "squared", "shape": shape_of(arguments), "n_jobs": n_jobs}
     result = cvxrelu.breakpoints(
-        columns.inputs,
-        columns.targets,
-        arguments.kinks,
-        loss=loss_of(arguments) or "squared",
-        shape=shape_of(arguments),
-        sample_weight=columns.weights,
-        n_jobs=arguments.jobs,
-        **{name: value for name in _OPTIONS if (value := getattr(arguments, name)) is not None},
+        x, columns.targets, arguments.kinks, sample_weight=columns.weights, **options
     )
+    return named(result, columns)
+
+
+def _figures(result: Result, statistics: Statistics) -> dict[str, Any]:
     settings, choice = result.settings, result.choice
-    details = {"problem": settings.describe()} | ({"choice": str(choice)} if choice else {})
     sizes = choice and [
         dict(zip(("kinks", "objective", "bic", "gap"), row, strict=True))
         for row in zip(choice.kinks, choice.objectives, choice.scores, choice.gaps, strict=True)
     ]
-    extra = {
-        "n_kinks": settings.n_kinks,
-        "loss": settings.loss,
-        "sizes": sizes,
-        "nearly_tied": choice and choice.nearly_tied,
-    }
-    return report(arguments, columns, result, details, extra, _sizes(result))
+    figures = {"n_kinks": settings.n_kinks, "loss": settings.loss, "noise": settings.noise, "sizes": sizes}
+    return figures | {"nearly_tied": choice and choice.nearly_tied} | statistics.as_json()
+
+
+def _by_group(arguments: argparse.Namespace, columns: Columns) -> int:
+    """Fit each group, and report them in one table and one figure."""
+    labels = np.array(columns.groups)
+    names = Category.of(arguments.by, 0, in_order(set(labels.tolist()))).levels
+    parts = {name: columns.take(labels == name) for name in names}
+    found = on_all_cores(_one_group, [(arguments, *pair) for pair in parts.items()], arguments.jobs)
+    records: list[dict[str, Any]] = []
+    results, fits, intervals = {}, [], []
+    for (name, part), (result, statistics, remarks) in zip(parts.items(), found, strict=True):
+        show_notes(f"group {name!r}: {remark}" for remark in remarks)
+        results[name] = result
+        records.append({"group": name} | summary.as_json(result, part) | _figures(result, statistics))
+        p_value = "-" if statistics.p_value is None else f"{statistics.p_value:.2g}"
+        fits.append(
+            [
+                name,
+                str(len(part.targets)),
+                str(len(records[-1]["kinks"])),
+                p_value,
+                result.status,
+                statistics.remark,
+            ]
+        )
+        own = statistics.rows(result) or [
+            [f"kink {n}", str(kink), "-", "-"] for n, kink in enumerate(records[-1]["kinks"], 1)
+        ]
+        intervals += [[name, *row] for row in own]
+    try:
+        if arguments.plot:
+            from cvxrelu.plot import figure
+
+            figure.write(figure.by_group(results, arguments.level), arguments.plot)
+        if arguments.segments:
+            write_segments(
+                arguments.segments,
+                [{"group": each["group"]} | row for each in records for row in each["segments"]],
+            )
+    finally:
+        level = "estimates" if arguments.level is None else f"{100 * arguments.level:g}% intervals"
+        text = [
+            f"{columns.target_name} against {', '.join(columns.header.column_names)}, by {arguments.by}",
+            *listing(
+                "fits", [["group", "rows", "kinks", "p of no kink", "status", "intervals"], *fits], None
+            ),
+            *listing(level, [["group", "", "estimate", "low", "high"], *intervals], None),
+            CAVEAT,
+        ]
+        print(json.dumps({"groups": records}, indent=2) if arguments.json else "\n".join(text))
+    return max(map(exit_code, results.values()))
+
+
+def _one_group(
+    arguments: argparse.Namespace, name: str, columns: Columns
+) -> tuple[Result, Statistics, list[str]]:
+    """Return its warnings as text, since a worker's own would be lost."""
+    try:
+        with notices.quietly():
+            result = _fitted(arguments, columns, None)
+    except InputError as error:
+        raise InputError(f"group {name!r}: ", *error.parts) from error
+    remarks = [
+        with_flags(each, vars(arguments)) for each in notices.warnings_of(result, notices.FOR_BREAKPOINTS)
+    ]
+    return result, Statistics.of(result, arguments), remarks
 
 
 def _sizes(result: Result) -> list[str]:

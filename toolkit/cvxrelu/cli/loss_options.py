@@ -1,9 +1,9 @@
-"""The options for a loss, a shape and the kind of neuron."""
+"""The options for a loss and a shape."""
 
 import argparse
 from typing import Any
 
-from cvxrelu import activations, losses
+from cvxrelu import losses
 from cvxrelu.core import shapes
 from cvxrelu.errors import InputError
 
@@ -25,17 +25,6 @@ def add_loss_arguments(model: Any) -> None:
     )
     model.add_argument(
         "--quantile", type=float, help="the level of the quantile loss, such as 0.9 (default: 0.5)"
-    )
-
-
-def add_neuron_arguments(model: Any) -> None:
-    """Add those of the activation and the interactions to a group."""
-    model.add_argument(
-        "--activation", choices=activations.NAMES, metavar="NAME", help="%(choices)s (default: relu)"
-    )
-    model.add_argument("--leak", type=float, help="the slope of the leaky activation below 0 (default: 0.01)")
-    model.add_argument(
-        "--interactions", type=int, metavar="N", help="the most inputs that a neuron sees: 1 is additive"
     )
 
 
@@ -67,13 +56,6 @@ def loss_of(arguments: argparse.Namespace) -> str | losses.Loss | None:
                 raise InputError(f"--{option} belongs to the {kind.name} loss, not to {named}")
             loss, named = kind(value), kind.name
     return loss
-
-
-def activation_of(arguments: argparse.Namespace) -> str | activations.Activation | None:
-    """--leak belongs to the leaky activation, and chooses it."""
-    if arguments.leak is not None and arguments.activation not in (None, "leaky"):
-        raise InputError(f"--leak belongs to the leaky activation, not to {arguments.activation}")
-    return arguments.activation if arguments.leak is None else activations.Leaky(arguments.leak)
 
 
 def shape_of(arguments: argparse.Namespace) -> shapes.Shape:

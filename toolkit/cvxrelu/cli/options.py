@@ -3,8 +3,9 @@
 import argparse
 from typing import Any
 
-from cvxrelu import penalties
-from cvxrelu.cli.loss_options import activation_of, add_loss_arguments, add_neuron_arguments, loss_of
+from cvxrelu import activations, penalties
+from cvxrelu.cli.loss_options import add_loss_arguments, loss_of
+from cvxrelu.errors import InputError
 
 _NAMES = ("alpha", "penalty", "gamma", "skip", "intercept", "penalize_bias", "standardize", "interactions")
 _LIMITS = ("tol", "time_limit", "proof_budget", "seed")
@@ -27,7 +28,7 @@ def add_problem_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
     model.add_argument("--standardize", action=switch, help="solve for columns of mean 0 and deviation 1")
     model.add_argument("--weights", metavar="COL", help="a column of sample weights")
     add_loss_arguments(model)
-    add_neuron_arguments(model)
+    _add_neuron_arguments(model)
     solve = parser.add_argument_group("the solve")
     solve.add_argument("--tol", type=float, help="relative gap to prove (default: 1e-6)")
     solve.add_argument("--time-limit", type=float, metavar="SECONDS", help="stop early, with a valid bound")
@@ -39,5 +40,23 @@ def add_problem_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
 def problem_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the options that were given, as keywords of `fit`."""
     options = {name: getattr(arguments, name) for name in (*_NAMES, *_LIMITS)}
-    options |= {"loss": loss_of(arguments), "activation": activation_of(arguments)}
+    options |= {"loss": loss_of(arguments), "activation": _activation_of(arguments)}
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _add_neuron_arguments(model: Any) -> None:
+    """Add those of the activation and the interactions to a group."""
+    model.add_argument(
+        "--activation", choices=activations.NAMES, metavar="NAME", help="%(choices)s (default: relu)"
+    )
+    model.add_argument("--leak", type=float, help="the slope of the leaky activation below 0 (default: 0.01)")
+    model.add_argument(
+        "--interactions", type=int, metavar="N", help="the most inputs that a neuron sees: 1 is additive"
+    )
+
+
+def _activation_of(arguments: argparse.Namespace) -> str | activations.Activation | None:
+    """--leak belongs to the leaky activation, and chooses it."""
+    if arguments.leak is not None and arguments.activation not in (None, "leaky"):
+        raise InputError(f"--leak belongs to the leaky activation, not to {arguments.activation}")
+    return arguments.activation if arguments.leak is None else activations.Leaky(arguments.leak)

@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     inputs, cells = np.column_stack([numbers for numbers, _ in read]), [cells for _, cells in read]
     missing = np.isnan(inputs.sum(axis=1))
     show_notes(table.notes + [f"no prediction for {missing_note(table, missing)}"] * bool(missing.any()))
-    values = result.response(network(np.nan_to_num(inputs)))
+    values = result.response(network(result.data.header.completed(np.nan_to_num(inputs))))
     if arguments.json:
         predictions = [
             None if lacks else value for lacks, value in zip(missing, values.tolist(), strict=True)

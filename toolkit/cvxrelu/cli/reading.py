@@ -2,23 +2,28 @@
 
 import argparse
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from itertools import compress
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from cvxrelu import dates
 from cvxrelu.cli.choosing_columns import chosen_columns
 from cvxrelu.cli.messages import show_notes
 from cvxrelu.core import Header
 from cvxrelu.core.data import SEVERAL_LIMITS
+from cvxrelu.core.header import Category
 from cvxrelu.errors import InputError
 from cvxrelu.io import doubts
 from cvxrelu.io.cells import Kind
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.tables import Table, quoted
-from cvxrelu.numerics import Floats, Mask, checks
+from cvxrelu.numerics import Floats, Mask
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def add_file_arguments(parser: argparse.ArgumentParser, target: bool = True) -> None:
@@ -66,7 +71,10 @@ def missing_note(table: Table, missing: Mask) -> str:
 
 @dataclass(frozen=True)
 class Columns:
-    """The rows of a file in which no value is missing. `lines` holds their numbers."""
+    """The rows of a file in which no value is missing. `lines` holds their numbers.
+
+    The last `added` of the caller's columns are those that an option adds to x. `groups` has each row's label for --by.
+    """
 
     inputs: Floats
     targets: Floats
@@ -75,6 +83,8 @@ class Columns:
     target_name: str
     lines: list[int]
     missing: int
+    added: int = 0
+    groups: list[str] | None = None
 
     @classmethod
     def read(cls, arguments: argparse.Namespace, weights: str | None = None) -> Self:
@@ -85,8 +95,38 @@ class Columns:
         return columns
 
     def require_one_input(self, task: str) -> None:
-        if self.header.count > 1:
-            raise InputError(f"{task} takes one input; choose among {quoted(self.header.names)} with --x")
+        if len(names := self.header.column_names) - self.added > 1:
+            among = quoted(names[: len(names) - self.added])
+            raise InputError(f"{task} takes one input; choose among {among} with --x")
+
+    def take(self, rows: Mask) -> Self:
+        """Return some of the rows."""
+        weights, lines = (
+            None if self.weights is None else self.weights[rows],
+            list(compress(self.lines, rows)),
+        )
+        return replace(
+            self,
+            inputs=self.inputs[rows],
+            targets=self.targets[rows],
+            weights=weights,
+            lines=lines,
+            missing=0,
+        )
+
+    def frame(self) -> "pd.DataFrame":
+        """Return the inputs as the caller's columns, with their names, dates and labels."""
+        import pandas as pd
+
+        def column(kind: Category | int) -> Any:
+            if isinstance(kind, Category):
+                codes = self.inputs[:, kind.inputs] @ np.arange(1, len(kind.levels))
+                return pd.Categorical.from_codes(codes.astype(int).tolist(), pd.Index(kind.levels))
+            return dates.as_dates(self.inputs[:, kind]) if kind in self.header.dates else self.inputs[:, kind]
+
+        return pd.DataFrame(dict(enumerate(map(column, self.header.columns)))).set_axis(
+            self.header.column_names, axis=1
+        )
 
     @classmethod
     def _refuse_too_many(cls, arguments: argparse.Namespace, weights: str | None, preview: Table) -> None:
@@ -107,16 +147,21 @@ class Columns:
     @classmethod
     def _of(cls, table: Table, arguments: argparse.Namespace, weights: str | None) -> Self:
         weighting = [] if weights is None else [table.find(weights)]
-        coded = [table.find(column) for column in getattr(arguments, "categorical", [])]
-        chosen, target = chosen_columns(table, arguments, weighting + coded)
-        checks.refuse({f"column {table.names[target]!r} cannot be both y and a category": target in coded})
-        chosen += [column for column in dict.fromkeys(coded) if column not in chosen]
-        if "categorical" in arguments and len(chosen) > 1:
-            coded += [column for column in chosen if table.kinds[column] is Kind.WORD]
-        inputs, labels = (
-            [n for n in chosen if n not in coded],
-            {n: table.labels(n) for n in chosen if n in coded},
+        coded, covariates = (
+            [table.find(name) for name in getattr(arguments, key, [])] for key in ("categorical", "covariate")
         )
+        by = [table.find(arguments.by)] if getattr(arguments, "by", None) else []
+        chosen, target = chosen_columns(table, arguments, weighting + coded + covariates + by)
+        for column in {target, *(chosen if "covariate" in arguments else ())} & {*coded, *covariates, *by}:
+            raise InputError(f"column {table.names[column]!r} is given two roles")
+        added = [column for column in dict.fromkeys(covariates + coded) if column not in chosen]
+        if "covariate" in arguments:
+            coded += [column for column in added if table.kinds[column] is Kind.WORD]
+        elif "categorical" in arguments and len(chosen + added) > 1:
+            coded += [column for column in chosen if table.kinds[column] is Kind.WORD]
+        chosen += added
+        inputs = [column for column in chosen if column not in coded]
+        labels = {column: table.labels(column) for column in coded + by}
         formatted = next(filter(table.has_format, inputs), None)
         if arguments.date_format and formatted is None:
             raise InputError(f"no input of {table.source} has the --date-format {arguments.date_format}")
@@ -138,11 +183,17 @@ class Columns:
         )
         missing = _incomplete(table, [*used, *labels], gaps)
         numbers, header, parts = dict(zip(used, values[~missing].T, strict=True)), Header(0), []
+        present = {
+            column: [each or "" for each in compress(part, ~missing)] for column, part in labels.items()
+        }
+        for column, names in present.items():
+            table.notes.extend(
+                f"column {table.names[column]!r} {doubt}" for doubt in doubts.alike_labels(set(names))
+            )
         for column in chosen:
-            if column in labels:
-                present = [label or "" for label in compress(labels[column], ~missing)]
-                header = header.with_category(table.names[column], _in_order(set(present)))
-                parts.append(header.categories[-1].indicators(present))
+            if column in coded:
+                header = header.with_category(table.names[column], in_order(set(present[column])))
+                parts.append(header.categories[-1].indicators(present[column]))
             else:
                 header = header.with_input(table.names[column], column in dated)
                 parts.append(numbers[column])
@@ -154,10 +205,12 @@ class Columns:
             table.names[target],
             [line for line, _ in compress(table.rows, ~missing)],
             int(missing.sum()),
+            len(added),
+            present[by[0]] if by else None,
         )
 
 
-def _in_order(labels: set[str]) -> list[str]:
+def in_order(labels: set[str]) -> list[str]:
     """Sort labels, by their values if they are numbers."""
     try:
         return sorted(sorted(labels), key=float)

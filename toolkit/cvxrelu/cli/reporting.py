@@ -63,6 +63,20 @@ def check_result_outputs(arguments: argparse.Namespace) -> None:
         picture_format(arguments.plot)
 
 
+def named(result: Result, columns: Columns) -> Result:
+    """Return the result with the names of the file. One that was given a DataFrame has those of its inputs already."""
+    header = result.data.header if result.data.input_names else columns.header
+    return replace(result, data=replace(result.data, target_name=columns.target_name, **header.record()))
+
+
+def write_segments(path: str, segments: Sequence[dict[str, Any]]) -> None:
+    write_bytes(path, as_csv(list(segments[0]), (list(each.values()) for each in segments)))
+
+
+def exit_code(result: Result) -> int:
+    return 0 if result.status.proved and not result.cut_short else 1
+
+
 def report(
     arguments: argparse.Namespace,
     columns: Columns,
@@ -72,24 +86,20 @@ def report(
     tables: Sequence[str] = (),
 ) -> int:
     """Print the summary, write the files asked for, and return the exit code."""
-    result = replace(
-        result, data=replace(result.data, target_name=columns.target_name, **columns.header.record())
-    )
+    result = named(result, columns)
     try:
         if arguments.out:
             result.save(arguments.out, data=not arguments.model_only)
         if arguments.plot:
-            cvxrelu.plot.save(result, arguments.plot)
+            cvxrelu.plot.save(result, arguments.plot, level=getattr(arguments, "level", None))
         if arguments.segments:
             figures = summary.figures(result, result.refitted or result.network)
             if not (segments := figures["segments"] or several.segments(figures.get("terms", []))):
                 raise InputError("--segments needs one input, or terms of one input; see --interactions")
-            write_bytes(
-                arguments.segments, as_csv(list(segments[0]), (list(each.values()) for each in segments))
-            )
+            write_segments(arguments.segments, segments)
     finally:
         if arguments.json:
             print(json.dumps(summary.as_json(result, columns) | extra, indent=2))
         else:
             print(summary.as_text(result, columns, details, arguments.all_segments), *tables, sep="\n")
-    return 0 if result.status.proved and not result.cut_short else 1
+    return exit_code(result)

@@ -29,7 +29,9 @@ def as_json(result: Result, columns: Columns) -> dict[str, Any]:
 def figures(result: Result, network: Network) -> dict[str, Any]:
     data, values = result.data, network(result.data.inputs)
     parts: dict[str, Any] = {"kinks": None, "segments": None}
-    if network.affine.shape == (2,):
+    if result.settings.task == "breakpoints":
+        parts = views.segment_records(result.trend, *data.span, 0 in data.dates)
+    elif network.affine.shape == (2,):
         parts = views.segment_records(network, *data.span, bool(data.dates))
     elif network.n_inputs > 1:
         parts |= several.figures(result, network)
@@ -81,7 +83,11 @@ def _proof_of_kinks(result: Result) -> dict[str, str]:
         )
         lines = {"bound": bound, "gap": f"{result.gap:.2g}"}
     if result.status == "best_found":
-        searched = "in a search of every site" if result.settings.n_kinks == 1 else "from several starts"
+        searched = (
+            "in a search of every site"
+            if (result.settings.n_kinks, result.network.n_inputs) == (1, 1)
+            else "from several starts"
+        )
         lines["not proved"] = f"that these kinks are the best: they are the best found {searched}"
         if not result.settings.n_kinks:
             lines["not proved"] = (
@@ -107,22 +113,23 @@ def as_text(result: Result, columns: Columns, details: dict[str, str], all_segme
     title = "segments"
     if result.settings.task == "breakpoints":
         del lines["units"]
-        edges = [row[0] for row in views.segment_rows(result.network, *data.span, bool(data.dates))[2:]]
+        edges = [row[0] for row in views.segment_rows(result.trend, *data.span, 0 in data.dates)[2:]]
         lines = {"kinks" if name == "width" else name: value for name, value in lines.items()}
         lines["kinks"] = ", ".join(edges) if 0 < len(edges) < SHOWN_SEGMENTS else str(len(edges) or "none")
         if result.settings.loss == "logistic":
             title += " of the log of the odds"
             lines["error"] = f"{result.objective:.6g} (mean logistic loss)"
     title += " of the log of the mean" * (result.settings.loss == "poisson")
+    title += ", with the covariates at their means" * (result.network.n_inputs > 1)
     if result.refitted is not None:
         lines["refitted"] = f"width {result.refitted.width}, error {_error(figures(result, result.refitted))}"
         title += ", refitted" if result.settings.loss == "poisson" else " of the refitted network"
     elif result.settings.task == "fit" and result.network.width:
         title += " (the slopes are shrunken by the penalty; --refit removes that)"
     text = [f"{name:<10} {value}" for name, value in lines.items()]
-    if result.network.n_inputs > 1:
+    if result.network.n_inputs > 1 and result.settings.task != "breakpoints":
         text += several.as_text(result, None if all_segments else SHOWN_SEGMENTS)
-    elif result.network.affine.shape == (2,):
-        table = views.segment_rows(result.refitted or result.network, *data.span, bool(data.dates))
+    elif result.network.outer.ndim == 1:
+        table = views.segment_rows(result.refitted or result.trend, *data.span, 0 in data.dates)
         text += several.listing(title, table, None if all_segments else SHOWN_SEGMENTS)
     return "\n".join(text)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu.core.header import Category, Header, names_of
+from cvxrelu.core.header import Category, Header, Season, names_of
 from cvxrelu.core.network import Network
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import MAX_TERMS, Floats, by_row, checks, frozen, running_sums, sorting_order
@@ -32,6 +32,8 @@ class Data:
         The inputs that are dates, held as days since the start of 1970.
     categories : tuple of Category
         The columns of labels, whose indicators are among the inputs.
+    season : Season or None
+        The harmonics of the first input that end the inputs.
     """
 
     inputs: Floats
@@ -41,6 +43,7 @@ class Data:
     target_name: str | None = None
     dates: tuple[int, ...] = ()
     categories: tuple[Category, ...] = ()
+    season: Season | None = None
 
     def __post_init__(self) -> None:
         rows = self.inputs.shape[:1]
@@ -94,7 +97,7 @@ class Data:
     @cached_property
     def header(self) -> Header:
         """The caller's columns."""
-        return Header(self.inputs.shape[1], self.input_names, self.dates, self.categories)
+        return Header(self.inputs.shape[1], self.input_names, self.dates, self.categories, self.season)
 
     @property
     def span(self) -> tuple[float, float]:

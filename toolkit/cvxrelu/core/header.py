@@ -60,13 +60,49 @@ class Category:
 
 
 @dataclass(frozen=True)
+class Season:
+    """The first `count` of cos t, sin t, cos 2t, sin 2t, ..., for t = 2 pi (x - origin) / period."""
+
+    period: float
+    origin: float
+    count: int
+
+    @classmethod
+    def of(cls, x: Floats, period: object, harmonics: object) -> Self:
+        """Return the harmonics that points so far apart can show."""
+        period, steps = checks.moderate(period, "season"), np.diff(np.unique(x))
+        rows = period / float(np.median(steps)) if len(steps) else 0.0
+        count = min(2 * checks.whole(harmonics, "harmonics", least=1), round(rows) - 1, _MOST_LEVELS)
+        if count < 1:
+            raise InputError(
+                f"a season of {period:g} holds under two rows; give it in the units of x, or for dates in days"
+            )
+        return cls(period, float(x.min()), count)
+
+    @property
+    def input_names(self) -> list[str]:
+        return [f"season {'sin' if n % 2 else 'cos'} {n // 2 + 1}" for n in range(self.count)]
+
+    def __call__(self, x: Floats) -> Floats:
+        """Return a row of harmonics for each x."""
+        multiples, lags = np.divmod(np.arange(self.count), 2)
+        return np.asarray(
+            np.cos(2 * np.pi * (np.outer((x - self.origin) / self.period, multiples + 1) - lags / 4))
+        )
+
+
+@dataclass(frozen=True)
 class Header:
-    """What is known of `count` inputs: their names, which of them are dates, and which are indicators."""
+    """What is known of `count` inputs: their names, which of them are dates, and which are indicators.
+
+    Those of a `season` come last. They follow from the first input, and are no column of the caller's.
+    """
 
     count: int
     input_names: tuple[str, ...] | None = None
     dates: tuple[int, ...] = ()
     categories: tuple[Category, ...] = ()
+    season: Season | None = None
 
     @classmethod
     def read(cls, X: Any, coded: bool = False) -> tuple[Any, Self]:
@@ -95,9 +131,14 @@ class Header:
         names = (*(self.input_names or ()), *category.input_names)
         return replace(self, count=len(names), input_names=names, categories=(*self.categories, category))
 
+    def with_season(self, season: Season) -> Self:
+        """Return it with harmonics of the first input."""
+        names = (*(self.input_names or ("x", *self.names[1:])), *season.input_names)
+        return replace(self, count=len(names), input_names=names, season=season)
+
     def record(self) -> dict[str, Any]:
         """Return the fields that `Data` keeps."""
-        return {"input_names": self.input_names, "dates": self.dates, "categories": self.categories}
+        return {name: getattr(self, name) for name in ("input_names", "dates", "categories", "season")}
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -108,6 +149,7 @@ class Header:
     def columns(self) -> list[Category | int]:
         """The caller's columns: each a category, or the input that it is."""
         taken = {index for category in self.categories for index in category.inputs}
+        taken |= set(range(self.count - self.season.count, self.count) if self.season else ())
         columns: list[Category | int] = [
             *self.categories,
             *(index for index in range(self.count) if index not in taken),
@@ -124,7 +166,7 @@ class Header:
             places = {str(name): place for place, name in enumerate(X.columns)}
             X = X.iloc[:, [places[name] for name in names]] if set(names) <= set(places) else X
         if not self.categories:
-            return dates.as_numbers(X)[0]
+            return self.completed(dates.as_numbers(X)[0])
         if not _is_frame(X) or X.shape[1] != len(self.columns):
             raise InputError(f"X must be a DataFrame with the columns {self.column_names}, as in the fit")
         parts = (
@@ -133,7 +175,14 @@ class Header:
             else checks.matrix(dates.as_numbers(X.iloc[:, place])[0], f"column {self.names[each]!r} of X")
             for place, each in enumerate(self.columns)
         )
-        return np.hstack(list(parts))
+        return self.completed(np.hstack(list(parts)))
+
+    def completed(self, inputs: Any) -> Any:
+        """Return the inputs of the caller's columns, followed by any harmonics."""
+        if self.season is None:
+            return inputs
+        inputs = checks.matrix(inputs, "X")
+        return np.hstack([inputs, self.season(inputs[:, 0])])
 
     def inputs_of(self, column: object) -> tuple[int, ...]:
         """Return the inputs of a column that is given by its name or its number from 0, or of one indicator."""

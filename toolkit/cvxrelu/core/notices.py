@@ -1,14 +1,14 @@
-"""The one warning that a solve may give."""
+"""The warnings that a solve may give."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 
 import numpy as np
 
 from cvxrelu.core.records import Status
 from cvxrelu.core.result import Result
-from cvxrelu.errors import ConvergenceWarning, Option, ScaleWarning
+from cvxrelu.errors import ConvergenceWarning, CorrelationWarning, Option, ScaleWarning
 from cvxrelu.numerics.process import is_silenced, silenced
 
 Parts = tuple[str | Option, ...]
@@ -29,13 +29,17 @@ FOR_BREAKPOINTS: dict[Status, Parts] = {
 
 def quietly() -> AbstractContextManager[None]:
     """Drop the warnings of solves whose statuses are reported in another way."""
-    return silenced(ConvergenceWarning, ScaleWarning)
+    return silenced(ConvergenceWarning, CorrelationWarning, ScaleWarning)
 
 
 def warn(result: Result, advice: Mapping[Status, Parts] | None = None) -> None:
-    """Warn of a limit, of the scale of the data, or of both in one message."""
-    if is_silenced(ConvergenceWarning):
-        return
+    """Give the warnings of a result."""
+    for warning in () if is_silenced(ConvergenceWarning) else warnings_of(result, advice):
+        warnings.warn(warning, stacklevel=3)
+
+
+def warnings_of(result: Result, advice: Mapping[Status, Parts] | None = None) -> Iterator[Warning]:
+    """Yield one for a limit, the scale of the data, or both; and one for correlated noise."""
     remedy = {**_ADVICE, **(advice or {})}.get(result.status)
     if result.status is Status.STALLED and result.certificate.epsilon and result.gap <= result.settings.tol:
         remedy = (f"rounding leaves the network up to {result.certificate.epsilon:.2g} from the data",)
@@ -58,7 +62,13 @@ def warn(result: Result, advice: Mapping[Status, Parts] | None = None) -> None:
         messages += _far_from_unit_scale(result)
     if messages:
         parts = [part for message in messages for part in (". ", *message)][1:]
-        warnings.warn((ConvergenceWarning if remedy or cut else ScaleWarning)(*parts), stacklevel=3)
+        yield (ConvergenceWarning if remedy or cut else ScaleWarning)(*parts)
+    fewer, kinks = result.choice.if_correlated if result.choice else None, result.settings.n_kinks or 0
+    if fewer is not None and fewer < kinks:
+        found = (
+            f"allowing for noise that is correlated from row to row would choose {fewer} kink(s), not {kinks}"
+        )
+        yield CorrelationWarning(found, ": consider ", Option("noise", value="ar1"))
 
 
 def _sees_many_inputs(result: Result) -> bool:

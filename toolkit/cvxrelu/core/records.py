@@ -64,7 +64,8 @@ class Settings:
 
     `task` is "fit", "breakpoints", "interpolate", "classify", or "model" for a `Problem`. The rest are the options of
     those functions, with `delta` and `quantile` from the loss. `interactions` lists the groups of inputs that a neuron
-    may see, and `term_shapes` has (input, shape) for each shape of an additive term.
+    may see, and `term_shapes` has (input, shape) for each shape of an additive term. For breakpoints,
+    `observations` counts the rows, or the trials.
     """
 
     task: str = "fit"
@@ -88,6 +89,8 @@ class Settings:
     n_kinks: int | None = None
     min_points: int | None = None
     flat: str | None = None
+    noise: str | None = None
+    observations: float | None = None
     interactions: Groups | None = None
     activation: Activation = RELU
     term_shapes: tuple[tuple[int, Shape], ...] = ()
@@ -117,6 +120,8 @@ class Settings:
                 (self.min_points or 0) > 2 and f"at least {self.min_points} points on a segment",
                 self.flat and ("flat ends" if self.flat == "both" else f"a flat {self.flat} piece"),
                 *terms,
+                len(names) > 1 and f"linear in {', '.join(names[1:])}",
+                self.noise == "ar1" and "AR(1) noise",
             ]
         else:
             parts = [
@@ -220,6 +225,8 @@ class KinkChoice:
         For each size that was tried: its best objective, its BIC less the chosen one's, and its proven gap.
     cut_short : bool
         Whether the time limit ended the search.
+    if_correlated : int or None
+        The size, up to the chosen one, that noise="ar1" would choose. None if that option was or cannot be given.
     """
 
     kinks: tuple[int, ...]
@@ -227,6 +234,7 @@ class KinkChoice:
     scores: tuple[float, ...]
     gaps: tuple[float, ...]
     cut_short: bool = False
+    if_correlated: int | None = None
 
     @property
     def nearly_tied(self) -> tuple[int, ...]:

@@ -22,6 +22,8 @@ from cvxrelu.numerics import Floats, checks
 if TYPE_CHECKING:
     import pandas as pd
 
+    from cvxrelu.inference.no_kink import KinkTest
+
 _SHOWN_ROWS = 12
 
 
@@ -169,6 +171,8 @@ class Result:
         import pandas as pd
 
         network, index, span = self._chosen(refitted), 0, self.data.span
+        if input is None and self.settings.task == "breakpoints":
+            network = self.trend
         if input is not None:
             parts = Decomposition(network, self.data)
             _, (index,), network, *_ = parts.single(input)
@@ -214,6 +218,46 @@ class Result:
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
         return pd.DataFrame(table, index, ["constant", *(term.name for term in parts.terms)])
 
+    @cached_property
+    def trend(self) -> Network:
+        """The network as a function of its first input, with others at their means, or in a model-only file at 0."""
+        return self.network.along([0], self.data.weights @ self.data.inputs)
+
+    def intervals(self, level: float = 0.95, *, seed: int = 0, n_jobs: int | None = None) -> "pd.DataFrame":
+        """For breakpoints, return the `estimate`, `low` and `high` of "kink 1", ..., "slope 1", ... and covariates.
+
+        They come from the profile likelihood, so they may be lopsided. They are statistical statements, given the
+        number of kinks and the model of the noise, and no proofs. The Poisson loss adds "percent 1", ...: each
+        segment's change for a unit of x, or with dates for a year.
+        """
+        import pandas as pd
+
+        from cvxrelu.inference.intervals import Intervals
+
+        table = Intervals(self, level, seed, n_jobs).table()
+        rows = [
+            list(pd.to_datetime(dates.as_dates(each.numbers)) if each.dated else each.numbers)
+            for each in table
+        ]
+        return pd.DataFrame(rows, [each.name for each in table], ["estimate", "low", "high"])
+
+    def band(
+        self, x: ArrayLike, level: float = 0.95, *, seed: int = 0, n_jobs: int | None = None
+    ) -> tuple[Floats, Floats]:
+        """For breakpoints, return the (low, high) of the network's value at each x. It is pointwise, and no proof.
+
+        With covariates, a flat `x` gives the band of the `trend`, and a table that of its rows.
+        """
+        from cvxrelu.inference.intervals import Intervals
+
+        return Intervals(self, level, seed, n_jobs).band(x)
+
+    def test_no_kink(self, *, draws: int = 1999, seed: int = 0, n_jobs: int | None = None) -> "KinkTest":
+        """For breakpoints, test a straight line against one kink anywhere. The `p_value` is simulated."""
+        from cvxrelu.inference.no_kink import no_kink
+
+        return no_kink(self, draws, seed, n_jobs)
+
     def _chosen(self, refitted: bool) -> Network:
         if refitted and self.refitted is None:
             raise InputError("this result was not refitted; fit with refit=True")
@@ -234,10 +278,10 @@ class Result:
             ("objective", f"{self.objective:.8g}"),
         ]
         rows += [("lower bound", rounded_down(self.lower_bound)), ("gap", f"{self.gap:.2g}")]
-        if len(data.weights) and settings.interactions:
+        if len(data.weights) and settings.interactions and settings.task == "fit":
             lines, where = Decomposition(self.network, data).rows(), "in terms()"
-        elif len(data.weights) and self.solution.affine.shape == (2,):
-            lines, where = views.segment_rows(self.network, *data.span, bool(data.dates)), "in segments()"
+        elif len(data.weights) and (self.solution.affine.shape == (2,) or settings.task == "breakpoints"):
+            lines, where = views.segment_rows(self.trend, *data.span, 0 in data.dates), "in segments()"
         else:
             return views.html_table(rows)
         return views.html_table(rows) + views.html_table(

@@ -14,7 +14,7 @@ import numpy as np
 from cvxrelu.core import Data, Network, Selection, pooled
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.criterion import bic
-from cvxrelu.fitting.surrogates import largest_alpha
+from cvxrelu.fitting.largest_alpha import largest_alpha
 from cvxrelu.numerics import Clock, checks, sorting_order
 from cvxrelu.numerics.parallel import run_all
 from cvxrelu.problem import Effort, Options, Spec

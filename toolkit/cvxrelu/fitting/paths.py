@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from cvxrelu.core import Result, notices
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import fit
-from cvxrelu.fitting.surrogates import largest_alpha
+from cvxrelu.fitting.largest_alpha import largest_alpha
 from cvxrelu.numerics import Floats, Ints, checks
 from cvxrelu.numerics.process import one_blas_thread
 from cvxrelu.problem import NetworkClass, Options, Spec

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,10 +11,13 @@ from numpy.typing import ArrayLike
 from cvxrelu import losses
 from cvxrelu.bounds.kinks.program import Rules
 from cvxrelu.core import Data, Result, Scaling, Shape, notices, shapes
-from cvxrelu.errors import InputError
+from cvxrelu.core.header import Season
+from cvxrelu.errors import InputError, Option
 from cvxrelu.free_knots.choosing import choose
+from cvxrelu.free_knots.covariates import CovariateSizes
 from cvxrelu.free_knots.least_squares import unit_scale
 from cvxrelu.free_knots.sizes import Sizes
+from cvxrelu.inference.correlation import serial_fault
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import checks, frozen
 from cvxrelu.numerics.process import one_blas_thread
@@ -22,6 +27,7 @@ from cvxrelu.solvers import terms
 from cvxrelu.solvers.solution import fit_result
 
 FLAT = ("first", "last", "both")
+NOISES = ("independent", "ar1")
 _MOST_KINKS = 1000
 
 
@@ -37,6 +43,10 @@ def breakpoints(
     loss: str | Loss = "squared",
     shape: Shape | str | Sequence[str] | None = None,
     sample_weight: ArrayLike | None = None,
+    covariates: ArrayLike | None = None,
+    season: float | None = None,
+    harmonics: int = 2,
+    noise: str = "independent",
     tol: float = 1e-6,
     time_limit: float | None = None,
     proof_budget: float = 1e9,
@@ -58,11 +68,20 @@ def breakpoints(
     max_kinks : int, optional
         Try every size up to this. By default the choice ends after three sizes that do not help, or at 30.
     min_points : int
-        The fewest distinct x on a segment, its ends included. The default rules out no better fit.
+        The fewest distinct x on a segment, its ends included. Without `flat`, the default rules out no better fit.
     flat : "first", "last" or "both", optional
         The pieces that must have slope 0.
     loss, shape, sample_weight
-        As in `fit`. For "logistic", y may also be a proportion, and the weights are counts of trials.
+        As in `fit`. For "logistic", y may also be a proportion, and the weights are counts of trials. For
+        "poisson", y may be a rate, and the weights are exposures.
+    covariates : (K, m) array or DataFrame, optional
+        Further columns that enter linearly. Text and pandas categoricals become indicators. The network takes x,
+        then these.
+    season, harmonics
+        A period in the units of x, or for dates in days. So many of its harmonics are further covariates.
+    noise : "independent" or "ar1"
+        "ar1" allows for correlation between neighbouring rows in the choice, the test and the intervals. The fit
+        itself stays that of least squares.
     tol : float
         The relative gap at which the status is `optimal`.
     time_limit : float, optional
@@ -77,7 +96,13 @@ def breakpoints(
     Result
         No broken line with at most `settings.n_kinks` kinks, and the `min_points` and `flat` pieces that were asked
         for, has an objective below `lower_bound`. Least squares ends `optimal` unless a limit is met. Another
-        loss, or a shape that the best fit lacks, ends `best_found`: its kinks are not proved to be the best.
+        loss, a shape that the best fit lacks, or covariates beside several kinks end `best_found`: those kinks are
+        not proved to be the best. `intervals`, `band` and `test_no_kink` say how sure the fit is.
+
+    Warns
+    -----
+    CorrelationWarning
+        If allowing for correlated noise would choose fewer kinks.
 
     Examples
     --------
@@ -97,31 +122,78 @@ def breakpoints(
         flat in ("first", "both"),
         flat in ("last", "both"),
     )
-    spec, observations = _checked(x, y, sample_weight, loss, shapes.resolve(shape))
+    data = _data(x, y, sample_weight, covariates, season, harmonics)
+    spec, observations = _checked(data, sample_weight, loss, shapes.resolve(shape))
+    correlated = checks.one_of(noise, "noise", NOISES) == "ar1"
+    if correlated and (fault := serial_fault(spec)):
+        raise InputError(Option("noise", value=noise), f" needs {fault}")
 
-    sizes, choice = Sizes(spec, rules, options, checks.jobs(n_jobs)), None
+    kind = CovariateSizes if data.inputs.shape[1] > 1 else Sizes
+    sizes, choice = kind(spec, rules, options, checks.jobs(n_jobs)), None
     if n_kinks is None:
-        n_kinks, solution, choice = choose(sizes, max_kinks, observations)
+        n_kinks, solution, choice = choose(sizes, max_kinks, observations, correlated)
     elif (found := sizes.solve(int(n_kinks), options.proof_budget)) is not None:
         solution = found
     else:
         raise InputError(
             f"no broken line with {n_kinks} kinks and this shape was found; it may need more kinks"
         )
-    record = {"n_kinks": int(n_kinks), "min_points": rules.min_points, "flat": flat, "solver": None}
+    record: dict[str, Any] = {
+        "n_kinks": int(n_kinks),
+        "min_points": rules.min_points,
+        "flat": flat,
+        "solver": None,
+    }
+    record |= {"noise": noise, "observations": observations}
     result = fit_result(spec, solution, task="breakpoints", standardize=False, **options.record() | record)
     result = replace(result, choice=choice)
     notices.warn(result, notices.FOR_BREAKPOINTS)
     return result
 
 
-def _checked(
-    x: ArrayLike, y: ArrayLike, weights: ArrayLike | None, loss: str | Loss, shape: Shape
-) -> tuple[Spec, float]:
-    """Return the problem, with x brought to unit size without rounding, and the number of observations."""
-    kind, data = losses.kind_of(loss), Data.checked(x, y, weights)
+def _data(
+    x: ArrayLike,
+    y: ArrayLike,
+    weights: ArrayLike | None,
+    covariates: Any,
+    season: float | None,
+    harmonics: int,
+) -> Data:
+    """Return the data, whose inputs are x, the covariates and the harmonics."""
+    data = Data.checked(x, y, weights)
     if data.inputs.shape[1] > 1 or data.targets.ndim > 1:
-        raise InputError("breakpoints takes one column for x and one for y; for more, use fit")
+        raise InputError(
+            "breakpoints takes one column for x and one for y; for more, give covariates or use fit"
+        )
+    if covariates is not None:
+        import pandas as pd
+
+        try:
+            table = pd.DataFrame(covariates).reset_index(drop=True)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"covariates must be a column or a table: {error}") from error
+        checks.refuse(
+            {
+                f"covariates has {len(table)} rows but y has {len(data.targets)}": len(table)
+                != len(data.targets)
+            }
+        )
+        table.columns = [
+            name if isinstance(name, str) else f"covariate {n}" for n, name in enumerate(table.columns, 1)
+        ]
+        table.insert(0, (data.input_names or ["x"])[0], data.inputs[:, 0], allow_duplicates=True)
+        dated, data = data.dates, Data.checked(table, y, weights, coded=True)
+        data = replace(data, dates=dated + data.dates)
+    if season is not None:
+        header = data.header.with_season(Season.of(data.inputs[data.weights > 0, 0], season, harmonics))
+        data = replace(data, inputs=frozen(header.completed(data.inputs)), **header.record())
+    return data
+
+
+def _checked(data: Data, weights: ArrayLike | None, loss: str | Loss, shape: Shape) -> tuple[Spec, float]:
+    """Return the problem, with its inputs brought to unit size without rounding, and the number of observations."""
+    kind, several = losses.kind_of(loss), data.inputs.shape[1] > 1
+    checks.refuse({"breakpoints takes a shape or covariates, but not both": shape and several})
     observations = float(np.count_nonzero(data.weights))
     if kind is losses.Logistic and weights is not None:
         observations = max(float(checks.vector(weights, "sample_weight").sum()), observations)
@@ -135,17 +207,19 @@ def _checked(
         )
     else:
         data = replace(data, targets=frozen(np.asarray(kind.checked(data.targets))))
-    used = data.inputs[data.weights > 0, 0]
-    shift, scale = unit_scale(used)
-    if len(steps := np.diff(np.unique(used))) and steps.min() < 1e-100 * scale:
+    used = data.inputs[data.weights > 0]
+    shifts, scales = map(frozen, np.transpose([unit_scale(column) for column in used.T]))
+    if len(steps := np.diff(np.unique(used[:, 0]))) and steps.min() < 1e-100 * scales[0]:
         raise InputError("two values of x differ by less than 1e-100 of their range; make them equal")
     if shape and not len(steps):
         raise InputError("shape needs a range of x, and all rows have the same")
-    scaling = Scaling(
-        frozen(np.array([shift])), frozen(np.array([scale])), frozen(np.zeros(())), frozen(np.ones(()))
-    )
+    scaling = Scaling(shifts, scales, frozen(np.zeros(())), frozen(np.ones(())))
     loss = loss if isinstance(loss, Loss) else kind.default(data.unit)
     checks.refuse({f"breakpoints cannot take the {loss.name} loss": not terms.is_supported(loss)})
-    return Spec.of(
-        data, scaling, NetworkClass(skip=True), loss, L1(), 1.0, shapes.shapes_by_input(shape, data.header)
-    ), observations
+    networks = NetworkClass(skip=True, interactions=((0,),) if several else None)
+    spec = Spec.of(data, scaling, networks, loss, L1(), 1.0, {0: shape} if shape else {})
+    for name in compress(data.header.names[1:], ~spec.free.columns[1:-1]):
+        raise InputError(
+            f"covariate {name!r} is constant, or a linear function of x and the others; leave it out"
+        )
+    return spec, observations

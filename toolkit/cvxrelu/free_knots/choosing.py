@@ -1,15 +1,17 @@
 """Choose the number of kinks by BIC."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from cvxrelu.core import KinkChoice, Network, relative_gap
 from cvxrelu.errors import InputError
-from cvxrelu.free_knots.fixed_knots import Fit, broken_lines
 from cvxrelu.free_knots.sizes import Sizes
+from cvxrelu.inference.correlation import least_deviance, serial_fault
 from cvxrelu.losses import Squared
-from cvxrelu.problem.likelihood import mean_deviance
+from cvxrelu.numerics.least_squares import weighted_least_squares
+from cvxrelu.problem.likelihood import mean_deviance, noise_floor
 from cvxrelu.solvers.solution import Solution
 
 MOST_KINKS = 30  # that are tried, unless the caller says
@@ -20,37 +22,48 @@ _PATIENCE = 3  # larger sizes in a row that do not help. A spike takes three kin
 _FIRST_LOOK, _SECOND_LOOK = 3e-3, 2e-2
 
 
-def bic(sizes: Sizes, solution: Solution, kinks: int, observations: float) -> float:
+def bic(sizes: Sizes, solution: Solution, kinks: int, observations: float, correlated: bool) -> float:
     """Return it up to a constant. A kink counts for its two numbers, and once more because it was searched for.
 
     Where the scale of the noise is estimated, few rows make that too small, and so each number costs more.
     """
-    spec, count = sizes.spec, 3 * kinks + 2 - sizes.rules.flat_first - sizes.rules.flat_last
+    spec, sample = sizes.spec, sizes.spec.sample
+    count = 3 * kinks + sample.points.shape[1] - sizes.rules.flat_first - sizes.rules.flat_last
     spare = observations - (count - kinks)
     if kinks and spare < 1:
         return math.inf
-    network = _resistant(sizes, solution.network) if isinstance(spec.loss, Squared) else solution.network
+    if correlated:
+        columns = sizes.regression.columns(solution.network.along([0]).kinks)
+        deviance = least_deviance(columns, sample.targets, sample.weights, noise_floor(spec))
+    else:
+        network = _resistant(sizes, solution.network) if isinstance(spec.loss, Squared) else solution.network
+        deviance = observations * mean_deviance(spec, network)
     correction = 0.0 if spec.loss.classifies else count * (count - 2) / max(spare - 2, 1)
-    return observations * mean_deviance(spec, network) + count * math.log(observations + 1) + correction
+    return float(deviance + count * math.log(observations + 1) + correction)
 
 
 def _resistant(sizes: Sizes, network: Network) -> Network:
     """Keep the kinks, but free the lines from any far outlier. Otherwise a spike that absorbs it would seem to help."""
-    sample = sizes.spec.sample
-    x, kinks = sample.points[:, 0], network.kinks
+    sample, regression, kinks = sizes.spec.sample, sizes.regression, network.along([0]).kinks
     for step in range(_REFITS):
-        residual = sample.targets - network(x)
+        residual = sample.targets - network(regression.inputs)
         squares = (residual / (np.median(np.abs(residual)) / 0.6745 or np.inf)) ** 2
         if not step and squares.max() < _FAR**2:
             break
-        forms = broken_lines(x, kinks)
-        matrix, reduce = forms.reduced(sample.weights / (4 + squares))
-        heights = np.linalg.lstsq(matrix, reduce(sample.targets))[0]
-        network = Fit(0.0, kinks, heights.astype(float)).network()
+        weights = sample.weights / (4 + squares)
+        network = regression.network(
+            kinks, weighted_least_squares(regression.columns(kinks), sample.targets, weights)
+        )
     return network
 
 
-def choose(sizes: Sizes, max_kinks: int | None, observations: float) -> tuple[int, Solution, KinkChoice]:
+def _least(scores: dict[int, float]) -> int:
+    return min(kinks for kinks in scores if scores[kinks] <= min(scores.values()) + _SLACK)
+
+
+def choose(
+    sizes: Sizes, max_kinks: int | None, observations: float, correlated: bool
+) -> tuple[int, Solution, KinkChoice]:
     """Take a first look at each size, prove the best, and look again at any other whose gap could hide a winner."""
     budget, clock, exact = sizes.options.proof_budget, sizes.options.clock, sizes.spec.plain
     fits: dict[int, Solution] = {}
@@ -58,10 +71,7 @@ def choose(sizes: Sizes, max_kinks: int | None, observations: float) -> tuple[in
 
     def solve(kinks: int, work: float, gap: float | None) -> None:
         if (solution := sizes.solve(kinks, work, gap)) is not None:
-            fits[kinks], scores[kinks] = solution, bic(sizes, solution, kinks, observations)
-
-    def best() -> int:
-        return min(k for k in scores if scores[k] <= min(scores.values()) + _SLACK)
+            fits[kinks], scores[kinks] = solution, bic(sizes, solution, kinks, observations, correlated)
 
     distinct, cut_short = len(np.unique(sizes.spec.sample.points[:, 0])), False
     most = min(MOST_KINKS if max_kinks is None else max_kinks, max(distinct - 2, 0))
@@ -70,14 +80,14 @@ def choose(sizes: Sizes, max_kinks: int | None, observations: float) -> tuple[in
             break
         solve(kinks, _FIRST_LOOK * budget if exact else budget / 10, 1e-9)
         hopeless = scores.get(kinks) == math.inf or (kinks in fits and _gap(fits[kinks], 0.0) == 0)
-        if hopeless or (max_kinks is None and fits and kinks >= best() + _PATIENCE):
+        if hopeless or (max_kinks is None and fits and kinks >= _least(scores) + _PATIENCE):
             break
     if not fits:
         raise InputError(f"no broken line with at most {kinks} kinks and this shape was found")
 
     proved, checked = set[int](), set[int]()
     while True:
-        if (chosen := best()) not in proved:
+        if (chosen := _least(scores)) not in proved:
             proved.add(chosen)
             solve(chosen, budget, None)
             continue
@@ -93,7 +103,11 @@ def choose(sizes: Sizes, max_kinks: int | None, observations: float) -> tuple[in
     shown = tuple(k for k in fits if scores[k] < math.inf)
     objectives, gaps = tuple(fits[k].objective for k in shown), tuple(_gap(fits[k]) for k in shown)
     excess = tuple(scores[k] - scores[chosen] for k in shown)
-    return chosen, fits[chosen], KinkChoice(shown, objectives, excess, gaps, cut_short)
+    choice = KinkChoice(shown, objectives, excess, gaps, cut_short)
+    if not correlated and serial_fault(sizes.spec) is None:
+        others = {k: bic(sizes, fits[k], k, observations, True) for k in shown if k <= chosen}
+        choice = replace(choice, if_correlated=_least(others))
+    return chosen, fits[chosen], choice
 
 
 def _gap(solution: Solution, bound: float | None = None) -> float:

@@ -65,11 +65,7 @@ class FixedKnots:
     def fit(self, kinks: Floats, budget: Budget) -> Fit:
         """Return the best broken line with these kinks."""
         kinks = np.unique(kinks)
-        edges = np.concatenate([self.x[:1], kinks, self.x[-1:]])
-        counts = np.searchsorted(self._distinct, edges[1:], "right") - np.searchsorted(
-            self._distinct, edges[:-1]
-        )
-        if len(kinks) and counts.min() < self.rules.min_points:
+        if not self.rules.leave_room(self._distinct, kinks):
             return Fit(np.inf, kinks, np.zeros(2 + len(kinks)))
         fit = self.relaxed(kinks, np.zeros(len(kinks)), budget)
         return fit if has_shape(self.spec, fit.network(), 1e-8) else fit._replace(loss=np.inf)

@@ -13,6 +13,7 @@ from cvxrelu.core import Certificate, Network, Round, Status, relative_gap
 from cvxrelu.free_knots import local_search
 from cvxrelu.free_knots.fixed_knots import Fit, FixedKnots, has_shape
 from cvxrelu.free_knots.least_squares import Points, Search
+from cvxrelu.free_knots.regression import Regression
 from cvxrelu.losses import Squared
 from cvxrelu.numerics import Floats
 from cvxrelu.numerics.parallel import run_all
@@ -37,6 +38,10 @@ class Sizes:
         sample = self.spec.sample
         return Points(sample.points[:, 0], sample.targets, sample.weights)
 
+    @cached_property
+    def regression(self) -> Regression:
+        return Regression(self.spec, self.rules, self.options.clock)
+
     def solve(self, kinks: int, work: float, gap: float | None = None) -> Solution | None:
         """Return the best fit with at most so many kinks that this much work finds, or None if none has the shape.
 
@@ -56,22 +61,28 @@ class Sizes:
             network, bound = self._points.network(search.line), self._points.bound(search.bound)
             if has_shape(spec, network, 1e-11):
                 limit = Status.STALLED if search.reached(goal) else Status.PROOF_LIMIT
-                return self._solution(network, bound, self._points.floor, limit)
+                return self.solution(network, bound, self._points.floor, limit)
             floor, starts = self._points.floor, [search.line.knots[1:-1]]
         else:
-            errors = 1e-11 * spec.spread + row_errors(spec, spec.baseline)
-            floor = (
-                1e-9
-                if spec.loss.classifies
-                else spec.sample.mean(spec.loss.of_error(errors, spec.sample.targets))
-            )
-            bound, starts = saturated_bound(spec), []
+            floor, bound, starts = self.floor, saturated_bound(spec), []
         budget = Budget(work, self.options.clock)
         fit = self._searched(kinks, starts, budget, exhaustive=gap is None)
         limit = Status.BEST_FOUND if budget.work > 0 else Status.PROOF_LIMIT
-        return self._solution(fit.network(), bound, floor, limit) if fit.loss < np.inf else None
+        return self.solution(fit.network(), bound, floor, limit) if fit.loss < np.inf else None
 
-    def _solution(self, network: Network, bound: float, floor: float, limit: Status) -> Solution:
+    @cached_property
+    def floor(self) -> float:
+        """An objective that the interior-point method cannot tell from 0."""
+        spec = self.spec
+        errors = 1e-11 * spec.spread + row_errors(spec, spec.baseline)
+        return (
+            1e-9
+            if spec.loss.classifies
+            else spec.sample.mean(spec.loss.of_error(errors, spec.sample.targets))
+        )
+
+    def solution(self, network: Network, bound: float, floor: float, limit: Status) -> Solution:
+        """Score a network. The status is `limit` unless the bound or the clock says otherwise."""
         spec, clock = self.spec, self.options.clock
         measure = spec.atoms.measure(network.nodes, network.outer, network.affine)
         objective = ceiling(spec, measure)

@@ -1,6 +1,8 @@
-"""Numbers that are very likely not what they seem."""
+"""Values that are very likely not what they seem."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -48,3 +50,15 @@ def disguised_dates(name: str, values: Floats) -> list[str]:
         if fits.all() and len(np.unique(month.round())) > 3 and (digits == 4 or np.ptp(year) > 0):
             forms.append(form)
     return [f"was read as numbers; for dates give --date-format {form}" for form in forms]
+
+
+def alike_labels(labels: Iterable[str]) -> list[str]:
+    """Name labels that differ only in their case, or in a closing mark."""
+    spellings = defaultdict(list)
+    for label in sorted(labels):
+        spellings[label.casefold().rstrip(".,;: ")].append(repr(label))
+    return [
+        f"has the labels {' and '.join(alike)}, which count as different"
+        for alike in spellings.values()
+        if len(alike) > 1
+    ][:5]

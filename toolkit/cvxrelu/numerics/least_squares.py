@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
-from cvxrelu.numerics.arrays import Floats, Ints
+from cvxrelu.numerics.arrays import Floats, Ints, by_row
 
 _RIDGE = 1e-14  # relative to each column's square; keeps dependent columns solvable
 _DENSE_IS_FASTER = 250  # columns
@@ -131,3 +131,10 @@ class DenseLeastSquares(LeastSquares):
 
     def correlations(self, coefficients: Floats) -> Floats:
         return self._matrix.T @ (self.target - self._matrix @ coefficients)
+
+
+def weighted_least_squares(columns: Floats, targets: Floats, weights: Floats) -> Floats:
+    """Return the coefficients. Columns may differ widely in size."""
+    weighted = by_row(np.sqrt(weights), columns)
+    scales = np.linalg.norm(weighted, axis=0).clip(min=1e-100)
+    return np.asarray(np.linalg.lstsq(weighted / scales, np.sqrt(weights) * targets)[0] / scales)

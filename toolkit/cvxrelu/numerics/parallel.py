@@ -36,6 +36,13 @@ def run_all(function: Callable[..., T], jobs: Sequence[Sequence[Any]], n_jobs: i
     return list(Parallel(n_jobs=n_jobs)(delayed(_on_one_thread)(function, job) for job in jobs))
 
 
+def on_all_cores(function: Callable[..., T], jobs: Sequence[Sequence[Any]], n_jobs: int | None) -> list[T]:
+    """Do the same on threads, unless `n_jobs` asks for joblib."""
+    return (
+        in_parallel(lambda job: function(*job), jobs) if n_jobs is None else run_all(function, jobs, n_jobs)
+    )
+
+
 def _on_one_thread(function: Callable[..., T], arguments: Sequence[Any]) -> T:
     """BLAS rounds differently on different numbers of threads, and a result must not depend on the workers."""
     with one_blas_thread():

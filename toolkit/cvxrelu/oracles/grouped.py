@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvxrelu.numerics import Floats, Mask, sizes_of
-from cvxrelu.numerics.parallel import in_parallel, run_all
+from cvxrelu.numerics.parallel import in_parallel, on_all_cores
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.combined import JointPricing
 
@@ -43,11 +43,7 @@ class Grouped(Oracle):
         parts, duals = list(pricing.parts), self._each(dual)
         groups = [group for group, part in enumerate(parts) if part.found <= goal < part.peak]
         jobs = [(self._oracles[group], duals[group], threshold, parts[group], goal) for group in groups]
-        if self._n_jobs is None:
-            outcomes = in_parallel(lambda job: _proved(*job), jobs)
-        else:
-            outcomes = run_all(_proved, jobs, self._n_jobs)
-        for group, outcome in zip(groups, outcomes, strict=True):
+        for group, outcome in zip(groups, on_all_cores(_proved, jobs, self._n_jobs), strict=True):
             self._oracles[group], parts[group] = outcome
         joined = self._joined(parts)
         return replace(joined, exhausted=joined.exhausted and joined.found <= goal)

@@ -79,7 +79,8 @@ def _map(result: Result, parts: Decomposition, term: Term, ax: Axes, output: int
     heights = style.one_output(result, term.network(np.column_stack([first.ravel(), second.ravel()])), output)
     levels = np.linspace(-1, 1, 16) * (norm.halfrange or 1.0)
     filled = ax.contourf(first, second, heights.reshape(first.shape), levels, cmap="PuOr", extend="both")
-    ax.figure.colorbar(filled, ax=ax, ticks=MaxNLocator(5, symmetric=True))
+    ticks = np.array(MaxNLocator(5, symmetric=True).tick_values(*levels[[0, -1]]))
+    ax.figure.colorbar(filled, ax=ax, ticks=ticks[np.abs(ticks) <= levels[-1]].tolist())
     ax.plot(*places, ".", color=style.LINE, markersize=1.5, alpha=0.5, scalex=False, scaley=False)
 
 

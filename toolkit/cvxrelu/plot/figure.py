@@ -3,9 +3,10 @@
 import io
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
@@ -22,21 +23,38 @@ def _size(result: Result) -> tuple[float, float]:
 
 
 @style.of_result
-def summary(result: Result, figure: Figure | None = None) -> Figure:
-    """Draw the plots that suit the result on `figure`, or on a new one."""
+def summary(result: Result, figure: Figure | None = None, *, level: float | None = 0.95) -> Figure:
+    """Draw the plots that suit the result on `figure`, or on a new one. `level` is that of breakpoints' intervals."""
     figure = style.figure(figure, _size(result))
-    if result.settings.interactions and len(result.data.weights):
-        return effects.terms(result, figure)
     if result.settings.task == "breakpoints" and len(result.data.weights):
         top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
-        line.fit(result, top).set_xlabel("")
+        kinks.broken_line(result, top, level).set_xlabel("")
         top.legend(
             frameon=False, fontsize="small", loc="best" if len(result.data.weights) < 20_000 else "upper left"
         )
         kinks.residuals(result, bottom)
         return figure
+    if result.settings.interactions and len(result.data.weights):
+        return effects.terms(result, figure)
     for index, draw in enumerate(_panels(result), start=1):
         draw(result, figure.add_subplot(2, 2, index))
+    return figure
+
+
+def by_group(results: Mapping[str, Result], level: float | None) -> Figure:
+    """Return a figure with a panel for the breakpoints of each group."""
+    across = math.ceil(math.sqrt(len(results)))
+    down = math.ceil(len(results) / across)
+    figure = Figure((max(4.6 * across, 7), 0.5 + 3.3 * down), layout="constrained")
+    legend: dict[str, Artist] = {}
+    for place, (name, result) in enumerate(results.items(), start=1):
+        ax = kinks.broken_line(result, figure.add_subplot(down, across, place), level)
+        ax.set_title(f"{name}: {ax.get_title().lower()}", parse_math=False, fontsize="medium", wrap=True)
+        legend |= dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
+        ax.legend().remove()
+    figure.legend(
+        legend.values(), list(legend), loc="outside lower center", ncols=5, frameon=False, fontsize="small"
+    )
     return figure
 
 
@@ -66,9 +84,9 @@ def picture_format(path: str | os.PathLike[str]) -> str:
 
 
 @style.of_result
-def save(result: Result, path: str | os.PathLike[str]) -> None:
+def save(result: Result, path: str | os.PathLike[str], *, level: float | None = 0.95) -> None:
     """Write the summary, atomically, in the format that the file's ending names."""
-    write(summary(result, Figure(_size(result), layout="constrained")), path)
+    write(summary(result, Figure(_size(result), layout="constrained"), level=level), path)
 
 
 def write(figure: Figure, path: str | os.PathLike[str]) -> None:

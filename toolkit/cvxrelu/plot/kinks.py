@@ -6,6 +6,7 @@ from scipy.special import expit
 
 from cvxrelu import dates
 from cvxrelu.core import Result, views
+from cvxrelu.inference.intervals import Intervals, available
 from cvxrelu.numerics import Floats, group_sums
 from cvxrelu.plot import style
 
@@ -13,13 +14,18 @@ _MOST_LABELS = 8
 _MOST_SHARES = 60  # labels at more distinct x than this are shown as shares in bins
 
 
-def broken_line(result: Result, ax: Axes | None = None) -> Axes:
-    """Draw the data and the fit, with each kink marked and named. A logistic fit is drawn as a probability."""
-    name, ax, (start, end) = style.input_name(result), style.axes(ax), result.data.span
-    kinks = views.inner_kinks(result.network, start, end)
+def broken_line(result: Result, ax: Axes | None = None, level: float | None = 0.95) -> Axes:
+    """Draw the data and the fit with its band, and each kink with its interval. A logistic fit is a probability."""
+    name, ax, (start, end) = _x_name(result), style.axes(ax), result.data.span
+    kinks = views.inner_kinks(result.trend, start, end)
     x = np.union1d(np.linspace(start, end, 400), kinks)
-    style.scatter(ax, *_observed(result), label="observed share" if _is_logistic(result) else "data")
+    label = ("observed share" if _is_logistic(result) else "data") + ", adjusted" * (
+        result.network.n_inputs > 1
+    )
+    style.scatter(ax, *_observed(result), label=label)
     ax.plot(x, _fitted(result, x), color=style.LINE, linewidth=1.5, label="fit")
+    if isinstance(found := available(result, level, result.settings.seed), Intervals):
+        _draw_intervals(found, ax, x)
     if len(kinks):
         style.marks(ax, kinks, _fitted(result, kinks), "kinks")
     title = f"{len(kinks) or 'No'} kink{'s' * (len(kinks) != 1)}"
@@ -27,7 +33,7 @@ def broken_line(result: Result, ax: Axes | None = None) -> Axes:
         digits = int(np.clip(4 + np.log10(np.abs(kinks).max() / (end - start) + 1), 4, 15))
         names = (
             dates.as_text(views.coarse(kinks, end - start))
-            if result.data.dates
+            if 0 in result.data.dates
             else [f"{k:.{digits}g}" for k in kinks]
         )
         title += f", at {', '.join(names)}"
@@ -40,7 +46,7 @@ def broken_line(result: Result, ax: Axes | None = None) -> Axes:
 @style.of_result
 def residuals(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the data less the fit, for one input. For the logistic loss both are probabilities."""
-    name, ax = style.input_name(result), style.axes(ax)
+    name, ax = _x_name(result), style.axes(ax)
     x, y = _observed(result)
     ax.axhline(0, color=style.LINE, linewidth=0.8)
     style.scatter(ax, x, y - _fitted(result, x), label="")
@@ -49,8 +55,33 @@ def residuals(result: Result, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def _draw_intervals(found: Intervals, ax: Axes, x: Floats) -> None:
+    """Draw the band, and a bar through each kink. A wide band does not stretch the axes."""
+    result, level, kinks = found.result, f"{100 * found.level:g}%", found.kinks()
+    low, high = (_response(result, side) for side in found.band(x))
+    ax.set_ylim(ax.get_ylim())
+    ax.fill_between(x, low, high, color=style.LINE, alpha=0.13, linewidth=0, label=f"{level} band")
+    if len(kinks):
+        reach, heights = np.abs(kinks[:, 1:] - kinks[:, :1]).T, _fitted(result, kinks[:, 0])
+        ax.errorbar(
+            kinks[:, 0],
+            heights,
+            xerr=reach,
+            fmt="none",
+            color=style.MARK,
+            capsize=3,
+            label=f"{level} intervals",
+        )
+
+
+def _x_name(result: Result) -> str:
+    if result.settings.task == "breakpoints" and len(result.data.weights) and result.data.input_names:
+        return result.data.input_names[0]
+    return style.input_name(result)
+
+
 def _kink_lines(result: Result, ax: Axes) -> None:
-    for kink in views.inner_kinks(result.network, *result.data.span)[:50]:
+    for kink in views.inner_kinks(result.trend, *result.data.span)[:50]:
         ax.axvline(kink, color=style.MARK, linestyle=":", linewidth=0.8, zorder=0)
     style.date_axis(result, ax)
 
@@ -60,14 +91,21 @@ def _is_logistic(result: Result) -> bool:
 
 
 def _fitted(result: Result, x: Floats) -> Floats:
-    values = style.one_output(result, result.network(x), 0)
+    return _response(result, result.trend(x))
+
+
+def _response(result: Result, values: Floats) -> Floats:
+    values = style.one_output(result, values, 0)
     return np.asarray(expit(values)) if _is_logistic(result) else result.response(values)
 
 
 def _observed(result: Result) -> tuple[Floats, Floats]:
-    """Return the rows in use, or for labels the share of 1s at each x."""
+    """Return the rows in use, or for labels the share of 1s at each x. Covariates are moved to their means."""
     data, used = result.data, result.data.weights > 0
     x, y, weights = data.inputs[used, 0], style.one_output(result, data.targets[used], 0), data.weights[used]
+    y = (y > 0).astype(float) if _is_logistic(result) else y
+    if result.network.n_inputs > 1:
+        y = y + _fitted(result, x) - _response(result, result.network(data.inputs[used]))
     if not _is_logistic(result):
         return x, y
     distinct, groups = np.unique(x, return_inverse=True)
@@ -76,5 +114,5 @@ def _observed(result: Result) -> tuple[Floats, Floats]:
         if len(distinct) <= _MOST_SHARES
         else groups * min(_MOST_SHARES, len(distinct) // 15) // len(distinct)
     )
-    total, places, ones = (group_sums(groups, weights * part, groups.max() + 1) for part in (x**0, x, y > 0))
+    total, places, ones = (group_sums(groups, weights * part, groups.max() + 1) for part in (x**0, x, y))
     return places / total, ones / total

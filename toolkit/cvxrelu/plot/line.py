@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cvxrelu.core import Network, Result, kink_positions
+from cvxrelu.core.views import inner_kinks
 from cvxrelu.numerics import Floats, checks, sizes_of
 from cvxrelu.plot import model, style
 from cvxrelu.plot.kinks import broken_line
@@ -18,14 +19,16 @@ def fit(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     if result.settings.task == "model":
         return model.graphs(result, ax)
     ax, x, network = style.axes(ax), result.data.inputs[:, 0], result.network
-    kinks, curved = _kinks_within(network, x), result.settings.loss in ("poisson", "softmax")
+    kinks, curved = inner_kinks(network, x.min(), x.max()), result.settings.loss in ("poisson", "softmax")
     curved = curved or network.activation.degree > 1
 
     def graph(drawn: Network, places: Floats) -> Floats:
         return style.one_output(result, result.response(drawn(places)), output)
 
     def draw(drawn: Network, line: str, color: str, label: str) -> None:
-        places = np.union1d(np.linspace(x.min(), x.max(), 400 if curved else 2), _kinks_within(drawn, x))
+        places = np.union1d(
+            np.linspace(x.min(), x.max(), 400 if curved else 2), inner_kinks(drawn, x.min(), x.max())
+        )
         ax.plot(places, graph(drawn, places), line, color=color, linewidth=1.3, label=label)
 
     style.scatter(ax, x, style.one_output(result, result.data.targets, output))
@@ -97,11 +100,6 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     _angle_axis(ax)
     style.label(ax, "The dual variable", "angle of the node", "p")
     return ax
-
-
-def _kinks_within(network: Network, x: Floats) -> Floats:
-    kinks = network.kinks
-    return np.asarray(kinks[(kinks > x.min()) & (kinks < x.max())])
 
 
 def _signed(values: Floats) -> Floats:

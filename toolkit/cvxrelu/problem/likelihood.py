@@ -11,13 +11,18 @@ _NOISE_FLOOR = 1e-3  # of the deviation of y. Errors below it earn no neuron
 _FREEDOM = 4  # of Student's t
 
 
+def noise_floor(spec: Spec) -> float:
+    """Return the error below which a fit counts as exact."""
+    return _NOISE_FLOOR * spec.spread + 1e-12 * spec.sample.rms(spec.guess) + 1e-100
+
+
 def mean_deviance(spec: Spec, network: Network) -> float:
     """Return -2 times the mean log likelihood, at the scale of noise that makes it least.
 
     For least squares the noise is taken as Student's t. Were it Gaussian, one outlier would buy a spike.
     """
     sample, loss = spec.sample, spec.loss
-    floor = _NOISE_FLOOR * spec.spread + 1e-12 * sample.rms(spec.guess) + 1e-100
+    floor = noise_floor(spec)
     if loss.classifies:
         return 2 * spec.misfit(network)
     if loss.name != "squared":

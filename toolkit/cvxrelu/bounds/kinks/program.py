@@ -22,6 +22,12 @@ class Rules(NamedTuple):
     flat_first: bool = False
     flat_last: bool = False
 
+    def leave_room(self, sites: Floats, kinks: Floats) -> bool:
+        """Whether sorted kinks leave `min_points` of the distinct sorted sites on every segment."""
+        edges = np.concatenate([[-np.inf], kinks, [np.inf]])
+        counts = sites.searchsorted(edges[1:], "right") - sites.searchsorted(edges[:-1])
+        return not len(kinks) or bool(counts.min() >= self.min_points)
+
 
 class BrokenLine(NamedTuple):
     """Its `heights` at the `knots`, which are the kinks and the ends of the data, and the error that was computed."""

@@ -75,6 +75,12 @@ def test_a_season_is_predicted_from_x_alone():
     assert result.predict([130.5]) == pytest.approx([8 + np.cos(np.pi * 43.5 + 1)])
 
 
+def test_an_audit_refuses_by_name():
+    frame, _, y = table()
+    with pytest.raises(cr.InputError, match="covariates or a season"):
+        cr.audit(cr.breakpoints(frame.t, y, 0, season=1), frame.t, y)
+
+
 def test_counts_with_a_covariate():
     frame, truth, _ = table()
     counts = np.random.default_rng(0).poisson(np.exp(5 + truth / 4))

@@ -94,6 +94,8 @@ def audit(
     """
     limits = Options.checked(tol, time_limit, Options.max_rounds, proof_budget, seed)
     model = opened(model)
+    if isinstance(model, Result) and model.settings.task == "breakpoints" and model.solution.n_inputs > 1:
+        raise InputError("a broken line with covariates or a season cannot be audited")
     X = model.data.header.numbers(X) if isinstance(model, Result) and model.data.categories else X
     y = _numbered(y, getattr(model, "classes_", None))
     data = Data.checked(X, y, sample_weight, coded=interactions is not None)

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from cvxrelu.core import Network, Result, views
-from cvxrelu.core.terms import Decomposition, Term
+from cvxrelu.core.terms import LEAST_SHARE, Decomposition, Term
 from cvxrelu.numerics import sizes_of
 
-_LEAST_SHARE = 0.005  # of a term whose segments are listed unasked
 _SHOWN_INPUTS = 8
 
 
@@ -62,7 +61,7 @@ def as_text(result: Result, most: int | None) -> list[str]:
     for term in parts.terms:
         bent = len(term.inputs) == 1 and not parts.is_straight(term)
         # Where pairs share an input, its term is a slice through all of their neurons.
-        own = term.neurons == term.network.width and term.share >= _LEAST_SHARE
+        own = term.neurons == term.network.width and term.share >= LEAST_SHARE
         if bent and (own or most is None):
             text += listing(f"segments of {term.name}", views.segment_rows(*_line(result, parts, term)), most)
     return text

@@ -18,6 +18,7 @@ from cvxrelu.core.views import inner_kinks
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats
 
+LEAST_SHARE = 0.005  # of a term that is drawn, or whose segments are listed, unasked
 _MOST_SPLIT = 3  # inputs. A neuron that sees more stays whole
 
 Inputs = tuple[int, ...]

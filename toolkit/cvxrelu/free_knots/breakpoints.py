@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxrelu import losses
+from cvxrelu.bounds.kinks.columns import flat_ends
 from cvxrelu.bounds.kinks.program import Rules
 from cvxrelu.core import Data, Result, Scaling, Shape, notices, shapes
 from cvxrelu.core.header import Season
@@ -116,12 +117,7 @@ def breakpoints(
             raise InputError(f"{name} must be at most {_MOST_KINKS}, got {count}; for more, use fit")
     checks.refuse({"max_kinks limits the choice, so leave n_kinks out": None not in (n_kinks, max_kinks)})
     flat = None if flat is None else checks.one_of(flat, "flat", FLAT)
-    rules = Rules(
-        0,
-        checks.whole(min_points, "min_points", least=2),
-        flat in ("first", "both"),
-        flat in ("last", "both"),
-    )
+    rules = Rules(0, checks.whole(min_points, "min_points", least=2), *flat_ends(flat))
     data = _data(x, y, sample_weight, covariates, season, harmonics)
     spec, observations = _checked(data, sample_weight, loss, shapes.resolve(shape))
     correlated = checks.one_of(noise, "noise", NOISES) == "ar1"

@@ -68,8 +68,9 @@ class CovariateSizes(Sizes):
         best = fit._replace(loss=np.inf)
         for _ in range(_ALTERNATIONS):
             values = self.regression.columns(fit.kinks) @ fit.coefficients
-            blur = float(np.median(np.abs(sample.targets - values))) / 4 or 1e-3 * (self.spec.spread or 1.0)
-            targets, curvatures = working_response(self.spec.loss, values, sample.targets, blur)
+            targets, curvatures = working_response(
+                self.spec.loss, values, sample.targets, self.spec.spread or 1.0
+            )
             weights, effects = (
                 sample.weights * curvatures,
                 inputs[:, 1:] @ fit.coefficients[1 - inputs.shape[1] :],

@@ -54,8 +54,7 @@ def from_models(problem: FixedKnots, fit: Fit, budget: Budget) -> Fit:
     fits = [fit]
     for _ in range(_MODELS):
         values = fits[-1].network()(problem.x)
-        blur = float(np.median(np.abs(problem.y - values))) / 4 or 1e-3 * problem.units.value
-        targets, curvatures = working_response(problem.spec.loss, values, problem.y, blur)
+        targets, curvatures = working_response(problem.spec.loss, values, problem.y, problem.units.value)
         kinks = least_squares_kinks(problem, targets, problem.weights * curvatures, budget)
         if not _in_budget(budget) or any(np.array_equal(kinks, each.knots) for each in fits):
             break

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit, rel_entr
 
-from cvxrelu.bounds.kinks.columns import Flat, regressors
+from cvxrelu.bounds.kinks.columns import Flat, flat_ends, regressors
 from cvxrelu.core import Result, views
 from cvxrelu.errors import InputError
 from cvxrelu.inference import correlation
@@ -59,7 +59,7 @@ class NoiseModel:
             inputs, which = np.unique(inputs, axis=0, return_inverse=True)
             ones, weights = (group_sums(which, each, 0) for each in (weights * (y > 0), weights))
             y = np.minimum(ones / weights, 1)
-        flat = settings.flat in ("first", "both"), settings.flat in ("last", "both")
+        flat = flat_ends(settings.flat)
         kinks = views.inner_kinks(result.solution.along([0]), *inputs[[0, -1], 0])
         model = cls(
             inputs,

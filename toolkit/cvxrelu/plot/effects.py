@@ -9,11 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from cvxrelu.core import Result, views
-from cvxrelu.core.terms import Decomposition, Term
+from cvxrelu.core.terms import LEAST_SHARE, Decomposition, Term
 from cvxrelu.numerics import Floats, checks
 from cvxrelu.plot import style
 
-_LEAST_SHARE = 0.005
 _ACROSS = 3
 _SIDE = 101
 _MOST_DOTS = 2000
@@ -26,9 +25,7 @@ def terms(result: Result, figure: Figure | None = None, *, most: int = 12, outpu
     Those of one input share their vertical scale. The figure is resized to hold the panels.
     """
     parts = Decomposition(result.refitted or result.network, result.data)
-    shown = [term for term in parts.terms if term.share >= _LEAST_SHARE][
-        : checks.whole(most, "most", least=1)
-    ]
+    shown = [term for term in parts.terms if term.share >= LEAST_SHARE][: checks.whole(most, "most", least=1)]
     figure, across = style.figure(figure), min(_ACROSS, max(len(shown), 1))
     down = max(math.ceil(len(shown) / across), 1)
     figure.set_size_inches(max(3.7 * across, 6), 0.6 + 2.9 * down)

@@ -64,14 +64,15 @@ def condition_terms(
     return terms, np.eye(len(matrix))[rows].T * weights
 
 
-def working_response(loss: Loss, f: Floats, y: Floats, blur: float) -> tuple[Floats, Floats]:
+def working_response(loss: Loss, f: Floats, y: Floats, unit: float) -> tuple[Floats, Floats]:
     """Return the targets and weights of a least-squares model of the loss near f.
 
-    For a smooth loss it is Newton's. Otherwise it lies above the loss, with a corner rounded off over `blur`.
+    For a smooth loss it is Newton's. Otherwise it lies above the loss, with a corner rounded off over a quarter
+    of the median residual, or if that is 0 over a thousandth of the `unit` of y.
     """
     if (derivatives := loss.derivatives(f, y)) is not None:
         curvatures = np.maximum(derivatives[1], 1e-6 * derivatives[1].max() + 1e-100)
         return f - derivatives[0] / curvatures, curvatures
-    low, high = loss.limits(y)
+    (low, high), blur = loss.limits(y), float(np.median(np.abs(y - f))) / 4 or 1e-3 * unit
     curvatures = (high - low) / 2 / np.maximum(np.abs(y - f), (high - low) / 2 if loss.degree == 2 else blur)
     return y + (high + low) / 2 / curvatures, curvatures

@@ -8,6 +8,11 @@ Flat = tuple[bool, bool]
 """Whether the first and the last segment have slope 0."""
 
 
+def flat_ends(option: str | None) -> Flat:
+    """Return what the option `flat` of `breakpoints` says."""
+    return option in ("first", "both"), option in ("last", "both")
+
+
 def sloping(segments: int, flat: Flat) -> Mask:
     """Mark the segments that have a slope of their own."""
     marks = np.ones(segments, dtype=bool)

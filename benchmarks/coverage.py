@@ -12,8 +12,8 @@ from scipy.special import expit
 import cvxrelu as cr
 from benchmarks.measuring import Table
 from cvxrelu.core.notices import quietly
-from cvxrelu.inference.intervals import Intervals
 from cvxrelu.numerics import Floats
+from cvxrelu.segmented.inference.intervals import Intervals
 
 DRAWS = 1000
 _PEER_DRAWS = 200

@@ -4,9 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from cvxrelu import checker
+from cvxrelu import Result, checker
 from cvxrelu.checker.reading import parse
-from cvxrelu.core import notices
 from cvxrelu.core.document import encode
 from cvxrelu.numerics import clock
 from problems import covered
@@ -16,9 +15,9 @@ _QUICK_ROWS = {1: 20_000, 2: 150}  # the dozen larger results take minutes, and 
 
 @pytest.fixture(autouse=True)
 def verified_results(monkeypatch, request):
-    """Collect each result as `notices.warn` sees it, which every public solve calls last."""
-    results, warn = [], notices.warn
-    monkeypatch.setattr(notices, "warn", lambda result, *rest: (results.append(result), warn(result, *rest)))
+    """Collect each result as `Result.warn` sees it, which every public solve calls last."""
+    results, warn = [], Result.warn
+    monkeypatch.setattr(Result, "warn", lambda result, *rest: (results.append(result), warn(result, *rest)))
     yield results
     for result in () if request.node.get_closest_marker("unverified") else filter(covered, results):
         rows, inputs = result.data.inputs.shape

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from cvxrelu import checker
+from cvxrelu import checker, losses
 from cvxrelu.experiments.problems import from_slopes
+from cvxrelu.types import FitResult, InterpolationResult
 
 DATA = Path(__file__).parents[1] / "data"
+ONE_OUTPUT_LOSSES = tuple(name for name, kind in losses.KINDS.items() if not kind.joint)
 
 
 def read(name):
@@ -53,13 +55,16 @@ def random_problem(seed):
 def covered(result):
     """Whether the exact checker takes this kind of result."""
     settings, (rows, inputs) = result.settings, result.data.inputs.shape
+    if isinstance(result, FitResult):
+        if (settings.penalty, result.custom_penalty, settings.activation.degree) != ("l1", None, 1):
+            return False
+        if settings.shapes or settings.loss not in ("squared", "huber", "absolute", "quantile", "hinge"):
+            return False
+    elif not (isinstance(result, InterpolationResult) and inputs == 1):
+        return False
     largest = max(map(len, settings.interactions or [range(inputs)]))
     return (
-        (settings.task == "fit" or (settings.task == "interpolate" and inputs == 1))
-        and (settings.penalty, result.source, settings.activation.degree) == ("l1", None, 1)
-        and settings.loss in (None, "squared", "huber", "absolute", "quantile", "hinge")
-        and not settings.shapes
-        and result.data.targets.ndim == 1
+        result.data.targets.ndim == 1
         and (largest == 1 or (largest == 2 and rows <= checker.problem.MOST_POINTS))
         and "collinear" not in result.certificate.basis  # that bound is for a narrower free term
     )

@@ -9,10 +9,10 @@ import one_shot
 from cvxrelu.auditing import pilanci_ergen
 from cvxrelu.cli import main
 from cvxrelu.experiments.problems import five_points, six_points
-from cvxrelu.problem import Spec
 from problems import objective
 
 FITS = [
+    "default",
     "CLARABEL",
     "SCS",
     "OSQP",
@@ -51,7 +51,7 @@ def test_pilanci_and_ergens_program_has_our_optimum(seed):
         {"interactions": 1},
     ]
     result = cr.fit(X, y, 0.01, tol=1e-7, **options[seed // 2])
-    found = pilanci_ergen.solve(spec := Spec.solved_by(result), None, 0)
+    found = pilanci_ergen.solve(spec := result.spec(), None, 0)
     assert found.complete
     assert [found.objective, spec.objective(spec.admit(found.network))] == pytest.approx(
         [result.objective] * 2, rel=1e-6
@@ -61,7 +61,7 @@ def test_pilanci_and_ergens_program_has_our_optimum(seed):
 def test_sampled_patterns_give_only_a_network():
     X, y = cr.experiments.problems.smooth(15, 3)
     result = cr.fit(X, y, 0.02)
-    found = pilanci_ergen.solve(Spec.solved_by(result), None, 0)
+    found = pilanci_ergen.solve(result.spec(), None, 0)
     assert not found.complete
     assert result.lower_bound < objective(found.network, X, y, 0.02) < 1.2 * result.objective
 

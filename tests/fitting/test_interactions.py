@@ -9,10 +9,11 @@ import pytest
 
 import cvxrelu as cr
 import one_shot
+from cvxrelu.core import NetworkClass
 from cvxrelu.estimators import SparseReLUClassifier, SparseReLURegressor
 from cvxrelu.experiments.problems import few_terms
 from cvxrelu.numerics import with_ones
-from cvxrelu.problem import NetworkClass, Options, Spec, atoms_for
+from cvxrelu.problem import Options, Spec, atoms_for
 from enumeration import enumerated
 from problems import objective
 

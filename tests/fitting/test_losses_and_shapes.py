@@ -12,7 +12,7 @@ import one_shot
 from cvxrelu.cli import main
 from cvxrelu.experiments.problems import five_points, square
 from cvxrelu.losses import Absolute, Hinge, Huber, Logistic, Quantile, Squared
-from problems import random_problem, read, values
+from problems import ONE_OUTPUT_LOSSES, random_problem, read, values
 
 MODELS = {
     Squared(): lambda f, y: cp.square(f - y) / 2,
@@ -221,7 +221,7 @@ def test_labels_are_kept_and_not_standardised():
 
 
 CHOICES = {
-    "loss": cr.losses.NAMES[:-1],  # the softmax has tests of its own
+    "loss": ONE_OUTPUT_LOSSES,  # the softmax has tests of its own
     "shape": [None, "increasing", cr.Shape(convex=True, value=(-2, 2), through=[(0, 0.1)])],
     "penalty": ["l1", "mixed_log", "mcp"],
     "free": [{}, {"skip": True}, {"intercept": True}, {"penalize_bias": False}],

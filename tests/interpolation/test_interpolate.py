@@ -9,9 +9,9 @@ import pytest
 
 import cvxrelu as cr
 import one_shot
-from cvxrelu.bounds.interpolation import certify
 from cvxrelu.experiments.problems import cusp, eleven_points, five_points, six_points
 from cvxrelu.interpolation import cost_to_go, max_margin, proof, split_kinks
+from cvxrelu.interpolation.bounds import certify
 from cvxrelu.interpolation.chords import Chords
 from cvxrelu.interpolation.socp import socp_shares
 from cvxrelu.oracles.arcs import Arcs

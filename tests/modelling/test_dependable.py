@@ -7,9 +7,8 @@ from matplotlib.figure import Figure
 from scipy import sparse
 
 import cvxrelu as cr
-from cvxrelu.bounds import relaxation
 from cvxrelu.experiments.problems import cone, square
-from cvxrelu.modelling import user_model
+from cvxrelu.modelling import relaxation, user_model
 from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.solvers import gateway
 

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from cvxrelu.activations import Leaky, SquaredReLU
+from cvxrelu.core import NetworkClass
 from cvxrelu.numerics import with_ones
 from cvxrelu.oracles.pieces import Pieces
-from cvxrelu.problem import NetworkClass, Options, atoms_for
+from cvxrelu.problem import Options, atoms_for
 from cvxrelu.problem.observations import Observations
 from enumeration import enumerated
 

@@ -6,7 +6,7 @@ import pytest
 import cvxrelu as cr
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic import interior
-from problems import noisy_curve
+from problems import ONE_OUTPUT_LOSSES, noisy_curve
 
 FREE = [{"skip": True}, {}, {"intercept": True}, {"penalize_bias": False}]
 SHAPES = [
@@ -30,7 +30,9 @@ def assert_agree(X, y, alpha, monkeypatch, **options):
     assert direct.lower_bound <= ours.objective * (1 + 1e-9)
 
 
-@pytest.mark.parametrize(("index", "loss"), list(enumerate(cr.losses.NAMES[1:-1])))
+@pytest.mark.parametrize(
+    ("index", "loss"), list(enumerate(loss for loss in ONE_OUTPUT_LOSSES if loss != "squared"))
+)
 def test_each_loss(index, loss, monkeypatch):
     weights = np.random.default_rng(1).uniform(0.1, 1, 1000)
     assert_agree(*noisy_curve(loss), 5e-3, monkeypatch, loss=loss, sample_weight=weights, **FREE[index % 4])

@@ -10,8 +10,8 @@ from cvxrelu.core import Certificate
 from cvxrelu.numerics import Clock
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.problem import Measure, Options
-from cvxrelu.solvers.model import Iterate, Model, Tuning
-from cvxrelu.solvers.stages import Stages
+from cvxrelu.refinement.model import Iterate, Model, Tuning
+from cvxrelu.refinement.stages import Stages
 
 Y = np.array([4.0, -3.0, 0.5, 2.0])
 OPTIMUM = (3 + 0.5**2) / 2 + 6  # of |y - c|^2 / 2 + |c|_1, at c = (3, -2, 0, 1)
@@ -46,7 +46,7 @@ class Lasso(Model):
 
     def certify(self, iterate, pricing):
         q = iterate.dual / max(pricing.peak, 1)
-        return Certificate(q @ Y - q @ q / 2, q, pricing.peak, 1.0, 0.0)
+        return Certificate(q @ Y - q @ q / 2, q, pricing.peak, 1.0)
 
     def network(self, iterate):
         return iterate.measure.network()

@@ -9,14 +9,11 @@ import pytest
 import cvxrelu as cr
 import one_shot
 from cvxrelu import losses
-from cvxrelu.bounds import squares
-from cvxrelu.bounds.objective import ceiling
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.combined import MovingPoints
 from cvxrelu.problem import Atoms, atoms
-from cvxrelu.solvers import registry
-from cvxrelu.solvers.solution import Solution
-from cvxrelu.solvers.solver import Solver
+from cvxrelu.solvers import routes
+from cvxrelu.solvers.squares.model import SquaresModel
 
 X = np.random.default_rng(0).uniform(-1, 1, (25, 2))
 Y = np.abs(X[:, 0]) + np.sin(3 * X[:, 1]) + X.prod(axis=1)
@@ -49,28 +46,27 @@ def test_a_loss(monkeypatch):
     assert (result.status, result.objective) == ("optimal", pytest.approx(optimum, rel=2e-6))
 
 
-class NoNeurons(Solver):
-    name = "baseline"
+class GreedyInsertion(SquaresModel):
+    """Add the one node that violates the dual constraint most, and polish."""
 
-    def refusal(self, spec, options):
-        return None if spec.plain else cr.InputError("baseline needs least squares")
-
-    def solve(self, spec, options, start):
-        dual, objective = spec.dual_of(spec.residual(spec.baseline)), ceiling(spec, spec.baseline)
-        certificate = squares.certify(
-            spec, dual, spec.atoms.oracle(options)(dual, spec.alpha).peak, objective
-        )
-        closed = certificate.lower_bound >= objective * (1 - options.tol)
-        status = cr.Status.OPTIMAL if closed else cr.Status.STALLED
-        return Solution(spec.baseline.network(), objective, certificate, status, history=())
+    def step(self, iterate, pricing):
+        weight = 1e-3 * np.sign(pricing.values[:1])
+        return self.score(self.polisher.polish(iterate.measure.extended(pricing.nodes[:1], weight)))
 
 
-def test_a_solver(monkeypatch):
-    monkeypatch.setattr(registry, "SOLVERS", (*registry.SOLVERS, NoNeurons()))
-    result = cr.fit(X[:, 0], Y, 10, intercept=True, solver="baseline")
-    assert (result.status, result.objective) == ("optimal", pytest.approx(Y.var() / 2))
-    with pytest.raises(cr.InputError, match="baseline needs"):
-        cr.fit(X[:, 0], Y, 10, loss="huber", solver="baseline")
+def test_a_route(monkeypatch):
+    def needs(spec, options):
+        return {"least squares": spec.is_least_squares}
+
+    greedy = routes.Route("greedy", ("auto",), routes.Runs.OWN, needs, f"{__name__}:GreedyInsertion")
+    monkeypatch.setattr(routes, "ROUTES", (*routes.ROUTES, greedy))
+    fitted, norm = one_shot.network_values(X[:, 0], skip=True)
+    optimum = one_shot.solve(cp.sum_squares(fitted - Y) / 50 + 0.01 * norm)
+    result = cr.fit(X[:, 0], Y, 0.01, skip=True, solver="greedy")
+    assert (result.route, result.status) == ("greedy", "optimal")
+    assert result.objective == pytest.approx(optimum, rel=2e-6)
+    with pytest.raises(cr.InputError, match="greedy cannot take loss huber"):
+        cr.fit(X[:, 0], Y, 10, loss="huber", solver="greedy")
 
 
 @dataclass

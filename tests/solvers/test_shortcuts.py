@@ -6,9 +6,10 @@ import pytest
 import cvxrelu as cr
 from cvxrelu.experiments import problems
 from cvxrelu.numerics.moments import summarised
+from cvxrelu.problem import Options
 from cvxrelu.solvers.conic import interior, summaries
 from cvxrelu.solvers.squares import least_distance, reweighting
-from problems import noisy_curve
+from problems import ONE_OUTPUT_LOSSES, noisy_curve
 
 FREE = [{"skip": True}, {}, {"intercept": True}, {"penalize_bias": False}]
 
@@ -26,7 +27,7 @@ def test_two_rows_tell_lines_apart_as_their_group_does():
     assert np.ptp(differences) < 1e-12
 
 
-@pytest.mark.parametrize(("index", "loss"), list(enumerate(cr.losses.NAMES[:-1])))
+@pytest.mark.parametrize(("index", "loss"), list(enumerate(ONE_OUTPUT_LOSSES)))
 def test_summaries_give_the_fit_of_all_rows(index, loss, monkeypatch):
     X, y = noisy_curve(loss, 3000)
     options = {"loss": loss, "shape": "increasing" if loss == "squared" else None, **FREE[index % 4]}
@@ -51,7 +52,7 @@ def test_a_small_grid_is_solved_as_cvxpy_solves_it(free, monkeypatch):
 
     def both(spec, measure, nodes):
         ours = direct(spec, measure, nodes)
-        theirs = reweighting.solve_on_grid(spec, measure, nodes, cr.problem.Options())
+        theirs = reweighting.solve_on_grid(spec, measure, nodes, Options())
         pairs.append([spec.misfit(each.network()) + spec.alpha * each.sizes.sum() for each in (ours, theirs)])
         return ours
 
@@ -60,15 +61,6 @@ def test_a_small_grid_is_solved_as_cvxpy_solves_it(free, monkeypatch):
     ours, theirs = np.transpose(pairs)
     assert ours == pytest.approx(theirs, rel=1e-4)
     assert (ours <= theirs * (1 + 1e-9)).all()
-
-
-def test_a_start_from_bins_ends_at_the_same_optimum(monkeypatch):
-    X, y = noisy_curve("squared", 3000)
-    plain = cr.fit(X, y, 1e-3, standardize=True)
-    monkeypatch.setattr(reweighting, "_BINS", 100)
-    ours = cr.fit(X, y, 1e-3, standardize=True)
-    assert ours.status == "optimal"
-    assert ours.objective == pytest.approx(plain.objective, rel=2e-6)
 
 
 @pytest.mark.slow

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from cvxrelu import activations, dates, exports, losses, penalties
 from cvxrelu.core import Network, Result, Shape, Status
-from cvxrelu.core.result import load
 from cvxrelu.errors import (
     ConvergenceWarning,
     CorrelationWarning,
@@ -21,11 +20,13 @@ if TYPE_CHECKING:
     from cvxrelu.auditing.audit import audit
     from cvxrelu.auditing.crosscheck import crosscheck
     from cvxrelu.auditing.verification import verify
+    from cvxrelu.finite_problem import grid_problem
     from cvxrelu.fitting.fit import fit
     from cvxrelu.fitting.paths import path
-    from cvxrelu.free_knots.breakpoints import breakpoints
     from cvxrelu.interpolation import interpolate
-    from cvxrelu.modelling import NetworkVariable, Problem, grid_problem
+    from cvxrelu.loading import load
+    from cvxrelu.modelling import NetworkVariable, Problem
+    from cvxrelu.segmented.breakpoints import breakpoints
 
 __all__ = [
     "ConvergenceWarning",
@@ -67,11 +68,14 @@ _LAZY_NAMES = {
     "audit": "cvxrelu.auditing.audit",
     "crosscheck": "cvxrelu.auditing.crosscheck",
     "verify": "cvxrelu.auditing.verification",
-    "breakpoints": "cvxrelu.free_knots.breakpoints",
+    "breakpoints": "cvxrelu.segmented.breakpoints",
     "path": "cvxrelu.fitting.paths",
     "fit": "cvxrelu.fitting.fit",
     "interpolate": "cvxrelu.interpolation",
-    **dict.fromkeys(("NetworkVariable", "Problem", "grid_problem"), "cvxrelu.modelling"),
+    "load": "cvxrelu.loading",
+    "grid_problem": "cvxrelu.finite_problem",
+    "NetworkVariable": "cvxrelu.modelling",
+    "Problem": "cvxrelu.modelling",
 }
 
 

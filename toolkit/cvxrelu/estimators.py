@@ -44,8 +44,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.result_ = replace(result, data=replace(result.data, **header.record()))
         # With many inputs a proof is out of reach as a rule, which is no fault of the fit.
         if self.result_.status is not Status.PROOF_LIMIT:
-            notices.warn(self.result_)
-        self.network_ = self.result_.refitted or self.result_.network
+            self.result_.warn()
+        self.network_ = self.result_.final_network
         self.alpha_, self.n_iter_ = self.result_.settings.alpha, len(self.result_.history)
 
     def _validated(self, X: Any, y: Any, **options: Any) -> tuple[Floats, Any]:

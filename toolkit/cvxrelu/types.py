@@ -1,23 +1,33 @@
-"""The types that are returned and never built by a caller, for annotations."""
+"""The types that are returned and never built by a caller, for annotations and for `isinstance`."""
 
 from cvxrelu.auditing.report import Audit, Verdict
 from cvxrelu.auditing.table import Crosscheck
 from cvxrelu.checker import Proof
-from cvxrelu.core import Certificate, Comparison, KinkChoice, LocalCertificate, Round, Selection, Settings
+from cvxrelu.core import Bound, Certificate, LocalCertificate, Round, Settings
+from cvxrelu.finite_problem import GridProblem
 from cvxrelu.fitting.paths import Path
+from cvxrelu.fitting.result import FitResult, Selection
 from cvxrelu.functions.domain import NormEstimate
-from cvxrelu.inference.no_kink import KinkTest
-from cvxrelu.modelling import GridProblem
+from cvxrelu.interpolation.result import Comparison, InterpolationResult, MarginResult
+from cvxrelu.modelling.result import ModelResult
+from cvxrelu.segmented.inference.no_kink import KinkTest
+from cvxrelu.segmented.result import BreakpointResult, KinkChoice
 
 __all__ = [
     "Audit",
+    "Bound",
+    "BreakpointResult",
     "Certificate",
     "Comparison",
     "Crosscheck",
+    "FitResult",
     "GridProblem",
+    "InterpolationResult",
     "KinkChoice",
     "KinkTest",
     "LocalCertificate",
+    "MarginResult",
+    "ModelResult",
     "NormEstimate",
     "Path",
     "Proof",

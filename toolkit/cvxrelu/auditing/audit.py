@@ -11,16 +11,17 @@ from cvxrelu.auditing.conventions import Convention
 from cvxrelu.auditing.models import opened, recognise
 from cvxrelu.auditing.penalised import audit_fit
 from cvxrelu.auditing.report import Audit
-from cvxrelu.auditing.trained import Trained
 from cvxrelu.auditing.unpenalised import audit_kinks, audit_least_norm
 from cvxrelu.core import Data, Interactions, Result
 from cvxrelu.core.shapes import DescribedShapes, shapes_by_input
 from cvxrelu.errors import InputError
+from cvxrelu.interpolation.result import LeastNormResult
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import checks
 from cvxrelu.numerics.process import one_blas_thread
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem import Options
+from cvxrelu.segmented.result import BreakpointResult
 
 
 @one_blas_thread()
@@ -94,7 +95,7 @@ def audit(
     """
     limits = Options.checked(tol, time_limit, Options.max_rounds, proof_budget, seed)
     model = opened(model)
-    if isinstance(model, Result) and model.settings.task == "breakpoints" and model.solution.n_inputs > 1:
+    if isinstance(model, BreakpointResult) and model.solution.n_inputs > 1:
         raise InputError("a broken line with covariates or a season cannot be audited")
     X = model.data.header.numbers(X) if isinstance(model, Result) and model.data.categories else X
     y = _numbered(y, getattr(model, "classes_", None))
@@ -119,22 +120,19 @@ def audit(
     if trained.weights is not None:
         data = Data.checked(X, y, trained.weights, coded=interactions is not None)
 
-    task = _task(trained, n_kinks, (alpha, weight_decay) != (None, None))
-    if task == "fit":
+    # Unless an option says otherwise, the model is audited on its own problem.
+    own_problem = n_kinks is None and (alpha, weight_decay) == (None, None)
+    least_norm = own_problem and isinstance(trained.result, LeastNormResult)
+    is_broken_line = trained.charge == "nothing" or isinstance(trained.result, BreakpointResult)
+    if not (least_norm or n_kinks is not None or (own_problem and is_broken_line)):
         total = len(data.targets) if weights is None else float(weights.sum())
         return audit_fit(Convention.of(trained, total, weight_decay, reduction, given | terms), data, limits)
-    unused = (
-        given
-        | {"weight_decay": weight_decay, "reduction": reduction}
-        | (terms if task != "breakpoints" else {})
+    unused = given | {"weight_decay": weight_decay, "reduction": reduction} | (terms if least_norm else {})
+    message = (
+        f"{{}} has no part in the audit of {'a least norm' if least_norm else 'breakpoints'}; leave it out"
     )
-    checks.refuse(
-        {
-            f"{name} has no part in the audit of {task}; leave it out": value is not None
-            for name, value in unused.items()
-        }
-    )
-    if task != "breakpoints":
+    checks.refuse({message.format(name): value is not None for name, value in unused.items()})
+    if least_norm:
         data.checked_network(trained.network, "the model")
         return audit_least_norm(trained, X, y, limits.tol)
     own_loss, own_shapes = (
@@ -154,14 +152,6 @@ def audit(
         proof_budget=proof_budget,
         seed=seed,
     )
-
-
-def _task(trained: Trained, n_kinks: int | None, penalised: bool) -> str:
-    """Return the problem to audit on. Unless an option says otherwise, it is the model's own."""
-    if n_kinks is not None or (trained.charge == "nothing" and not penalised):
-        return "breakpoints"
-    own = "fit" if trained.result is None or penalised else trained.result.settings.task
-    return "fit" if own == "model" else own
 
 
 def _numbered(y: ArrayLike, classes: Any) -> ArrayLike:

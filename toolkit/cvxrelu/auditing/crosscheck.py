@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,36 +14,19 @@ from cvxrelu.auditing import pilanci_ergen
 from cvxrelu.auditing.models import recognise
 from cvxrelu.auditing.table import Crosscheck, RouteRow
 from cvxrelu.bounds.objective import term_size
-from cvxrelu.core import Network, Result, relative_gap
+from cvxrelu.core import DualResult, Network, relative_gap
 from cvxrelu.core.notices import quietly
 from cvxrelu.errors import InputError, InternalError
+from cvxrelu.finite_problem import grid_problem
 from cvxrelu.fitting.fit import fit
+from cvxrelu.fitting.result import FitResult
 from cvxrelu.interpolation import interpolate
-from cvxrelu.modelling import grid_problem
+from cvxrelu.interpolation.result import InterpolationResult
 from cvxrelu.numerics import Clock, checks
-from cvxrelu.problem import NetworkClass, Spec
 from cvxrelu.solvers import gateway
 
 _CONIC = ("CLARABEL", "SCS", "OSQP", "HIGHS")
 _INTERPOLATORS = (("socp", "CLARABEL"), ("socp", "SCS"), ("lp", "HIGHS"), ("dp", None), ("taut", None))
-_OPTIONS = {
-    "fit": (
-        "penalty",
-        "gamma",
-        "loss",
-        "interactions",
-        "activation",
-        "skip",
-        "intercept",
-        "penalize_bias",
-        "standardize",
-        "sample_weight",
-        "time_limit",
-        "proof_budget",
-        "seed",
-    ),
-    "interpolate": ("skip", "penalize_bias", "standardize"),
-}
 
 
 class _Claim(NamedTuple):
@@ -52,7 +35,6 @@ class _Claim(NamedTuple):
     network: Network
     status: str | None = None
     objective: float | None = None
-    result: Result | None = None
     remark: str = ""
     binding: bool = True
 
@@ -93,16 +75,14 @@ def crosscheck(
     >>> table.consistent, [round(row.objective, 9) for row in table.rows if row.route in ("dp", "taut")]
     (True, [2.0, 2.0])
     """
-    checks.one_of(task, "task", _OPTIONS)
-    for name in (*options, *["alpha"] * (alpha is not None and task != "fit")):
-        checks.one_of(name, f"an option of a cross-check of {task}", _OPTIONS[task])
+    kind = _COMPARISONS[checks.one_of(task, "task", _COMPARISONS)]
+    options |= {} if alpha is None else {"alpha": alpha}
+    for name in options:
+        checks.one_of(name, f"an option of a cross-check of {task}", kind.options)
     routes = routes or {}
     if not isinstance(routes, Mapping) or not all(map(callable, routes.values())):
         raise InputError(f"routes must map names to functions of (X, y, alpha), got {routes!r}")
-    solve = partial(interpolate, X, y, tol=tol, **options)
-    if task == "fit":
-        options.setdefault("time_limit", 60.0)
-        solve = partial(fit, X, y, alpha, tol=tol, **options)
+    comparison = kind(X, y, tol=tol, **options)
     outcomes: list[tuple[str, _Claim | str, float]] = []
 
     def attempt(name: str, route: Callable[[], _Claim]) -> None:
@@ -113,47 +93,99 @@ def crosscheck(
             with quietly():
                 outcome: _Claim | str = route()
         except Exception as error:
-            if not outcomes or isinstance(
-                error, InternalError
-            ):  # what the default route refuses is bad input
+            # An error on the first route means that the input is bad, and not that the route is unsuitable.
+            if not outcomes or isinstance(error, InternalError):
                 raise
             outcome = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         outcomes.append((name, outcome, time.perf_counter() - start))
 
-    for name, route in _routes(task).items():
-        attempt(name, partial(_ours, solve, route))
-    first = outcomes[0][1]
-    assert isinstance(first, _Claim)
-    assert first.result is not None
-    for name in filter(gateway.is_installed, _CONIC if task == "fit" else ()):
-        attempt(f"{name} alone", partial(_alone, first.result, name, options["time_limit"]))
-    if task == "fit":
-        attempt("Pilanci-Ergen", partial(_reformulated, first.result, options["time_limit"]))
+    for name, route in comparison.routes():
+        attempt(name, route)
     for name, function in routes.items():
-        attempt(str(name), partial(_theirs, first.result, function))
+        attempt(str(name), partial(_theirs, comparison, function))
 
-    results = [claim.result for _, claim, _ in outcomes if isinstance(claim, _Claim) and claim.result]
-    bound = max(result.lower_bound for result in results)
-    rows = tuple(_row(first.result, bound, *outcome) for outcome in outcomes)
-    return Crosscheck(rows, bound, first.result.settings, any(result.status.proved for result in results))
-
-
-def _routes(task: str) -> dict[str, dict[str, str | None]]:
-    if task == "fit":
-        return {name: {"solver": name} for name in (*filter(gateway.is_installed, _CONIC), "newton")}
-    return {
-        f"{method} {solver or ''}".strip(): {"method": method, "solver": solver}
-        for method, solver in _INTERPOLATORS
-        if solver is None or gateway.is_installed(solver)
-    }
+    bound = max(result.lower_bound for result in comparison.results)
+    rows = tuple(_row(comparison, bound, *outcome) for outcome in outcomes)
+    proved = any(result.status.proved for result in comparison.results)
+    return Crosscheck(rows, bound, comparison.results[0].settings, proved)
 
 
-def _ours(solve: Callable[..., Result], route: dict[str, str | None]) -> _Claim:
-    result = solve(**route)
-    return _Claim(result.solution, str(result.status), result.objective, result)
+class _Fits:
+    """The routes that solve the problem of `fit`. `results` gathers those of our own routes as they run."""
+
+    options = (
+        *(
+            "alpha",
+            "penalty",
+            "gamma",
+            "loss",
+            "interactions",
+            "activation",
+            "skip",
+            "intercept",
+            "penalize_bias",
+        ),
+        *("standardize", "sample_weight", "time_limit", "proof_budget", "seed"),
+    )
+
+    def __init__(self, X: ArrayLike, y: ArrayLike, time_limit: float | None = 60.0, **options: Any) -> None:
+        self._solve, self._time_limit = partial(fit, X, y, time_limit=time_limit, **options), time_limit
+        self.results: list[FitResult] = []
+
+    @property
+    def alpha(self) -> float | None:
+        return self.results[0].alpha
+
+    def routes(self) -> Iterator[tuple[str, Callable[[], _Claim]]]:
+        """Yield each route's name and a function that runs it. Later routes build on the result of the first."""
+        solvers = list(filter(gateway.is_installed, _CONIC))
+        for solver in (None, *solvers, "newton"):
+            yield solver or "default", partial(_ours, partial(self._solve, solver=solver), self.results)
+        for solver in solvers:
+            yield f"{solver} alone", partial(_alone, self.results[0], solver, self._time_limit)
+        yield "Pilanci-Ergen", partial(_reformulated, self.results[0], self._time_limit)
+
+    def score(self, network: Network) -> tuple[float, str | None]:
+        """Return a network's objective, and why it is infeasible if it is."""
+        spec = self.results[0].spec()
+        return spec.objective(spec.admit(network)), None
 
 
-def _alone(result: Result, solver: str, seconds: float | None) -> _Claim:
+class _Interpolations:
+    """The routes that solve the problem of `interpolate`, with the same members as `_Fits`."""
+
+    options, alpha = ("skip", "penalize_bias", "standardize"), None
+
+    def __init__(self, X: ArrayLike, y: ArrayLike, **options: Any) -> None:
+        self._solve = partial(interpolate, X, y, **options)
+        self.results: list[InterpolationResult] = []
+
+    def routes(self) -> Iterator[tuple[str, Callable[[], _Claim]]]:
+        for method, solver in _INTERPOLATORS:
+            if solver is None or gateway.is_installed(solver):
+                solve = partial(self._solve, method=method, solver=solver)
+                yield f"{method} {solver or ''}".strip(), partial(_ours, solve, self.results)
+
+    def score(self, network: Network) -> tuple[float, str | None]:
+        spec = self.results[0].spec()
+        measure = spec.admit(network)
+        violation = np.abs(spec.residual(measure)).max()
+        allowed = 1e-9 * np.ptp(spec.sample.targets) + 1e-13 * term_size(spec, measure)
+        return float(
+            measure.sizes.sum()
+        ), f"it misses the data by {violation:.2g}" if violation > allowed else None
+
+
+_Comparison = _Fits | _Interpolations
+_COMPARISONS: dict[str, type[_Comparison]] = {"fit": _Fits, "interpolate": _Interpolations}
+
+
+def _ours(solve: Callable[[], DualResult], results: list[Any]) -> _Claim:
+    results.append(result := solve())
+    return _Claim(result.solution, str(result.status), result.objective)
+
+
+def _alone(result: FitResult, solver: str, seconds: float | None) -> _Claim:
     """Hand the solver the final grid, with no loop and no polish, and take its word as its claim."""
     clock = Clock(seconds)
     problem = grid_problem(result)
@@ -167,8 +199,8 @@ def _alone(result: Result, solver: str, seconds: float | None) -> _Claim:
     return _Claim(network, str(problem.status), float(problem.value), binding=False)
 
 
-def _reformulated(result: Result, seconds: float | None) -> _Claim:
-    found = pilanci_ergen.solve(Spec.solved_by(result), seconds, result.settings.seed)
+def _reformulated(result: FitResult, seconds: float | None) -> _Claim:
+    found = pilanci_ergen.solve(result.spec(), seconds, result.settings.seed)
     remark = (
         f"all {found.patterns} patterns"
         if found.complete
@@ -177,33 +209,25 @@ def _reformulated(result: Result, seconds: float | None) -> _Claim:
     return _Claim(found.network, str(found.status), float(found.objective), remark=remark, binding=False)
 
 
-def _theirs(result: Result, function: Callable[..., Any]) -> _Claim:
+def _theirs(comparison: _Comparison, function: Callable[..., Any]) -> _Claim:
+    """Run a route that the caller wrote, on the data in the problem's units."""
+    result = comparison.results[0]
     data = result.scaling.apply(result.data)
-    model, claimed = function(data.inputs.copy(), data.targets.copy(), result.settings.alpha), None
+    model, claimed = function(data.inputs.copy(), data.targets.copy(), comparison.alpha), None
     if isinstance(model, tuple) and len(model) == 2 and isinstance(model[1], float | int | np.floating):
         model, claimed = model[0], float(model[1])
     network = recognise(model, data.inputs, activation=result.settings.activation).network
     data.checked_network(network, "its network")
-    checks.refuse(
-        {
-            "it has a neuron that sees inputs of several groups": not NetworkClass.of(result.settings).holds(
-                network
-            )
-        }
-    )
+    checks.refuse({"it has a neuron that sees inputs of several groups": not result.settings.holds(network)})
     return _Claim(network, objective=claimed)
 
 
-def _row(first: Result, bound: float, name: str, claim: _Claim | str, seconds: float) -> RouteRow:
+def _row(comparison: _Comparison, bound: float, name: str, claim: _Claim | str, seconds: float) -> RouteRow:
     """Score a route's network by the one formula, and against the best bound of all routes."""
     if isinstance(claim, str):
         return RouteRow(route=name, time=seconds, remark=claim)
-    settings, spec = first.settings, Spec.solved_by(first)
-    measure, feasible, remark = spec.admit(claim.network), True, claim.remark
-    objective = spec.objective(measure) if settings.task == "fit" else float(measure.sizes.sum())
-    allowed = 1e-9 * np.ptp(spec.sample.targets) + 1e-13 * term_size(spec, measure)
-    if settings.task != "fit" and (miss := np.abs(spec.residual(measure)).max()) > allowed:
-        feasible, remark = False, f"it misses the data by {miss:.2g}"
+    first, (objective, infeasibility) = comparison.results[0], comparison.score(claim.network)
+    settings, feasible, remark = first.settings, not infeasibility, infeasibility or claim.remark
     floor = first.certificate.gap_floor
     gap = relative_gap(objective, bound, floor) if feasible else math.inf
     faults = {

@@ -88,7 +88,7 @@ def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, clock: Clock) -
         inserted(climbed(start) if len(start) <= 10 and not clock.expired else start) for start in starts
     ]
     gain, node, weight = max(found, key=lambda each: each[0], default=(0.0, dual, dual))
-    if gain > 0 and not spec.plain:
+    if gain > 0 and not spec.is_least_squares:
         gain, weight = _line_search(spec, values, spec.atoms.columns(node), weight)
     if not gain > spec.noise(measure, spec.objective(measure)):
         return None

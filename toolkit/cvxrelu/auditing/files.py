@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from cvxrelu.core.result import load
 from cvxrelu.errors import InputError
 from cvxrelu.io.files import read_bytes
 from cvxrelu.io.tables import Table, quoted
+from cvxrelu.loading import load
 from cvxrelu.numerics.process import silenced
 
 _MOST_BYTES = 200_000_000

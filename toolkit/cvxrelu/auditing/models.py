@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import losses, penalties
 from cvxrelu.activations import Activation
 from cvxrelu.auditing import pytorch, scikit_learn
 from cvxrelu.auditing.files import read_model
 from cvxrelu.auditing.pytorch import as_array
 from cvxrelu.auditing.trained import Trained
-from cvxrelu.core import Network, Result
+from cvxrelu.core import LossSettings, Network, Result
 from cvxrelu.errors import InputError
+from cvxrelu.fitting.result import FitResult
 from cvxrelu.interpolation.cost import piecewise_linear
+from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import Floats, checks
 
 
@@ -83,13 +84,18 @@ def _self_describing(model: Any, inputs: Floats, weights: Floats | None) -> Trai
 
 
 def _own(result: Result, inputs: Floats, unweighted: bool) -> Trained:
+    """Read one of our own results, whose settings supply those options of `fit` that its task has too."""
     settings, notes = result.settings, []
     names = ("alpha", "penalty", "gamma", "skip", "intercept", "penalize_bias", "standardize", "interactions")
-    options = {name: getattr(settings, name) for name in names}
-    options |= {"loss": losses.rebuilt(settings), "shape": settings.shapes}
-    if isinstance(result.source, penalties.Penalty):
-        options |= {"penalty": result.source, "gamma": None}
-    if settings.task == "model":
+    # A task without these options, such as breakpoints, has a free affine term.
+    options: dict[str, Any] = {"skip": True} | {
+        name: getattr(settings, name) for name in names if hasattr(settings, name)
+    }
+    if isinstance(settings, LossSettings):
+        options |= {"loss": settings.loss_function, "shape": settings.shapes}
+    if isinstance(result, FitResult) and result.custom_penalty:
+        options |= {"penalty": result.custom_penalty, "gamma": None}
+    if isinstance(result, ModelResult):
         notes.append("a Problem's objective and constraints are not audited, only its first network as a fit")
     weights = result.data.weights if unweighted and np.array_equal(result.data.inputs, inputs) else None
     return Trained(

@@ -20,7 +20,7 @@ def audit_fit(convention: Convention, data: Data, limits: Options) -> Audit:
     """Rescore the network, say what is wrong with it, and solve the problem for a bound."""
     trained, options, tol = convention.trained, convention.options, limits.tol
     spec = Spec.checked(data.inputs, data.targets, sample_weight=data.weights, **options)
-    if spec.plain and data.targets.ndim < trained.network.outer.ndim:
+    if spec.is_least_squares and data.targets.ndim < trained.network.outer.ndim:
         raise InputError(
             "the model has several outputs and y has one column; for labels, give ",
             Option("loss", value="softmax"),
@@ -46,13 +46,13 @@ def audit_fit(convention: Convention, data: Data, limits: Options) -> Audit:
     )
     local = (
         diagnosis.local_conditions(spec, oracle, measure, tol)
-        if spec.plain and not spec.penalty.linear
+        if spec.is_least_squares and not spec.penalty.linear
         else None
     )
 
     # The interval is no narrower than our own gap, so that is to be well inside tol.
     tighter = (
-        max(tol / (100 if oracle.exact and spec.plain else 10), min(tol, 1e-10))
+        max(tol / (100 if oracle.exact and spec.is_least_squares else 10), min(tol, 1e-10))
         if spec.penalty.linear
         else tol
     )
@@ -70,16 +70,14 @@ def audit_fit(convention: Convention, data: Data, limits: Options) -> Audit:
                 network=_joined(trained.network, neuron), objective=objective - insertion.gain
             )
     margin = rounding_margin(spec, whole, spec.objective(whole))
-    if convention.decays_constant and not spec.plain:
+    if convention.decays_constant and not spec.is_least_squares:
         notes.append(
             "with a decayed output bias the bound is as accurate as Clarabel; intercept=True frees the bias"
         )
-    if (convention.decays_constant and not spec.plain) or spec.shapes:
+    if (convention.decays_constant and not spec.is_least_squares) or spec.shapes:
         margin += tol * objective  # for that accuracy, or for a slight miss of the shape
     dead, floor = diagnosis.dead_neurons(spec.sample, network), ours.result.certificate.gap_floor
-    settings = replace(
-        ours.result.settings, intercept=spec.networks.intercept, tol=tol, solver=None, method=None
-    )
+    settings = replace(ours.result.settings, intercept=spec.networks.intercept, tol=tol)
     return Audit(
         network=trained.network,
         objective=objective,
@@ -91,6 +89,7 @@ def audit_fit(convention: Convention, data: Data, limits: Options) -> Audit:
         insertion=insertion,
         dead=dead,
         duplicates=diagnosis.duplicate_neurons(network, dead),
+        neurons_examined=True,
         local=local,
         estimated_gap=None
         if ours.estimate is None

@@ -8,9 +8,10 @@ import cvxpy as cp
 import numpy as np
 
 from cvxrelu.bounds import squares
-from cvxrelu.core import Network, Result, Status
+from cvxrelu.core import Network, Status
 from cvxrelu.core.notices import quietly
 from cvxrelu.fitting.fit import fit
+from cvxrelu.fitting.result import FitResult
 from cvxrelu.modelling import NetworkVariable, Problem
 from cvxrelu.numerics import Clock, Floats
 from cvxrelu.problem import Spec
@@ -25,7 +26,7 @@ class Reference(NamedTuple):
     network: Network
     objective: float
     lower_bound: float
-    result: Result
+    result: FitResult
     status: Status
     estimate: float | None = None
     """Where the proof fell short, the least objective that the search suggests. It is no bound."""
@@ -52,7 +53,7 @@ class ReferenceFit:
 
     def solve_with_decayed_constant(self) -> Reference:
         """Minimise J + alpha |b|^2 / 2 over an output bias b too."""
-        return self._by_shifts() if self.spec.plain else self._as_problem()
+        return self._by_shifts() if self.spec.is_least_squares else self._as_problem()
 
     def _as_problem(self) -> Reference:
         """Its bound is as accurate as Clarabel. That of the fit in which b is free holds too."""
@@ -84,7 +85,7 @@ class ReferenceFit:
 
         alpha, shape, tol = self.spec.alpha, self.spec.data.targets.shape[1:], self.options["tol"]
         best: list[Reference] = []
-        unproved: list[Result] = []
+        unproved: list[FitResult] = []
 
         def imbalance(b: Floats) -> Floats:
             shift = np.reshape(b, shape)
@@ -134,7 +135,7 @@ class ReferenceFit:
     def _limit(self) -> float | None:
         return None if self.clock.remaining == np.inf else max(self.clock.remaining, 1e-3)
 
-    def _fit(self, targets: Floats, start: Network | None, **changes: Any) -> Result:
+    def _fit(self, targets: Floats, start: Network | None, **changes: Any) -> FitResult:
         with quietly():
             return fit(
                 self.spec.data.inputs,
@@ -146,5 +147,5 @@ class ReferenceFit:
             )
 
 
-def _estimate(result: Result) -> float | None:
+def _estimate(result: FitResult) -> float | None:
     return None if result.estimated_gap is None else result.objective * (1 - result.estimated_gap)

@@ -39,6 +39,8 @@ class Audit:
         The most helpful single neuron that was found, in the caller's units.
     dead, duplicates
         Indices of the neurons that add nothing on the data, and groups of those that share a node.
+    neurons_examined : bool
+        Whether such neurons were looked for, as they are in the audit of a fit.
     local : LocalCertificate or None
         For a concave penalty. Its `failures` are the conditions of Theorem 4 that do not hold.
     tool, problem, notes, settings
@@ -59,6 +61,7 @@ class Audit:
     insertion: Insertion | None = None
     dead: tuple[int, ...] = ()
     duplicates: tuple[tuple[int, ...], ...] = ()
+    neurons_examined: bool = False
     local: LocalCertificate | None = None
     estimated_gap: float | None = None
     tool: str
@@ -129,7 +132,8 @@ class Audit:
             )
             lines.append(("insert", f"node ({node}) with weight {weight} gains {self.insertion.gain:.3g}"))
         groups = [f"({_some(group)})" for group in self.duplicates]
-        lines += [("dead", _some(self.dead)), ("duplicate", _some(groups))] * (self.settings.task == "fit")
+        if self.neurons_examined:
+            lines += [("dead", _some(self.dead)), ("duplicate", _some(groups))]
         if self.local is not None:
             lines.append(("local", "; ".join(self.local.failures) or "the conditions of Theorem 4 hold"))
         lines.append(("verdict", f"{self.verdict} (tol {self.settings.tol:g})"))

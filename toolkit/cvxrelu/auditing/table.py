@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cvxrelu.core import Network, Settings, rounded_down
+from cvxrelu.core import Network, NetworkSettings, rounded_down
 from cvxrelu.core.views import text_table
 
 
@@ -42,7 +42,7 @@ class Crosscheck:
 
     rows: tuple[RouteRow, ...]
     lower_bound: float
-    settings: Settings
+    settings: NetworkSettings
     proved: bool
 
     @property

@@ -16,7 +16,7 @@ import numpy as np
 from cvxrelu.bounds.balance import Balance
 from cvxrelu.bounds.conditions import Conditions
 from cvxrelu.numerics import TINY, UNIT, Floats, enclose_sum
-from cvxrelu.problem import Spec
+from cvxrelu.problem import LossSpec
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Lagrangian:
     `domain` is `spec` with the points that the shape passes through, over which the neurons range.
     """
 
-    spec: Spec
-    domain: Spec
+    spec: LossSpec
+    domain: LossSpec
     conditions: Conditions
 
     @cached_property

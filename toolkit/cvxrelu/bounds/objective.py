@@ -6,7 +6,7 @@ from cvxrelu.activations import RELU
 from cvxrelu.errors import InternalError
 from cvxrelu.losses import Squared
 from cvxrelu.numerics import EXTENDED_UNIT, UNIT, Floats, by_row, enclose_sum, extended
-from cvxrelu.problem import Measure, Spec
+from cvxrelu.problem import LossSpec, Measure, Spec
 
 _MOST_EXTENDED = 3e7  # products
 PENALTY_ACCURACY = 1e-13  # relative, as `Penalty` demands
@@ -26,8 +26,14 @@ def reconciled(bound: float, objective: float, margin: float) -> float:
     return min(bound, objective)
 
 
-def ceiling(spec: Spec, measure: Measure) -> float:
-    """Return J rounded up: for l1 it is no less than the exact J of the measure's floats."""
+def objective_upper_bound(spec: Spec, measure: Measure) -> float:
+    """Return J rounded up. For l1 it is no less than the exact J of the measure's floats."""
+    sizes = measure.sizes * spec.atoms.norms(measure.nodes) ** spec.atoms.activation.degree
+    return loss_upper_bound(spec, measure, spec.alpha * enclose_sum(spec.penalty.value(sizes))[0])
+
+
+def loss_upper_bound(spec: LossSpec, measure: Measure, cost: float = 0.0) -> float:
+    """Return the loss of a measure plus a `cost`, rounded up by enough to cover the rounding in both."""
     sample = spec.sample
     if isinstance(spec.loss, Squared):
         squares = enclose_sum(by_row(sample.weights, spec.residual(measure) ** 2))[0]
@@ -35,31 +41,26 @@ def ceiling(spec: Spec, measure: Measure) -> float:
     else:
         values, errors = spec.atoms.network(measure)(sample.points[:, :-1]), row_errors(spec, measure)
         misfit = sum(enclose_sum(sample.weights * spec.loss.greatest(values, errors, sample.targets)))
-    cost = enclose_sum(
-        spec.penalty.value(measure.sizes * spec.atoms.norms(measure.nodes) ** spec.atoms.activation.degree)
-    )[0]
-    return float(
-        (misfit + spec.alpha * cost)
-        * (1 + (24 + 2 * measure.affine.size) * spec.atoms.activation.degree * UNIT)
-    )
+    roundings = (24 + 2 * measure.affine.size) * spec.atoms.activation.degree
+    return float((misfit + cost) * (1 + roundings * UNIT))
 
 
 def rounding_margin(spec: Spec, measure: Measure, objective: float) -> float:
     """Bound how far the exact J of a measure can lie above `objective`, its computed value."""
-    return max(ceiling(spec, measure) - objective, 0.0) + PENALTY_ACCURACY * objective
+    return max(objective_upper_bound(spec, measure) - objective, 0.0) + PENALTY_ACCURACY * objective
 
 
-def term_size(spec: Spec, measure: Measure) -> float:
+def term_size(spec: LossSpec, measure: Measure) -> float:
     """Return the root mean square of the sum of the sizes of all terms in the residual."""
     return spec.sample.rms(_term_sizes(spec, measure))
 
 
-def row_errors(spec: Spec, measure: Measure) -> Floats:
+def row_errors(spec: LossSpec, measure: Measure) -> Floats:
     """Bound the rounding error in each row's residual, however its sums are ordered."""
     return 2 * (8 + measure.affine.size + measure.width) * UNIT * _term_sizes(spec, measure)
 
 
-def evaluation_error(spec: Spec, measure: Measure) -> float:
+def evaluation_error(spec: LossSpec, measure: Measure) -> float:
     """Bound the root mean square of the rounding error in the residual, more tightly than `row_errors` does."""
     sample, size = spec.sample, term_size(spec, measure)
     if len(measure.affine) == 2 and spec.atoms.activation == RELU:  # then `Network` compensates its sums
@@ -73,7 +74,7 @@ def evaluation_error(spec: Spec, measure: Measure) -> float:
     return sample.rms((spec.residual(measure) - finer).astype(np.float64)) + (roundings + 2 * UNIT) * size
 
 
-def _term_sizes(spec: Spec, measure: Measure) -> Floats:
+def _term_sizes(spec: LossSpec, measure: Measure) -> Floats:
     points, nodes, weights, affine = map(np.abs, (spec.sample.points, *measure))
     degree = spec.atoms.activation.degree
     neurons = points @ (nodes.T @ weights) if degree == 1 else (points @ nodes.T) ** degree @ weights

@@ -6,10 +6,10 @@ So bounds are stated for its exact projection, and the distance to that is charg
 import numpy as np
 
 from cvxrelu.numerics import UNIT, Floats, enclose_sum
-from cvxrelu.problem import Spec
+from cvxrelu.problem import LossSpec
 
 
-def projected(spec: Spec, dual: Floats, peak: float) -> tuple[float, float]:
+def projected(spec: LossSpec, dual: Floats, peak: float) -> tuple[float, float]:
     """Return a lower bound on q.y and an upper bound on |p|, for the exact projection of q.
 
     By Cauchy-Schwarz, the projection's distance from q bounds the change in both.

@@ -7,7 +7,7 @@ from cvxrelu.bounds.objective import term_size
 from cvxrelu.bounds.projection import projected
 from cvxrelu.core import Certificate
 from cvxrelu.numerics import TINY, UNIT, Floats, by_row, enclose_sum
-from cvxrelu.problem import Spec
+from cvxrelu.problem import LossSpec, Spec
 
 
 def certify(
@@ -34,9 +34,9 @@ def certify(
             square += sum((abs(total) + error) ** 2 for total, error in totals) / spec.alpha * (1 + 1e-13)
         t = max(min(threshold / peak, value / square), 0.0)
         bound = max(t * (value - t * square / 2) * (1 - 32 * UNIT) - TINY, 0.0)
-    return Certificate(bound if np.isfinite(bound) else 0.0, dual, peak, threshold, floor)
+    return Certificate(bound if np.isfinite(bound) else 0.0, dual, peak, threshold, gap_floor=floor)
 
 
-def gap_floor(spec: Spec) -> float:
+def gap_floor(spec: LossSpec) -> float:
     """Return the J of a residual of some ten roundings of the data. An objective no larger is noise."""
     return min(10 * UNIT * term_size(spec, spec.baseline), 1e-12 * spec.sample.target_size) ** 2 / 2

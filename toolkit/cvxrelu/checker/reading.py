@@ -67,9 +67,9 @@ def parse(content: bytes) -> Fields:
         raise Unreadable(f"it is not a saved result, or is cut short: {error}") from error
     if not fields.has("format") or fields.take("format", str) != "cvxrelu-result":
         raise Unreadable('it is not a saved result: it lacks "format": "cvxrelu-result"')
-    if fields.numbers("version") not in (1, 2):
+    if fields.numbers("version") not in (1, 2, 3):
         raise Unreadable(
-            f"it has format version {fields.numbers('version'):g}, and this checker reads versions 1 and 2"
+            f"it has format version {fields.numbers('version'):g}, and this checker reads versions 1 to 3"
         )
     return fields
 

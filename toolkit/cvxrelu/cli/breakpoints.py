@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import cvxrelu
-from cvxrelu.cli import summary
+from cvxrelu.cli.breakpoint_summary import BreakpointSummary
 from cvxrelu.cli.loss_options import add_loss_arguments, add_shape_arguments, loss_of, shape_of
 from cvxrelu.cli.messages import show_notes, with_flags
 from cvxrelu.cli.reading import Columns, add_file_arguments, in_order
@@ -15,17 +15,18 @@ from cvxrelu.cli.reporting import (
     add_output_arguments,
     check_result_outputs,
     exit_code,
-    named,
     report,
     write_segments,
 )
 from cvxrelu.cli.several import listing
 from cvxrelu.cli.statistics import CAVEAT, Statistics
-from cvxrelu.core import Result, notices, views
+from cvxrelu.cli.summary import named
+from cvxrelu.core import notices
 from cvxrelu.core.header import Category
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import checks
 from cvxrelu.numerics.parallel import on_all_cores
+from cvxrelu.segmented.result import BreakpointResult
 
 _OPTIONS = (
     "max_kinks",
@@ -86,7 +87,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cvxrelu.inference.intervals import checked_level
+    from cvxrelu.segmented.inference.intervals import checked_level
 
     check_result_outputs(arguments)
     if arguments.level is not None:
@@ -102,13 +103,11 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.by:
         return _by_group(arguments, columns)
     result = _fitted(arguments, columns, arguments.jobs)
-    statistics, choice = Statistics.of(result, arguments, arguments.jobs), result.choice
-    details = {"problem": result.describe()} | ({"choice": str(choice)} if choice else {})
-    tables = statistics.as_text(result, arguments.level) + _sizes(result)
-    return report(arguments, columns, result, details, _figures(result, statistics), tables)
+    statistics = Statistics.of(result, arguments, arguments.jobs)
+    return report(arguments, BreakpointSummary(result, columns, statistics, arguments.level))
 
 
-def _fitted(arguments: argparse.Namespace, columns: Columns, n_jobs: int | None) -> Result:
+def _fitted(arguments: argparse.Namespace, columns: Columns, n_jobs: int | None) -> BreakpointResult:
     x: Any = columns.inputs
     options = {name: value for name in _OPTIONS if (value := getattr(arguments, name)) is not None}
     if columns.added or arguments.season is not None:
@@ -119,16 +118,6 @@ def _fitted(arguments: argparse.Namespace, columns: Columns, n_jobs: int | None)
         x, columns.targets, arguments.kinks, sample_weight=columns.weights, **options
     )
     return named(result, columns)
-
-
-def _figures(result: Result, statistics: Statistics) -> dict[str, Any]:
-    settings, choice = result.settings, result.choice
-    sizes = choice and [
-        dict(zip(("kinks", "objective", "bic", "gap"), row, strict=True))
-        for row in zip(choice.kinks, choice.objectives, choice.scores, choice.gaps, strict=True)
-    ]
-    figures = {"n_kinks": settings.n_kinks, "loss": settings.loss, "noise": settings.noise, "sizes": sizes}
-    return figures | {"nearly_tied": choice and choice.nearly_tied} | statistics.as_json()
 
 
 def _by_group(arguments: argparse.Namespace, columns: Columns) -> int:
@@ -142,7 +131,9 @@ def _by_group(arguments: argparse.Namespace, columns: Columns) -> int:
     for (name, part), (result, statistics, remarks) in zip(parts.items(), found, strict=True):
         show_notes(f"group {name!r}: {remark}" for remark in remarks)
         results[name] = result
-        records.append({"group": name} | summary.as_json(result, part) | _figures(result, statistics))
+        records.append(
+            {"group": name} | BreakpointSummary(result, part, statistics, arguments.level).as_json()
+        )
         p_value = "-" if statistics.p_value is None else f"{statistics.p_value:.2g}"
         fits.append(
             [
@@ -184,31 +175,12 @@ def _by_group(arguments: argparse.Namespace, columns: Columns) -> int:
 
 def _one_group(
     arguments: argparse.Namespace, name: str, columns: Columns
-) -> tuple[Result, Statistics, list[str]]:
+) -> tuple[BreakpointResult, Statistics, list[str]]:
     """Return its warnings as text, since a worker's own would be lost."""
     try:
         with notices.quietly():
             result = _fitted(arguments, columns, None)
     except InputError as error:
         raise InputError(f"group {name!r}: ", *error.parts) from error
-    remarks = [
-        with_flags(each, vars(arguments)) for each in notices.warnings_of(result, notices.FOR_BREAKPOINTS)
-    ]
+    remarks = [with_flags(each, vars(arguments)) for each in result.warnings()]
     return result, Statistics.of(result, arguments), remarks
-
-
-def _sizes(result: Result) -> list[str]:
-    """Return the table by size. A gap is shown only where there is a bound."""
-    if (choice := result.choice) is None:
-        return []
-    squared = result.settings.loss == "squared"
-    rows = [["kinks", "RMSE" if squared else "mean loss", "BIC less the chosen", "proven gap", ""]]
-    for kinks, objective, score, gap in zip(
-        choice.kinks, choice.objectives, choice.scores, choice.gaps, strict=True
-    ):
-        remark = (
-            "chosen" if kinks == result.settings.n_kinks else "nearly tied" * (kinks in choice.nearly_tied)
-        )
-        error = (2 * objective) ** 0.5 if squared else objective
-        rows.append([str(kinks), f"{error:.6g}", f"{score:.1f}", f"{gap:.1g}" if gap < 1 else "-", remark])
-    return ["", "sizes", *views.text_table(rows)]

@@ -9,9 +9,11 @@ from cvxrelu.cli.messages import progress
 from cvxrelu.cli.options import add_problem_arguments, problem_options
 from cvxrelu.cli.reading import Columns, add_file_arguments
 from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, report
+from cvxrelu.cli.summary import NetworkSummary, named
 from cvxrelu.core import Header
 from cvxrelu.core.shapes import shapes_by_input
 from cvxrelu.errors import InputError
+from cvxrelu.fitting.result import FitResult
 from cvxrelu.io.tables import quoted
 from cvxrelu.numerics import checks
 
@@ -22,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
     add_output_arguments(parser)
     parser.add_argument(
-        "--solver", default="CLARABEL", help="a CVXPY solver, newton or proximal (default: CLARABEL)"
+        "--solver",
+        help="a CVXPY solver, newton or proximal, to solve every round (default: the quickest way)",
     )
     parser.add_argument(
         "--method",
@@ -92,15 +95,55 @@ def run(arguments: argparse.Namespace) -> int:
         result = cvxrelu.fit(
             columns.inputs, columns.targets, sample_weight=columns.weights, callback=show, **options
         )
-    extra = {name: getattr(result.settings, name) for name in ("alpha", "penalty", "gamma", "loss")}
-    details = {"problem": result.settings.describe(columns.header.names)} | (
-        {"choice": str(result.selection)} if result.selection else {}
-    )
-    extra |= {"skip": result.settings.skip, "selected_by": result.selection and result.selection.method}
-    names, groups = columns.header.names, result.settings.interactions
-    extra |= {"activation": result.settings.activation.name, "leak": result.settings.activation.leak}
-    extra |= {"interactions": groups and [[names[index] for index in group] for group in groups]}
-    return report(arguments, columns, result, details, extra)
+    return report(arguments, _FitSummary(named(result, columns), columns))
+
+
+class _FitSummary(NetworkSummary[FitResult]):
+    def as_json(self) -> dict[str, Any]:
+        result, settings, names = self.result, self.result.settings, self.result.data.header.names
+        return super().as_json() | {
+            "refitted": result.refitted and self.figures(result.refitted),
+            **{name: getattr(settings, name) for name in ("alpha", "penalty", "gamma", "loss", "skip")},
+            "selected_by": result.selection and result.selection.method,
+            "activation": settings.activation.name,
+            "leak": settings.activation.leak,
+            "interactions": settings.interactions
+            and [[names[i] for i in group] for group in settings.interactions],
+        }
+
+    def lines(self) -> dict[str, str]:
+        if (refitted := self.result.refitted) is None:
+            return super().lines()
+        return super().lines() | {"refitted": f"width {refitted.width}, error {self.error(refitted)}"}
+
+    def problem_lines(self) -> dict[str, str]:
+        selection = self.result.selection
+        return {"problem": self.result.describe()} | ({"choice": str(selection)} if selection else {})
+
+    def proof_lines(self, restricted: bool) -> dict[str, str]:
+        """Under a concave penalty the global bound is loose, so it is shown only if it says something."""
+        result = self.result
+        lines = super().proof_lines(restricted or bool(result.settings.shapes))
+        if result.status not in ("locally_optimal", "stationary"):
+            return lines
+        change = "small change of the weights, and no new small neuron, lowers the objective"
+        return {
+            **(lines if result.gap < 0.5 else {}),
+            **(
+                {"proved": f"no {change}"}
+                if result.status.proved
+                else {"found": f"to first order, no {change}"}
+            ),
+            "not proved": "that no quite different network is better; --penalty l1 has a global proof",
+        }
+
+    def title(self) -> str:
+        counts = self.result.settings.loss == "poisson"
+        title = "segments of the log of the mean" if counts else "segments"
+        if self.result.refitted is not None:
+            return title + (", refitted" if counts else " of the refitted network")
+        shrunken = " (the slopes are shrunken by the penalty; --refit removes that)"
+        return title + (shrunken if self.result.network.width else "")
 
 
 def _by_input(arguments: argparse.Namespace, header: Header) -> dict[str, Any]:
@@ -116,7 +159,7 @@ def _by_input(arguments: argparse.Namespace, header: Header) -> dict[str, Any]:
     }
     checks.refuse(faults)
 
-    def named(column: str) -> str:
+    def known_name(column: str) -> str:
         known = [*header.column_names, *header.names]
         if not (
             found := [name for name in known if name == column]
@@ -125,10 +168,10 @@ def _by_input(arguments: argparse.Namespace, header: Header) -> dict[str, Any]:
             raise InputError(f"{column!r} is not among the inputs, which are {quoted(header.column_names)}")
         return found[0]
 
-    groups = [list(map(named, group)) for group in arguments.group or []]
+    groups = [list(map(known_name, group)) for group in arguments.group or []]
     return {
         "interactions": header.groups(groups or arguments.interactions),
-        "shape": shapes_by_input({named(shaped): shape} if shaped else shape, header),
+        "shape": shapes_by_input({known_name(shaped): shape} if shaped else shape, header),
     }
 
 

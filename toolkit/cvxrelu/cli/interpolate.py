@@ -2,13 +2,18 @@
 
 import argparse
 from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import cvxrelu
 from cvxrelu.cli.reading import Columns, add_file_arguments
 from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, report
+from cvxrelu.cli.summary import NetworkSummary, named
 from cvxrelu.errors import ConflictingRows, InputError
+
+if TYPE_CHECKING:
+    from cvxrelu.interpolation.result import InterpolationResult  # noqa: F401 (it is named in a string below)
 
 _CHECKED_BY_DEFAULT = 10_000  # rows, for which the dynamic program takes a few seconds
 
@@ -63,17 +68,26 @@ def run(arguments: argparse.Namespace) -> int:
         first, second = (columns.lines[row] for row in error.rows)
         raise InputError(f"{arguments.file}: lines {first} and {second} {error.fault}") from error
 
-    lines = {"problem": f"{result.settings.describe()}, by {arguments.method}"}
-    if check := result.check:
-        verdict = "consistent" if check.consistent else "INCONSISTENT"
-        lines["check"] = (
-            f"dp on {check.grid} slopes gives {check.objective:.10g}, {check.difference:+.1e} relative: {verdict}"
-        )
-    extra = {
-        "method": arguments.method,
-        "epsilon": result.certificate.epsilon,
-        "check": check and asdict(check),
-    }
-    return max(
-        report(arguments, columns, result, lines, extra), int(check is not None and not check.consistent)
-    )
+    inconsistent = result.check is not None and not result.check.consistent
+    return max(report(arguments, _InterpolationSummary(named(result, columns), columns)), int(inconsistent))
+
+
+class _InterpolationSummary(NetworkSummary["InterpolationResult"]):
+    def as_json(self) -> dict[str, Any]:
+        result = self.result
+        check = result.check and asdict(result.check)
+        return super().as_json() | {
+            "method": result.settings.method,
+            "epsilon": result.certificate.epsilon,
+            "check": check,
+        }
+
+    def problem_lines(self) -> dict[str, str]:
+        settings = self.result.settings
+        lines = {"problem": f"{settings.describe()}, by {settings.method}"}
+        if check := self.result.check:
+            verdict = "consistent" if check.consistent else "INCONSISTENT"
+            lines["check"] = (
+                f"dp on {check.grid} slopes gives {check.objective:.10g}, {check.difference:+.1e} relative: {verdict}"
+            )
+        return lines

@@ -13,10 +13,10 @@ from cvxrelu.cli.reading import add_file_arguments, missing_note, read_table
 from cvxrelu.cli.reporting import check_outputs
 from cvxrelu.core import Result
 from cvxrelu.core.header import Category
-from cvxrelu.core.result import load
 from cvxrelu.errors import InputError
 from cvxrelu.io.files import write_bytes
 from cvxrelu.io.tables import Table, as_csv, quoted
+from cvxrelu.loading import load
 from cvxrelu.numerics import Floats
 
 
@@ -34,9 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     check_outputs([arguments.out], [arguments.model, arguments.file])
     result, table = load(arguments.model), read_table(arguments)
-    if arguments.refit and result.refitted is None:
+    if arguments.refit and result.final_network is result.network:
         raise InputError(f"{arguments.model} holds no refitted network; fit with --refit")
-    network = result.refitted if result.refitted and arguments.refit is not False else result.network
+    network = result.network if arguments.refit is False else result.final_network
     columns = _input_columns(result, table, arguments.x)
     read = [
         _read(table, column, kind, result.data.dates)
@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
         names = (
             [f"prediction {n + 1}" for n in range(values.shape[1])] if values.shape[1] > 1 else ["prediction"]
         )
-        if result.settings.loss == "softmax":
+        if result.settings.loss_kind.joint:
             names = [f"probability of {label}" for label in range(len(names))]
         rows = (
             ["" if cell != cell or cell == "NaT" else cell for cell in row]

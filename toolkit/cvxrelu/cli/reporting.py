@@ -4,13 +4,12 @@ import argparse
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import cvxrelu
-from cvxrelu.cli import several, summary
-from cvxrelu.cli.reading import Columns
+from cvxrelu.cli import several
+from cvxrelu.cli.summary import MAX_SHOWN_SEGMENTS, Summary
 from cvxrelu.core import Result
 from cvxrelu.errors import InputError
 from cvxrelu.io.files import write_bytes
@@ -30,7 +29,7 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--all-segments",
         action="store_true",
-        help=f"list them all, and not the first {summary.SHOWN_SEGMENTS}",
+        help=f"list them all, and not the first {MAX_SHOWN_SEGMENTS}",
     )
 
 
@@ -63,12 +62,6 @@ def check_result_outputs(arguments: argparse.Namespace) -> None:
         picture_format(arguments.plot)
 
 
-def named(result: Result, columns: Columns) -> Result:
-    """Return the result with the names of the file. One that was given a DataFrame has those of its inputs already."""
-    header = result.data.header if result.data.input_names else columns.header
-    return replace(result, data=replace(result.data, target_name=columns.target_name, **header.record()))
-
-
 def write_segments(path: str, segments: Sequence[dict[str, Any]]) -> None:
     write_bytes(path, as_csv(list(segments[0]), (list(each.values()) for each in segments)))
 
@@ -77,29 +70,23 @@ def exit_code(result: Result) -> int:
     return 0 if result.status.proved and not result.cut_short else 1
 
 
-def report(
-    arguments: argparse.Namespace,
-    columns: Columns,
-    result: Result,
-    details: dict[str, str],
-    extra: dict[str, Any],
-    tables: Sequence[str] = (),
-) -> int:
+def report(arguments: argparse.Namespace, summary: Summary[Any]) -> int:
     """Print the summary, write the files asked for, and return the exit code."""
-    result = named(result, columns)
+    result = summary.result
     try:
         if arguments.out:
             result.save(arguments.out, data=not arguments.model_only)
         if arguments.plot:
             cvxrelu.plot.save(result, arguments.plot, level=getattr(arguments, "level", None))
         if arguments.segments:
-            figures = summary.figures(result, result.refitted or result.network)
+            figures = summary.figures(result.final_network)
             if not (segments := figures["segments"] or several.segments(figures.get("terms", []))):
                 raise InputError("--segments needs one input, or terms of one input; see --interactions")
             write_segments(arguments.segments, segments)
     finally:
-        if arguments.json:
-            print(json.dumps(summary.as_json(result, columns) | extra, indent=2))
-        else:
-            print(summary.as_text(result, columns, details, arguments.all_segments), *tables, sep="\n")
+        print(
+            json.dumps(summary.as_json(), indent=2)
+            if arguments.json
+            else summary.as_text(arguments.all_segments)
+        )
     return exit_code(result)

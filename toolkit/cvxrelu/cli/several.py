@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxrelu.core import Network, Result, views
+from cvxrelu.core import DualResult, Network, views
 from cvxrelu.core.terms import LEAST_SHARE, Decomposition, Term
 from cvxrelu.numerics import sizes_of
 
@@ -23,11 +23,11 @@ def listing(title: str, table: list[list[str]], most: int | None) -> list[str]:
     ]
 
 
-def has_terms(result: Result) -> bool:
+def has_terms(result: DualResult) -> bool:
     return bool(result.settings.interactions) or result.network.n_inputs <= 3
 
 
-def figures(result: Result, network: Network) -> dict[str, Any]:
+def figures(result: DualResult, network: Network) -> dict[str, Any]:
     """Return the terms in the types of JSON."""
     if not has_terms(result):
         return {}
@@ -46,9 +46,9 @@ def segments(terms: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [{"input": term["inputs"][0]} | row for term in terms for row in term.get("segments", [])]
 
 
-def as_text(result: Result, most: int | None) -> list[str]:
+def as_text(result: DualResult, most: int | None) -> list[str]:
     """Return tables of at `most` so many rows, in the units of the file."""
-    network = result.refitted or result.network
+    network = result.final_network
     if network.outer.ndim > 1:
         return []
     if not has_terms(result):
@@ -67,12 +67,12 @@ def as_text(result: Result, most: int | None) -> list[str]:
     return text
 
 
-def _line(result: Result, parts: Decomposition, term: Term) -> tuple[Network, float, float, bool]:
+def _line(result: DualResult, parts: Decomposition, term: Term) -> tuple[Network, float, float, bool]:
     (index,) = term.inputs
     return term.network, *parts.span(index), index in result.data.dates
 
 
-def _neurons(result: Result, network: Network, most: int | None) -> list[str]:
+def _neurons(result: DualResult, network: Network, most: int | None) -> list[str]:
     """List the neurons by their weights in the problem's units, on the inputs that they use most."""
     unit, names = result.scaling.to_problem(network).normalized(), result.data.header.names
     inputs = np.sort(np.argsort(-sizes_of(unit.outer) @ np.abs(unit.inner))[: most and _SHOWN_INPUTS])

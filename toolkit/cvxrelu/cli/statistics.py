@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from cvxrelu import dates
-from cvxrelu.core import Result, views
+from cvxrelu.core import views
 from cvxrelu.errors import InputError
+from cvxrelu.segmented.result import BreakpointResult
 
 if TYPE_CHECKING:
-    from cvxrelu.inference.intervals import Interval
+    from cvxrelu.segmented.inference.intervals import Interval
 
 CAVEAT = "these are statistical statements, given the number of kinks and the noise model, and not proofs"
 
@@ -24,8 +25,8 @@ class Statistics(NamedTuple):
     remark: str
 
     @classmethod
-    def of(cls, result: Result, arguments: argparse.Namespace, n_jobs: int | None = None) -> Self:
-        from cvxrelu.inference.intervals import available
+    def of(cls, result: BreakpointResult, arguments: argparse.Namespace, n_jobs: int | None = None) -> Self:
+        from cvxrelu.segmented.inference.intervals import available
 
         if isinstance(found := available(result, arguments.level, result.settings.seed, n_jobs), str):
             return cls([], None, found)
@@ -51,7 +52,7 @@ class Statistics(NamedTuple):
         }
         return {"intervals": rows or None, "no_kink_p_value": self.p_value}
 
-    def rows(self, result: Result) -> list[list[str]]:
+    def rows(self, result: BreakpointResult) -> list[list[str]]:
         """Return the intervals as text, with enough digits to show their widths."""
         length, dated = float(np.ptp(result.data.span)), 0 in result.data.dates
         units = {
@@ -75,7 +76,7 @@ class Statistics(NamedTuple):
             for each in self.intervals
         ]
 
-    def as_text(self, result: Result, level: float | None) -> list[str]:
+    def as_text(self, result: BreakpointResult, level: float | None) -> list[str]:
         if not self.intervals:
             return [] if level is None else ["", self.remark]
         table = views.text_table([["", "estimate", "low", "high"], *self.rows(result)])

@@ -1,9 +1,11 @@
-"""What users hold: networks, data, shapes and results."""
+"""The types that every task shares: networks, data, shapes, and the bases of settings and results."""
 
-from cvxrelu.core.certificate import Certificate, LocalCertificate, relative_gap, rounded_down
+from cvxrelu.core.certificate import Bound, Certificate, LocalCertificate, relative_gap, rounded_down
 from cvxrelu.core.data import Data, Scaling, pooled
 from cvxrelu.core.header import Groups, Header, Interactions
 from cvxrelu.core.network import Network, kink_positions
-from cvxrelu.core.records import Comparison, KinkChoice, Round, Selection, Settings, Status
-from cvxrelu.core.result import Result
+from cvxrelu.core.network_class import NetworkClass
+from cvxrelu.core.result import DualResult, Result
+from cvxrelu.core.settings import LossSettings, NetworkSettings, Settings
 from cvxrelu.core.shapes import Shape
+from cvxrelu.core.status import Round, Status

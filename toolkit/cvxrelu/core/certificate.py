@@ -1,7 +1,7 @@
 """What a solve has proved."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from decimal import ROUND_FLOOR, Context
 
 from cvxrelu.numerics import Floats
@@ -59,51 +59,64 @@ class LocalCertificate:
 
 
 @dataclass(frozen=True, eq=False)
-class Certificate:
-    """A lower bound on the objective of every network, with the evidence for it.
+class Bound:
+    """A proven lower bound on the objective of every network that a task allows.
 
     Attributes
     ----------
     lower_bound : float
-    dual : (K,) array
-        The vector q that proves the bound, one entry for each row of the data.
-    peak : float
-        A proven S >= max |sum_k q_k activation(node . (x_k, 1))| over all nodes.
-    threshold : float
-        The bound is that of the l1 problem with this weight on the norm: alpha for l1, and
-        alpha phi(M) / M for a concave penalty, where M bounds the weights of any better network.
-        For interpolation it is 1.
     gap_floor : float
         An objective no larger than this is rounding noise, and its gap counts as 0.
     basis : str
         What the bound rests on.
-    local : LocalCertificate or None
-        Present for a concave penalty.
-    eta : (K,) array or None
-        For interpolation, the dual function at each row. Where it is present the bound rests on it,
-        and `dual` is only its rounded second difference.
     epsilon : float or None
-        How far the network misses its constraints: a proven bound for interpolation, and as measured
-        for a shape or a `Problem`.
-    masses : (P, 2) array or None
-        For a shape, rows (x, q) that join those of the data in p. They stand for its conditions.
-        With several inputs, a third column says which input x is.
+        How far the network violates its constraints. This is a proven bound for interpolation, and a measured
+        value for a shape or a `Problem`.
     """
 
     lower_bound: float
+    _: KW_ONLY
+    gap_floor: float = 0.0
+    basis: str = "floating point with rounding margins"
+    epsilon: float | None = None
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(lower_bound={rounded_down(self.lower_bound)}, basis={self.basis!r})"
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate(Bound):
+    """A `Bound` that weak duality proves, with the evidence for it.
+
+    Attributes
+    ----------
+    dual : (K,) array
+        The vector q that proves the bound, with one entry for each row of the data.
+    peak : float
+        A proven S >= max |sum_k q_k activation(node . (x_k, 1))| over all nodes.
+    threshold : float
+        The bound is that of the l1 problem with this weight on the norm. The weight is alpha for l1 and 1 for
+        interpolation. For a concave penalty it is alpha phi(M) / M, where M bounds the weights of any better network.
+    local : LocalCertificate or None
+        The conditions for a local minimum, if the penalty is concave.
+    eta : (K,) array or None
+        For interpolation, the dual function at each row. Where it is present the bound rests on it,
+        and `dual` is only its rounded second difference.
+    masses : (P, 2) array or None
+        For a shape, rows (x, q) that stand for its conditions and are added to the data's in the dual variable p.
+        With several inputs, a third column says which input x is.
+    """
+
     dual: Floats
     peak: float
     threshold: float
-    gap_floor: float
-    basis: str = "floating point with rounding margins"
     local: LocalCertificate | None = None
     eta: Floats | None = None
-    epsilon: float | None = None
     masses: Floats | None = None
 
     def __repr__(self) -> str:
         local = "" if self.local is None else f", local conditions {'hold' if self.local.holds else 'fail'}"
-        return f"Certificate(lower_bound={rounded_down(self.lower_bound)}, basis={self.basis!r}{local})"
+        return f"{super().__repr__()[:-1]}{local})"
 
 
 def rounded_down(bound: float, digits: int = 10) -> str:

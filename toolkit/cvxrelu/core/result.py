@@ -1,35 +1,37 @@
-"""The one type that every solve returns."""
+"""The bases of each task's result: `Result`, and `DualResult` for the tasks whose bound is proved by duality."""
 
 import os
-from dataclasses import dataclass, field, replace
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import dates, penalties
-from cvxrelu.core import views
-from cvxrelu.core.certificate import Certificate, relative_gap, rounded_down
+from cvxrelu import dates
+from cvxrelu.core import notices, views
+from cvxrelu.core.certificate import Bound, Certificate, relative_gap, rounded_down
 from cvxrelu.core.data import Data, Scaling
 from cvxrelu.core.network import Network
-from cvxrelu.core.records import Comparison, KinkChoice, Round, Selection, Settings, Status
+from cvxrelu.core.notices import DEFAULT_ADVICE, Advice, Parts
+from cvxrelu.core.settings import NetworkSettings, Settings
+from cvxrelu.core.status import Round, Status
 from cvxrelu.core.terms import Decomposition
-from cvxrelu.errors import InputError
-from cvxrelu.losses import kind_of
+from cvxrelu.errors import ConvergenceWarning, InputError, InternalError, Option, ScaleWarning
 from cvxrelu.numerics import Floats, checks
+from cvxrelu.numerics.process import is_silenced
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cvxrelu.inference.no_kink import KinkTest
-
-_SHOWN_ROWS = 12
+_MAX_SHOWN_ROWS = 12
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Result:
-    """A network, and what is proved about it.
+    """A network, and what is proved about it. Each task returns a subclass, which adds what only that task has.
 
     With `standardize`, the objective, the bound, alpha and gamma belong to the standardised
     problem, while `network` and `data` are in the caller's units.
@@ -38,63 +40,44 @@ class Result:
     ----------
     status : Status
     objective : float
-        Recomputed from the network, and for least squares and interpolation rounded up.
+        It is recomputed from the network, and for least squares and interpolation it is rounded up.
     solution : Network
         The network in the problem's units, with nodes of norm 1.
-    certificate : Certificate
+    certificate : Bound
     settings : Settings
+    route : str or None
+        The name of the method that found the network. It is None only in a file that did not record it.
     scaling : Scaling
-        From the caller's units to the problem's.
+        The map from the caller's units to the problem's.
     history : tuple of Round
     data : Data
-    check : Comparison or None
-        Present if a check was asked for.
-    estimated_gap : float or None
-        Where an l1 proof fell short, the gap that would hold if the search had missed no node. It
-        is an estimate, and proves nothing.
-    others : tuple of Network
-        The networks of a `Problem` after the first, in the order in which they were declared.
-    selection : Selection or None
-        Present if alpha was chosen.
-    refitted : Network or None
-        With `refit`, the network without shrinkage, in the caller's units. Nothing is proved about it.
-    source : object
-        What `grid_problem` needs and no file can hold: the `Problem`, or a penalty of your own.
-    choice : KinkChoice or None
-        Present if `breakpoints` chose the number of kinks.
-    probes : tuple of arrays
-        For the plots of a `Problem`, and not saved. For each network, rows (x, order, q) of its dual variable.
     """
 
     status: Status
     objective: float
     settings: Settings
+    route: str | None
     scaling: Scaling
     solution: Network
-    certificate: Certificate
+    certificate: Bound
     history: tuple[Round, ...]
     data: Data
-    check: Comparison | None = None
-    estimated_gap: float | None = None
-    others: tuple[Network, ...] = ()
-    selection: Selection | None = None
-    refitted: Network | None = None
-    source: object = field(default=None, metadata={"saved": False})
-    choice: KinkChoice | None = None
-    probes: tuple[Floats, ...] = field(default=(), metadata={"saved": False})
 
     def __post_init__(self) -> None:
         if not self.data.inputs.shape[1] == self.solution.n_inputs == len(self.scaling.input_scale):
             raise InputError("the network, the scaling and the data differ in their number of inputs")
-        if self.refitted is not None and self.refitted.affine.shape != self.solution.affine.shape:
-            raise InputError("the refitted network and the solution differ in their inputs or outputs")
-        if any(
-            each.activation != self.settings.activation
-            for each in filter(None, (self.solution, self.refitted))
-        ):
-            raise InputError("the network and the settings differ in their activation")
-        if self.certificate.dual.shape != self.data.targets.shape:
-            raise InputError("the certificate and the data differ in their number of rows")
+
+    def checked(self) -> Self:
+        """Return a new result after a last check of its claims. Every solve ends with this."""
+        if self._contradicts_itself():
+            raise InternalError(
+                f"{self!r} contradicts itself. This is a bug in cvxrelu; please report it with the data"
+            )
+        return self
+
+    def _contradicts_itself(self) -> bool:
+        unearned = self.status is Status.OPTIMAL and self.gap > self.settings.tol + 1e-15
+        return unearned or self.lower_bound > self.objective
 
     @cached_property
     def network(self) -> Network:
@@ -102,15 +85,20 @@ class Result:
         return self.scaling.to_caller(self.solution)
 
     @property
-    def alpha(self) -> float | None:
-        """The weight of the penalty in a fit, as it was given or chosen."""
-        return self.settings.alpha
+    def final_network(self) -> Network:
+        """The network that reports and plots show. It differs from `network` only after a refit."""
+        return self.network
+
+    @cached_property
+    def trend(self) -> Network:
+        """The network as a function of its first input, with others at their means, or in a model-only file at 0."""
+        return self.network.along([0], self.data.weights @ self.data.inputs)
 
     @property
     def lower_bound(self) -> float:
         """No network that the `settings` allow has a smaller objective, whatever its width.
 
-        They may fix the activation, the `interactions` and the shape, or for `breakpoints` the number of kinks.
+        The settings may fix the activation, the `interactions` and the shape, or for `breakpoints` the number of kinks.
         """
         return self.certificate.lower_bound
 
@@ -122,11 +110,15 @@ class Result:
     @property
     def cut_short(self) -> bool:
         """Whether the time limit ended a choice of alpha, or of the number of kinks."""
-        return any(choice.cut_short for choice in (self.selection, self.choice) if choice)
+        return self._unfinished_choice() is not None
+
+    def _unfinished_choice(self) -> str | None:
+        """Name what was being chosen when the time ran out, if anything."""
+        return None
 
     def response(self, values: Floats) -> Floats:
         """Return a network's values as they are, or as a Poisson fit's means or a softmax fit's probabilities."""
-        return kind_of(self.settings.loss or "squared").response(values)
+        return self.settings.loss_kind.response(values)
 
     @property
     def rmse(self) -> float:
@@ -138,24 +130,15 @@ class Result:
     @property
     def classifies(self) -> bool:
         """Whether the targets are labels, which the sign of the network predicts, or its largest output."""
-        return self.settings.task == "classify" or kind_of(self.settings.loss or "squared").classifies
+        return self.settings.loss_kind.classifies
 
     @property
     def error_rate(self) -> float:
-        """The weighted share of the labels that a classifier gets wrong. At 0 it predicts -1."""
+        """The weighted share of the labels that a classifier gets wrong. A value of 0 predicts the label -1."""
         self.data.require_rows("the error rate")
         if not self.classifies:
             raise InputError("only a classifier has an error rate; see rmse")
         return self.data.error_rate(self.network(self.data.inputs))
-
-    @property
-    def penalty(self) -> penalties.Penalty:
-        """The penalty that the settings name."""
-        if isinstance(self.source, penalties.Penalty):
-            return self.source
-        if self.settings.penalty not in penalties.NAMES:
-            raise InputError("a saved file does not hold a penalty of your own; fit with it again")
-        return penalties.resolve(self.settings.penalty, self.settings.gamma, 1.0)
 
     def predict(self, X: ArrayLike, refitted: bool = False) -> Floats:
         """Return the `response` at new rows. A DataFrame's columns are found by name, and its labels are remembered."""
@@ -170,11 +153,9 @@ class Result:
         """
         import pandas as pd
 
-        network, index, span = self._chosen(refitted), 0, self.data.span
-        if input is None and self.settings.task == "breakpoints":
-            network = self.trend
+        network, index, span = self._along_x(self._chosen(refitted)), 0, self.data.span
         if input is not None:
-            parts = Decomposition(network, self.data)
+            parts = Decomposition(self._chosen(refitted), self.data)
             _, (index,), network, *_ = parts.single(input)
             span = parts.span(index)
         columns: dict[str, Any] = views.segments(network, *span)
@@ -218,75 +199,76 @@ class Result:
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
         return pd.DataFrame(table, index, ["constant", *(term.name for term in parts.terms)])
 
-    @cached_property
-    def trend(self) -> Network:
-        """The network as a function of its first input, with others at their means, or in a model-only file at 0."""
-        return self.network.along([0], self.data.weights @ self.data.inputs)
-
-    def intervals(self, level: float = 0.95, *, seed: int = 0, n_jobs: int | None = None) -> "pd.DataFrame":
-        """For breakpoints, return the `estimate`, `low` and `high` of "kink 1", ..., "slope 1", ... and covariates.
-
-        They come from the profile likelihood, so they may be lopsided. They are statistical statements, given the
-        number of kinks and the model of the noise, and no proofs. The Poisson loss adds "percent 1", ...: each
-        segment's change for a unit of x, or with dates for a year.
-        """
-        import pandas as pd
-
-        from cvxrelu.inference.intervals import Intervals
-
-        table = Intervals(self, level, seed, n_jobs).table()
-        rows = [
-            list(pd.to_datetime(dates.as_dates(each.numbers)) if each.dated else each.numbers)
-            for each in table
-        ]
-        return pd.DataFrame(rows, [each.name for each in table], ["estimate", "low", "high"])
-
-    def band(
-        self, x: ArrayLike, level: float = 0.95, *, seed: int = 0, n_jobs: int | None = None
-    ) -> tuple[Floats, Floats]:
-        """For breakpoints, return the (low, high) of the network's value at each x. It is pointwise, and no proof.
-
-        With covariates, a flat `x` gives the band of the `trend`, and a table that of its rows.
-        """
-        from cvxrelu.inference.intervals import Intervals
-
-        return Intervals(self, level, seed, n_jobs).band(x)
-
-    def test_no_kink(self, *, draws: int = 1999, seed: int = 0, n_jobs: int | None = None) -> "KinkTest":
-        """For breakpoints, test a straight line against one kink anywhere. The `p_value` is simulated."""
-        from cvxrelu.inference.no_kink import no_kink
-
-        return no_kink(self, draws, seed, n_jobs)
-
     def _chosen(self, refitted: bool) -> Network:
-        if refitted and self.refitted is None:
+        """Return the refitted network if it is asked for, and otherwise the one that the proof is about."""
+        if refitted and self.final_network is self.network:
             raise InputError("this result was not refitted; fit with refit=True")
-        return self.refitted if refitted and self.refitted else self.network
+        return self.final_network if refitted else self.network
+
+    def _along_x(self, network: Network) -> Network:
+        """Return the function whose segments are listed when the caller names no input."""
+        return network
 
     def describe(self) -> str:
         """Return the problem in words, with the names of the inputs."""
         return self.settings.describe(self.data.header.names)
 
+    def warn(self, advice: Advice | None = None) -> None:
+        """Give this result's `warnings`. Every public solve calls this last."""
+        for warning in () if is_silenced(ConvergenceWarning) else self.warnings(advice):
+            warnings.warn(warning, stacklevel=3)
+
+    def warnings(self, advice: Advice | None = None) -> list[Warning]:
+        """Return at most one warning about limits and the scale of the data. `advice` replaces the default advice."""
+        messages: list[Parts] = []
+        if remedy := self._remedy({**DEFAULT_ADVICE, **(advice or {})}):
+            messages.append((f"the solve ended as {self.status} with a gap of {self.gap:.2g}: ", *remedy))
+        if choice := self._unfinished_choice():
+            complaint = f"time ran out before the choice of {choice} was complete: "
+            messages.append((complaint, *DEFAULT_ADVICE[Status.TIME_LIMIT]))
+        kind = ConvergenceWarning if messages else ScaleWarning
+        parts = [
+            part for message in messages + self._scale_messages(bool(remedy)) for part in (". ", *message)
+        ]
+        return [kind(*parts[1:])] if parts else []
+
+    def _remedy(self, advice: Advice) -> Parts | None:
+        """Return what the caller can do about the status, if it is a limit."""
+        epsilon = self.certificate.epsilon
+        if self.status is Status.STALLED and epsilon and self.gap <= self.settings.tol:
+            return (f"rounding leaves the network up to {epsilon:.2g} from the data",)
+        return advice.get(self.status)
+
+    def _scale_messages(self, met_a_limit: bool) -> list[Parts]:
+        """Return what the caller should know about the units of the data."""
+        return notices.lost_in_callers_units(self.data, self.scaling, self.solution)
+
     def _repr_html_(self) -> str:
-        data, settings = self.data, self.settings
-        names = f"{data.target_name or 'y'} against {', '.join(data.header.column_names) if data.input_names else 'x'}"
-        rows = [] if settings.task == "model" else [("data", names), ("problem", self.describe())]
-        rows += [("choice", str(choice)) for choice in (self.selection, self.choice) if choice]
-        rows += [
+        proof = [
             ("status", self.status),
             ("width", str(self.solution.width)),
             ("objective", f"{self.objective:.8g}"),
+            ("lower bound", rounded_down(self.lower_bound)),
+            ("gap", f"{self.gap:.2g}"),
         ]
-        rows += [("lower bound", rounded_down(self.lower_bound)), ("gap", f"{self.gap:.2g}")]
-        if len(data.weights) and settings.interactions and settings.task == "fit":
-            lines, where = Decomposition(self.network, data).rows(), "in terms()"
-        elif len(data.weights) and (self.solution.affine.shape == (2,) or settings.task == "breakpoints"):
-            lines, where = views.segment_rows(self.trend, *data.span, 0 in data.dates), "in segments()"
-        else:
-            return views.html_table(rows)
-        return views.html_table(rows) + views.html_table(
-            views.shortened(lines, _SHOWN_ROWS, where)[1:], lines[0]
-        )
+        html = views.html_table([*self._problem_rows(), *proof])
+        if len(self.data.weights) and (listing := self._listing()):
+            rows, where = listing
+            html += views.html_table(views.shortened(rows, _MAX_SHOWN_ROWS, where)[1:], rows[0])
+        return html
+
+    def _problem_rows(self) -> Sequence[tuple[str, str]]:
+        """Return the rows of the HTML table that say what was solved."""
+        data = self.data
+        inputs = ", ".join(data.header.column_names) if data.input_names else "x"
+        return [("data", f"{data.target_name or 'y'} against {inputs}"), ("problem", self.describe())]
+
+    def _listing(self) -> tuple[list[list[str]], str] | None:
+        """Return a table of the network with its header, if there is a readable one, and where to find all of it."""
+        network = self._along_x(self.network)
+        if network.affine.shape != (2,):
+            return None
+        return views.segment_rows(network, *self.data.span, 0 in self.data.dates), "in segments()"
 
     def save(self, path: str | os.PathLike[str], *, data: bool = True) -> None:
         """Write one versioned JSON file, which `cvxrelu.load` reads and `cvxrelu.verify` rechecks.
@@ -296,22 +278,64 @@ class Result:
         """
         from cvxrelu.core.document import write_document
 
-        content = self
-        if not checks.flag(data, "data"):
-            certificate = replace(self.certificate, dual=self.certificate.dual[:0], eta=None, masses=None)
-            content = replace(self, data=self.data.without_rows(), certificate=certificate)
-        write_document(path, content)
+        write_document(path, self if checks.flag(data, "data") else self._without_data())
+
+    def _without_data(self) -> Self:
+        return replace(self, data=self.data.without_rows())
 
     def __repr__(self) -> str:
-        restriction = self.settings.restriction(self.data.header.names)
         return (
             f"Result(status={self.status}, width={self.solution.width}, objective={self.objective:.8g}, "
-            f"lower_bound={rounded_down(self.lower_bound, 8)}, gap={self.gap:.2g}{restriction and '; '}{restriction})"
+            f"lower_bound={rounded_down(self.lower_bound, 8)}, gap={self.gap:.2g})"
         )
 
 
-def load(path: str | os.PathLike[str]) -> Result:
-    """Read a result that `Result.save` wrote. Its claims are read as they stand, not checked again."""
-    from cvxrelu.core.document import read_document
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class DualResult(Result):
+    """The result of a task that ranges over networks of any width, whose bound a dual vector proves.
 
-    return read_document(path, Result)
+    Attributes
+    ----------
+    certificate : Certificate
+    estimated_gap : float or None
+        Where an l1 proof fell short, the gap that would hold if the search had missed no node. It
+        is an estimate, and proves nothing.
+    """
+
+    # Advice may name the option `interactions` only for a task that has it.
+    _takes_interactions: ClassVar[bool] = True
+
+    settings: NetworkSettings
+    certificate: Certificate
+    estimated_gap: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.solution.activation != self.settings.activation:
+            raise InputError("the network and the settings differ in their activation")
+        if self.certificate.dual.shape != self.data.targets.shape:
+            raise InputError("the certificate and the data differ in their number of rows")
+
+    def _contradicts_itself(self) -> bool:
+        return super()._contradicts_itself() or not self.settings.holds(self.solution)
+
+    def _remedy(self, advice: Advice) -> Parts | None:
+        remedy, settings = super()._remedy(advice), self.settings
+        most_inputs_seen = max(map(len, settings.interactions or [range(self.solution.n_inputs)]))
+        if remedy and self.status is Status.PROOF_LIMIT and most_inputs_seen > 2 and self._takes_interactions:
+            alternative = ", or let each neuron see at most two inputs, which can be proved: "
+            return (*remedy, alternative, Option("interactions", value=2))
+        return remedy
+
+    def _scale_messages(self, met_a_limit: bool) -> list[Parts]:
+        if self.settings.standardize:
+            return super()._scale_messages(met_a_limit)
+        return notices.far_from_unit_scale(self.data) if met_a_limit else []
+
+    def _without_data(self) -> Self:
+        certificate = replace(self.certificate, dual=self.certificate.dual[:0], eta=None, masses=None)
+        return replace(self, data=self.data.without_rows(), certificate=certificate)
+
+    def __repr__(self) -> str:
+        restriction = self.settings.restriction(self.data.header.names)
+        return f"{super().__repr__()[:-1]}; {restriction})" if restriction else super().__repr__()

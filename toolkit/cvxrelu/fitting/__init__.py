@@ -1,1 +1,1 @@
-"""Penalised fitting: `fit`, and the stages of its solve."""
+"""The task of `fit` and `path`: minimise a loss plus a penalty over networks of any width."""

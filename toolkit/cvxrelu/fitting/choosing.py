@@ -11,15 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxrelu.core import Data, Network, Selection, pooled
+from cvxrelu.core import Data, Network, pooled
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.criterion import bic
 from cvxrelu.fitting.largest_alpha import largest_alpha
+from cvxrelu.fitting.result import Selection
 from cvxrelu.numerics import Clock, checks, sorting_order
 from cvxrelu.numerics.parallel import run_all
 from cvxrelu.problem import Effort, Options, Spec
-from cvxrelu.solvers import registry
-from cvxrelu.solvers.solution import Solution
+from cvxrelu.refinement.solution import Solution
+from cvxrelu.solvers import routes
 
 METHODS = ("bic", "cv")
 _RUNGS = 24  # each half the one before
@@ -115,7 +116,7 @@ class Chooser:
     def _ladder(self) -> list[float]:
         """Only for l1 least squares is it known where the fit becomes empty. The others start higher."""
         top = largest_alpha(self.spec, self.options)
-        higher = [] if self.spec.plain and self.spec.penalty.linear else [1000, 30, 4]
+        higher = [] if self.spec.is_least_squares and self.spec.penalty.linear else [1000, 30, 4]
         return [top * factor for factor in (*higher, *(0.5**rung for rung in range(_RUNGS)))]
 
     def _walk(self, alphas: Sequence[float], start: Network | None = None) -> Iterator[tuple[float, Network]]:
@@ -146,7 +147,7 @@ class Chooser:
             best = min(left, key=lambda rung: rung.score)
             chosen = next(rung for rung in left if rung.score <= best.score + best.error)
             spec = replace(self.spec, alpha=chosen.alpha)
-            solution = registry.solve(spec, self.options, chosen.network)
+            solution = routes.solve(spec, self.options, chosen.network)
             alike = any(
                 rung.alpha > chosen.alpha and rung.network.width == chosen.network.width for rung in left
             )
@@ -169,7 +170,7 @@ def _walk(
     spec, options = spec.binned(), replace(options, effort=Effort.SEARCH, on_path=True)
     for alpha in alphas:
         if start is None or not options.clock.expired:
-            start = registry.solve(replace(spec, alpha=alpha), options, start).network
+            start = routes.solve(replace(spec, alpha=alpha), options, start).network
         yield alpha, start
 
 

@@ -6,17 +6,18 @@ from dataclasses import replace
 from numpy.typing import ArrayLike
 
 from cvxrelu.activations import Activation
-from cvxrelu.core import Interactions, Network, Result, Round, notices
-from cvxrelu.core.shapes import DescribedShapes
+from cvxrelu.core import Interactions, Network, Round
+from cvxrelu.core.shapes import DescribedShapes, largest_miss
 from cvxrelu.errors import InputError
 from cvxrelu.fitting import choosing, refitting
+from cvxrelu.fitting.result import FitResult, FitSettings
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import checks
 from cvxrelu.numerics.process import one_blas_thread
-from cvxrelu.penalties import Penalty
+from cvxrelu.penalties import Curved, Penalty, is_named
 from cvxrelu.problem import Options, Spec
-from cvxrelu.solvers import registry
-from cvxrelu.solvers.solution import fit_result
+from cvxrelu.refinement.solution import Solution
+from cvxrelu.solvers import routes
 
 
 @one_blas_thread()
@@ -46,10 +47,10 @@ def fit(
     proof_budget: float = 1e9,
     start: Network | None = None,
     method: str = "auto",
-    solver: str = "CLARABEL",
+    solver: str | None = None,
     seed: int = 0,
     callback: Callable[[Round], object] | None = None,
-) -> Result:
+) -> FitResult:
     """Fit a sparse ReLU network, and prove how far from the best of any width it can be.
 
     Minimises, over the width N, nodes (a_n, b_n) of norm 1 and outer weights c_n,
@@ -129,14 +130,14 @@ def fit(
         A network in the caller's units to begin from. With a concave penalty it replaces the l1
         warm start and the other starts.
     method : str
-        "grid" refines a grid of nodes, in CVXPY. "socp" is the whole problem as one cone program,
-        for l1 least squares with one input and one output. "auto" refines a grid, and in that case turns
-        to cones where the neurons become dense. It solves small grids, and other losses and shapes
-        on many rows, without CVXPY.
-    solver : str
-        An installed CVXPY solver; or "newton" for Algorithm 1 of Pieper and Petrosyan, which uses no
-        CVXPY; or "proximal" for its first-order variant, which seldom reaches a small `tol`. These two,
-        like several outputs, need the squared loss and no shape.
+        "grid" refines a grid of nodes and solves each round in CVXPY. "socp" solves the whole problem as one cone
+        program, for l1 least squares with one input and one output. "auto" takes the quickest route that uses the
+        `solver`. `result.route` names the route that ran.
+    solver : str, optional
+        A solver that is named solves every round. It is an installed CVXPY solver; or "newton" for Algorithm 1 of
+        Pieper and Petrosyan, which uses no CVXPY; or "proximal" for its first-order variant, which seldom reaches a
+        small `tol`. These two, like several outputs, need the squared loss and no shape. By default our own
+        methods are used where they are quicker, and otherwise Clarabel.
     seed : int
         Seeds every random choice. A fit with one input and one output makes none but the folds.
     callback : callable, optional
@@ -144,7 +145,7 @@ def fit(
 
     Returns
     -------
-    Result
+    FitResult
         No network of the class that was asked for has an objective below `lower_bound`, whatever the status.
         The status is `optimal` only if `gap <= tol`, and `locally_optimal` only if `certificate.local` holds.
         With `skip`, an input that is collinear with others to rounding has no free slope.
@@ -164,7 +165,7 @@ def fit(
     >>> print(result.status, result.network.kinks.round(3))
     optimal [0.3]
     """
-    solver, method = registry.solver_name(solver), checks.one_of(method, "method", registry.METHODS)
+    solver, method = routes.solver_name(solver), checks.one_of(method, "method", routes.METHODS)
     options = Options.checked(
         tol,
         time_limit,
@@ -202,16 +203,48 @@ def fit(
 
     selection = refitted = None
     if choice is None:
-        solution = registry.solve(spec, options, start)
+        solution = routes.solve(spec, options, start)
     else:
         spec, solution, selection = choosing.Chooser(spec, options, max_width, n_jobs).choose(choice, folds)
     if refit:
         width = max_width if choice == "max_width" else None
         refitted = spec.scaling.to_caller(refitting.refit(spec, options, solution, width, n_jobs))
-    record = {"alpha": spec.alpha, "standardize": bool(standardize), "method": method, **options.record()}
-    result = replace(fit_result(spec, solution, **record), selection=selection, refitted=refitted)
-    notices.warn(result)
+    result = replace(_result(spec, solution, options, standardize), selection=selection, refitted=refitted)
+    result.warn()
     return result
+
+
+def _result(spec: Spec, solution: Solution, options: Options, standardize: bool) -> FitResult:
+    """Return the result of a solve. Its certificate also says how far shapes are violated, and what is not free."""
+    certificate, rows, penalty = solution.certificate, spec.sample.rows, spec.penalty
+    if spec.shapes:
+        violation = largest_miss(
+            spec.shapes, spec.scaling.to_caller(solution.network), spec.data.inputs[rows]
+        )
+        certificate = replace(certificate, epsilon=violation)
+    if collinear := spec.free.collinear:
+        basis = f"{certificate.basis}; the free term leaves out the collinear inputs {collinear}"
+        certificate = replace(certificate, basis=basis)
+    one_input = solution.network.n_inputs == 1
+    settings = FitSettings(
+        alpha=spec.alpha,
+        penalty=penalty.name,
+        gamma=float(penalty.gamma) if isinstance(penalty, Curved) else None,
+        loss=spec.loss.name,
+        shape=spec.shapes.get(0) if one_input else None,
+        term_shapes=() if one_input else tuple(spec.shapes.items()),
+        standardize=bool(standardize),
+        method=options.method,
+        **vars(spec.loss),
+        **vars(spec.networks),
+        **options.record(),
+    )
+    return FitResult(
+        settings=settings,
+        scaling=spec.scaling,
+        custom_penalty=None if is_named(penalty) else penalty,
+        **solution._replace(certificate=certificate).result_fields(spec.data, rows),
+    ).checked()
 
 
 def _choice(alpha: object, max_width: object, folds: object, start: object) -> str | None:

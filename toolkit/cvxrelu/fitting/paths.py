@@ -7,13 +7,14 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu.core import Result, notices
+from cvxrelu.core import NetworkClass, notices
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import fit
 from cvxrelu.fitting.largest_alpha import largest_alpha
+from cvxrelu.fitting.result import FitResult
 from cvxrelu.numerics import Floats, Ints, checks
 from cvxrelu.numerics.process import one_blas_thread
-from cvxrelu.problem import NetworkClass, Options, Spec
+from cvxrelu.problem import Options, Spec
 
 _STATEMENT = {
     *Spec.checked.__annotations__,
@@ -23,17 +24,17 @@ _DEPTH = 1e-4  # the last of the default alphas, over the first
 
 
 @dataclass(frozen=True, repr=False)
-class Path(Sequence[Result]):
+class Path(Sequence[FitResult]):
     """The `results`, in the order of the `parameter`, "alpha" or "gamma", as it was given."""
 
     parameter: str
-    results: tuple[Result, ...]
+    results: tuple[FitResult, ...]
 
     @overload
-    def __getitem__(self, index: int) -> Result: ...
+    def __getitem__(self, index: int) -> FitResult: ...
     @overload
-    def __getitem__(self, index: slice) -> Sequence[Result]: ...
-    def __getitem__(self, index: int | slice) -> Result | Sequence[Result]:
+    def __getitem__(self, index: slice) -> Sequence[FitResult]: ...
+    def __getitem__(self, index: int | slice) -> FitResult | Sequence[FitResult]:
         return self.results[index]
 
     def __len__(self) -> int:
@@ -114,5 +115,5 @@ def path(
             solved[index] = fit(X, y, **options, **given)
             options["start"] = solved[index].network
     results = tuple(solved[index] for index in range(len(values)))
-    notices.warn(next((result for result in results if not result.status.proved), results[0]))
+    next((result for result in results if not result.status.proved), results[0]).warn()
     return Path(parameter, results)

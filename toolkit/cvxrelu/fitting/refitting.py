@@ -11,7 +11,7 @@ from cvxrelu.numerics import Clock
 from cvxrelu.numerics.parallel import run_all
 from cvxrelu.penalties import L1
 from cvxrelu.problem import KnotAtoms, Measure, Options, Spec
-from cvxrelu.solvers.solution import Solution
+from cvxrelu.refinement.solution import Solution
 from cvxrelu.solvers.squares.moves import Moves
 from cvxrelu.solvers.squares.polishers import polisher_for
 from cvxrelu.solvers.terms import is_supported
@@ -30,10 +30,14 @@ def refit(spec: Spec, options: Options, solution: Solution, width: int | None, n
     if solution.status is Status.TIME_LIMIT:
         return network
     most = network.width if width is None else width
-    found = [_least_squares(spec, network, 0, seed, clock) if spec.plain else _conic(spec, options, network)]
+    found = [
+        _least_squares(spec, network, 0, seed, clock)
+        if spec.is_least_squares
+        else _conic(spec, options, network)
+    ]
     if spec.free.skip and isinstance(spec.atoms, KnotAtoms):
         found += _best_kinks(spec, options, most, n_jobs)
-    elif spec.plain and width is not None:
+    elif spec.is_least_squares and width is not None:
         found += run_all(
             _least_squares,
             [(spec, each, width, seed, clock) for each in (network, spec.atoms.network(spec.baseline))],
@@ -45,10 +49,14 @@ def refit(spec: Spec, options: Options, solution: Solution, width: int | None, n
 def _best_kinks(spec: Spec, options: Options, kinks: int, n_jobs: int | None) -> list[Network]:
     """With one input and a free affine term, a network is any broken line, and `breakpoints` finds the best."""
     with Clock.compiling():
-        from cvxrelu.bounds.kinks.program import Rules
-        from cvxrelu.free_knots.sizes import Sizes
+        from cvxrelu.segmented.proof.program import Rules
+        from cvxrelu.segmented.sizes import Sizes
 
-    if options.clock.expired or not is_supported(spec.loss) or (kinks > _MOST_LOCAL_KINKS and not spec.plain):
+    if (
+        options.clock.expired
+        or not is_supported(spec.loss)
+        or (kinks > _MOST_LOCAL_KINKS and not spec.is_least_squares)
+    ):
         return []
     best = Sizes(spec, Rules(kinks), options, n_jobs).solve(kinks, _BUDGET)
     return [] if best is None else [best.network]

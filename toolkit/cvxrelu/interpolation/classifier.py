@@ -1,25 +1,26 @@
 """The max-margin classifier."""
 
-from typing import Any
-
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu.bounds.interpolation import certify, holds_for_margins
-from cvxrelu.core import Data, Result, Scaling, Status, notices
+from cvxrelu.core import Data, Scaling, Status
 from cvxrelu.errors import ConflictingRows
 from cvxrelu.interpolation import proof
+from cvxrelu.interpolation.bounds import certify, holds_for_margins
 from cvxrelu.interpolation.chords import Chords
+from cvxrelu.interpolation.result import MarginResult, MarginSettings
 from cvxrelu.interpolation.several import least_norm
 from cvxrelu.interpolation.socp import Cones
 from cvxrelu.interpolation.taut import taut_shares
 from cvxrelu.numerics import Clock, Floats, Ints, Mask, checks
-from cvxrelu.problem import NetworkClass, Options
+from cvxrelu.problem import Options
 from cvxrelu.solvers import gateway
 
 
-def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, tol: float = 1e-6) -> Result:
+def max_margin(
+    x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, tol: float = 1e-6
+) -> MarginResult:
     """Minimise the cost sum_n |c_n|, with a free affine term, subject to y_i f(x_i) >= 1.
 
     For one input and B blocks of equal labels the minimiser has max(0, B - 2) kinks, the fewest possible
@@ -37,7 +38,7 @@ def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, to
 
     Returns
     -------
-    Result
+    MarginResult
         Every margin is at least 1 - `certificate.epsilon`, and no network with margins of 1 costs
         less than `lower_bound`.
 
@@ -50,10 +51,11 @@ def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, to
     clock, data = Clock(), Data.checked(x, checks.labels(labels, "labels"))
     standardize, tol = checks.flag(standardize, "standardize"), checks.positive(tol, "tol")
     scaling = Scaling.of(data, standardize, labels=True)
+    settings = MarginSettings(skip=True, standardize=standardize, tol=tol, solver="CLARABEL")
     try:
         if data.inputs.shape[1] > 1:
-            record: dict[str, Any] = {"task": "classify", "method": "socp", "standardize": standardize}
-            return least_norm(data, scaling, NetworkClass(skip=True), Options(tol=tol, clock=clock), **record)
+            options = Options(tol=tol, solver=settings.solver, clock=clock)
+            return least_norm(MarginResult, settings, data, scaling, options)
         everything = Chords(data, scaling)
     except ConflictingRows as error:
         raise ConflictingRows(
@@ -73,17 +75,9 @@ def max_margin(x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, to
             found = _through(points, signs, rows, tight, dual[tight])
             feasible = (everything.y * found.measure.network()(everything.x)).min() >= 1 - 1e-9
             best = (found if feasible else found._replace(measure=best.measure)).joined(best)
-    record = {
-        "task": "classify",
-        "method": "socp",
-        "solver": "CLARABEL",
-        "standardize": standardize,
-        "tol": tol,
-    }
-    result = proof.conclude(
-        [(best, clock.elapsed)], data, scaling, NetworkClass(skip=True), Status.STALLED, **record
-    )
-    notices.warn(result)
+    rounds = [(best, clock.elapsed)]
+    result = proof.conclude(MarginResult, settings, "socp", rounds, data, scaling, Status.STALLED)
+    result.warn()
     return result
 
 

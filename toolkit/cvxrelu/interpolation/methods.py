@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu.core import Comparison, Data, Result, Scaling, Status, notices
+from cvxrelu.core import Data, Scaling, Status
 from cvxrelu.interpolation import proof, slope_grid, without_skip
 from cvxrelu.interpolation.chords import Chords
+from cvxrelu.interpolation.result import Comparison, InterpolationResult, InterpolationSettings
 from cvxrelu.interpolation.several import least_norm
 from cvxrelu.interpolation.socp import socp_shares
 from cvxrelu.interpolation.taut import taut_shares
 from cvxrelu.numerics import Clock, Floats, checks
-from cvxrelu.problem import NetworkClass, Options
+from cvxrelu.problem import Options
 from cvxrelu.solvers import gateway
 
 METHODS = ("socp", "lp", "dp", "taut")
@@ -34,7 +35,7 @@ def interpolate(
     check: bool = False,
     tol: float = 1e-6,
     solver: str | None = None,
-) -> Result:
+) -> InterpolationResult:
     """Find the network of least norm that passes through the points, and prove it least.
 
     Minimises sum_n |c_n| over nodes of norm 1, with a free affine term, subject to f(x_i) = y_i.
@@ -68,7 +69,7 @@ def interpolate(
 
     Returns
     -------
-    Result
+    InterpolationResult
         Its objective is the cost. The network is within `certificate.epsilon` of every y, in the caller's
         units, and no network that interpolates exactly costs less than `lower_bound`.
 
@@ -80,8 +81,10 @@ def interpolate(
     """
     clock, data = Clock(), Data.checked(x, y)
     gridded = checks.one_of(method, "method", METHODS) in slope_grid.DEFAULT_GRID
-    networks = NetworkClass(skip=skip, penalize_bias=penalize_bias)
     standardize, tol = checks.flag(standardize, "standardize"), checks.positive(tol, "tol")
+    settings = InterpolationSettings(
+        method=method, skip=skip, penalize_bias=penalize_bias, standardize=standardize, tol=tol
+    )
     conflicts = {
         f"method {method} uses no solver, so leave solver out": solver is not None and method not in _SOLVERS,
         f"grid applies to methods lp and dp and to the check, not to {method}": grid is not None
@@ -99,9 +102,7 @@ def interpolate(
             {"with several inputs only method socp applies, and there is no check": method != "socp" or check}
         )
         options = Options(tol=tol, solver=solver, clock=clock)
-        return least_norm(
-            data, scaling, networks, options, task="interpolate", method=method, standardize=standardize
-        )
+        return least_norm(InterpolationResult, settings, data, scaling, options)
     chords = Chords(data, scaling, penalize_bias)
     refine = grid is None if refine is None else checks.flag(refine, "refine")
     if gridded or check:
@@ -119,19 +120,13 @@ def interpolate(
     if not skip:
         rounds = [(without_skip.solve(chords, rounds[-1][0], solver), clock.elapsed)]
 
-    record = {
-        "method": method,
-        "solver": solver or None,
-        "grid": grid,
-        "standardize": standardize,
-        "tol": tol,
-    }
+    settings = replace(settings, solver=solver or None, grid=grid)
     limit = Status.ITERATION_LIMIT if gridded else Status.STALLED
-    result = proof.conclude(rounds, data, scaling, networks, limit, task="interpolate", **record)
+    result = proof.conclude(InterpolationResult, settings, method, rounds, data, scaling, limit)
     if check:
         result = replace(result, check=_compare(chords, result, grid or 0))
     coarse = "refinement does not close it" if refine else "the grid is too coarse"
-    notices.warn(result, {Status.ITERATION_LIMIT: (f"{coarse}; use a finer grid, or method taut",)})
+    result.warn({Status.ITERATION_LIMIT: (f"{coarse}; use a finer grid, or method taut",)})
     return result
 
 
@@ -154,7 +149,7 @@ def _solutions(chords: Chords, method: str, solver: str, size: int, refine: bool
             layers = layers.around(path, window)
 
 
-def _compare(chords: Chords, result: Result, grid: int) -> Comparison:
+def _compare(chords: Chords, result: InterpolationResult, grid: int) -> Comparison:
     """Run the DP on the first grid, and test the two results against each other's bounds."""
     other = proof.candidate(chords, next(_solutions(chords, "dp", "", grid, refine=False)))
     difference = (other.cost - result.objective) / (result.objective or 1.0)

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from cvxrelu.bounds.interpolation import certify, largest_miss, norm_ceiling, reconciled_bound
-from cvxrelu.core import Certificate, Data, Result, Round, Scaling, Status, relative_gap
+from cvxrelu.core import Certificate, Data, NetworkSettings, Round, Scaling, Status, relative_gap
+from cvxrelu.interpolation.bounds import certify, largest_miss, norm_ceiling, reconciled_bound
 from cvxrelu.interpolation.chords import Chords
+from cvxrelu.interpolation.result import LeastNormResult
 from cvxrelu.numerics import UNIT, Floats, Ints, frozen
-from cvxrelu.penalties import L1
-from cvxrelu.problem import Measure, NetworkClass
-from cvxrelu.solvers.solution import Solution, build_result
+from cvxrelu.problem import Measure
+from cvxrelu.refinement.solution import Solution
+
+R = TypeVar("R", bound=LeastNormResult)
 
 
 class Candidate(NamedTuple):
@@ -43,23 +45,26 @@ def candidate(chords: Chords, shares: Floats) -> Candidate:
 
 
 def conclude(
+    kind: type[R],
+    settings: NetworkSettings,
+    route: str,
     rounds: Sequence[tuple[Candidate, float]],
     data: Data,
     scaling: Scaling,
-    networks: NetworkClass,
     limit: Status,
-    **record: Any,
-) -> Result:
-    """Return the result of the last of the `rounds`, each with its time. `record` is as in `build_result`."""
-    scaled, margins, tol, history = scaling.apply(data), record["task"] == "classify", record["tol"], []
+) -> R:
+    """Return the result for the last of the `rounds`, each of which is a candidate with the time when it was found.
+
+    The status is `limit` if the network meets its constraints but the gap is above the tolerance.
+    """
+    scaled, margins, tol, history = scaling.apply(data), settings.loss_kind.classifies, settings.tol, []
     for best, seconds in rounds:
         bound = reconciled_bound(best.measure, best.certificate, scaled, margins)
-        history.append(Round(record["method"], best.cost, bound, best.gap, best.measure.width, seconds))
+        history.append(Round(route, best.cost, bound, best.gap, best.measure.width, seconds))
     network, x, eta = best.measure.network(), scaled.inputs[:, 0], best.certificate.eta
     epsilon = largest_miss(scaling.to_caller(network), data, margins)
-    if record[
-        "standardize"
-    ]:  # the claim covers the network in the problem's units too, which is the one saved
+    # The claim must also cover the network in the problem's units, which is the one that is saved.
+    if settings.standardize:
         epsilon = max(
             epsilon, largest_miss(network, scaled, margins) * float(scaling.target_scale) * (1 + 2 * UNIT)
         )
@@ -67,5 +72,5 @@ def conclude(
     certificate = replace(best.certificate, lower_bound=bound, eta=eta, epsilon=epsilon)
     close = epsilon <= max(tol, 1e-12) * np.ptp(data.targets) + 64 * UNIT * np.abs(data.targets).max()
     status = Status.STALLED if not close else Status.OPTIMAL if best.gap <= tol else limit
-    solution = Solution(network, best.cost, certificate, status, tuple(history))
-    return build_result(solution, data, scaling, best.rows, networks, L1(), **record)
+    solution = Solution(network, best.cost, certificate, status, tuple(history), route=route)
+    return kind(settings=settings, scaling=scaling, **solution.result_fields(data, best.rows)).checked()

@@ -6,19 +6,19 @@ from typing import Any
 import cvxpy as cp
 
 from cvxrelu.bounds.balance import Balance
-from cvxrelu.bounds.interpolation import certify_dual, certify_margins, reconciled_bound
-from cvxrelu.core import Certificate, Data, Result, Scaling, notices
+from cvxrelu.core import Certificate, Data, NetworkSettings, Scaling
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation import proof
+from cvxrelu.interpolation.bounds import certify_dual, certify_margins, reconciled_bound
 from cvxrelu.interpolation.chords import distinct_rows
 from cvxrelu.modelling import NetworkVariable
 from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.modelling.user_model import LinkDuals, UserModel
 from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Pricing
-from cvxrelu.problem import NetworkClass, Options, Spec
+from cvxrelu.problem import LossSpec, Options
+from cvxrelu.refinement.stages import Stages
 from cvxrelu.solvers.conic.iterate import ConicIterate
-from cvxrelu.solvers.stages import Stages
 
 MOST_POINTS = 300  # noisy data takes over a minute at 200
 
@@ -27,7 +27,7 @@ MOST_POINTS = 300  # noisy data takes over a minute at 200
 class LeastNorm(UserModel):
     """The network is to meet the targets of `spec`, or with `margins` to have at least those."""
 
-    spec: Spec
+    spec: LossSpec
     margins: bool
 
     def link_duals(self, sampled: Any, duals: Any, *rest: Any) -> LinkDuals:
@@ -50,10 +50,12 @@ class LeastNorm(UserModel):
 
 
 def least_norm(
-    data: Data, scaling: Scaling, networks: NetworkClass, options: Options, **record: Any
-) -> Result:
-    """Interpolate, or for the task "classify" find the greatest margin. `record` is as in `build_result`."""
-    margins, scaled, rows = record["task"] == "classify", scaling.apply(data), distinct_rows(data, scaling)
+    kind: type[proof.R], settings: NetworkSettings, data: Data, scaling: Scaling, options: Options
+) -> proof.R:
+    """Interpolate the data or, if its targets are labels, find the greatest margin."""
+    settings = replace(settings, **options.record())
+    networks, margins = settings.networks, settings.loss_kind.classifies
+    scaled, rows = scaling.apply(data), distinct_rows(data, scaling)
     X, y = scaled.inputs[rows], scaled.targets[rows]
     if len(X) > MOST_POINTS:
         raise InputError(
@@ -61,16 +63,14 @@ def least_norm(
             "Use fit with a small alpha, or cvxrelu.Problem with a time_limit"
         )
     distinct = Data.checked(X, y)
-    spec = Spec.of(distinct, Scaling.of(distinct, standardize=False), networks)
+    spec = LossSpec.of(distinct, Scaling.of(distinct, standardize=False), networks)
     f = NetworkVariable(X.shape[1], **vars(networks))
     met = cp.multiply(y, f(X)) >= 1 if margins else f(X) == y
     plain = PlainProblem(cp.Problem(cp.Minimize(f.norm()), [met]))
     solution, last = Stages(LeastNorm.of(plain, options, spec=spec, margins=margins)).solve()
     best = proof.Candidate(last.measure, solution.certificate, rows)
-    record |= options.record()
-    result = proof.conclude(
-        [(best, options.clock.elapsed)], data, scaling, networks, solution.status, **record
-    )
+    rounds = [(best, options.clock.elapsed)]
+    result = proof.conclude(kind, settings, "conic", rounds, data, scaling, solution.status)
     result = replace(result, history=solution.history, estimated_gap=solution.estimated_gap)
-    notices.warn(result)
+    result.warn()
     return result

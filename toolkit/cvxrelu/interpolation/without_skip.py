@@ -5,21 +5,21 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 
-from cvxrelu.bounds.interpolation import certify_dual
-from cvxrelu.core import Data, Scaling
+from cvxrelu.core import Data, NetworkClass, Scaling
+from cvxrelu.interpolation.bounds import certify_dual
 from cvxrelu.interpolation.chords import Chords
 from cvxrelu.interpolation.cost import piecewise_linear
 from cvxrelu.interpolation.proof import Candidate
 from cvxrelu.interpolation.socp import Cones
 from cvxrelu.numerics import UNIT, Floats
-from cvxrelu.problem import CircleAtoms, Measure, NetworkClass, Options, Spec
+from cvxrelu.problem import CircleAtoms, LossSpec, Measure, Options
 from cvxrelu.solvers import facings, gateway
 
 
 def solve(chords: Chords, with_skip: Candidate, solver: str) -> Candidate:
     """Return the cheapest interpolator without a free affine term, given the cheapest with one."""
     data = Data.checked(chords.x, chords.y)
-    spec = Spec.of(
+    spec = LossSpec.of(
         data, Scaling.of(data, standardize=False), NetworkClass(penalize_bias=chords.penalize_bias)
     )
     atoms, paid = spec.atoms, ~spec.free.columns
@@ -52,7 +52,7 @@ def solve(chords: Chords, with_skip: Candidate, solver: str) -> Candidate:
     return (sparse if sparse.gap < 1e-7 else sparse.joined(whole)).joined(best)
 
 
-def _completed(spec: Spec, measure: Measure) -> Measure:
+def _completed(spec: LossSpec, measure: Measure) -> Measure:
     """Return a network that interpolates: corrected, and if that falls short with neurons for the rest."""
     sample, measure = spec.sample, _corrected(spec, measure)
     residual = spec.residual(measure)
@@ -63,13 +63,13 @@ def _completed(spec: Spec, measure: Measure) -> Measure:
     return spec.merged(whole)
 
 
-def _one_point(spec: Spec) -> tuple[Measure, Floats]:
+def _one_point(spec: LossSpec) -> tuple[Measure, Floats]:
     """One neuron that points straight at the point."""
     point, target = spec.sample.points, spec.sample.targets
     return spec.atoms.measure(point, target / (point**2).sum(), np.zeros(2)), np.sign(target)
 
 
-def _four_cones(chords: Chords, spec: Spec, solver: str) -> tuple[Measure, Floats]:
+def _four_cones(chords: Chords, spec: LossSpec, solver: str) -> tuple[Measure, Floats]:
     """Solve the SOCP with both facings and the always-active neurons; return its network and its q."""
     x, paid, signs = chords.x, ~spec.free.columns, (1, -1)
     # The first chord is matched in its slope and its value at x_1, which stay apart far from the origin too.
@@ -107,7 +107,7 @@ def _four_cones(chords: Chords, spec: Spec, solver: str) -> tuple[Measure, Float
     return measure, dual
 
 
-def _corrected(spec: Spec, measure: Measure) -> Measure:
+def _corrected(spec: LossSpec, measure: Measure) -> Measure:
     """Move weights and kinks by the little that it takes to interpolate to rounding."""
     sample, atoms = spec.sample, spec.atoms
     assert isinstance(atoms, CircleAtoms)

@@ -1,7 +1,5 @@
 """The losses of `fit`, each with the closed-form dual on which its bound rests."""
 
-import inspect
-
 from cvxrelu.errors import InputError
 from cvxrelu.losses.base import Loss
 from cvxrelu.losses.classification import Hinge, Logistic, Softmax
@@ -25,9 +23,3 @@ def kind_of(loss: str | Loss) -> type[Loss]:
             "Write any other with cvxrelu.Problem"
         )
     return type(loss)
-
-
-def rebuilt(settings: object) -> Loss:
-    """Return the loss that a result's settings record."""
-    kind = kind_of(getattr(settings, "loss", None) or "squared")
-    return kind(**{name: getattr(settings, name) for name in inspect.signature(kind).parameters})

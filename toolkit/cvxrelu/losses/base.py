@@ -21,11 +21,14 @@ class Loss(ABC):
         Whether f has a scale of its own, such as log odds. Then y is never standardised.
     classifies : bool
         Whether y is a label: -1 or 1, unless the loss is `joint`.
+    scale_name : str
+        What a network's values are, as a prefix to the name of y, such as "log odds of ".
     joint : bool
         Whether it scores all of a row's outputs together.
     """
 
     name: ClassVar[str]
+    scale_name: ClassVar[str] = ""
     degree: ClassVar[int] = 1
     linked: ClassVar[bool] = False
     classifies: ClassVar[bool] = False
@@ -45,6 +48,10 @@ class Loss(ABC):
     def response(f: Floats) -> Floats:
         """Return what is compared with y, for a network's values."""
         return f
+
+    def describe(self) -> str:
+        """Return the loss and its parameters in words, for the description of a problem."""
+        return f"{self.name} loss"
 
     def guess(self, y: Floats) -> Floats:
         """Return values of f that roughly suit the targets. They set the origin and the scale of a solve."""

@@ -31,7 +31,7 @@ class _Margin(Loss):
 class Hinge(_Margin):
     """max(0, 1 - y f)."""
 
-    name = "hinge"
+    name, scale_name = "hinge", "score of "
 
     def value(self, f: Floats, y: Floats) -> Floats:
         return np.maximum(1 - y * f, 0)
@@ -44,7 +44,7 @@ class Hinge(_Margin):
 class Logistic(_Margin):
     """log(1 + exp(-y f)), so that f is the log of the odds of the label 1."""
 
-    name = "logistic"
+    name, scale_name = "logistic", "log odds of "
 
     def value(self, f: Floats, y: Floats) -> Floats:
         return np.asarray(np.log1p(np.exp(-np.abs(f))) + np.maximum(-y * f, 0))
@@ -71,7 +71,7 @@ class Softmax(Loss):
     It holds each label as a row with a single 1, and takes such rows too.
     """
 
-    name = "softmax"
+    name, scale_name = "softmax", "score of "
     linked = classifies = joint = True
 
     @classmethod

@@ -16,7 +16,7 @@ from cvxrelu.numerics import UNIT, Floats, checks
 class Poisson(Loss):
     """exp(f) - y f, less its least value. That is half the deviance, and f is the log of the mean."""
 
-    name = "poisson"
+    name, scale_name = "poisson", "log mean of "
     degree = 2
     linked = True
 

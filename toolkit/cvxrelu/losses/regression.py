@@ -18,6 +18,10 @@ class Squared(Loss):
     name = "squared"
     degree = 2
 
+    def describe(self) -> str:
+        """Return nothing, because a problem is understood to have this loss unless it names another."""
+        return ""
+
     def value(self, f: Floats, y: Floats) -> Floats:
         return (f - y) ** 2 / 2
 
@@ -45,6 +49,9 @@ class Huber(Loss):
     @classmethod
     def default(cls, unit: float) -> Self:
         return cls(unit / 10)
+
+    def describe(self) -> str:
+        return f"huber loss, delta {self.delta:.6g}"
 
     def value(self, f: Floats, y: Floats) -> Floats:
         size = np.abs(f - y)
@@ -89,6 +96,9 @@ class Quantile(Loss):
     @classmethod
     def default(cls, unit: float) -> Self:
         return cls(0.5)
+
+    def describe(self) -> str:
+        return f"quantile loss, level {self.quantile:.6g}"
 
     def value(self, f: Floats, y: Floats) -> Floats:
         return np.maximum(self.quantile * (y - f), (1 - self.quantile) * (f - y))

@@ -3,15 +3,46 @@
 The test is numerical, so it only proposes a network. The bound comes from the user's own problem, as always.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvxrelu.core import Data, Scaling
-from cvxrelu.modelling.intervals import dense
+from cvxrelu.core import Data, Network, Scaling
+from cvxrelu.modelling.intervals import Sampled, dense
 from cvxrelu.modelling.plain_problem import PlainProblem
-from cvxrelu.numerics import Floats
+from cvxrelu.modelling.user_model import LinkDuals, UserModel
+from cvxrelu.numerics import UNIT, Floats, sizes_of
+from cvxrelu.oracles import Pricing
 from cvxrelu.problem import Spec
+from cvxrelu.solvers import routes
+from cvxrelu.solvers.conic.iterate import ConicIterate
+
+
+@dataclass(frozen=True, kw_only=True)
+class StartedFromFit(UserModel):
+    """A user's problem that starts from the solution of the equivalent `fit`, as `as_least_squares` returns it."""
+
+    fit: tuple[Spec, float]
+
+    def start(self, network: Network | None) -> ConicIterate[LinkDuals]:
+        (spec, price), (block,) = self.fit, self.blocks
+        options = replace(self.options, tol=0.9 * self.options.tol, callback=None)
+        # A wide network that is now worse than none would take long to thin.
+        useful = (
+            each for each in self.earlier if spec.objective(spec.admit(each)) < spec.objective(spec.baseline)
+        )
+        solution = routes.solve(spec, options, next(useful, None))
+        point, proof = self.score([block.atoms.admit(solution.network, block.free)]), solution.certificate
+        duals = self.link_duals(
+            Sampled(self.plain.proxies, (), ()), [proof.dual * (price / spec.alpha)], [price]
+        )
+        peak = proof.peak / spec.alpha + 8 * UNIT * sizes_of(duals.multipliers[0]) @ block.atoms.radii()
+        return ConicIterate.of(point, replace(duals, peak=float(peak)), self._first_grids(point.measures))
+
+    def goal(self, iterate: ConicIterate[LinkDuals], pricing: Pricing, trial: bool = False) -> float | None:
+        """A dual whose peak is already proven needs no second proof."""
+        proven = iterate.duals.peak <= self.tolerable_peak(iterate, 1.4 * self.options.tol)
+        return None if proven else super().goal(iterate, pricing, trial)
 
 
 def as_least_squares(plain: PlainProblem, unit: float) -> tuple[Spec, float] | None:
@@ -31,8 +62,8 @@ def as_least_squares(plain: PlainProblem, unit: float) -> tuple[Spec, float] | N
         data = Data.checked(proxy.observations.inputs, -unit * origin / curvatures, curvatures.ravel())
     except Exception:  # CVXPY lacks some gradients, and fails on others in many ways; and `fit` has limits
         return None
-    spec = Spec.of(data, Scaling.of(data, standardize=False), proxy.networks)
-    return replace(spec, alpha=float(price * unit / curvatures.sum())), price
+    alpha = float(price * unit / curvatures.sum())
+    return Spec.of(data, Scaling.of(data, standardize=False), proxy.networks, alpha=alpha), price
 
 
 def _gradient(plain: PlainProblem, values: Floats | float, norm: float) -> tuple[Floats, float]:

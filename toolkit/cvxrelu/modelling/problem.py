@@ -9,20 +9,22 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxrelu.core import Data, Network, Result, Round, Scaling, Status, notices
+from cvxrelu.core import Data, Network, Round, Scaling, Status
+from cvxrelu.core.notices import Advice
 from cvxrelu.errors import InputError
+from cvxrelu.modelling.least_squares import StartedFromFit, as_least_squares
 from cvxrelu.modelling.plain_problem import PlainProblem, evaluated
 from cvxrelu.modelling.proxy import unbounded_norm
+from cvxrelu.modelling.result import ModelResult, ModelSettings
 from cvxrelu.modelling.user_model import LinkDuals, UserModel
 from cvxrelu.modelling.variable import NetworkVariable
 from cvxrelu.numerics import checks
 from cvxrelu.numerics.process import one_blas_thread
-from cvxrelu.penalties import L1
+from cvxrelu.penalties import L1, Curved
 from cvxrelu.problem import Options
+from cvxrelu.refinement.stages import Stages
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic.iterate import ConicIterate
-from cvxrelu.solvers.solution import build_result
-from cvxrelu.solvers.stages import Stages
 
 
 class Problem(cp.Problem):  # type: ignore[misc]
@@ -35,7 +37,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
     bound : float
         No networks of any width do better. It is as accurate as the conic solver, and no more.
     status : Status
-    result : Result
+    result : ModelResult
         With the gap and the history. For `Maximize` it describes minimising the negative.
 
     Examples
@@ -47,7 +49,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
     2.0 optimal [0.]
     """
 
-    result: Result | None = None
+    result: ModelResult | None = None
     _found: Sequence[Network] = ()
     _owners: Sequence[NetworkVariable] = ()
     _status: Status | None
@@ -69,7 +71,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
     @one_blas_thread()
     def solve(
         self,
-        solver: str = "CLARABEL",
+        solver: str | None = None,
         *,
         tol: float = 1e-6,
         time_limit: float | None = None,
@@ -91,7 +93,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
                 f"solve has no option {next(iter(others))}; it takes solver, tol, time_limit, max_rounds, "
                 "proof_budget, seed, callback, warm_start and verbose"
             )
-        solver = gateway.installed(solver)
+        solver = None if solver is None else gateway.installed(solver)
         options = Options.checked(
             tol, time_limit, max_rounds, proof_budget, seed, solver=solver, callback=callback
         )
@@ -102,7 +104,9 @@ class Problem(cp.Problem):  # type: ignore[misc]
         self._clear(plain)
         try:
             _check_norms(plain)
-            model = UserModel.of(plain, options, earlier=earlier)
+            model, route = UserModel.of(plain, options, earlier=earlier), "conic"
+            if solver is None and model.convex and (fit := as_least_squares(plain, model.unit)):
+                model, route = StartedFromFit(**vars(model), fit=fit), "start-from-fit"
             solution, step = Stages(model).solve()
         finally:
             self._clear(plain)
@@ -110,24 +114,25 @@ class Problem(cp.Problem):  # type: ignore[misc]
         networks, first = model.networks(step.point.measures), plain.proxies[0]
         epsilon = self._fill(plain, step, networks) if math.isfinite(step.objective) else None
         certificate, data = replace(solution.certificate, epsilon=epsilon), Data.empty(first.owner.n_inputs)
-        result = build_result(
-            solution._replace(network=networks[0], certificate=certificate, estimated_gap=None),
-            data,
-            Scaling.of(data, standardize=False),
-            np.arange(0),
-            first.networks,
-            next((term.penalty for term in first.terms if not term.penalty.linear), L1()),
-            task="model",
-            standardize=False,
-            **options.record(),
-        )
-        self.result = replace(result, others=tuple(networks[1:]), source=self, probes=step.duals.probes)
+        penalty = next((term.penalty for term in first.terms if not term.penalty.linear), L1())
+        gamma = float(penalty.gamma) if isinstance(penalty, Curved) else None
+        solution = solution._replace(certificate=certificate, estimated_gap=None, route=route)
+        self.result = ModelResult(
+            settings=ModelSettings(
+                penalty=penalty.name, gamma=gamma, **vars(first.networks), **options.record()
+            ),
+            scaling=Scaling.of(data, standardize=False),
+            others=tuple(networks[1:]),
+            problem=self,
+            probes=step.duals.probes,
+            **solution.result_fields(data, np.arange(0)),
+        ).checked()
         self._found, self._owners = networks, [proxy.owner for proxy in plain.proxies]
-        self._status, self._value = result.status, plain.sign * step.objective
-        notices.warn(self.result, _advice(model, math.isfinite(step.objective)))
+        self._status, self._value = self.result.status, plain.sign * step.objective
+        self.result.warn(_advice(model, math.isfinite(step.objective)))
         return float(self._value)
 
-    def result_for(self, variable: NetworkVariable) -> Result:
+    def result_for(self, variable: NetworkVariable) -> ModelResult:
         """Return the result with one of several networks as its only `network`, for the plots."""
         if self.result is None or variable not in self._owners:
             raise InputError(f"{variable!r} is no network of a solved problem")
@@ -140,7 +145,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
             data=data,
             scaling=Scaling.of(data, standardize=False),
             others=(),
-            source=None,
+            problem=None,
             probes=self.result.probes[index : index + 1],
         )
 
@@ -165,7 +170,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
         return plain.largest_miss()
 
 
-def _advice(model: UserModel, feasible: bool) -> dict[Status, notices.Parts]:
+def _advice(model: UserModel, feasible: bool) -> Advice:
     """Blame the scale of the data only if it is far from 1."""
     sizes = [model.unit, *model.plain.sizes]
     cause = "the constraints may contradict one another, or leave no room; loosen them"

@@ -11,7 +11,7 @@ from cvxrelu.errors import InputError
 from cvxrelu.modelling.placeholders import Cost, Observed, OnInterval, Placeholder
 from cvxrelu.modelling.variable import NetworkVariable
 from cvxrelu.numerics import Floats, by_row
-from cvxrelu.problem import Measure, atoms_for
+from cvxrelu.problem import FreeTerms, Measure, atoms_for
 from cvxrelu.problem.atoms.observed import ObservedAtoms
 from cvxrelu.problem.observations import VALUE, Observations
 from cvxrelu.solvers.conic.block import Block
@@ -58,7 +58,7 @@ class Proxy:
             atoms = ObservedAtoms(self.observations, self.networks, bool(self._ends))
         return Block(
             atoms,
-            self.networks.free_terms(atoms.points, atoms.weights),
+            FreeTerms.of(self.networks, atoms.points, atoms.weights),
             Measure.empty(np.zeros((owner.n_inputs + 1, *owner.outputs))),
             tuple(term.penalty for term in self.terms),
         )

@@ -9,22 +9,21 @@ from typing import Any, Self
 import cvxpy as cp
 import numpy as np
 
-from cvxrelu.bounds import relaxation
 from cvxrelu.core import Certificate, Network
+from cvxrelu.modelling import relaxation
 from cvxrelu.modelling.intervals import IntervalConstraint, Sampled
-from cvxrelu.modelling.least_squares import as_least_squares
 from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.modelling.proxy import Proxy
-from cvxrelu.numerics import UNIT, Floats, sizes_of
+from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Pricing
 from cvxrelu.oracles.combined import Joint, JointPricing
 from cvxrelu.problem import Effort, Measure, Options
 from cvxrelu.problem.observations import Observations
-from cvxrelu.solvers import gateway, registry
+from cvxrelu.refinement.proofs import prove_or_refute
+from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic.iterate import ConicIterate, Duals, Point
 from cvxrelu.solvers.conic.model import ConicModel
 from cvxrelu.solvers.conic.span import Span
-from cvxrelu.solvers.loop import prove_or_refute
 
 _MANY_VALUES = 500  # from which the full set of cuts is tried only if the first cut alone does poorly
 _EARLY = 1.01  # the peak above which a solve is far from done
@@ -73,31 +72,6 @@ class UserModel(ConicModel[LinkDuals]):
         )
         unit = gateway.unit_of(cp.Problem(cp.Minimize(plain.objective), plain.outline))
         return cls(oracle=oracle, options=options, blocks=blocks, plain=plain, unit=unit, **fields)
-
-    def start(self, network: Network | None) -> ConicIterate[LinkDuals]:
-        """Plain least squares starts from the answer of `fit`."""
-        if not (
-            self.options.any_route and self.convex and (found := as_least_squares(self.plain, self.unit))
-        ):
-            return super().start(network)
-        (spec, price), (block,) = found, self.blocks
-        options = replace(self.options, tol=0.9 * self.options.tol, callback=None)
-        # A wide network that is now worse than none would take long to thin.
-        useful = (
-            each for each in self.earlier if spec.objective(spec.admit(each)) < spec.objective(spec.baseline)
-        )
-        solution = registry.solve(spec, options, next(useful, None))
-        point, proof = self.score([block.atoms.admit(solution.network, block.free)]), solution.certificate
-        duals = self.link_duals(
-            Sampled(self.plain.proxies, (), ()), [proof.dual * (price / spec.alpha)], [price]
-        )
-        peak = proof.peak / spec.alpha + 8 * UNIT * sizes_of(duals.multipliers[0]) @ block.atoms.radii()
-        return ConicIterate.of(point, replace(duals, peak=float(peak)), self._first_grids(point.measures))
-
-    def goal(self, iterate: ConicIterate[LinkDuals], pricing: Pricing, trial: bool = False) -> float | None:
-        """A dual whose peak is already proven needs no second proof."""
-        proven = iterate.duals.peak <= self.tolerable_peak(iterate, 1.4 * self.options.tol)
-        return None if proven else super().goal(iterate, pricing, trial)
 
     def _first_grids(self, about: Sequence[Measure]) -> list[Floats]:
         pairs = zip(self.blocks, self.earlier, strict=False)
@@ -218,7 +192,7 @@ class UserModel(ConicModel[LinkDuals]):
 
     def bound(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:
         """Solve the user's problem with the links replaced by cuts that every network obeys."""
-        trivial = Certificate(-math.inf, np.zeros(0), pricing.peak, 1.0, 0.0, relaxation.BASIS)
+        trivial = Certificate(-math.inf, np.zeros(0), pricing.peak, 1.0, basis=relaxation.BASIS)
         if not self.convex:
             return trivial
         assert isinstance(pricing, JointPricing)

@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from cvxrelu import penalties
 from cvxrelu.activations import Activation
-from cvxrelu.core import Header, Interactions, Network
+from cvxrelu.core import Header, Interactions, Network, NetworkClass
 from cvxrelu.errors import InputError
 from cvxrelu.modelling.placeholders import Cost, Observed, OnInterval
 from cvxrelu.numerics import Floats, checks, frozen
 from cvxrelu.penalties import L1, Penalty
-from cvxrelu.problem import NetworkClass
 from cvxrelu.problem.observations import INTEGRAL, Observations
 
 _SERIALS = count(1)

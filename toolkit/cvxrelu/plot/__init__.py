@@ -6,10 +6,10 @@ figure with several of them, and `save` writes that to a file without needing a 
 
 from cvxrelu.plot.effects import terms
 from cvxrelu.plot.figure import save, summary
-from cvxrelu.plot.general import dual, predictions, weights
+from cvxrelu.plot.general import dual, fit, predictions, weights
 from cvxrelu.plot.interpolation import interpolator, partition, taut_path
 from cvxrelu.plot.kinks import residuals
-from cvxrelu.plot.line import fit, measure
+from cvxrelu.plot.line import measure
 from cvxrelu.plot.paths import path, selection
 from cvxrelu.plot.plane import nodes, surface
 from cvxrelu.plot.rounds import gap

@@ -24,7 +24,7 @@ def terms(result: Result, figure: Figure | None = None, *, most: int = 12, outpu
 
     Those of one input share their vertical scale. The figure is resized to hold the panels.
     """
-    parts = Decomposition(result.refitted or result.network, result.data)
+    parts = Decomposition(result.final_network, result.data)
     shown = [term for term in parts.terms if term.share >= LEAST_SHARE][: checks.whole(most, "most", least=1)]
     figure, across = style.figure(figure), min(_ACROSS, max(len(shown), 1))
     down = max(math.ceil(len(shown) / across), 1)

@@ -4,6 +4,7 @@ import io
 import math
 import os
 from collections.abc import Callable, Mapping
+from functools import singledispatch
 from pathlib import Path
 
 from matplotlib.artist import Artist
@@ -12,36 +13,36 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from cvxrelu.core import Result
+from cvxrelu.fitting.result import FitResult
+from cvxrelu.interpolation.result import InterpolationResult
 from cvxrelu.io.files import write_bytes
+from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import checks
 from cvxrelu.numerics.process import silenced
 from cvxrelu.plot import effects, general, interpolation, kinks, line, paths, plane, rounds, style
+from cvxrelu.segmented.result import BreakpointResult
 
-
-def _size(result: Result) -> tuple[float, float]:
-    return (8, 5.5) if result.settings.task == "breakpoints" else (11, 8)
+Draw = Callable[[Result, Axes], Axes]
 
 
 @style.of_result
 def summary(result: Result, figure: Figure | None = None, *, level: float | None = 0.95) -> Figure:
     """Draw the plots that suit the result on `figure`, or on a new one. `level` is that of breakpoints' intervals."""
-    figure = style.figure(figure, _size(result))
-    if result.settings.task == "breakpoints" and len(result.data.weights):
-        top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
-        kinks.broken_line(result, top, level).set_xlabel("")
-        top.legend(
-            frameon=False, fontsize="small", loc="best" if len(result.data.weights) < 20_000 else "upper left"
-        )
-        kinks.residuals(result, bottom)
-        return figure
-    if result.settings.interactions and len(result.data.weights):
+    figure, has_data = style.figure(figure, _size(result)), len(result.data.weights)
+    if has_data and isinstance(result, BreakpointResult):
+        return kinks.report(result, figure, level)
+    if has_data and isinstance(result, FitResult) and result.settings.interactions:
         return effects.terms(result, figure)
     for index, draw in enumerate(_panels(result), start=1):
         draw(result, figure.add_subplot(2, 2, index))
     return figure
 
 
-def by_group(results: Mapping[str, Result], level: float | None) -> Figure:
+def _size(result: Result) -> tuple[float, float]:
+    return (8, 5.5) if isinstance(result, BreakpointResult) else (11, 8)
+
+
+def by_group(results: Mapping[str, BreakpointResult], level: float | None) -> Figure:
     """Return a figure with a panel for the breakpoints of each group."""
     across = math.ceil(math.sqrt(len(results)))
     down = math.ceil(len(results) / across)
@@ -58,23 +59,42 @@ def by_group(results: Mapping[str, Result], level: float | None) -> Figure:
     return figure
 
 
-def _panels(result: Result) -> list[Callable[[Result, Axes], Axes]]:
-    settings, inputs = result.settings, result.network.n_inputs
-    last: Callable[[Result, Axes], Axes] = paths.selection if result.selection else rounds.gap
-    observed = result.probes and inputs <= 2 and not settings.interactions and math.isfinite(result.objective)
-    if not (len(result.data.weights) or observed):
+@singledispatch
+def _panels(result: Result) -> list[Draw]:
+    """Return the plots of a summary. A task with panels of its own registers them below."""
+    return _panels_by_inputs(result, bool(len(result.data.weights)))
+
+
+@_panels.register
+def _panels_of_a_fit(result: FitResult) -> list[Draw]:
+    last = paths.selection if result.selection else rounds.gap
+    return _panels_by_inputs(result, bool(len(result.data.weights)), last)
+
+
+@_panels.register
+def _panels_of_a_model(result: ModelResult) -> list[Draw]:
+    drawable = result.probes and result.network.n_inputs <= 2 and not result.settings.interactions
+    return _panels_by_inputs(result, bool(drawable) and math.isfinite(result.objective))
+
+
+@_panels.register
+def _panels_of_an_interpolation(result: InterpolationResult) -> list[Draw]:
+    has_taut_path = result.settings.skip and result.settings.penalize_bias and result.network.n_inputs == 1
+    last = interpolation.taut_path if has_taut_path else rounds.gap
+    return _panels_by_inputs(result, bool(len(result.data.weights)), last, interpolation.interpolator)
+
+
+def _panels_by_inputs(
+    result: Result, has_points: bool, last: Draw = rounds.gap, graph: Draw = general.fit
+) -> list[Draw]:
+    """Return the plots that the number of inputs allows. `graph` draws a network of one input."""
+    if not has_points:
         return [general.weights, rounds.gap]
-    if inputs > 2:
+    if result.network.n_inputs > 2:
         return [general.predictions, general.weights, last]
-    if inputs == 2:
+    if result.network.n_inputs == 2:
         return [plane.surface, general.dual, plane.nodes, last]
-    if settings.task in ("fit", "model"):
-        return [line.fit, general.dual, line.measure, last]
-    if settings.task == "classify":
-        return [line.fit, general.dual, line.measure, rounds.gap]
-    if settings.skip and settings.penalize_bias:
-        last = interpolation.taut_path
-    return [interpolation.interpolator, general.dual, line.measure, last]
+    return [graph, general.dual, line.measure, last]
 
 
 def picture_format(path: str | os.PathLike[str]) -> str:

@@ -1,12 +1,32 @@
-"""Plots for any kind of result."""
+"""The plots that take the result of any task. Where a task has a picture of its own, it is registered here."""
+
+from functools import singledispatch
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from cvxrelu.core import Result
-from cvxrelu.numerics import checks, sizes_of
-from cvxrelu.plot import interpolation, line, model, plane, style
+from cvxrelu.core import DualResult, Result
+from cvxrelu.errors import InputError
+from cvxrelu.interpolation.result import LeastNormResult
+from cvxrelu.modelling.result import ModelResult
+from cvxrelu.numerics import sizes_of
+from cvxrelu.plot import interpolation, kinks, line, model, plane, style
+from cvxrelu.segmented.result import BreakpointResult
+
+_draw_network = singledispatch(line.graph)
+_draw_network.register(BreakpointResult, lambda result, ax, output: kinks.broken_line(result, ax))
+_draw_network.register(ModelResult, lambda result, ax, output: model.graphs(result, ax))
+
+_draw_dual_of_one_input = singledispatch(line.dual)
+_draw_dual_of_one_input.register(LeastNormResult, interpolation.dual_function)
+_draw_dual_of_one_input.register(ModelResult, model.dual)
+
+
+@style.of_network
+def fit(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
+    """Draw the data, the network and its kinks, in the caller's units."""
+    return _draw_network(result, ax, output)
 
 
 @style.of_network
@@ -19,17 +39,11 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     For a `Problem` it is p over the price of the norm.
     """
     result.data.require_rows("this plot")
-    checks.refuse({"the proof of breakpoints has no dual variable": result.settings.task == "breakpoints"})
-    checks.refuse(
-        {
-            "with interactions, the dual variable lives on many spheres; see plot.terms": result.settings.interactions
-        }
-    )
-    if result.network.n_inputs > 1:
-        return plane.dual(result, ax)
-    return {"fit": line.dual, "model": model.dual}.get(result.settings.task, interpolation.dual_function)(
-        result, ax
-    )
+    if not isinstance(result, DualResult):
+        raise InputError("the proof of breakpoints has no dual variable")
+    if result.settings.interactions:
+        raise InputError("with interactions, the dual variable lives on many spheres; see plot.terms")
+    return plane.dual(result, ax) if result.network.n_inputs > 1 else _draw_dual_of_one_input(result, ax)
 
 
 @style.of_result

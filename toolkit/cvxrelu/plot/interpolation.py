@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from cvxrelu.core import Network, Result
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation.chords import Chords
+from cvxrelu.interpolation.result import InterpolationResult, LeastNormResult
 from cvxrelu.interpolation.sparsity import parts_of
 from cvxrelu.interpolation.taut import Zigzag
 from cvxrelu.plot import line, style
@@ -17,7 +18,7 @@ _MOST_RUNS = 200
 @style.of_result
 def interpolator(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the interpolator with its kinks, over the convex and concave runs of the data."""
-    ax = line.fit(result, ax)
+    ax = line.graph(result, ax)
     _shade_runs(result, ax)
     title = f"Width {result.network.width}, cost {result.objective:.8g}"
     style.label(ax, title, ax.get_xlabel(), ax.get_ylabel())
@@ -49,7 +50,7 @@ def _shade_runs(result: Result, ax: Axes) -> None:
             ax.axvspan(*edges, facecolor=color, edgecolor="white", hatch=hatch, zorder=0, label=name)
 
 
-def dual_function(result: Result, ax: Axes | None = None) -> Axes:
+def dual_function(result: LeastNormResult, ax: Axes | None = None) -> Axes:
     """Draw eta between +-sqrt(1 + x^2), in the problem's units. It touches them at the kinks."""
     ax, certificate = style.axes(ax), result.certificate
     x = result.scaling.apply(result.data).inputs[:, 0]
@@ -117,6 +118,6 @@ def taut_path(result: Result, ax: Axes | None = None) -> Axes:
 
 
 def _chords(result: Result) -> Chords:
-    if result.settings.task != "interpolate":
-        raise InputError(f"this plot needs a result of interpolate, not of {result.settings.task}")
+    if not isinstance(result, InterpolationResult):
+        raise InputError(f"this plot needs a result of interpolate, and got a {type(result).__name__}")
     return Chords(result.data, result.scaling)

@@ -2,19 +2,22 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from scipy.special import expit
 
 from cvxrelu import dates
 from cvxrelu.core import Result, views
-from cvxrelu.inference.intervals import Intervals, available
+from cvxrelu.losses import Logistic
 from cvxrelu.numerics import Floats, group_sums
 from cvxrelu.plot import style
+from cvxrelu.segmented.inference.intervals import Intervals, available
+from cvxrelu.segmented.result import BreakpointResult
 
 _MOST_LABELS = 8
 _MOST_SHARES = 60  # labels at more distinct x than this are shown as shares in bins
 
 
-def broken_line(result: Result, ax: Axes | None = None, level: float | None = 0.95) -> Axes:
+def broken_line(result: BreakpointResult, ax: Axes | None = None, level: float | None = 0.95) -> Axes:
     """Draw the data and the fit with its band, and each kink with its interval. A logistic fit is a probability."""
     name, ax, (start, end) = _x_name(result), style.axes(ax), result.data.span
     kinks = views.inner_kinks(result.trend, start, end)
@@ -41,6 +44,18 @@ def broken_line(result: Result, ax: Axes | None = None, level: float | None = 0.
     target = style.target_name(result, 0)
     style.label(ax, title, name, f"probability of {target}" if _is_logistic(result) else target)
     return ax
+
+
+def report(result: BreakpointResult, figure: Figure, level: float | None) -> Figure:
+    """Draw the broken line above its residuals."""
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+    broken_line(result, top, level).set_xlabel("")
+    # Finding the best place for a legend is slow when there are very many points.
+    top.legend(
+        frameon=False, fontsize="small", loc="best" if len(result.data.weights) < 20_000 else "upper left"
+    )
+    residuals(result, bottom)
+    return figure
 
 
 @style.of_result
@@ -75,7 +90,7 @@ def _draw_intervals(found: Intervals, ax: Axes, x: Floats) -> None:
 
 
 def _x_name(result: Result) -> str:
-    if result.settings.task == "breakpoints" and len(result.data.weights) and result.data.input_names:
+    if isinstance(result, BreakpointResult) and len(result.data.weights) and result.data.input_names:
         return result.data.input_names[0]
     return style.input_name(result)
 
@@ -87,7 +102,7 @@ def _kink_lines(result: Result, ax: Axes) -> None:
 
 
 def _is_logistic(result: Result) -> bool:
-    return result.settings.loss == "logistic"
+    return result.settings.loss_kind is Logistic
 
 
 def _fitted(result: Result, x: Floats) -> Floats:

@@ -5,37 +5,33 @@ from matplotlib.axes import Axes
 
 from cvxrelu.core import Network, Result, kink_positions
 from cvxrelu.core.views import inner_kinks
+from cvxrelu.fitting.result import FitResult
+from cvxrelu.losses import Loss
 from cvxrelu.numerics import Floats, checks, sizes_of
-from cvxrelu.plot import model, style
-from cvxrelu.plot.kinks import broken_line
+from cvxrelu.plot import style
 
 
-@style.of_network
-def fit(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
-    """Draw the data, the network and its kinks, in the caller's units."""
-    if result.settings.task == "breakpoints":
-        return broken_line(result, ax)
+def graph(result: Result, ax: Axes | None, output: int = 0) -> Axes:
+    """Draw the data of one input, the network and its kinks, and any refitted network."""
     name = style.input_name(result)
-    if result.settings.task == "model":
-        return model.graphs(result, ax)
     ax, x, network = style.axes(ax), result.data.inputs[:, 0], result.network
-    kinks, curved = inner_kinks(network, x.min(), x.max()), result.settings.loss in ("poisson", "softmax")
-    curved = curved or network.activation.degree > 1
+    kinks = inner_kinks(network, x.min(), x.max())
+    curved = result.settings.loss_kind.response is not Loss.response or network.activation.degree > 1
 
-    def graph(drawn: Network, places: Floats) -> Floats:
+    def heights(drawn: Network, places: Floats) -> Floats:
         return style.one_output(result, result.response(drawn(places)), output)
 
     def draw(drawn: Network, line: str, color: str, label: str) -> None:
         places = np.union1d(
             np.linspace(x.min(), x.max(), 400 if curved else 2), inner_kinks(drawn, x.min(), x.max())
         )
-        ax.plot(places, graph(drawn, places), line, color=color, linewidth=1.3, label=label)
+        ax.plot(places, heights(drawn, places), line, color=color, linewidth=1.3, label=label)
 
     style.scatter(ax, x, style.one_output(result, result.data.targets, output))
     draw(network, "-", style.LINE, "network")
-    if result.refitted is not None:
-        draw(result.refitted, "--", style.LIMIT, "refitted")
-    style.marks(ax, kinks, graph(network, kinks), "kinks")
+    if result.final_network is not network:
+        draw(result.final_network, "--", style.LIMIT, "refitted")
+    style.marks(ax, kinks, heights(network, kinks), "kinks")
     style.date_axis(result, ax)
     style.label(ax, style.headline(result), name, style.target_name(result, output))
     return ax
@@ -74,9 +70,9 @@ def measure(result: Result, ax: Axes | None = None, *, against: str = "kink") ->
     return ax
 
 
-def dual(result: Result, ax: Axes | None = None) -> Axes:
+def dual(result: FitResult, ax: Axes | None = None) -> Axes:
     """Draw the dual variable p of a fit round the circle of nodes, between +-alpha."""
-    ax, (inputs, q), alpha = style.axes(ax), style.dual_terms(result), result.alpha or 0.0
+    ax, (inputs, q), alpha = style.axes(ax), style.dual_terms(result), result.alpha
     x, own, activation = inputs[:, 0], _angles(result.solution), result.settings.activation
     # p(a, b) = sum_k q_k sigma(a x_k + b) is itself a network, in b / |a|.
     some = np.arctan(-np.unique(x)[:: 1 + len(x) // 2000])

@@ -3,7 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from cvxrelu.core import Result, kink_positions, views
+from cvxrelu.core import kink_positions, views
+from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import Floats, sizes_of
 from cvxrelu.oracles.pieces import Polynomials
 from cvxrelu.plot import style
@@ -11,8 +12,9 @@ from cvxrelu.plot import style
 _DASHES = ("-", "--", "-.", ":")
 
 
-def graphs(result: Result, ax: Axes | None) -> Axes:
+def graphs(result: ModelResult, ax: Axes | None) -> Axes:
     """Draw every output of every network of one input, over the range on which it is observed."""
+    style.input_name(result)
     ax, curves = style.axes(ax), []
     for number, (network, probes) in enumerate(
         zip((result.solution, *result.others), result.probes, strict=True), 1
@@ -34,7 +36,7 @@ def graphs(result: Result, ax: Axes | None) -> Axes:
     return ax
 
 
-def dual(result: Result, ax: Axes | None) -> Axes:
+def dual(result: ModelResult, ax: Axes | None) -> Axes:
     """Draw p over the price of the norm against the kink, for each way that a neuron can face."""
     ax, (start, end), activation = style.axes(ax), result.data.span, result.settings.activation
     table = Polynomials(result.probes[0], start, end, result.settings.penalize_bias, activation)

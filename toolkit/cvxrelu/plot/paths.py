@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from cvxrelu.core import Result
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.paths import Path
+from cvxrelu.fitting.result import FitResult
 from cvxrelu.plot import style
 
 _SCORES = {"bic": "BIC", "cv": "held-out loss", "max_width": "loss"}
@@ -44,7 +45,7 @@ def path(fits: Path, ax: Axes | None = None) -> Axes:
 @style.of_result
 def selection(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the score of each alpha that was tried, with the widths and the choice."""
-    if (tried := result.selection) is None:
+    if not isinstance(result, FitResult) or (tried := result.selection) is None:
         raise InputError('this alpha was given and not chosen; fit with alpha="bic", alpha="cv" or max_width')
     ax, name = style.axes(ax), _SCORES[tried.method]
     ax.errorbar(
@@ -55,7 +56,7 @@ def selection(result: Result, ax: Axes | None = None) -> Axes:
             ax.annotate(
                 str(width), (alpha, score), xytext=(4, 7), textcoords="offset points", fontsize="small"
             )
-    ax.axvline(result.settings.alpha or 0, color=style.MARK, linestyle="--", linewidth=1, label="chosen")
+    ax.axvline(result.alpha, color=style.MARK, linestyle="--", linewidth=1, label="chosen")
     ax.set_xscale("log")
     ax.margins(y=0.1)
     style.label(ax, "The choice of alpha, with each new width", "alpha", name)

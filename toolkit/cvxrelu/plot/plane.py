@@ -9,8 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import BoundaryNorm
 
-from cvxrelu.core import Network, Result
+from cvxrelu.core import DualResult, Network, Result
 from cvxrelu.errors import InputError
+from cvxrelu.fitting.result import FitResult
+from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import Floats, sizes_of, with_ones
 from cvxrelu.plot import style
 
@@ -51,7 +53,7 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
         ".",
         color=style.LINE,
         markersize=3 if len(X) < 300 else 1,
-        label="points" if result.settings.task == "model" else "data",
+        label="points" if isinstance(result, ModelResult) else "data",
         rasterized=len(X) > 20_000,
     )
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
@@ -84,7 +86,7 @@ def nodes(result: Result, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def dual(result: Result, ax: Axes | None = None) -> Axes:
+def dual(result: DualResult, ax: Axes | None = None) -> Axes:
     """Draw p over its limit, or its norm for several outputs, under the nodes."""
     places, ax = _projected(result), style.axes(ax)
     first, second = np.meshgrid(*[np.linspace(-1, 1, _SIDE) * _extent(result)] * 2)
@@ -94,10 +96,8 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
     inputs, q = style.dual_terms(result)
     points = with_ones(inputs)
     blocks = np.array_split(sphere / norms[:, None], 1 + len(q) // 40)
-    p = np.concatenate([result.settings.activation(block @ points.T) @ q for block in blocks]) / (
-        result.settings.alpha or 1
-    )
-    limit = "alpha" if result.alpha else "limit"
+    limit, size = ("alpha", result.alpha) if isinstance(result, FitResult) else ("limit", 1)
+    p = np.concatenate([result.settings.activation(block @ points.T) @ q for block in blocks]) / size
     heights = (p if p.ndim == 1 else sizes_of(p)).reshape(first.shape)
     levels = np.concatenate([-_LEVELS[::-1], _LEVELS] if p.ndim == 1 else [[0], _LEVELS])
     filled = ax.contourf(

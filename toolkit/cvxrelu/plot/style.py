@@ -10,8 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from cvxrelu.core import Data, Result
+from cvxrelu.core import Data, DualResult, Result
 from cvxrelu.errors import InputError
+from cvxrelu.fitting.result import FitResult
+from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import Floats, by_row, checks
 
 DATA, LINE, MARK, LIMIT = "#9db7d5", "#1a1a1a", "#d95f02", "#7570b3"
@@ -39,7 +41,7 @@ def of_network(draw: F) -> F:
 
     @wraps(draw)
     def observed(result: Result, *arguments: Any, **options: Any) -> object:
-        if result.probes and not len(result.data.weights):
+        if isinstance(result, ModelResult) and result.probes and not len(result.data.weights):
             if not np.isfinite(result.objective):
                 raise InputError(f"the solve ended as {result.status}, without a network to plot")
             inputs, _, q = np.hsplit(result.probes[0], result.solution.n_inputs + np.arange(2))
@@ -66,13 +68,13 @@ def figure(given: Figure | None, size: tuple[float, float] | None = None) -> Fig
     return pyplot.figure(figsize=size, layout="constrained")
 
 
-def dual_terms(result: Result) -> tuple[Floats, Floats]:
+def dual_terms(result: DualResult) -> tuple[Floats, Floats]:
     """Return the inputs and the q of the dual variable, in the problem's units.
 
     For plain least squares that is the network's own residual, and otherwise the certificate's.
     """
-    data, settings, masses = result.scaling.apply(result.data), result.settings, result.certificate.masses
-    if settings.task == "fit" and settings.loss in (None, "squared") and masses is None:
+    data, masses = result.scaling.apply(result.data), result.certificate.masses
+    if isinstance(result, FitResult) and result.settings.loss == "squared" and masses is None:
         return data.inputs, by_row(data.weights, data.targets - result.solution(data.inputs))
     if masses is None or not masses.size:
         return data.inputs, result.certificate.dual
@@ -100,7 +102,7 @@ def marks(ax: Axes, x: Floats, y: Floats, name: str) -> None:
 def headline(result: Result) -> str:
     """Return the title of a plot of the network."""
     title = f"Width {result.network.width}"
-    if result.settings.task != "fit":
+    if not isinstance(result, FitResult):
         return title
     return title + (
         f", {result.error_rate:.1%} misclassified" if result.classifies else f", RMSE {result.rmse:.3g}"
@@ -122,13 +124,7 @@ def target_name(result: Result, output: int) -> str:
 
 def linear_predictor(result: Result, output: int) -> str:
     """Return the name of what the network's values are."""
-    links = {
-        "logistic": "log odds of ",
-        "softmax": "score of ",
-        "hinge": "score of ",
-        "poisson": "log mean of ",
-    }
-    return links.get(result.settings.loss or "", "") + target_name(result, output)
+    return result.settings.loss_kind.scale_name + target_name(result, output)
 
 
 def input_name(result: Result) -> str:

@@ -3,7 +3,6 @@
 from cvxrelu.problem.atoms import Atoms, CircleAtoms, GroupAtoms, KnotAtoms, SphereAtoms, atoms_for
 from cvxrelu.problem.free_terms import FreeTerms
 from cvxrelu.problem.measure import Measure
-from cvxrelu.problem.network_class import NetworkClass
 from cvxrelu.problem.options import Effort, Options
 from cvxrelu.problem.sample import Sample
-from cvxrelu.problem.spec import Spec
+from cvxrelu.problem.spec import LossSpec, Spec

@@ -1,9 +1,11 @@
 """The part of a network that goes unpenalised: nothing, a constant, or an affine function."""
 
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from cvxrelu.core import NetworkClass
 from cvxrelu.numerics import UNIT, Floats, Mask, by_row
 
 
@@ -28,6 +30,16 @@ class FreeTerms:
         slopes = _independent_inputs(points, offsets) if skip else np.zeros(points.shape[1] - 1, dtype=bool)
         self.columns: Mask = np.append(slopes, skip or constant)
         self.basis = orthonormal_basis(points, weights, self.columns)
+
+    @classmethod
+    def of(
+        cls, networks: NetworkClass, points: Floats, weights: Floats, offsets: Floats | float = 0.0
+    ) -> Self:
+        """Return the free terms of a class of networks.
+
+        A neuron whose bias costs nothing can be any constant, so without a penalty on biases a constant is free too.
+        """
+        return cls(points, weights, networks.skip, networks.intercept or not networks.penalize_bias, offsets)
 
     def __len__(self) -> int:
         return len(self.basis)

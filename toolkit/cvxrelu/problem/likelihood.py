@@ -5,18 +5,18 @@ import math
 import numpy as np
 
 from cvxrelu.core import Network
-from cvxrelu.problem.spec import Spec
+from cvxrelu.problem.spec import LossSpec
 
 _NOISE_FLOOR = 1e-3  # of the deviation of y. Errors below it earn no neuron
 _FREEDOM = 4  # of Student's t
 
 
-def noise_floor(spec: Spec) -> float:
+def noise_floor(spec: LossSpec) -> float:
     """Return the error below which a fit counts as exact."""
     return _NOISE_FLOOR * spec.spread + 1e-12 * spec.sample.rms(spec.guess) + 1e-100
 
 
-def mean_deviance(spec: Spec, network: Network) -> float:
+def mean_deviance(spec: LossSpec, network: Network) -> float:
     """Return -2 times the mean log likelihood, at the scale of noise that makes it least.
 
     For least squares the noise is taken as Student's t. Were it Gaussian, one outlier would buy a spike.

@@ -75,6 +75,6 @@ def directions(nodes: Floats) -> Floats:
     return np.asarray(np.sign(nodes[np.arange(len(nodes)), (nodes != 0).argmax(axis=1)]))
 
 
-def halved(nodes: Floats) -> Floats:
+def unique_up_to_sign(nodes: Floats) -> Floats:
     """Return one of each node and its opposite: that of direction 1."""
     return np.unique(by_row(directions(nodes), nodes) + 0.0, axis=0)

@@ -27,7 +27,7 @@ class Options:
     proof_budget: float = 1e9
     seed: int = 0
     n_jobs: int | None = None
-    solver: str = "CLARABEL"
+    solver: str | None = None
     method: str = "auto"
     effort: Effort = Effort.PROOF
     on_path: bool = False
@@ -57,9 +57,9 @@ class Options:
         )
 
     @property
-    def any_route(self) -> bool:
-        """Whether the caller left the method and the solver to us."""
-        return (self.method, self.solver) == (Options.method, Options.solver)
+    def cvxpy_solver(self) -> str:
+        """The solver to which a CVXPY model goes: the one that the caller named, or else Clarabel."""
+        return self.solver or "CLARABEL"
 
     def record(self) -> dict[str, Any]:
         """Return the fields that a result's `Settings` keep."""

@@ -1,4 +1,4 @@
-"""The mathematical problem of a fit."""
+"""The mathematical problem of a fit: `LossSpec` without its penalty, and `Spec` with it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxrelu import losses, penalties
-from cvxrelu.core import Data, Network, Result, Scaling, Shape
+from cvxrelu.core import Data, Network, NetworkClass, Scaling, Shape
 from cvxrelu.core.shapes import DescribedShapes, shapes_by_input
 from cvxrelu.errors import InputError
 from cvxrelu.losses import Loss
@@ -20,16 +20,28 @@ from cvxrelu.penalties import Penalty
 from cvxrelu.problem.atoms import Atoms, atoms_for
 from cvxrelu.problem.free_terms import FreeTerms
 from cvxrelu.problem.measure import Measure
-from cvxrelu.problem.network_class import NetworkClass
 from cvxrelu.problem.sample import Sample
 
+_SQUARED = losses.Squared()
 
-@dataclass(frozen=True, eq=False)
-class Spec:
-    """Minimise J = sum_k w_k loss(f(x_k), y_k) + alpha sum_n penalty(|c_n|) over the `networks` with some `shapes`.
 
-    `data` and `shapes` are in the caller's units. All else, and every network that a method takes or returns,
-    is in the problem's units, to which `scaling` leads. `baseline` fits the `guess` without neurons.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LossSpec:
+    """The loss sum_k w_k loss(f(x_k), y_k) of the `networks` that have some `shapes`, with no penalty.
+
+    `data` and `shapes` are in the caller's units. Everything else, including every network that a method takes or
+    returns, is in the problem's units. `scaling` maps the first to the second.
+
+    Attributes
+    ----------
+    sample : Sample
+        The rows of positive weight, sorted.
+    atoms : Atoms
+        The neurons that a network may use.
+    free : FreeTerms
+        The terms that a network gets without paying for them.
+    baseline : Measure
+        The least-squares fit of the `guess` by the free terms alone.
     """
 
     data: Data
@@ -39,72 +51,16 @@ class Spec:
     atoms: Atoms
     free: FreeTerms
     baseline: Measure
-    loss: Loss = field(default_factory=losses.Squared)
-    penalty: Penalty = field(default_factory=penalties.L1)
-    alpha: float = 1.0
+    loss: Loss
     shapes: Mapping[int, Shape] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, data: Data, scaling: Scaling, networks: NetworkClass, *terms: Any) -> Self:
-        """Return the problem whose `terms` are the loss, the penalty, alpha and the shapes, as far as given."""
-        sample = Sample.of(scaling.apply(data))
-        atoms = atoms_for(sample.points, sample.weights, sample.outputs, networks)
-        given = data.inputs[data.weights > 0]
-        rounded = (given != given.round()).any(axis=0)  # integers were exact in the caller's units
-        offsets = rounded * np.abs(scaling.input_shift / scaling.input_scale)
-        free = networks.free_terms(sample.points, sample.weights, offsets)
-        baseline = Measure.empty(free.fit(terms[0].guess(sample.targets) if terms else sample.targets))
-        return cls(data, scaling, networks, sample, atoms, free, baseline, *terms)
-
-    @classmethod
-    def checked(
-        cls,
-        X: ArrayLike,
-        y: ArrayLike,
-        alpha: object = None,
-        *,
-        penalty: str | Penalty = "l1",
-        gamma: float | None = None,
-        loss: str | Loss = "squared",
-        shape: DescribedShapes = None,
-        standardize: bool = False,
-        sample_weight: ArrayLike | None = None,
-        **networks: Any,
+    def of(
+        cls, data: Data, scaling: Scaling, networks: NetworkClass, loss: Loss = _SQUARED, **fields: Any
     ) -> Self:
-        """Validate the arguments of `fit` that state the problem, and fill in their defaults."""
-        kind = losses.kind_of(loss)
-        data = Data.checked(X, kind.checked(y), sample_weight, coded=networks.get("interactions") is not None)
-        scaling = Scaling.of(data, checks.flag(standardize, "standardize"), kind.linked)
-        unit = 1.0 if standardize or kind.linked else data.unit
-        spec = cls.of(
-            data,
-            scaling,
-            NetworkClass.checked(data.header, **networks),
-            loss if isinstance(loss, Loss) else kind.default(unit),
-            penalties.resolve(penalty, gamma, unit),
-            unit ** (kind.degree - 1) / 1000 if alpha is None else checks.moderate(alpha, "alpha"),
-            shapes_by_input(shape, data.header),
-        )
-        # Collinear inputs share one free slope. That loses nothing on the data, but would under a bound on a slope.
-        for index, own in spec.shapes.items():
-            if np.isfinite(own.slope_range).any() and spec.free.is_redundant(index):
-                raise InputError(
-                    f"input {data.header.names[index]!r} is a linear function of the others, so the data do not tell "
-                    "its slope and it can have no shape; leave one of those inputs out"
-                )
-        return spec
-
-    @classmethod
-    def solved_by(cls, result: Result) -> Self:
-        """Return the problem of a result. For an interpolation only its data and its networks mean anything."""
-        settings = result.settings
-        terms = (
-            losses.rebuilt(settings),
-            result.penalty,
-            settings.alpha or 1.0,
-            settings.shapes,
-        )
-        return cls.of(result.data, result.scaling, NetworkClass.of(settings), *terms)
+        """Return the problem on some data. The other `fields` are the shapes, and those that a subclass adds."""
+        parts = _parts_on(data, scaling, networks, loss)
+        return cls(scaling=scaling, networks=networks, loss=loss, **parts, **fields)
 
     def on(self, data: Data) -> Self:
         """Return the same problem, in the same units, on other rows. An input that is constant there has no shape."""
@@ -113,7 +69,7 @@ class Spec:
             for index, shape in self.shapes.items()
             if shape.through or np.ptp(data.inputs[data.weights > 0, index])
         }
-        return self.of(data, self.scaling, self.networks, self.loss, self.penalty, self.alpha, shapes)
+        return replace(self, shapes=shapes, **_parts_on(data, self.scaling, self.networks, self.loss))
 
     def subset(self, size: int) -> Self:
         """Return it on a random row from each of `size` stretches of equal weight, and the ends of the ranges."""
@@ -131,7 +87,7 @@ class Spec:
     def binned(self, count: int = 1000) -> Self:
         """Return nearly the same problem on at most 4 `count` rows, if it is least squares with one input."""
         sample, scaling = self.sample, self.scaling
-        if len(sample.rows) <= 4 * count or sample.points.shape[1] > 2 or self.loss.name != "squared":
+        if len(sample.rows) <= 4 * count or sample.points.shape[1] > 2 or self.loss != _SQUARED:
             return self
         # No bin holds many rows, or a long stretch of x.
         x, levels = sample.points[:, 0], np.arange(count) / count
@@ -148,9 +104,9 @@ class Spec:
         return replace(self, networks=networks, free=free, baseline=Measure.empty(free.fit(self.guess)))
 
     @property
-    def plain(self) -> bool:
+    def is_least_squares(self) -> bool:
         """Whether this is least squares without a shape."""
-        return isinstance(self.loss, losses.Squared) and not self.shapes
+        return self.loss == _SQUARED and not self.shapes
 
     @property
     def shape(self) -> Shape:
@@ -200,6 +156,64 @@ class Spec:
     def misfit(self, network: Network) -> float:
         """Return the loss term of J."""
         return self.sample.mean(self.loss.value(network(self.sample.points[:, :-1]), self.sample.targets))
+
+
+def _parts_on(data: Data, scaling: Scaling, networks: NetworkClass, loss: Loss) -> dict[str, Any]:
+    """Return the fields of a `LossSpec` that depend on the rows."""
+    sample = Sample.of(scaling.apply(data))
+    atoms = atoms_for(sample.points, sample.weights, sample.outputs, networks)
+    # An input was rounded in the caller's units, so its error grows with its offset there. Integers were exact.
+    given = data.inputs[data.weights > 0]
+    offsets = (given != given.round()).any(axis=0) * np.abs(scaling.input_shift / scaling.input_scale)
+    free = FreeTerms.of(networks, sample.points, sample.weights, offsets)
+    baseline = Measure.empty(free.fit(loss.guess(sample.targets)))
+    return {"data": data, "sample": sample, "atoms": atoms, "free": free, "baseline": baseline}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Spec(LossSpec):
+    """The problem of `fit`: minimise J, which is the loss plus alpha sum_n penalty(|c_n|)."""
+
+    alpha: float
+    penalty: Penalty = field(default_factory=penalties.L1)
+
+    @classmethod
+    def checked(
+        cls,
+        X: ArrayLike,
+        y: ArrayLike,
+        alpha: object = None,
+        *,
+        penalty: str | Penalty = "l1",
+        gamma: float | None = None,
+        loss: str | Loss = "squared",
+        shape: DescribedShapes = None,
+        standardize: bool = False,
+        sample_weight: ArrayLike | None = None,
+        **networks: Any,
+    ) -> Self:
+        """Validate the arguments of `fit` that state the problem, and fill in their defaults."""
+        kind = losses.kind_of(loss)
+        data = Data.checked(X, kind.checked(y), sample_weight, coded=networks.get("interactions") is not None)
+        scaling = Scaling.of(data, checks.flag(standardize, "standardize"), kind.linked)
+        unit = 1.0 if standardize or kind.linked else data.unit
+        spec = cls.of(
+            data,
+            scaling,
+            NetworkClass.checked(data.header, **networks),
+            loss if isinstance(loss, Loss) else kind.default(unit),
+            penalty=penalties.resolve(penalty, gamma, unit),
+            alpha=unit ** (kind.degree - 1) / 1000 if alpha is None else checks.moderate(alpha, "alpha"),
+            shapes=shapes_by_input(shape, data.header),
+        )
+        # Collinear inputs share one free slope. That loses nothing on the data, but would under a bound on a slope.
+        for index, own in spec.shapes.items():
+            if np.isfinite(own.slope_range).any() and spec.free.is_redundant(index):
+                raise InputError(
+                    f"input {data.header.names[index]!r} is a linear function of the others, so the data do not tell "
+                    "its slope and it can have no shape; leave one of those inputs out"
+                )
+        return spec
 
     def cost(self, measure: Measure) -> float:
         """Return the penalty term of J."""

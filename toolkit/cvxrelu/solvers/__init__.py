@@ -1,1 +1,1 @@
-"""Methods that propose networks. Start at `registry.py`; each folder is one family."""
+"""The methods that propose networks. Start at `routes.py`. Each folder holds one family of methods."""

@@ -57,11 +57,6 @@ def is_installed(solver: str) -> bool:
     return solver in cp.installed_solvers()
 
 
-def takes_cones(solver: str) -> bool:
-    """Return whether the solver of this name is known to take second-order cones."""
-    return solver in ("CLARABEL", "COPT", "CPLEX", "ECOS", "GUROBI", "MOSEK", "QOCO", "SCS", "XPRESS")
-
-
 def installed(solver: object, others: tuple[str, ...] = ()) -> str:
     """Return the name of an installed solver, in CVXPY's spelling. An error lists `others` too."""
     name = solver.upper() if isinstance(solver, str) else solver

@@ -1,12 +1,12 @@
 """The kinds of neuron."""
 
+from cvxrelu.core import NetworkClass
 from cvxrelu.numerics import Floats
 from cvxrelu.problem.atoms.base import Atoms
 from cvxrelu.problem.atoms.circle import CircleAtoms
 from cvxrelu.problem.atoms.groups import GroupAtoms
 from cvxrelu.problem.atoms.knots import KnotAtoms
 from cvxrelu.problem.atoms.sphere import SphereAtoms
-from cvxrelu.problem.network_class import NetworkClass
 
 KINDS: tuple[type[Atoms], ...] = (GroupAtoms, KnotAtoms, CircleAtoms, SphereAtoms)
 

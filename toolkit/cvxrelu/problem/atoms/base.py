@@ -8,15 +8,14 @@ from typing import Self
 import numpy as np
 from scipy.linalg import null_space
 
-from cvxrelu.core import Network
+from cvxrelu.core import Network, NetworkClass
 from cvxrelu.errors import InputError, Option
 from cvxrelu.numerics import Floats, Mask, by_row, group_sums, sizes_of
 from cvxrelu.numerics.least_squares import DenseLeastSquares, LeastSquares
 from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Oracle
 from cvxrelu.problem.free_terms import FreeTerms
-from cvxrelu.problem.measure import Measure, halved
-from cvxrelu.problem.network_class import NetworkClass
+from cvxrelu.problem.measure import Measure, unique_up_to_sign
 from cvxrelu.problem.options import Options
 from cvxrelu.problem.sample import Sample
 
@@ -181,11 +180,11 @@ class Atoms(ABC):
 
     def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
         """Return a grid that is kept from round to round, with a measure's nodes and the oracle's added."""
-        return halved(np.vstack([grid, measure.nodes, violators[: FEWEST_NODES + measure.width]]))
+        return unique_up_to_sign(np.vstack([grid, measure.nodes, violators[: FEWEST_NODES + measure.width]]))
 
     def pruned(self, grid: Floats, slacks: Floats, width: int, reweighting: bool) -> Floats:
         """Return the nodes worth keeping: those whose dual constraints have the least `slacks`."""
-        return halved(grid[np.argsort(slacks, kind="stable")[: 2 * width + FEWEST_NODES]])
+        return unique_up_to_sign(grid[np.argsort(slacks, kind="stable")[: 2 * width + FEWEST_NODES]])
 
     def neighbours(self, node: Floats, angle: float, free: FreeTerms) -> Floats:
         """Return vectors on all sides of a node, at this angle from it once the points are whitened."""

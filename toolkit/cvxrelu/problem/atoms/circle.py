@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvxrelu.activations import RELU
+from cvxrelu.core import NetworkClass
 from cvxrelu.numerics import Floats, Ints
 from cvxrelu.numerics.banded import BandedLeastSquares, Segments
 from cvxrelu.oracles import Oracle
@@ -13,7 +14,6 @@ from cvxrelu.oracles.circle import Circle
 from cvxrelu.problem.atoms.base import Atoms
 from cvxrelu.problem.free_terms import FreeTerms
 from cvxrelu.problem.measure import Measure
-from cvxrelu.problem.network_class import NetworkClass
 from cvxrelu.problem.options import Options
 from cvxrelu.problem.sample import Sample
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from cvxrelu.activations import RELU
+from cvxrelu.core import NetworkClass
 from cvxrelu.numerics import Floats, Mask, checks, with_ones
 from cvxrelu.oracles import Oracle
 from cvxrelu.oracles.combined import Joint, OneInput
@@ -15,8 +16,7 @@ from cvxrelu.oracles.grouped import Grouped
 from cvxrelu.problem.atoms.base import FEWEST_NODES
 from cvxrelu.problem.atoms.knots import KnotAtoms
 from cvxrelu.problem.atoms.sphere import RANDOM_STARTS, SphereAtoms
-from cvxrelu.problem.measure import Measure, halved
-from cvxrelu.problem.network_class import NetworkClass
+from cvxrelu.problem.measure import Measure, unique_up_to_sign
 from cvxrelu.problem.options import Options
 
 _MOST_POINTS = 30_000_000  # rows times groups. Each group's oracle keeps its own points
@@ -85,7 +85,7 @@ class GroupAtoms(SphereAtoms):
             )
             knots = line.grown(old, Measure.empty(np.zeros(2)).extended(nodes), new)
             grid = np.vstack([grid[grid[:, own[0]] == 0], self._placed(knots, group)])
-        return halved(grid)
+        return unique_up_to_sign(grid)
 
     def anchored(self, anchors: Mapping[int, Floats]) -> Self:
         curved = f"a shape needs straight pieces, which the {self.activation} lacks; cvxrelu.Problem takes constraints"

@@ -6,14 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from cvxrelu.core import kink_positions
+from cvxrelu.core import NetworkClass, kink_positions
 from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Oracle
 from cvxrelu.oracles.combined import MovingPoints
 from cvxrelu.problem.atoms.base import FEWEST_NODES
 from cvxrelu.problem.atoms.circle import CircleAtoms
-from cvxrelu.problem.measure import Measure, halved
-from cvxrelu.problem.network_class import NetworkClass
+from cvxrelu.problem.measure import Measure, unique_up_to_sign
 from cvxrelu.problem.options import Options
 
 _SPACING = (
@@ -67,7 +66,7 @@ class KnotAtoms(CircleAtoms):
         fixed, neighbours = self.least_grid(), self.candidates(measure, violators)
         kept: list[Floats] = []
         taken = np.array([-np.inf, np.inf])
-        for group in map(halved, (fixed, measure.nodes, violators, neighbours, grid)):
+        for group in map(unique_up_to_sign, (fixed, measure.nodes, violators, neighbours, grid)):
             group = group[np.argsort(kink_positions(group))]
             kinks = kink_positions(group)
             inside = (kinks >= start) & (kinks <= end)
@@ -78,8 +77,8 @@ class KnotAtoms(CircleAtoms):
             apart = room >= self.spacing * (end - start) * bool(kept)
             kept += [group[~inside], group[inside][apart]]
             taken = np.sort(np.append(taken, kinks[apart]))
-        return halved(np.vstack(kept))
+        return unique_up_to_sign(np.vstack(kept))
 
     def pruned(self, grid: Floats, slacks: Floats, width: int, reweighting: bool) -> Floats:
         """A banded model can afford every node, unless it is solved many times over."""
-        return self.first_grid(0, FEWEST_NODES) if reweighting else halved(grid)
+        return self.first_grid(0, FEWEST_NODES) if reweighting else unique_up_to_sign(grid)

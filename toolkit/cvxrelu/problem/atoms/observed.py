@@ -3,13 +3,12 @@
 import numpy as np
 
 from cvxrelu.activations import RELU
-from cvxrelu.core import kink_positions
+from cvxrelu.core import NetworkClass, kink_positions
 from cvxrelu.numerics import UNIT, Floats, with_ones
 from cvxrelu.oracles import Oracle
 from cvxrelu.oracles.pieces import Pieces
 from cvxrelu.problem.atoms.knots import KnotAtoms
 from cvxrelu.problem.measure import Measure
-from cvxrelu.problem.network_class import NetworkClass
 from cvxrelu.problem.observations import INTEGRAL, Observations
 from cvxrelu.problem.options import Options
 

@@ -1,12 +1,12 @@
 """Neurons with several inputs or outputs."""
 
+from cvxrelu.core import NetworkClass
 from cvxrelu.core.data import SEVERAL_LIMITS
 from cvxrelu.numerics import Clock, Floats
 from cvxrelu.numerics.checks import refuse
 from cvxrelu.oracles import Oracle
 from cvxrelu.oracles.combined import Centred
 from cvxrelu.problem.atoms.base import Atoms
-from cvxrelu.problem.network_class import NetworkClass
 from cvxrelu.problem.options import Options
 
 RANDOM_STARTS = 96  # of the search for nodes, in each round

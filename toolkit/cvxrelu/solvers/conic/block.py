@@ -9,7 +9,7 @@ from cvxrelu.activations import RELU
 from cvxrelu.numerics import Floats
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem import Atoms, FreeTerms, KnotAtoms, Measure
-from cvxrelu.problem.measure import halved
+from cvxrelu.problem.measure import unique_up_to_sign
 from cvxrelu.solvers import facings
 from cvxrelu.solvers.clusters import clustered
 from cvxrelu.solvers.conic.span import BandedSpan, DenseSpan, Span
@@ -26,7 +26,7 @@ class Block:
 
     def both_ways(self, nodes: Floats) -> Floats:
         """Return the nodes and their opposites, unless those are needless."""
-        half = halved(nodes)
+        half = unique_up_to_sign(nodes)
         return half if self.atoms.one_facing(self.free) else np.vstack([half, -half])
 
     def span(self, nodes: Floats) -> Span:

@@ -10,8 +10,8 @@ from scipy.linalg import block_diag
 
 from cvxrelu.numerics import Floats
 from cvxrelu.problem import Measure
+from cvxrelu.refinement.model import Iterate
 from cvxrelu.solvers import gateway
-from cvxrelu.solvers.model import Iterate
 
 
 class Point(NamedTuple):

@@ -18,7 +18,7 @@ from cvxrelu.core.shapes import largest_miss
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Pricing
-from cvxrelu.problem import Measure, Options, Spec
+from cvxrelu.problem import LossSpec, Measure, Options, Spec
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic.block import Block
 from cvxrelu.solvers.conic.iterate import ConicIterate, Duals
@@ -43,7 +43,7 @@ class LossModel(ConicModel[Multipliers]):
     """
 
     spec: Spec
-    domain: Spec
+    domain: LossSpec
     shapes: Mapping[int, Shape]
     posed_loss: losses.Loss
     fallback: Sequence[Measure]  # some network that has the shapes
@@ -74,6 +74,11 @@ class LossModel(ConicModel[Multipliers]):
                 "no function with this shape was found: its demands contradict one another, or nearly do"
             )
         return model
+
+    @staticmethod
+    def quick_rows(spec: Spec) -> float:
+        """Return the number of rows on which a round surely takes a small part of a second; see `pacing.py`."""
+        return 2000 if spec.data.inputs.shape[1] == 1 else 400
 
     @property
     def _price(self) -> float:
@@ -168,7 +173,7 @@ class LossModel(ConicModel[Multipliers]):
         dual, masses = values[: len(self.spec.sample.rows)], None
         if self.shapes:  # with one input, a result leaves out which it is
             masses = lagrangian.masses(values)[:, : len(self.spec.baseline.affine)]
-        return Certificate(bound, dual, pricing.peak, self._price, self.gap_floor, masses=masses)
+        return Certificate(bound, dual, pricing.peak, self._price, gap_floor=self.gap_floor, masses=masses)
 
     def reconcile(self, iterate: ConicIterate[Multipliers], certificate: Certificate) -> float:
         """Besides rounding, a network that misses the shape can gain that miss times the conditions' masses."""
@@ -196,7 +201,7 @@ class LossModel(ConicModel[Multipliers]):
         )
 
 
-def _domain(spec: Spec, shape: Shape) -> Spec:
+def _domain(spec: Spec, shape: Shape) -> LossSpec:
     """Return the rows that set the model's range, origin and scale.
 
     They include the points that the shape passes through. Under a robust loss, wild outliers are pulled in.
@@ -212,7 +217,7 @@ def _domain(spec: Spec, shape: Shape) -> Spec:
         return replace(spec, sample=sample, baseline=baseline, loss=losses.Squared())
     x, y = np.vstack([np.column_stack([sample.points[:, 0], sample.targets]), shape.through]).T
     data = Data.checked(x, y, np.pad(sample.weights, (0, len(shape.through)), "maximum"))
-    return Spec.of(data, Scaling.of(data, standardize=False), spec.networks)
+    return LossSpec.of(data, Scaling.of(data, standardize=False), spec.networks)
 
 
 def _with_shapes(block: Block, shapes: Mapping[int, Shape]) -> Measure:

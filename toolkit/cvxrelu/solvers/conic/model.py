@@ -15,12 +15,12 @@ from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Pricing
 from cvxrelu.penalties import L1, Penalty, Proportional
 from cvxrelu.problem import Effort, Measure
+from cvxrelu.refinement.model import TRIAL_TOL, Model, Tuning
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic.block import Block
 from cvxrelu.solvers.conic.iterate import ConicIterate, D, Point, Solved
 from cvxrelu.solvers.conic.ring_search import ring_search
 from cvxrelu.solvers.conic.span import Span
-from cvxrelu.solvers.model import TRIAL_TOL, Model, Tuning
 
 _CHEAP_ENTRIES = 1e5  # of a dense matrix of activations
 _MANY_POINTS = 5000  # with which no solve is repeated for a few more digits
@@ -191,7 +191,7 @@ class ConicModel(Model[ConicIterate[D]]):
             for block, span, measure, table in zip(self.blocks, spans, about, priced or about, strict=True)
         ]
         problem, read = self.formulate(spans, costs)
-        answer = gateway.answer(problem, self.options.solver, self.options.clock, size)
+        answer = gateway.answer(problem, self.options.cvxpy_solver, self.options.clock, size)
         if not answer.solved:
             return answer
         duals, variables = read()

@@ -10,7 +10,7 @@ from cvxrelu.core import kink_positions
 from cvxrelu.numerics import UNIT, Floats, Ints, Mask, by_row, sizes_of
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem import Atoms, FreeTerms, Measure
-from cvxrelu.problem.measure import directions, halved
+from cvxrelu.problem.measure import directions, unique_up_to_sign
 from cvxrelu.problem.observations import INTEGRAL, SLOPE, VALUE, Observations
 
 
@@ -62,7 +62,9 @@ class Span(ABC):
         self.nodes = np.unique(nodes + 0.0, axis=0)
         odd, count = atoms.activation.odd, len(self.nodes)
         self._half, signs = (
-            (self.nodes, np.ones(count)) if odd is None else (halved(nodes), directions(self.nodes))
+            (self.nodes, np.ones(count))
+            if odd is None
+            else (unique_up_to_sign(nodes), directions(self.nodes))
         )
         self.height = self._typical_activation() or 1.0
         self.outputs = origin.shape[1:]

@@ -63,7 +63,7 @@ def solve_on_grid(spec: Spec, measure: Measure, nodes: Floats, options: Options)
         parts, sizes = cp.Variable((grid.width, sample.outputs)), cp.Variable(grid.width)
         cost, cone = prices @ sizes, cp.norm(parts, axis=1) <= sizes
     model = cp.Problem(cp.Minimize(fit.loss + cost), [cone, fit.link(parts, columns)])
-    if not gateway.solve(model, options.solver, options.clock):
+    if not gateway.solve(model, options.cvxpy_solver, options.clock):
         return None
 
     # An interior point has no zeros. But of a weight and its slack in |p| <= cost, one is 0 at the

@@ -2,8 +2,8 @@
 
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import Measure
+from cvxrelu.refinement.model import Iterate
 from cvxrelu.solvers import facings
-from cvxrelu.solvers.model import Iterate
 from cvxrelu.solvers.squares.model import SquaresModel
 from cvxrelu.solvers.squares.proximal import proximal_gradient
 from cvxrelu.solvers.squares.semismooth import semismooth_newton

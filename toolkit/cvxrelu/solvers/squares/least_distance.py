@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 from cvxrelu.numerics import Floats
 from cvxrelu.problem import Measure, Spec
 
-MOST_NODES = 400
+MAX_NODES = 400
 """On a larger grid a sparse conic solver is quicker."""
 
 

@@ -16,11 +16,11 @@ _SEARCH_WORK = 1.5e9  # multiplications in one step of training, summed over the
 
 @dataclass(frozen=True)
 class Polisher(ABC):
-    """`most_columns` is the size of the largest grid on which a CVXPY solver is quicker than the polish."""
+    """`max_columns` is the size of the largest grid on which a CVXPY solver is quicker than the polish."""
 
     spec: Spec
     clock: Clock
-    most_columns = np.inf
+    max_columns = np.inf
 
     @abstractmethod
     def polish(self, measure: Measure, precision: float = 0.0, rival: float = np.inf) -> Measure:
@@ -52,7 +52,7 @@ class NewtonKnotsPolisher(Polisher):
 class ActiveSetPolisher(Polisher):
     """For dense columns: active-set steps on the weights, and for a concave penalty training of the nodes."""
 
-    most_columns = 120
+    max_columns = 120
 
     def polish(self, measure: Measure, precision: float = 0.0, rival: float = np.inf) -> Measure:
         from cvxrelu.solvers.squares.active_set import solve_weights  # Numba loads slowly

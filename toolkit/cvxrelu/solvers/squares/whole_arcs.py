@@ -10,37 +10,26 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from cvxrelu.numerics import Floats, Ints, Mask
+from cvxrelu.numerics import Mask
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import CircleAtoms, Measure
+from cvxrelu.refinement.model import Iterate
 from cvxrelu.solvers import facings, gateway
-from cvxrelu.solvers.model import Iterate
 from cvxrelu.solvers.squares.grid_model import GridLoss
+from cvxrelu.solvers.squares.model import SquaresModel
 from cvxrelu.solvers.squares.reweighting import Reweighting
 
 _DENSE = 30  # points to a neuron. With fewer, refining a grid would take longer than whole arcs do
 _FINE = 1e-7  # a violation of |p| <= alpha that is below a conic solver's accuracy
 
 
-class WholeArcs(Reweighting):
-    """For l1 with one input. Method "socp" takes every arc, and "auto" the promising ones once neurons are dense."""
+class _OnArcs(Reweighting):
+    """An l1 model with one input, which can solve on any set of whole arcs."""
 
     @property
     def _atoms(self) -> CircleAtoms:
         assert isinstance(self.spec.atoms, CircleAtoms)
         return self.spec.atoms
-
-    def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
-        every, violated = self.options.method == "socp", pricing.found > (1 + _FINE) * iterate.threshold
-        dense = len(self._atoms.arcs.points) <= _DENSE * iterate.measure.width
-        if every or (violated and dense and not self.hasty):
-            negative, arcs = np.nonzero(
-                self._live() if every else self._live() & self._promising(iterate, pricing)
-            )
-            if len(arcs):
-                yield self._solve_on_arcs(iterate.measure, arcs, np.where(negative, -1.0, 1.0))
-        if not every:
-            yield from super().solutions(iterate, pricing)
 
     def _live(self) -> Mask:
         """Mark the arcs that can do what the free terms cannot, for a positive neuron and for a negative."""
@@ -50,24 +39,21 @@ class WholeArcs(Reweighting):
         live[:, -1] &= spec.atoms.penalize_bias
         return live
 
-    def _promising(self, iterate: Iterate, pricing: Pricing) -> Mask:
-        """Mark those with a neuron or a violation, and those where |p| is as close to alpha as it may yet move."""
-        circle, measure = self._atoms.arcs, iterate.measure
-        p = self._atoms.correlations(self.spec.sample, circle.corners, self.spec.free, iterate.dual)
-        marks: Mask = np.array([p, -p]) > iterate.threshold - 5 * (pricing.found - iterate.threshold)
-        places = circle.locate(np.vstack([measure.nodes, pricing.nodes]))
-        marks[(np.append(measure.weights, pricing.values) < 0).astype(int), places // 2] = True
-        return marks | np.roll(marks, -1, axis=1)
+    def _solve_on_arcs(self, measure: Measure, chosen: Mask) -> Measure | None:
+        """Solve with a positive neuron on each arc in the first row of `chosen`, and a negative one for the second.
 
-    def _solve_on_arcs(self, measure: Measure, arcs: Ints, signs: Floats) -> Measure | None:
-        """Solve with one neuron of the given sign on each arc. Returns None if the solver gave no point."""
+        Return None if no arc is chosen, or if the solver gave no point.
+        """
+        negative, arcs = np.nonzero(chosen)
+        if not len(arcs):
+            return None
         spec, circle = self.spec, self._atoms.arcs
         starts, ends = circle.corners[arcs], circle.corners.take(arcs + 1, axis=0, mode="wrap")
         # The arc that is active everywhere can span half the circle, so it is taken in two parts.
         everywhere, constant = arcs == len(circle.corners) - 1, np.array([0.0, 1.0])
         starts = np.vstack([starts, np.tile(constant, (everywhere.sum(), 1))])
         ends = np.vstack([np.where(everywhere[:, None], constant, ends), ends[everywhere]])
-        signs, count = np.append(signs, signs[everywhere]), len(starts)
+        signs, count = np.where(np.append(negative, negative[everywhere]), -1.0, 1.0), len(starts)
 
         nodes, which = np.unique(np.vstack([starts, ends]), axis=0, return_inverse=True)
         fit = GridLoss(spec, nodes, measure)
@@ -80,7 +66,7 @@ class WholeArcs(Reweighting):
             cp.Minimize(fit.loss + cp.sum(sizes)),
             [positive, cp.SOC(sizes, vectors, axis=1), fit.link(parts, columns)],
         )
-        if not gateway.solve(model, self.options.solver, self.options.clock):
+        if not gateway.solve(model, self.options.cvxpy_solver, self.options.clock):
             return None
 
         shares = fit.unit * parts.value * (parts.value > np.maximum(0.01 * positive.dual_value, 1e-13))
@@ -93,3 +79,35 @@ class WholeArcs(Reweighting):
         single = spec.atoms.merged(solved, spec.free.with_skip)
         faced = facings.absorb(single, ~spec.free.columns) if single.width < 0.75 * solved.width else None
         return solved if faced is None else faced
+
+
+class AllArcs(_OnArcs):
+    """The route "socp": each round solves the whole problem, with a cone for every arc."""
+
+    quick_rows = staticmethod(SquaresModel.quick_rows)
+
+    def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
+        yield self._solve_on_arcs(iterate.measure, self._live())
+
+
+class PromisingArcs(_OnArcs):
+    """The route "arcs": it refines a grid until the neurons become dense, and then solves on the promising arcs."""
+
+    def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
+        yield from self.arc_solutions(iterate, pricing)
+        yield from super().solutions(iterate, pricing)
+
+    def arc_solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
+        """Yield the solution on the promising arcs, if the neurons are dense enough for that to pay."""
+        violated = pricing.found > (1 + _FINE) * iterate.threshold
+        if violated and len(self._atoms.arcs.points) <= _DENSE * iterate.measure.width:
+            yield self._solve_on_arcs(iterate.measure, self._live() & self._promising(iterate, pricing))
+
+    def _promising(self, iterate: Iterate, pricing: Pricing) -> Mask:
+        """Mark those with a neuron or a violation, and those where |p| is as close to alpha as it may yet move."""
+        circle, measure = self._atoms.arcs, iterate.measure
+        p = self._atoms.correlations(self.spec.sample, circle.corners, self.spec.free, iterate.dual)
+        marks: Mask = np.array([p, -p]) > iterate.threshold - 5 * (pricing.found - iterate.threshold)
+        places = circle.locate(np.vstack([measure.nodes, pricing.nodes]))
+        marks[(np.append(measure.weights, pricing.values) < 0).astype(int), places // 2] = True
+        return marks | np.roll(marks, -1, axis=1)

@@ -1,0 +1,88 @@
+"""The refinement loop: solve on a finite grid, ask the oracle for violating nodes, add them, and repeat."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Generic, NamedTuple
+
+from cvxrelu.core import Certificate, Status, relative_gap
+from cvxrelu.oracles import Pricing
+from cvxrelu.problem import Effort
+from cvxrelu.refinement.model import It, Iterate, Model
+from cvxrelu.refinement.proofs import ProofSchedule
+
+
+class FinalRound(NamedTuple, Generic[It]):
+    """The last iterate of a run of the loop, the oracle's answer for it, the best bound, and why the run ended."""
+
+    iterate: It
+    pricing: Pricing
+    certificate: Certificate
+    status: Status
+
+
+def refine(model: Model[It], iterate: It, report: Callable[[It, Certificate], object]) -> FinalRound[It]:
+    """Refine the grid until the model is solved or a limit is met. `report` gets each round's iterate and bound."""
+    limits, proofs = _Limits(model), ProofSchedule(model)
+    best: Certificate | None = None
+    while True:
+        pricing = model.oracle(iterate.dual, iterate.threshold, iterate.measure.nodes)
+        limit = limits.reached_after(iterate, pricing)
+        if not model.oracle.exact:
+            pricing, limit = proofs.advance(iterate, pricing, limit)
+        best = strongest(model, iterate, model.certify(iterate, pricing), best)
+        report(iterate, best)
+        if best.lower_bound == math.inf:
+            return FinalRound(iterate, pricing, best, Status.INFEASIBLE)
+        if status := model.verdict(iterate, pricing, gap_of(iterate, best)) or limit:
+            return FinalRound(iterate, pricing, best, status)
+        iterate = model.step(iterate, pricing)
+
+
+class _Limits(Generic[It]):
+    """The limits that can end one run of the loop: on time, on rounds, and on rounds without progress."""
+
+    def __init__(self, model: Model[It]) -> None:
+        self._tuning, self._options = model.tuning, model.options
+        self._rounds = self._idle_rounds = 0
+        self._last_objective = self._last_violation = self._least_excess = math.inf
+
+    def reached_after(self, iterate: It, pricing: Pricing) -> Status | None:
+        """Count one round, and return the limit that is now reached, if any."""
+        self._idle_rounds = 0 if self._made_progress(iterate, pricing) else self._idle_rounds + 1
+        self._last_objective, self._last_violation = iterate.objective, iterate.violation
+        self._rounds += 1
+        limits = {
+            Status.TIME_LIMIT: self._options.clock.expired,
+            Status.ITERATION_LIMIT: self._rounds > self._tuning.max_rounds,
+            Status.STALLED: self._idle_rounds >= self._tuning.patience,
+        }
+        return next((status for status, reached in limits.items() if reached), None)
+
+    def _made_progress(self, iterate: It, pricing: Pricing) -> bool:
+        """Whether the objective fell, or in a solve that is to be proved, the excess of |p| over its threshold did.
+
+        While no feasible network is known, progress is a smaller violation of the constraints.
+        """
+        if iterate.objective == math.inf:
+            return iterate.violation < 0.999 * self._last_violation
+        excess, least_before = pricing.found - iterate.threshold, self._least_excess
+        self._least_excess = min(excess, least_before)
+        gained = iterate.objective < self._last_objective - self._tuning.least_gain * abs(iterate.objective)
+        return gained or (self._options.effort is Effort.PROOF and 0 < excess < 0.9 * least_before)
+
+
+def strongest(model: Model[It], iterate: It, *certificates: Certificate | None) -> Certificate:
+    """Return the first certificate of greatest bound, after checking each against the iterate's objective."""
+    checked = (
+        replace(each, lower_bound=model.reconcile(iterate, each))
+        if each.lower_bound > iterate.objective
+        else each
+        for each in filter(None, certificates)
+    )
+    return max(checked, key=lambda each: each.lower_bound)
+
+
+def gap_of(iterate: Iterate, certificate: Certificate) -> float:
+    """Return the relative gap between an iterate's objective and a certificate's bound."""
+    return relative_gap(iterate.objective, certificate.lower_bound, certificate.gap_floor)

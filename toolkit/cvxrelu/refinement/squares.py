@@ -1,0 +1,112 @@
+"""Least squares as a `Model`: how its networks are scored, how it is bounded, and when it counts as solved."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from cvxrelu.bounds import squares
+from cvxrelu.bounds.concave import chord_slope
+from cvxrelu.bounds.local import local_certificate
+from cvxrelu.bounds.objective import objective_upper_bound, reconciled, rounding_margin
+from cvxrelu.core import Certificate, LocalCertificate, Network, Status
+from cvxrelu.oracles import Pricing
+from cvxrelu.penalties import L1
+from cvxrelu.problem import Effort, Measure, Options, Spec
+from cvxrelu.refinement.loop import gap_of
+from cvxrelu.refinement.model import TRIAL_TOL, Iterate, Model
+
+
+@dataclass(frozen=True, kw_only=True)
+class SquaresProblem(Model[Iterate]):
+    """The part of every least-squares model on which its claims rest. A subclass adds how networks are found.
+
+    The problem counts as solved at a gap of `tol` or, if it is not convex, at a stationary point.
+    """
+
+    spec: Spec
+
+    @classmethod
+    def of(cls, spec: Spec, options: Options, **fields: Any) -> Self:
+        """Return the model of a fit. The `fields` are those that a subclass adds."""
+        return cls(spec=spec, oracle=spec.atoms.oracle(options), options=options, **fields)
+
+    @cached_property
+    def gap_floor(self) -> float:
+        return squares.gap_floor(self.spec)
+
+    @property
+    def convex(self) -> bool:
+        return self.spec.penalty.linear
+
+    def score(self, measure: Measure) -> Iterate:
+        """Compute the objective and the dual vector from the network alone."""
+        spec, residual = self.spec, self.spec.residual(measure)
+        objective = spec.sample.mean(residual**2) / 2 + spec.cost(measure)
+        return Iterate(measure, objective, spec.dual_of(residual), spec.alpha)
+
+    def network(self, iterate: Iterate) -> Network:
+        return self.spec.atoms.network(iterate.measure)
+
+    def certify(self, iterate: Iterate, pricing: Pricing) -> Certificate:
+        return squares.certify(self.spec, iterate.dual, pricing.peak, iterate.objective, self.gap_floor)
+
+    def reconcile(self, iterate: Iterate, certificate: Certificate) -> float:
+        margin = rounding_margin(self.spec, iterate.measure, iterate.objective)
+        return reconciled(certificate.lower_bound, iterate.objective, margin)
+
+    def goal(self, iterate: Iterate, pricing: Pricing, trial: bool = False) -> float | None:
+        alpha, tol = self.spec.alpha, max(self.options.tol, TRIAL_TOL) if trial else self.options.tol
+        # Scaling q down by 1 + e costs the bound about e times the penalty, plus e^2 J.
+        share = self.spec.cost(iterate.measure) / (iterate.objective or 1.0)
+        goals = [float(alpha * (1 + 0.9 * tol / (share + np.sqrt(tol))))]
+        if trial:
+            return goals[0] if pricing.found < goals[0] and tol > self.options.tol else None
+        if not self.convex:  # a local minimum needs a peak below alpha, and a stationary point one within tol
+            goals = [(alpha + pricing.found) / 2, alpha * (1 + 0.9 * tol), *goals]
+        for goal in goals:
+            hoped = replace(pricing, peak=goal)
+            if goal > pricing.found and self.verdict(
+                iterate, hoped, gap_of(iterate, self.certify(iterate, hoped))
+            ):
+                return goal
+        return None
+
+    def verdict(self, iterate: Iterate, pricing: Pricing, gap: float) -> Status | None:
+        tol = self.options.tol
+        if (
+            gap <= tol and iterate.objective > self.gap_floor
+        ):  # it must hold with the objective rounded up too
+            gap += max(objective_upper_bound(self.spec, iterate.measure) / iterate.objective - 1, 0)
+        if gap <= tol:
+            return Status.OPTIMAL
+        if self.convex or pricing.peak > self.spec.alpha * (1 + tol):
+            return None
+        local = self._local(iterate, pricing)
+        if local.holds:
+            return Status.LOCALLY_OPTIMAL
+        may_improve = local.strongly_concave and len(pricing.nodes)
+        return Status.STATIONARY if local.stationary and not may_improve else None
+
+    def claim(
+        self, iterate: Iterate, pricing: Pricing, certificate: Certificate
+    ) -> tuple[Iterate, Certificate]:
+        """Round the objective up, keeping it under the floor if it was, and add the local certificate."""
+        objective = max(objective_upper_bound(self.spec, iterate.measure), iterate.objective)
+        floor = max(self.gap_floor, objective) if iterate.objective <= self.gap_floor else self.gap_floor
+        local = None if self.convex or self.options.effort is Effort.SEARCH else self._local(iterate, pricing)
+        return replace(iterate, objective=objective), replace(certificate, gap_floor=floor, local=local)
+
+    def as_l1(self) -> Self:
+        return replace(self, spec=replace(self.spec, penalty=L1()))
+
+    def minorant(self, objective: float) -> tuple[Self, float]:
+        slope = chord_slope(self.spec.penalty, objective / self.spec.alpha)
+        return replace(self, spec=replace(self.spec, penalty=L1(), alpha=self.spec.alpha * slope)), slope
+
+    def rescored(self, iterate: Iterate) -> Iterate:
+        return self.score(iterate.measure)
+
+    def _local(self, iterate: Iterate, pricing: Pricing) -> LocalCertificate:
+        return local_certificate(self.spec, iterate.measure, iterate.dual, pricing.peak, self.options.tol)

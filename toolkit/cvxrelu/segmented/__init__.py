@@ -1,0 +1,1 @@
+"""The task of `breakpoints`, also called segmented regression: the best broken line with k kinks."""

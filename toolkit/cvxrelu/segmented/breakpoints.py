@@ -1,0 +1,242 @@
+"""`breakpoints`: check the options, solve, and hand back a result in the caller's terms."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxrelu import losses
+from cvxrelu.core import Data, NetworkClass, Scaling, Shape, shapes
+from cvxrelu.core.header import Season
+from cvxrelu.errors import InputError, Option
+from cvxrelu.losses import Loss
+from cvxrelu.numerics import checks, frozen
+from cvxrelu.numerics.process import one_blas_thread
+from cvxrelu.problem import LossSpec, Options
+from cvxrelu.segmented.choosing import choose
+from cvxrelu.segmented.covariates import CovariateSizes
+from cvxrelu.segmented.inference.correlation import serial_fault
+from cvxrelu.segmented.least_squares import unit_scale
+from cvxrelu.segmented.proof.columns import flat_ends
+from cvxrelu.segmented.proof.program import Rules
+from cvxrelu.segmented.result import BreakpointResult, BreakpointSettings
+from cvxrelu.segmented.sizes import Sizes
+from cvxrelu.solvers import terms
+
+FLAT = ("first", "last", "both")
+NOISES = ("independent", "ar1")
+_MOST_KINKS = 1000
+
+
+@one_blas_thread()
+def breakpoints(
+    x: ArrayLike,
+    y: ArrayLike,
+    n_kinks: int | None = None,
+    *,
+    max_kinks: int | None = None,
+    min_points: int = 2,
+    flat: str | None = None,
+    loss: str | Loss = "squared",
+    shape: Shape | str | Sequence[str] | None = None,
+    sample_weight: ArrayLike | None = None,
+    covariates: ArrayLike | None = None,
+    season: float | None = None,
+    harmonics: int = 2,
+    noise: str = "independent",
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    proof_budget: float = 1e9,
+    n_jobs: int | None = None,
+    seed: int = 0,
+) -> BreakpointResult:
+    """Find the broken line with a few kinks that fits best, and prove that none fits better.
+
+    Minimises sum_k w_k l(f(x_k), y_k) over all continuous piecewise linear f with at most `n_kinks` kinks,
+    which may lie anywhere. The weights w_k sum to 1, and by default l = (f - y)^2 / 2. There is no penalty, so
+    the slopes are not shrunken and the answer does not depend on the units of x.
+
+    Parameters
+    ----------
+    x, y : (K,) arrays
+        In any order. Pandas objects keep their names, and x may hold dates.
+    n_kinks : int, optional
+        By default it is chosen by BIC, and `result.choice` has the table by size.
+    max_kinks : int, optional
+        Try every size up to this. By default the choice ends after three sizes that do not help, or at 30.
+    min_points : int
+        The fewest distinct x on a segment, its ends included. Without `flat`, the default rules out no better fit.
+    flat : "first", "last" or "both", optional
+        The pieces that must have slope 0.
+    loss, shape, sample_weight
+        As in `fit`. For "logistic", y may also be a proportion, and the weights are counts of trials. For
+        "poisson", y may be a rate, and the weights are exposures.
+    covariates : (K, m) array or DataFrame, optional
+        Further columns that enter linearly. Text and pandas categoricals become indicators. The network takes x,
+        then these.
+    season, harmonics
+        A period in the units of x, or for dates in days. So many of its harmonics are further covariates.
+    noise : "independent" or "ar1"
+        "ar1" allows for correlation between neighbouring rows in the choice, the test and the intervals. The fit
+        itself stays that of least squares.
+    tol : float
+        The relative gap at which the status is `optimal`.
+    time_limit : float, optional
+        In seconds.
+    proof_budget : float
+        The work after which the best fit so far is returned with its gap. The default takes some ten seconds.
+    n_jobs, seed
+        For the starts of the local search, which only other losses and shapes need.
+
+    Returns
+    -------
+    BreakpointResult
+        No broken line with at most `settings.n_kinks` kinks, and the `min_points` and `flat` pieces that were asked
+        for, has an objective below `lower_bound`. Least squares ends `optimal` unless a limit is met. Another
+        loss, a shape that the best fit lacks, or covariates beside several kinks end `best_found`: those kinks are
+        not proved to be the best. `intervals`, `band` and `test_no_kink` say how sure the fit is.
+
+    Warns
+    -----
+    CorrelationWarning
+        If allowing for correlated noise would choose fewer kinks.
+
+    Examples
+    --------
+    >>> result = breakpoints([0, 1, 2, 3, 4, 5], [3, 2, 1, 1, 3, 5], 1)
+    >>> print(result.status, result.network.kinks.round(4))
+    optimal [2.6667]
+    """
+    options = Options.checked(tol, time_limit, Options.max_rounds, proof_budget, seed)
+    for name, count in {"n_kinks": n_kinks, "max_kinks": max_kinks}.items():
+        if count is not None and checks.whole(count, name, least=0) > _MOST_KINKS:
+            raise InputError(f"{name} must be at most {_MOST_KINKS}, got {count}; for more, use fit")
+    checks.refuse({"max_kinks limits the choice, so leave n_kinks out": None not in (n_kinks, max_kinks)})
+    flat = None if flat is None else checks.one_of(flat, "flat", FLAT)
+    rules = Rules(0, checks.whole(min_points, "min_points", least=2), *flat_ends(flat))
+    data = _data(x, y, sample_weight, covariates, season, harmonics)
+    spec, observations = _checked(data, sample_weight, loss, shapes.resolve(shape))
+    correlated = checks.one_of(noise, "noise", NOISES) == "ar1"
+    if correlated and (fault := serial_fault(spec)):
+        raise InputError(Option("noise", value=noise), f" needs {fault}")
+
+    kind = CovariateSizes if data.inputs.shape[1] > 1 else Sizes
+    sizes, choice = kind(spec, rules, options, checks.jobs(n_jobs)), None
+    if n_kinks is None:
+        n_kinks, solution, choice = choose(sizes, max_kinks, observations, correlated)
+    elif (found := sizes.solve(int(n_kinks), options.proof_budget)) is not None:
+        solution = found
+    else:
+        raise InputError(
+            f"no broken line with {n_kinks} kinks and this shape was found; it may need more kinks"
+        )
+    settings = BreakpointSettings(
+        n_kinks=int(n_kinks),
+        min_points=rules.min_points,
+        flat=flat,
+        noise=noise,
+        observations=observations,
+        loss=spec.loss.name,
+        shape=spec.shapes.get(0),
+        tol=options.tol,
+        seed=options.seed,
+        proof_budget=options.proof_budget,
+        **vars(spec.loss),
+    )
+    bound = solution.certificate
+    if spec.shapes:
+        network = spec.scaling.to_caller(solution.network)
+        bound = replace(
+            bound, epsilon=shapes.largest_miss(spec.shapes, network, spec.data.inputs[spec.sample.rows])
+        )
+    result = BreakpointResult(
+        status=solution.status,
+        objective=solution.objective,
+        settings=settings,
+        route=solution.route,
+        scaling=spec.scaling,
+        solution=solution.network,
+        certificate=bound,
+        history=solution.history,
+        data=spec.data,
+        choice=choice,
+    ).checked()
+    result.warn()
+    return result
+
+
+def _data(
+    x: ArrayLike,
+    y: ArrayLike,
+    weights: ArrayLike | None,
+    covariates: Any,
+    season: float | None,
+    harmonics: int,
+) -> Data:
+    """Return the data, whose inputs are x, the covariates and the harmonics."""
+    data = Data.checked(x, y, weights)
+    if data.inputs.shape[1] > 1 or data.targets.ndim > 1:
+        raise InputError(
+            "breakpoints takes one column for x and one for y; for more, give covariates or use fit"
+        )
+    if covariates is not None:
+        import pandas as pd
+
+        try:
+            table = pd.DataFrame(covariates).reset_index(drop=True)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"covariates must be a column or a table: {error}") from error
+        checks.refuse(
+            {
+                f"covariates has {len(table)} rows but y has {len(data.targets)}": len(table)
+                != len(data.targets)
+            }
+        )
+        table.columns = [
+            name if isinstance(name, str) else f"covariate {n}" for n, name in enumerate(table.columns, 1)
+        ]
+        table.insert(0, (data.input_names or ["x"])[0], data.inputs[:, 0], allow_duplicates=True)
+        dated, data = data.dates, Data.checked(table, y, weights, coded=True)
+        data = replace(data, dates=dated + data.dates)
+    if season is not None:
+        header = data.header.with_season(Season.of(data.inputs[data.weights > 0, 0], season, harmonics))
+        data = replace(data, inputs=frozen(header.completed(data.inputs)), **header.record())
+    return data
+
+
+def _checked(data: Data, weights: ArrayLike | None, loss: str | Loss, shape: Shape) -> tuple[LossSpec, float]:
+    """Return the problem, with its inputs brought to unit size without rounding, and the number of observations."""
+    kind, several = losses.kind_of(loss), data.inputs.shape[1] > 1
+    checks.refuse({"breakpoints takes a shape or covariates, but not both": shape and several})
+    observations = float(np.count_nonzero(data.weights))
+    if kind is losses.Logistic and weights is not None:
+        observations = max(float(checks.vector(weights, "sample_weight").sum()), observations)
+    if kind is losses.Logistic and ((data.targets > 0) & (data.targets < 1)).any():
+        if not ((data.targets >= 0) & (data.targets <= 1)).all():
+            raise InputError("y, for the logistic loss, must be labels or proportions from 0 to 1")
+        shares = np.concatenate([data.targets, 1 - data.targets]) * np.tile(data.weights, 2)
+        labels = np.repeat([1.0, -1.0], len(data.targets))
+        data = replace(
+            data, inputs=frozen(np.tile(data.inputs, (2, 1))), targets=frozen(labels), weights=frozen(shares)
+        )
+    else:
+        data = replace(data, targets=frozen(np.asarray(kind.checked(data.targets))))
+    used = data.inputs[data.weights > 0]
+    shifts, scales = map(frozen, np.transpose([unit_scale(column) for column in used.T]))
+    if len(steps := np.diff(np.unique(used[:, 0]))) and steps.min() < 1e-100 * scales[0]:
+        raise InputError("two values of x differ by less than 1e-100 of their range; make them equal")
+    if shape and not len(steps):
+        raise InputError("shape needs a range of x, and all rows have the same")
+    scaling = Scaling(shifts, scales, frozen(np.zeros(())), frozen(np.ones(())))
+    loss = loss if isinstance(loss, Loss) else kind.default(data.unit)
+    checks.refuse({f"breakpoints cannot take the {loss.name} loss": not terms.is_supported(loss)})
+    networks = NetworkClass(skip=True, interactions=((0,),) if several else None)
+    spec = LossSpec.of(data, scaling, networks, loss, shapes={0: shape} if shape else {})
+    for name in compress(data.header.names[1:], ~spec.free.columns[1:-1]):
+        raise InputError(
+            f"covariate {name!r} is constant, or a linear function of x and the others; leave it out"
+        )
+    return spec, observations

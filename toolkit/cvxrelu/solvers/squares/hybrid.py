@@ -1,0 +1,58 @@
+"""The default method for least squares: `Reweighting`, with each round solved in whichever way is quickest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+from cvxrelu.oracles import Pricing
+from cvxrelu.problem import CircleAtoms, Measure, Options, Spec
+from cvxrelu.refinement.model import Iterate, Tuning
+from cvxrelu.solvers.squares import least_distance
+from cvxrelu.solvers.squares.grid_model import solve_on_grid
+from cvxrelu.solvers.squares.whole_arcs import PromisingArcs
+
+# Once |p| exceeds alpha by less than this share, the many tiny weights that a conic solver returns slow the polish.
+_SMALL_VIOLATION = 1e-4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hybrid(PromisingArcs):
+    """The route "hybrid".
+
+    A small grid is solved directly, without CVXPY. A large grid of one input goes to Clarabel. A large grid of
+    several inputs is not solved at all, because the active-set polish is quicker than any solver on a dense model.
+    `uses_arcs` says that the problem is l1 with one input, so that whole arcs can be tried first.
+    """
+
+    uses_arcs: bool
+
+    @classmethod
+    def of(cls, spec: Spec, options: Options, **fields: Any) -> Self:
+        return super().of(
+            spec, options, uses_arcs=spec.penalty.linear and isinstance(spec.atoms, CircleAtoms)
+        )
+
+    def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
+        spec, nodes = self.spec, self.grid(iterate, pricing)
+        if self.uses_arcs and not self._stop_early:
+            yield from self.arc_solutions(iterate, pricing)
+        if not 0 < len(nodes) * spec.sample.outputs <= self.polisher.max_columns:
+            return
+        if spec.sample.outputs == 1 and len(nodes) <= least_distance.MAX_NODES:
+            yield least_distance.solve_on_small_grid(spec, iterate.measure, nodes)
+        elif not (self.convex and pricing.found < (1 + _SMALL_VIOLATION) * spec.alpha):
+            yield solve_on_grid(spec, iterate.measure, nodes, self.options)
+
+    @property
+    def _stop_early(self) -> bool:
+        """Whether this is one of many l1 fits with one input, each of which starts close to its answer."""
+        return self.options.on_path and self.uses_arcs
+
+    @property
+    def tuning(self) -> Tuning:
+        tuning = super().tuning
+        return tuning._replace(patience=1, least_gain=10 * self.precision) if self._stop_early else tuning
+
+    @property
+    def precision(self) -> float:
+        return self.options.tol / 100 if self._stop_early else 0.0

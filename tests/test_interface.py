@@ -11,7 +11,7 @@ import pytest
 import cvxrelu as cr
 import interface
 
-RELEASED = json.loads((Path(__file__).parent / "saved/interface.json").read_text())
+RELEASED = json.loads((interface.SAVED / "interface.json").read_text())
 
 
 def differences(released, present, path=""):
@@ -28,7 +28,7 @@ def differences(released, present, path=""):
             yield f"{path}/{key} is required"
 
 
-@pytest.mark.parametrize("part", ["names", "flags", "json_keys"])
+@pytest.mark.parametrize("part", ["names", "results", "instances", "flags", "json_keys"])
 def test_the_released_interface_is_kept(part):
     assert RELEASED[part]
     assert list(differences(RELEASED[part], getattr(interface, part)())) == []
@@ -38,6 +38,20 @@ def test_a_break_would_be_noticed():
     released = {"fit": {"tol": "3: 1e-06", "seed": "4: 0"}}
     present = {"fit": {"tol": "3: 0.001", "new": "keyword_only: required", "extra": "keyword_only: None"}}
     assert len(list(differences(released, present))) == 3
+
+
+def test_an_addition_is_allowed():
+    released = {"fit": {"tol": "3: 1e-06"}}
+    present = {"fit": {"tol": "3: 1e-06", "extra": "keyword_only: None"}, "new": {"x": "0: required"}}
+    assert list(differences(released, present)) == []
+
+
+@pytest.mark.parametrize("task", interface.SAMPLE_OF_TASK)
+def test_the_result_of_every_task_has_the_public_types(task):
+    result = cr.load(interface.SAVED / interface.SAMPLE_OF_TASK[task])
+    assert isinstance(result, cr.Result)
+    assert isinstance(result.settings, cr.types.Settings)
+    assert isinstance(result.certificate, cr.types.Certificate)
 
 
 @pytest.mark.parametrize("module", interface.MODULES)

@@ -1,1 +1,1 @@
-"""Reading and writing files."""
+"""This package reads tables from text, workbooks and arrays, and writes files safely."""

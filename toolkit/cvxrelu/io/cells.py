@@ -1,32 +1,37 @@
-"""What one cell of text holds: a number in either style, a date, nothing, or a word."""
+"""Classify the text of one cell as a number, a date, a missing value or a word, and parse numbers."""
 
 import re
 import unicodedata
 from enum import Enum
 
-_MISSING = frozenset(
+_MISSING_MARKS = frozenset(
     ("", "-", "--", ".", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "missing", "<na>")
 )
-ERROR = re.compile(r"#(n/a|nv|#{3,}|[a-z/0]+[!?])", re.IGNORECASE)  # a spreadsheet's, in any language
-_SYMBOLS = "$€£¥%"
-_STYLES = {
+# This pattern matches a spreadsheet's error values, such as #N/A and #DIV/0!, and translations such as
+# #WERT!.
+SPREADSHEET_ERROR = re.compile(r"#(n/a|nv|#{3,}|[a-z/0]+[!?])", re.IGNORECASE)
+_UNIT_SYMBOLS = "$€£¥%"
+# Each decimal mark has its own pattern. Thousands may be separated by the other mark, a space or an
+# apostrophe.
+_NUMBER_PATTERNS = {
     point: re.compile(
         rf"[+-]?(?=\{point}?\d)([1-9]\d{{0,2}}([\{group} ']\d{{3}})+|\d*)(\{point}\d*)?([eEdD][+-]?\d+)?"
     )
     for point, group in (".,", ",.")
 }
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{{4}}|\d\d)|\d{{4}}-\d\d|\d\d?[-/](19|20)\d\d"
-    rf"|(\d\d?[-/. ]+)?{_MONTH}[-/ ]+(\d\d?,? )?(\d{{4}}|\d\d))((t|,? )\d\d?:\d\d.{{0,22}})?",
+    rf"|(\d\d?[-/. ]+)?{_MONTH_NAME}[-/ ]+(\d\d?,? )?(\d{{4}}|\d\d))((t|,? )\d\d?:\d\d.{{0,22}})?",
     re.IGNORECASE,
 )
-
-
-MONTH_YEAR = re.compile(r"^(0?[1-9]|1[0-2])[-/.]((?:19|20)\d\d)$")
+# This pattern matches a month and a year in digits, such as 01.2024 or 1/2024.
+NUMERIC_MONTH_YEAR = re.compile(r"^(0?[1-9]|1[0-2])[-/.]((?:19|20)\d\d)$")
 
 
 class Kind(Enum):
+    """The kind of content that a cell holds. WORD stands for any text that is none of the other three."""
+
     NUMBER = "number"
     DATE = "date"
     MISSING = "missing"
@@ -34,43 +39,51 @@ class Kind(Enum):
 
 
 def tidied(cell: str) -> str:
-    """Return a cell with plain digits, spaces and signs."""
+    """Strip a cell, and replace Unicode variants of digits, spaces and signs with their ASCII forms."""
     if cell.isascii():
         return cell.strip()
     return unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").replace("\u2019", "'").strip()
 
 
-def is_missing(cell: str, marks: tuple[str, ...] = ()) -> bool:
-    """Whether a `tidied` cell is empty, a usual mark for no value, a spreadsheet's error, or one of `marks`."""
-    return cell.casefold() in _MISSING or bool(ERROR.fullmatch(cell)) or cell in marks
+def is_missing(cell: str, na_marks: tuple[str, ...] = ()) -> bool:
+    """Return whether a cell, already passed through `tidied`, stands for a missing value.
+
+    It does if it is empty, a common mark such as NA, a spreadsheet's error value, or one of the user's
+    `na_marks`.
+    """
+    return cell.casefold() in _MISSING_MARKS or bool(SPREADSHEET_ERROR.fullmatch(cell)) or cell in na_marks
 
 
-def symbol(cell: str) -> str:
-    """Return the currency or percent sign of a number."""
-    return "".join(mark for mark in _SYMBOLS if mark in cell)
+def unit_symbol(cell: str) -> str:
+    """Return the currency and percent signs that occur in a cell, or an empty string if there are none."""
+    return "".join(mark for mark in _UNIT_SYMBOLS if mark in cell)
 
 
-def number(cell: str, point: str) -> float | None:
-    """Read a `tidied` cell with this decimal mark and the other as its thousands mark, if it is such a number."""
+def parse_number(cell: str, point: str) -> float | None:
+    """Return the finite number in a cell that was passed through `tidied`, or None if it holds none.
+
+    `point` is the decimal mark, "." or ",", and the other of the two may separate thousands. One currency or
+    percent sign is ignored. The accounting forms (12) and 12- both mean -12.
+    """
     if len(cell) > 400:
         return None
-    if len(mark := symbol(cell)) == 1:
+    if len(mark := unit_symbol(cell)) == 1:
         cell = cell.replace(mark, "", 1).strip()
     if cell.startswith("(") and cell.endswith(")"):
         cell = f"-{cell[1:-1].strip()}"
     elif cell.endswith("-"):
         cell = f"-{cell[:-1]}"
-    if not _STYLES[point].fullmatch(cell):
+    if not _NUMBER_PATTERNS[point].fullmatch(cell):
         return None
     value = float(re.sub(rf"[^\d{point}eEdD+-]", "", cell).replace(point, ".").lower().replace("d", "e"))
     return value if abs(value) < float("inf") else None
 
 
-def kind_of(cell: str, marks: tuple[str, ...] = ()) -> Kind:
-    """Return what a cell holds."""
+def kind_of(cell: str, na_marks: tuple[str, ...] = ()) -> Kind:
+    """Return the kind of content in a cell. `na_marks` are the user's own marks for a missing value."""
     cell = tidied(cell)
-    if is_missing(cell, marks):
+    if is_missing(cell, na_marks):
         return Kind.MISSING
-    if number(cell, ".") is not None or number(cell, ",") is not None:
+    if parse_number(cell, ".") is not None or parse_number(cell, ",") is not None:
         return Kind.NUMBER
     return Kind.DATE if _DATE.fullmatch(cell) else Kind.WORD

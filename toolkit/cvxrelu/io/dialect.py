@@ -1,11 +1,14 @@
-"""What a user can say about how a table was saved."""
+"""The options with which a user describes how a table was saved."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """Each field is an option of the command. None leaves it to be told from the file."""
+    """The format of a table's file. Each field is the command-line option of the same name.
+
+    A field that is None is inferred from the file.
+    """
 
     encoding: str | None = None
     delimiter: str | None = None

@@ -1,4 +1,4 @@
-"""Whole-file reads and atomic writes, with errors that name the file."""
+"""Read whole files and write files atomically, with errors that name the file."""
 
 import os
 import shutil
@@ -8,37 +8,42 @@ from pathlib import Path
 from cvxrelu.errors import InputError
 
 
-def read_bytes(path: str | os.PathLike[str], most: int = 1_000_000_000) -> bytes:
-    """Return a file's content, unless it has more than `most` bytes."""
+def read_bytes(path: str | os.PathLike[str], max_bytes: int = 1_000_000_000) -> bytes:
+    """Return the content of a file. Raise `InputError` if it is unreadable or larger than `max_bytes`."""
     try:
         with Path(path).open("rb") as file:
-            if os.fstat(file.fileno()).st_size <= most and len(content := file.read(most + 1)) <= most:
+            if (
+                os.fstat(file.fileno()).st_size <= max_bytes
+                and len(content := file.read(max_bytes + 1)) <= max_bytes
+            ):
                 return content
     except OSError as error:
         raise InputError(f"cannot read {os.fspath(path)}: {error.strerror}") from error
-    raise InputError(f"{os.fspath(path)} is larger than the limit of {most // 10**6:,} MB")
+    raise InputError(f"{os.fspath(path)} is larger than the limit of {max_bytes // 10**6:,} MB")
 
 
 def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
-    """Write a file so that it is either complete or as it was before."""
+    """Write a file atomically, so that after a failure it is either complete or unchanged."""
     try:
-        if Path(path).exists() and not Path(path).is_file():  # a pipe or device must not be replaced
+        # A pipe or a device must not be replaced by a regular file, so it is written to directly.
+        if Path(path).exists() and not Path(path).is_file():
             Path(path).write_bytes(content)
         else:
-            _replace(Path(path).resolve(), content)
+            _replace_atomically(Path(path).resolve(), content)
     except OSError as error:
         raise InputError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
 
 
-def _replace(target: Path, content: bytes) -> None:
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+def _replace_atomically(target: Path, content: bytes) -> None:
+    """Write a temporary file beside `target` and rename it, keeping the permissions of any old file."""
+    temporary = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

@@ -1,4 +1,7 @@
-"""Find the table in a sheet: its header, its rows of data, and what stands above and below."""
+"""Find the table in a sheet: its header, its rows of data, and any titles and footers around it.
+
+In this module, a "value" is a cell that holds a number or a date.
+"""
 
 import random
 import re
@@ -7,23 +10,41 @@ from itertools import islice
 from typing import NamedTuple
 
 from cvxrelu.errors import InputError
-from cvxrelu.io.cells import MONTH_YEAR, Kind, kind_of
+from cvxrelu.io.cells import NUMERIC_MONTH_YEAR, Kind, kind_of
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.sheet import MOST_COLUMNS, Line, Sheet
 
-_VALUES = (Kind.NUMBER, Kind.DATE)
-_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|mean|average)\b.*", re.IGNORECASE)
-_STATISTIC = re.compile(r"(s\.?d|s\.?e|std|stdev|var|variance|min|max|median|count|n)\b.*", re.IGNORECASE)
+_VALUE_KINDS = (Kind.NUMBER, Kind.DATE)
+_SUMMARY_LABEL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|mean|average)\b.*", re.IGNORECASE)
+_STATISTIC_LABEL = re.compile(
+    r"(s\.?d|s\.?e|std|stdev|var|variance|min|max|median|count|n)\b.*", re.IGNORECASE
+)
 _UNITS = re.compile(
     r"[\[(].*[\])]|[\W\d]*|[kmµunMG]?(s|m|g|N|V|A|W|Hz|Pa)|°?[CF]|K|cm|min|h|sec|deg|.+/.{1,3}"
 )
-_NAME = re.compile(r"(?!inf(inity)?$)[^\W\d].*|[\[(].*", re.IGNORECASE)
+# A plausible column name starts with a letter, an underscore or a bracket, and does not spell infinity.
+_COLUMN_NAME = re.compile(r"(?!inf(inity)?$)[^\W\d].*|[\[(].*", re.IGNORECASE)
+# This pattern matches a year or a period within one, such as 2020, X2020, 2020Q1 or 2020-01.
 _YEAR = re.compile(r"[XY]?((?:1[5-9]|2[01])\d\d)(?:\.0*|[-/ ]?[QM]?\d\d?(?:-\d\d.*)?| \[.*\])?")
-_LONGEST_PREAMBLE = 1000
+_MAX_PREAMBLE_ROWS = 1000
 
 
 class Layout(NamedTuple):
-    """`headers` holds each row of names, the chief one first. `kinds` is what most cells of each column are."""
+    """The table that was found in a sheet.
+
+    Attributes
+    ----------
+    headers : list of list of str
+        The rows of column names. The main one, which looks least like a row of units, comes first.
+    kinds : list of Kind
+        The kind of content that each column mostly holds.
+    rows : list of Line
+        The rows of data.
+    notes : list of str
+        Messages that tell the user what was skipped or assumed.
+    years_across : bool
+        Whether the header is a row of years.
+    """
 
     headers: list[list[str]]
     kinds: list[Kind]
@@ -33,140 +54,174 @@ class Layout(NamedTuple):
 
 
 def find_layout(sheet: Sheet, source: str, dialect: Dialect) -> Layout:
-    """Pass over only what cannot be data, and say so. A doubtful row stays, and is reported cell by cell."""
+    """Separate a sheet into its header and its rows of data. `source` names the file in messages.
+
+    Only lines that cannot be data are skipped, and the notes say so. A doubtful row is kept as data, so that
+    any bad cell in it is reported when its column is read.
+    """
     rows = sheet.rows
     if not rows:
         raise InputError(f"{source} is empty")
-    width, kinds = _columns(rows, dialect)
+    width, kinds = _infer_columns(rows, dialect)
     if width > MOST_COLUMNS:
         raise InputError(f"{source} has {width:,} columns; the limit is {MOST_COLUMNS:,}")
-    valued = [index for index, kind in enumerate(kinds) if kind in _VALUES]
+    value_columns = [index for index, kind in enumerate(kinds) if kind in _VALUE_KINDS]
 
-    def held(cells: list[str]) -> list[Kind]:
-        return [kind_of(cells[index], dialect.na) if index < len(cells) else Kind.MISSING for index in valued]
+    def kinds_in_value_columns(cells: list[str]) -> list[Kind]:
+        return [
+            kind_of(cells[index], dialect.na) if index < len(cells) else Kind.MISSING
+            for index in value_columns
+        ]
 
     def is_data(cells: list[str]) -> bool:
-        found = held(cells)
+        found = kinds_in_value_columns(cells)
         aligned = sheet.delimiter != " " or len(cells) == width
-        marked = len(cells) == width and all(kind_of(cell, dialect.na) is Kind.MISSING for cell in cells)
-        return marked or (aligned and Kind.WORD not in found and any(kind in _VALUES for kind in found))
+        all_missing = len(cells) == width and all(kind_of(cell, dialect.na) is Kind.MISSING for cell in cells)
+        return all_missing or (
+            aligned and Kind.WORD not in found and any(kind in _VALUE_KINDS for kind in found)
+        )
 
+    # The data is rows[first:end]. This first guess at its start is corrected once the header is known.
     first = next(
-        (n for n, (_, cells) in enumerate(rows[:_LONGEST_PREAMBLE]) if is_data(cells)), min(1, len(rows))
+        (n for n, (_, cells) in enumerate(rows[:_MAX_PREAMBLE_ROWS]) if is_data(cells)), min(1, len(rows))
     )
     following = [cells for _, cells in rows[first + 1 : first + 20]]
     if (
         dialect.header is None
         and following
-        and _are_years(rows[first][1])
+        and _is_year_header(rows[first][1])
         and not any(map(_has_years, following))
     ):
         first, headers = first + 1, [rows[first]]
     elif dialect.header is not None:
-        first, headers = int(dialect.header), [rows[0]] * dialect.header
+        first, headers = int(dialect.header), rows[:1] if dialect.header else []
     else:
-        first, headers = _headers(
-            rows, first, [held(cells) for _, cells in rows[:first]], width, sheet.delimiter == " "
+        first, headers = _find_headers(
+            rows,
+            first,
+            [kinds_in_value_columns(cells) for _, cells in rows[:first]],
+            width,
+            sheet.delimiter == " ",
         )
-    if headers and first < len(rows) and _are_units(rows[first], headers[-1], dialect):
+    if headers and first < len(rows) and _is_units_row(rows[first], headers[-1], dialect):
         first, headers = first + 1, [*headers, rows[first]]
-    above, last = first - len(headers), len(rows)
-    # A statistic counts as a footer only below a total or a mean.
+    n_above, end = first - len(headers), len(rows)
+    # Footers are removed from the bottom up. A row labelled as a statistic, such as SD or max, counts as a
+    # footer only if another footer, such as a total or a mean, stands above it.
     for index in range(len(rows) - 1, first, -1):
         cells = rows[index][1]
-        if _is_footer(cells, held(cells), width):
-            last = index
-        elif not _STATISTIC.fullmatch(_label(cells)):
+        if _is_footer(cells, kinds_in_value_columns(cells), width):
+            end = index
+        elif not _STATISTIC_LABEL.fullmatch(_row_label(cells)):
             break
-    if first == last:
+    if first == end:
         raise InputError(f"{source} has a header but no data")
-    if not headers and dialect.header is None:  # as NumPy writes one
+    # NumPy's savetxt writes the header as a comment directly above the data.
+    if not headers and dialect.header is None:
         headers = [row for row in sheet.comments if row[0] == rows[first][0] - 1 and len(row[1]) == width]
 
     if (
         headers
         and len(headers[-1][1]) == width - 1
-        and _has_row_names(rows[first:last], kinds, sheet.delimiter)
+        and _has_row_names(rows[first:end], kinds, sheet.delimiter)
     ):
         headers = [(headers[-1][0], ["", *headers[-1][1]])]
 
-    width = max([width, *(_used(cells) for _, cells in headers)])
-    limit = min([width, *(len(cells) for _, cells in headers[-1:])])
-    for line, cells in rows[first:last]:
-        if len(cells) > limit and _used(cells) > limit:
+    width = max([width, *(_used_width(cells) for _, cells in headers)])
+    max_cells = min([width, *(len(cells) for _, cells in headers[-1:])])
+    for line, cells in rows[first:end]:
+        if len(cells) > max_cells and _used_width(cells) > max_cells:
             raise InputError(
-                f"{source}, line {line}: more cells than the table's {limit}. If the decimals have commas, the cells "
-                "need another --delimiter; if the table begins further down, give --skip-rows"
+                f"{source}, line {line}: more cells than the table's {max_cells}. If the decimals have "
+                "commas, the cells need another --delimiter; if the table begins further down, "
+                "give --skip-rows"
             )
         if sheet.delimiter == " " and len(cells) < width:
             raise InputError(
                 f"{source}, line {line}: {len(cells)} cells for {width} columns; mark the missing one as NA"
             )
-    notes = [*sheet.notes, *[f"passed over {above} line(s) above the table"] * (above > 0)]
+    notes = [*sheet.notes, *([f"passed over {n_above} line(s) above the table"] if n_above > 0 else [])]
     notes += [
         f"passed over line {line} below the table: {' '.join(cells).strip()[:40]!r}"
-        for line, cells in rows[last:][:5]
+        for line, cells in rows[end:][:5]
     ]
-    notes += _doubts(sheet, headers, rows[first:last], width)
+    notes += _ambiguity_notes(sheet, headers, rows[first:end], width)
     names = [
         [" ".join(cell.split()) for cell in (cells + [""] * width)[:width]] for _, cells in reversed(headers)
     ]
+    # The main header is the row with the fewest cells that look like units, or the lowest in a tie.
     names.sort(key=lambda cells: sum(bool(_UNITS.fullmatch(cell)) for cell in cells))
-    kinds, rows = (kinds + [Kind.MISSING] * width)[:width], rows[first:last]
+    kinds, rows = (kinds + [Kind.MISSING] * width)[:width], rows[first:end]
     kinds = [
-        Kind.DATE if kind is Kind.NUMBER and _are_months(rows, n) else kind for n, kind in enumerate(kinds)
+        Kind.DATE if kind is Kind.NUMBER and _is_month_column(rows, n) else kind
+        for n, kind in enumerate(kinds)
     ]
-    return Layout(names, kinds, rows, notes, any(_are_years(cells) for _, cells in headers))
+    return Layout(names, kinds, rows, notes, any(_is_year_header(cells) for _, cells in headers))
 
 
 def _has_years(cells: list[str]) -> bool:
-    """Whether at least three cells, and most of those that are not words, name a year or a part of one."""
+    """Return whether a row consists mainly of years, or of periods such as 2020Q1.
+
+    There must be at least three of them, and at least 70% as many as the row has numbers and dates.
+    """
     years = sum(bool(_YEAR.fullmatch(cell.strip())) for cell in cells)
-    return years >= max(3, 0.7 * sum(kind_of(cell) in _VALUES for cell in cells))
+    return years >= max(3, 0.7 * sum(kind_of(cell) in _VALUE_KINDS for cell in cells))
 
 
-def _are_years(cells: list[str]) -> bool:
-    """Whether, besides, those years run in order."""
+def _is_year_header(cells: list[str]) -> bool:
+    """Return whether a row consists mainly of distinct years or periods, with the years in order."""
     years = [found[1] for cell in cells if (found := _YEAR.fullmatch(cell.strip()))]
     distinct = len({cell for cell in cells if _YEAR.fullmatch(cell.strip())}) == len(years)
     return _has_years(cells) and distinct and years in (sorted(years), sorted(years, reverse=True))
 
 
-def _are_units(row: Line, header: Line, dialect: Dialect) -> bool:
-    """Whether the line under the header holds units, such as "-" and "nA", that read as marks for no value."""
+def _is_units_row(row: Line, header: Line, dialect: Dialect) -> bool:
+    """Return whether the row directly under the header holds units rather than data.
+
+    Such a row can pass for data, because units such as "-" and "nA" also read as missing values.
+    """
     cells = [cell.strip() for cell in row[1]]
-    worded = (
+    suggests_units = (
         any(kind_of(cell, dialect.na) is Kind.WORD or cell == "nA" for cell in cells) or cells.count("-") > 1
     )
-    units = all(
-        _UNITS.fullmatch(cell) and kind_of(cell) not in _VALUES and cell not in ("NA", "N/A", "n/a", "#N/A")
+    all_could_be_units = all(
+        _UNITS.fullmatch(cell)
+        and kind_of(cell) not in _VALUE_KINDS
+        and cell not in ("NA", "N/A", "n/a", "#N/A")
         for cell in cells
     )
-    return dialect.header is None and row[0] == header[0] + 1 and worded and units
+    return dialect.header is None and row[0] == header[0] + 1 and suggests_units and all_could_be_units
 
 
-def _are_months(rows: list[Line], column: int) -> bool:
-    """Whether a column is like 01.2024, 02.2024. No number is written with that leading 0."""
+def _is_month_column(rows: list[Line], column: int) -> bool:
+    """Return whether a column that reads as numbers holds months, such as 01.2024 and 02.2024.
+
+    At least one cell must have a leading zero, with which no number would be written.
+    """
     cells = [
         row[column].strip()
         for _, row in rows[:1000]
         if column < len(row) and kind_of(row[column]) is not Kind.MISSING
     ]
-    return all(map(MONTH_YEAR.match, cells)) and any(cell[0] == "0" for cell in cells)
+    return all(map(NUMERIC_MONTH_YEAR.match, cells)) and any(cell[0] == "0" for cell in cells)
 
 
 def _has_row_names(rows: list[Line], kinds: list[Kind], delimiter: str | None) -> bool:
-    """R writes no name above its row names. Between commas, numbers there could be halves of decimals."""
-    counted = delimiter != "," and all(cells[0].isdigit() for _, cells in rows[:50])
-    return kinds[0] is Kind.WORD or counted
+    """Return whether the first column holds row names, above which R writes no column name.
+
+    Row names are words or whole numbers. Whole numbers do not count if commas separate the cells, since they
+    could then be the integer parts of numbers with a decimal comma.
+    """
+    numbered = delimiter != "," and all(cells[0].isdigit() for _, cells in rows[:50])
+    return kinds[0] is Kind.WORD or numbered
 
 
-def _doubts(sheet: Sheet, headers: list[Line], rows: list[Line], width: int) -> list[str]:
-    """Say where a line could have been taken another way."""
+def _ambiguity_notes(sheet: Sheet, headers: list[Line], rows: list[Line], width: int) -> list[str]:
+    """Return notes on lines that were read as a header, data or a comment, but could be another of these."""
     notes = [
         f"took line {line} for the header; --no-header reads it as data"
         for line, cells in headers[-1:]
-        if any(kind_of(cell) in _VALUES for cell in cells)
+        if any(kind_of(cell) in _VALUE_KINDS for cell in cells)
     ]
     if (
         not headers
@@ -177,101 +232,124 @@ def _doubts(sheet: Sheet, headers: list[Line], rows: list[Line], width: int) -> 
     ):
         notes.append(f"read line {rows[0][0]} as data; if it numbers the columns, give --header")
     start = headers[-1][0] if headers else rows[0][0]
-    hidden = [
+    commented_rows = [
         line
         for line, cells in sheet.comments
-        if line > start and len(cells) == width and kind_of(cells[-1]) in _VALUES
+        if line > start and len(cells) == width and kind_of(cells[-1]) in _VALUE_KINDS
     ]
-    if hidden:
+    if commented_rows:
         notes.append(
-            f"passed over {len(hidden)} row(s) that start as a comment does, from line {min(hidden)}"
+            f"passed over {len(commented_rows)} row(s) that start as a comment does, "
+            f"from line {min(commented_rows)}"
         )
     return notes
 
 
-def _label(cells: list[str]) -> str:
+def _row_label(cells: list[str]) -> str:
+    """Return the first cell of a row that is not blank, or an empty string if there is none."""
     return next((cell.strip() for cell in cells if cell.strip()), "")
 
 
-def _used(cells: list[str]) -> int:
+def _used_width(cells: list[str]) -> int:
+    """Return the number of cells in a row, not counting blank cells at its end."""
     return max((index + 1 for index, cell in enumerate(cells) if cell.strip()), default=0)
 
 
-def _columns(rows: list[Line], dialect: Dialect) -> tuple[int, list[Kind]]:
-    """Return the number of columns and the kind of each, from a sample of the rows that hold values."""
+def _infer_columns(rows: list[Line], dialect: Dialect) -> tuple[int, list[Kind]]:
+    """Return the number of columns and the kind of each, judged from a sample of the rows with values."""
     chosen = sorted(random.Random(0).sample(range(len(rows)), min(len(rows), 300)))
     sample = [[kind_of(cell, dialect.na) for cell in rows[n][1][: MOST_COLUMNS + 1]] for n in chosen]
-    sample = [kinds for kinds in sample if any(kind in _VALUES for kind in kinds)] or sample
-    usual = Counter(map(len, reversed(sample))).most_common(1)[0][0]
-    counts = [Counter(kinds[index] for kinds in sample if len(kinds) == usual) for index in range(usual)]
+    sample = [kinds for kinds in sample if any(kind in _VALUE_KINDS for kind in kinds)] or sample
+    usual_width = Counter(map(len, reversed(sample))).most_common(1)[0][0]
+    counts = [
+        Counter(kinds[index] for kinds in sample if len(kinds) == usual_width) for index in range(usual_width)
+    ]
     kinds = []
     for index, count in enumerate(counts):
-        # A sparse column can hide from the sample.
-        if count.keys() <= {Kind.MISSING} and usual <= MOST_COLUMNS:
+        # The sample can miss every entry of a sparse column, so the first entries of that column are used.
+        if count.keys() <= {Kind.MISSING} and usual_width <= MOST_COLUMNS:
             filled = (cells[index] for _, cells in rows[1:] if index < len(cells) and cells[index].strip())
             count.update(kind_of(cell, dialect.na) for cell in islice(filled, 20))
-        best = max(_VALUES, key=lambda kind: count[kind])
-        otherwise = Kind.WORD if count[Kind.WORD] else Kind.MISSING
-        kinds.append(best if count[best] >= max(count[Kind.WORD], 1) else otherwise)
+        value_kind = max(_VALUE_KINDS, key=lambda kind: count[kind])
+        fallback = Kind.WORD if count[Kind.WORD] else Kind.MISSING
+        kinds.append(value_kind if count[value_kind] >= max(count[Kind.WORD], 1) else fallback)
     while (
-        len(kinds) > 1 and kinds[-1] is Kind.MISSING and all(_used(cells) < len(kinds) for _, cells in rows)
+        len(kinds) > 1
+        and kinds[-1] is Kind.MISSING
+        and all(_used_width(cells) < len(kinds) for _, cells in rows)
     ):
         kinds.pop()
     return len(kinds), kinds
 
 
-def _headers(
-    rows: list[Line], first: int, held: list[list[Kind]], width: int, spaced: bool
+def _find_headers(
+    rows: list[Line], first: int, kinds_above: list[list[Kind]], width: int, space_delimited: bool
 ) -> tuple[int, list[Line]]:
-    """Return where the data starts, and the one or two rows of names above it."""
+    """Return the index of the first row of data, and the rows of names above it (at most two).
 
-    def names(index: int) -> list[str] | None:
+    `first` is the index of the first row that is clearly data. For each row before it, `kinds_above` gives
+    the kinds of its cells in the columns of values. `space_delimited` says whether spaces separate the cells.
+    """
+
+    def as_header(index: int) -> list[str] | None:
+        """Return the cells of a row if it has the shape of a header, and otherwise None."""
         cells = rows[index][1]
-        if spaced:
+        if space_delimited:
             cells = cells[1:] if cells[0].endswith(":") else cells
-            from_r = index == 0 and len(cells) == width - 1 > 1 and rows[min(1, len(rows) - 1)][1][0] == "1"
-            return cells if len(cells) == width or from_r else None
+            # R writes no name above its row numbers, so its header is one cell short.
+            written_by_r = (
+                index == 0 and len(cells) == width - 1 > 1 and rows[min(1, len(rows) - 1)][1][0] == "1"
+            )
+            return cells if len(cells) == width or written_by_r else None
         return (
             cells
             if sum(bool(cell.strip()) for cell in cells) >= min(width, 2) or not cells[0].strip()
             else None
         )
 
-    def adjacent(index: int) -> bool:
+    def touches_next_row(index: int) -> bool:
         return index + 1 < len(rows) and rows[index][0] + 1 == rows[index + 1][0]
 
-    # A row with both values and words is data with a bad cell if a row of names stands above it.
+    # A row with both values and words may be a header, or data with a bad cell. It is data if a row of names
+    # stands directly above it, or if its words do not look like names.
     top = first
-    while top and names(top - 1) and any(kind in _VALUES for kind in held[top - 1]):
+    while top and as_header(top - 1) and any(kind in _VALUE_KINDS for kind in kinds_above[top - 1]):
         top -= 1
     if top < first:
-        headed = top and names(top - 1) and adjacent(top - 1)
+        has_header_above = top and as_header(top - 1) and touches_next_row(top - 1)
         words = [cell.strip() for cell in rows[top][1] if kind_of(cell) is Kind.WORD]
-        if headed or not all(map(_NAME.fullmatch, words)):
+        if has_header_above or not all(map(_COLUMN_NAME.fullmatch, words)):
             first = top
-        elif first - top > 1 and adjacent(first - 2):
+        elif first - top > 1 and touches_next_row(first - 2):
             first = top + 1
-    # Under the names may stand units of which most are blank.
+    # A row of units may stand under the names, with so many blank cells that it does not look like a header.
     if (
         first > 1
-        and names(first - 1) is None
-        and adjacent(first - 2)
-        and names(first - 2)
-        and not spaced
+        and as_header(first - 1) is None
+        and touches_next_row(first - 2)
+        and as_header(first - 2)
+        and not space_delimited
         and len(rows[first - 1][1]) == width
     ):
         return first, [rows[first - 2], rows[first - 1]]
-    if not first or (chief := names(first - 1)) is None:
+    if not first or (lower := as_header(first - 1)) is None:
         return first, []
-    headers = [(rows[first - 1][0], chief)]
-    if first > 1 and adjacent(first - 2) and (other := names(first - 2)) and len(other) >= width:
-        headers.insert(0, (rows[first - 2][0], other))
+    headers = [(rows[first - 1][0], lower)]
+    if first > 1 and touches_next_row(first - 2) and (upper := as_header(first - 2)) and len(upper) >= width:
+        headers.insert(0, (rows[first - 2][0], upper))
     return first, headers
 
 
-def _is_footer(cells: list[str], held: list[Kind], width: int) -> bool:
-    remark = not any(kind in _VALUES for kind in held) and any(kind_of(cell) is Kind.WORD for cell in cells)
-    summary = bool(_SUMMARY.fullmatch(_label(cells)))
+def _is_footer(cells: list[str], kinds: list[Kind], width: int) -> bool:
+    """Return whether a row is a summary, such as a total, or a remark in words.
+
+    `kinds` are the kinds of the row's cells in the columns of values. A remark has no value there, and either
+    fills one cell of a wider table or has a different number of cells from the table.
+    """
+    only_words = not any(kind in _VALUE_KINDS for kind in kinds) and any(
+        kind_of(cell) is Kind.WORD for cell in cells
+    )
+    summary = bool(_SUMMARY_LABEL.fullmatch(_row_label(cells)))
     return summary or (
-        remark and (sum(bool(cell.strip()) for cell in cells) == 1 < width or len(cells) != width)
+        only_words and (sum(bool(cell.strip()) for cell in cells) == 1 < width or len(cells) != width)
     )

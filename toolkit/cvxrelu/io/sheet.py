@@ -1,22 +1,38 @@
-"""The cells of a file, as text."""
+"""The form in which every reader returns a file: rows of cells, each of which is text."""
 
 import datetime
 from typing import Any, NamedTuple, TypeVar
 
-MOST_BYTES = 300_000_000
+MAX_BYTES = 300_000_000
 MOST_COLUMNS = 5000
 PREVIEW_ROWS = 2000
 
 Line = tuple[int, list[str]]
-"""A line's number, and its cells."""
+"""A `Line` pairs the number of a line in the file with the cells on that line."""
 T = TypeVar("T")
 
 
 class Sheet(NamedTuple):
-    """The rows that are not blank. `delimiter` is " " for runs of spaces, and None for a workbook or an array.
+    """The cells of a file as text, before the table among them has been located.
 
-    In a preview each row stands for about `stride` rows of the file. The last four fields are a workbook's:
-    its hidden lines and columns, the (line, column) of each formula without a value, and the serial number of 1970.
+    Attributes
+    ----------
+    rows : list of Line
+        The rows that are not blank.
+    comments : list of Line
+        The comment lines of a text file, split into cells.
+    delimiter : str or None
+        The character between cells. It is " " for runs of spaces, and None for a workbook or an array.
+    notes : tuple of str
+        Messages that tell the user what the reader assumed.
+    stride : float
+        Roughly how many rows of the file each row stands for. It exceeds 1 only in a preview.
+    hidden_lines, hidden_columns : frozenset of int
+        The numbers of the lines, from 1, and the indices of the columns, from 0, that a workbook hides.
+    formulas_without_value : frozenset of (int, int)
+        The line and column of each formula for which a workbook stores no value.
+    serial_of_1970 : int
+        The workbook's day number for 1 January 1970.
     """
 
     rows: list[Line]
@@ -26,19 +42,19 @@ class Sheet(NamedTuple):
     stride: float = 1.0
     hidden_lines: frozenset[int] = frozenset()
     hidden_columns: frozenset[int] = frozenset()
-    uncomputed: frozenset[tuple[int, int]] = frozenset()
+    formulas_without_value: frozenset[tuple[int, int]] = frozenset()
     serial_of_1970: int = 25_569
 
 
-def thinned(rows: list[T]) -> list[T]:
-    """Return the rows of a preview: the first, among which is any header, and an even choice of the rest."""
+def preview_sample(rows: list[T]) -> list[T]:
+    """Return the rows for a preview: the first rows, which hold any header, then evenly spaced ones."""
     head = PREVIEW_ROWS // 10
     return rows[:head] + rows[head :: 1 + len(rows) // PREVIEW_ROWS]
 
 
 def as_text(value: Any) -> str:
-    """Return the value of a workbook's cell or an array's entry."""
+    """Return the value of a workbook's cell, or an entry of an array, as text."""
     if isinstance(value, datetime.date):
         return value.isoformat()
-    # The exponent keeps a true number from being read as one with a thousands point.
+    # A float is written with an exponent, so that 1.234 cannot be read as 1234 with a thousands separator.
     return "" if value is None else f"{value:.17e}" if isinstance(value, float) else str(value)

@@ -1,4 +1,4 @@
-"""From a file of any kind to its sheet. Text, workbooks and arrays are told apart by their content."""
+"""Open a data file and choose its reader. Text, workbooks and arrays are recognised by their content."""
 
 import bz2
 import gzip
@@ -17,7 +17,7 @@ from cvxrelu import dates
 from cvxrelu.errors import InputError
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.files import read_bytes
-from cvxrelu.io.sheet import MOST_BYTES, MOST_COLUMNS, PREVIEW_ROWS, Sheet, as_text
+from cvxrelu.io.sheet import MAX_BYTES, MOST_COLUMNS, PREVIEW_ROWS, Sheet, as_text
 from cvxrelu.io.text import read_text
 from cvxrelu.numerics.process import silenced
 
@@ -33,7 +33,7 @@ _ENCODINGS = [
     "cp1250",
     "cp1251",
 ]
-_COMPRESSED: dict[bytes, Callable[..., Any]] = {
+_OPENERS_BY_SIGNATURE: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh9": bz2.open,
     b"\xfd7zXZ": lzma.open,
@@ -41,18 +41,23 @@ _COMPRESSED: dict[bytes, Callable[..., Any]] = {
 
 
 def open_source(path: str | os.PathLike[str], source: str, dialect: Dialect) -> Callable[[bool], Sheet]:
-    """Return a function that reads the whole sheet, or given True a preview of it. "-" is standard input."""
-    content = sys.stdin.buffer.read(MOST_BYTES + 1) if path == "-" else read_bytes(path, MOST_BYTES)
-    content = _unpacked(content, source)
-    if len(content) > MOST_BYTES:
-        raise InputError(f"{source} holds more than the limit of {MOST_BYTES // 10**6} MB")
+    """Load a file, and return a function that parses it into a sheet.
+
+    The function takes one argument, which is True for a preview and False for the whole sheet. A `path` of
+    "-" means standard input. `source` names the file in messages.
+    """
+    content = sys.stdin.buffer.read(MAX_BYTES + 1) if path == "-" else read_bytes(path, MAX_BYTES)
+    content = _decompress(content, source)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{source} holds more than the limit of {MAX_BYTES // 10**6} MB")
+    # These are the signatures of old Office files, Parquet and PDF.
     if content.startswith((b"\xd0\xcf\x11\xe0", b"PAR1", b"%PDF")):
         raise InputError(f"{source} is an .xls or other binary file; save it as .xlsx or as CSV")
     is_workbook, is_array = content.startswith(b"PK\x03\x04"), content.startswith(b"\x93NUMPY")
     if dialect.sheet is not None and not is_workbook:
         raise InputError(f"--sheet is for an .xlsx workbook, which {source} is not")
     if not (is_workbook or is_array):
-        return partial(read_text, _decoded(content, source, dialect.encoding), source, dialect)
+        return partial(read_text, _decode(content, source, dialect.encoding), source, dialect)
     if dialect.encoding or dialect.delimiter:
         raise InputError(f"--encoding and --delimiter are for text, which {source} is not")
 
@@ -60,9 +65,12 @@ def open_source(path: str | os.PathLike[str], source: str, dialect: Dialect) -> 
         try:
             with silenced():
                 sheet = (
-                    _workbook(content, dialect.sheet, preview) if is_workbook else _array(content, preview)
+                    _read_workbook(content, dialect.sheet, preview)
+                    if is_workbook
+                    else _read_array(content, preview)
                 )
-        except Exception as error:  # on a damaged file these readers raise errors of many kinds
+        except Exception as error:
+            # The readers of workbooks and arrays raise errors of many types on a damaged file.
             kind = "an .xlsx workbook" if is_workbook else "a NumPy array"
             raise InputError(f"{source} cannot be read as {kind}: {str(error)[:200]}") from error
         return sheet._replace(rows=[row for row in sheet.rows if not 0 < row[0] <= dialect.skip_rows])
@@ -70,19 +78,24 @@ def open_source(path: str | os.PathLike[str], source: str, dialect: Dialect) -> 
     return read
 
 
-def _unpacked(content: bytes, source: str) -> bytes:
-    unpack = next((each for start, each in _COMPRESSED.items() if content.startswith(start)), None)
+def _decompress(content: bytes, source: str) -> bytes:
+    """Decompress gzip, bzip2 or xz content up to one byte past the limit. Other content is unchanged."""
+    unpack = next((each for start, each in _OPENERS_BY_SIGNATURE.items() if content.startswith(start)), None)
     try:
-        return content if unpack is None else bytes(unpack(io.BytesIO(content)).read(MOST_BYTES + 1))
+        return content if unpack is None else bytes(unpack(io.BytesIO(content)).read(MAX_BYTES + 1))
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"{source} is compressed, and damaged or cut short: {error}") from error
 
 
-def _decoded(content: bytes, source: str, encoding: str | None) -> str:
+def _decode(content: bytes, source: str, encoding: str | None) -> str:
+    """Decode text, detecting its encoding if none is given.
+
+    A byte order mark at the start, and DOS end-of-file characters at the end, are removed.
+    """
     import chardet
 
     encoding = (
-        encoding or chardet.detect(content, max_bytes=MOST_BYTES, include_encodings=_ENCODINGS)["encoding"]
+        encoding or chardet.detect(content, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS)["encoding"]
     )
     try:
         text = content.decode(encoding or "utf-8")
@@ -95,18 +108,20 @@ def _decoded(content: bytes, source: str, encoding: str | None) -> str:
     return text.removeprefix("\ufeff").rstrip("\x1a")
 
 
-def _workbook(content: bytes, wanted: str | None, preview: bool) -> Sheet:
-    from cvxrelu.io.workbook import read_workbook  # openpyxl loads slowly
+def _read_workbook(content: bytes, sheet_name: str | None, preview: bool) -> Sheet:
+    # The import is deferred because openpyxl is slow to load.
+    from cvxrelu.io.workbook import read_workbook
 
-    return read_workbook(content, wanted, preview)
+    return read_workbook(content, sheet_name, preview)
 
 
-def _array(content: bytes, preview: bool) -> Sheet:
+def _read_array(content: bytes, preview: bool) -> Sheet:
+    """Read an .npy file as a sheet. The field names of a structured array become its header."""
     array = np.load(io.BytesIO(content), allow_pickle=False)
     names = array.dtype.names
     if array.ndim not in ((1,) if names else (1, 2)) or array[:1].size > MOST_COLUMNS:
         raise ValueError(f"it has shape {array.shape}; save one row for each point")
-    stride = 1 + len(array) // PREVIEW_ROWS * preview
+    stride = 1 + len(array) // PREVIEW_ROWS if preview else 1
     columns = [array[name][::stride] for name in names] if names else list(np.atleast_2d(array[::stride].T))
     texts = [
         dates.as_text(dates.as_numbers(column)[0])

@@ -1,4 +1,4 @@
-"""An .xlsx workbook as rows of cells, with what it hides."""
+"""Read an .xlsx workbook as rows of cells, and find its hidden cells and its formulas without values."""
 
 import io
 import zipfile
@@ -12,57 +12,77 @@ from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.datetime import to_excel
 
 from cvxrelu.io.cells import Kind, kind_of
-from cvxrelu.io.sheet import MOST_BYTES, MOST_COLUMNS, PREVIEW_ROWS, Sheet, as_text
+from cvxrelu.io.sheet import MAX_BYTES, MOST_COLUMNS, PREVIEW_ROWS, Sheet, as_text
 
 
 def read_workbook(content: bytes, wanted: str | None, preview: bool) -> Sheet:
-    """Read the sheet of this name or else number, or the first visible one that holds a table."""
-    if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MOST_BYTES:
-        raise ValueError(f"unpacked, it is larger than the limit of {MOST_BYTES // 10**6} MB")
+    """Read one worksheet of a workbook.
+
+    `wanted` is the name of the worksheet or, if no name matches, its number counted from 1. If it is None,
+    the first visible worksheet that holds a table is read, or failing that the visible one with the most
+    rows.
+    """
+    if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_BYTES:
+        raise ValueError(f"unpacked, it is larger than the limit of {MAX_BYTES // 10**6} MB")
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-    pages = book.worksheets
+    worksheets = book.worksheets
     if wanted is None:
-        chosen = [page for page in pages if page.sheet_state == "visible"]
+        candidates = [worksheet for worksheet in worksheets if worksheet.sheet_state == "visible"]
     else:
-        chosen = [page for page in pages if page.title.casefold() == wanted.casefold()]
-        chosen = chosen or [page for number, page in enumerate(pages, start=1) if str(number) == wanted]
-    if not chosen:
+        candidates = [
+            worksheet for worksheet in worksheets if worksheet.title.casefold() == wanted.casefold()
+        ]
+        candidates = candidates or [
+            worksheet for number, worksheet in enumerate(worksheets, start=1) if str(number) == wanted
+        ]
+    if not candidates:
         fault = "no visible sheet, so give --sheet; it has" if wanted is None else f"no sheet {wanted!r}, but"
-        raise ValueError(f"it has {fault} {', '.join(repr(page.title) for page in pages)}")
-    read = {}
-    for page in chosen:
-        read[page] = _rows(page, preview)
-        values = (
-            sum(kind_of(cell) in (Kind.NUMBER, Kind.DATE) for cell in row) for _, row in read[page].rows[:200]
+        raise ValueError(f"it has {fault} {', '.join(repr(worksheet.title) for worksheet in worksheets)}")
+    parsed = {}
+    for worksheet in candidates:
+        parsed[worksheet] = _read_worksheet(worksheet, preview)
+        values_per_row = (
+            sum(kind_of(cell) in (Kind.NUMBER, Kind.DATE) for cell in row)
+            for _, row in parsed[worksheet].rows[:200]
         )
-        if sum(count > 1 for count in values) > 1:
+        # A worksheet holds a table if at least two rows each have at least two numbers or dates.
+        if sum(count > 1 for count in values_per_row) > 1:
             break
     else:
-        page = max(read, key=lambda each: len(read[each].rows))
-    hidden = [repr(each.title) for each in pages if each not in chosen]
-    passed = f", and not the hidden {', '.join(hidden)}" * bool(hidden)
-    notes = (f"read the sheet {page.title!r}{passed}; --sheet chooses another",) * (
-        len(pages) > 1 and wanted is None
+        worksheet = max(parsed, key=lambda each: len(parsed[each].rows))
+    hidden = [repr(each.title) for each in worksheets if each not in candidates]
+    hidden_note = f", and not the hidden {', '.join(hidden)}" if hidden else ""
+    notes = (
+        (f"read the sheet {worksheet.title!r}{hidden_note}; --sheet chooses another",)
+        if len(worksheets) > 1 and wanted is None
+        else ()
     )
-    sheet = read[page]._replace(notes=notes, serial_of_1970=int(to_excel(datetime(1970, 1, 1), book.epoch)))
-    return sheet if preview else _with_what_is_hidden(sheet, page)
+    sheet = parsed[worksheet]._replace(
+        notes=notes, serial_of_1970=int(to_excel(datetime(1970, 1, 1), book.epoch))
+    )
+    return sheet if preview else _with_hidden_cells_and_formulas(sheet, worksheet)
 
 
-def _rows(page: Any, preview: bool) -> Sheet:
-    stride = max((page.max_row or 0) / PREVIEW_ROWS, 1) if preview else 1
-    page.reset_dimensions()  # which some programs write wrongly
-    given = islice(page.iter_rows(values_only=True), PREVIEW_ROWS if preview else None)
-    cells = (list(map(as_text, values)) for values in given)
+def _read_worksheet(worksheet: Any, preview: bool) -> Sheet:
+    """Return the rows of a worksheet that are not blank. A preview reads only the first rows."""
+    stride = max((worksheet.max_row or 0) / PREVIEW_ROWS, 1) if preview else 1
+    # Some programs store the wrong dimensions for a worksheet, so the stored ones are discarded.
+    worksheet.reset_dimensions()
+    raw_rows = islice(worksheet.iter_rows(values_only=True), PREVIEW_ROWS if preview else None)
+    cells = (list(map(as_text, values)) for values in raw_rows)
     rows = [(line, row) for line, row in enumerate(cells, start=1) if "".join(row).strip()]
     if (width := max((len(row) for _, row in rows), default=0)) <= MOST_COLUMNS:
         rows = [(line, row + [""] * (width - len(row))) for line, row in rows]
     return Sheet(rows, [], None, stride=stride)
 
 
-def _with_what_is_hidden(sheet: Sheet, page: Any) -> Sheet:
-    """Go through the sheet's XML, since openpyxl's streaming reader tells of values only."""
-    lines, columns, uncomputed, line = set(), set[int](), set(), 0
-    with page._get_source() as source:
+def _with_hidden_cells_and_formulas(sheet: Sheet, worksheet: Any) -> Sheet:
+    """Return the sheet with its hidden lines, hidden columns and formulas without values filled in.
+
+    This parses the worksheet's XML directly, because openpyxl's streaming reader reports only values.
+    """
+    lines, columns, formulas, line = set(), set[int](), set(), 0
+    with worksheet._get_source() as source:
         for _, element in iterparse(source):
             tag, hidden = element.tag.rpartition("}")[2], element.get("hidden") in ("1", "true")
             if tag == "col" and hidden:
@@ -73,21 +93,25 @@ def _with_what_is_hidden(sheet: Sheet, page: Any) -> Sheet:
                 line = int(float(element.get("r", line + 1)))
                 if hidden:
                     lines.add(line)
-                for place, cell in enumerate(element):
-                    # A formula whose value is the empty text has the type "str".
+                for position, cell in enumerate(element):
+                    # A formula of type "str" with an empty value does have a result: the empty string.
                     if (
                         len(cell)
                         and cell[0].tag.endswith("}f")
                         and not cell.findtext("{*}v")
                         and cell.get("t") != "str"
                     ):
-                        uncomputed.add(
+                        formulas.add(
                             (
                                 line,
-                                coordinate_to_tuple(cell.attrib["r"])[1] - 1 if "r" in cell.attrib else place,
+                                coordinate_to_tuple(cell.attrib["r"])[1] - 1
+                                if "r" in cell.attrib
+                                else position,
                             )
                         )
                 element.clear()
     return sheet._replace(
-        hidden_lines=frozenset(lines), hidden_columns=frozenset(columns), uncomputed=frozenset(uncomputed)
+        hidden_lines=frozenset(lines),
+        hidden_columns=frozenset(columns),
+        formulas_without_value=frozenset(formulas),
     )

@@ -1,4 +1,4 @@
-"""The papers' experiments."""
+"""This package holds the data and the training runs of the two papers, and test problems for solvers."""
 
 from cvxrelu.experiments import problems
 from cvxrelu.experiments.descent import Training, gradient_descent, main_kinks

@@ -1,4 +1,4 @@
-"""Plain gradient descent with weight decay on a wide network: Boursier and Flammarion's experiment."""
+"""Train a wide network by gradient descent with weight decay, as in Boursier and Flammarion's paper."""
 
 from dataclasses import dataclass
 
@@ -12,12 +12,15 @@ from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats, Ints, checks, with_ones
 from cvxrelu.numerics.compiling import compiled, dot, subtract
 
-_RECORDS = 200
+_MAX_RECORDING_INTERVALS = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """A trained network, and its objective after some numbers of `steps`. Nothing here is certified."""
+    """The result of gradient descent: the trained network and the history of its objective.
+
+    `objectives[i]` is the objective after `steps[i]` steps. None of this comes with a certificate.
+    """
 
     network: Network
     steps: Ints
@@ -40,22 +43,22 @@ def gradient_descent(
 ) -> Training:
     """Minimise 1/K sum_k l(f(x_k), y_k) + alpha/2 |theta|^2 by full-batch gradient descent.
 
-    The minimum is that of `cvxrelu.fit` at the same alpha. The defaults are the paper's: its
-    objective is twice this one, with weight decay 1e-3 and step 0.05.
+    This objective has the same minimum as `cvxrelu.fit` at the same alpha. The defaults reproduce the
+    paper, whose objective is twice this one, with a weight decay of 1e-3 and a step size of 0.05.
 
     Parameters
     ----------
     x : (K, d) array, or (K,) for one input
     y : (K,) array
     loss : str
-        "squared", or "logistic" for labels. As alpha falls, the network of the second, divided by its least
-        margin, approaches that of `cvxrelu.max_margin`.
+        Use "squared", or "logistic" for labels. As alpha falls, the network for the logistic loss, divided
+        by its smallest margin, approaches the network that `cvxrelu.max_margin` returns.
     penalize_bias : bool
-        Whether theta includes the neurons' biases. The paper takes 800,000 steps without.
+        Whether theta includes the neurons' biases. The paper takes 800,000 steps when it does not.
     skip : bool
-        Add an affine term that does not decay.
+        Whether to add an affine term, to which no weight decay applies.
     init_scale : float
-        Every parameter of the neurons starts Gaussian, with deviation init_scale / sqrt(width).
+        The neurons' parameters start as Gaussian values with standard deviation init_scale / sqrt(width).
 
     Examples
     --------
@@ -63,61 +66,64 @@ def gradient_descent(
     >>> training.network([-1, 1]).round(1)
     array([1., 1.])
     """
-    kind = losses.kind_of(checks.one_of(loss, "loss", ("squared", "logistic")))
-    data = Data.checked(checks.matrix(x, "x"), checks.vector(kind.checked(y), "y"))
+    loss_class = losses.kind_of(checks.one_of(loss, "loss", ("squared", "logistic")))
+    data = Data.checked(checks.matrix(x, "x"), checks.vector(loss_class.checked(y), "y"))
     points, width = with_ones(data.inputs), checks.whole(width, "width", least=1)
-    rng, size = np.random.default_rng(checks.whole(seed, "seed", least=0)), points.shape[1]
-    theta = rng.normal(0, checks.positive(init_scale, "init_scale") / np.sqrt(width), (size + 1, width))
-    decay = np.full(size + 1, checks.positive(alpha, "alpha"))
+    rng, node_size = np.random.default_rng(checks.whole(seed, "seed", least=0)), points.shape[1]
+    theta = rng.normal(0, checks.positive(init_scale, "init_scale") / np.sqrt(width), (node_size + 1, width))
+    decay = np.full(node_size + 1, checks.positive(alpha, "alpha"))
     decay[-2] *= checks.flag(penalize_bias, "penalize_bias")
-    rate, affine = checks.positive(step_size, "step_size"), np.zeros((2, size))
-    given = (
+    rate, affine = checks.positive(step_size, "step_size"), np.zeros((2, node_size))
+    arguments = (
         points,
         np.array(data.targets),
-        kind.classifies,
+        loss_class.classifies,
         theta,
         affine,
         decay,
         rate,
         rate * checks.flag(skip, "skip"),
     )
-    marks = np.unique(np.linspace(0, checks.whole(steps, "steps", least=0), _RECORDS + 1).astype(np.intp))
+    recorded_steps = np.unique(
+        np.linspace(0, checks.whole(steps, "steps", least=0), _MAX_RECORDING_INTERVALS + 1).astype(np.intp)
+    )
     objectives = []
-    for count in np.diff(marks, prepend=0):
-        _descend(*given, count, np.empty(theta.shape))
+    for count in np.diff(recorded_steps, prepend=0):
+        _take_steps(*arguments, count, np.empty(theta.shape))
         if not np.abs(theta).max() < 1e50:
             raise InputError(
                 f"gradient descent diverged at step_size={step_size}; lower it or rescale the data"
             )
         network = Network(theta[:-2].T, *theta[-2:], slope=affine[0, :-1], intercept=affine[0, -1])
-        misfit = kind().value(network(data.inputs), data.targets).mean()
-        objectives.append(misfit + decay @ (theta**2).sum(axis=1) / 2)
-    return Training(network, marks, np.array(objectives))
+        mean_loss = loss_class().value(network(data.inputs), data.targets).mean()
+        objectives.append(mean_loss + decay @ (theta**2).sum(axis=1) / 2)
+    return Training(network, recorded_steps, np.array(objectives))
 
 
 def main_kinks(
     network: Network, low: float, high: float, *, min_change: float = 2e-3, min_distance: float = 0.02
 ) -> Floats:
-    """Return the kinks between two points that show in a trained network, whose idle neurons are never quite 0.
+    """Return the kinks of a trained network that lie between `low` and `high` and are not negligible.
 
-    A neuron counts if it changes the slope by more than `min_change`. Of kinks within `min_distance` of their
-    neighbours, the first stands for all.
+    Training never makes the unused neurons exactly 0, so a neuron counts only if it changes the slope by more
+    than `min_change`. A cluster of kinks, each within `min_distance` of the next, is represented by its first
+    kink.
 
     Examples
     --------
     >>> main_kinks(Network([1, 1, 1], [-1, -1.001, -2], [1, 1, 1e-6]), 0, 3)
     array([1.])
     """
-    strong = np.abs(on_a_line(network).inner[:, 0] * network.outer) > checks.positive(
+    significant = np.abs(on_a_line(network).inner[:, 0] * network.outer) > checks.positive(
         min_change, "min_change"
     )
-    kinks = np.sort(kink_positions(network.nodes[strong]))
+    kinks = np.sort(kink_positions(network.nodes[significant]))
     kinks = kinks[(kinks > low) & (kinks < high)]
     return np.asarray(kinks[np.diff(kinks, prepend=-np.inf) > checks.positive(min_distance, "min_distance")])
 
 
 @compiled(reorder=True)
-def _descend(
+def _take_steps(
     points: Floats,
     y: Floats,
     logistic: bool,
@@ -127,37 +133,43 @@ def _descend(
     rate: float,
     affine_rate: float,
     steps: int,
-    room: Floats,
+    workspace: Floats,
 ) -> None:
-    """Take steps in place. `theta` has a row for each entry of the nodes, and a last one for the outer weights.
+    """Take `steps` steps of gradient descent, updating `theta` and `affine` in place.
 
-    `affine` has the affine term and room for its gradient. `room` is for the sums over the active points.
+    `theta` has a column for each neuron. It has a row for each entry of the nodes, and a last row for the
+    outer weights. `decay` holds the weight decay of each row. The first row of `affine` is the affine term,
+    and the second receives its gradient.
+
+    `workspace` has the shape of `theta`. Entry (j, n) accumulates the derivative of the loss times coordinate
+    j, over the points at which neuron n is active. Its last row, `per_neuron`, holds the pre-activations at
+    the current point, and at the end of a step the gradient of the outer weights.
     """
-    size, outer, levels = points.shape[1], theta[-1], room[-1]
+    node_size, outer, per_neuron = points.shape[1], theta[-1], workspace[-1]
     for _ in range(steps):
-        for j in range(size):
+        for j in range(node_size):
             affine[1, j] = 0.0
             for n in range(len(outer)):
-                room[j, n] = 0.0
+                workspace[j, n] = 0.0
         for k in range(len(points)):
             value = dot(affine[0], points[k])
             for n in range(len(outer)):
-                levels[n] = theta[size - 1, n]
-            for j in range(size - 1):
-                subtract(levels, -points[k, j], theta[j])
+                per_neuron[n] = theta[node_size - 1, n]
+            for j in range(node_size - 1):
+                subtract(per_neuron, -points[k, j], theta[j])
             for n in range(len(outer)):
-                value += outer[n] * max(levels[n], 0.0)
-            error = (-y[k] / (1 + np.exp(y[k] * value)) if logistic else value - y[k]) / len(points)
-            subtract(affine[1], -error, points[k])
-            for j in range(size):
-                term = error * points[k, j]
+                value += outer[n] * max(per_neuron[n], 0.0)
+            loss_derivative = (-y[k] / (1 + np.exp(y[k] * value)) if logistic else value - y[k]) / len(points)
+            subtract(affine[1], -loss_derivative, points[k])
+            for j in range(node_size):
+                term = loss_derivative * points[k, j]
                 for n in range(len(outer)):
-                    room[j, n] += term if levels[n] > 0 else 0.0
+                    workspace[j, n] += term if per_neuron[n] > 0 else 0.0
         subtract(affine[0], affine_rate, affine[1])
         for n in range(len(outer)):
-            levels[n] = decay[size] * outer[n]
-        for j in range(size):
+            per_neuron[n] = decay[node_size] * outer[n]
+        for j in range(node_size):
             for n in range(len(outer)):
-                levels[n] += theta[j, n] * room[j, n]
-                theta[j, n] -= rate * (outer[n] * room[j, n] + decay[j] * theta[j, n])
-        subtract(outer, rate, levels)
+                per_neuron[n] += theta[j, n] * workspace[j, n]
+                theta[j, n] -= rate * (outer[n] * workspace[j, n] + decay[j] * theta[j, n])
+        subtract(outer, rate, per_neuron)

@@ -1,4 +1,4 @@
-"""The activations: each is relu(t)^degree - leak relu(-t)^degree."""
+"""The activation functions. Each has the form sigma(t) = relu(t)^degree - leak relu(-t)^degree."""
 
 import math
 import numbers
@@ -13,9 +13,10 @@ __all__ = ["AbsoluteValue", "Activation", "Leaky", "ReLU", "SquaredReLU"]
 
 
 class Activation:
-    """A function with sigma(s t) = s^degree sigma(t) for s > 0, and |sigma(t)| <= |t|^degree.
+    """An activation function sigma that is positively homogeneous.
 
-    The oracles and the bounds know it only by its `degree` and its `leak`.
+    It satisfies sigma(s t) = s^degree sigma(t) for s > 0, and |sigma(t)| <= |t|^degree. The oracles and the
+    bounds use only its `degree` and its `leak`.
     """
 
     name: ClassVar[str]
@@ -23,29 +24,43 @@ class Activation:
 
     @property
     def leak(self) -> float:
-        """The slope for negative t."""
+        """The slope of the activation for negative t."""
         return 0.0
 
     @property
     def odd(self) -> float | None:
-        """The k with sigma(t) - sigma(-t) = k t, by which a neuron can be turned round, if there is one."""
+        """The constant k with sigma(t) - sigma(-t) = k t, or None if there is no such constant.
+
+        Where k exists, reversing the orientation of a neuron changes the network only by an affine term.
+        """
         return 1 + self.leak
 
     def __call__(self, t: Floats) -> Floats:
         return np.maximum(t, self.leak * t if self.leak else 0)
 
     def derivative(self, t: Floats, order: int = 1) -> Floats:
-        """Return it from the left."""
+        """Return the derivative of sigma of order 1 or 2. At t = 0, the derivative from the left is used."""
         return np.where(t > 0, 1.0, self.leak) * (order == 1)
 
     def smoothed(self, t: Floats, width: float) -> tuple[Floats, Floats, Floats]:
-        """Return the value and two derivatives, with any corner rounded off over this width on each side."""
-        gates, bend = np.clip(t / (2 * width) + 0.5, 0, 1), 1 - self.leak
-        value = bend * np.maximum(t, width * gates**2) + self.leak * t
-        return value, bend * gates + self.leak, np.where(np.abs(t) < width, bend / (2 * width), 0.0)
+        """Return the value and the first two derivatives of a smoothed version of sigma.
+
+        If the slope of sigma jumps at 0, a parabola replaces sigma on [-width, width].
+        """
+        relu_slope, slope_change = np.clip(t / (2 * width) + 0.5, 0, 1), 1 - self.leak
+        value = slope_change * np.maximum(t, width * relu_slope**2) + self.leak * t
+        return (
+            value,
+            slope_change * relu_slope + self.leak,
+            np.where(np.abs(t) < width, slope_change / (2 * width), 0.0),
+        )
 
     def identity(self, reach: float) -> Floats:
-        """Return rows (scale, shift, weight) with sum weight sigma(scale t + shift) = t, for |t| <= reach."""
+        """Return neurons whose sum is the identity function, at least for |t| <= reach.
+
+        Each row is (scale, shift, weight), and the sum of weight * sigma(scale * t + shift) over the rows is
+        t.
+        """
         if self.odd:
             return np.array([[1, 0, 1 / self.odd], [-1, 0, -1 / self.odd]])
         if reach == math.inf:
@@ -66,13 +81,13 @@ class Activation:
 
 
 class ReLU(Activation):
-    """max(t, 0)."""
+    """The rectified linear unit, max(t, 0)."""
 
     name = "relu"
 
 
 class Leaky(Activation):
-    """max(t, leak t), for a leak from -1 to below 1. The default is PyTorch's."""
+    """The leaky ReLU, max(t, leak t), where -1 <= leak < 1. The default leak is the same as PyTorch's."""
 
     name = "leaky"
 
@@ -93,13 +108,16 @@ class Leaky(Activation):
 
 
 class AbsoluteValue(Activation):
-    """|t|."""
+    """The absolute value |t|, which is the leaky ReLU with a leak of -1."""
 
     name, leak = "absolute", -1.0
 
 
 class SquaredReLU(Activation):
-    """max(t, 0)^2. Its networks of one input are quadratic splines with a continuous derivative."""
+    """The squared ReLU, max(t, 0)^2.
+
+    With one input, its networks are quadratic splines with a continuous derivative.
+    """
 
     name, degree, odd = "squared", 2, None
 
@@ -113,7 +131,10 @@ class SquaredReLU(Activation):
         return self(t), self.derivative(t), self.derivative(t, 2)
 
     def identity(self, reach: float) -> Floats:
-        """4 r t = (t + r)^2 - (t - r)^2, and each square is two neurons."""
+        """Return four neurons whose sum is t, in the form that `Activation.identity` describes.
+
+        They follow from 4 r t = (t + r)^2 - (t - r)^2, where each square is the sum of two neurons.
+        """
         r = reach if 0 < reach < math.inf else 1.0
         return np.array([[side, side * sign * r, sign / (4 * r)] for sign in (1, -1) for side in (1, -1)])
 
@@ -124,19 +145,21 @@ NAMES = tuple(_KINDS)
 
 
 def resolve(activation: object) -> Activation:
-    """Return the activation that an option describes."""
+    """Return the activation that an option describes, given as a name or as a built-in activation."""
+    # A subclass is refused because it might change the function, while the oracle would still assume the
+    # original one.
     if isinstance(activation, Activation) and type(activation) in _KINDS.values():
-        return activation  # a subclass might have changed the function, but not its oracle
+        return activation
     return _KINDS[checks.one_of(activation, "activation, unless it is one of cvxrelu.activations,", NAMES)]()
 
 
 def as_record(activation: Activation) -> dict[str, object]:
-    """Return it as a file holds it."""
+    """Return the dictionary that represents an activation in a saved file."""
     return {"name": activation.name, "leak": activation.leak}
 
 
 def from_record(record: object) -> Activation:
-    """Undo `as_record`."""
+    """Rebuild an activation from the dictionary that `as_record` returned."""
     if isinstance(record, dict):
         activation = Leaky(record["leak"]) if record["name"] == Leaky.name else resolve(record["name"])
         if as_record(activation) == record:

@@ -1,4 +1,7 @@
-"""Dates as inputs. A date counts as the days since the start of 1970, in UTC if it has a time zone."""
+"""Convert between dates and the numbers that represent them as inputs.
+
+A date is represented by the days since the start of 1970, measured in UTC if it has a time zone.
+"""
 
 import datetime
 from typing import Any
@@ -14,11 +17,17 @@ _EPOCH, _DAY = np.datetime64(0, "us"), np.timedelta64(1, "D")
 
 
 def as_numbers(values: Any) -> tuple[Any, tuple[int, ...]]:
-    """Return an array, a column or a table with its dates as days, and which of its columns held dates."""
+    """Convert the dates in an array, a pandas Series or a DataFrame to days since 1970.
+
+    The result is the converted values and the indices of the columns that held dates. Values without dates
+    are returned unchanged.
+    """
     if hasattr(values, "columns") and hasattr(values, "iloc"):
         converted = [as_numbers(values.iloc[:, index]) for index in range(values.shape[1])]
-        dated = tuple(index for index, (_, found) in enumerate(converted) if found)
-        return (np.column_stack([column for column, _ in converted]) if dated else values), dated
+        date_columns = tuple(index for index, (_, found) in enumerate(converted) if found)
+        return (
+            np.column_stack([column for column, _ in converted]) if date_columns else values
+        ), date_columns
     if isinstance(values, np.ndarray) and values.dtype.kind not in "MO":
         return values, ()
     try:
@@ -26,7 +35,7 @@ def as_numbers(values: Any) -> tuple[Any, tuple[int, ...]]:
     except (TypeError, ValueError):
         return values, ()
     if array.dtype.kind == "O" and array.size and all(isinstance(each, datetime.date) for each in array.flat):
-        array = np.reshape([_instant(each) for each in array.flat], array.shape)
+        array = np.reshape([_as_datetime64(each) for each in array.flat], array.shape)
     if array.dtype.kind != "M":
         return values, ()
     return (array.astype("datetime64[us]") - _EPOCH) / _DAY, tuple(
@@ -35,14 +44,20 @@ def as_numbers(values: Any) -> tuple[Any, tuple[int, ...]]:
 
 
 def as_dates(days: Floats) -> NDArray[np.datetime64]:
-    """Return days as dates, to the millisecond. What is no date within a million years becomes NaT."""
+    """Convert days since 1970 to dates, rounded to the millisecond.
+
+    NaN becomes NaT, and so does a value 3e8 days (about 800,000 years) or more from 1970.
+    """
     usable = np.abs(days) < 3e8
     instants = np.round(np.where(usable, days, 0) * 86_400_000).astype(np.int64).astype("datetime64[ms]")
     return np.where(usable, instants, np.datetime64("NaT", "ms"))
 
 
 def as_text(days: Floats) -> list[str]:
-    """Return days in ISO 8601, with only as much of the time as any of them needs."""
+    """Format days since 1970 in ISO 8601, to the day, second or millisecond as the values require.
+
+    All the values get the same precision, which is the coarsest that loses nothing.
+    """
     instants = as_dates(days)
     unit = next(
         unit
@@ -52,8 +67,9 @@ def as_text(days: Floats) -> list[str]:
     return [str(each) for each in instants.astype(f"M8[{unit}]")]
 
 
-def _instant(moment: datetime.date) -> np.datetime64:
-    if moment != moment:  # pandas' NaT
+def _as_datetime64(moment: datetime.date) -> np.datetime64:
+    # Only pandas' missing date, NaT, is unequal to itself.
+    if moment != moment:
         return np.datetime64("NaT", "us")
     if isinstance(moment, datetime.datetime) and moment.tzinfo is not None:
         moment = moment.astimezone(datetime.UTC).replace(tzinfo=None)

@@ -2,7 +2,11 @@
 
 
 class Option:
-    """An option that a message names, or several alternatives. The command prints its own flags for them."""
+    """The name of an option, or of several alternative options, as a part of a message.
+
+    It prints as a Python argument, with its `value` if it has one. The command line prints the corresponding
+    flags instead.
+    """
 
     def __init__(self, *names: str, value: object = None) -> None:
         self.names, self.value = names, value
@@ -13,7 +17,10 @@ class Option:
 
 
 class Message(Exception):
-    """An error or warning whose text is joined from `parts`."""
+    """Base class of the errors and warnings, whose text is joined from `parts`.
+
+    The parts are kept so that the command line can print each `Option` among them as a flag.
+    """
 
     def __init__(self, *parts: str | Option) -> None:
         super().__init__("".join(map(str, parts)))
@@ -25,11 +32,11 @@ class CvxreluError(Message):
 
 
 class InputError(CvxreluError, ValueError):
-    """Data, an option or a file cannot be used. The message names the cause and the remedy."""
+    """An error for data, an option or a file that cannot be used. It names the cause and the remedy."""
 
 
 class ConflictingRows(InputError):
-    """Two `rows` of the data, counted from 0, cannot both be interpolated."""
+    """An error for two `rows` of the data, counted from 0, that cannot both be interpolated."""
 
     def __init__(self, rows: tuple[int, int], fault: str) -> None:
         super().__init__(f"rows {rows[0]} and {rows[1]} {fault}")
@@ -40,20 +47,26 @@ class ConflictingRows(InputError):
 
 
 class ProofError(CvxreluError):
-    """A saved result is readable, but the exact checker did not prove its claims."""
+    """An error for a saved result that is readable, but whose claims the exact checker did not prove."""
 
 
 class InternalError(CvxreluError):
-    """A solve contradicted its own bound. That is a bug in cvxrelu, so no result is returned."""
+    """An error for a solve that contradicted its own bound.
+
+    Such a contradiction is a bug in cvxrelu, so no result is returned.
+    """
 
 
 class ConvergenceWarning(Message, UserWarning):
-    """A solve ended before it proved what was asked. Its network and bounds are still valid."""
+    """A warning that a solve ended before it proved what was asked.
+
+    The network and the bounds that it returns are still valid.
+    """
 
 
 class CorrelationWarning(Message, UserWarning):
-    """Some of the kinks that were chosen may be only correlated noise."""
+    """A warning that some of the chosen kinks may be only an effect of correlated noise."""
 
 
 class ScaleWarning(Message, UserWarning):
-    """The inputs are far from unit scale, which changes the problem and costs accuracy."""
+    """A warning that the inputs are far from unit scale, which changes the problem and costs accuracy."""

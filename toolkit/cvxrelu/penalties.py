@@ -1,4 +1,4 @@
-"""Concave penalties phi on the size of a neuron's outer weight."""
+"""The concave penalties phi, which apply to the magnitude of a neuron's outer weight."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -14,17 +14,17 @@ __all__ = ["L1", "MCP", "SCAD", "Log", "MixedLog", "MixedMCP", "Penalty", "Ratio
 
 
 class Penalty(ABC):
-    """A concave, nondecreasing phi on t >= 0, with phi(0) = 0 and phi'(0) = 1.
+    """A penalty: a concave, nondecreasing function phi on t >= 0, with phi(0) = 0 and phi'(0) = 1.
 
-    To supply your own, subclass this and define `value` and its two derivatives on arrays. The
-    global lower bound rests on phi being concave and on `value` being accurate to 1e-13.
+    To supply your own, subclass this class and define `value` and its two derivatives on arrays. The global
+    lower bound is valid only if phi is concave and `value` is accurate to 1e-13.
 
     Attributes
     ----------
     meets_a1 : bool
-        Assumption (A1): besides the above, phi' is Lipschitz and phi grows without bound.
+        Whether assumption (A1) holds: besides the above, phi' is Lipschitz and phi grows without bound.
     meets_a2 : bool
-        Assumption (A2): phi is strongly concave near 0. The local certificate needs it.
+        Whether assumption (A2) holds: phi is strongly concave near 0. The local certificate needs this.
 
     Examples
     --------
@@ -43,12 +43,15 @@ class Penalty(ABC):
 
     @property
     def linear(self) -> bool:
-        """Whether phi is known to be a multiple of t. A subclass of a linear penalty may have changed it."""
+        """Whether phi is known to be a multiple of t.
+
+        A subclass of a linear penalty does not count, because it may have overridden phi.
+        """
         return type(self) in (L1, Proportional)
 
     @property
     def first_slope(self) -> float:
-        """phi'(0)."""
+        """The slope of the penalty at zero, phi'(0)."""
         return float(self.derivative(np.zeros(1))[0])
 
     @abstractmethod
@@ -61,27 +64,31 @@ class Penalty(ABC):
 
     @abstractmethod
     def second_derivative(self, t: Floats) -> Floats:
-        """Return phi''(t), and at a jump the lower of the two sides."""
+        """Return phi''(t). Where phi'' jumps, return the lower of its two one-sided limits."""
 
     def prox(self, v: ArrayLike, step: float) -> Floats:
         """Return the c that minimises (c - v)^2 / 2 + step phi(|c|), entry by entry.
 
-        The built-in penalties give the global minimiser for every step. Your own does so when
-        step |phi''| <= 1, which makes the problem convex.
+        For the built-in penalties, the result is the global minimiser at every step size. For a custom
+        penalty, it is the global minimiser when step |phi''| <= 1, which makes the problem convex.
         """
         point, step = checks.finite_array(v, "v"), checks.positive(step, "step")
         size = np.abs(point)
-        trials = np.clip([np.zeros_like(size), *self._prox_candidates(size, step)], 0, size)
-        costs = (trials - size) ** 2 / 2 + step * self.value(trials)
-        best: Floats = np.take_along_axis(trials, costs.argmin(axis=0)[None], axis=0)[0]
+        candidates = np.clip([np.zeros_like(size), *self._prox_candidates(size, step)], 0, size)
+        costs = (candidates - size) ** 2 / 2 + step * self.value(candidates)
+        best: Floats = np.take_along_axis(candidates, costs.argmin(axis=0)[None], axis=0)[0]
+        # Adding 0.0 turns a negative zero into a positive one.
         return np.sign(point) * best + 0.0
 
     def _prox_candidates(self, size: Floats, step: float) -> list[Floats]:
-        """Return points among which, with 0, the minimiser lies."""
+        """Return candidates for the magnitude of the proximal point, where `size` is |v|.
+
+        The minimiser must be 0 or one of these candidates, once they are clipped to [0, size].
+        """
         return [self._prox_root(np.zeros_like(size), size, step)]
 
     def _prox_root(self, low: Floats, size: Floats, step: float) -> Floats:
-        """Bisect for t + step phi'(t) = size, whose left side must increase on [low, size]."""
+        """Solve t + step phi'(t) = size by bisection. The left side must increase on [low, size]."""
         high = size
         for _ in range(64):
             middle = (low + high) / 2
@@ -92,7 +99,7 @@ class Penalty(ABC):
 
 @dataclass(frozen=True)
 class L1(Penalty):
-    """phi(t) = t: the convex case, equal to weight decay on all weights and biases."""
+    """The l1 penalty phi(t) = t. It is convex, and equivalent to weight decay on all weights and biases."""
 
     name = "l1"
     meets_a1 = True
@@ -112,7 +119,11 @@ class L1(Penalty):
 
 @dataclass(frozen=True)
 class Proportional(Penalty):
-    """phi(t) = slope t. Inside a solve it stands for a concave penalty that lies above it."""
+    """The linear penalty phi(t) = slope * t.
+
+    A solver uses it in place of a concave penalty. It is then a chord of that penalty from 0, and so lies
+    below the penalty up to the chord's other end.
+    """
 
     slope: float
 
@@ -128,7 +139,7 @@ class Proportional(Penalty):
 
 @dataclass(frozen=True)
 class Curved(Penalty):
-    """A family that bends away from l1 at sizes of about 1/gamma."""
+    """Base class of the penalties that follow l1 near 0 and bend below it at about t = 1/gamma."""
 
     gamma: float
 
@@ -140,7 +151,7 @@ class Curved(Penalty):
 
 
 class Log(Curved):
-    """phi(t) = log(1 + gamma t) / gamma."""
+    """The logarithmic penalty phi(t) = log(1 + gamma t) / gamma."""
 
     name = "log"
     meets_a1 = meets_a2 = True
@@ -155,14 +166,15 @@ class Log(Curved):
         return -self.gamma * self.derivative(t) ** 2
 
     def _prox_candidates(self, size: Floats, step: float) -> list[Floats]:
-        # The larger root of gamma t^2 + b t + (step - size), in the form that does not cancel.
+        # The candidate is the larger root of gamma t^2 + b t + (step - size). The formula for it is chosen by
+        # the sign of b, to avoid cancellation.
         b = 1 - self.gamma * size
         total = np.abs(b) + np.sqrt(np.maximum(b**2 + 4 * self.gamma * (size - step), 0))
         return [np.where(b > 0, 2 * (size - step) / np.where(b > 0, total, 1), total / (2 * self.gamma))]
 
 
 class MCP(Curved):
-    """phi(t) = t - gamma t^2 / 2 up to 1/gamma, and constant beyond."""
+    """The minimax concave penalty: phi(t) = t - gamma t^2 / 2 up to 1/gamma, and constant beyond."""
 
     name = "mcp"
     meets_a2 = True
@@ -183,9 +195,13 @@ class MCP(Curved):
 
 
 class SCAD(Curved):
-    """phi(t) = t up to 1/gamma, then a parabola up to 3.7/gamma, and constant beyond."""
+    """The smoothly clipped absolute deviation penalty.
+
+    It equals t up to 1/gamma, follows a parabola up to 3.7/gamma, and is constant beyond.
+    """
 
     name = "scad"
+    # This is the parameter a in the usual definition of SCAD, at its customary value.
     _A = 3.7
 
     def value(self, t: Floats) -> Floats:
@@ -208,7 +224,7 @@ class SCAD(Curved):
 
 
 class Rational(Curved):
-    """phi(t) = t / (1 + gamma t)."""
+    """The rational penalty phi(t) = t / (1 + gamma t)."""
 
     name = "rational"
     meets_a2 = True
@@ -223,12 +239,16 @@ class Rational(Curved):
         return -2 * self.gamma * (1 / (1 + self._scaled(t))) ** 3
 
     def _prox_candidates(self, size: Floats, step: float) -> list[Floats]:
+        # The proximal objective is convex only beyond its inflection point, so the bisection starts there.
         inflection = max(np.cbrt(2 * step * self.gamma) - 1, 0) / self.gamma
         return [self._prox_root(np.minimum(inflection, size), size, step)]
 
 
 class _Mixed(Curved):
-    """The mean of l1 and a base penalty at 2 gamma, so that phi''(0) is still -gamma."""
+    """Base class of the penalties that are the mean of l1 and a base penalty.
+
+    The base penalty has the parameter 2 gamma, so that the mean still has phi''(0) = -gamma.
+    """
 
     meets_a1 = meets_a2 = True
     _family: ClassVar[type[Curved]]
@@ -251,14 +271,14 @@ class _Mixed(Curved):
 
 
 class MixedLog(_Mixed):
-    """phi(t) = (t + log(1 + 2 gamma t) / (2 gamma)) / 2."""
+    """The mean of l1 and the log penalty: phi(t) = (t + log(1 + 2 gamma t) / (2 gamma)) / 2."""
 
     name = "mixed_log"
     _family = Log
 
 
 class MixedMCP(_Mixed):
-    """phi(t) = (t + MCP(t) at 2 gamma) / 2."""
+    """The mean of l1 and MCP: phi(t) = (t + MCP(t)) / 2, where MCP has the parameter 2 gamma."""
 
     name = "mixed_mcp"
     _family = MCP
@@ -269,23 +289,28 @@ NAMES = (L1.name, *_FAMILIES)
 
 
 def is_named(penalty: Penalty) -> bool:
-    """Whether its name and gamma are enough to build it again."""
+    """Return whether a penalty is built in, so that its name and gamma are enough to rebuild it."""
     return type(penalty) in (L1, *_FAMILIES.values())
 
 
 def resolve(penalty: str | Penalty, gamma: float | None, unit: float) -> Penalty:
-    """Return the penalty that the options describe, for weights whose typical size is `unit`."""
+    """Return the penalty that the options `penalty` and `gamma` describe.
+
+    `unit` is the typical magnitude of an outer weight. It sets the default gamma, 1 / unit, and the range
+    over which a penalty object is checked.
+    """
     if isinstance(penalty, Penalty):
         if gamma is not None:
             raise InputError(f"gamma={gamma!r} cannot apply to a penalty object; set it on the object")
-        _check_shape(penalty, unit)
+        _check_assumptions(penalty, unit)
         return penalty
     if not isinstance(penalty, str):
         raise InputError(
             f"penalty must be a name or an instance of cvxrelu.penalties.Penalty, got {penalty!r}"
         )
     name = checks.one_of(penalty, "penalty", NAMES)
-    if gamma == 0:  # every family tends to l1
+    # Every family of penalties tends to l1 as gamma tends to 0.
+    if gamma == 0:
         return L1()
     if name != L1.name:
         return _FAMILIES[name](1 / unit if gamma is None else checks.moderate(gamma, "gamma"))
@@ -294,24 +319,27 @@ def resolve(penalty: str | Penalty, gamma: float | None, unit: float) -> Penalty
     return L1()
 
 
-def _check_shape(penalty: Penalty, unit: float) -> None:
-    """Refuse a penalty that visibly breaks what the bounds rest on. Sampling cannot prove more."""
+def _check_assumptions(penalty: Penalty, unit: float) -> None:
+    """Raise `InputError` if sampled values of a penalty violate an assumption that the bounds need.
+
+    Sampling can reveal a violation, but it cannot prove that there is none.
+    """
     t = np.append(0.0, unit * np.geomspace(1e-4, 1e4, 161))
     parts = penalty.value(t), penalty.derivative(t), penalty.second_derivative(t)
     value, slope, curvature = (checks.finite_array(part, "the penalty's output") for part in parts)
     if not value.shape == slope.shape == curvature.shape == t.shape:
         raise InputError("a penalty's value and derivatives must return one number for each entry of t")
-    chords, slack = np.diff(value) / np.diff(t), 1e-7
-    demands = {
+    chord_slopes, tolerance = np.diff(value) / np.diff(t), 1e-7
+    requirements = {
         "phi(0) = 0": value[0] == 0,
         "phi'(0) = 1": abs(slope[0] - 1) <= 1e-12,
         "phi' >= 0": (slope >= 0).all(),
-        "phi'' <= 0": (curvature <= 0).all() and (np.diff(slope) <= slack).all(),
+        "phi'' <= 0": (curvature <= 0).all() and (np.diff(slope) <= tolerance).all(),
         "a derivative that matches its value": np.all(
-            (slope[1:] - slack <= chords) & (chords <= slope[:-1] + slack)
+            (slope[1:] - tolerance <= chord_slopes) & (chord_slopes <= slope[:-1] + tolerance)
         ),
     }
     name = type(penalty).__name__
     checks.refuse(
-        {f"a penalty needs {need}, which {name} does not have": not met for need, met in demands.items()}
+        {f"a penalty needs {need}, which {name} does not have": not met for need, met in requirements.items()}
     )

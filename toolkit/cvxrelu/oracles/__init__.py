@@ -1,7 +1,11 @@
-"""Oracles: a dual vector goes in; violating nodes and a proven bound come out.
+"""The interface of the oracles, which find nodes that violate the dual constraint and prove a bound on |p|.
 
-For a vector q on the data, the dual variable is
-p(node) = sum_k q_k sigma(node . (x_k, 1)), for the activation sigma.
+For a dual vector q, with one entry for each data point x_k, and the activation sigma, the dual variable is
+    p(node) = sum_k q_k sigma(node . (x_k, 1)).
+
+With several outputs, q_k and p are vectors, and |p| is the Euclidean norm. The files of this folder write K
+for the number of data points, m for the number of outputs, D = d + 1 for the number of entries of a node, and
+u for the unit roundoff.
 """
 
 from abc import ABC, abstractmethod
@@ -12,22 +16,22 @@ from cvxrelu.numerics import Floats
 
 @dataclass(frozen=True)
 class Pricing:
-    """An oracle's answer.
+    """The answer of an oracle: the nodes at which |p| is large, and a proven bound on |p|.
 
     Attributes
     ----------
     nodes : (M, d + 1) array
         Local maxima of |p| above the threshold, the largest first.
     values : (M,) or (M, m) array
-        p at those nodes.
+        The values of p at those nodes.
     peak : float
         A proven upper bound on |p| over all nodes, rounding included.
     found : float
-        The largest |p| that was seen. It is no bound.
+        The largest |p| that the search saw. It is not an upper bound.
     exhausted : bool
-        Whether a proof of a lower peak was tried and is out of reach.
+        Whether the oracle tried to prove a lower peak and found that proof out of reach.
     work : float
-        About what the search cost, in the units of `proof_budget`.
+        The approximate cost of the search, in the units of `proof_budget`.
     """
 
     nodes: Floats
@@ -39,15 +43,22 @@ class Pricing:
 
 
 class Oracle(ABC):
-    """Searches all nodes for those where |p| exceeds a threshold."""
+    """A search over all nodes for those at which |p| exceeds a threshold."""
 
     exact = True
-    """Whether a search already gives a tight peak, so that `prove` has nothing to add."""
+    """This is true if a search already gives a tight peak, so that `prove` has nothing to add."""
 
     @abstractmethod
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
-        """Search, paying special attention to the nodes `near`."""
+        """Return nodes at which |p| exceeds `threshold`, and a proven peak, for the dual vector `dual`.
+
+        An oracle that searches locally pays special attention to the nodes in `near`.
+        """
 
     def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> Pricing:
-        """Try to bring the peak down to `goal`. Any nodes found on the way are added."""
+        """Try to prove |p| <= `goal`, and return `pricing` with the lowest peak that was proved.
+
+        `pricing` is the answer of a search with the same `dual` and `threshold`. Any nodes that the proof
+        finds are added to it.
+        """
         return pricing

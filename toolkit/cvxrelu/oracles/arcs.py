@@ -1,4 +1,4 @@
-"""The nodes of one input."""
+"""The geometry of the nodes for one input: a circle that the data points cut into arcs."""
 
 from functools import cached_property
 
@@ -11,14 +11,15 @@ from cvxrelu.numerics import UNIT, Floats, Ints
 class Arcs:
     """The circle of nodes, cut into arcs on which the set of active data points is constant.
 
-    With n distinct points there are 2n *corners*: the nodes that have their kink at a point, first
-    facing right and then facing left. Arc i runs clockwise from corner i to the next. Arc n - 1 is
-    active on no data, and arc 2n - 1 on all of it.
+    The ends of the arcs, called `corners`, are the nodes (a, b) that have their kink at a data point. With n
+    distinct points there are 2n of them. The first n are oriented to the right (a > 0), and the others to the
+    left. Arc i runs clockwise from corner i to the next. The neurons of arc n - 1 are active on no data, and
+    those of arc 2n - 1 on all of it.
 
     Parameters
     ----------
     x : (K,) array
-        Sorted, with repeats allowed.
+        The sorted inputs, which may repeat.
     penalize_bias : bool
         If false, nodes are (+-1, b) with their kink in the range of the data.
     """
@@ -26,32 +27,39 @@ class Arcs:
     def __init__(self, x: Floats, penalize_bias: bool = True) -> None:
         self.x = x
         self.penalize_bias = penalize_bias
-        first = np.flatnonzero(np.diff(x, prepend=-np.inf))
-        self.points: Floats = x[first]
-        self.rows_through: Ints = np.append(first[1:], len(x))
-        """The number of rows at or below each point."""
-        right = np.column_stack([np.ones(len(first)), -self.points])
+        first_rows = np.flatnonzero(np.diff(x, prepend=-np.inf))
+        self.points: Floats = x[first_rows]
+        self.rows_through: Ints = np.append(first_rows[1:], len(x))
+        """Entry i is the number of rows whose x is at most `points[i]`."""
+        rightward = np.column_stack([np.ones(len(first_rows)), -self.points])
         if penalize_bias:
-            right /= np.hypot(1, self.points)[:, None]
-        self.corners: Floats = np.vstack([right, -right])
+            rightward /= np.hypot(1, self.points)[:, None]
+        self.corners: Floats = np.vstack([rightward, -rightward])
 
     def locate(self, nodes: Floats) -> Ints:
-        """Return each node's *place*: 2i at corner i, and 2i + 1 inside the arc after it."""
-        half = len(self.corners)
-        passed = self._edges.searchsorted(kink_positions(nodes), "right")
-        places: Ints = (passed + np.where(nodes[:, 0] < 0, half - 1, -1)) % (2 * half)
+        """Return each node's place on the circle: 2i if it is corner i, and 2i + 1 if it is inside arc i."""
+        n_corners = len(self.corners)
+        limits_passed = self._corner_limits.searchsorted(kink_positions(nodes), "right")
+        places: Ints = (limits_passed + np.where(nodes[:, 0] < 0, n_corners - 1, -1)) % (2 * n_corners)
         return places
 
     @cached_property
-    def _edges(self) -> Floats:
-        """Where the corners begin and end: a kink within rounding of a point is at its corner."""
-        points, blur = self.points, 8 * UNIT * np.abs(self.points)
-        edges = np.column_stack([points - blur, points + (blur + 5e-324)])
-        close = np.flatnonzero(edges[:-1, 1] > edges[1:, 0])
-        middles = np.maximum((points[close] + points[close + 1]) / 2, np.nextafter(points[close], np.inf))
-        edges[close, 1] = edges[close + 1, 0] = middles
-        return edges.ravel()
+    def _corner_limits(self) -> Floats:
+        """The lower and upper limit, for each data point in turn, of the kinks that count as being at it.
+
+        A kink within rounding error of a data point counts as being at that point's corner.
+        """
+        points, tolerance = self.points, 8 * UNIT * np.abs(self.points)
+        limits = np.column_stack([points - tolerance, points + (tolerance + 5e-324)])
+        # Where the ranges of two neighbouring points overlap, they are divided midway between the points.
+        overlapping = np.flatnonzero(limits[:-1, 1] > limits[1:, 0])
+        middles = np.maximum(
+            (points[overlapping] + points[overlapping + 1]) / 2, np.nextafter(points[overlapping], np.inf)
+        )
+        limits[overlapping, 1] = limits[overlapping + 1, 0] = middles
+        return limits.ravel()
 
     def tangents(self, nodes: Floats) -> Floats:
         """Return the clockwise direction at each node, in which its kink moves to the right."""
+        # The tangent at (a, b) is (b, -a). If the bias is not penalised then a is fixed, so it is (0, -a).
         return nodes[:, ::-1] * (self.penalize_bias, -1.0)

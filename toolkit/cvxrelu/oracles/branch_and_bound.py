@@ -1,4 +1,4 @@
-"""Prove |p| <= level on the whole sphere, on all cores and within a budget."""
+"""A branch and bound that proves |p| <= level on the whole sphere, on all cores and within a work budget."""
 
 from collections.abc import Callable
 from itertools import product
@@ -10,16 +10,24 @@ from cvxrelu.numerics import TINY, UNIT, Floats, Ints, by_row, group_sums, sizes
 from cvxrelu.numerics.parallel import in_parallel
 from cvxrelu.oracles.cones import MAX_DEPTH, explore
 
-MAX_DIMENSION = 10  # beyond it, even the first 2^(D-1) cones gain nothing on the closed form
-_BATCHES = (
-    32  # batches of cones searched side by side. It is fixed, so that results do not depend on the cores
-)
-_ALLOWANCE = 1_000_000  # work on one batch before it reports back, which keeps Ctrl-C prompt
-_ENOUGH_FOUND = 200
+# For nodes with more entries than this, even the 2^(D-1) initial cones give no better bound than
+# `closed_form`.
+MAX_DIMENSION = 10
+# The open cones are divided into this many batches, which are searched in parallel. The number is fixed so
+# that results do not depend on the number of cores.
+_BATCHES = 32
+# A batch returns to Python after about this much work, so that Ctrl-C takes effect promptly.
+_MAX_WORK_PER_BATCH = 1_000_000
+# An attempt stops once it has found this many nodes at which its claim fails.
+_ENOUGH_VIOLATORS = 200
 
 
 class Attempt(NamedTuple):
-    """Whether the claim was proved, nodes at which it is false or cannot be settled, and the work it took."""
+    """The outcome of one attempt to prove the claim |p| <= level.
+
+    `violators` holds nodes at which the claim is false or cannot be decided. `work` is in the units of the
+    budget.
+    """
 
     proved: bool
     violators: Floats
@@ -27,50 +35,56 @@ class Attempt(NamedTuple):
 
 
 class BranchAndBound:
-    """Bounds on |p| for fixed data points z_k, whose nodes have the norm that `metric` gives.
+    """A prover of upper bounds on |p| for fixed data points z_k.
 
-    The activation is max(t, leak t) = (1 + leak) t / 2 + (1 - leak) |t| / 2.
+    The squared norm of a node is sum(metric * node^2). The activation is split into an odd and an even part:
+        max(t, leak t) = (1 + leak) t / 2 + (1 - leak) |t| / 2.
 
-    Repeated points are merged, or their terms could not cancel. Points that span fewer than D
-    dimensions are rewritten in a basis of their span.
+    Repeated points are merged, because otherwise their terms could not cancel in the bounds. Points that span
+    fewer than D dimensions are rewritten in a basis of their span.
     """
 
     def __init__(self, points: Floats, metric: Floats, leak: float = 0.0) -> None:
-        self._odd, self._even = (1 + leak) / 2, (1 - leak) / 2
+        self._odd_factor, self._even_factor = (1 + leak) / 2, (1 - leak) / 2
         distinct, self._groups = np.unique(points, axis=0, return_inverse=True)
         self.distinct: Floats = distinct
         self._radii = np.linalg.norm(points, axis=1)
-        normed = np.flatnonzero(metric)
-        _, singular, axes = np.linalg.svd(distinct[:, normed], full_matrices=False)
+        penalised = np.flatnonzero(metric)
+        _, singular, axes = np.linalg.svd(distinct[:, penalised], full_matrices=False)
         rank = max(int((singular > 1e-14 * singular[0]).sum()), 1)
-        self._basis, self._distortion = np.eye(len(metric)), 0.0
-        if rank < len(normed):
-            self._basis = np.zeros((rank + len(metric) - len(normed), len(metric)))
-            self._basis[:rank, normed], self._basis[rank:, len(normed) :] = axes[:rank], 1
+        self._basis, self._reduction_error = np.eye(len(metric)), 0.0
+        if rank < len(penalised):
+            self._basis = np.zeros((rank + len(metric) - len(penalised), len(metric)))
+            self._basis[:rank, penalised], self._basis[rank:, len(penalised) :] = axes[:rank], 1
         self._points = np.ascontiguousarray(distinct @ self._basis.T)
         self._metric = np.append(np.ones(len(self._basis) - 1), metric[-1])
-        if rank < len(normed):
-            # z = basis' z_reduced + rest, and basis lengthens no node by more than its own defect.
-            rest = np.linalg.norm(distinct - self._points @ self._basis, axis=1) / np.linalg.norm(
+        if rank < len(penalised):
+            # The change of basis has two errors. Each point is z = basis' z_reduced + a residual. And the
+            # basis is not exactly orthonormal, but it lengthens no node by more than its orthogonality error.
+            residuals = np.linalg.norm(distinct - self._points @ self._basis, axis=1) / np.linalg.norm(
                 distinct, axis=1
             )
-            defect = np.linalg.norm(self._basis @ self._basis.T - np.eye(len(self._basis)))
-            self._distortion = 4 * (rest.max() + defect + len(metric) ** 2 * UNIT)
-        # Without a penalty on the bias, p is constant beyond the data, so |b| <= max |x| suffices.
+            orthogonality_error = np.linalg.norm(self._basis @ self._basis.T - np.eye(len(self._basis)))
+            self._reduction_error = 4 * (residuals.max() + orthogonality_error + len(metric) ** 2 * UNIT)
+        # If the bias is not penalised, p is constant once the hyperplane has moved past all the data. So it
+        # is enough to search the nodes with |b| <= max |x|.
         farthest = np.linalg.norm(self._points[:, :-1], axis=1).max()
         self._bias_limit = np.inf if metric[-1] else float(farthest * (1 + 1e-9) + 1e-9)
-        self._longest_node = 1.0 if metric[-1] else float(np.hypot(1, self._bias_limit))
+        self._max_node_length = 1.0 if metric[-1] else float(np.hypot(1, self._bias_limit))
 
     def worth_trying(self, budget: float) -> bool:
-        """Whether the search can take this dimension, and the budget covers its first cones."""
+        """Return whether the search supports this dimension, and `budget` covers its initial cones."""
         size = len(self._metric)
         return 2 <= size <= MAX_DIMENSION and budget >= len(self._points) * 2 ** (size - 1)
 
     def closed_form(self, dual: Floats) -> float:
-        """Return a bound for any dimension, loose as a rule.
+        """Return an upper bound on |p| that needs no search. It holds in any dimension, but is usually loose.
 
-        By Cauchy-Schwarz, sum_k s_k |t_k| <= sqrt(sum s_k) |diag(sqrt s) Z| for s >= 0. For one output
-        the positive and the negative q_k have opposite effects, so the larger of the two counts.
+        The odd part of p is linear, so the norm of its gradient bounds it. For the even part, let Z have the
+        rows z_k, and let t = Z node for a node of length 1. For s >= 0, Cauchy-Schwarz gives sum_k s_k
+        |t_k| <= sqrt(sum s_k) |diag(sqrt s) Z|, in the spectral norm. For several outputs, s_k is |q_k|. For
+        one output the positive and the negative q_k move p in opposite directions, so each set is bounded
+        separately and only the larger bound counts.
         """
         merged, lipschitz = self.merged(dual)
         scale = lipschitz or 1.0
@@ -79,51 +93,66 @@ class BranchAndBound:
         even = max(
             np.sqrt(s.sum() * np.linalg.eigvalsh(self._points.T * s @ self._points)[-1]) for s in parts
         )
-        peak = scale * (self._odd * np.linalg.norm(merged.T @ self._points) + self._even * even)
-        rounding = 4 * (len(dual) + len(self._metric) ** 2) * UNIT + self._distortion
+        peak = scale * (self._odd_factor * np.linalg.norm(merged.T @ self._points) + self._even_factor * even)
+        rounding = 4 * (len(dual) + len(self._metric) ** 2) * UNIT + self._reduction_error
         return float(
-            (peak * (1 + 1e-9 + len(self._metric) * rounding) + rounding * lipschitz) * self._longest_node
+            (peak * (1 + 1e-9 + len(self._metric) * rounding) + rounding * lipschitz) * self._max_node_length
             + TINY
         )
 
     def attempt(self, dual: Floats, level: float, budget: float, expired: Callable[[], bool]) -> Attempt:
-        """Try to prove |p| <= level, with at most about `budget` tests of a point against a cone."""
+        """Try to prove |p| <= level, with at most about `budget` tests of a data point against a cone.
+
+        The attempt also stops when `expired()` is true, or when it has found enough violators.
+        """
         merged, lipschitz = self.merged(dual)
         size, scale = len(self._metric), lipschitz or 1.0
-        merged = merged / scale  # p is now at most 1 at every vertex, which keeps squares in range
-        half, whole = self._even * merged, self._odd * merged.T @ self._points
-        sizes, negative = sizes_of(half), (half[:, 0] < 0) & (half.shape[1] == 1)
+        # This scaling makes |p| at most 1 at every vertex of a cone, so that its square stays within the
+        # range of floats.
+        merged = merged / scale
+        even_weights, odd_gradient = self._even_factor * merged, self._odd_factor * merged.T @ self._points
+        sizes, negative = sizes_of(even_weights), (even_weights[:, 0] < 0) & (even_weights.shape[1] == 1)
         order = np.argsort(negative, kind="stable")
         terms = np.ascontiguousarray(by_row(sizes, self._points)[order].T)
-        directions = np.ascontiguousarray((half / (sizes + (sizes == 0))[:, None])[order].T)
-        given = (terms, directions, int((~negative).sum()), whole, self._metric)
-        target = level / scale - self._distortion * self._longest_node
-        # A sum over the data errs by K u, one over the outputs by m u, and a product with a vertex by D u. Each
-        # bisection errs by u in the vertex and in every value held there. The level's side has the last two kinds.
+        directions = np.ascontiguousarray((even_weights / (sizes + (sizes == 0))[:, None])[order].T)
+        problem = (terms, directions, int((~negative).sum()), odd_gradient, self._metric)
+        target = level / scale - self._reduction_error * self._max_node_length
+        # The margin covers four kinds of rounding error. A sum over the data errs by K u, a sum over the
+        # outputs by m u, and a product with a vertex by D u. Each bisection errs by u, in the new vertex and
+        # in every value that is stored for it. The last two kinds also affect the other side of the
+        # inequality, which is the level times the node's norm.
         margin = 4 * UNIT * (sum(dual.shape) + (2 * MAX_DEPTH + 4 * size) * (1 + abs(target))) + TINY
-        fixed = (target, margin, self._bias_limit, int(min(_ALLOWANCE, budget / _BATCHES + 1)))
+        limits = (target, margin, self._bias_limit, int(min(_MAX_WORK_PER_BATCH, budget / _BATCHES + 1)))
 
         def search(batch: Ints) -> tuple[Floats, Ints, Floats, int]:
-            left, levels, begun, found, done = explore(*given, cones[batch], depths[batch], *fixed)
+            """Search the cones with these indices, and return those left open, including any not begun.
+
+            The other returned values are the depths of those cones, the violators and the work done.
+            """
+            still_open, open_depths, begun, found, work_done = explore(
+                *problem, cones[batch], depths[batch], *limits
+            )
             return (
-                np.vstack([left, cones[batch[begun:]]]),
-                np.append(levels, depths[batch[begun:]]),
+                np.vstack([still_open, cones[batch[begun:]]]),
+                np.append(open_depths, depths[batch[begun:]]),
                 found,
-                done,
+                work_done,
             )
 
+        # The initial cones are the orthants whose last coordinate is nonnegative.
         cones = np.array([np.diag([*signs, 1.0]) for signs in product((1.0, -1.0), repeat=size - 1)])
         depths, violators, work = np.zeros(len(cones), dtype=np.intp), np.zeros((0, size)), 0
-        while len(cones) and work < budget and len(violators) < _ENOUGH_FOUND and not expired():
-            # Large cones go first, to meet violators early, unless too many are open.
+        while len(cones) and work < budget and len(violators) < _ENOUGH_VIOLATORS and not expired():
+            # Large cones go first, so that violators are found early. If too many cones are open, the
+            # smallest go first instead.
             order = np.argsort(depths if len(cones) < 5000 else -depths, kind="stable")
             batches = [order[first::_BATCHES] for first in range(min(_BATCHES, len(cones)))]
-            left, levels, found, done = zip(*in_parallel(search, batches), strict=True)
-            cones, depths = np.concatenate(left), np.concatenate(levels)
-            violators, work = np.vstack([violators, *found]), work + sum(done)
+            still_open, open_depths, found, work_done = zip(*in_parallel(search, batches), strict=True)
+            cones, depths = np.concatenate(still_open), np.concatenate(open_depths)
+            violators, work = np.vstack([violators, *found]), work + sum(work_done)
         return Attempt(not len(cones) and not len(violators), violators @ self._basis, work)
 
     def merged(self, dual: Floats) -> tuple[Floats, float]:
-        """Return q on the `distinct` points, as (K, m), and a Lipschitz constant of p."""
+        """Return q summed for each of the `distinct` points, as (K, m), and a Lipschitz constant of p."""
         merged = group_sums(self._groups, dual.reshape(len(dual), -1), len(self._points))
         return merged, float(sizes_of(dual) @ self._radii)

@@ -1,4 +1,4 @@
-"""The exact oracle for one input, in O(K)."""
+"""The exact oracle for one input and one output. It takes O(K) time."""
 
 from dataclasses import dataclass
 
@@ -9,15 +9,21 @@ from cvxrelu.numerics import TINY, UNIT, Floats, running_sums
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.arcs import Arcs
 
-_STRETCHES = 2048
+# The arcs are grouped into this many sectors of the circle. Each sector returns at most one node for each
+# sign of p.
+_SECTORS = 2048
 Signs = NDArray[np.int8]
 
 
 @dataclass(frozen=True)
 class Circle(Oracle):
-    """On each arc p is linear, so it peaks at a corner or in the direction of its gradient.
+    """The exact oracle for one sorted input and one output, with the ReLU or the leaky ReLU.
 
-    With a `leak`, the points that are not active add that share of their terms: those of the opposite arc.
+    On each arc p is a linear function of the node. So |p| is largest either at a corner, which is an end of
+    the arc, or at the node that is parallel to the gradient of p.
+
+    With a `leak`, each inactive point adds `leak` times its term. The inactive points of an arc are the
+    active points of the opposite arc.
     """
 
     arcs: Arcs
@@ -27,7 +33,8 @@ class Circle(Oracle):
         """Return the local maxima of |p| above `threshold`, and a proven bound on |p|."""
         arcs = self.arcs
         terms, count = (dual * arcs.x, dual), len(arcs.points)
-        gradients = np.empty((2, 2 * count))  # p(node) = gradients[:, i] . node on arc i
+        # On arc i, p(node) equals gradients[:, i] . node.
+        gradients = np.empty((2, 2 * count))
         for row, column in zip(gradients, terms, strict=True):
             sums = running_sums(column)
             row[count:] = sums[1:] if count == len(column) else sums[arcs.rows_through]
@@ -35,54 +42,61 @@ class Circle(Oracle):
         if self.leak:
             gradients += self.leak * np.roll(gradients, count, axis=1)
         at_corners = np.einsum("ji,ij->i", gradients, arcs.corners)
-        leaving, arriving = self._slopes(gradients, arcs.corners), np.empty(2 * count, dtype=np.int8)
-        arriving[:-1] = self._slopes(gradients[:, :-1], arcs.corners[1:])
-        arriving[-1:] = self._slopes(gradients[:, -1:], arcs.corners[:1])
-        # No arc is longer than half the circle, so p turns inside one only if its slope changes
-        # sign. Rounding can misjudge a sign only when the turn is so close to a corner that the
-        # two values agree to O(u^2).
-        turning = np.flatnonzero((leaving * arriving < 0) & arcs.penalize_bias)
-        at_turns = leaving[turning] * np.hypot(*gradients[:, turning])
+        # These are the signs of p's clockwise slope at the start and at the end of each arc.
+        leaving, arriving = self._slope_signs(gradients, arcs.corners), np.empty(2 * count, dtype=np.int8)
+        arriving[:-1] = self._slope_signs(gradients[:, :-1], arcs.corners[1:])
+        arriving[-1:] = self._slope_signs(gradients[:, -1:], arcs.corners[:1])
+        # No arc is longer than half the circle, so p has a turning point inside an arc only if its slope has
+        # opposite signs at the two ends. Rounding can give a wrong sign only when the turning point is so
+        # close to a corner that the values of p at the two agree to O(u^2).
+        turning_arcs = np.flatnonzero((leaving * arriving < 0) & arcs.penalize_bias)
+        at_turning_points = leaving[turning_arcs] * np.hypot(*gradients[:, turning_arcs])
 
-        # With E the sums of |terms|, each gradient is within 7 u E, a corner within 3 u of the
-        # true one, and a product or norm adds 2 u. A leak at most doubles that.
+        # The margin bounds the rounding error of p. Let E be the sum of the absolute values of the terms in
+        # an entry of a gradient. That entry is within 7 u E of its exact value, a corner is within 3 u of the
+        # true corner, and a product or a norm adds 2 u. A leak at most doubles the total.
         farthest = max(np.abs(arcs.corners[[0, count - 1], 1]).max(), 1)
         roundings = 32 if self.leak else 16
         margin = roundings * UNIT * (np.abs(terms[0]).sum() + farthest * np.abs(dual).sum()) + TINY
-        peak = np.abs(np.append(at_turns, [at_corners.max(), at_corners.min()])).max() + margin
+        peak = np.abs(np.append(at_turning_points, [at_corners.max(), at_corners.min()])).max() + margin
 
-        signs = _signs(at_corners, 0.0)
+        # A corner is a local maximum of |p| if |p| rises into it and falls after it.
+        signs = _sign_of_difference(at_corners, 0.0)
         rises, falls = signs * np.roll(arriving, 1) >= 0, signs * leaving <= 0
-        if not arcs.penalize_bias:  # the nodes end at the outermost points
+        # If the bias is not penalised, the kinks end at the outermost data points, so the corners there have
+        # a neighbouring arc on one side only.
+        if not arcs.penalize_bias:
             ends = np.array([0, count])
             rises[ends] = falls[ends - 1] = True
-        tops = np.flatnonzero(rises & falls)
-        nodes = np.vstack([arcs.corners[tops], (gradients[:, turning] / at_turns).T])
-        values = np.append(at_corners[tops], at_turns)
-        # Noise puts a crowd of maxima round each true one. The best of each stretch stands for them.
-        stretches = np.append(tops, turning) * _STRETCHES // len(signs)
+        top_corners = np.flatnonzero(rises & falls)
+        nodes = np.vstack([arcs.corners[top_corners], (gradients[:, turning_arcs] / at_turning_points).T])
+        values = np.append(at_corners[top_corners], at_turning_points)
+        # Noise creates many small local maxima around each true one. So only the largest of each sign is kept
+        # in each sector.
+        sectors = np.append(top_corners, turning_arcs) * _SECTORS // len(signs)
         above = np.flatnonzero(np.abs(values) > threshold)
         order = above[np.argsort(-np.abs(values[above]), kind="stable")]
-        order = order[np.sort(np.unique(2 * stretches[order] + (values[order] > 0), return_index=True)[1])]
+        order = order[np.sort(np.unique(2 * sectors[order] + (values[order] > 0), return_index=True)[1])]
         return Pricing(nodes[order], values[order], float(peak), float(peak - margin))
 
-    def _slopes(self, gradients: Floats, corners: Floats) -> Signs:
-        """Return the sign of p's slope clockwise at these corners."""
-        return _signs(
+    def _slope_signs(self, gradients: Floats, corners: Floats) -> Signs:
+        """Return the sign of p's clockwise slope at each corner, given the gradient on an arc beside it."""
+        return _sign_of_difference(
             gradients[0] * corners[:, 1] if self.arcs.penalize_bias else 0.0, gradients[1] * corners[:, 0]
         )
 
 
-def _signs(first: Floats | float, second: Floats | float) -> Signs:
+def _sign_of_difference(first: Floats | float, second: Floats | float) -> Signs:
     """Return the sign of first - second."""
     return np.subtract(np.greater(first, second), np.less(first, second), dtype=np.int8)
 
 
 def peak_of_eta(x: Floats, eta: Floats, penalize_bias: bool = True) -> float:
-    """Return a proven bound on |p| from its second form, p(node with kink t) = eta(t) / sqrt(1 + t^2).
+    """Return a proven bound on |p|, given the dual function eta of interpolation.
 
-    Here eta is given at the distinct sorted points x and is linear between them. Each interval is
-    checked from its own two values, so rounding does not build up along dense data.
+    For the node with its kink at t, p = eta(t) / sqrt(1 + t^2). The denominator is 1 if the bias is not
+    penalised. `eta` is given at the distinct sorted points `x`, and is linear between them. Each interval is
+    bounded from its own two values of eta, so rounding errors do not accumulate along dense data.
     """
     norms = np.hypot(1, x * penalize_bias)
     peak = float((np.abs(eta) / norms).max())
@@ -90,12 +104,17 @@ def peak_of_eta(x: Floats, eta: Floats, penalize_bias: bool = True) -> float:
         slopes = np.diff(eta) / np.diff(x)
         signs = []
         for end in (slice(None, -1), slice(1, None)):
+            # The derivative of p with respect to t has the sign of rise - fall. The sign is recorded as 0 if
+            # rounding leaves it in doubt.
             rise, fall = slopes * norms[end] ** 2, eta[end] * x[end]
             signs.append(
                 np.sign(rise - fall)
                 * (np.abs(rise - fall) > 16 * UNIT * (np.abs(rise) + np.abs(fall)) + TINY)
             )
-        # Unless p surely rises or surely falls at both ends, take the norm of the line, which bounds it anywhere.
+        # If p certainly rises at both ends of an interval, or certainly falls at both, the values at the ends
+        # bound it. Otherwise the bound is the norm of (slope, offset) for the line that eta follows there,
+        # which by Cauchy-Schwarz holds for every t.
         offsets = np.abs(eta[:-1] - slopes * x[:-1]) + 8 * UNIT * (np.abs(eta[:-1]) + np.abs(slopes * x[:-1]))
         peak = max(peak, np.hypot(slopes, offsets)[signs[0] * signs[1] <= 0].max(initial=0))
-    return float(peak * (1 + 16 * UNIT) + TINY * norms.max())  # x multiplies a slope's underflow
+    # TINY is scaled by the largest norm because any underflow in a slope is multiplied by x.
+    return float(peak * (1 + 16 * UNIT) + TINY * norms.max())

@@ -1,4 +1,4 @@
-"""Oracles built from others: for points that move or lie far from the origin, and for several networks."""
+"""Oracles that wrap others: for unsorted or moving points, data far from the origin, and several networks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,10 @@ from cvxrelu.oracles.pieces import Pieces
 
 @dataclass(frozen=True)
 class MovingPoints(Oracle):
-    """The exact oracle for one input, given the dual as rows (x, q) in any order."""
+    """The exact oracle for one input when the points may differ from one call to the next.
+
+    The argument `dual` carries the points with it, as rows (x, q) in any order.
+    """
 
     penalize_bias: bool
     activation: Activation = RELU
@@ -38,13 +41,18 @@ class OneInput(Oracle):
         x, q = self._arcs.x, dual[self._order]
         if dual.ndim == 1 and self._activation.degree == 1:
             return Circle(self._arcs, self._activation.leak)(q, threshold)
+        # `Pieces` takes rows (x, order of derivative, q), and order 0 stands for a value.
         oracle = Pieces(x[0], x[-1], self._arcs.penalize_bias, self._activation)
         pricing = oracle(np.column_stack([x, 0 * x, q]), threshold)
         return replace(pricing, values=pricing.values.reshape(-1, *dual.shape[1:]))
 
 
 class Centred(Oracle):
-    """Where biases are not penalised, a shift of the inputs only renames the nodes. So search round the data."""
+    """An oracle that centres the inputs before it searches, for use where biases are not penalised.
+
+    A shift of the inputs then only changes the bias of each node, and leaves the values of p as they are.
+    `oracle_for` builds the inner oracle from the centred points.
+    """
 
     def __init__(self, oracle_for: Callable[[Floats], Oracle], points: Floats) -> None:
         self._centre = np.append(exact_centre(points[:, :-1]), 0)
@@ -62,46 +70,58 @@ class Centred(Oracle):
         return replace(pricing, nodes=self._shifted(pricing.nodes, -1))
 
     def _shifted(self, nodes: Floats, sign: int) -> Floats:
+        """Convert nodes to the centred inputs if `sign` is 1, or back to the original inputs if it is -1."""
         return np.column_stack([nodes[:, :-1], nodes[:, -1] + sign * nodes @ self._centre])
 
 
 @dataclass(frozen=True)
 class JointPricing(Pricing):
-    """The answer of several oracles together, and in `parts` that of each."""
+    """The combined answer of several oracles. `parts` holds the answer of each one."""
 
     parts: Sequence[Pricing] = ()
 
     @classmethod
     def of(cls, nodes: Floats, values: Floats, parts: Sequence[Pricing]) -> Self:
+        """Return the answer with these nodes, the largest peak of the `parts`, and their total work."""
         peak, found = np.max([(part.peak, part.found) for part in parts], axis=0).tolist()
         exhausted, work = any(part.exhausted for part in parts), sum(part.work for part in parts)
         return cls(nodes, values, peak, found, exhausted, work, parts)
 
 
 class Joint(Oracle):
-    """One oracle for several networks, whose nodes have these `sizes`. Each has node coordinates of its own."""
+    """An oracle for several networks, made from one oracle for each.
+
+    `sizes` gives the number of entries in a node of each network. A joint node has a separate block of
+    coordinates for each network, and is zero outside the block of the network that it belongs to.
+    """
 
     def __init__(self, oracles: Sequence[Oracle], sizes: Sequence[int]) -> None:
-        self._oracles, self._columns = oracles, np.cumsum(sizes)
+        self._oracles, self._column_ends = oracles, np.cumsum(sizes)
         self.exact = all(oracle.exact for oracle in oracles)
 
     @staticmethod
     def packed(duals: Sequence[Floats]) -> Floats:
-        """Return its dual: an array whose entries are those of the networks, which differ in shape."""
+        """Return the networks' dual vectors as the single argument `dual` that this oracle takes.
+
+        The vectors differ in shape, so the result is an array of objects.
+        """
         return np.fromiter(duals, dtype=object)
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> JointPricing:
-        near = np.zeros((0, self._columns[-1])) if near is None else near
-        parts = zip(self._oracles, dual, np.split(near, self._columns[:-1], axis=1), strict=True)
-        return _joined([oracle(own, threshold, block[block.any(axis=1)]) for oracle, own, block in parts])
+        near = np.zeros((0, self._column_ends[-1])) if near is None else near
+        parts = zip(self._oracles, dual, np.split(near, self._column_ends[:-1], axis=1), strict=True)
+        return _join_pricings(
+            [oracle(own, threshold, block[block.any(axis=1)]) for oracle, own, block in parts]
+        )
 
     def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> JointPricing:
         assert isinstance(pricing, JointPricing)
         parts = zip(self._oracles, dual, pricing.parts, strict=True)
-        return _joined([oracle.prove(own, threshold, part, goal) for oracle, own, part in parts])
+        return _join_pricings([oracle.prove(own, threshold, part, goal) for oracle, own, part in parts])
 
 
-def _joined(parts: Sequence[Pricing]) -> JointPricing:
+def _join_pricings(parts: Sequence[Pricing]) -> JointPricing:
+    """Merge the networks' answers into joint nodes, the largest |p| first. The `values` are |p|, not p."""
     values = np.concatenate([sizes_of(part.values) for part in parts])
     order = np.argsort(-values, kind="stable")
     return JointPricing.of(block_diag(*(part.nodes for part in parts))[order], values[order], parts)

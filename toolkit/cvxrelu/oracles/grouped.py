@@ -1,4 +1,4 @@
-"""The oracle for neurons that each see one group of the inputs. Its peak is the largest of the groups' peaks."""
+"""The oracle for networks in which each neuron uses only one group of the inputs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,60 +10,71 @@ from cvxrelu.numerics.parallel import in_parallel, on_all_cores
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.combined import JointPricing
 
-_FEWEST_OFFERED = 200  # nodes in a round. As many again as the network has may join them
+# A round returns at most as many nodes as the network already has, plus this many.
+_MAX_EXTRA_NODES = 200
 
 
 class Grouped(Oracle):
-    """Each of the `oracles` searches the node coordinates in one row of `masks`.
+    """An oracle made from one oracle for each group of inputs. Its peak is the largest of their peaks.
 
-    They share one dual vector, or each takes its own from `Joint.packed`. Proofs run on all cores, or with
-    `n_jobs` through joblib.
+    Each of the `oracles` searches the node coordinates that are true in its row of `masks`. The groups share
+    one dual vector, or each takes its own from an array that `Joint.packed` made. Proofs run in threads on
+    all cores, or through joblib if `n_jobs` is given.
     """
 
     def __init__(self, oracles: Sequence[Oracle], masks: Mask, n_jobs: int | None) -> None:
         self._oracles, self._masks, self._n_jobs = list(oracles), masks, n_jobs
-        self._offered = _FEWEST_OFFERED
+        self._max_nodes = _MAX_EXTRA_NODES
         self.exact = all(oracle.exact for oracle in oracles)
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> JointPricing:
-        nodes, duals = np.zeros((0, self._masks.shape[1])) if near is None else near, self._each(dual)
-        used, self._offered = nodes != 0, _FEWEST_OFFERED + len(nodes)
-        counts = used.sum(axis=1)
+        nodes, duals = (
+            np.zeros((0, self._masks.shape[1])) if near is None else near,
+            self._dual_per_group(dual),
+        )
+        nonzero, self._max_nodes = nodes != 0, _MAX_EXTRA_NODES + len(nodes)
+        nonzero_counts = nonzero.sum(axis=1)
 
         def search(group: int) -> Pricing:
-            own = self._masks[group]
+            mask = self._masks[group]
+            # The group is given those nodes of `near` whose nonzero entries all lie within its mask.
             return self._oracles[group](
-                duals[group], threshold, nodes[used[:, own].sum(axis=1) == counts][:, own]
+                duals[group], threshold, nodes[nonzero[:, mask].sum(axis=1) == nonzero_counts][:, mask]
             )
 
-        return self._joined(in_parallel(search, range(len(self._oracles))))
+        return self._join_pricings(in_parallel(search, range(len(self._oracles))))
 
     def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> JointPricing:
         assert isinstance(pricing, JointPricing)
-        parts, duals = list(pricing.parts), self._each(dual)
+        parts, duals = list(pricing.parts), self._dual_per_group(dual)
+        # A group needs a proof only if its peak exceeds the goal and no node has yet refuted the goal.
         groups = [group for group, part in enumerate(parts) if part.found <= goal < part.peak]
         jobs = [(self._oracles[group], duals[group], threshold, parts[group], goal) for group in groups]
-        for group, outcome in zip(groups, on_all_cores(_proved, jobs, self._n_jobs), strict=True):
+        for group, outcome in zip(groups, on_all_cores(_prove_group, jobs, self._n_jobs), strict=True):
             self._oracles[group], parts[group] = outcome
-        joined = self._joined(parts)
+        joined = self._join_pricings(parts)
         return replace(joined, exhausted=joined.exhausted and joined.found <= goal)
 
-    def _each(self, dual: Floats) -> list[Floats]:
+    def _dual_per_group(self, dual: Floats) -> list[Floats]:
         return list(dual) if dual.dtype == object else [dual] * len(self._oracles)
 
-    def _joined(self, parts: Sequence[Pricing]) -> JointPricing:
+    def _join_pricings(self, parts: Sequence[Pricing]) -> JointPricing:
+        """Merge the groups' answers, keeping the nodes of largest |p| and writing them in all coordinates."""
         values = np.concatenate([part.values for part in parts])
         owners = np.arange(len(parts)).repeat([len(part.values) for part in parts])
         rows = np.concatenate([np.arange(len(part.values)) for part in parts])
-        best = np.argsort(-sizes_of(values), kind="stable")[: self._offered]
+        best = np.argsort(-sizes_of(values), kind="stable")[: self._max_nodes]
         nodes = np.zeros((len(best), self._masks.shape[1]))
         for node, group, row in zip(nodes, owners[best], rows[best], strict=True):
             node[self._masks[group]] = parts[group].nodes[row]
         return JointPricing.of(nodes, values[best], parts)
 
 
-def _proved(
+def _prove_group(
     oracle: Oracle, dual: Floats, threshold: float, pricing: Pricing, goal: float
 ) -> tuple[Oracle, Pricing]:
-    """Return the oracle too, since a worker has changed only its own copy of the random state."""
+    """Run one group's proof, and return its oracle together with the answer.
+
+    The oracle is returned because a worker process advances only its own copy of the random state.
+    """
     return oracle, oracle.prove(dual, threshold, pricing, goal)

@@ -1,8 +1,9 @@
 """Proven maxima of |P(t)| / (1 + t^2)^(power / 2) on intervals, for polynomials P with vector values.
 
-On an interval, P is a mixture of its Bernstein coefficients, and the convex denominator is no less than the same
-mixture of as many points of a tangent. So the largest of their ratios is a bound. Intervals are halved until that
-bound meets the values that were seen.
+On an interval, P(t) is a convex combination of its Bernstein coefficients. The denominator is convex, so it
+lies above its tangent, and the tangent is the same convex combination of its values at equally spaced points.
+So the largest ratio of a coefficient's norm to the matching value of the tangent is an upper bound. Intervals
+are bisected until that bound is close to the values that were seen.
 """
 
 from dataclasses import dataclass
@@ -12,15 +13,17 @@ import numpy as np
 
 from cvxrelu.numerics import Floats, Ints, sizes_of
 
-_MOST_HALVINGS = 100
-_PRECISION = 1e-12
+_MAX_BISECTIONS = 100
+_RELATIVE_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
 class Ratios:
-    """Each piece has `coefficients` (degree + 1, m) in rising powers of t - `centre`, and two `ends` in the same units.
+    """A piecewise function P(t) / (1 + t^2)^(power / 2), where P is a polynomial on each piece.
 
-    The `margin` is the most by which rounding can have lowered a bound.
+    `coefficients` has shape (pieces, degree + 1, m), in rising powers of t - `centre`. `ends` (2, pieces)
+    holds the two ends of each piece. The ends, and the positions that the methods take and return, are
+    measured from `centre` too. `margin` is the most by which rounding can have lowered a bound.
     """
 
     coefficients: Floats
@@ -30,52 +33,62 @@ class Ratios:
     margin: float
 
     def norms(self, t: Floats) -> Floats:
-        """Return the denominator."""
+        """Return the denominator at the positions `t`."""
         return np.asarray(np.hypot(1, t + self.centre) ** self.power)
 
     def __call__(self, pieces: Ints, t: Floats) -> Floats:
-        """Return the ratio at a point of each of these pieces."""
-        return np.asarray(self._expanded(pieces, t, 1)[0] / self.norms(t)[:, None])
+        """Return the ratio at position t[i] of piece pieces[i], for each i."""
+        return np.asarray(self._taylor_coefficients(pieces, t, 1)[0] / self.norms(t)[:, None])
 
     def maxima(self, threshold: float) -> tuple[Floats, Floats, float]:
-        """Return the best point that was seen on each piece, the ratio's size there, and a bound but for the margin."""
+        """Return the best position seen on each piece, the ratio's norm there, and a bound over all pieces.
+
+        The caller must add `margin` to the bound. A piece is not refined once its bound is below both
+        `threshold` and the largest value seen on any piece.
+        """
         pieces, (low, high) = np.arange(len(self.coefficients)), self.ends
         at_ends = np.array([sizes_of(self(pieces, side)) for side in self.ends])
-        places: Floats = self.ends[at_ends.argmax(axis=0), pieces]
+        positions: Floats = self.ends[at_ends.argmax(axis=0), pieces]
         heights, peak = at_ends.max(axis=0), 0.0
-        for _ in range(_MOST_HALVINGS):
-            ceilings = self._ceilings(pieces, low, high)
+        for _ in range(_MAX_BISECTIONS):
+            bounds = self._upper_bounds(pieces, low, high)
             needed = np.maximum(heights[pieces], min(threshold, heights.max()))
-            unsettled = ceilings > needed * (1 + _PRECISION) + self.margin / 8
-            peak = max(peak, ceilings[~unsettled].max(initial=0))
-            if not unsettled.any() or unsettled.sum() > 1e5 + 4 * len(heights):
+            too_loose = bounds > needed * (1 + _RELATIVE_TOLERANCE) + self.margin / 8
+            peak = max(peak, bounds[~too_loose].max(initial=0))
+            if not too_loose.any() or too_loose.sum() > 1e5 + 4 * len(heights):
                 break
-            pieces, low, high = pieces[unsettled], low[unsettled], high[unsettled]
+            pieces, low, high = pieces[too_loose], low[too_loose], high[too_loose]
             middle = (low + high) / 2
             seen = sizes_of(self(pieces, middle))
             np.maximum.at(heights, pieces, seen)
-            places[pieces[seen == heights[pieces]]] = middle[seen == heights[pieces]]
+            positions[pieces[seen == heights[pieces]]] = middle[seen == heights[pieces]]
             pieces, low, high = np.tile(pieces, 2), np.append(low, middle), np.append(middle, high)
-        return places, heights, max(peak, ceilings.max())
+        return positions, heights, max(peak, bounds.max())
 
-    def _expanded(self, pieces: Ints, t: Floats, count: int) -> Floats:
-        """Return the first Taylor coefficients at t, by Horner's rule."""
+    def _taylor_coefficients(self, pieces: Ints, t: Floats, count: int) -> Floats:
+        """Return the first `count` Taylor coefficients of P at `t` on each piece, by Horner's rule."""
         terms = self.coefficients[pieces].transpose(1, 0, 2)
         for done in range(count):
             for index in range(len(terms) - 2, done - 1, -1):
                 terms[index] += t[:, None] * terms[index + 1]
         return terms[:count]
 
-    def _ceilings(self, pieces: Ints, low: Floats, high: Floats) -> Floats:
+    def _upper_bounds(self, pieces: Ints, low: Floats, high: Floats) -> Floats:
+        """Return an upper bound on the ratio's norm on each interval from `low` to `high` of these pieces."""
         count, middle = self.coefficients.shape[1], (low + high) / 2
         orders = np.arange(count)
-        scaled = self._expanded(pieces, low, count) * ((high - low) ** orders[:, None])[:, :, None]
+        scaled = self._taylor_coefficients(pieces, low, count) * ((high - low) ** orders[:, None])[:, :, None]
         to_bernstein = [[comb(i, j) / comb(count - 1, j) for j in orders] for i in orders]
-        controls = np.hypot.reduce(np.abs(np.tensordot(to_bernstein, scaled, 1)), axis=2)
+        bernstein_norms = np.hypot.reduce(np.abs(np.tensordot(to_bernstein, scaled, 1)), axis=2)
         height, position = self.norms(middle), middle + self.centre
-        rise = self.power * height * position / (1 + position**2)
-        shares = (orders / (count - 1))[:, None]
-        tangent = height + rise * ((1 - shares) * (low - middle) + shares * (high - middle))
-        # On a long interval the tangent falls too low, and the least norm serves instead.
-        least = self.norms(np.clip(-self.centre, low, high))
-        return np.asarray((controls / np.where(tangent.min(axis=0) > height / 2, tangent, least)).max(axis=0))
+        slope = self.power * height * position / (1 + position**2)
+        fractions = (orders / (count - 1))[:, None]
+        tangent = height + slope * ((1 - fractions) * (low - middle) + fractions * (high - middle))
+        # On a long interval the tangent can fall far below the denominator. The minimum of the denominator on
+        # the interval is then used instead.
+        min_denominator = self.norms(np.clip(-self.centre, low, high))
+        return np.asarray(
+            (bernstein_norms / np.where(tangent.min(axis=0) > height / 2, tangent, min_denominator)).max(
+                axis=0
+            )
+        )

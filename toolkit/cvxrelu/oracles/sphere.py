@@ -1,4 +1,4 @@
-"""The oracle for several inputs or outputs: ascent to find nodes, branch and bound to prove."""
+"""The oracle for several inputs or outputs: local ascent finds nodes, and branch and bound proves a peak."""
 
 from dataclasses import replace
 
@@ -11,29 +11,40 @@ from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.ascent import ascend
 from cvxrelu.oracles.branch_and_bound import BranchAndBound
 
-_QUICK = 3e7  # the work of a first try at the goal
-_MOST_RESTARTS = 4000  # further starts before a longer proof
-_RESTART_COST = 800  # of the budget, for each start and data point. They then take a twentieth of its time
-_CLIMB_COST = 4  # of the budget, for each start and each entry of the points
-_BLOCK = 32  # starts in one compiled call
+# The first attempt to prove the goal gets at most this much work, unless the last proof suggests that it
+# needs more.
+_MAX_FIRST_ATTEMPT_WORK = 3e7
+# Before a longer proof, the ascent is run from at most this many further random nodes.
+_MAX_RESTARTS = 4000
+# One restart is allowed for this much budget per data point. The restarts then take about a twentieth of the
+# time that the budget stands for.
+_BUDGET_PER_RESTART = 800
+# An ascent from one start counts as this much work for each entry of the matrix of points.
+_ASCENT_COST = 4
+# One call of the compiled ascent takes at most this many starts.
+_STARTS_PER_CALL = 32
 
 
 class Sphere(Oracle):
-    """Searches the nodes of norm 1 for the points z_k.
+    """The oracle that searches the sphere of nodes of norm 1, in any dimension.
 
     Parameters
     ----------
     points : (K, D) array
+        The data points z_k.
     metric : (D,) array
-        All ones, or with a last entry of 0 if the bias is not penalised.
+        The weight of each coordinate in a node's squared norm. All are 1, except that the last is 0 if the
+        bias is not penalised.
     seed : int
+        The seed of the random starts.
     budget : float
-        The most tests of a point against a cone in one proof.
+        The largest number of tests of a data point against a cone in one proof.
     clock : Clock
+        The time limit, at which searches and proofs stop.
     starts : int
-        The number of random nodes from which each search climbs.
+        The number of random nodes from which each search runs a local ascent.
     leak : float
-        That of the activation.
+        The slope of the activation for negative arguments.
     """
 
     exact = False
@@ -52,64 +63,89 @@ class Sphere(Oracle):
         self._prover = BranchAndBound(points, metric, leak)
         self._columns = np.ascontiguousarray(self._prover.distinct.T)
         self._rng = np.random.default_rng(seed)
-        self._leak, self._last_proof = leak, 0.0
+        self._leak, self._last_proof_work = leak, 0.0
 
     def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
-        """Climb from random nodes, and from and around those `near`. The peak is the closed form."""
+        """Run local ascents from random nodes, from the nodes `near`, and from perturbations of those.
+
+        The peak in the answer is only the loose bound of `BranchAndBound.closed_form`.
+        """
         near = np.zeros((0, len(self._metric))) if near is None else near
         spread = 10 ** self._rng.uniform(-2.5, -0.5, (len(near), 1))
         starts = [near, near + spread * self._rng.normal(size=near.shape), self._random_nodes(self._starts)]
         return self._climb(dual, threshold, np.vstack(starts), self._prover.closed_form(dual))
 
     def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> Pricing:
-        """Prove |p| <= goal, or find nodes that refute it, or else prove what the budget allows."""
-        # A search that is cut short has large cones left, and their bounds are poor. So if the goal is
-        # not quickly reached, complete searches at falling levels approach it, as far as they can.
+        """Prove |p| <= goal, or find nodes that refute it, or else prove the lowest affordable peak."""
+        # A branch and bound that is cut short leaves large cones open, and their bounds are poor. So if the
+        # goal is not proved quickly, a sequence of complete proofs at falling levels approaches it as far as
+        # the budget allows.
         budget = self._budget if self._prover.worth_trying(self._budget) else 0.0
-        quick = min(budget / 10, _QUICK)
-        level, allowance = goal, max(quick, min(2 * self._last_proof, budget))
+        quick_work = min(budget / 10, _MAX_FIRST_ATTEMPT_WORK)
+        level, max_work = goal, max(quick_work, min(2 * self._last_proof_work, budget))
         proved: list[tuple[float, float]] = []
-        searched = unsettled = False
+        restarted = met_violators = False
         while pricing.found <= goal < pricing.peak and budget > 0 and not self._clock.expired:
-            # A node that was missed would waste a proof.
-            if not searched and (allowance > quick or level > goal):
-                count = int(min(budget / (_RESTART_COST * len(dual)), _MOST_RESTARTS))
-                pricing, searched = self._improved(dual, threshold, pricing, self._random_nodes(count)), True
+            # A long proof is wasted if the ascent has overlooked a node above the goal, so more random starts
+            # are tried first.
+            if not restarted and (max_work > quick_work or level > goal):
+                count = int(min(budget / (_BUDGET_PER_RESTART * len(dual)), _MAX_RESTARTS))
+                pricing, restarted = (
+                    self._climb_from_more_starts(dual, threshold, pricing, self._random_nodes(count)),
+                    True,
+                )
                 continue
-            attempt = self._prover.attempt(dual, level, allowance, lambda: self._clock.expired)
+            attempt = self._prover.attempt(dual, level, max_work, lambda: self._clock.expired)
             budget -= attempt.work
             if len(attempt.violators):
-                unsettled = True
-                pricing = self._improved(dual, threshold, pricing, attempt.violators, -attempt.violators)
+                met_violators = True
+                pricing = self._climb_from_more_starts(
+                    dual, threshold, pricing, attempt.violators, -attempt.violators
+                )
             if attempt.proved:
                 pricing = replace(pricing, peak=level)
                 proved.append((level, attempt.work))
-                self._last_proof = attempt.work if level == goal else self._last_proof
-                level, allowance = max(goal, _next_level(proved, budget)), budget
-            elif level == goal and not proved:  # if even a loose level is costly, no useful one is in reach
-                level, allowance = goal + 0.6 * (pricing.peak - goal), budget / 10
+                self._last_proof_work = attempt.work if level == goal else self._last_proof_work
+                level, max_work = max(goal, _next_level(proved, budget)), budget
+            elif level == goal and not proved:
+                # The goal was not proved, so a loose level is tried with a tenth of the budget. If even that
+                # is too costly, no useful level is within reach.
+                level, max_work = goal + 0.6 * (pricing.peak - goal), budget / 10
             else:
                 break
             if level >= pricing.peak:
                 break
-        # A node within rounding of the goal defeats any proof. But it is above the threshold, so a round removes it.
-        marginal = pricing.found > max(goal - 0.02 * (goal - threshold), threshold) and unsettled
-        return replace(pricing, exhausted=pricing.found <= goal < pricing.peak and not marginal)
+        # A node at which |p| is within rounding error of the goal makes any proof fail. But that node is
+        # above the threshold, so the next round removes its violation, and the oracle does not count as
+        # exhausted.
+        nearly_refuted = pricing.found > max(goal - 0.02 * (goal - threshold), threshold) and met_violators
+        return replace(pricing, exhausted=pricing.found <= goal < pricing.peak and not nearly_refuted)
 
-    def _improved(self, dual: Floats, threshold: float, pricing: Pricing, *starts: Floats) -> Pricing:
-        """Add what climbing from further starts finds."""
+    def _climb_from_more_starts(
+        self, dual: Floats, threshold: float, pricing: Pricing, *starts: Floats
+    ) -> Pricing:
+        """Run local ascents from the nodes of `pricing` and from `starts`. The peak stays as it is."""
         return self._climb(dual, threshold, np.vstack([pricing.nodes, *starts]), pricing.peak, pricing.found)
 
     def _random_nodes(self, count: int) -> Floats:
-        """Return nodes whose hyperplanes pass through the data, and a few that are uniform."""
+        """Return random nodes, which are not normalised.
+
+        An eighth of them have uniformly distributed directions. The hyperplanes of the rest pass through the
+        data.
+        """
         nodes = self._rng.normal(size=(count, len(self._metric)))
         cutting = nodes[count // 8 :]
         through = self._columns.T[self._rng.integers(len(self._columns.T), size=(2, len(cutting)))]
+        # The bias is set so that each hyperplane passes through a point between two random data points.
         cutting[:, -1] -= np.einsum("ij,ij->i", cutting, 0.9 * through[0] + 0.1 * through[1])
         return nodes
 
     def _without_leak(self, dual: Floats) -> tuple[Floats, Floats]:
-        """Return columns and a dual with the same p for the ReLU. A linear term t is relu(t) - relu(-t)."""
+        """Return points, as columns, and a dual vector that give the same p with the plain ReLU.
+
+        The leaky ReLU is (1 - leak) relu(t) + leak t. The linear terms add up to one for each output, and a
+        linear term t equals relu(t) - relu(-t), so each output needs two more points.
+        """
         if not self._leak:
             return self._columns, dual
         size = np.abs(dual).max()
@@ -122,6 +158,10 @@ class Sphere(Oracle):
     def _climb(
         self, dual: Floats, threshold: float, starts: Floats, peak: float, found: float = 0.0
     ) -> Pricing:
+        """Run a local ascent from each start, and return the distinct nodes that end above `threshold`.
+
+        `peak` is a bound that is already proven, and `found` is the largest |p| that was seen before.
+        """
         norms = np.linalg.norm(starts * self._metric, axis=1)
         nodes = starts[norms > 0] / norms[norms > 0, None]
         dual = self._prover.merged(dual)[0].reshape(-1, *dual.shape[1:])
@@ -136,19 +176,21 @@ class Sphere(Oracle):
                 ascend(columns, radii, scaled, self._metric, block, steps)
             return relu(block @ columns) @ dual
 
-        values = np.concatenate(in_parallel(climb, np.array_split(nodes, 1 + len(nodes) // _BLOCK)))
+        values = np.concatenate(in_parallel(climb, np.array_split(nodes, 1 + len(nodes) // _STARTS_PER_CALL)))
         heights = sizes_of(values)
         order = np.argsort(-heights, kind="stable")[: np.count_nonzero(heights > threshold)]
         repeats = KDTree(nodes[order]).query_pairs(1e-6, output_type="ndarray")[:, 1]
         order = np.delete(order, repeats)
-        work = _CLIMB_COST * len(nodes) * self._columns.size
+        work = _ASCENT_COST * len(nodes) * self._columns.size
         return Pricing(nodes[order], values[order], peak, max(found, float(heights.max())), work=work)
 
 
 def _next_level(proved: list[tuple[float, float]], budget: float) -> float:
-    """Return a level that should take a few times the last one's work, within the budget; inf if none does.
+    """Return the next level to prove, or inf if the budget allows no useful progress.
 
-    The work grows about as a power of 1 / level, which the last two (level, work) pairs give.
+    `proved` lists the (level, work) of the proofs so far. The next proof should take a few times the work of
+    the last one, and stay within `budget`. Work grows roughly as a power of 1 / level, and the last two
+    proofs give an estimate of the exponent.
     """
     level, work = proved[-1]
     growth, power = min(5.0, 0.5 * budget / work), 4.0

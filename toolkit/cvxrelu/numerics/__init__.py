@@ -1,4 +1,7 @@
-"""Arrays, rounding, linear algebra, compiling and the clock. Nothing here knows of networks."""
+"""General numerical tools: arrays, rounding, linear algebra, compiling and the clock.
+
+Nothing in this folder depends on the classes that describe networks.
+"""
 
 from cvxrelu.numerics.arrays import (
     Floats,

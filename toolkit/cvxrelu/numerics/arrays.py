@@ -1,4 +1,4 @@
-"""Names for the array types, and the array idioms that every layer uses."""
+"""Names for the array types, and small array functions that the whole package uses."""
 
 from typing import TypeAlias
 
@@ -11,7 +11,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 
 def frozen(values: Floats) -> Floats:
-    """Return a read-only copy, so that neither the caller nor a result can change the other."""
+    """Return a read-only copy, so that a result and its caller cannot change each other's array."""
     copy = np.array(values, dtype=np.float64)
     copy.setflags(write=False)
     return copy
@@ -23,24 +23,27 @@ def relu(values: Floats) -> Floats:
 
 
 def with_ones(inputs: Floats) -> Floats:
-    """Return the points z_k = (x_k, 1)."""
+    """Append a column of ones to the inputs, which gives the points z_k = (x_k, 1)."""
     return np.column_stack([inputs, np.ones(len(inputs))])
 
 
 def group_sums(groups: Ints, values: Floats, count: int) -> Floats:
-    """Add up `values` by their group, numbered from 0 to `count` - 1."""
+    """Return the sum of the rows of `values` in each group.
+
+    `groups` gives the group of each row, numbered from 0. The result has at least `count` rows.
+    """
     if values.ndim > 1:
         return np.column_stack([group_sums(groups, column, count) for column in values.T])
     return np.bincount(groups.ravel(), values, count).astype(np.float64, copy=False)
 
 
 def by_row(factors: Floats | Mask, values: Floats) -> Floats:
-    """Multiply each entry of `values` along its first axis by one factor."""
+    """Return `values` with row i multiplied by factors[i]. The rows of a vector are its entries."""
     return np.asarray((values.T * factors).T)
 
 
 def sizes_of(values: Floats) -> Floats:
-    """Return the absolute value of each number, or the norm of each row."""
+    """Return the absolute value of each entry of a vector, or the Euclidean norm of each row of a matrix."""
     return np.abs(values) if values.ndim == 1 else np.asarray(np.hypot.reduce(np.abs(values), axis=1))
 
 
@@ -51,6 +54,8 @@ def row_dots(first: Floats, second: Floats) -> Floats:
 
 
 def sorting_order(rows: Floats) -> Ints:
-    """Return the order that sorts rows by their first entry, then their second, and keeps ties as they are."""
-    order = np.argsort(rows[:, 0])  # several times quicker than a stable sort, and the same without ties
+    """Return the indices that sort the rows lexicographically. Equal rows keep their order."""
+    # An unstable sort of the first column is several times quicker than a stable sort, and gives the same
+    # order if that column has no ties.
+    order = np.argsort(rows[:, 0])
     return order if np.diff(rows[order, 0]).all() else np.lexsort(rows.T[::-1])

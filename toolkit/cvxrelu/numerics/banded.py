@@ -1,4 +1,8 @@
-"""The banded form of the loss: between two kinks, only five moments of the data matter."""
+"""The least-squares loss for one input, in a banded form whose size depends only on the number of kinks.
+
+Between two neighbouring kinks a network is a line, so the loss there depends on only five moments of the
+data, apart from a constant.
+"""
 
 from functools import cached_property
 
@@ -11,14 +15,17 @@ from cvxrelu.numerics.moments import Moments
 
 
 class Segments:
-    """The data cut at some kinks, with the least-squares line of each segment.
+    """The sorted data cut into segments at some kinks, with the least-squares line of each segment.
 
-    A function that is a line on each segment is described by its *state*: its values at the
-    segments' centres, followed by its slopes. Its loss is |scale * state - target|^2 / 2 + floor.
+    A function that is a line on each segment is described by its *state*: its values at the centres of the
+    segments, followed by its slopes. Its loss is |scale * state - target|^2 / 2 + floor, where `floor` is the
+    loss of the segments' own least-squares lines.
 
-    With S segments, a neuron that is active from segment i on has *side* i, and one that is active
-    before segment i has side S + 1 + i. `sides` holds that of each kink, given the number of
-    rows `below` it and whether it faces `left`. Side 0 is all the data.
+    A *side* is a number that says on which of the S segments a neuron is active. Side i means from segment i
+    onwards, so side 0 is all the data. Side S + 1 + i means before segment i.
+
+    For each kink, `below` gives the number of rows below it, and `left` is 1 if its neuron is active to the
+    left and otherwise 0. The attribute `sides` holds the side of each of those neurons.
     """
 
     def __init__(self, moments: Moments, below: Ints, left: Ints) -> None:
@@ -34,41 +41,55 @@ class Segments:
         self.target: Floats = self.scale * np.concatenate([fits.level, fits.slope])
 
     def misfit(self, sides: Ints, lines: Floats, affine: Floats | float = 0.0) -> Floats:
-        """Return target - scale * state for `affine` plus the `lines`, each on its side."""
-        jumps = np.zeros((2 * self.count + 2, 2))
-        jumps[0] = affine
-        np.add.at(jumps, sides, lines)
-        total = jumps[: self.count].cumsum(axis=0) + jumps[: self.count + 1 : -1].cumsum(axis=0)[::-1]
-        slopes = total[:, 0]
+        """Return target - scale * state, for the function that is `affine` plus the sum of the `lines`.
+
+        Each line is a row (slope, intercept), and is active only on its entry of `sides`. `affine` is a line
+        that is active everywhere.
+        """
+        line_per_side = np.zeros((2 * self.count + 2, 2))
+        line_per_side[0] = affine
+        np.add.at(line_per_side, sides, lines)
+        line_per_segment = (
+            line_per_side[: self.count].cumsum(axis=0)
+            + line_per_side[: self.count + 1 : -1].cumsum(axis=0)[::-1]
+        )
+        slopes = line_per_segment[:, 0]
         misfit: Floats = self.target - self.scale * np.concatenate(
-            [slopes * self.centres + total[:, 1], slopes]
+            [slopes * self.centres + line_per_segment[:, 1], slopes]
         )
         return misfit
 
     def gradients(self, misfit: Floats) -> Floats:
-        """Return the gradient of p for each side, for the residual that `misfit` stands for."""
+        """Return the gradient of p with respect to the node, with one row for each side.
+
+        The dual vector of this p is the weighted residual of the function for which `misfit` was computed.
+        """
         terms = (self.scale * misfit).reshape(2, -1)[::-1]
         terms[0] += terms[1] * self.centres
         return self.active_sums(terms.T)
 
     def active_sums(self, terms: Floats) -> Floats:
-        """Sum a row of terms for each segment over each side."""
+        """Given a row of `terms` for each segment, return for each side the sum over its active segments."""
         sums = np.zeros((2 * self.count + 2, terms.shape[1]))
         sums[: self.count], sums[self.count + 2 :] = terms[::-1].cumsum(axis=0)[::-1], terms.cumsum(axis=0)
         return sums
 
 
 class BandedLeastSquares(LeastSquares):
-    """The loss in the coefficients of some `lines` (M, 2), each active on its side."""
+    """The least-squares loss as a function of the coefficients of M lines, each active on part of the data.
+
+    `lines` (M, 2) holds rows (slope, intercept), and `sides` says where each is active, as `Segments`
+    defines.
+    """
 
     def __init__(self, segments: Segments, sides: Ints, lines: Floats) -> None:
         self._segments, self._sides, self._lines = segments, sides, lines
-        self._left: Mask = sides > segments.count
-        self._first: Ints = sides % (segments.count + 1)
+        self._is_leftward: Mask = sides > segments.count
+        self._switch_segment: Ints = sides % (segments.count + 1)
 
     @cached_property
     def scale(self) -> Floats:
-        # Slopes are measured over the range of the data, so that the whole state has one unit.
+        # In this state each slope is multiplied by the range of x, so that all entries have the same units.
         return self._padded(self._segments.scale / np.repeat([1, self._segments.span], self._segments.count))
 
     @cached_property
@@ -76,16 +97,21 @@ class BandedLeastSquares(LeastSquares):
         return self._padded(self._segments.target)
 
     def _padded(self, state: Floats) -> Floats:
-        return np.concatenate([state, 0 * state]) if self._left.any() else state
+        """Append zeros for the extra states that `lifted` needs if any line is active to the left."""
+        return np.concatenate([state, 0 * state]) if self._is_leftward.any() else state
 
     def lifted(self) -> tuple[sparse.coo_array, sparse.coo_array]:
-        """Each segment's line is that of the one before, plus the lines that switch on between them.
+        """Return the sparse matrices (chain, links) for which chain @ state = links @ coefficients.
 
-        A line that faces left is on from the start and switches off at its kink. The sum of those
-        is carried to the start by further states, since one long row would fill a factorisation.
-        No entry divides by a distance between kinks, so nearly repeated points do no harm.
+        The equations say that each segment's line equals the previous segment's line, plus the lines that
+        switch on between the two.
+
+        A line that is active to the left is on from the first segment, and switches off at its kink. Extra
+        states carry the sum of those lines back to the first segment, because a single long row would cause
+        fill-in in a factorisation. No entry divides by a distance between kinks, so nearly repeated points do
+        no harm.
         """
-        centres, first, left = self._segments.centres, self._first, self._left
+        centres, switch, left = self._segments.centres, self._switch_segment, self._is_leftward
         count, size = len(centres), len(self.scale)
         later = np.arange(1, count)
         chain: list[Block] = [
@@ -95,26 +121,30 @@ class BandedLeastSquares(LeastSquares):
             (count + later, count + later - 1, -1.0),
         ]
         a, b = self._lines.T
-        on = np.flatnonzero((first < count) & ((first > 0) | ~left))
-        signs = np.where(left[on], -1, 1)
+        switching = np.flatnonzero((switch < count) & ((switch > 0) | ~left))
+        signs = np.where(left[switching], -1, 1)
         links: list[Block] = [
-            (first[on], on, signs * (a[on] * centres[first[on]] + b[on])),
-            (count + first[on], on, signs * a[on] * self._segments.span),
+            (
+                switch[switching],
+                switching,
+                signs * (a[switching] * centres[switch[switching]] + b[switching]),
+            ),
+            (count + switch[switching], switching, signs * a[switching] * self._segments.span),
         ]
         if left.any():
-            early = np.flatnonzero(left & (first > 0))
+            on_at_start = np.flatnonzero(left & (switch > 0))
             for part, entries in ((0, a * centres[0] + b), (count, a * self._segments.span)):
                 carry = 2 * count + part
                 chain += [
                     (np.array([part]), np.array([carry]), -1.0),
                     (carry + later - 1, carry + later, -1.0),
                 ]
-                links += [(carry + first[early] - 1, early, entries[early])]
-        return assemble(chain, (size, size)), assemble(links, (size, len(first)))
+                links += [(carry + switch[on_at_start] - 1, on_at_start, entries[on_at_start])]
+        return assemble(chain, (size, size)), assemble(links, (size, len(switch)))
 
     def matrix(self) -> Floats:
         segments, (a, b) = self._segments, self._lines.T
-        active = (np.arange(segments.count)[:, None] >= self._first) != self._left
+        active = (np.arange(segments.count)[:, None] >= self._switch_segment) != self._is_leftward
         states: Floats = np.concatenate([(segments.centres[:, None] * a + b) * active, a * active])
         return segments.scale[:, None] * states
 
@@ -126,8 +156,9 @@ class BandedLeastSquares(LeastSquares):
         moments = np.column_stack([mass * offsets**2 + spread, mass * offsets, mass])
         second, first, zeroth = segments.active_sums(moments)[self._sides].T
         a, b = self._lines[:, 0], self._lines @ np.array([middle, 1])
-        even = a**2 * second + b**2 * zeroth
-        squares: Floats = np.maximum(even + 2 * a * b * first, 1e-15 * even)  # not lost to cancellation
+        square_terms = a**2 * second + b**2 * zeroth
+        # The lower limit stops cancellation from making a sum of squares zero or negative.
+        squares: Floats = np.maximum(square_terms + 2 * a * b * first, 1e-15 * square_terms)
         return squares
 
     def correlations(self, coefficients: Floats) -> Floats:

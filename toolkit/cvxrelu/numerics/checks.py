@@ -1,4 +1,7 @@
-"""Turn what a caller passed into clean numbers, or say what is wrong with it."""
+"""Checks that convert a caller's arguments to clean values, or raise `InputError` to say what is wrong.
+
+In each function, `name` is the name by which the error message refers to the argument.
+"""
 
 import numbers
 from collections.abc import Collection, Mapping
@@ -11,7 +14,7 @@ from cvxrelu.numerics.arrays import Floats
 
 
 def refuse(faults: Mapping[str, object]) -> None:
-    """Raise the first message whose condition holds."""
+    """Raise `InputError` with the first message in `faults` whose value is true, if there is one."""
     for message, found in faults.items():
         if found:
             raise InputError(message)
@@ -39,7 +42,7 @@ def finite_array(values: ArrayLike, name: str) -> Floats:
 
 
 def vector(values: ArrayLike, name: str) -> Floats:
-    """Return a number, a flat array or a single column as shape (n,)."""
+    """Return `values`, which may be a number, a flat array or a single column, with shape (n,)."""
     array = np.atleast_1d(finite_array(values, name))
     if array.shape[1:] not in ((), (1,)):
         raise InputError(f"{name} has shape {array.shape}; pass a flat array or a single column")
@@ -47,7 +50,7 @@ def vector(values: ArrayLike, name: str) -> Floats:
 
 
 def matrix(values: ArrayLike, name: str) -> Floats:
-    """Return shape (n, d), reading a flat array as one column."""
+    """Return `values` with shape (n, d). A flat array is read as one column."""
     array = np.atleast_1d(finite_array(values, name))
     if array.ndim > 2 or array.shape[1:] == (0,):
         raise InputError(f"{name} has shape {array.shape}; pass shape (n,), or (n, d) with d >= 1")
@@ -55,13 +58,13 @@ def matrix(values: ArrayLike, name: str) -> Floats:
 
 
 def columns(values: ArrayLike, name: str) -> Floats:
-    """Return shape (n, m) for several columns, and (n,) for one."""
+    """Return `values` with shape (n, m) if it has several columns, and with shape (n,) if it has one."""
     array = matrix(values, name)
     return array[:, 0] if array.shape[1] == 1 else array
 
 
 def labels(values: ArrayLike, name: str) -> Floats:
-    """Return two classes as -1 and 1."""
+    """Return class labels as -1 and 1. They may be given as -1 and 1, or as 0 and 1."""
     given = vector(values, name)
     if not (np.isin(given, (-1, 1)).all() or np.isin(given, (0, 1)).all()):
         raise InputError(f"{name} must be -1 and 1, or 0 and 1; got the values {np.unique(given)[:5]}")
@@ -69,42 +72,42 @@ def labels(values: ArrayLike, name: str) -> Floats:
 
 
 def positive(value: object, name: str) -> float:
-    """Return a finite number above zero."""
+    """Return `value` as a float, refusing anything but a finite number above zero."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) < np.inf:
         raise InputError(f"{name} must be a finite number above 0, got {value!r}")
     return float(value)
 
 
 def moderate(value: object, name: str) -> float:
-    """Return a positive number whose products with the data cannot overflow."""
+    """Return `value` as a float from 1e-100 to 1e100, so that its products with the data cannot overflow."""
     if not 1e-100 <= (number := positive(value, name)) <= 1e100:
         raise InputError(f"{name} must lie between 1e-100 and 1e100, got {value!r}")
     return number
 
 
 def whole(value: object, name: str, least: int) -> int:
-    """Return an integer of at least `least`."""
+    """Return `value` as an int, refusing anything but an integer of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise InputError(f"{name} must be an integer of at least {least}, got {value!r}")
     return int(value)
 
 
 def jobs(n_jobs: object) -> int | None:
-    """Return a number of workers, as joblib takes it."""
+    """Return `n_jobs` as the number of workers that joblib takes: None or a nonzero integer."""
     if n_jobs is not None and not whole(n_jobs, "n_jobs", least=-(2**20)):
         raise InputError("n_jobs must not be 0; 1 uses one core, and -1 all")
     return None if n_jobs is None else whole(n_jobs, "n_jobs", least=-(2**20))
 
 
 def flag(value: object, name: str) -> bool:
-    """Return True or False, refusing such look-alikes as the string "False"."""
+    """Return `value` as a bool, refusing anything but True or False, such as the string "False"."""
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} must be True or False, got {value!r}")
     return bool(value)
 
 
 def one_of(value: object, name: str, choices: Collection[str]) -> str:
-    """Return one of the given names."""
+    """Return `value`, refusing anything but one of the strings in `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
     return value

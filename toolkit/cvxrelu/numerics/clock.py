@@ -1,4 +1,4 @@
-"""The time limit of a solve."""
+"""The clock that measures a solve against its time limit."""
 
 import math
 import time
@@ -6,27 +6,32 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_OVERTIME = 0.4  # seconds past the limit in which a solve may still get its first network and its last bound
+# A solve may run this long past its limit to get its first network and its last bound.
+_OVERTIME_SECONDS = 0.4
 
 
 class Clock:
-    """Seconds since the solve began, and those left before `limit`. Time spent compiling does not use that up."""
+    """A timer for the seconds since a solve began, and the seconds left of its `limit`.
 
-    _compiling = 0.0  # the seconds that this process has spent on it
+    Time spent compiling counts as elapsed, but does not use up the limit.
+    """
+
+    # All clocks share this total of the seconds that the process has spent compiling.
+    _compiling = 0.0
 
     def __init__(self, limit: float | None = None) -> None:
-        self._start, self._compiled = time.perf_counter(), Clock._compiling
+        self._start, self._compiling_at_start = time.perf_counter(), Clock._compiling
         self._limit = math.inf if limit is None else limit
 
     def share(self, share: float, extra: float = 0.0) -> "Clock":
-        """Return a clock with the same start, and a share of the limit plus `extra` seconds."""
+        """Return a clock with the same start, and a limit of `share` times this one plus `extra` seconds."""
         other = Clock(self._limit * share + extra)
-        other._start, other._compiled = self._start, self._compiled
+        other._start, other._compiling_at_start = self._start, self._compiling_at_start
         return other
 
     def overtime(self) -> "Clock":
-        """Return the clock for a step without which there would be no answer."""
-        return self.share(1, _OVERTIME)
+        """Return a clock with a slightly later limit, for a step without which there would be no answer."""
+        return self.share(1, _OVERTIME_SECONDS)
 
     @property
     def elapsed(self) -> float:
@@ -34,7 +39,7 @@ class Clock:
 
     @property
     def remaining(self) -> float:
-        return self._limit - self.elapsed + (Clock._compiling - self._compiled)
+        return self._limit - self.elapsed + (Clock._compiling - self._compiling_at_start)
 
     @property
     def expired(self) -> bool:
@@ -43,7 +48,10 @@ class Clock:
     @staticmethod
     @contextmanager
     def compiling() -> Iterator[None]:
-        """Give every clock back the time spent inside. Uses that nest or overlap count once."""
+        """Exclude the time spent in this context from every clock's limit.
+
+        Where uses of the context nest or overlap, the time counts once.
+        """
         start, before = time.perf_counter(), Clock._compiling
         try:
             yield
@@ -51,9 +59,12 @@ class Clock:
             Clock._compiling = max(Clock._compiling, before + time.perf_counter() - start)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process or machine shares only the time of day, so it is sent the deadline in that."""
-        return _until, (time.time() + self.remaining,)
+        """Pickle the clock as a deadline in wall-clock time.
+
+        The time of day is the only clock that another process or machine shares with this one.
+        """
+        return _clock_with_deadline, (time.time() + self.remaining,)
 
 
-def _until(deadline: float) -> Clock:
+def _clock_with_deadline(deadline: float) -> Clock:
     return Clock(deadline - time.time())

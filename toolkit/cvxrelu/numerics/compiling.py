@@ -1,4 +1,4 @@
-"""Compile kernels with Numba."""
+"""The decorator that compiles numerical kernels with Numba, and two small kernels that others share."""
 
 import logging
 from collections.abc import Callable
@@ -15,8 +15,11 @@ from cvxrelu.numerics.clock import Clock
 F = TypeVar("F", bound=Callable[..., object])
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Numba calls it when a kernel is not in the cache."""
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """A listener that tells the user, once, that compiling has begun.
+
+    Numba calls it when a kernel is not in the cache.
+    """
 
     announced = False
 
@@ -24,22 +27,28 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         if not self.announced:
             self.announced = True
             logging.getLogger("cvxrelu").warning(
-                "cvxrelu: compiling for this kind of problem. It takes some seconds, which no time limit counts"
+                "cvxrelu: compiling for this kind of problem. "
+                "It takes some seconds, which no time limit counts"
             )
 
     def on_end(self, _: object) -> None:
         pass
 
 
-_ANNOUNCER = _Announcer()
+_COMPILE_NOTICE = _CompileNotice()
 
 
 def compiled(reorder: bool = False, inner: bool = False) -> Callable[[F], F]:
-    """Compile on first use, and keep the result on disk if any place is writable. The kernel runs without the GIL.
+    """Return a decorator that compiles a function with Numba on first use, as a kernel that releases the GIL.
 
-    `reorder` lets sums be taken in any order, which vectorises them. The usual bound on a sum's rounding error
-    holds for every order. An `inner` kernel is called by other kernels alone, so it needs no entry from Python.
-    No kernel allocates: Numba's reference counts take longer to compile than most loops.
+    The compiled code is cached on disk if there is a writable place for it.
+
+    `reorder` lets the compiler add the terms of a sum in any order, which vectorises it, and fuse a
+    multiplication with an addition. The usual bound on a sum's rounding error holds for every order. An
+    `inner` kernel is called only by other kernels, so it needs no entry point from Python.
+
+    No kernel may allocate an array. Numba's reference counting is switched off, because it takes longer to
+    compile than most loops.
     """
 
     def decorate(function: F) -> F:
@@ -48,26 +57,27 @@ def compiled(reorder: bool = False, inner: bool = False) -> Callable[[F], F]:
         if inner:
             return cast(F, register_jitable(**options)(function))
         kernel = numba.njit(function, nogil=True, **options)
-        with suppress(RuntimeError):  # raised if neither the package's folder nor the home folder is writable
+        # Numba raises RuntimeError if neither the package's folder nor the home folder is writable.
+        with suppress(RuntimeError):
             kernel.enable_caching()
         build = kernel.compile
 
-        def build_off_the_clock(signature: object) -> object:
-            with Clock.compiling(), event.install_listener("numba:compile", _ANNOUNCER):
+        def build_outside_time_limit(signature: object) -> object:
+            with Clock.compiling(), event.install_listener("numba:compile", _COMPILE_NOTICE):
                 return build(signature)
 
-        kernel.compile = build_off_the_clock
+        kernel.compile = build_outside_time_limit
         return cast(F, kernel)
 
     return decorate
 
 
-# Kernels are written with these and plain loops, since array expressions take long to compile.
+# Kernels use plain loops and the two functions below, because array expressions are slow to compile.
 
 
 @compiled(reorder=True, inner=True)
 def dot(first: Floats, second: Floats) -> float:
-    """Return the inner product."""
+    """Return the inner product of two vectors."""
     total = 0.0
     for i in range(len(first)):
         total += first[i] * second[i]

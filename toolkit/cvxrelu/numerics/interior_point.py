@@ -1,8 +1,9 @@
 """A primal-dual interior-point method for sums of convex terms, each a function of one linear form.
 
 Every Newton system is a weighted least-squares problem. So where the forms are the values of a piecewise
-linear function at sorted points, an iteration costs a few passes over them, and a factorisation whose size
-does not grow with them. The method only proposes: its multipliers prove nothing until `bounds` has checked them.
+linear function at sorted points, an iteration costs a few passes over the points, and one factorisation whose
+size does not grow with their number. The method only proposes a solution: its multipliers prove nothing until
+the package `bounds` has checked them.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,17 +18,26 @@ from cvxrelu.numerics.arrays import Floats, Ints
 from cvxrelu.numerics.clock import Clock
 
 _MAX_ITERATIONS = 100
-_STIFFEST = (
-    1e-7  # the least 1 / curvature of a term, in natural units. Less would magnify rounding in its slope
-)
-_RIDGE = 1e-7  # on each step, so that dependent columns stay solvable
+# This is the lower limit on 1 / curvature of a term, in the problem's `Units`. A smaller value would magnify
+# the rounding error in the term's slope.
+_MIN_INVERSE_CURVATURE = 1e-7
+# Each Newton step has a ridge penalty of this relative size, so that it can be solved even if columns are
+# linearly dependent.
+_RIDGE = 1e-7
 
 Reduction = tuple[Floats, Callable[[Floats], Floats]]
-"""A matrix with the Gram matrix of the weighted forms, and what turns their targets into its own."""
+"""A reduction replaces a weighted least-squares problem in the forms by an equivalent unweighted one.
+
+The first item is a matrix with the same Gram matrix as the weighted forms. The second is a function that
+converts targets for the forms into targets for the rows of that matrix.
+"""
 
 
 class Forms(Protocol):
-    """Linear forms in the unknowns."""
+    """A set of linear forms in the unknowns.
+
+    A call returns the value of each form. `reduced` returns the `Reduction` for one weight on each form.
+    """
 
     def __call__(self, unknowns: Floats) -> Floats: ...
 
@@ -36,7 +46,7 @@ class Forms(Protocol):
 
 @dataclass(frozen=True)
 class DenseForms:
-    """The rows of a matrix."""
+    """Linear forms that are given as the rows of a dense matrix."""
 
     matrix: Floats
 
@@ -49,27 +59,35 @@ class DenseForms:
 
 
 class PiecewiseForms:
-    """The values at sorted `x` of a sum of `lines` (a, b), each active from its row in `starts` to that in `stops`."""
+    """The values of a piecewise linear function at the sorted points `x`, as linear forms.
+
+    The function is a weighted sum of `lines`, and the unknowns are the weights. Line j is a row (a, b) for a
+    x + b, and is active on the rows from starts[j] up to but excluding stops[j]. A *piece* is a range of rows
+    on which the same lines are active.
+    """
 
     def __init__(self, x: Floats, lines: Floats, starts: Ints, stops: Ints) -> None:
         cuts = np.unique(np.concatenate([starts, stops, [0, len(x)]]))
-        self._firsts, self._counts = cuts[:-1], np.diff(cuts)
-        active = (self._firsts[:, None] >= starts) & (self._firsts[:, None] < stops)
-        self._origins = x[self._firsts]
+        self._first_rows, self._counts = cuts[:-1], np.diff(cuts)
+        active = (self._first_rows[:, None] >= starts) & (self._first_rows[:, None] < stops)
+        self._origins = x[self._first_rows]
         self._offsets = x - self._origins.repeat(self._counts)
         self._slopes = lines[:, 0] * active
-        self._heights = (x[self._firsts, None] * lines[:, 0] + lines[:, 1]) * active
+        self._heights = (x[self._first_rows, None] * lines[:, 0] + lines[:, 1]) * active
 
     @property
     def pieces(self) -> Ints:
-        """The piece of each row, on which the sum is one line."""
+        """The index of the piece that each row belongs to."""
         return np.arange(len(self._counts)).repeat(self._counts)
 
     def at(self, x: Floats, pieces: Ints) -> Self:
-        """Return the values of those lines at other points. Their `pieces` rise, and leave none out."""
+        """Return the forms for the same function at other points `x`.
+
+        `pieces` gives the piece of each point. It must be sorted, and must include every piece.
+        """
         other = copy(self)
         other._counts, other._offsets = np.bincount(pieces), x - self._origins[pieces]
-        other._firsts = other._counts.cumsum() - other._counts
+        other._first_rows = other._counts.cumsum() - other._counts
         return other
 
     def __call__(self, unknowns: Floats) -> Floats:
@@ -78,8 +96,8 @@ class PiecewiseForms:
         return values
 
     def reduced(self, weights: Floats) -> Reduction:
-        """Each piece is two rows: its value at the weighted mean of its x, and its slope."""
-        firsts, total = self._firsts, np.add.reduceat
+        """Reduce each piece to two rows: its value at the weighted mean of its x, and its slope."""
+        firsts, total = self._first_rows, np.add.reduceat
         masses = total(weights, firsts).clip(min=1e-300)
         centres = total(weights * self._offsets, firsts) / masses
         distances = self._offsets - centres.repeat(self._counts)
@@ -95,52 +113,66 @@ class PiecewiseForms:
 
 
 class Units(NamedTuple):
-    """The typical size of a form's `value`, and of a term's `slope`."""
+    """The natural units of a problem: the typical size of a form's `value`, and of a term's `slope`."""
 
     value: float
     slope: float
 
 
 class Terms:
-    """sum_k weights[k] l_k(f_k), for the `values` f of some forms. `slopes` holds s = -l'(f), as far as it is known."""
+    """A group of convex terms, sum_k weights[k] l_k(f_k), where f holds the `values` of some linear forms.
+
+    `slopes` holds the current estimate of the negative derivatives s = -l'(f). In each iteration, `minimise`
+    calls `curvatures`, then `targets` and `max_step_length` once or twice, and last `move`.
+    """
 
     def __init__(self, forms: Forms, weights: Floats) -> None:
         self.forms, self.weights = forms, weights
 
     def start(self, values: Floats, units: Units) -> None:
+        """Set up the first iterate, at which the forms have these `values`."""
         self.values, self.units = values, units
 
     def objective(self) -> float:
+        """Return the weighted sum of the terms at the current iterate, or an estimate of it."""
         raise NotImplementedError
 
     def gap(self, length: float = 0.0) -> float:
-        """Return the weighted sum of the complementary products, after this much of the step."""
+        """Return the duality gap that would remain after the fraction `length` of the step.
+
+        The gap is the weighted sum of the products of each slack and its multiplier.
+        """
         return 0.0
 
     def curvatures(self) -> Floats:
-        """Return what stands for l''(f) in the next step."""
+        """Return the curvatures that take the place of l''(f) in the next Newton step."""
         raise NotImplementedError
 
     def targets(self, barrier: float) -> Floats:
-        """Return the change in f that each term would like. Only the second call of an iteration has a `barrier`."""
+        """Return the change in f that minimises each term's own quadratic model.
+
+        The Newton step fits these targets by weighted least squares. The barrier parameter `barrier` is 0 in
+        the first call of an iteration, the predictor, and positive in the second, the corrector.
+        """
         raise NotImplementedError
 
-    def longest(self, change: Floats) -> float:
-        """Note the change in f that the step makes, and return how much of it can be taken."""
+    def max_step_length(self, change: Floats) -> float:
+        """Record the `change` in f that a full step makes, and return the longest feasible step length."""
         raise NotImplementedError
 
     def move(self, length: float) -> None:
+        """Advance the iterate by the fraction `length` of the recorded step."""
         raise NotImplementedError
 
     slopes: Floats
     barriers = 0.0
-    """The total weight of its logarithmic barriers."""
+    """This is the total weight of the logarithmic barriers in the group."""
     decrement = 0.0
-    """Newton's, of the last step."""
+    """This is the group's part of the squared Newton decrement of the last step."""
 
 
 class SmoothTerms(Terms):
-    """Terms with two derivatives. `derivatives` returns l' and l'' at f."""
+    """Twice differentiable terms. At f, `value` returns l, and `derivatives` returns l' and l''."""
 
     def __init__(
         self,
@@ -170,12 +202,15 @@ class SmoothTerms(Terms):
     def targets(self, barrier: float) -> Floats:
         return self.slopes / self._curvatures
 
-    def longest(self, change: Floats) -> float:
+    def max_step_length(self, change: Floats) -> float:
         self._change = change
         return 1.0
 
-    def trusted(self, length: float) -> float:
-        """Shorten a step until the terms rise by little more than their quadratic model says."""
+    def backtrack(self, length: float) -> float:
+        """Halve `length` until the terms are little above their quadratic model, and return that length.
+
+        This also records the objective after the shortened step, and the Newton decrement.
+        """
         weighted = self.weights * self._change
         linear, square = -weighted @ self.slopes, weighted @ (self._curvatures * self._change)
         for _ in range(60):
@@ -193,9 +228,13 @@ class SmoothTerms(Terms):
 
 
 class BoxTerms(Terms):
-    """l_k(f) = the most of s (y_k - f) - curvature s^2 / 2 over s from `low` to `high`.
+    """Terms whose conjugates are quadratics on an interval, so that their slopes have box constraints.
 
-    That is the absolute, quantile, hinge and Huber loss, an l1 penalty, and with a wide box a constraint.
+    Each term is
+        l_k(f) = the maximum of s (y_k - f) - curvature s^2 / 2 over s from `low` to `high`.
+
+    This form covers the absolute, quantile, hinge and Huber losses, and an l1 penalty. With a wide interval
+    it also stands for a constraint.
     """
 
     def __init__(
@@ -212,14 +251,20 @@ class BoxTerms(Terms):
         self.barriers = 2 * float(weights.sum())
 
     def start(self, values: Floats, units: Units) -> None:
-        """`_room` holds the distances of s from its two limits, and `_prices` their multipliers."""
+        """Set up a first iterate whose slopes s lie strictly between their limits.
+
+        `_slacks` holds the distances of s from its lower and its upper limit, in two rows. `_multipliers`
+        holds the Lagrange multipliers of those limits.
+        """
         super().start(values, units)
         inset = np.minimum((self._high - self._low) / 2, units.slope)
         self.slopes = np.clip(0 * values, self._low + inset, self._high - inset)
-        self._room = np.array([self.slopes - self._low, self._high - self.slopes])
+        self._slacks = np.array([self.slopes - self._low, self._high - self.slopes])
         residual = self._y - values - self._curvature * self.slopes
-        near = self._room <= 10 * units.slope
-        self._prices = units.value * units.slope / self._room + np.maximum([-residual, residual], 0) * near
+        near = self._slacks <= 10 * units.slope
+        self._multipliers = (
+            units.value * units.slope / self._slacks + np.maximum([-residual, residual], 0) * near
+        )
 
     def objective(self) -> float:
         return float(
@@ -228,45 +273,64 @@ class BoxTerms(Terms):
 
     def gap(self, length: float = 0.0) -> float:
         if not length:
-            return float(((self._room * self._prices) @ self.weights).sum())
-        products = (self._room + length * self._step * _SIDES) * (self._prices + length * self._price_step)
+            return float(((self._slacks * self._multipliers) @ self.weights).sum())
+        products = (self._slacks + length * self._slope_step * _SLACK_SIGNS) * (
+            self._multipliers + length * self._multiplier_step
+        )
         return float((products @ self.weights).sum())
 
     def curvatures(self) -> Floats:
-        self._ratios = self._prices / self._room
-        least = self._curvature + _STIFFEST * self.units.value / self.units.slope
-        curvatures: Floats = 1 / (self._ratios[0] + self._ratios[1] + least)
+        self._ratios = self._multipliers / self._slacks
+        min_inverse = self._curvature + _MIN_INVERSE_CURVATURE * self.units.value / self.units.slope
+        curvatures: Floats = 1 / (self._ratios[0] + self._ratios[1] + min_inverse)
         self._curvatures = curvatures
         self._residual = self._y - self.values - self._curvature * self.slopes
         return curvatures
 
     def targets(self, barrier: float) -> Floats:
-        """The second call corrects for the product of the first one's steps, as in Mehrotra's method."""
-        self._aims: Floats | float = 0.0
-        self._wanted: Floats = self._residual
-        if barrier:
-            self._aims = aims = (barrier - self._step * _SIDES * self._price_step) / self._room
-            self._wanted = self._residual + aims[0] - aims[1]
-        return np.asarray(self.slopes / self._curvatures + self._wanted)
+        """Return the change in f that minimises each term's own quadratic model.
 
-    def longest(self, change: Floats) -> float:
+        As in Mehrotra's predictor-corrector method, the second call corrects for the product of the first
+        call's steps in the slacks and in the multipliers.
+        """
+        self._target_multipliers: Floats | float = 0.0
+        self._corrected_residual: Floats = self._residual
+        if barrier:
+            self._target_multipliers = target_multipliers = (
+                barrier - self._slope_step * _SLACK_SIGNS * self._multiplier_step
+            ) / self._slacks
+            self._corrected_residual = self._residual + target_multipliers[0] - target_multipliers[1]
+        return np.asarray(self.slopes / self._curvatures + self._corrected_residual)
+
+    def max_step_length(self, change: Floats) -> float:
         self._change = change
-        self._step: Floats = (self._wanted - change) * self._curvatures
-        moves = self._step * _SIDES
-        self._price_step: Floats = self._aims - self._prices - self._ratios * moves
-        return -1 / min((moves / self._room).min(), (self._price_step / self._prices).min(), -1e-9)
+        self._slope_step: Floats = (self._corrected_residual - change) * self._curvatures
+        slack_step = self._slope_step * _SLACK_SIGNS
+        self._multiplier_step: Floats = (
+            self._target_multipliers - self._multipliers - self._ratios * slack_step
+        )
+        return -1 / min(
+            (slack_step / self._slacks).min(), (self._multiplier_step / self._multipliers).min(), -1e-9
+        )
 
     def move(self, length: float) -> None:
-        self.values, self.slopes = self.values + length * self._change, self.slopes + length * self._step
-        self._room += length * self._step * _SIDES
-        self._prices += length * self._price_step
+        self.values, self.slopes = (
+            self.values + length * self._change,
+            self.slopes + length * self._slope_step,
+        )
+        self._slacks += length * self._slope_step * _SLACK_SIGNS
+        self._multipliers += length * self._multiplier_step
 
 
-_SIDES = np.array([[1.0], [-1.0]])
+# A rise in the slope increases the slack at the lower limit, and decreases the slack at the upper limit.
+_SLACK_SIGNS = np.array([[1.0], [-1.0]])
 
 
-def _least_squares(ridge: Floats, matrix: Floats) -> Callable[[Floats], Floats]:
-    """Factorise once. Return what takes t to the u that minimises |matrix u - t|^2 + |ridge u|^2."""
+def _ridge_solver(ridge: Floats, matrix: Floats) -> Callable[[Floats], Floats]:
+    """Return a function that maps targets t to the u that minimises |matrix u - t|^2 + |ridge u|^2.
+
+    The QR factorisation is computed once, here, and every call of that function reuses it.
+    """
     triangle, reflectors, blocks, _ = lapack.dtpqrt(0, min(len(ridge), 16), ridge, matrix)
 
     def solve(targets: Floats) -> Floats:
@@ -279,9 +343,11 @@ def _least_squares(ridge: Floats, matrix: Floats) -> Callable[[Floats], Floats]:
 def minimise(
     groups: Sequence[Terms], unknowns: Floats, units: Units, tol: float, clock: Clock
 ) -> tuple[Floats, int]:
-    """Minimise the sum of the groups from a start, until the gap is `tol` of it. Also return the iterations.
+    """Minimise the sum of all terms in `groups`, and return the solution and the number of iterations.
 
-    The first group is the data. Afterwards weights * slopes are each group's multipliers.
+    The method starts from `unknowns`. It stops once the duality gap is at most `tol` relative to the
+    objective, or at the limit on iterations or time, or if a step is not finite. The first group must be the
+    loss on the data. Afterwards, the multipliers of each group are its weights * slopes.
     """
     for terms in groups:
         terms.start(terms.forms(unknowns), units)
@@ -292,22 +358,22 @@ def minimise(
         matrices, reducers = zip(
             *(terms.forms.reduced(terms.weights * terms.curvatures()) for terms in groups), strict=True
         )
-        solve = _least_squares(ridge, np.vstack(matrices))
+        solve = _ridge_solver(ridge, np.vstack(matrices))
         gap, barrier, iterations = sum(terms.gap() for terms in groups), 0.0, iterations + 1
         for _ in range(2 if barriers else 1):
             targets = np.concatenate(
                 [reduce(terms.targets(barrier)) for reduce, terms in zip(reducers, groups, strict=True)]
             )
             step = solve(targets)
-            length = min(terms.longest(terms.forms(step)) for terms in groups)
+            length = min(terms.max_step_length(terms.forms(step)) for terms in groups)
             if barriers and not barrier:
-                hoped = sum(terms.gap(min(length, 1)) for terms in groups)
-                barrier = max(np.clip(hoped / gap, 1e-2, 1) ** 3 * gap / barriers, 1e-300)
+                predicted_gap = sum(terms.gap(min(length, 1)) for terms in groups)
+                barrier = max(np.clip(predicted_gap / gap, 1e-2, 1) ** 3 * gap / barriers, 1e-300)
         if not np.isfinite(step).all():
             break
         length = min(1.0, 0.995 * length) if barriers else length
         if isinstance(groups[0], SmoothTerms):
-            length = groups[0].trusted(length)
+            length = groups[0].backtrack(length)
         for terms in groups:
             terms.move(length)
         unknowns, infeasibility = unknowns + length * step, infeasibility * (1 - length)

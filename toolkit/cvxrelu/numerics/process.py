@@ -1,7 +1,8 @@
-"""Settings of the whole process that a solve must borrow.
+"""Thread-safe ways to change, for the length of a solve, settings that belong to the whole process.
 
-`warnings.catch_warnings` and `threadpool_limits` each put back what they found, so two threads that overlap
-leave one of their own settings behind. Here the first caller in changes a setting, and the last one out restores it.
+`warnings.catch_warnings` and `threadpool_limits` each restore the setting that they found on entry. So if two
+threads use them at overlapping times, one thread's temporary setting can be left in place. Here the first
+caller to enter changes a setting, and the last one to leave restores it.
 """
 
 import threading
@@ -16,8 +17,8 @@ from typing import Any, cast
 _SILENCED: ContextVar[tuple[type[Warning], ...]] = ContextVar("silenced", default=())
 
 
-class _Shared:
-    """A context that is open for as long as any thread is inside it."""
+class _SharedContext:
+    """A context manager that keeps one inner context open for as long as any thread is inside it."""
 
     def __init__(self, context: Callable[[], AbstractContextManager[object]]) -> None:
         self._context, self._lock, self._stack, self._users = context, threading.Lock(), ExitStack(), 0
@@ -35,66 +36,79 @@ class _Shared:
                 self._stack.close()
 
 
-class _PerThread(type):
+class _MatchesSilencedCategories(type):
+    """A metaclass whose classes count as a base of each warning category that this thread has silenced."""
+
     def __subclasscheck__(cls, category: type) -> bool:
         return issubclass(category, _SILENCED.get())
 
 
-class _Silenced(Warning, metaclass=_PerThread):
-    """As the category of a filter, it matches what the thread that warns has silenced, and nothing else."""
+class _Silenced(Warning, metaclass=_MatchesSilencedCategories):
+    """A warning category for use in a filter.
+
+    It matches exactly those categories that have been silenced in the thread that issues the warning.
+    """
 
 
 @contextmanager
-def _ignoring() -> Iterator[None]:
+def _filter_installed() -> Iterator[None]:
+    """Put a filter that ignores `_Silenced` in front of the warning filters, and remove it on exit."""
     entry, filters = ("ignore", None, _Silenced, None, 0), cast(list[object], warnings.filters)
     filters.insert(0, entry)
     try:
         yield
     finally:
-        for each in (
-            filters,
-            cast(list[object], warnings.filters),
-        ):  # a caller's catch_warnings may have copied it
+        # A caller's `catch_warnings` may have replaced the list of filters by a copy, so the entry is removed
+        # from both the original list and the current one.
+        for each in (filters, cast(list[object], warnings.filters)):
             if entry in each:
                 each.remove(entry)
 
 
 @cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which must be loaded to be found)
+def _blas_controller() -> Any:
+    """Return the threadpoolctl controller of the BLAS libraries that are loaded."""
+    # SciPy has a BLAS of its own, which threadpoolctl finds only after it has been loaded.
+    import scipy.linalg  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
-def _limited_by_a_keeper() -> Iterator[None]:
-    """threadpoolctl lets only the thread that set a limit lift it, so one thread of ours does both."""
-    with ThreadPoolExecutor(1) as keeper:
+def _blas_limited_from_own_thread() -> Iterator[None]:
+    """Limit BLAS to one thread, using a dedicated thread to set the limit and to lift it.
+
+    threadpoolctl lets only the thread that set a limit lift it, and the last caller to leave need not be the
+    first one that entered.
+    """
+    with ThreadPoolExecutor(1) as owner:
         limit = ExitStack()
         try:
-            keeper.submit(lambda: limit.enter_context(_blas().limit(limits=1))).result()
+            owner.submit(lambda: limit.enter_context(_blas_controller().limit(limits=1))).result()
             yield
         finally:
-            keeper.submit(limit.close)
+            owner.submit(limit.close)
 
 
-_FILTER, _ONE_THREAD = _Shared(_ignoring), _Shared(_limited_by_a_keeper)
+_FILTER, _ONE_THREAD = _SharedContext(_filter_installed), _SharedContext(_blas_limited_from_own_thread)
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Run BLAS on one thread: our products are small or thin, and more threads only wait for one another.
+    """Run BLAS on one thread inside this context.
 
-    Some libraries have one limit for the process, and others one for each thread.
+    The package's matrix products are small or thin, so more threads would only wait for one another. The
+    limit is set twice, because some BLAS libraries have one limit for the process and others have one for
+    each thread.
     """
-    with _ONE_THREAD, _blas().limit(limits=1):
+    with _ONE_THREAD, _blas_controller().limit(limits=1):
         yield
 
 
 @contextmanager
 def silenced(*categories: type[Warning]) -> Iterator[None]:
-    """Ignore these warnings, by default all, in this thread alone."""
+    """Ignore warnings of these categories, or all warnings if none is given, in this thread alone."""
     token = _SILENCED.set(_SILENCED.get() + (categories or (Warning,)))
     try:
         with _FILTER:
@@ -104,5 +118,5 @@ def silenced(*categories: type[Warning]) -> Iterator[None]:
 
 
 def is_silenced(category: type[Warning]) -> bool:
-    """Whether this thread has silenced it, whatever the caller's filters say."""
+    """Return whether this thread has silenced `category`, whatever the caller's warning filters say."""
     return issubclass(category, _Silenced)

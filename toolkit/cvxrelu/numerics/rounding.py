@@ -1,4 +1,4 @@
-"""Sums whose rounding error is known, on which the margins of every bound rest."""
+"""Sums with known rounding errors, and the constants from which every bound takes its safety margin."""
 
 from typing import cast
 
@@ -7,43 +7,46 @@ import numpy as np
 from cvxrelu.numerics.arrays import Floats
 
 UNIT = 2.0**-53
-"""Unit roundoff u: one arithmetic operation has a relative error of at most this."""
+"""This is the unit roundoff u, the largest relative error of one arithmetic operation."""
 
 EXTENDED_UNIT = float(np.finfo(np.longdouble).eps) / 2
-"""That of `extended` values. On some platforms it is no smaller."""
+"""This is the unit roundoff of the values that `extended` returns. On some platforms it equals `UNIT`."""
 
 TINY = 1e-290
-"""More than all that underflow can lose in a sum of `MAX_TERMS` products."""
+"""This exceeds the total error that underflow can cause in a sum of `MAX_TERMS` products."""
 
 MAX_TERMS = 50_000_000
-"""The longest sum for which the guarantee of `running_sums` holds: it needs (n u)^2 <= u / 2."""
+"""The error bound of `running_sums` holds for up to this many terms n, since it needs (n u)^2 <= u / 2."""
 
 
 def extended(values: Floats) -> Floats:
-    """Return the values in the widest floating-point type, in which arithmetic then stays."""
+    """Return the values in the widest floating-point type, so that arithmetic on them uses that type too."""
     return cast(Floats, values.astype(np.longdouble))
 
 
 def exact_centre(columns: Floats) -> Floats:
-    """Return the middle of each column if its entries lie within a factor 2 of one another, and otherwise 0.
+    """Return a centre for each column that can be subtracted from its entries with no rounding error.
 
-    By Sterbenz's lemma, subtracting that rounds nothing.
+    If the entries lie within a factor of 2 of one another, the centre is the middle of their range, and the
+    subtraction is exact by Sterbenz's lemma. Otherwise the centre is 0.
     """
     low, high = columns.min(axis=0), columns.max(axis=0)
     return np.where((high <= 2 * low) | (2 * high <= low), (low + high) / 2, 0)
 
 
 def running_sums(terms: Floats) -> Floats:
-    """Return the sums of the first 0, 1, ..., n terms along axis 0, each within 2 u sum|terms|.
+    """Return the sums of the first 0, 1, ..., n terms along axis 0, each with error at most 2 u sum|terms|.
 
-    Knuth's two-sum recovers the exact error of every addition in a plain cumulative sum. Adding
-    those errors back leaves u |sum| + (n u)^2 sum|terms|, where the plain sum has n u sum|terms|.
+    Knuth's two-sum recovers the exact error of every addition in a plain cumulative sum. Adding those errors
+    back leaves an error of at most u |sum| + (n u)^2 sum|terms|, whereas the bound for the plain sum is n u
+    sum|terms|.
     """
     sums = np.zeros((len(terms) + 1, *terms.shape[1:]), dtype=terms.dtype)
     before, after = sums[:-1], sums[1:]
     np.cumsum(terms, axis=0, out=after)
     added = after - before
-    errors = after - added  # in place from here on: (before - (after - added)) + (terms - added)
+    # The next three lines compute (before - (after - added)) + (terms - added), reusing their arrays.
+    errors = after - added
     np.subtract(before, errors, out=errors)
     errors += np.subtract(terms, added, out=added)
     after += np.cumsum(errors, axis=0, out=errors)

@@ -56,7 +56,7 @@ def covered(result):
     """Whether the exact checker takes this kind of result."""
     settings, (rows, inputs) = result.settings, result.data.inputs.shape
     if isinstance(result, FitResult):
-        if (settings.penalty, result.custom_penalty, settings.activation.degree) != ("l1", None, 1):
+        if (settings.penalty, result.source, settings.activation.degree) != ("l1", None, 1):
             return False
         if settings.shapes or settings.loss not in ("squared", "huber", "absolute", "quantile", "hinge"):
             return False
@@ -65,7 +65,7 @@ def covered(result):
     largest = max(map(len, settings.interactions or [range(inputs)]))
     return (
         result.data.targets.ndim == 1
-        and (largest == 1 or (largest == 2 and rows <= checker.problem.MOST_POINTS))
+        and (largest == 1 or (largest == 2 and rows <= checker.problem.MAX_POINTS))
         and "collinear" not in result.certificate.basis  # that bound is for a narrower free term
     )
 

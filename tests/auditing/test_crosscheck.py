@@ -29,7 +29,7 @@ FITS = [
 def test_every_route_reaches_the_reference_fit():
     table = cr.crosscheck(*five_points(), 5e-4)
     assert [row.route for row in table.rows] == FITS
-    assert [row.objective for row in table.rows] == pytest.approx([4.013369646e-3] * 10, rel=1e-3)
+    assert [row.objective for row in table.rows] == pytest.approx([4.013369646e-3] * len(FITS), rel=1e-3)
     assert all(row.gap <= 1e-6 for row in table.rows[:5])
     assert (table.proved, table.consistent) == (True, True)
     assert table.lower_bound <= 4.0133696465e-3

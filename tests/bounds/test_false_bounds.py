@@ -9,12 +9,13 @@ import pytest
 import cvxrelu as cr
 from cvxrelu import losses
 from cvxrelu.auditing import reference
-from cvxrelu.bounds import interpolation, squares
+from cvxrelu.bounds import squares
 from cvxrelu.bounds.lagrangian import Lagrangian
 from cvxrelu.bounds.objective import reconciled
 from cvxrelu.bounds.softmax import SoftmaxLagrangian
 from cvxrelu.cli import main
 from cvxrelu.experiments.problems import cone, five_points
+from cvxrelu.interpolation import bounds as interpolation
 from cvxrelu.interpolation import several
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.squares.model import SquaresModel

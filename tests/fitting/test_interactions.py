@@ -90,9 +90,7 @@ def test_every_loss(loss, solver):
         X, y, 0.02, interactions=1, intercept=True, loss=loss, method="grid" if solver == "grid" else "auto"
     )
     fitted, norm = additive(X, intercept=True)
-    optimum = one_shot.solve(
-        cp.mean(cr.losses.rebuilt(result.settings).expression(cp, fitted, y)) + 0.02 * norm
-    )
+    optimum = one_shot.solve(cp.mean(result.settings.loss_function.expression(cp, fitted, y)) + 0.02 * norm)
     assert (result.status, result.objective) == ("optimal", pytest.approx(optimum, rel=3e-6))
     assert result.lower_bound <= optimum * (1 + 1e-6)
 

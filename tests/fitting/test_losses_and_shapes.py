@@ -166,7 +166,7 @@ def test_the_miss_of_a_shape_is_measured():
         ({"through": [(0.5, 0)]}, 0.5),
         ({"slope": (-2, 1)}, 0),
     ):
-        assert cr.Shape(**options).miss(hat, -1, 2) == pytest.approx(miss)
+        assert cr.Shape(**options).violation(hat, -1, 2) == pytest.approx(miss)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -462,4 +462,4 @@ def test_a_tiny_alpha_does_not_sink_a_classifier_below_the_floor(loss):
 
 def test_a_miss_is_seen_far_from_the_origin():
     hat = cr.Network([1, 1], [-1.7e12 - 10, -1.7e12 - 11], [1, -3])
-    assert cr.Shape(convex=True).miss(hat, 1.7e12, 1.7e12 + 12) == pytest.approx(3)
+    assert cr.Shape(convex=True).violation(hat, 1.7e12, 1.7e12 + 12) == pytest.approx(3)

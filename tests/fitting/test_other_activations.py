@@ -40,7 +40,7 @@ def lasso(X, y, alpha, sigma, nodes, loss):
 def test_a_fine_lasso_does_no_better(activation, loss):
     X, y = noisy_curve(loss, 25)
     result = cr.fit(X, y, 0.003, activation=activation, loss=loss)
-    angles, loss = np.linspace(0, 2 * np.pi, 500), cr.losses.rebuilt(result.settings)
+    angles, loss = np.linspace(0, 2 * np.pi, 500), result.settings.loss_function
     nodes, y = np.column_stack([np.cos(angles), np.sin(angles)]), result.data.targets
     theirs = lasso(X, y, 0.003, SIGMAS[activation], nodes, loss)
     assert result.status == "optimal"

@@ -82,7 +82,7 @@ def test_the_peak_of_any_observations_is_the_largest_p(activation, penalize_bias
         )
         heights = np.linalg.norm(columns @ q, axis=1)
         assert pricing.peak == pytest.approx(heights.max(), rel=1e-3, abs=1e-6)
-        assert pricing.peak <= pricing.found * (1 + 1e-6) + 1e-7
+        assert pricing.peak <= pricing.largest_seen * (1 + 1e-6) + 1e-7
         for a, b in exact(np.vstack([pricing.nodes, nodes[heights.argmax()]])):
             p = observed(exact(table), a, b, activation) @ exact(q) if a else np.zeros(1)
             assert p @ p <= Fraction(pricing.peak) ** 2 * (a**2 + b**2 * penalize_bias) ** activation.degree

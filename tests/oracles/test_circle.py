@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 import pytest
 
-from cvxrelu.numerics.rounding import UNIT, running_sums
+from cvxrelu.numerics.rounding import UNIT_ROUNDOFF, running_sums
 from cvxrelu.oracles.arcs import Arcs
 from cvxrelu.oracles.circle import Circle, peak_of_eta
 
@@ -71,17 +71,17 @@ def test_without_a_penalty_on_biases_the_peak_is_at_a_data_point(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_every_corner_and_every_arc_has_its_own_place(seed):
     circle = Arcs(case(seed)[0])
-    count = len(circle.corners)
-    np.testing.assert_array_equal(circle.locate(3 * circle.corners), 2 * np.arange(count))
+    count = len(circle.endpoints)
+    np.testing.assert_array_equal(circle.locate(3 * circle.endpoints), 2 * np.arange(count))
     if count > 2:
-        middles = circle.corners + np.roll(circle.corners, -1, axis=0)
+        middles = circle.endpoints + np.roll(circle.endpoints, -1, axis=0)
         np.testing.assert_array_equal(circle.locate(middles), 2 * np.arange(count) + 1)
 
 
 def test_running_sums_keep_their_error_bound_where_a_plain_sum_does_not():
-    terms = np.append(1.0, np.full(5000, 0.9 * UNIT))
+    terms = np.append(1.0, np.full(5000, 0.9 * UNIT_ROUNDOFF))
     exact = list(accumulate(map(Fraction, terms)))
-    bound = 2 * UNIT * terms.sum()
+    bound = 2 * UNIT_ROUNDOFF * terms.sum()
     assert max(abs(Fraction(s) - e) for s, e in zip(running_sums(terms)[1:], exact, strict=True)) <= bound
     assert abs(Fraction(np.cumsum(terms)[-1]) - exact[-1]) > bound
     assert all(a <= b for a, b in pairwise(running_sums(terms)))

@@ -49,7 +49,7 @@ def test_the_peak_is_the_largest_p(seed, penalize_bias):
     a = np.outer([1, -1], 1 / np.hypot(1, kinks * penalize_bias)).ravel()
     seen = np.linalg.norm(observed(table, a, -a * np.tile(kinks, 2)) @ q, axis=1).max()
     assert pricing.peak == pytest.approx(seen, rel=1e-4, abs=1e-7)
-    assert pricing.peak <= pricing.found * (1 + 1e-6) + 1e-9
+    assert pricing.peak <= pricing.largest_seen * (1 + 1e-6) + 1e-9
 
     exact = np.vectorize(Fraction, otypes=[object])
     for a, b in exact(pricing.nodes) if len(pricing.nodes) else ():

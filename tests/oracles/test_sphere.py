@@ -51,11 +51,11 @@ def check(points, q, penalize_bias=True):
     for budget in (1, 1e2, 1e3, 1e4, 1e5, 1e8):
         oracle = Sphere(points, metric, 0, budget, Clock())
         pricing = oracle.prove(q, 0, oracle(q, 0), true * (1 + 1e-4))
-        assert pricing.found * (1 - 1e-12) <= true <= pricing.peak
+        assert pricing.largest_seen * (1 - 1e-12) <= true <= pricing.peak
         assert pricing.exhausted == (pricing.peak > true * (1 + 1e-4))
         peaks.append(pricing.peak)
     assert peaks[-1] <= true * (1 + 1e-4)
-    assert pricing.found == pytest.approx(true, rel=1e-6)
+    assert pricing.largest_seen == pytest.approx(true, rel=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -99,8 +99,8 @@ def test_a_larger_budget_buys_a_tighter_bound_where_the_goal_is_out_of_reach():
     for budget in (1, 1e7, 1e8):
         oracle = Sphere(points, np.ones(5), 0, budget, Clock())
         found = oracle(q, 0)
-        peaks.append(oracle.prove(q, 0, found, 1.2 * found.found).peak)
-    assert peaks[0] > peaks[1] > peaks[2] > found.found
+        peaks.append(oracle.prove(q, 0, found, 1.2 * found.largest_seen).peak)
+    assert peaks[0] > peaks[1] > peaks[2] > found.largest_seen
 
 
 def test_a_narrow_peak_that_the_search_misses_is_found_by_the_proof():
@@ -109,7 +109,7 @@ def test_a_narrow_peak_that_the_search_misses_is_found_by_the_proof():
     q = np.array([1.0, -2, 1])
     oracle = Sphere(points, np.ones(3), 0, 1e8, Clock())
     refuted = oracle.prove(q, 0, oracle._climb(q, 0, np.array([[0.0, 0, -1]]), 10.0), 5e-8)
-    assert refuted.peak >= refuted.found > 5e-8
+    assert refuted.peak >= refuted.largest_seen > 5e-8
     assert len(refuted.nodes)
 
 
@@ -120,7 +120,7 @@ def test_ctrl_c_stops_a_proof_that_would_not_end(request):
     points, q = np.column_stack([rng.normal(size=(20_000, 3)), np.ones(20_000)]), rng.normal(size=20_000)
     prover, level = (
         BranchAndBound(points, np.ones(4)),
-        Sphere(points, np.ones(4), 0, 1, Clock())(q, 0).found * 1.2,
+        Sphere(points, np.ones(4), 0, 1, Clock())(q, 0).largest_seen * 1.2,
     )
     batches = []
 

@@ -75,7 +75,7 @@ class FirstInputOracle(Oracle):
 
     def __call__(self, dual, threshold, near=None):
         line = MovingPoints(penalize_bias=True)(np.column_stack([self.x, dual]), threshold)
-        return Pricing(np.insert(line.nodes, 1, 0, axis=1), line.values, line.peak, line.found)
+        return Pricing(np.insert(line.nodes, 1, 0, axis=1), line.values, line.peak, line.largest_seen)
 
 
 class FirstInputAtoms(Atoms):

@@ -5,7 +5,7 @@ import pytest
 
 import cvxrelu as cr
 from cvxrelu.experiments import problems
-from cvxrelu.numerics.moments import summarised
+from cvxrelu.numerics.moments import two_rows_per_group
 from cvxrelu.problem import Options
 from cvxrelu.solvers.conic import interior, summaries
 from cvxrelu.solvers.squares import least_distance, reweighting
@@ -18,7 +18,7 @@ def test_two_rows_tell_lines_apart_as_their_group_does():
     rng = np.random.default_rng(0)
     groups, (x, y), weights = np.arange(40) % 7, rng.normal(size=(2, 40)), rng.uniform(0.1, 1, 40)
     x[groups == 3] = 0.5
-    u, v, w = summarised(groups, x, y, weights)
+    u, v, w = two_rows_per_group(groups, x, y, weights)
     pairs = np.arange(14) // 2
     differences = [
         weights @ (a[groups] * x + b[groups] - y) ** 2 - w @ (a[pairs] * u + b[pairs] - v) ** 2
@@ -34,7 +34,7 @@ def test_summaries_give_the_fit_of_all_rows(index, loss, monkeypatch):
     plain, sizes, minimise = cr.fit(X, y, 5e-3, **options), [], interior.minimise
     monkeypatch.setattr(interior, "_MANY_ROWS", 3000)
     monkeypatch.setattr(summaries, "_EXACT_ROWS", 100)
-    monkeypatch.setattr(summaries, "_MOST_KEPT", 0.9)
+    monkeypatch.setattr(summaries, "_MAX_KEPT", 0.9)
     monkeypatch.setattr(
         interior,
         "minimise",

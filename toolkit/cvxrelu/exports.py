@@ -7,7 +7,7 @@ import numpy as np
 from cvxrelu.core import Network
 from cvxrelu.core.network import require_relu
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import Floats, by_row
+from cvxrelu.numerics import Floats, scale_rows
 
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
@@ -32,7 +32,7 @@ def to_ppoly(network: Network) -> "PPoly":
     curvatures = network.second_derivative(middles)
     coefficients = [
         curvatures / 2,
-        network.gradient(middles) - by_row(half_lengths, curvatures),
+        network.gradient(middles) - scale_rows(half_lengths, curvatures),
         network(breaks[:-1]),
     ]
     return PPoly(np.array(coefficients[-1 - network.activation.degree :]), breaks)

@@ -119,9 +119,9 @@ def _span(block: Block, network: Network, extra: Floats) -> Span:
 
 @_restricted.register
 def _of_model(result: ModelResult, extra: Floats) -> GridProblem:
-    if result.problem is None:
+    if result.source is None:
         raise InputError("a saved file does not hold the expressions of a Problem; solve that again")
-    plain, networks = PlainProblem(result.problem), (result.solution, *result.others)
+    plain, networks = PlainProblem(result.source), (result.solution, *result.others)
     extras = [extra, *(each.nodes[:0] for each in result.others)]
     spans = list(map(_span, (proxy.block for proxy in plain.proxies), networks, extras))
     sampled = Sampled(plain.proxies, plain.intervals, [span.nodes for span in spans])

@@ -70,7 +70,7 @@ def _result(fields: dict[str, Any]) -> Result:
     fields["others"] = [_network(each) for each in fields.get("others", [])]
     fields["refitted"] = fields.get("refitted") and _network(fields["refitted"])
     # A file cannot supply what is never saved.
-    fields |= {"custom_penalty": None, "problem": None, "probes": ()}
+    fields |= {"source": None, "probes": ()}
     data, certificate = fields["data"], fields["certificate"]
     if data["inputs"] == data["targets"] == certificate.get("dual", []) == []:
         # An empty list does not tell the shape of a row, so the shapes are taken from the network.

@@ -288,7 +288,7 @@ _FAMILIES = {family.name: family for family in (Log, MixedLog, MCP, MixedMCP, SC
 NAMES = (L1.name, *_FAMILIES)
 
 
-def is_named(penalty: Penalty) -> bool:
+def is_built_in(penalty: Penalty) -> bool:
     """Return whether a penalty is built in, so that its name and gamma are enough to rebuild it."""
     return type(penalty) in (L1, *_FAMILIES.values())
 

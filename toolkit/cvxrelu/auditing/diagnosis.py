@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from cvxrelu.bounds.local import local_certificate
 from cvxrelu.core import LocalCertificate, Network
-from cvxrelu.numerics import Clock, Floats, by_row, sizes_of
+from cvxrelu.numerics import Clock, Floats, row_norms, scale_rows
 from cvxrelu.oracles import Oracle
 from cvxrelu.problem import Measure, Sample, Spec
 
@@ -31,13 +31,13 @@ def dead_neurons(sample: Sample, network: Network) -> tuple[int, ...]:
     points = sample.points[[0, -1]] if network.n_inputs == 1 else sample.points
     blocks = np.array_split(network.nodes, 1 + network.width * len(points) // 2**22)
     active = np.concatenate([network.activation(block @ points.T).any(axis=1) for block in blocks])
-    return tuple(np.flatnonzero(~active | (sizes_of(network.outer) == 0)).tolist())
+    return tuple(np.flatnonzero(~active | (row_norms(network.outer) == 0)).tolist())
 
 
 def duplicate_neurons(network: Network, dead: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:
     """Return the groups of living neurons that have one node, up to its length."""
     alive = np.setdiff1d(np.arange(network.width), dead).astype(int)
-    units = by_row(1 / sizes_of(network.nodes[alive]), network.nodes[alive])
+    units = scale_rows(1 / row_norms(network.nodes[alive]), network.nodes[alive])
     distinct, which = np.unique(units.round(9), axis=0, return_inverse=True)
     pairs = KDTree(distinct).query_pairs(_SAME_NODE, output_type="ndarray")
     graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(distinct), len(distinct)))
@@ -52,7 +52,7 @@ def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, clock: Clock) -
     The climb takes the loss for a parabola. With any but least squares, the weight is then searched on the loss itself.
     """
     sample, values = spec.sample, spec.atoms.network(measure)(spec.sample.points[:, :-1])
-    dual = by_row(sample.weights, spec.loss.negative_gradient(values, sample.targets))
+    dual = scale_rows(sample.weights, spec.loss.negative_gradient(values, sample.targets))
 
     def inserted(vector: Floats) -> tuple[float, Floats, Floats]:
         vector = vector * spec.atoms.allowed(vector[None])[0]
@@ -114,6 +114,6 @@ def local_conditions(spec: Spec, oracle: Oracle, measure: Measure, tol: float) -
     measure = pooled.take(pooled.sizes > 0)
     dual = spec.dual_of(spec.residual(measure))
     pricing = oracle(dual, spec.alpha, measure.nodes)
-    if pricing.found < spec.alpha:
-        pricing = oracle.prove(dual, spec.alpha, pricing, (spec.alpha + pricing.found) / 2)
+    if pricing.largest_seen < spec.alpha:
+        pricing = oracle.prove(dual, spec.alpha, pricing, (spec.alpha + pricing.largest_seen) / 2)
     return local_certificate(spec, measure, dual, pricing.peak, tol)

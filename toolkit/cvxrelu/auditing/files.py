@@ -17,7 +17,7 @@ from cvxrelu.io.tables import Table, quoted
 from cvxrelu.loading import load
 from cvxrelu.numerics.process import silenced
 
-_MOST_BYTES = 200_000_000
+_MAX_BYTES = 200_000_000
 _PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".ckpt", ".bin")
 _COLUMNS = re.compile(r"(inner|outer)[ _]?\d*|bias|(knot|value)s?")
 
@@ -32,7 +32,7 @@ def read_model(path: str | os.PathLike[str]) -> Any:
         )
     if suffix == ".json":
         return load(path)
-    content = read_bytes(path, _MOST_BYTES)
+    content = read_bytes(path, _MAX_BYTES)
     if suffix not in (".npz", ".npy", ".mat"):
         return _from_table(Table.read(path))
     try:
@@ -47,14 +47,14 @@ def read_model(path: str | os.PathLike[str]) -> Any:
 def _from_numpy(content: io.BytesIO) -> Any:
     if content.getvalue().startswith(b"\x93NUMPY"):
         return np.load(content, allow_pickle=False)
-    if sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > _MOST_BYTES:
-        raise ValueError(f"unpacked, it is larger than {_MOST_BYTES // 10**6} MB")
+    if sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > _MAX_BYTES:
+        raise ValueError(f"unpacked, it is larger than {_MAX_BYTES // 10**6} MB")
     content.seek(0)
     return dict(np.load(content, allow_pickle=False))
 
 
 def _from_matlab(content: io.BytesIO) -> Any:
-    command = [sys.executable, "-P", Path(__file__).with_name("matlab.py"), str(_MOST_BYTES)]
+    command = [sys.executable, "-P", Path(__file__).with_name("matlab.py"), str(_MAX_BYTES)]
     done = subprocess.run(
         list(map(str, command)), input=content.getvalue(), capture_output=True, timeout=60, check=False
     )

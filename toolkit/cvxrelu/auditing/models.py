@@ -93,8 +93,8 @@ def _own(result: Result, inputs: Floats, unweighted: bool) -> Trained:
     }
     if isinstance(settings, LossSettings):
         options |= {"loss": settings.loss_function, "shape": settings.shapes}
-    if isinstance(result, FitResult) and result.custom_penalty:
-        options |= {"penalty": result.custom_penalty, "gamma": None}
+    if isinstance(result, FitResult) and result.source:
+        options |= {"penalty": result.source, "gamma": None}
     if isinstance(result, ModelResult):
         notes.append("a Problem's objective and constraints are not audited, only its first network as a fit")
     weights = result.data.weights if unweighted and np.array_equal(result.data.inputs, inputs) else None

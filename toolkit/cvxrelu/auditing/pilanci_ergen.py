@@ -17,7 +17,7 @@ from cvxrelu.numerics import Floats, Mask, checks
 from cvxrelu.numerics.process import silenced
 from cvxrelu.problem import Spec
 
-_MOST_POINTS = {1: 3000, 2: 40}  # by the number of inputs, for all patterns
+_MAX_POINTS = {1: 3000, 2: 40}  # by the number of inputs, for all patterns
 _SAMPLED_ENTRIES = 30_000  # patterns times points
 
 
@@ -48,8 +48,8 @@ def solve(spec: Spec, seconds: float | None, seed: int) -> Reformulated:
     fitted, norm, constraints, unknowns, complete = sample.points * free @ affine, 0, [], [], True
     for group in groups:
         points, which = np.unique(sample.points[:, [*group, -1]], axis=0, return_inverse=True)
-        whole = len(points) <= _MOST_POINTS.get(len(group), 0) and (
-            len(group) == 1 or len(groups) * len(points) ** 2 <= _MOST_POINTS[2] ** 2
+        whole = len(points) <= _MAX_POINTS.get(len(group), 0) and (
+            len(group) == 1 or len(groups) * len(points) ** 2 <= _MAX_POINTS[2] ** 2
         )
         patterns = _all_patterns(points) if whole else _sampled(points, _SAMPLED_ENTRIES // len(groups), rng)
         u, v, lines = (

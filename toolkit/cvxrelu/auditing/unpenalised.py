@@ -12,7 +12,7 @@ from cvxrelu.bounds.objective import loss_upper_bound, reconciled
 from cvxrelu.core import Data, Network, Result, Shape, views
 from cvxrelu.core.network import as_relu
 from cvxrelu.core.notices import quietly
-from cvxrelu.core.shapes import largest_miss
+from cvxrelu.core.shapes import largest_violation
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation import interpolate, max_margin
 from cvxrelu.interpolation.result import LeastNormResult
@@ -26,7 +26,7 @@ _MISS = (
 
 def require_shapes(shapes: Mapping[int, Shape], network: Network, data: Data) -> None:
     """Refuse a network that lacks a shape."""
-    if (miss := largest_miss(shapes, network, data.inputs[data.weights > 0])) > _MISS * data.unit:
+    if (miss := largest_violation(shapes, network, data.inputs[data.weights > 0])) > _MISS * data.unit:
         raise InputError(f"the model misses the shape by {miss:.2g}, so the bound would not cover it")
 
 

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 from cvxrelu.bounds.projection import distance_to_orthogonal
-from cvxrelu.numerics import UNIT, Floats, Mask
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, Mask
 from cvxrelu.problem.free_terms import orthonormal_basis
 
 
@@ -46,7 +46,7 @@ class Balance:
         distance = distance_to_orthogonal(self.rows, sizes, basis, multipliers)
         if distance == np.inf:
             return np.ones(len(sizes))
-        blur = 2 * basis.shape[1] * UNIT * (np.abs(self.rows) @ np.abs(basis.T))
+        blur = 2 * basis.shape[1] * UNIT_ROUNDOFF * (np.abs(self.rows) @ np.abs(basis.T))
         return np.asarray(2 * distance * (np.abs(self.rows @ basis.T) + blur).sum(axis=1) * (sizes > 0))
 
     def _basis(self, multipliers: Floats) -> Floats:

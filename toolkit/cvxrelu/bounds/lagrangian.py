@@ -15,7 +15,7 @@ import numpy as np
 
 from cvxrelu.bounds.balance import Balance
 from cvxrelu.bounds.conditions import Conditions
-from cvxrelu.numerics import TINY, UNIT, Floats, enclose_sum
+from cvxrelu.numerics import UNDERFLOW_MARGIN, UNIT_ROUNDOFF, Floats, sum_with_error_bound
 from cvxrelu.problem import LossSpec
 
 
@@ -72,21 +72,21 @@ class Lagrangian:
         reach = np.linalg.norm(self._balance.rows, axis=1) + farthest * (not atoms.penalize_bias)
         if not atoms.penalize_bias and len(atoms.metric) == 2:  # every kink is within the range
             reach = np.full(len(sizes), max(np.ptp(atoms.points[:, 0]), 1.0))
-        rounded = 8 * UNIT * np.abs(self.masses(multipliers)[:, 1]).sum() * 2 * farthest
+        rounded = 8 * UNIT_ROUNDOFF * np.abs(self.masses(multipliers)[:, 1]).sum() * 2 * farthest
         peak += 2 * ((shares * sizes) @ reach**atoms.activation.degree + rounded)
 
-        shares += 16 * UNIT  # for the rounding of what follows
+        shares += 16 * UNIT_ROUNDOFF  # for the rounding of what follows
         room = np.abs(np.where(multipliers > 0, self._limits[1], self._limits[0]))[sizes > 0]
         t = min(1.0, threshold / peak, (room / (sizes * (1 + shares))[sizes > 0]).min(initial=1.0))
-        t *= 1 - 16 * UNIT
+        t *= 1 - 16 * UNIT_ROUNDOFF
         if not t > 0:
             return 0.0
         # Each term is concave in its multiplier, so over an interval it is least at an end.
         ends = [self._terms(t * multipliers * (1 + side * shares)) for side in (-1, 1)]
-        value, error = enclose_sum(np.minimum(*ends))
+        value, error = sum_with_error_bound(np.minimum(*ends))
         squares = multipliers[: len(self.spec.sample.rows)] ** 2 / self.spec.sample.weights
         cancels = self.spec.loss.degree == 2 and not self.spec.loss.linked  # s y against s^2 / 2
-        bound = value - 8 * error - 32 * UNIT * t**2 * squares.sum() * cancels - TINY
+        bound = value - 8 * error - 32 * UNIT_ROUNDOFF * t**2 * squares.sum() * cancels - UNDERFLOW_MARGIN
         return float(bound) if 0 < bound < np.inf else 0.0
 
     def _terms(self, multipliers: Floats) -> Floats:

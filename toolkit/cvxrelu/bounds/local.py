@@ -5,7 +5,7 @@ import numpy as np
 from cvxrelu.bounds.objective import evaluation_error
 from cvxrelu.bounds.squares import gap_floor
 from cvxrelu.core import LocalCertificate
-from cvxrelu.numerics import UNIT, Floats, by_row, sizes_of
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, row_norms, scale_rows
 from cvxrelu.problem import Measure, Spec
 
 _MAX_HESSIAN = 4000  # outer weights; the test of curvature is dense
@@ -19,9 +19,9 @@ def local_certificate(
     loss = spec.least_squares(measure.nodes, residual)
     objective = sample.mean(residual**2) / 2 + spec.cost(measure)
     gradient = -loss.correlations(np.zeros((measure.width + len(spec.free), *residual.shape[1:])))
-    gradient[: measure.width] += by_row(spec.prices(measure) / measure.sizes, measure.weights)
+    gradient[: measure.width] += scale_rows(spec.prices(measure) / measure.sizes, measure.weights)
     rounding = reach * evaluation_error(spec, measure)  # the most that it can move p
-    mismatch = sizes_of(gradient) * np.where(np.arange(len(gradient)) < measure.width, 1, reach)
+    mismatch = row_norms(gradient) * np.where(np.arange(len(gradient)) < measure.width, 1, reach)
     stationarity = (mismatch + rounding).max(initial=0) / spec.alpha
 
     curvature = 1.0 if measure.weights.size <= _MAX_HESSIAN else 0.0
@@ -29,14 +29,14 @@ def local_certificate(
         norms = np.sqrt(np.diag(loss.gram)).clip(min=1e-100).repeat(sample.outputs)
         hessian = _hessian(spec, loss.gram, measure.weights.reshape(-1, sample.outputs))
         eigenvalues, vectors = np.linalg.eigh(hessian / np.outer(norms, norms))
-        curvature = eigenvalues[0] - 16 * UNIT * (gradient.size + np.abs(eigenvalues).max())
+        curvature = eigenvalues[0] - 16 * UNIT_ROUNDOFF * (gradient.size + np.abs(eigenvalues).max())
         if curvature > 0 and objective > gap_floor(spec):
             # Where phi is flat, a gradient that is small beside alpha can still be worth much of J.
             gain = ((gradient.ravel() / norms) @ vectors) ** 2 @ (0.5 / eigenvalues)
             stationarity = max(stationarity, gain / objective)
 
     # The oracle saw q, which is not quite the exact residual of the network.
-    unseen = sample.rms(residual - by_row(1 / sample.weights, dual))
+    unseen = sample.rms(residual - scale_rows(1 / sample.weights, dual))
     slack = 1 - (peak + 2 * (rounding + reach * unseen)) / spec.alpha
     return LocalCertificate(
         float(stationarity), tol, float(curvature), float(slack), bool(spec.penalty.meets_a2)
@@ -49,7 +49,7 @@ def _hessian(spec: Spec, gram: Floats, weights: Floats) -> Floats:
     `gram` may go on with rows for free terms.
     """
     count, outputs = weights.shape
-    sizes = sizes_of(weights)
+    sizes = row_norms(weights)
     units = weights / sizes[:, None]
     along = units[:, :, None] * units[:, None, :]
     radial, turning = spec.penalty.second_derivative(sizes), spec.penalty.derivative(sizes) / sizes

@@ -5,10 +5,17 @@ import numpy as np
 from cvxrelu.activations import RELU
 from cvxrelu.errors import InternalError
 from cvxrelu.losses import Squared
-from cvxrelu.numerics import EXTENDED_UNIT, UNIT, Floats, by_row, enclose_sum, extended
+from cvxrelu.numerics import (
+    EXTENDED_ROUNDOFF,
+    UNIT_ROUNDOFF,
+    Floats,
+    extended,
+    scale_rows,
+    sum_with_error_bound,
+)
 from cvxrelu.problem import LossSpec, Measure, Spec
 
-_MOST_EXTENDED = 3e7  # products
+_MAX_EXTENDED = 3e7  # products
 PENALTY_ACCURACY = 1e-13  # relative, as `Penalty` demands
 
 
@@ -29,20 +36,22 @@ def reconciled(bound: float, objective: float, margin: float) -> float:
 def objective_upper_bound(spec: Spec, measure: Measure) -> float:
     """Return J rounded up. For l1 it is no less than the exact J of the measure's floats."""
     sizes = measure.sizes * spec.atoms.norms(measure.nodes) ** spec.atoms.activation.degree
-    return loss_upper_bound(spec, measure, spec.alpha * enclose_sum(spec.penalty.value(sizes))[0])
+    return loss_upper_bound(spec, measure, spec.alpha * sum_with_error_bound(spec.penalty.value(sizes))[0])
 
 
 def loss_upper_bound(spec: LossSpec, measure: Measure, cost: float = 0.0) -> float:
     """Return the loss of a measure plus a `cost`, rounded up by enough to cover the rounding in both."""
     sample = spec.sample
     if isinstance(spec.loss, Squared):
-        squares = enclose_sum(by_row(sample.weights, spec.residual(measure) ** 2))[0]
+        squares = sum_with_error_bound(scale_rows(sample.weights, spec.residual(measure) ** 2))[0]
         misfit = (np.sqrt(squares) + evaluation_error(spec, measure)) ** 2 / 2
     else:
         values, errors = spec.atoms.network(measure)(sample.points[:, :-1]), row_errors(spec, measure)
-        misfit = sum(enclose_sum(sample.weights * spec.loss.greatest(values, errors, sample.targets)))
+        misfit = sum(
+            sum_with_error_bound(sample.weights * spec.loss.greatest(values, errors, sample.targets))
+        )
     roundings = (24 + 2 * measure.affine.size) * spec.atoms.activation.degree
-    return float((misfit + cost) * (1 + roundings * UNIT))
+    return float((misfit + cost) * (1 + roundings * UNIT_ROUNDOFF))
 
 
 def rounding_margin(spec: Spec, measure: Measure, objective: float) -> float:
@@ -57,21 +66,24 @@ def term_size(spec: LossSpec, measure: Measure) -> float:
 
 def row_errors(spec: LossSpec, measure: Measure) -> Floats:
     """Bound the rounding error in each row's residual, however its sums are ordered."""
-    return 2 * (8 + measure.affine.size + measure.width) * UNIT * _term_sizes(spec, measure)
+    return 2 * (8 + measure.affine.size + measure.width) * UNIT_ROUNDOFF * _term_sizes(spec, measure)
 
 
 def evaluation_error(spec: LossSpec, measure: Measure) -> float:
     """Bound the root mean square of the rounding error in the residual, more tightly than `row_errors` does."""
     sample, size = spec.sample, term_size(spec, measure)
     if len(measure.affine) == 2 and spec.atoms.activation == RELU:  # then `Network` compensates its sums
-        return 10 * UNIT * size
-    if sample.points.size * measure.width > _MOST_EXTENDED:
+        return 10 * UNIT_ROUNDOFF * size
+    if sample.points.size * measure.width > _MAX_EXTENDED:
         return sample.rms(row_errors(spec, measure))
     # That bound grows with the width, so where it is affordable the error is measured in extended precision.
     points, nodes, weights, affine = (extended(part) for part in (sample.points, *measure))
     finer = sample.targets - spec.atoms.columns(nodes, points) @ weights - points @ affine
-    roundings = (8 + len(affine) + measure.width) * 2 * EXTENDED_UNIT
-    return sample.rms((spec.residual(measure) - finer).astype(np.float64)) + (roundings + 2 * UNIT) * size
+    roundings = (8 + len(affine) + measure.width) * 2 * EXTENDED_ROUNDOFF
+    return (
+        sample.rms((spec.residual(measure) - finer).astype(np.float64))
+        + (roundings + 2 * UNIT_ROUNDOFF) * size
+    )
 
 
 def _term_sizes(spec: LossSpec, measure: Measure) -> Floats:

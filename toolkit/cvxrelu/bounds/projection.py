@@ -5,7 +5,7 @@ So bounds are stated for its exact projection, and the distance to that is charg
 
 import numpy as np
 
-from cvxrelu.numerics import UNIT, Floats, enclose_sum
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, sum_with_error_bound
 from cvxrelu.problem import LossSpec
 
 
@@ -18,9 +18,9 @@ def projected(spec: LossSpec, dual: Floats, peak: float) -> tuple[float, float]:
     distance = distance_to_orthogonal(sample.points, sample.weights, spec.free.basis, dual)
     if distance == np.inf:
         return 0.0, peak
-    value, error = enclose_sum(dual * sample.targets)
+    value, error = sum_with_error_bound(dual * sample.targets)
     # The factors 2 and 1 + 16 u cover the rounding of these lines themselves.
-    peak = (peak + 2 * distance * spec.atoms.reach) * (1 + 16 * UNIT)
+    peak = (peak + 2 * distance * spec.atoms.reach) * (1 + 16 * UNIT_ROUNDOFF)
     return value - 2 * (error + distance * sample.target_size), peak
 
 
@@ -34,13 +34,13 @@ def distance_to_orthogonal(points: Floats, weights: Floats, free: Floats, dual: 
         return 0.0
     if dual.ndim > 1:
         return sum(distance_to_orthogonal(points, weights, free, column) for column in dual.T)
-    roundoff = 2 * points.shape[1] * UNIT
+    roundoff = 2 * points.shape[1] * UNIT_ROUNDOFF
     root = np.sqrt(weights)[:, None]
     basis = root * (points @ free.T)
     blur = roundoff * np.linalg.norm(root * (np.abs(points) @ np.abs(free.T)))
     # The singular values lie within `blur` of the computed ones, and those within 6% of 1.
     if not (blur < 0.1 and np.linalg.norm(basis.T @ basis - np.eye(len(free))) < 0.1):
         return np.inf
-    moments, errors = np.array([enclose_sum(dual * column) for column in points.T]).T
+    moments, errors = np.array([sum_with_error_bound(dual * column) for column in points.T]).T
     sizes = np.abs(free @ moments) + np.abs(free) @ (errors + roundoff * np.abs(moments))
     return float(1.5 * sizes.sum())

@@ -12,7 +12,7 @@ from scipy.special import entr, xlog1py
 
 from cvxrelu.bounds.balance import Balance
 from cvxrelu.bounds.lagrangian import Lagrangian
-from cvxrelu.numerics import TINY, UNIT, Floats, Mask, by_row, enclose_sum
+from cvxrelu.numerics import UNDERFLOW_MARGIN, UNIT_ROUNDOFF, Floats, Mask, scale_rows, sum_with_error_bound
 
 
 class SoftmaxLagrangian(Lagrangian):
@@ -42,16 +42,18 @@ class SoftmaxLagrangian(Lagrangian):
         if not (shares.max() < 0.5 and masses.min() >= 0):
             return 0.0
         # The rounding of a row's total counts as a further change of its masses, as does that of what follows.
-        shares = (shares + (16 + 2 * sample.outputs) * UNIT).reshape(len(sample.rows), -1)
+        shares = (shares + (16 + 2 * sample.outputs) * UNIT_ROUNDOFF).reshape(len(sample.rows), -1)
         masses, radii = masses.reshape(shares.shape), np.linalg.norm(sample.points, axis=1)
         atoms = self.spec.atoms
         reach = (radii + radii.max() * (not atoms.penalize_bias)) ** atoms.activation.degree
         peak += 3 * (shares * masses).sum(axis=1) @ reach
-        ends = by_row(1 / sample.weights, masses) * np.array([1 - shares, 1 + shares])
-        ends *= (1 - (16 + sample.outputs) * UNIT) / max(1, peak / threshold, ends[1].sum(axis=1).max())
+        ends = scale_rows(1 / sample.weights, masses) * np.array([1 - shares, 1 + shares])
+        ends *= (1 - (16 + sample.outputs) * UNIT_ROUNDOFF) / max(
+            1, peak / threshold, ends[1].sum(axis=1).max()
+        )
         # Each term of the entropy is concave, so over an interval it is least at an end.
         errors = ends.sum(axis=2)
         terms = np.column_stack([entr(ends).min(axis=0), (-xlog1py(1 - errors, -errors)).min(axis=0)])
-        value, error = enclose_sum(by_row(sample.weights, terms))
-        bound = value - 8 * error - TINY
+        value, error = sum_with_error_bound(scale_rows(sample.weights, terms))
+        bound = value - 8 * error - UNDERFLOW_MARGIN
         return float(bound) if 0 < bound < np.inf else 0.0

@@ -6,7 +6,7 @@ from cvxrelu.bounds.concave import chord_slope
 from cvxrelu.bounds.objective import term_size
 from cvxrelu.bounds.projection import projected
 from cvxrelu.core import Certificate
-from cvxrelu.numerics import TINY, UNIT, Floats, by_row, enclose_sum
+from cvxrelu.numerics import UNDERFLOW_MARGIN, UNIT_ROUNDOFF, Floats, scale_rows, sum_with_error_bound
 from cvxrelu.problem import LossSpec, Spec
 
 
@@ -28,15 +28,15 @@ def certify(
     value, peak = projected(spec, dual, peak)
     bound = 0.0
     if value > 0:
-        square = sum(enclose_sum(by_row(1 / spec.sample.weights, dual) * dual))
+        square = sum(sum_with_error_bound(scale_rows(1 / spec.sample.weights, dual) * dual))
         if decayed:
-            totals = [enclose_sum(column) for column in dual.reshape(len(dual), -1).T]
+            totals = [sum_with_error_bound(column) for column in dual.reshape(len(dual), -1).T]
             square += sum((abs(total) + error) ** 2 for total, error in totals) / spec.alpha * (1 + 1e-13)
         t = max(min(threshold / peak, value / square), 0.0)
-        bound = max(t * (value - t * square / 2) * (1 - 32 * UNIT) - TINY, 0.0)
+        bound = max(t * (value - t * square / 2) * (1 - 32 * UNIT_ROUNDOFF) - UNDERFLOW_MARGIN, 0.0)
     return Certificate(bound if np.isfinite(bound) else 0.0, dual, peak, threshold, gap_floor=floor)
 
 
 def gap_floor(spec: LossSpec) -> float:
     """Return the J of a residual of some ten roundings of the data. An objective no larger is noise."""
-    return min(10 * UNIT * term_size(spec, spec.baseline), 1e-12 * spec.sample.target_size) ** 2 / 2
+    return min(10 * UNIT_ROUNDOFF * term_size(spec, spec.baseline), 1e-12 * spec.sample.target_size) ** 2 / 2

@@ -9,7 +9,7 @@ from .peak import Vector
 from .problem import ExactProblem
 from .reading import Fields
 
-MOST_NEURONS = 5000
+MAX_NEURONS = 5000
 
 
 class Evaluated(NamedTuple):
@@ -25,8 +25,8 @@ def evaluate(network: Fields, problem: ExactProblem) -> Evaluated:
     """Evaluate a network, and refuse one that is not of the problem's class."""
     width, size, points = len(network.take("bias", list)), len(problem.free), problem.points
     require(
-        size == 2 or width <= MOST_NEURONS,
-        f"cannot check more than {MOST_NEURONS} neurons with several inputs",
+        size == 2 or width <= MAX_NEURONS,
+        f"cannot check more than {MAX_NEURONS} neurons with several inputs",
     )
     own = network.part("activation") if network.has("activation") else None
     alike = (own.take("name", str), own.numbers("leak")) if own else ("relu", 0)

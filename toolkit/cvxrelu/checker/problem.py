@@ -7,10 +7,10 @@ from .exact import dot, integers, require
 from .peak import Vector
 from .reading import Fields, Unreadable
 
-MOST_POINTS = 1000  # of a pair of inputs, where the work grows as their square
-_MOST_WORK = 30 * MOST_POINTS**2  # over all pairs
-_MOST_BITS = 200_000  # in all the points of a pair together, beyond what 1000 ordinary ones have
-_MOST_INPUTS = 50
+MAX_POINTS = 1000  # of a pair of inputs, where the work grows as their square
+_MAX_WORK = 30 * MAX_POINTS**2  # over all pairs
+_MAX_BITS = 200_000  # in all the points of a pair together, beyond what 1000 ordinary ones have
+_MAX_INPUTS = 50
 _LOSSES = {
     "squared": "least-squares",
     "huber": "Huber",
@@ -47,16 +47,16 @@ class ExactProblem:
         self._read_limits(settings)
         pairs = [set(self.seen_by(group)) for group in self.groups if len(group) == 2]
         require(
-            all(len(each) <= MOST_POINTS for each in pairs),
-            f"cannot check more than {MOST_POINTS} points with two inputs",
+            all(len(each) <= MAX_POINTS for each in pairs),
+            f"cannot check more than {MAX_POINTS} points with two inputs",
         )
         require(
-            sum(len(each) ** 2 for each in pairs) <= _MOST_WORK,
+            sum(len(each) ** 2 for each in pairs) <= _MAX_WORK,
             "cannot check so many pairs with so many points",
         )
         bits = max(abs(entry).bit_length() for z in self.points for entry in z)
         require(
-            all(len(each) * bits <= _MOST_BITS for each in pairs),
+            all(len(each) * bits <= _MAX_BITS for each in pairs),
             "cannot check so many inputs of such different sizes",
         )
 
@@ -92,7 +92,8 @@ class ExactProblem:
 
     def _require_covered(self, file: Fields, inputs: int) -> None:
         settings, targets = file.part("settings"), file.part("data").take("targets", list)
-        penalty, largest = settings.take("penalty", str), max(map(len, self.groups))
+        penalty = settings.take("penalty", str) if self.task == "fit" else "l1"
+        largest = max(map(len, self.groups))
         require(
             self.task != "breakpoints",
             "cannot check that no other kinks do better: that bound rests on a search, of which the file holds no "
@@ -108,7 +109,7 @@ class ExactProblem:
             "a shape": settings.has("shape") or settings.has("term_shapes"),
             "several outputs": bool(targets) and isinstance(targets[0], list),
             f"{largest} inputs to a neuron": largest not in (1, 2),
-            f"{inputs} inputs": inputs > (_MOST_INPUTS if self.task == "fit" else 1),
+            f"{inputs} inputs": inputs > (_MAX_INPUTS if self.task == "fit" else 1),
         }
         for what, applies in beyond.items():
             require(

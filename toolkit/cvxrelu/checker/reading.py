@@ -5,7 +5,7 @@ import math
 import os
 from typing import Any
 
-MOST_BYTES = 200_000_000
+MAX_BYTES = 200_000_000
 
 
 class Unreadable(ValueError):
@@ -50,12 +50,12 @@ def read(path: str | os.PathLike[str]) -> Fields:
     """Return the content of a file."""
     try:
         with open(path, "rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > MOST_BYTES
-            content = b"" if too_large else file.read(MOST_BYTES + 1)
+            too_large = os.fstat(file.fileno()).st_size > MAX_BYTES
+            content = b"" if too_large else file.read(MAX_BYTES + 1)
     except OSError as error:
         raise Unreadable(f"cannot read it: {error.strerror}") from error
-    if too_large or len(content) > MOST_BYTES:
-        raise Unreadable(f"it is larger than the checker's limit of {MOST_BYTES // 10**6} MB")
+    if too_large or len(content) > MAX_BYTES:
+        raise Unreadable(f"it is larger than the checker's limit of {MAX_BYTES // 10**6} MB")
     return parse(content)
 
 

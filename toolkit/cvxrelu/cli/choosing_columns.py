@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxrelu.errors import InputError
 from cvxrelu.io.cells import Kind
-from cvxrelu.io.sheet import MOST_COLUMNS
+from cvxrelu.io.sheet import MAX_COLUMNS
 from cvxrelu.io.tables import Table, quoted
 
 
@@ -25,7 +25,7 @@ def chosen_columns(table: Table, arguments: argparse.Namespace, taken: list[int]
             f"in {table.source} the years run across, one to a column. Transpose it so that each row is one year, or "
             "to fit one year against another give --x and --y"
         )
-    table.require_values(set(range(MOST_COLUMNS)) - table.sheet.hidden_columns)
+    table.require_values(set(range(MAX_COLUMNS)) - table.sheet.hidden_columns)
     others = [index for index in range(len(table.names)) if index not in (*inputs, *taken, target)]
     wanted = (not inputs) + (target is None)
     usable = _usable(table, others, wanted)

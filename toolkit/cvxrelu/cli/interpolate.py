@@ -50,11 +50,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     check_result_outputs(arguments)
     columns = Columns.read(arguments)
-    from cvxrelu.interpolation.several import MOST_POINTS  # CVXPY loads slowly
+    from cvxrelu.interpolation.several import MAX_POINTS  # CVXPY loads slowly
 
     several = columns.inputs.size > len(columns.targets)
-    if several and len(np.unique(columns.inputs, axis=0)) > MOST_POINTS:
-        columns.require_one_input(f"interpolation of more than {MOST_POINTS} points")
+    if several and len(np.unique(columns.inputs, axis=0)) > MAX_POINTS:
+        columns.require_one_input(f"interpolation of more than {MAX_POINTS} points")
     options = {
         name: getattr(arguments, name)
         for name in ("method", "grid", "refine", "check", "skip", "penalize_bias", "standardize", "tol")

@@ -16,7 +16,7 @@ from cvxrelu.core import Header
 from cvxrelu.core.data import SEVERAL_LIMITS
 from cvxrelu.core.header import Category
 from cvxrelu.errors import InputError
-from cvxrelu.io import doubts
+from cvxrelu.io import suspect_values
 from cvxrelu.io.cells import Kind
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.tables import Table, quoted
@@ -175,7 +175,8 @@ class Columns:
             found = (
                 []
                 if column in dated
-                else doubts.sentinel(part) + doubts.disguised_dates(name, part) * (column in inputs)
+                else suspect_values.sentinel(part)
+                + suspect_values.disguised_dates(name, part) * (column in inputs)
             )
             table.notes.extend(f"column {name!r} {doubt}" for doubt in found)
         gaps = np.column_stack(
@@ -188,7 +189,7 @@ class Columns:
         }
         for column, names in present.items():
             table.notes.extend(
-                f"column {table.names[column]!r} {doubt}" for doubt in doubts.alike_labels(set(names))
+                f"column {table.names[column]!r} {doubt}" for doubt in suspect_values.alike_labels(set(names))
             )
         for column in chosen:
             if column in coded:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxrelu.core import DualResult, Network, views
 from cvxrelu.core.terms import LEAST_SHARE, Decomposition, Term
-from cvxrelu.numerics import sizes_of
+from cvxrelu.numerics import row_norms
 
 _SHOWN_INPUTS = 8
 
@@ -75,8 +75,10 @@ def _line(result: DualResult, parts: Decomposition, term: Term) -> tuple[Network
 def _neurons(result: DualResult, network: Network, most: int | None) -> list[str]:
     """List the neurons by their weights in the problem's units, on the inputs that they use most."""
     unit, names = result.scaling.to_problem(network).normalized(), result.data.header.names
-    inputs = np.sort(np.argsort(-sizes_of(unit.outer) @ np.abs(unit.inner))[: most and _SHOWN_INPUTS])
-    table = np.column_stack([unit.outer, unit.inner[:, inputs], unit.bias])[np.argsort(-sizes_of(unit.outer))]
+    inputs = np.sort(np.argsort(-row_norms(unit.outer) @ np.abs(unit.inner))[: most and _SHOWN_INPUTS])
+    table = np.column_stack([unit.outer, unit.inner[:, inputs], unit.bias])[
+        np.argsort(-row_norms(unit.outer))
+    ]
     rows = [
         [f"{value + 0.0:.3f}" if place else f"{value:.4g}" for place, value in enumerate(row)]
         for row in table

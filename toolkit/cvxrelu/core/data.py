@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from cvxrelu.core.header import Category, Header, Season, names_of
 from cvxrelu.core.network import Network
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import MAX_TERMS, Floats, by_row, checks, frozen, running_sums, sorting_order
+from cvxrelu.numerics import MAX_TERMS, Floats, checks, frozen, running_sums, scale_rows, sorting_order
 
 SEVERAL_LIMITS = {"rows": 200_000, "inputs": 1000, "outputs": 50}  # with several inputs or outputs
 _LARGEST = 1e60  # keeps squares of products of the data clear of overflow and underflow
@@ -196,7 +196,7 @@ class Scaling:
 
     def to_caller(self, network: Network) -> Network:
         """Rewrite a network on the problem's units as the same function on the caller's."""
-        inner, slope = network.inner / self.input_scale, by_row(1 / self.input_scale, network.slope)
+        inner, slope = network.inner / self.input_scale, scale_rows(1 / self.input_scale, network.slope)
         return replace(
             network,
             inner=inner,

@@ -17,8 +17,8 @@ from cvxrelu.numerics import Floats, checks
 Groups = tuple[tuple[int, ...], ...]
 Interactions = int | Iterable[Iterable[int | str]] | None
 
-MOST_GROUPS = 5000
-_MOST_LEVELS = 100
+MAX_GROUPS = 5000
+_MAX_LEVELS = 100
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Category:
     def of(cls, name: str, start: int, levels: Iterable[str]) -> Self:
         """Return the category, or refuse one that is likelier to be a column of names."""
         category = cls(name, start, tuple(levels))
-        if (count := len(category.levels)) > _MOST_LEVELS:
+        if (count := len(category.levels)) > _MAX_LEVELS:
             raise InputError(
-                f"column {name!r} has {count} different labels, and the limit is {_MOST_LEVELS}; "
+                f"column {name!r} has {count} different labels, and the limit is {_MAX_LEVELS}; "
                 "leave it out, or join its rare labels"
             )
         return category
@@ -72,7 +72,7 @@ class Season:
         """Return the harmonics that points so far apart can show."""
         period, steps = checks.moderate(period, "season"), np.diff(np.unique(x))
         rows = period / float(np.median(steps)) if len(steps) else 0.0
-        count = min(2 * checks.whole(harmonics, "harmonics", least=1), round(rows) - 1, _MOST_LEVELS)
+        count = min(2 * checks.whole(harmonics, "harmonics", least=1), round(rows) - 1, _MAX_LEVELS)
         if count < 1:
             raise InputError(
                 f"a season of {period:g} holds under two rows; give it in the units of x, or for dates in days"
@@ -244,10 +244,10 @@ def _lists(groups: Iterable[Any]) -> list[list[object]]:
 
 
 def _limit(count: int) -> None:
-    if count > MOST_GROUPS:
+    if count > MAX_GROUPS:
         raise InputError(
             Option("interactions"),
-            f" gives {count:,} groups of inputs, and the limit is {MOST_GROUPS:,}; list the groups that matter",
+            f" gives {count:,} groups of inputs, and the limit is {MAX_GROUPS:,}; list the groups that matter",
         )
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from cvxrelu import activations, dates
 from cvxrelu.activations import RELU, Activation
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import Floats, by_row, checks, frozen, running_sums, sizes_of
+from cvxrelu.numerics import Floats, checks, frozen, row_norms, running_sums, scale_rows
 
 _BLOCK = 1 << 20  # activations held in memory at once
 
@@ -93,7 +93,7 @@ class Network:
         """For one input, the points -bias/inner, sorted. Those that agree to 12 digits count once."""
         if self.n_inputs != 1:
             raise InputError(f"kinks are points only for one input, and this network has {self.n_inputs}")
-        bent = (self.inner[:, 0] != 0) & (sizes_of(self.outer) > 0)
+        bent = (self.inner[:, 0] != 0) & (row_norms(self.outer) > 0)
         kinks = np.sort(-self.bias[bent] / self.inner[bent, 0]) + 0.0
         distinct: Floats = kinks[np.diff(kinks, prepend=-np.inf) > 1e-12 * np.abs(kinks)]
         return distinct
@@ -108,7 +108,7 @@ class Network:
         values: Floats
         if self.n_inputs == 1 and self.activation == RELU:
             lines = self._lines(points[:, 0])
-            values = by_row(points[:, 0], lines[:, 0]) + lines[:, 1]
+            values = scale_rows(points[:, 0], lines[:, 0]) + lines[:, 1]
         else:
             values = self._summed(points, self.activation, self.outer) + (
                 points @ self.slope + self.intercept
@@ -131,7 +131,7 @@ class Network:
     def second_derivative(self, x: ArrayLike) -> Floats:
         """For one input, return it between the kinks, where only the squared activation has one."""
         checks.refuse({f"a second derivative needs one input, not {self.n_inputs}": self.n_inputs > 1})
-        (points, shape), bends = self.points(x), by_row(self.inner[:, 0] ** 2, self.outer)
+        (points, shape), bends = self.points(x), scale_rows(self.inner[:, 0] ** 2, self.outer)
         values = self._summed(points, partial(self.activation.derivative, order=2), bends)
         return values.reshape(shape + self.outer.shape[1:])[()]
 
@@ -141,7 +141,7 @@ class Network:
         real = norms > 0
         return self._with(
             self.nodes[real] / norms[real, None],
-            by_row(norms[real] ** self.activation.degree, self.outer[real]),
+            scale_rows(norms[real] ** self.activation.degree, self.outer[real]),
         )
 
     def balanced(self, p: float = 2, q: float = 2) -> "Network":
@@ -152,9 +152,9 @@ class Network:
         """
         p, q, unit = checks.positive(p, "p"), checks.positive(q, "q"), self.normalized()
         degree = self.activation.degree
-        norms = (degree ** (1 / p) * sizes_of(unit.outer)) ** (p / (degree * p + q))
+        norms = (degree ** (1 / p) * row_norms(unit.outer)) ** (p / (degree * p + q))
         return self._with(
-            by_row(norms, unit.nodes), by_row(np.where(norms > 0, norms, 1) ** -degree, unit.outer)
+            scale_rows(norms, unit.nodes), scale_rows(np.where(norms > 0, norms, 1) ** -degree, unit.outer)
         )
 
     def along(self, inputs: Sequence[int], at: ArrayLike | None = None) -> "Network":

@@ -10,7 +10,7 @@ from cvxrelu.core.data import Scaling
 from cvxrelu.core.header import Header
 from cvxrelu.core.network import Network, kink_positions
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import UNIT, Floats, checks
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, checks
 
 NAMES = ("increasing", "decreasing", "convex", "concave")
 
@@ -81,7 +81,7 @@ class Shape:
         through = [((x - x_shift) / x_scale, (y - y_shift) / y_scale) for x, y in self.through]
         return replace(self, slope=(slope[0], slope[1]), value=(value[0], value[1]), through=through)
 
-    def miss(self, network: Network, start: float, end: float) -> float:
+    def violation(self, network: Network, start: float, end: float) -> float:
         """Return how far, in units of y, a network is from the shape on an interval. Slopes count by their integral."""
         knots = np.unique(np.append(kink_positions(network.nodes), [start, end]).clip(start, end))
         lengths, values = np.diff(knots), network(knots)
@@ -95,7 +95,7 @@ class Shape:
         for rising in [slopes] * self.convex + [-slopes] * self.concave:
             # Rounding can leave a sliver between two neurons of one kink, whose slope means nothing.
             size = max(abs(start), abs(end))
-            real = lengths > np.clip(1e-9 * (end - start), 16 * UNIT * size, 1e-11 * size)
+            real = lengths > np.clip(1e-9 * (end - start), 16 * UNIT_ROUNDOFF * size, 1e-11 * size)
             misses.append((np.maximum.accumulate(rising[real]) - rising[real]) @ lengths[real])
         return float(max(misses))
 
@@ -123,12 +123,12 @@ def resolve(shape: Shape | str | Sequence[str] | None) -> Shape:
     return Shape(**flags)  # type: ignore[arg-type]
 
 
-def largest_miss(shapes: Mapping[int, Shape], network: Network, inputs: Floats) -> float:
+def largest_violation(shapes: Mapping[int, Shape], network: Network, inputs: Floats) -> float:
     """Return how far a network is from its shapes, each over the range of its input and its own points."""
     misses = [0.0]
     for index, shape in shapes.items():
         x = np.append(inputs[:, index], [x for x, _ in shape.through])
-        misses.append(shape.miss(network.along([index]), x.min(), x.max()))
+        misses.append(shape.violation(network.along([index]), x.min(), x.max()))
     return max(misses)
 
 

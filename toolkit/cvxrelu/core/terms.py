@@ -19,7 +19,7 @@ from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats
 
 LEAST_SHARE = 0.005  # of a term that is drawn, or whose segments are listed, unasked
-_MOST_SPLIT = 3  # inputs. A neuron that sees more stays whole
+_MAX_SPLIT = 3  # inputs. A neuron that sees more stays whole
 
 Inputs = tuple[int, ...]
 
@@ -114,7 +114,7 @@ def _parts(network: Network, supports: list[Inputs], data: Data) -> dict[Inputs,
 
 def _inclusion_exclusion(support: Inputs) -> Iterator[tuple[Inputs, Inputs]]:
     """Yield each term that a neuron adds to, with each set of that term's inputs to let vary."""
-    if len(support) > _MOST_SPLIT:
+    if len(support) > _MAX_SPLIT:
         yield support, support
     else:
         yield from ((inputs, varying) for inputs in _subsets(support) for varying in _subsets(inputs))

@@ -9,7 +9,7 @@ import numpy as np
 from cvxrelu import dates
 from cvxrelu.core.network import Network
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import UNIT, Floats
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats
 
 _PRINTED_ACCURACY = 1e-5  # of each printed number, as a share of the fit's range
 
@@ -35,7 +35,9 @@ def segments(network: Network, start: float, end: float) -> dict[str, Floats]:
     middles = (finite[:-1] + finite[1:]) / 2
     slopes = network.gradient(middles)
     terms = np.abs(network.inner[:, 0] * network.outer).sum() + np.abs(network.slope[0])
-    slopes = np.where(np.abs(slopes) > 8 * UNIT * terms, slopes, 0.0)  # what is left of slopes that cancel
+    slopes = np.where(
+        np.abs(slopes) > 8 * UNIT_ROUNDOFF * terms, slopes, 0.0
+    )  # what is left of slopes that cancel
     squares = network.second_derivative(middles) / 2 if network.activation.degree == 2 else 0 * middles
     return {
         "from": edges[:-1],

@@ -25,7 +25,7 @@ from cvxrelu.solvers import routes
 METHODS = ("bic", "cv")
 _RUNGS = 24  # each half the one before
 _WIDEST = 200  # no automatic choice looks further, unless max_width does
-_MOST_GROUPS = 5  # of inputs that each add as much to that
+_MAX_GROUPS = 5  # of inputs that each add as much to that
 _PATIENCE = 3  # wider fits in a row that do not help
 _BIC_TIE = 1.0  # among fits this close, the largest alpha is taken
 _FOLD_TOL = 1e-3  # far below the standard error of a held-out loss
@@ -105,7 +105,7 @@ class Chooser:
 
     @property
     def _limit(self) -> int:
-        groups = min(len(self.spec.networks.interactions or [()]), _MOST_GROUPS)
+        groups = min(len(self.spec.networks.interactions or [()]), _MAX_GROUPS)
         return _WIDEST * groups if self.max_width is None else self.max_width
 
     @property

@@ -7,14 +7,14 @@ from numpy.typing import ArrayLike
 
 from cvxrelu.activations import Activation
 from cvxrelu.core import Interactions, Network, Round
-from cvxrelu.core.shapes import DescribedShapes, largest_miss
+from cvxrelu.core.shapes import DescribedShapes, largest_violation
 from cvxrelu.errors import InputError
 from cvxrelu.fitting import choosing, refitting
 from cvxrelu.fitting.result import FitResult, FitSettings
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import checks
 from cvxrelu.numerics.process import one_blas_thread
-from cvxrelu.penalties import Curved, Penalty, is_named
+from cvxrelu.penalties import Curved, Penalty, is_built_in
 from cvxrelu.problem import Options, Spec
 from cvxrelu.refinement.solution import Solution
 from cvxrelu.solvers import routes
@@ -218,7 +218,7 @@ def _result(spec: Spec, solution: Solution, options: Options, standardize: bool)
     """Return the result of a solve. Its certificate also says how far shapes are violated, and what is not free."""
     certificate, rows, penalty = solution.certificate, spec.sample.rows, spec.penalty
     if spec.shapes:
-        violation = largest_miss(
+        violation = largest_violation(
             spec.shapes, spec.scaling.to_caller(solution.network), spec.data.inputs[rows]
         )
         certificate = replace(certificate, epsilon=violation)
@@ -242,7 +242,7 @@ def _result(spec: Spec, solution: Solution, options: Options, standardize: bool)
     return FitResult(
         settings=settings,
         scaling=spec.scaling,
-        custom_penalty=None if is_named(penalty) else penalty,
+        source=None if is_built_in(penalty) else penalty,
         **solution._replace(certificate=certificate).result_fields(spec.data, rows),
     ).checked()
 

@@ -19,7 +19,7 @@ from cvxrelu.solvers.terms import is_supported
 # Shares of the fit's alpha. So little is no shrinkage, but it keeps the steps well posed.
 _SQUARES_ALPHA, _CONIC_ALPHA = 1e-7, 1e-4
 _BUDGET = 1e8  # of `breakpoints`: about a second
-_MOST_LOCAL_KINKS = 30  # beyond which its local search has little to add
+_MAX_LOCAL_KINKS = 30  # beyond which its local search has little to add
 _TRIES = 4
 _PRECISION = 1e-5
 
@@ -49,16 +49,16 @@ def refit(spec: Spec, options: Options, solution: Solution, width: int | None, n
 def _best_kinks(spec: Spec, options: Options, kinks: int, n_jobs: int | None) -> list[Network]:
     """With one input and a free affine term, a network is any broken line, and `breakpoints` finds the best."""
     with Clock.compiling():
+        from cvxrelu.segmented.kink_fitter import KinkFitter
         from cvxrelu.segmented.proof.program import Rules
-        from cvxrelu.segmented.sizes import Sizes
 
     if (
         options.clock.expired
         or not is_supported(spec.loss)
-        or (kinks > _MOST_LOCAL_KINKS and not spec.is_least_squares)
+        or (kinks > _MAX_LOCAL_KINKS and not spec.is_least_squares)
     ):
         return []
-    best = Sizes(spec, Rules(kinks), options, n_jobs).solve(kinks, _BUDGET)
+    best = KinkFitter(spec, Rules(kinks), options, n_jobs).solve(kinks, _BUDGET)
     return [] if best is None else [best.network]
 
 

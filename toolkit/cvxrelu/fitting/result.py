@@ -94,14 +94,14 @@ class FitResult(DualResult):
         How alpha was chosen, if it was.
     refitted : Network or None
         With `refit`, the network without shrinkage, in the caller's units. Nothing is proved about it.
-    custom_penalty : Penalty or None
+    source : Penalty or None
         The penalty, if it is one of your own. A file cannot hold it.
     """
 
     settings: FitSettings
     selection: Selection | None = None
     refitted: Network | None = None
-    custom_penalty: penalties.Penalty | None = field(default=None, metadata={"saved": False})
+    source: penalties.Penalty | None = field(default=None, metadata={"saved": False})
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -119,9 +119,9 @@ class FitResult(DualResult):
     @property
     def penalty(self) -> penalties.Penalty:
         """The penalty as an object."""
-        if self.custom_penalty is None and self.settings.penalty not in penalties.NAMES:
+        if self.source is None and self.settings.penalty not in penalties.NAMES:
             raise InputError("a saved file does not hold a penalty of your own; fit with it again")
-        return self.custom_penalty or penalties.resolve(self.settings.penalty, self.settings.gamma, 1.0)
+        return self.source or penalties.resolve(self.settings.penalty, self.settings.gamma, 1.0)
 
     @property
     def final_network(self) -> Network:

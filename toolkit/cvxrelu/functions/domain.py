@@ -11,13 +11,13 @@ from scipy.special import roots_legendre
 from cvxrelu.core import Result
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import fit
-from cvxrelu.numerics import UNIT, Floats, checks, enclose_sum, sizes_of
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, checks, row_norms, sum_with_error_bound
 
 Function = Callable[[Floats], ArrayLike]
 """Takes points of shape (K, d), or (K,) for one input, and returns one value for each."""
 
 _DEFAULT_POINTS = 1000
-_MOST_POINTS = 1_000_000
+_MAX_POINTS = 1_000_000
 _PANEL = 5  # Gauss points on each panel; a ReLU's kink would waste a higher order
 
 
@@ -51,9 +51,9 @@ def quadrature(domain: ArrayLike, points: int | None = None) -> tuple[Floats, Fl
         if points is None
         else checks.whole(points, "points", least=1)
     )
-    if count ** len(box) > _MOST_POINTS:
+    if count ** len(box) > _MAX_POINTS:
         raise InputError(
-            f"{count}^{len(box)} quadrature points are more than {_MOST_POINTS:,}; lower points, or sample and use fit"
+            f"{count}^{len(box)} quadrature points are more than {_MAX_POINTS:,}; lower points, or sample and use fit"
         )
     orders = [len(panel) for panel in np.array_split(np.arange(count), -(-count // _PANEL))]
     rules = {order: roots_legendre(order) for order in set(orders)}
@@ -127,8 +127,8 @@ def norm_on(
             np.abs(checks.finite_array(function(quadrature(domain, points)[0]), "the function")).max() or 1
         )
     result = fit_function(function, domain, alpha, points=points, **options)
-    norm = sizes_of(result.solution.outer).sum()
-    return NormEstimate(result.lower_bound / float(alpha) * (1 - 4 * UNIT), float(norm), result.rmse)
+    norm = row_norms(result.solution.outer).sum()
+    return NormEstimate(result.lower_bound / float(alpha) * (1 - 4 * UNIT_ROUNDOFF), float(norm), result.rmse)
 
 
 def error_bound(alpha: float, norm: float, noise: ArrayLike = 0.0) -> float:
@@ -146,5 +146,5 @@ def error_bound(alpha: float, norm: float, noise: ArrayLike = 0.0) -> float:
         raise InputError(f"norm must be a finite number of at least 0, got {norm!r}")
     errors = checks.columns(noise, "noise")
     return float(
-        np.sqrt(2 * checks.positive(alpha, "alpha") * norm + enclose_sum(errors**2)[0] / len(errors))
+        np.sqrt(2 * checks.positive(alpha, "alpha") * norm + sum_with_error_bound(errors**2)[0] / len(errors))
     )

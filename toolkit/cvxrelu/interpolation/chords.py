@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from cvxrelu.core import Data, Scaling
 from cvxrelu.errors import ConflictingRows, InputError
-from cvxrelu.numerics import UNIT, Floats, Ints, Mask, group_sums, sorting_order
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, Ints, Mask, group_sums, sorting_order
 from cvxrelu.problem import Measure
 
 
@@ -185,7 +185,7 @@ def _straightened_slopes(x: Floats, y: Floats, x_size: Floats, y_size: Floats) -
         slopes = (y[right] - y[left]) / (x[right] - x[left])
         fraction = (x[at] - x[left]) / (x[right] - x[left])
         noise = [y_size[point] + np.abs(slopes) * x_size[point] for point in (at, left, right)]
-        allowed = 2 * UNIT * (noise[0] + (1 - fraction) * noise[1] + fraction * noise[2])
+        allowed = 2 * UNIT_ROUNDOFF * (noise[0] + (1 - fraction) * noise[1] + fraction * noise[2])
         distance = np.abs(y[at] - (1 - fraction) * y[left] - fraction * y[right])
         return np.asarray(distance / np.maximum(allowed, 1e-300))
 

@@ -11,7 +11,7 @@ from cvxrelu.core import Network, kink_positions
 from cvxrelu.core.network import on_a_line
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation.chords import Chords
-from cvxrelu.numerics import UNIT, Floats, checks, group_sums, relu
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, checks, group_sums, relu
 from cvxrelu.problem import Measure
 from cvxrelu.solvers import facings
 
@@ -120,7 +120,7 @@ def _cheapest(network: Network, skip: bool) -> Measure:
     changes, sizes = (group_sums(which, part, len(kinks)) for part in (jumps, np.abs(jumps)))
     norms = np.hypot(1, kinks)
     measure = Measure(np.column_stack([1 / norms, -kinks / norms]), changes * norms, turned.affine)
-    measure = measure.take(np.abs(changes) > 8 * UNIT * sizes)
+    measure = measure.take(np.abs(changes) > 8 * UNIT_ROUNDOFF * sizes)
     return measure if checks.flag(skip, "skip") else _without_affine(measure)
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from cvxrelu.core import Certificate, Data, NetworkSettings, Round, Scaling, Status, relative_gap
-from cvxrelu.interpolation.bounds import certify, largest_miss, norm_ceiling, reconciled_bound
+from cvxrelu.interpolation.bounds import certify, largest_violation, norm_upper_bound, reconciled_bound
 from cvxrelu.interpolation.chords import Chords
 from cvxrelu.interpolation.result import LeastNormResult
-from cvxrelu.numerics import UNIT, Floats, Ints, frozen
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, Ints, frozen
 from cvxrelu.problem import Measure
 from cvxrelu.refinement.solution import Solution
 
@@ -26,7 +26,7 @@ class Candidate(NamedTuple):
 
     @property
     def cost(self) -> float:
-        return norm_ceiling(self.measure)
+        return norm_upper_bound(self.measure)
 
     @property
     def gap(self) -> float:
@@ -62,15 +62,20 @@ def conclude(
         bound = reconciled_bound(best.measure, best.certificate, scaled, margins)
         history.append(Round(route, best.cost, bound, best.gap, best.measure.width, seconds))
     network, x, eta = best.measure.network(), scaled.inputs[:, 0], best.certificate.eta
-    epsilon = largest_miss(scaling.to_caller(network), data, margins)
+    epsilon = largest_violation(scaling.to_caller(network), data, margins)
     # The claim must also cover the network in the problem's units, which is the one that is saved.
     if settings.standardize:
         epsilon = max(
-            epsilon, largest_miss(network, scaled, margins) * float(scaling.target_scale) * (1 + 2 * UNIT)
+            epsilon,
+            largest_violation(network, scaled, margins)
+            * float(scaling.target_scale)
+            * (1 + 2 * UNIT_ROUNDOFF),
         )
     eta = None if eta is None else frozen(np.interp(x, x[best.rows], eta))
     certificate = replace(best.certificate, lower_bound=bound, eta=eta, epsilon=epsilon)
-    close = epsilon <= max(tol, 1e-12) * np.ptp(data.targets) + 64 * UNIT * np.abs(data.targets).max()
+    close = (
+        epsilon <= max(tol, 1e-12) * np.ptp(data.targets) + 64 * UNIT_ROUNDOFF * np.abs(data.targets).max()
+    )
     status = Status.STALLED if not close else Status.OPTIMAL if best.gap <= tol else limit
     solution = Solution(network, best.cost, certificate, status, tuple(history), route=route)
     return kind(settings=settings, scaling=scaling, **solution.result_fields(data, best.rows)).checked()

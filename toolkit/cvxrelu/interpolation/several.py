@@ -20,7 +20,7 @@ from cvxrelu.problem import LossSpec, Options
 from cvxrelu.refinement.stages import Stages
 from cvxrelu.solvers.conic.iterate import ConicIterate
 
-MOST_POINTS = 300  # noisy data takes over a minute at 200
+MAX_POINTS = 300  # noisy data takes over a minute at 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,9 +57,9 @@ def least_norm(
     networks, margins = settings.networks, settings.loss_kind.classifies
     scaled, rows = scaling.apply(data), distinct_rows(data, scaling)
     X, y = scaled.inputs[rows], scaled.targets[rows]
-    if len(X) > MOST_POINTS:
+    if len(X) > MAX_POINTS:
         raise InputError(
-            f"x has {len(X):,} distinct points; with several inputs the limit is {MOST_POINTS}. "
+            f"x has {len(X):,} distinct points; with several inputs the limit is {MAX_POINTS}. "
             "Use fit with a small alpha, or cvxrelu.Problem with a time_limit"
         )
     distinct = Data.checked(X, y)

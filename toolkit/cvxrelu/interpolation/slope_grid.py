@@ -18,20 +18,20 @@ from cvxrelu.numerics import Floats, Ints, checks
 from cvxrelu.solvers import gateway
 
 DEFAULT_GRID = {"dp": 101, "lp": 21}
-_MOST_EDGES = {"dp": 2e9, "lp": 2e6}
-_MOST_STORED = 2.5e7  # numbers in any one table
+_MAX_EDGES = {"dp": 2e9, "lp": 2e6}
+_MAX_STORED = 2.5e7  # numbers in any one table
 
 
 def fits(method: str, points: int, grid: int) -> bool:
     """Whether the method can take this size."""
-    return points * grid**2 <= _MOST_EDGES[method] and max(points, grid) * grid <= _MOST_STORED
+    return points * grid**2 <= _MAX_EDGES[method] and max(points, grid) * grid <= _MAX_STORED
 
 
 def check_size(method: str, points: int, grid: int) -> int:
     """Return the size of the grid, or refuse it before anything is allocated."""
     if not fits(method, points, grid := checks.whole(grid, "grid", least=2)):
         raise InputError(
-            f"method {method} is limited to {_MOST_EDGES[method]:.0e} edges and {_MOST_STORED:.1e} stored values, and "
+            f"method {method} is limited to {_MAX_EDGES[method]:.0e} edges and {_MAX_STORED:.1e} stored values, and "
             f"{points:,} points with a grid of {grid:,} are too many; "
             "use method taut, which is exact, or a smaller grid"
         )

@@ -11,7 +11,7 @@ from cvxrelu.interpolation.chords import Chords
 from cvxrelu.interpolation.cost import piecewise_linear
 from cvxrelu.interpolation.proof import Candidate
 from cvxrelu.interpolation.socp import Cones
-from cvxrelu.numerics import UNIT, Floats
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats
 from cvxrelu.problem import CircleAtoms, LossSpec, Measure, Options
 from cvxrelu.solvers import facings, gateway
 
@@ -56,7 +56,7 @@ def _completed(spec: LossSpec, measure: Measure) -> Measure:
     """Return a network that interpolates: corrected, and if that falls short with neurons for the rest."""
     sample, measure = spec.sample, _corrected(spec, measure)
     residual = spec.residual(measure)
-    if np.abs(residual).max() <= 1e-12 * np.ptp(sample.targets) + 16 * UNIT * sample.target_size:
+    if np.abs(residual).max() <= 1e-12 * np.ptp(sample.targets) + 16 * UNIT_ROUNDOFF * sample.target_size:
         return measure
     rest = spec.admit(piecewise_linear(sample.points[:, 0], residual))
     whole = measure.extended(rest.nodes, rest.weights)._replace(affine=measure.affine + rest.affine)
@@ -113,7 +113,7 @@ def _corrected(spec: LossSpec, measure: Measure) -> Measure:
     assert isinstance(atoms, CircleAtoms)
     for _ in range(8):
         residual = spec.residual(measure)
-        if not measure.width or np.abs(residual).max() <= 8 * UNIT * np.abs(sample.targets).max():
+        if not measure.width or np.abs(residual).max() <= 8 * UNIT_ROUNDOFF * np.abs(sample.targets).max():
             break
         places = atoms.arcs.locate(measure.nodes)
         inside = places % 2 == 1

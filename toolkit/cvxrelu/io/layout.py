@@ -12,7 +12,7 @@ from typing import NamedTuple
 from cvxrelu.errors import InputError
 from cvxrelu.io.cells import NUMERIC_MONTH_YEAR, Kind, kind_of
 from cvxrelu.io.dialect import Dialect
-from cvxrelu.io.sheet import MOST_COLUMNS, Line, Sheet
+from cvxrelu.io.sheet import MAX_COLUMNS, Line, Sheet
 
 _VALUE_KINDS = (Kind.NUMBER, Kind.DATE)
 _SUMMARY_LABEL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|mean|average)\b.*", re.IGNORECASE)
@@ -63,8 +63,8 @@ def find_layout(sheet: Sheet, source: str, dialect: Dialect) -> Layout:
     if not rows:
         raise InputError(f"{source} is empty")
     width, kinds = _infer_columns(rows, dialect)
-    if width > MOST_COLUMNS:
-        raise InputError(f"{source} has {width:,} columns; the limit is {MOST_COLUMNS:,}")
+    if width > MAX_COLUMNS:
+        raise InputError(f"{source} has {width:,} columns; the limit is {MAX_COLUMNS:,}")
     value_columns = [index for index, kind in enumerate(kinds) if kind in _VALUE_KINDS]
 
     def kinds_in_value_columns(cells: list[str]) -> list[Kind]:
@@ -258,7 +258,7 @@ def _used_width(cells: list[str]) -> int:
 def _infer_columns(rows: list[Line], dialect: Dialect) -> tuple[int, list[Kind]]:
     """Return the number of columns and the kind of each, judged from a sample of the rows with values."""
     chosen = sorted(random.Random(0).sample(range(len(rows)), min(len(rows), 300)))
-    sample = [[kind_of(cell, dialect.na) for cell in rows[n][1][: MOST_COLUMNS + 1]] for n in chosen]
+    sample = [[kind_of(cell, dialect.na) for cell in rows[n][1][: MAX_COLUMNS + 1]] for n in chosen]
     sample = [kinds for kinds in sample if any(kind in _VALUE_KINDS for kind in kinds)] or sample
     usual_width = Counter(map(len, reversed(sample))).most_common(1)[0][0]
     counts = [
@@ -267,7 +267,7 @@ def _infer_columns(rows: list[Line], dialect: Dialect) -> tuple[int, list[Kind]]
     kinds = []
     for index, count in enumerate(counts):
         # The sample can miss every entry of a sparse column, so the first entries of that column are used.
-        if count.keys() <= {Kind.MISSING} and usual_width <= MOST_COLUMNS:
+        if count.keys() <= {Kind.MISSING} and usual_width <= MAX_COLUMNS:
             filled = (cells[index] for _, cells in rows[1:] if index < len(cells) and cells[index].strip())
             count.update(kind_of(cell, dialect.na) for cell in islice(filled, 20))
         value_kind = max(_VALUE_KINDS, key=lambda kind: count[kind])

@@ -4,7 +4,7 @@ import datetime
 from typing import Any, NamedTuple, TypeVar
 
 MAX_BYTES = 300_000_000
-MOST_COLUMNS = 5000
+MAX_COLUMNS = 5000
 PREVIEW_ROWS = 2000
 
 Line = tuple[int, list[str]]

@@ -17,7 +17,7 @@ from cvxrelu import dates
 from cvxrelu.errors import InputError
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.files import read_bytes
-from cvxrelu.io.sheet import MAX_BYTES, MOST_COLUMNS, PREVIEW_ROWS, Sheet, as_text
+from cvxrelu.io.sheet import MAX_BYTES, MAX_COLUMNS, PREVIEW_ROWS, Sheet, as_text
 from cvxrelu.io.text import read_text
 from cvxrelu.numerics.process import silenced
 
@@ -119,7 +119,7 @@ def _read_array(content: bytes, preview: bool) -> Sheet:
     """Read an .npy file as a sheet. The field names of a structured array become its header."""
     array = np.load(io.BytesIO(content), allow_pickle=False)
     names = array.dtype.names
-    if array.ndim not in ((1,) if names else (1, 2)) or array[:1].size > MOST_COLUMNS:
+    if array.ndim not in ((1,) if names else (1, 2)) or array[:1].size > MAX_COLUMNS:
         raise ValueError(f"it has shape {array.shape}; save one row for each point")
     stride = 1 + len(array) // PREVIEW_ROWS if preview else 1
     columns = [array[name][::stride] for name in names] if names else list(np.atleast_2d(array[::stride].T))

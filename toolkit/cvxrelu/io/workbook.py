@@ -12,7 +12,7 @@ from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.datetime import to_excel
 
 from cvxrelu.io.cells import Kind, kind_of
-from cvxrelu.io.sheet import MAX_BYTES, MOST_COLUMNS, PREVIEW_ROWS, Sheet, as_text
+from cvxrelu.io.sheet import MAX_BYTES, MAX_COLUMNS, PREVIEW_ROWS, Sheet, as_text
 
 
 def read_workbook(content: bytes, wanted: str | None, preview: bool) -> Sheet:
@@ -71,7 +71,7 @@ def _read_worksheet(worksheet: Any, preview: bool) -> Sheet:
     raw_rows = islice(worksheet.iter_rows(values_only=True), PREVIEW_ROWS if preview else None)
     cells = (list(map(as_text, values)) for values in raw_rows)
     rows = [(line, row) for line, row in enumerate(cells, start=1) if "".join(row).strip()]
-    if (width := max((len(row) for _, row in rows), default=0)) <= MOST_COLUMNS:
+    if (width := max((len(row) for _, row in rows), default=0)) <= MAX_COLUMNS:
         rows = [(line, row + [""] * (width - len(row))) for line, row in rows]
     return Sheet(rows, [], None, stride=stride)
 
@@ -87,7 +87,7 @@ def _with_hidden_cells_and_formulas(sheet: Sheet, worksheet: Any) -> Sheet:
             tag, hidden = element.tag.rpartition("}")[2], element.get("hidden") in ("1", "true")
             if tag == "col" and hidden:
                 columns.update(
-                    range(int(element.attrib["min"]) - 1, min(int(element.attrib["max"]), MOST_COLUMNS))
+                    range(int(element.attrib["min"]) - 1, min(int(element.attrib["max"]), MAX_COLUMNS))
                 )
             elif tag == "row":
                 line = int(float(element.get("r", line + 1)))

@@ -11,7 +11,7 @@ from cvxrelu.errors import InputError
 from cvxrelu.losses.base import Loss
 from cvxrelu.numerics import Floats, checks
 
-_MOST_CLASSES = 50
+_MAX_CLASSES = 50
 
 
 class _Margin(Loss):
@@ -80,9 +80,9 @@ class Softmax(Loss):
         if given.ndim > 1 and np.isin(given, (0, 1)).all() and (given.sum(axis=1) == 1).all():
             return given
         classes = np.unique(checks.vector(given, name))
-        if not (2 <= len(classes) <= _MOST_CLASSES and (classes == np.arange(len(classes))).all()):
+        if not (2 <= len(classes) <= _MAX_CLASSES and (classes == np.arange(len(classes))).all()):
             raise InputError(
-                f"{name} must use each of the labels 0, 1, ..., m - 1, for 2 to {_MOST_CLASSES} classes; "
+                f"{name} must use each of the labels 0, 1, ..., m - 1, for 2 to {_MAX_CLASSES} classes; "
                 f"got {len(classes)} value(s), starting with {classes[:5]}"
             )
         return np.asarray(given[:, None] == classes, dtype=np.float64)

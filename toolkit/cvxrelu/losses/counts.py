@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from cvxrelu.errors import InputError
 from cvxrelu.losses.base import Loss
-from cvxrelu.numerics import UNIT, Floats, checks
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, checks
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Poisson(Loss):
         near = (y > 0) & (np.abs(share) < 0.5)
         logs = np.where(near, np.log1p(-share * near), _log(mean) - _log(y))
         sizes = np.abs(s) * (1 + np.abs(_log(y))) + mean * (np.abs(logs) + ~near * (1 + np.abs(_log(y))))
-        return np.asarray(s * _log(y) - s - mean * logs - 16 * UNIT * sizes)
+        return np.asarray(s * _log(y) - s - mean * logs - 16 * UNIT_ROUNDOFF * sizes)
 
     def derivatives(self, f: Floats, y: Floats) -> tuple[Floats, Floats]:
         mean = self.response(f)

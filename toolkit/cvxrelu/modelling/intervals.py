@@ -19,7 +19,7 @@ from cvxrelu.core.network import as_relu
 from cvxrelu.errors import InputError
 from cvxrelu.modelling.placeholders import OnInterval
 from cvxrelu.modelling.proxy import Proxy
-from cvxrelu.numerics import UNIT, Floats, checks
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, checks
 from cvxrelu.problem.observations import VALUE, Observations
 from cvxrelu.solvers.conic.span import knots_of
 
@@ -103,7 +103,7 @@ class IntervalConstraint:
             values = [sparse.diags_array(1 / np.diff(knots)) @ cp.diff(each) for each in values]
         return self.written(values)
 
-    def miss(self, networks: Sequence[Network]) -> Miss:
+    def violation(self, networks: Sequence[Network]) -> Miss:
         """Measure it for these networks and the present value of `rest`."""
         parts = [(as_relu(networks[index]), factors) for index, factors in self.coefficients.items()]
         nodes = np.vstack([network.nodes for network, _ in parts])
@@ -114,9 +114,9 @@ class IntervalConstraint:
             return Miss(np.inf, 0.0, 0.0)
         knots = np.append(kink_positions(nodes), [self.start, self.end]).clip(self.start, self.end)
         terms = np.abs(nodes).T @ np.abs(outer) + np.abs(affine)
-        blur = 32 * UNIT * (np.array([np.abs(knots).max(), 1]) @ terms).max()
+        blur = 32 * UNIT_ROUNDOFF * (np.array([np.abs(knots).max(), 1]) @ terms).max()
         misses = [
-            _SHAPES[self.order]((limit if self.equal else None, limit)).miss(
+            _SHAPES[self.order]((limit if self.equal else None, limit)).violation(
                 Network(nodes[:, :1], nodes[:, 1], weights, slope=slope, intercept=intercept),
                 self.start,
                 self.end,

@@ -11,7 +11,7 @@ from cvxrelu.core import Data, Network, Scaling
 from cvxrelu.modelling.intervals import Sampled, dense
 from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.modelling.user_model import LinkDuals, UserModel
-from cvxrelu.numerics import UNIT, Floats, sizes_of
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, row_norms
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import Spec
 from cvxrelu.solvers import routes
@@ -36,7 +36,10 @@ class StartedFromFit(UserModel):
         duals = self.link_duals(
             Sampled(self.plain.proxies, (), ()), [proof.dual * (price / spec.alpha)], [price]
         )
-        peak = proof.peak / spec.alpha + 8 * UNIT * sizes_of(duals.multipliers[0]) @ block.atoms.radii()
+        peak = (
+            proof.peak / spec.alpha
+            + 8 * UNIT_ROUNDOFF * row_norms(duals.multipliers[0]) @ block.atoms.radii()
+        )
         return ConicIterate.of(point, replace(duals, peak=float(peak)), self._first_grids(point.measures))
 
     def goal(self, iterate: ConicIterate[LinkDuals], pricing: Pricing, trial: bool = False) -> float | None:

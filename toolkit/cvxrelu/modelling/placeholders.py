@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxrelu.core import Network, Shape, shapes
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import Floats, checks, sizes_of
+from cvxrelu.numerics import Floats, checks, row_norms
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem.observations import Observations
 
@@ -106,5 +106,5 @@ class Cost(Placeholder):
     def of(self, network: Network) -> Floats:
         norms = np.hypot.reduce(np.abs(network.nodes if self.owner.penalize_bias else network.inner), axis=1)
         return np.asarray(
-            self.penalty.value(norms**network.activation.degree * sizes_of(network.outer)).sum()
+            self.penalty.value(norms**network.activation.degree * row_norms(network.outer)).sum()
         )

@@ -89,10 +89,10 @@ class PlainProblem:
         for variable, value in zip(self.variables, values, strict=True):
             variable.save_value(np.maximum(value, _LEAST_SCALE) if variable.id in self._scales else value)
 
-    def largest_miss(self) -> float:
+    def largest_violation(self) -> float:
         """Return how far the present values are from meeting all constraints."""
         misses = [miss.max(initial=0) for miss in self._misses()]
-        on_intervals = (each.miss(self._networks) for each in self.intervals)
+        on_intervals = (each.violation(self._networks) for each in self.intervals)
         return float(max(misses + [miss.excess + miss.rounding for miss in on_intervals], default=0))
 
     def _misses(self) -> list[Floats]:
@@ -123,7 +123,7 @@ class PlainProblem:
                 size = np.maximum(size, np.clip(spread or side, 1e-6 * side, side))
             worst = np.max([worst, (miss / np.maximum(size, 1e-300)).max(initial=0)])
         for interval in self.intervals:
-            excess, _, size = interval.miss(self._networks)
+            excess, _, size = interval.violation(self._networks)
             spread = max(
                 self.proxies[j].spread * np.abs(each).max() for j, each in interval.coefficients.items()
             )

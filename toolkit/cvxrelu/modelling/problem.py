@@ -123,7 +123,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
             ),
             scaling=Scaling.of(data, standardize=False),
             others=tuple(networks[1:]),
-            problem=self,
+            source=self,
             probes=step.duals.probes,
             **solution.result_fields(data, np.arange(0)),
         ).checked()
@@ -145,7 +145,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
             data=data,
             scaling=Scaling.of(data, standardize=False),
             others=(),
-            problem=None,
+            source=None,
             probes=self.result.probes[index : index + 1],
         )
 
@@ -167,7 +167,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
         for constraint, values in zip(self.constraints, step.duals.filled, strict=False):
             for variable, value in zip(constraint.dual_variables, values, strict=True):
                 variable.save_value(value)
-        return plain.largest_miss()
+        return plain.largest_violation()
 
 
 def _advice(model: UserModel, feasible: bool) -> Advice:

@@ -10,7 +10,7 @@ from cvxrelu.core import Network
 from cvxrelu.errors import InputError
 from cvxrelu.modelling.placeholders import Cost, Observed, OnInterval, Placeholder
 from cvxrelu.modelling.variable import NetworkVariable
-from cvxrelu.numerics import Floats, by_row
+from cvxrelu.numerics import Floats, scale_rows
 from cvxrelu.problem import FreeTerms, Measure, atoms_for
 from cvxrelu.problem.atoms.observed import ObservedAtoms
 from cvxrelu.problem.observations import VALUE, Observations
@@ -83,7 +83,7 @@ class Proxy:
     def height(self) -> float:
         """The size of the present values, in units of y."""
         units = self.observations.units(self._length)
-        return float(np.abs(by_row(1 / np.where(units > 0, units, np.inf), self.values.value)).max())
+        return float(np.abs(scale_rows(1 / np.where(units > 0, units, np.inf), self.values.value)).max())
 
     @property
     def spread(self) -> float:

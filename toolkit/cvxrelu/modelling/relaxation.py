@@ -3,7 +3,7 @@
 import cvxpy as cp
 import numpy as np
 
-from cvxrelu.numerics import Floats, by_row, sizes_of
+from cvxrelu.numerics import Floats, row_norms, scale_rows
 
 BASIS = "a relaxation solved by CLARABEL, so as accurate as that solver and no more"
 
@@ -15,7 +15,7 @@ def one_cut(
     projected = dual
     for _ in range(2):
         projected = projected - on_free @ np.linalg.lstsq(on_free, projected)[0]
-    peak += 1.001 * float(reach @ sizes_of(projected - dual))
+    peak += 1.001 * float(reach @ row_norms(projected - dual))
     return [cp.sum(cp.multiply(projected / max(peak, 1e-6), values)) <= norm]
 
 
@@ -31,5 +31,5 @@ def cuts(
     if on_free.size:
         rest = cp.Variable(values.shape)
         link = [values == rest + on_free @ cp.Variable((on_free.shape[1], *values.shape[1:]))]
-    most = by_row(1.001 * reach, np.ones(values.shape)) * norm
+    most = scale_rows(1.001 * reach, np.ones(values.shape)) * norm
     return [*link, cp.sum(cp.multiply(dual / max(peak, 1e-6), rest)) <= norm, rest <= most, -rest <= most]

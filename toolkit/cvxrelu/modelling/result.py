@@ -33,7 +33,7 @@ class ModelResult(DualResult):
     settings : ModelSettings
     others : tuple of Network
         The networks after the first, in the order in which they were declared.
-    problem : Problem or None
+    source : Problem or None
         The problem itself, for `grid_problem`. A file cannot hold it.
     probes : tuple of arrays
         For each network, the rows (x, order, q) of its dual variable. The plots use them, and they are not saved.
@@ -41,7 +41,7 @@ class ModelResult(DualResult):
 
     settings: ModelSettings
     others: tuple[Network, ...] = ()
-    problem: Any = field(default=None, metadata={"saved": False})
+    source: Any = field(default=None, metadata={"saved": False})
     probes: tuple[Floats, ...] = field(default=(), metadata={"saved": False})
 
     def _problem_rows(self) -> Sequence[tuple[str, str]]:

@@ -176,7 +176,7 @@ class UserModel(ConicModel[LinkDuals]):
         cheap = (
             max(len(block.atoms.metric) for block in self.blocks) <= 3 and self.options.effort is Effort.PROOF
         )
-        early = min(pricing.found, iterate.duals.peak) > _EARLY and math.isfinite(iterate.objective)
+        early = min(pricing.largest_seen, iterate.duals.peak) > _EARLY and math.isfinite(iterate.objective)
         if self.oracle.exact or self.plain.intervals or not (cheap and early and self.convex):
             return self.bound(iterate, pricing)
         tried, duals = [(iterate, pricing)], iterate.duals
@@ -186,7 +186,7 @@ class UserModel(ConicModel[LinkDuals]):
             mixed = self.link_duals(duals.sampled, mean, duals.prices.tolist())
             searched = self.oracle(mixed.dual, 1.0, iterate.measure.nodes)
             tried.append((replace(iterate, duals=mixed, dual=mixed.dual), searched))
-        each, found = min(tried, key=lambda pair: pair[1].found)
+        each, found = min(tried, key=lambda pair: pair[1].largest_seen)
         self._best_multipliers[:] = each.duals.multipliers
         return self.bound(each, prove_or_refute(self.oracle, each, found, None))
 

@@ -7,22 +7,22 @@ from cvxrelu.numerics.arrays import (
     Floats,
     Ints,
     Mask,
-    by_row,
     frozen,
     group_sums,
     relu,
     row_dots,
-    sizes_of,
+    row_norms,
+    scale_rows,
     sorting_order,
     with_ones,
 )
 from cvxrelu.numerics.clock import Clock
 from cvxrelu.numerics.rounding import (
-    EXTENDED_UNIT,
+    EXTENDED_ROUNDOFF,
     MAX_TERMS,
-    TINY,
-    UNIT,
-    enclose_sum,
+    UNDERFLOW_MARGIN,
+    UNIT_ROUNDOFF,
     extended,
     running_sums,
+    sum_with_error_bound,
 )

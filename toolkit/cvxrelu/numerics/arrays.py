@@ -37,12 +37,12 @@ def group_sums(groups: Ints, values: Floats, count: int) -> Floats:
     return np.bincount(groups.ravel(), values, count).astype(np.float64, copy=False)
 
 
-def by_row(factors: Floats | Mask, values: Floats) -> Floats:
+def scale_rows(factors: Floats | Mask, values: Floats) -> Floats:
     """Return `values` with row i multiplied by factors[i]. The rows of a vector are its entries."""
     return np.asarray((values.T * factors).T)
 
 
-def sizes_of(values: Floats) -> Floats:
+def row_norms(values: Floats) -> Floats:
     """Return the absolute value of each entry of a vector, or the Euclidean norm of each row of a matrix."""
     return np.abs(values) if values.ndim == 1 else np.asarray(np.hypot.reduce(np.abs(values), axis=1))
 

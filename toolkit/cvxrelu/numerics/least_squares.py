@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
-from cvxrelu.numerics.arrays import Floats, Ints, by_row
+from cvxrelu.numerics.arrays import Floats, Ints, scale_rows
 
 # A Newton step adds this multiple of each column's squared norm to the diagonal, so that it can be solved
 # even if columns are linearly dependent.
@@ -157,6 +157,6 @@ def weighted_least_squares(columns: Floats, targets: Floats, weights: Floats) ->
 
     The columns are normalised first, so they may differ widely in size.
     """
-    weighted = by_row(np.sqrt(weights), columns)
+    weighted = scale_rows(np.sqrt(weights), columns)
     scales = np.linalg.norm(weighted, axis=0).clip(min=1e-100)
     return np.asarray(np.linalg.lstsq(weighted / scales, np.sqrt(weights) * targets)[0] / scales)

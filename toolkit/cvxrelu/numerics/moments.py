@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxrelu.numerics.arrays import Floats, Ints, by_row, group_sums
+from cvxrelu.numerics.arrays import Floats, Ints, group_sums, scale_rows
 
 # With fewer rows than this, one pass over all of them is quicker than the bookkeeping for blocks.
 _MIN_ROWS_FOR_BLOCKS = 10_000
@@ -80,7 +80,7 @@ class Moments:
         return edges, np.array(_fit_segments(edges, *self._columns))
 
 
-def summarised(groups: Ints, x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+def two_rows_per_group(groups: Ints, x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """Replace each group of rows by two rows, and return their x, y and weights.
 
     Every line has the same weighted squared error on the two rows as on the group, up to a constant. The two
@@ -89,16 +89,16 @@ def summarised(groups: Ints, x: Floats, y: Floats, weights: Floats) -> tuple[Flo
     """
     total = partial(group_sums, groups, count=0)
     mass = total(weights)
-    centre, level = (by_row(1 / mass, total(by_row(weights, each))) for each in (x, y))
+    centre, level = (scale_rows(1 / mass, total(scale_rows(weights, each))) for each in (x, y))
     distances = x - centre[groups]
     moments = weights * distances
     deviation = np.sqrt(total(moments * distances) / mass)
-    rise = by_row(
-        1 / (mass * np.where(deviation > 0, deviation, np.inf)), total(by_row(moments, y - level[groups]))
+    rise = scale_rows(
+        1 / (mass * np.where(deviation > 0, deviation, np.inf)), total(scale_rows(moments, y - level[groups]))
     )
     sides = np.tile([-1.0, 1.0], len(mass))
     x, y = (
-        a.repeat(2, axis=0) + by_row(sides, b.repeat(2, axis=0))
+        a.repeat(2, axis=0) + scale_rows(sides, b.repeat(2, axis=0))
         for a, b in ((centre, deviation), (level, rise))
     )
     return x, y, mass.repeat(2) / 2

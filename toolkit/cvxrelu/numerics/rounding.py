@@ -6,13 +6,13 @@ import numpy as np
 
 from cvxrelu.numerics.arrays import Floats
 
-UNIT = 2.0**-53
+UNIT_ROUNDOFF = 2.0**-53
 """This is the unit roundoff u, the largest relative error of one arithmetic operation."""
 
-EXTENDED_UNIT = float(np.finfo(np.longdouble).eps) / 2
-"""This is the unit roundoff of the values that `extended` returns. On some platforms it equals `UNIT`."""
+EXTENDED_ROUNDOFF = float(np.finfo(np.longdouble).eps) / 2
+"""This is the unit roundoff of the values that `extended` returns. On some platforms it equals `UNIT_ROUNDOFF`."""
 
-TINY = 1e-290
+UNDERFLOW_MARGIN = 1e-290
 """This exceeds the total error that underflow can cause in a sum of `MAX_TERMS` products."""
 
 MAX_TERMS = 50_000_000
@@ -53,9 +53,11 @@ def running_sums(terms: Floats) -> Floats:
     return sums
 
 
-def enclose_sum(terms: Floats) -> tuple[float, float]:
+def sum_with_error_bound(terms: Floats) -> tuple[float, float]:
     """Return the sum of `terms` and a bound on its error.
 
     The bound allows for up to four roundings in each term, so that the terms may be products.
     """
-    return float(running_sums(terms.ravel())[-1]), 8 * UNIT * float(np.abs(terms).sum()) + TINY
+    return float(running_sums(terms.ravel())[-1]), 8 * UNIT_ROUNDOFF * float(
+        np.abs(terms).sum()
+    ) + UNDERFLOW_MARGIN

@@ -26,7 +26,7 @@ class Pricing:
         The values of p at those nodes.
     peak : float
         A proven upper bound on |p| over all nodes, rounding included.
-    found : float
+    largest_seen : float
         The largest |p| that the search saw. It is not an upper bound.
     exhausted : bool
         Whether the oracle tried to prove a lower peak and found that proof out of reach.
@@ -37,7 +37,7 @@ class Pricing:
     nodes: Floats
     values: Floats
     peak: float
-    found: float
+    largest_seen: float
     exhausted: bool = False
     work: float = 0.0
 

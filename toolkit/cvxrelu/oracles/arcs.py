@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from cvxrelu.core import kink_positions
-from cvxrelu.numerics import UNIT, Floats, Ints
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, Ints
 
 
 class Arcs:
@@ -34,11 +34,11 @@ class Arcs:
         rightward = np.column_stack([np.ones(len(first_rows)), -self.points])
         if penalize_bias:
             rightward /= np.hypot(1, self.points)[:, None]
-        self.corners: Floats = np.vstack([rightward, -rightward])
+        self.endpoints: Floats = np.vstack([rightward, -rightward])
 
     def locate(self, nodes: Floats) -> Ints:
         """Return each node's place on the circle: 2i if it is corner i, and 2i + 1 if it is inside arc i."""
-        n_corners = len(self.corners)
+        n_corners = len(self.endpoints)
         limits_passed = self._corner_limits.searchsorted(kink_positions(nodes), "right")
         places: Ints = (limits_passed + np.where(nodes[:, 0] < 0, n_corners - 1, -1)) % (2 * n_corners)
         return places
@@ -49,7 +49,7 @@ class Arcs:
 
         A kink within rounding error of a data point counts as being at that point's corner.
         """
-        points, tolerance = self.points, 8 * UNIT * np.abs(self.points)
+        points, tolerance = self.points, 8 * UNIT_ROUNDOFF * np.abs(self.points)
         limits = np.column_stack([points - tolerance, points + (tolerance + 5e-324)])
         # Where the ranges of two neighbouring points overlap, they are divided midway between the points.
         overlapping = np.flatnonzero(limits[:-1, 1] > limits[1:, 0])

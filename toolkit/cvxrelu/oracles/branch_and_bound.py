@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxrelu.numerics import TINY, UNIT, Floats, Ints, by_row, group_sums, sizes_of
+from cvxrelu.numerics import UNDERFLOW_MARGIN, UNIT_ROUNDOFF, Floats, Ints, group_sums, row_norms, scale_rows
 from cvxrelu.numerics.parallel import in_parallel
 from cvxrelu.oracles.cones import MAX_DEPTH, explore
 
@@ -65,7 +65,9 @@ class BranchAndBound:
                 distinct, axis=1
             )
             orthogonality_error = np.linalg.norm(self._basis @ self._basis.T - np.eye(len(self._basis)))
-            self._reduction_error = 4 * (residuals.max() + orthogonality_error + len(metric) ** 2 * UNIT)
+            self._reduction_error = 4 * (
+                residuals.max() + orthogonality_error + len(metric) ** 2 * UNIT_ROUNDOFF
+            )
         # If the bias is not penalised, p is constant once the hyperplane has moved past all the data. So it
         # is enough to search the nodes with |b| <= max |x|.
         farthest = np.linalg.norm(self._points[:, :-1], axis=1).max()
@@ -89,15 +91,15 @@ class BranchAndBound:
         merged, lipschitz = self.merged(dual)
         scale = lipschitz or 1.0
         merged = merged / scale
-        parts = [sizes_of(merged)] if merged.shape[1] > 1 else np.maximum([merged[:, 0], -merged[:, 0]], 0)
+        parts = [row_norms(merged)] if merged.shape[1] > 1 else np.maximum([merged[:, 0], -merged[:, 0]], 0)
         even = max(
             np.sqrt(s.sum() * np.linalg.eigvalsh(self._points.T * s @ self._points)[-1]) for s in parts
         )
         peak = scale * (self._odd_factor * np.linalg.norm(merged.T @ self._points) + self._even_factor * even)
-        rounding = 4 * (len(dual) + len(self._metric) ** 2) * UNIT + self._reduction_error
+        rounding = 4 * (len(dual) + len(self._metric) ** 2) * UNIT_ROUNDOFF + self._reduction_error
         return float(
             (peak * (1 + 1e-9 + len(self._metric) * rounding) + rounding * lipschitz) * self._max_node_length
-            + TINY
+            + UNDERFLOW_MARGIN
         )
 
     def attempt(self, dual: Floats, level: float, budget: float, expired: Callable[[], bool]) -> Attempt:
@@ -111,9 +113,9 @@ class BranchAndBound:
         # range of floats.
         merged = merged / scale
         even_weights, odd_gradient = self._even_factor * merged, self._odd_factor * merged.T @ self._points
-        sizes, negative = sizes_of(even_weights), (even_weights[:, 0] < 0) & (even_weights.shape[1] == 1)
+        sizes, negative = row_norms(even_weights), (even_weights[:, 0] < 0) & (even_weights.shape[1] == 1)
         order = np.argsort(negative, kind="stable")
-        terms = np.ascontiguousarray(by_row(sizes, self._points)[order].T)
+        terms = np.ascontiguousarray(scale_rows(sizes, self._points)[order].T)
         directions = np.ascontiguousarray((even_weights / (sizes + (sizes == 0))[:, None])[order].T)
         problem = (terms, directions, int((~negative).sum()), odd_gradient, self._metric)
         target = level / scale - self._reduction_error * self._max_node_length
@@ -121,7 +123,10 @@ class BranchAndBound:
         # outputs by m u, and a product with a vertex by D u. Each bisection errs by u, in the new vertex and
         # in every value that is stored for it. The last two kinds also affect the other side of the
         # inequality, which is the level times the node's norm.
-        margin = 4 * UNIT * (sum(dual.shape) + (2 * MAX_DEPTH + 4 * size) * (1 + abs(target))) + TINY
+        margin = (
+            4 * UNIT_ROUNDOFF * (sum(dual.shape) + (2 * MAX_DEPTH + 4 * size) * (1 + abs(target)))
+            + UNDERFLOW_MARGIN
+        )
         limits = (target, margin, self._bias_limit, int(min(_MAX_WORK_PER_BATCH, budget / _BATCHES + 1)))
 
         def search(batch: Ints) -> tuple[Floats, Ints, Floats, int]:
@@ -155,4 +160,4 @@ class BranchAndBound:
     def merged(self, dual: Floats) -> tuple[Floats, float]:
         """Return q summed for each of the `distinct` points, as (K, m), and a Lipschitz constant of p."""
         merged = group_sums(self._groups, dual.reshape(len(dual), -1), len(self._points))
-        return merged, float(sizes_of(dual) @ self._radii)
+        return merged, float(row_norms(dual) @ self._radii)

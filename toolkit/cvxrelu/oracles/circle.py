@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxrelu.numerics import TINY, UNIT, Floats, running_sums
+from cvxrelu.numerics import UNDERFLOW_MARGIN, UNIT_ROUNDOFF, Floats, running_sums
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.arcs import Arcs
 
@@ -41,11 +41,11 @@ class Circle(Oracle):
             np.subtract(sums[-1], row[count:], out=row[:count])
         if self.leak:
             gradients += self.leak * np.roll(gradients, count, axis=1)
-        at_corners = np.einsum("ji,ij->i", gradients, arcs.corners)
+        at_corners = np.einsum("ji,ij->i", gradients, arcs.endpoints)
         # These are the signs of p's clockwise slope at the start and at the end of each arc.
-        leaving, arriving = self._slope_signs(gradients, arcs.corners), np.empty(2 * count, dtype=np.int8)
-        arriving[:-1] = self._slope_signs(gradients[:, :-1], arcs.corners[1:])
-        arriving[-1:] = self._slope_signs(gradients[:, -1:], arcs.corners[:1])
+        leaving, arriving = self._slope_signs(gradients, arcs.endpoints), np.empty(2 * count, dtype=np.int8)
+        arriving[:-1] = self._slope_signs(gradients[:, :-1], arcs.endpoints[1:])
+        arriving[-1:] = self._slope_signs(gradients[:, -1:], arcs.endpoints[:1])
         # No arc is longer than half the circle, so p has a turning point inside an arc only if its slope has
         # opposite signs at the two ends. Rounding can give a wrong sign only when the turning point is so
         # close to a corner that the values of p at the two agree to O(u^2).
@@ -55,9 +55,12 @@ class Circle(Oracle):
         # The margin bounds the rounding error of p. Let E be the sum of the absolute values of the terms in
         # an entry of a gradient. That entry is within 7 u E of its exact value, a corner is within 3 u of the
         # true corner, and a product or a norm adds 2 u. A leak at most doubles the total.
-        farthest = max(np.abs(arcs.corners[[0, count - 1], 1]).max(), 1)
+        farthest = max(np.abs(arcs.endpoints[[0, count - 1], 1]).max(), 1)
         roundings = 32 if self.leak else 16
-        margin = roundings * UNIT * (np.abs(terms[0]).sum() + farthest * np.abs(dual).sum()) + TINY
+        margin = (
+            roundings * UNIT_ROUNDOFF * (np.abs(terms[0]).sum() + farthest * np.abs(dual).sum())
+            + UNDERFLOW_MARGIN
+        )
         peak = np.abs(np.append(at_turning_points, [at_corners.max(), at_corners.min()])).max() + margin
 
         # A corner is a local maximum of |p| if |p| rises into it and falls after it.
@@ -69,7 +72,7 @@ class Circle(Oracle):
             ends = np.array([0, count])
             rises[ends] = falls[ends - 1] = True
         top_corners = np.flatnonzero(rises & falls)
-        nodes = np.vstack([arcs.corners[top_corners], (gradients[:, turning_arcs] / at_turning_points).T])
+        nodes = np.vstack([arcs.endpoints[top_corners], (gradients[:, turning_arcs] / at_turning_points).T])
         values = np.append(at_corners[top_corners], at_turning_points)
         # Noise creates many small local maxima around each true one. So only the largest of each sign is kept
         # in each sector.
@@ -109,12 +112,17 @@ def peak_of_eta(x: Floats, eta: Floats, penalize_bias: bool = True) -> float:
             rise, fall = slopes * norms[end] ** 2, eta[end] * x[end]
             signs.append(
                 np.sign(rise - fall)
-                * (np.abs(rise - fall) > 16 * UNIT * (np.abs(rise) + np.abs(fall)) + TINY)
+                * (
+                    np.abs(rise - fall)
+                    > 16 * UNIT_ROUNDOFF * (np.abs(rise) + np.abs(fall)) + UNDERFLOW_MARGIN
+                )
             )
         # If p certainly rises at both ends of an interval, or certainly falls at both, the values at the ends
         # bound it. Otherwise the bound is the norm of (slope, offset) for the line that eta follows there,
         # which by Cauchy-Schwarz holds for every t.
-        offsets = np.abs(eta[:-1] - slopes * x[:-1]) + 8 * UNIT * (np.abs(eta[:-1]) + np.abs(slopes * x[:-1]))
+        offsets = np.abs(eta[:-1] - slopes * x[:-1]) + 8 * UNIT_ROUNDOFF * (
+            np.abs(eta[:-1]) + np.abs(slopes * x[:-1])
+        )
         peak = max(peak, np.hypot(slopes, offsets)[signs[0] * signs[1] <= 0].max(initial=0))
-    # TINY is scaled by the largest norm because any underflow in a slope is multiplied by x.
-    return float(peak * (1 + 16 * UNIT) + TINY * norms.max())
+    # UNDERFLOW_MARGIN is scaled by the largest norm because any underflow in a slope is multiplied by x.
+    return float(peak * (1 + 16 * UNIT_ROUNDOFF) + UNDERFLOW_MARGIN * norms.max())

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from cvxrelu.activations import RELU, Activation
-from cvxrelu.numerics import Floats, sizes_of
+from cvxrelu.numerics import Floats, row_norms
 from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.arcs import Arcs
@@ -83,7 +83,7 @@ class JointPricing(Pricing):
     @classmethod
     def of(cls, nodes: Floats, values: Floats, parts: Sequence[Pricing]) -> Self:
         """Return the answer with these nodes, the largest peak of the `parts`, and their total work."""
-        peak, found = np.max([(part.peak, part.found) for part in parts], axis=0).tolist()
+        peak, found = np.max([(part.peak, part.largest_seen) for part in parts], axis=0).tolist()
         exhausted, work = any(part.exhausted for part in parts), sum(part.work for part in parts)
         return cls(nodes, values, peak, found, exhausted, work, parts)
 
@@ -122,6 +122,6 @@ class Joint(Oracle):
 
 def _join_pricings(parts: Sequence[Pricing]) -> JointPricing:
     """Merge the networks' answers into joint nodes, the largest |p| first. The `values` are |p|, not p."""
-    values = np.concatenate([sizes_of(part.values) for part in parts])
+    values = np.concatenate([row_norms(part.values) for part in parts])
     order = np.argsort(-values, kind="stable")
     return JointPricing.of(block_diag(*(part.nodes for part in parts))[order], values[order], parts)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxrelu.numerics import Floats, Mask, sizes_of
+from cvxrelu.numerics import Floats, Mask, row_norms
 from cvxrelu.numerics.parallel import in_parallel, on_all_cores
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.combined import JointPricing
@@ -48,12 +48,12 @@ class Grouped(Oracle):
         assert isinstance(pricing, JointPricing)
         parts, duals = list(pricing.parts), self._dual_per_group(dual)
         # A group needs a proof only if its peak exceeds the goal and no node has yet refuted the goal.
-        groups = [group for group, part in enumerate(parts) if part.found <= goal < part.peak]
+        groups = [group for group, part in enumerate(parts) if part.largest_seen <= goal < part.peak]
         jobs = [(self._oracles[group], duals[group], threshold, parts[group], goal) for group in groups]
         for group, outcome in zip(groups, on_all_cores(_prove_group, jobs, self._n_jobs), strict=True):
             self._oracles[group], parts[group] = outcome
         joined = self._join_pricings(parts)
-        return replace(joined, exhausted=joined.exhausted and joined.found <= goal)
+        return replace(joined, exhausted=joined.exhausted and joined.largest_seen <= goal)
 
     def _dual_per_group(self, dual: Floats) -> list[Floats]:
         return list(dual) if dual.dtype == object else [dual] * len(self._oracles)
@@ -63,7 +63,7 @@ class Grouped(Oracle):
         values = np.concatenate([part.values for part in parts])
         owners = np.arange(len(parts)).repeat([len(part.values) for part in parts])
         rows = np.concatenate([np.arange(len(part.values)) for part in parts])
-        best = np.argsort(-sizes_of(values), kind="stable")[: self._max_nodes]
+        best = np.argsort(-row_norms(values), kind="stable")[: self._max_nodes]
         nodes = np.zeros((len(best), self._masks.shape[1]))
         for node, group, row in zip(nodes, owners[best], rows[best], strict=True):
             node[self._masks[group]] = parts[group].nodes[row]

@@ -12,7 +12,7 @@ from math import comb, factorial
 import numpy as np
 
 from cvxrelu.activations import RELU, Activation
-from cvxrelu.numerics import TINY, UNIT, Floats, Ints, running_sums, sizes_of
+from cvxrelu.numerics import UNDERFLOW_MARGIN, UNIT_ROUNDOFF, Floats, Ints, row_norms, running_sums
 from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.ratios import Ratios
@@ -51,7 +51,9 @@ class Polynomials:
         farthest = np.abs(self.points).max()
         sizes = (farthest + (1 + abs(self.centre)) * penalize_bias) ** np.arange(degree + 2.0)
         sizes[-1] = farthest ** (degree + 1)
-        margin = 64 * 3**degree * UNIT * float(np.abs(terms).sum(axis=(0, 2)) @ sizes) + TINY
+        margin = (
+            64 * 3**degree * UNIT_ROUNDOFF * float(np.abs(terms).sum(axis=(0, 2)) @ sizes) + UNDERFLOW_MARGIN
+        )
         self.p = Ratios(coefficients, ends, self.centre, degree * penalize_bias, margin)
 
     def nodes(self, pieces: Ints, t: Floats) -> Floats:
@@ -81,7 +83,7 @@ class Polynomials:
                 factors = [a] * (self._degree - power) + [-b - self.centre * a] * power
                 polynomial += np.outer(reduce(np.convolve, factors), term)
         # The range of t is widened slightly, so that it covers its half of the arc despite rounding.
-        half_width = np.tan(length / 4) + 32 * UNIT
+        half_width = np.tan(length / 4) + 32 * UNIT_ROUNDOFF
         return Ratios(
             coefficients, np.array([[-half_width] * 2, [half_width] * 2]), 0.0, self._degree, self.p.margin
         ), frames
@@ -133,13 +135,13 @@ class Pieces(Oracle):
             node = (frames[best, 0] + positions[best] * frames[best, 1]) / np.hypot(1, positions[best])
             # Entries that are only rounding error are set to 0. Otherwise a constant neuron would appear to
             # have a kink far away.
-            node[np.abs(node) < 8 * UNIT] = 0
+            node[np.abs(node) < 8 * UNIT_ROUNDOFF] = 0
             nodes, values = (
                 np.vstack([node, nodes]),
                 np.vstack([always_active(best, positions[best]), values]),
             )
             peak = max(peak, other_peak)
-        sizes = sizes_of(values)
+        sizes = row_norms(values)
         order = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes > threshold), _MAX_NODES)]
-        peak = peak * (1 + (64 + dual.shape[1]) * UNIT) + polynomials.p.margin
+        peak = peak * (1 + (64 + dual.shape[1]) * UNIT_ROUNDOFF) + polynomials.p.margin
         return Pricing(nodes[order], values[order], float(peak), float(sizes.max()))

@@ -11,7 +11,7 @@ from math import comb
 
 import numpy as np
 
-from cvxrelu.numerics import Floats, Ints, sizes_of
+from cvxrelu.numerics import Floats, Ints, row_norms
 
 _MAX_BISECTIONS = 100
 _RELATIVE_TOLERANCE = 1e-12
@@ -47,7 +47,7 @@ class Ratios:
         `threshold` and the largest value seen on any piece.
         """
         pieces, (low, high) = np.arange(len(self.coefficients)), self.ends
-        at_ends = np.array([sizes_of(self(pieces, side)) for side in self.ends])
+        at_ends = np.array([row_norms(self(pieces, side)) for side in self.ends])
         positions: Floats = self.ends[at_ends.argmax(axis=0), pieces]
         heights, peak = at_ends.max(axis=0), 0.0
         for _ in range(_MAX_BISECTIONS):
@@ -59,7 +59,7 @@ class Ratios:
                 break
             pieces, low, high = pieces[too_loose], low[too_loose], high[too_loose]
             middle = (low + high) / 2
-            seen = sizes_of(self(pieces, middle))
+            seen = row_norms(self(pieces, middle))
             np.maximum.at(heights, pieces, seen)
             positions[pieces[seen == heights[pieces]]] = middle[seen == heights[pieces]]
             pieces, low, high = np.tile(pieces, 2), np.append(low, middle), np.append(middle, high)

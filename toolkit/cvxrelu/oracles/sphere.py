@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from cvxrelu.numerics import Clock, Floats, relu, sizes_of
+from cvxrelu.numerics import Clock, Floats, relu, row_norms
 from cvxrelu.numerics.parallel import in_parallel
 from cvxrelu.oracles import Oracle, Pricing
 from cvxrelu.oracles.ascent import ascend
@@ -85,7 +85,7 @@ class Sphere(Oracle):
         level, max_work = goal, max(quick_work, min(2 * self._last_proof_work, budget))
         proved: list[tuple[float, float]] = []
         restarted = met_violators = False
-        while pricing.found <= goal < pricing.peak and budget > 0 and not self._clock.expired:
+        while pricing.largest_seen <= goal < pricing.peak and budget > 0 and not self._clock.expired:
             # A long proof is wasted if the ascent has overlooked a node above the goal, so more random starts
             # are tried first.
             if not restarted and (max_work > quick_work or level > goal):
@@ -118,14 +118,18 @@ class Sphere(Oracle):
         # A node at which |p| is within rounding error of the goal makes any proof fail. But that node is
         # above the threshold, so the next round removes its violation, and the oracle does not count as
         # exhausted.
-        nearly_refuted = pricing.found > max(goal - 0.02 * (goal - threshold), threshold) and met_violators
-        return replace(pricing, exhausted=pricing.found <= goal < pricing.peak and not nearly_refuted)
+        nearly_refuted = (
+            pricing.largest_seen > max(goal - 0.02 * (goal - threshold), threshold) and met_violators
+        )
+        return replace(pricing, exhausted=pricing.largest_seen <= goal < pricing.peak and not nearly_refuted)
 
     def _climb_from_more_starts(
         self, dual: Floats, threshold: float, pricing: Pricing, *starts: Floats
     ) -> Pricing:
         """Run local ascents from the nodes of `pricing` and from `starts`. The peak stays as it is."""
-        return self._climb(dual, threshold, np.vstack([pricing.nodes, *starts]), pricing.peak, pricing.found)
+        return self._climb(
+            dual, threshold, np.vstack([pricing.nodes, *starts]), pricing.peak, pricing.largest_seen
+        )
 
     def _random_nodes(self, count: int) -> Floats:
         """Return random nodes, which are not normalised.
@@ -160,7 +164,7 @@ class Sphere(Oracle):
     ) -> Pricing:
         """Run a local ascent from each start, and return the distinct nodes that end above `threshold`.
 
-        `peak` is a bound that is already proven, and `found` is the largest |p| that was seen before.
+        `peak` is a bound that is already proven, and `largest_seen` is the largest |p| that was seen before.
         """
         norms = np.linalg.norm(starts * self._metric, axis=1)
         nodes = starts[norms > 0] / norms[norms > 0, None]
@@ -177,7 +181,7 @@ class Sphere(Oracle):
             return relu(block @ columns) @ dual
 
         values = np.concatenate(in_parallel(climb, np.array_split(nodes, 1 + len(nodes) // _STARTS_PER_CALL)))
-        heights = sizes_of(values)
+        heights = row_norms(values)
         order = np.argsort(-heights, kind="stable")[: np.count_nonzero(heights > threshold)]
         repeats = KDTree(nodes[order]).query_pairs(1e-6, output_type="ndarray")[:, 1]
         order = np.delete(order, repeats)

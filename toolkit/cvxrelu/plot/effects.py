@@ -15,7 +15,7 @@ from cvxrelu.plot import style
 
 _ACROSS = 3
 _SIDE = 101
-_MOST_DOTS = 2000
+_MAX_DOTS = 2000
 
 
 @style.of_result
@@ -83,4 +83,4 @@ def _map(result: Result, parts: Decomposition, term: Term, ax: Axes, output: int
 
 def _some_rows(result: Result) -> Floats:
     points = result.data.inputs[result.data.weights > 0]
-    return np.asarray(points[:: 1 + len(points) // _MOST_DOTS])
+    return np.asarray(points[:: 1 + len(points) // _MAX_DOTS])

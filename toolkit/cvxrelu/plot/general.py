@@ -10,7 +10,7 @@ from cvxrelu.core import DualResult, Result
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation.result import LeastNormResult
 from cvxrelu.modelling.result import ModelResult
-from cvxrelu.numerics import sizes_of
+from cvxrelu.numerics import row_norms
 from cvxrelu.plot import interpolation, kinks, line, model, plane, style
 from cvxrelu.segmented.result import BreakpointResult
 
@@ -62,7 +62,7 @@ def predictions(result: Result, ax: Axes | None = None, *, output: int = 0) -> A
 @style.of_result
 def weights(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the sizes of the outer weights, largest first, in the problem's units."""
-    ax, sizes = style.axes(ax), np.sort(sizes_of(result.solution.outer))[::-1]
+    ax, sizes = style.axes(ax), np.sort(row_norms(result.solution.outer))[::-1]
     ax.plot(1 + np.arange(len(sizes)), sizes, "D", color=style.MARK, markersize=style.marker_size(len(sizes)))
     ax.set_yscale("log" if len(sizes) else "linear")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -12,7 +12,7 @@ from cvxrelu.interpolation.taut import Zigzag
 from cvxrelu.plot import line, style
 
 _SHADES = {"convex": ("#fde0c5", "//"), "concave": ("#dadaeb", "\\\\")}
-_MOST_RUNS = 200
+_MAX_RUNS = 200
 
 
 @style.of_result
@@ -42,7 +42,7 @@ def _shade_runs(result: Result, ax: Axes) -> None:
     chords = _chords(result)
     x = result.data.inputs[chords.rows, 0]
     runs = [part for part in parts_of(chords) if part.shape in _SHADES]
-    for shape, (color, hatch) in _SHADES.items() if len(runs) <= _MOST_RUNS else ():
+    for shape, (color, hatch) in _SHADES.items() if len(runs) <= _MAX_RUNS else ():
         spans = np.searchsorted(chords.x, [(part.start, part.stop) for part in runs if part.shape == shape])
         for count, (first, last) in enumerate(spans):
             edges = (x[first - 1] + x[first]) / 2, (x[last] + x[last + 1]) / 2

@@ -13,8 +13,8 @@ from cvxrelu.plot import style
 from cvxrelu.segmented.inference.intervals import Intervals, available
 from cvxrelu.segmented.result import BreakpointResult
 
-_MOST_LABELS = 8
-_MOST_SHARES = 60  # labels at more distinct x than this are shown as shares in bins
+_MAX_LABELS = 8
+_MAX_SHARES = 60  # labels at more distinct x than this are shown as shares in bins
 
 
 def broken_line(result: BreakpointResult, ax: Axes | None = None, level: float | None = 0.95) -> Axes:
@@ -32,7 +32,7 @@ def broken_line(result: BreakpointResult, ax: Axes | None = None, level: float |
     if len(kinks):
         style.marks(ax, kinks, _fitted(result, kinks), "kinks")
     title = f"{len(kinks) or 'No'} kink{'s' * (len(kinks) != 1)}"
-    if 0 < len(kinks) <= _MOST_LABELS:
+    if 0 < len(kinks) <= _MAX_LABELS:
         digits = int(np.clip(4 + np.log10(np.abs(kinks).max() / (end - start) + 1), 4, 15))
         names = (
             dates.as_text(views.coarse(kinks, end - start))
@@ -126,8 +126,8 @@ def _observed(result: Result) -> tuple[Floats, Floats]:
     distinct, groups = np.unique(x, return_inverse=True)
     groups = (
         groups
-        if len(distinct) <= _MOST_SHARES
-        else groups * min(_MOST_SHARES, len(distinct) // 15) // len(distinct)
+        if len(distinct) <= _MAX_SHARES
+        else groups * min(_MAX_SHARES, len(distinct) // 15) // len(distinct)
     )
     total, places, ones = (group_sums(groups, weights * part, groups.max() + 1) for part in (x**0, x, y))
     return places / total, ones / total

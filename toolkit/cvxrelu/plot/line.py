@@ -7,7 +7,7 @@ from cvxrelu.core import Network, Result, kink_positions
 from cvxrelu.core.views import inner_kinks
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.losses import Loss
-from cvxrelu.numerics import Floats, checks, sizes_of
+from cvxrelu.numerics import Floats, checks, row_norms
 from cvxrelu.plot import style
 
 
@@ -100,7 +100,7 @@ def dual(result: FitResult, ax: Axes | None = None) -> Axes:
 
 def _signed(values: Floats) -> Floats:
     """Return numbers as they are, and vectors as their norms."""
-    return values if values.ndim == 1 else sizes_of(values)
+    return values if values.ndim == 1 else row_norms(values)
 
 
 def _angles(network: Network) -> Floats:

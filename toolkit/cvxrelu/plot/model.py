@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from cvxrelu.core import kink_positions, views
 from cvxrelu.modelling.result import ModelResult
-from cvxrelu.numerics import Floats, sizes_of
+from cvxrelu.numerics import Floats, row_norms
 from cvxrelu.oracles.pieces import Polynomials
 from cvxrelu.plot import style
 
@@ -45,7 +45,7 @@ def dual(result: ModelResult, ax: Axes | None) -> Axes:
         t = kinks - table.centre
         pieces = table.points.searchsorted(t) + (len(table.points) + 1) * np.asarray(faces_left)
         values = table.p(pieces, t)
-        return values[:, 0] if values.shape[1] == 1 else sizes_of(values)
+        return values[:, 0] if values.shape[1] == 1 else row_norms(values)
 
     own = kink_positions(result.solution.nodes)
     inside = (own >= start) & (own <= end)

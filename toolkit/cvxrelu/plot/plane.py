@@ -13,7 +13,7 @@ from cvxrelu.core import DualResult, Network, Result
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.modelling.result import ModelResult
-from cvxrelu.numerics import Floats, sizes_of, with_ones
+from cvxrelu.numerics import Floats, row_norms, with_ones
 from cvxrelu.plot import style
 
 _SIDE = 161
@@ -39,7 +39,7 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     units = normals[crossing] / lengths
     feet, along = -offsets[crossing, None] / lengths * units, units[:, ::-1] * (-2, 2)
     ends = middle + half * np.stack([feet - along, feet + along], axis=1)
-    sizes = sizes_of(result.solution.outer)[crossing]
+    sizes = row_norms(result.solution.outer)[crossing]
     widths = 0.2 + 1.3 * sizes / sizes.max(initial=1e-300)
     opacity = min(1, 4 / np.sqrt(len(sizes) + 1))  # many lines must not hide the surface
     if crossing.any():
@@ -66,7 +66,7 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
 def nodes(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the nodes, in the problem's units, with areas in proportion to their outer weights."""
     ax, weights = style.axes(ax), result.solution.outer
-    places, sizes = _projected(result), sizes_of(weights)
+    places, sizes = _projected(result), row_norms(weights)
     groups = [("neurons", "o", style.MARK, sizes > 0)]
     if weights.ndim == 1:
         groups = [("positive", "^", style.MARK, weights > 0), ("negative", "v", style.LIMIT, weights < 0)]
@@ -98,7 +98,7 @@ def dual(result: DualResult, ax: Axes | None = None) -> Axes:
     blocks = np.array_split(sphere / norms[:, None], 1 + len(q) // 40)
     limit, size = ("alpha", result.alpha) if isinstance(result, FitResult) else ("limit", 1)
     p = np.concatenate([result.settings.activation(block @ points.T) @ q for block in blocks]) / size
-    heights = (p if p.ndim == 1 else sizes_of(p)).reshape(first.shape)
+    heights = (p if p.ndim == 1 else row_norms(p)).reshape(first.shape)
     levels = np.concatenate([-_LEVELS[::-1], _LEVELS] if p.ndim == 1 else [[0], _LEVELS])
     filled = ax.contourf(
         first,

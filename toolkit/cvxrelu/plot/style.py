@@ -14,7 +14,7 @@ from cvxrelu.core import Data, DualResult, Result
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.modelling.result import ModelResult
-from cvxrelu.numerics import Floats, by_row, checks
+from cvxrelu.numerics import Floats, checks, scale_rows
 
 DATA, LINE, MARK, LIMIT = "#9db7d5", "#1a1a1a", "#d95f02", "#7570b3"
 
@@ -75,7 +75,7 @@ def dual_terms(result: DualResult) -> tuple[Floats, Floats]:
     """
     data, masses = result.scaling.apply(result.data), result.certificate.masses
     if isinstance(result, FitResult) and result.settings.loss == "squared" and masses is None:
-        return data.inputs, by_row(data.weights, data.targets - result.solution(data.inputs))
+        return data.inputs, scale_rows(data.weights, data.targets - result.solution(data.inputs))
     if masses is None or not masses.size:
         return data.inputs, result.certificate.dual
     return np.vstack([data.inputs, masses[:, :1]]), np.append(result.certificate.dual, masses[:, 1])

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from cvxrelu.core import NetworkClass
-from cvxrelu.numerics import UNIT, Floats, Mask, by_row
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, Mask, scale_rows
 
 
 class FreeTerms:
@@ -65,7 +65,7 @@ class FreeTerms:
         """Return the free term that is closest to `values` in weighted least squares."""
         affine = np.zeros((len(self.columns), *values.shape[1:]))
         for _ in range(2 if self else 0):  # the second pass removes what an imperfect basis left
-            moments = self.points.T @ by_row(self.weights, values - self.points @ affine)
+            moments = self.points.T @ scale_rows(self.weights, values - self.points @ affine)
             affine += self.basis.T @ (self.basis @ moments)
         return affine
 
@@ -91,7 +91,7 @@ def _independent_inputs(points: Floats, offsets: Floats | float) -> Mask:
             rest = points[:, column] - known @ coefficients
         noise = sizes[:, column] + sizes[:, others] @ np.abs(coefficients)
         noise += np.median(noise[sizes[:, column] > 0])  # the fit spreads rounding to rows of size 0 too
-        chosen[column] = len(others) < len(rest) and (np.abs(rest) > 16 * UNIT * noise).any()
+        chosen[column] = len(others) < len(rest) and (np.abs(rest) > 16 * UNIT_ROUNDOFF * noise).any()
     return chosen[:-1]
 
 

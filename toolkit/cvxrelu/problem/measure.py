@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxrelu.activations import RELU, Activation
 from cvxrelu.core import Network
-from cvxrelu.numerics import Floats, Ints, Mask, by_row, group_sums, sizes_of
+from cvxrelu.numerics import Floats, Ints, Mask, group_sums, row_norms, scale_rows
 
 
 class Measure(NamedTuple):
@@ -37,7 +37,7 @@ class Measure(NamedTuple):
     @property
     def sizes(self) -> Floats:
         """|c_n| for each neuron."""
-        return sizes_of(self.weights)
+        return row_norms(self.weights)
 
     def take(self, which: Ints | Mask) -> "Measure":
         """Keep some of the neurons."""
@@ -77,4 +77,4 @@ def directions(nodes: Floats) -> Floats:
 
 def unique_up_to_sign(nodes: Floats) -> Floats:
     """Return one of each node and its opposite: that of direction 1."""
-    return np.unique(by_row(directions(nodes), nodes) + 0.0, axis=0)
+    return np.unique(scale_rows(directions(nodes), nodes) + 0.0, axis=0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxrelu.activations import Activation
 from cvxrelu.core import Network, kink_positions
-from cvxrelu.numerics import Floats, Ints, by_row, running_sums, with_ones
+from cvxrelu.numerics import Floats, Ints, running_sums, scale_rows, with_ones
 
 INTEGRAL, VALUE, SLOPE, CURVATURE = -1, 0, 1, 2
 """Each is the order of a derivative."""
@@ -74,7 +74,7 @@ class Observations:
         rows, (x, ends) = with_ones(self.inputs), self.table[:, [0, -2]].T
         if self.orders.any():
             rows[self.orders == SLOPE], rows[self.orders == CURVATURE] = (1, 0), 0
-            rows[self.orders == INTEGRAL] = by_row(ends - x, with_ones((x + ends) / 2))[
+            rows[self.orders == INTEGRAL] = scale_rows(ends - x, with_ones((x + ends) / 2))[
                 self.orders == INTEGRAL
             ]
         return rows
@@ -102,7 +102,7 @@ class Observations:
         if (rows := self.orders == INTEGRAL).any():
             limits = np.array([x[rows], ends[rows]])
             knots = np.union1d(limits, kink_positions(network.nodes).clip(limits.min(), limits.max()))
-            areas = running_sums(by_row(np.diff(knots), _mean(network, knots[:-1], knots[1:])))
+            areas = running_sums(scale_rows(np.diff(knots), _mean(network, knots[:-1], knots[1:])))
             values[rows] = np.diff(areas[knots.searchsorted(limits)], axis=0)[0]
         return values
 

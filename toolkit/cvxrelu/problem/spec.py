@@ -13,9 +13,9 @@ from cvxrelu.core import Data, Network, NetworkClass, Scaling, Shape
 from cvxrelu.core.shapes import DescribedShapes, shapes_by_input
 from cvxrelu.errors import InputError
 from cvxrelu.losses import Loss
-from cvxrelu.numerics import UNIT, Floats, by_row, checks
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, checks, scale_rows
 from cvxrelu.numerics.least_squares import LeastSquares
-from cvxrelu.numerics.moments import summarised
+from cvxrelu.numerics.moments import two_rows_per_group
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem.atoms import Atoms, atoms_for
 from cvxrelu.problem.free_terms import FreeTerms
@@ -93,7 +93,7 @@ class LossSpec:
         x, levels = sample.points[:, 0], np.arange(count) / count
         firsts = np.union1d((levels * len(x)).astype(int), x.searchsorted(x[0] + levels * (x[-1] - x[0])))
         bins = np.arange(len(firsts)).repeat(np.diff(firsts, append=len(x)))
-        x, y, weights = summarised(bins, x, sample.targets, sample.weights)
+        x, y, weights = two_rows_per_group(bins, x, sample.targets, sample.weights)
         x, y = x * scaling.input_scale + scaling.input_shift, y * scaling.target_scale + scaling.target_shift
         return self.on(Data.checked(x, y, weights))
 
@@ -147,7 +147,7 @@ class LossSpec:
 
     def dual_of(self, residual: Floats) -> Floats:
         """Return q = w * residual, made orthogonal to the free terms as far as floats allow."""
-        return by_row(self.sample.weights, self.free.removed(residual))
+        return scale_rows(self.sample.weights, self.free.removed(residual))
 
     def with_best_free_term(self, measure: Measure) -> Measure:
         """Return the same neurons with the free term that suits them best in least squares."""
@@ -230,4 +230,6 @@ class Spec(LossSpec):
     def noise(self, measure: Measure, objective: float) -> float:
         """Estimate the change in a least-squares J that rounding alone can cause. No bound rests on this."""
         size = self.sample.target_size + measure.sizes.sum()
-        return float(UNIT * (8 * objective + size * np.sqrt(2 * max(objective - self.cost(measure), 0))))
+        return float(
+            UNIT_ROUNDOFF * (8 * objective + size * np.sqrt(2 * max(objective - self.cost(measure), 0)))
+        )

@@ -66,7 +66,7 @@ class _Limits(Generic[It]):
         """
         if iterate.objective == math.inf:
             return iterate.violation < 0.999 * self._last_violation
-        excess, least_before = pricing.found - iterate.threshold, self._least_excess
+        excess, least_before = pricing.largest_seen - iterate.threshold, self._least_excess
         self._least_excess = min(excess, least_before)
         gained = iterate.objective < self._last_objective - self._tuning.least_gain * abs(iterate.objective)
         return gained or (self._options.effort is Effort.PROOF and 0 < excess < 0.9 * least_before)

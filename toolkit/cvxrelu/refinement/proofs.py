@@ -63,8 +63,8 @@ def prove_or_refute(oracle: Oracle, iterate: Iterate, pricing: Pricing, goal: fl
     if goal:
         return oracle.prove(iterate.dual, iterate.threshold, pricing, goal)
     for factor in _AIMS:
-        aim = factor * pricing.found
+        aim = factor * pricing.largest_seen
         pricing = oracle.prove(iterate.dual, iterate.threshold, pricing, aim)
-        if pricing.found <= aim:
+        if pricing.largest_seen <= aim:
             break
     return pricing

@@ -62,12 +62,12 @@ class SquaresProblem(Model[Iterate]):
         share = self.spec.cost(iterate.measure) / (iterate.objective or 1.0)
         goals = [float(alpha * (1 + 0.9 * tol / (share + np.sqrt(tol))))]
         if trial:
-            return goals[0] if pricing.found < goals[0] and tol > self.options.tol else None
+            return goals[0] if pricing.largest_seen < goals[0] and tol > self.options.tol else None
         if not self.convex:  # a local minimum needs a peak below alpha, and a stationary point one within tol
-            goals = [(alpha + pricing.found) / 2, alpha * (1 + 0.9 * tol), *goals]
+            goals = [(alpha + pricing.largest_seen) / 2, alpha * (1 + 0.9 * tol), *goals]
         for goal in goals:
             hoped = replace(pricing, peak=goal)
-            if goal > pricing.found and self.verdict(
+            if goal > pricing.largest_seen and self.verdict(
                 iterate, hoped, gap_of(iterate, self.certify(iterate, hoped))
             ):
                 return goal

@@ -30,7 +30,7 @@ class Stages(Generic[It]):
             outcome = refine(model, model.start(start), partial(self._record, "l1"))
             iterate, pricing, _, status = outcome
             if self.prove and status is not Status.OPTIMAL and not model.oracle.exact:
-                hoped = replace(pricing, peak=max(pricing.found, iterate.threshold))
+                hoped = replace(pricing, peak=max(pricing.largest_seen, iterate.threshold))
                 estimate = gap_of(iterate, model.certify(iterate, hoped))
         elif start is None and self.prove:
             outcome = self._from_l1()

@@ -17,18 +17,18 @@ from cvxrelu.numerics import checks, frozen
 from cvxrelu.numerics.process import one_blas_thread
 from cvxrelu.problem import LossSpec, Options
 from cvxrelu.segmented.choosing import choose
-from cvxrelu.segmented.covariates import CovariateSizes
+from cvxrelu.segmented.covariates import CovariateKinkFitter
 from cvxrelu.segmented.inference.correlation import serial_fault
+from cvxrelu.segmented.kink_fitter import KinkFitter
 from cvxrelu.segmented.least_squares import unit_scale
 from cvxrelu.segmented.proof.columns import flat_ends
 from cvxrelu.segmented.proof.program import Rules
 from cvxrelu.segmented.result import BreakpointResult, BreakpointSettings
-from cvxrelu.segmented.sizes import Sizes
 from cvxrelu.solvers import terms
 
 FLAT = ("first", "last", "both")
 NOISES = ("independent", "ar1")
-_MOST_KINKS = 1000
+_MAX_KINKS = 1000
 
 
 @one_blas_thread()
@@ -112,8 +112,8 @@ def breakpoints(
     """
     options = Options.checked(tol, time_limit, Options.max_rounds, proof_budget, seed)
     for name, count in {"n_kinks": n_kinks, "max_kinks": max_kinks}.items():
-        if count is not None and checks.whole(count, name, least=0) > _MOST_KINKS:
-            raise InputError(f"{name} must be at most {_MOST_KINKS}, got {count}; for more, use fit")
+        if count is not None and checks.whole(count, name, least=0) > _MAX_KINKS:
+            raise InputError(f"{name} must be at most {_MAX_KINKS}, got {count}; for more, use fit")
     checks.refuse({"max_kinks limits the choice, so leave n_kinks out": None not in (n_kinks, max_kinks)})
     flat = None if flat is None else checks.one_of(flat, "flat", FLAT)
     rules = Rules(0, checks.whole(min_points, "min_points", least=2), *flat_ends(flat))
@@ -123,7 +123,7 @@ def breakpoints(
     if correlated and (fault := serial_fault(spec)):
         raise InputError(Option("noise", value=noise), f" needs {fault}")
 
-    kind = CovariateSizes if data.inputs.shape[1] > 1 else Sizes
+    kind = CovariateKinkFitter if data.inputs.shape[1] > 1 else KinkFitter
     sizes, choice = kind(spec, rules, options, checks.jobs(n_jobs)), None
     if n_kinks is None:
         n_kinks, solution, choice = choose(sizes, max_kinks, observations, correlated)
@@ -150,7 +150,7 @@ def breakpoints(
     if spec.shapes:
         network = spec.scaling.to_caller(solution.network)
         bound = replace(
-            bound, epsilon=shapes.largest_miss(spec.shapes, network, spec.data.inputs[spec.sample.rows])
+            bound, epsilon=shapes.largest_violation(spec.shapes, network, spec.data.inputs[spec.sample.rows])
         )
     result = BreakpointResult(
         status=solution.status,

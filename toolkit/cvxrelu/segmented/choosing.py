@@ -12,10 +12,10 @@ from cvxrelu.numerics.least_squares import weighted_least_squares
 from cvxrelu.problem.likelihood import mean_deviance, noise_floor
 from cvxrelu.refinement.solution import Solution
 from cvxrelu.segmented.inference.correlation import least_deviance, serial_fault
+from cvxrelu.segmented.kink_fitter import KinkFitter
 from cvxrelu.segmented.result import KinkChoice
-from cvxrelu.segmented.sizes import Sizes
 
-MOST_KINKS = 30  # that are tried, unless the caller says
+MAX_KINKS = 30  # that are tried, unless the caller says
 _FAR, _REFITS = 7.0, 5  # deviations that make an outlier, and the reweighted fits that then follow
 _SLACK = 1.0  # the fewest kinks whose BIC is this close to the least are chosen, as in `fit`
 _PATIENCE = 3  # larger sizes in a row that do not help. A spike takes three kinks
@@ -23,7 +23,7 @@ _PATIENCE = 3  # larger sizes in a row that do not help. A spike takes three kin
 _FIRST_LOOK, _SECOND_LOOK = 3e-3, 2e-2
 
 
-def bic(sizes: Sizes, solution: Solution, kinks: int, observations: float, correlated: bool) -> float:
+def bic(sizes: KinkFitter, solution: Solution, kinks: int, observations: float, correlated: bool) -> float:
     """Return it up to a constant. A kink counts for its two numbers, and once more because it was searched for.
 
     Where the scale of the noise is estimated, few rows make that too small, and so each number costs more.
@@ -43,7 +43,7 @@ def bic(sizes: Sizes, solution: Solution, kinks: int, observations: float, corre
     return float(deviance + count * math.log(observations + 1) + correction)
 
 
-def _resistant(sizes: Sizes, network: Network) -> Network:
+def _resistant(sizes: KinkFitter, network: Network) -> Network:
     """Keep the kinks, but free the lines from any far outlier. Otherwise a spike that absorbs it would seem to help."""
     sample, regression, kinks = sizes.spec.sample, sizes.regression, network.along([0]).kinks
     for step in range(_REFITS):
@@ -63,7 +63,7 @@ def _least(scores: dict[int, float]) -> int:
 
 
 def choose(
-    sizes: Sizes, max_kinks: int | None, observations: float, correlated: bool
+    sizes: KinkFitter, max_kinks: int | None, observations: float, correlated: bool
 ) -> tuple[int, Solution, KinkChoice]:
     """Take a first look at each size, prove the best, and look again at any other whose gap could hide a winner."""
     budget, clock, exact = sizes.options.proof_budget, sizes.options.clock, sizes.spec.is_least_squares
@@ -75,7 +75,7 @@ def choose(
             fits[kinks], scores[kinks] = solution, bic(sizes, solution, kinks, observations, correlated)
 
     distinct, cut_short = len(np.unique(sizes.spec.sample.points[:, 0])), False
-    most = min(MOST_KINKS if max_kinks is None else max_kinks, max(distinct - 2, 0))
+    most = min(MAX_KINKS if max_kinks is None else max_kinks, max(distinct - 2, 0))
     for kinks in range(most + 1):
         if cut_short := bool(fits) and clock.share(2 / 3).expired:
             break

@@ -8,21 +8,21 @@ from cvxrelu.bounds.squares import gap_floor
 from cvxrelu.core import Status
 from cvxrelu.numerics import Clock, Floats
 from cvxrelu.refinement.solution import Solution
+from cvxrelu.segmented.kink_fitter import KinkFitter
 from cvxrelu.segmented.least_squares import Points, Search
 from cvxrelu.segmented.proof.columns import slopes_of
 from cvxrelu.segmented.proof.one_kink import best_kink, linear_fit
 from cvxrelu.segmented.proof.segmentation import Budget
 from cvxrelu.segmented.regression import Regressed
-from cvxrelu.segmented.sizes import Sizes
 from cvxrelu.solvers.terms import working_response
 
 _ALTERNATIONS = 4
-_MOST_WORK = 3e7  # of the search for kinks in each
+_MAX_WORK = 3e7  # of the search for kinks in each
 _STEPS = 30
 _ALIKE, _SAME = 1e-3, 1e-8  # for a first look at a size, and for the last
 
 
-class CovariateSizes(Sizes):
+class CovariateKinkFitter(KinkFitter):
     """It alternates between the exact kinks for given effects of the covariates, and a step in all unknowns at once."""
 
     @cached_property
@@ -38,7 +38,7 @@ class CovariateSizes(Sizes):
                 starts.append(Regressed(np.inf, flexible, regression.solved(regression.columns(flexible))))
             tried: list[Floats] = []
             near = _SAME if gap is None else _ALIKE
-            found = (self._alternated(start, kinks, min(work, _MOST_WORK), tried, near) for start in starts)
+            found = (self._alternated(start, kinks, min(work, _MAX_WORK), tried, near) for start in starts)
             fits[kinks] = min(starts[0], *found, key=lambda fit: fit.loss)
         bound, limit = 0.0, Status.BEST_FOUND
         if spec.is_least_squares and (not kinks or (kinks == 1 and gap is None)):

@@ -10,10 +10,10 @@ from cvxrelu.bounds.conditions import Conditions, conditions_of
 from cvxrelu.core import Network, Shape
 from cvxrelu.core.data import pooled
 from cvxrelu.numerics import Floats, relu
-from cvxrelu.numerics.interior_point import PiecewiseForms, minimise
 from cvxrelu.problem import LossSpec
 from cvxrelu.segmented.proof.program import Rules
 from cvxrelu.segmented.proof.segmentation import Budget
+from cvxrelu.solvers.interior_point import PiecewiseForms, minimise
 from cvxrelu.solvers.terms import condition_terms, loss_terms, units_of, weights_beside
 
 _ITERATION_WORK = 15_000  # what Python adds to each iteration
@@ -45,7 +45,7 @@ def has_shape(spec: LossSpec, network: Network, accuracy: float) -> bool:
     ends = np.sort([*spec.sample.points[[0, -1], 0], *(x for x, _ in shape.through)])[[0, -1]]
     heights = network(ends)
     return bool(
-        shape.miss(network, *ends)
+        shape.violation(network, *ends)
         <= accuracy * max(spec.spread, np.ptp(heights), 1e-3 * np.abs(heights).max())
     )
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from cvxrelu.core import Network
-from cvxrelu.numerics import UNIT, Clock, Floats
+from cvxrelu.numerics import UNIT_ROUNDOFF, Clock, Floats
 from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.segmented.proof.program import BrokenLine, Program, Rules, deflated, localised, rounding
 from cvxrelu.segmented.proof.segmentation import Budget, OutOfBudget
@@ -34,12 +34,12 @@ class Points:
 
     def bound(self, error: float) -> float:
         """Turn the program's bound on the error into a proven one on half the weighted mean square."""
-        return deflated(error + self.scatter, self.count) * self._scale**2 / 2 * (1 - 4 * UNIT)
+        return deflated(error + self.scatter, self.count) * self._scale**2 / 2 * (1 - 4 * UNIT_ROUNDOFF)
 
     @property
     def floor(self) -> float:
         """Half a mean square that the program cannot tell from 0."""
-        return (2 * rounding(self.count) * self._scale + 16 * UNIT * abs(self._shift)) ** 2 / 2
+        return (2 * rounding(self.count) * self._scale + 16 * UNIT_ROUNDOFF * abs(self._shift)) ** 2 / 2
 
     def network(self, line: BrokenLine) -> Network:
         """Return a broken line in the units of y."""

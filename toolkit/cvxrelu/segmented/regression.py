@@ -6,11 +6,11 @@ import numpy as np
 
 from cvxrelu.core import Network
 from cvxrelu.numerics import Clock, Floats
-from cvxrelu.numerics.interior_point import DenseForms, minimise
 from cvxrelu.numerics.least_squares import weighted_least_squares
 from cvxrelu.problem import LossSpec
 from cvxrelu.segmented.proof.columns import regressors, slopes_of
 from cvxrelu.segmented.proof.program import Rules
+from cvxrelu.solvers.interior_point import DenseForms, minimise
 from cvxrelu.solvers.terms import loss_terms, units_of
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from cvxrelu.numerics import Floats, Ints, by_row, group_sums, row_dots, sizes_of
+from cvxrelu.numerics import Floats, Ints, group_sums, row_dots, row_norms, scale_rows
 from cvxrelu.problem import Atoms, FreeTerms, Measure
 
 _CLOSE = 3e-3  # the angle, once the points are whitened, within which two neurons stand for one between them
@@ -24,9 +24,9 @@ def summed(measure: Measure, atoms: Atoms, clusters: Ints) -> Measure:
     """Add up the neurons of each cluster into one."""
     weights = measure.weights.reshape(measure.width, measure.affine[0].size)
     directions = _unit(group_sums(clusters, weights, 1))
-    vectors = group_sums(clusters, by_row(row_dots(weights, directions[clusters]), measure.nodes), 1)
+    vectors = group_sums(clusters, scale_rows(row_dots(weights, directions[clusters]), measure.nodes), 1)
     return atoms.sized(vectors, directions.reshape(-1, *measure.affine.shape[1:]), measure.affine)
 
 
 def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / sizes_of(vectors).clip(min=1e-300)[:, None])
+    return np.asarray(vectors / row_norms(vectors).clip(min=1e-300)[:, None])

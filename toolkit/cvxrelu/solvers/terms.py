@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import Floats
-from cvxrelu.numerics.interior_point import BoxTerms, DenseForms, Forms, SmoothTerms, Terms, Units
+from cvxrelu.solvers.interior_point import BoxTerms, DenseForms, Forms, SmoothTerms, Terms, Units
 
 _WIDE = 1e7  # a condition is a penalty this many times steeper than the loss
 

@@ -10,7 +10,7 @@ from scipy.linalg import null_space
 
 from cvxrelu.core import Network, NetworkClass
 from cvxrelu.errors import InputError, Option
-from cvxrelu.numerics import Floats, Mask, by_row, group_sums, sizes_of
+from cvxrelu.numerics import Floats, Mask, group_sums, row_norms, scale_rows
 from cvxrelu.numerics.least_squares import DenseLeastSquares, LeastSquares
 from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Oracle
@@ -19,7 +19,7 @@ from cvxrelu.problem.measure import Measure, unique_up_to_sign
 from cvxrelu.problem.options import Options
 from cvxrelu.problem.sample import Sample
 
-FEWEST_NODES = 40  # that a grid starts with, keeps, or takes in a round
+MIN_NODES = 40  # that a grid starts with, keeps, or takes in a round
 
 
 class Atoms(ABC):
@@ -107,22 +107,22 @@ class Atoms(ABC):
         """Normalise the neurons outer[n] sigma(vectors[n] . z). Those of norm 0 are constants."""
         vectors = vectors * self.allowed(vectors)
         norms = self.norms(vectors)
-        real = (norms > 0) & (sizes_of(outer) > 0)
+        real = (norms > 0) & (row_norms(outer) > 0)
         if not real.all():
             affine = affine.copy()
             affine[-1] += self.activation(vectors[~real, -1]) @ outer[~real]
             vectors, outer, norms = vectors[real], outer[real], norms[real]
-        return Measure(vectors / norms[:, None], by_row(norms**self.activation.degree, outer), affine)
+        return Measure(vectors / norms[:, None], scale_rows(norms**self.activation.degree, outer), affine)
 
     def sized(self, vectors: Floats, directions: Floats, affine: Floats) -> Measure:
         """Return the neurons whose vectors are |c_n| node_n, and whose weights have these directions."""
         norms = self.norms(vectors)
         factors = np.where(norms > 0, norms, 1) ** (1 - self.activation.degree)
-        return self.measure(vectors, by_row(factors, directions), affine)
+        return self.measure(vectors, scale_rows(factors, directions), affine)
 
     def admit(self, network: Network, free: FreeTerms) -> Measure:
         """Return a measure with the network's values at the points, paying in neurons for terms that are not free."""
-        paid = by_row(~free.columns, network.affine)
+        paid = scale_rows(~free.columns, network.affine)
         lines = paid.reshape(len(paid), -1).T
         units = np.eye(len(lines)).reshape(-1, *paid.shape[1:])
         if lines[~self.allowed(lines)].any():  # then each input has neurons of its own
@@ -141,7 +141,7 @@ class Atoms(ABC):
         root = np.sqrt(sample.weights)
         columns = np.hstack([self.columns(nodes), self.points @ free.basis.T])
         columns *= root[:, None]
-        return DenseLeastSquares(columns, by_row(root, sample.targets))
+        return DenseLeastSquares(columns, scale_rows(root, sample.targets))
 
     def merged(self, measure: Measure, free: FreeTerms) -> Measure:
         """Add up neurons of one sign that are active on the same points. That keeps the values and costs no more."""
@@ -150,7 +150,7 @@ class Atoms(ABC):
         given, heights = measure, measure.nodes @ self.points.T
         if self.one_facing(free):  # then all can face away from the first point
             turned = (heights[:, 0] > 0) & ~(free.skip & measure.nodes[:, ~free.columns].any(axis=1))
-            measure, heights = measure.flipped(turned, self.activation), by_row(1 - 2 * turned, heights)
+            measure, heights = measure.flipped(turned, self.activation), scale_rows(1 - 2 * turned, heights)
         active = heights > 1e-13 * self.reach
         patterns = np.packbits(
             np.column_stack([active, self.allowed(measure.nodes), measure.weights > 0]), axis=1
@@ -159,12 +159,12 @@ class Atoms(ABC):
         _, first, which = np.unique(keys, return_index=True, return_inverse=True)
         if len(first) == measure.width:
             return given
-        vectors = group_sums(which, by_row(measure.sizes, measure.nodes), len(first))
+        vectors = group_sums(which, scale_rows(measure.sizes, measure.nodes), len(first))
         return self.measure(vectors, np.sign(measure.weights[first]), measure.affine)
 
     def first_grid(self, seed: int) -> Floats:
         """Return nodes spread over the points, which span all affine functions too."""
-        return self.through_points(np.ones((FEWEST_NODES, len(self.metric)), dtype=bool), seed)
+        return self.through_points(np.ones((MIN_NODES, len(self.metric)), dtype=bool), seed)
 
     def through_points(self, masks: Mask, seed: int) -> Floats:
         """Return a random node with its kink at a point for each mask of entries, and a node for each axis."""
@@ -180,11 +180,11 @@ class Atoms(ABC):
 
     def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
         """Return a grid that is kept from round to round, with a measure's nodes and the oracle's added."""
-        return unique_up_to_sign(np.vstack([grid, measure.nodes, violators[: FEWEST_NODES + measure.width]]))
+        return unique_up_to_sign(np.vstack([grid, measure.nodes, violators[: MIN_NODES + measure.width]]))
 
     def pruned(self, grid: Floats, slacks: Floats, width: int, reweighting: bool) -> Floats:
         """Return the nodes worth keeping: those whose dual constraints have the least `slacks`."""
-        return unique_up_to_sign(grid[np.argsort(slacks, kind="stable")[: 2 * width + FEWEST_NODES]])
+        return unique_up_to_sign(grid[np.argsort(slacks, kind="stable")[: 2 * width + MIN_NODES]])
 
     def neighbours(self, node: Floats, angle: float, free: FreeTerms) -> Floats:
         """Return vectors on all sides of a node, at this angle from it once the points are whitened."""

@@ -61,7 +61,7 @@ class CircleAtoms(Atoms):
         if not measure.width:
             ends = np.append(ends, np.linspace(0, n - 1, _FIRST_CORNERS).astype(int))
         inside = nodes[places % 2 == 1]
-        return np.vstack([self.arcs.corners[np.unique(ends)], np.where(inside[:, :1] < 0, -inside, inside)])
+        return np.vstack([self.arcs.endpoints[np.unique(ends)], np.where(inside[:, :1] < 0, -inside, inside)])
 
     def merged(self, measure: Measure, free: FreeTerms) -> Measure:
         """Also drop the neurons that are 0 on the data, and hand the free terms all that they can take."""
@@ -77,7 +77,7 @@ class CircleAtoms(Atoms):
             if (turned := linear | (places > 2 * n)).any():
                 measure, places = measure.flipped(turned).take(~linear), places[~linear] % (2 * n)
         elif not self.penalize_bias:  # a kink beyond the data is one at its edge, plus a free constant
-            edges = arcs.corners[np.where(measure.nodes[:, 0] > 0, 0, -1)]
+            edges = arcs.endpoints[np.where(measure.nodes[:, 0] > 0, 0, -1)]
             nodes = np.where((places == 4 * n - 1)[:, None], edges, measure.nodes)
             measure = Measure(
                 nodes, measure.weights, measure.affine + measure.weights @ (measure.nodes - nodes)

@@ -13,14 +13,14 @@ from cvxrelu.numerics import Floats, Mask, checks, with_ones
 from cvxrelu.oracles import Oracle
 from cvxrelu.oracles.combined import Joint, OneInput
 from cvxrelu.oracles.grouped import Grouped
-from cvxrelu.problem.atoms.base import FEWEST_NODES
+from cvxrelu.problem.atoms.base import MIN_NODES
 from cvxrelu.problem.atoms.knots import KnotAtoms
 from cvxrelu.problem.atoms.sphere import RANDOM_STARTS, SphereAtoms
 from cvxrelu.problem.measure import Measure, unique_up_to_sign
 from cvxrelu.problem.options import Options
 
-_MOST_POINTS = 30_000_000  # rows times groups. Each group's oracle keeps its own points
-_FEWEST_STARTS = 8
+_MAX_POINTS = 30_000_000  # rows times groups. Each group's oracle keeps its own points
+_MIN_STARTS = 8
 
 
 class GroupAtoms(SphereAtoms):
@@ -32,10 +32,8 @@ class GroupAtoms(SphereAtoms):
 
     def __init__(self, points: Floats, weights: Floats, networks: NetworkClass) -> None:
         groups, size = networks.interactions or ((0,),), points.shape[1]
-        message = (
-            f"{len(groups):,} groups on {len(points):,} rows exceed the limit of {_MOST_POINTS:,} in all"
-        )
-        checks.refuse({message: len(groups) * len(points) > _MOST_POINTS})
+        message = f"{len(groups):,} groups on {len(points):,} rows exceed the limit of {_MAX_POINTS:,} in all"
+        checks.refuse({message: len(groups) * len(points) > _MAX_POINTS})
         self.coordinates = [np.array([*group, size - 1]) for group in groups]
         self._masks = np.array([np.isin(np.arange(size), own) for own in self.coordinates])
         self._members = sparse.csr_array(self._masks.astype(float)).T
@@ -48,7 +46,7 @@ class GroupAtoms(SphereAtoms):
         return (networks.interactions is not None or lone) and super().suits(points, outputs, networks)
 
     def oracle(self, options: Options) -> Oracle:
-        starts = max(RANDOM_STARTS // len(self.coordinates), _FEWEST_STARTS)
+        starts = max(RANDOM_STARTS // len(self.coordinates), _MIN_STARTS)
         oracles = [
             OneInput(self.points[:, own[0]], self.penalize_bias, self.activation)
             if len(own) == 2
@@ -71,12 +69,12 @@ class GroupAtoms(SphereAtoms):
         return np.asarray(np.maximum.reduce([self.radii_of(self.points[:, own]) for own in self.coordinates]))
 
     def first_grid(self, seed: int) -> Floats:
-        masks = np.resize(self._masks, (max(FEWEST_NODES, min(len(self._masks), 200)), len(self.metric)))
+        masks = np.resize(self._masks, (max(MIN_NODES, min(len(self._masks), 200)), len(self.metric)))
         return self.through_points(masks, seed)
 
     def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
         """The knots of an input with a shape are kept apart."""
-        violators = violators[: FEWEST_NODES + measure.width]
+        violators = violators[: MIN_NODES + measure.width]
         grid = super().grown(grid, measure, violators)
         for group, line in self.lines.items():
             own = self.coordinates[group]

@@ -10,7 +10,7 @@ from cvxrelu.core import NetworkClass, kink_positions
 from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Oracle
 from cvxrelu.oracles.combined import MovingPoints
-from cvxrelu.problem.atoms.base import FEWEST_NODES
+from cvxrelu.problem.atoms.base import MIN_NODES
 from cvxrelu.problem.atoms.circle import CircleAtoms
 from cvxrelu.problem.measure import Measure, unique_up_to_sign
 from cvxrelu.problem.options import Options
@@ -81,4 +81,4 @@ class KnotAtoms(CircleAtoms):
 
     def pruned(self, grid: Floats, slacks: Floats, width: int, reweighting: bool) -> Floats:
         """A banded model can afford every node, unless it is solved many times over."""
-        return self.first_grid(0, FEWEST_NODES) if reweighting else unique_up_to_sign(grid)
+        return self.first_grid(0, MIN_NODES) if reweighting else unique_up_to_sign(grid)

@@ -4,7 +4,7 @@ import numpy as np
 
 from cvxrelu.activations import RELU
 from cvxrelu.core import NetworkClass, kink_positions
-from cvxrelu.numerics import UNIT, Floats, with_ones
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, with_ones
 from cvxrelu.oracles import Oracle
 from cvxrelu.oracles.pieces import Pieces
 from cvxrelu.problem.atoms.knots import KnotAtoms
@@ -28,7 +28,7 @@ class ObservedAtoms(KnotAtoms):
         gaps = np.minimum(np.diff(x, prepend=-np.inf), np.diff(x, append=np.inf))
         sharp = np.isin(x, observations.ends[observations.orders == networks.activation.degree])
         self.sharp = x[sharp]
-        self.clearances = np.maximum(_CLEARANCE * gaps[sharp], 256 * UNIT * np.abs(x).max())
+        self.clearances = np.maximum(_CLEARANCE * gaps[sharp], 256 * UNIT_ROUNDOFF * np.abs(x).max())
         self.curved = (
             on_intervals or networks.activation != RELU or bool((observations.orders == INTEGRAL).any())
         )

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import orth
 
 from cvxrelu.losses import Squared
-from cvxrelu.numerics import Floats, by_row
+from cvxrelu.numerics import Floats, scale_rows
 from cvxrelu.problem import LossSpec
 
 LARGEST = 0.995
@@ -48,7 +48,7 @@ def _by_correlation(columns: Floats, y: Floats, weights: Floats) -> tuple[Floats
 
     That matrix is quadratic in rho, so the rows are passed over only once.
     """
-    weighted, y = by_row(np.sqrt(weights), columns), np.sqrt(weights) * y
+    weighted, y = scale_rows(np.sqrt(weights), columns), np.sqrt(weights) * y
     basis = orth(weighted / np.linalg.norm(weighted, axis=0).clip(min=1e-100))
     table = np.column_stack([basis, y - basis @ (basis.T @ y)])
     lagged, rho = table[1:].T @ table[:-1], _GRID[:, None, None]

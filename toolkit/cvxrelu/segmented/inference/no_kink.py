@@ -18,7 +18,7 @@ from cvxrelu.segmented.inference.profile import Scan, places_between
 from cvxrelu.segmented.proof.columns import segment_columns
 from cvxrelu.segmented.result import BreakpointResult
 
-_MOST_ROWS = 2000  # of a simulation. The distribution hardly depends on their number
+_MAX_ROWS = 2000  # of a simulation. The distribution hardly depends on their number
 _BATCH = 1000
 
 
@@ -45,7 +45,7 @@ def no_kink(result: BreakpointResult, draws: int, seed: int, n_jobs: int | None)
     residual = (line.working[0] - line.values)[:, None]
     exact = np.abs(residual).max() <= 1e-12 * np.abs(line.y).max()
     observed = 0.0 if exact else float(_statistics(line, residual, line.rho)[0])
-    stride = -(-len(line.y) // _MOST_ROWS)
+    stride = -(-len(line.y) // _MAX_ROWS)
     fewer = replace(
         line, **{name: getattr(line, name)[::stride] for name in ("inputs", "y", "weights", "values")}
     )

@@ -10,7 +10,7 @@ from scipy.special import expit, rel_entr
 
 from cvxrelu.core import views
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import Floats, by_row, checks, group_sums
+from cvxrelu.numerics import Floats, checks, group_sums, scale_rows
 from cvxrelu.numerics.least_squares import weighted_least_squares
 from cvxrelu.problem import Sample
 from cvxrelu.segmented.inference import correlation
@@ -111,7 +111,7 @@ class NoiseModel:
     def whitened(self, values: Floats, rho: float | None = None) -> Floats:
         """Return columns on the scale on which the noise is independent, and of one size."""
         return correlation.whitened(
-            by_row(np.sqrt(self.working[1]), values), self.rho if rho is None else rho
+            scale_rows(np.sqrt(self.working[1]), values), self.rho if rho is None else rho
         )
 
     @cached_property

@@ -14,7 +14,7 @@ from cvxrelu.segmented.inference.noise import NoiseModel
 from cvxrelu.segmented.proof.columns import regressors, segment_columns, slopes_of, sloping
 
 _DRAWS = 2000
-_MOST_CALIBRATED = 5000  # rows. With more, the F distribution serves
+_MAX_CALIBRATED = 5000  # rows. With more, the F distribution serves
 _ENTRIES = 10_000_000  # rows times places
 
 
@@ -74,7 +74,7 @@ class Profile:
         gains = scan.gains(response[:, None])[:, 0]
         self.excess = (gains.max() - gains) / model.dispersion
         self.threshold = model.quantile(level)
-        if len(kinks) and len(response) <= _MOST_CALIBRATED:
+        if len(kinks) and len(response) <= _MAX_CALIBRATED:
             self.threshold = max(
                 self.threshold, float(np.quantile(self._simulated(np.random.default_rng(seed)), level))
             )

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxrelu.bounds.projection import distance_to_orthogonal
-from cvxrelu.numerics import TINY, UNIT, Floats, enclose_sum
+from cvxrelu.numerics import UNDERFLOW_MARGIN, UNIT_ROUNDOFF, Floats, sum_with_error_bound
 from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.problem import Sample
 from cvxrelu.problem.free_terms import orthonormal_basis
@@ -42,9 +42,11 @@ def linear_fit(
     if bound is None:
         budget.spend(_RATIONAL_WORK * columns.size * len(coefficients))
         bound = _regress(_independent(inputs, kinks, flat), y, weights)[1] or 0.0
-    errors = 2 * (len(coefficients) + 2) * UNIT * (np.abs(columns) @ np.abs(coefficients) + np.abs(y))
-    ceiling = sum(enclose_sum(weights * (np.abs(y - columns @ coefficients) + errors) ** 2)) / 2
-    return LinearFit(slopes_of(coefficients, len(kinks), flat), ceiling + TINY, bound)
+    errors = (
+        2 * (len(coefficients) + 2) * UNIT_ROUNDOFF * (np.abs(columns) @ np.abs(coefficients) + np.abs(y))
+    )
+    ceiling = sum(sum_with_error_bound(weights * (np.abs(y - columns @ coefficients) + errors) ** 2)) / 2
+    return LinearFit(slopes_of(coefficients, len(kinks), flat), ceiling + UNDERFLOW_MARGIN, bound)
 
 
 def _regress(columns: Floats, y: Floats, weights: Floats) -> tuple[Floats, float | None]:
@@ -61,12 +63,15 @@ def _regress(columns: Floats, y: Floats, weights: Floats) -> tuple[Floats, float
     residual = y - columns @ coefficients
     dual = weights * (residual - values @ (weights * residual @ values))
     dual = dual / (np.abs(dual).max() or 1.0)
-    (value, error), distance = enclose_sum(dual * y), distance_to_orthogonal(columns, weights, basis, dual)
+    (value, error), distance = (
+        sum_with_error_bound(dual * y),
+        distance_to_orthogonal(columns, weights, basis, dual),
+    )
     if distance == np.inf or (np.abs(basis) * np.sqrt(weights @ columns**2)).max() > _WORST_CONDITION:
         return coefficients, None
     value = max(value - 2 * (error + distance * float(np.sqrt(weights @ y**2))), 0.0)
-    bound = value * (value / max(2 * sum(enclose_sum(dual**2 / weights)), 1.0))
-    return coefficients, max(bound * (1 - 16 * UNIT) - TINY, 0.0)
+    bound = value * (value / max(2 * sum(sum_with_error_bound(dual**2 / weights)), 1.0))
+    return coefficients, max(bound * (1 - 16 * UNIT_ROUNDOFF) - UNDERFLOW_MARGIN, 0.0)
 
 
 def _independent(inputs: Floats, kinks: Floats, flat: Flat) -> Floats:

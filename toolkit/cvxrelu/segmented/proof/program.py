@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxrelu.numerics import UNIT, Floats
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats
 from cvxrelu.segmented.proof import states as state
 from cvxrelu.segmented.proof.segmentation import Budget, OutOfBudget, one_more_line, segmentation
 from cvxrelu.segmented.proof.stretches import FIRST, LAST, Stretches
 
-_MOST_STATES = 2_000_000  # in one run, which bounds the memory
+_MAX_STATES = 2_000_000  # in one run, which bounds the memory
 _PIECES = 6  # of an envelope, for each parabola
 _SITE_WORK = 1000  # what Python adds for each site
 
@@ -42,7 +42,7 @@ def rounding(rows: int) -> float:
 
     Each join of two stretches errs as a few roundings of their y and weights would, and a fit has a join for each row.
     """
-    return (4 * rows + 64) * UNIT
+    return (4 * rows + 64) * UNIT_ROUNDOFF
 
 
 def deflated(error: float, rows: int) -> float:
@@ -74,7 +74,7 @@ class Program:
         """Return the best broken line if there is one within the threshold, and raise `bound` as far as is proved."""
         levels, found = [np.zeros((1, 9))], None  # one state, at the site 0
         for left in range(self.rules.kinks, -1, -1):
-            room = _MOST_STATES - sum(map(len, levels))
+            room = _MAX_STATES - sum(map(len, levels))
             level = self._next_level(levels[-1], self.ahead[left], threshold, budget, room)
             if not len(level):
                 break
@@ -100,7 +100,7 @@ class Program:
         edges = np.empty((2, _PIECES * len(old) + 16))
         owners = np.empty(edges.shape, dtype=np.intp)
         # Between near twins the envelope's edges are uncertain by the root of the rounding in their difference.
-        blur, parts = 1e3 * UNIT * (threshold + np.sqrt(threshold)), [np.zeros((0, 9))]
+        blur, parts = 1e3 * UNIT_ROUNDOFF * (threshold + np.sqrt(threshold)), [np.zeros((0, 9))]
         for j in np.flatnonzero(
             one_more_line(self.stretches, least, ahead, threshold, budget) < np.inf
         ).tolist():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cvxrelu.losses import Logistic
-from cvxrelu.numerics import UNIT, enclose_sum
+from cvxrelu.numerics import UNIT_ROUNDOFF, sum_with_error_bound
 from cvxrelu.problem import LossSpec
 
 
@@ -16,5 +16,7 @@ def saturated_bound(spec: LossSpec) -> float:
     rarer, commoner = np.sort(
         [np.add.reduceat(sample.weights * (sample.targets == y), firsts) for y in (-1, 1)], axis=0
     )
-    total, error = enclose_sum((rarer + commoner) * spec.loss.dual(rarer / (rarer + commoner), np.ones(1)))
-    return max((total - error) * (1 - (8 * len(sample.rows) + 64) * UNIT), 0.0)
+    total, error = sum_with_error_bound(
+        (rarer + commoner) * spec.loss.dual(rarer / (rarer + commoner), np.ones(1))
+    )
+    return max((total - error) * (1 - (8 * len(sample.rows) + 64) * UNIT_ROUNDOFF), 0.0)

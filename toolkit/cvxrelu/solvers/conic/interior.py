@@ -7,21 +7,21 @@ from functools import partial
 import numpy as np
 
 from cvxrelu.core import kink_positions
-from cvxrelu.numerics import Floats, by_row
-from cvxrelu.numerics.interior_point import BoxTerms, DenseForms, Forms, PiecewiseForms, minimise
+from cvxrelu.numerics import Floats, scale_rows
 from cvxrelu.problem import KnotAtoms, Measure
-from cvxrelu.problem.atoms.base import FEWEST_NODES
+from cvxrelu.problem.atoms.base import MIN_NODES
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic.iterate import Solved
 from cvxrelu.solvers.conic.loss_model import LossModel, Multipliers
 from cvxrelu.solvers.conic.shape_constraints import condition_rows
 from cvxrelu.solvers.conic.span import tangent_slopes
 from cvxrelu.solvers.conic.summaries import AllRows, Summary, summary_of
+from cvxrelu.solvers.interior_point import BoxTerms, DenseForms, Forms, PiecewiseForms, minimise
 from cvxrelu.solvers.terms import condition_terms, units_of, weights_beside
 
 _ACCURACY = 1e-11
 _MANY_ROWS = 80_000  # from which several solves on summaries are quicker than one on all rows
-_MOST_SUMMARIES = 7
+_MAX_SUMMARIES = 7
 _CUBES_PER_ROW = 5e3  # a dense factorisation of N nodes costs as much as N^3 / this rows do in a conic solver
 _OVERHEAD = 3000  # of CVXPY, in rows
 
@@ -44,7 +44,7 @@ class InteriorModel(LossModel):
         forms, (start,) = self._forms(block.free.basis, nodes), about
         if isinstance(forms, PiecewiseForms) and len(sample.rows) >= _MANY_ROWS:
             values = start.network()(sample.points[:, 0])
-            for attempt in range(_MOST_SUMMARIES):
+            for attempt in range(_MAX_SUMMARIES):
                 summary = summary_of(self.posed_loss, sample, forms, values, attempt)
                 if not isinstance(
                     solved := self._solved(summary, forms, nodes, (priced or about)[0]), np.ndarray
@@ -73,7 +73,7 @@ class InteriorModel(LossModel):
         penalty = BoxTerms(weights, shares, np.zeros(count), -limits, limits)
 
         conditions, neurons, scales = condition_rows(self.shapes, block.atoms, nodes)
-        matrix = by_row(scales, np.hstack([conditions.on_affine @ basis.T, neurons]))
+        matrix = scale_rows(scales, np.hstack([conditions.on_affine @ basis.T, neurons]))
         shape, gather = condition_terms(
             matrix, scales * conditions.lower, scales * conditions.upper, units, beside
         )
@@ -113,4 +113,4 @@ class InteriorModel(LossModel):
         atoms, (start,) = self.blocks[0].atoms, about
         if not isinstance(atoms, KnotAtoms):
             return super()._first_grids(about)
-        return [atoms.grown(atoms.first_grid(self.options.seed, FEWEST_NODES), start, start.nodes)]
+        return [atoms.grown(atoms.first_grid(self.options.seed, MIN_NODES), start, start.nodes)]

@@ -14,7 +14,7 @@ from cvxrelu.bounds.lagrangian import Lagrangian
 from cvxrelu.bounds.objective import reconciled, rounding_margin, row_errors
 from cvxrelu.bounds.softmax import SoftmaxLagrangian
 from cvxrelu.core import Certificate, Data, Network, Scaling, Shape
-from cvxrelu.core.shapes import largest_miss
+from cvxrelu.core.shapes import largest_violation
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Pricing
@@ -159,7 +159,7 @@ class LossModel(ConicModel[Multipliers]):
         )
 
     def _miss(self, network: Network) -> float:
-        return largest_miss(self.shapes, network, self.domain.sample.points)
+        return largest_violation(self.shapes, network, self.domain.sample.points)
 
     def unsolved(self, grids: Sequence[Floats], answer: gateway.Answer) -> ConicIterate[Multipliers]:
         none = Conditions.joined([], len(self.spec.baseline.affine))

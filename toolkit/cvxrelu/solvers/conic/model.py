@@ -155,7 +155,7 @@ class ConicModel(Model[ConicIterate[D]]):
         entries = sum(
             len(grid) * len(block.atoms.points) for grid, block in zip(grids, self.blocks, strict=True)
         )
-        promised = (pricing.found / iterate.threshold - 1) * iterate.charged * self.convex
+        promised = (pricing.largest_seen / iterate.threshold - 1) * iterate.charged * self.convex
         negligible = max(
             1e-3 * self.options.tol * abs(iterate.objective), 0.1 * promised * (entries < _CHEAP_ENTRIES)
         )
@@ -165,7 +165,9 @@ class ConicModel(Model[ConicIterate[D]]):
         tol = max(self.options.tol, TRIAL_TOL) if trial else self.options.tol
         goal = self.tolerable_peak(iterate, tol)
         ready = self.convex or (self._settled(iterate) and not trial)
-        return goal if ready and pricing.found < goal and (tol > self.options.tol or not trial) else None
+        return (
+            goal if ready and pricing.largest_seen < goal and (tol > self.options.tol or not trial) else None
+        )
 
     def verdict(self, iterate: ConicIterate[D], pricing: Pricing, gap: float) -> Status | None:
         if iterate.objective == -math.inf:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxrelu.numerics import Floats, Ints, by_row
+from cvxrelu.numerics import Floats, Ints, scale_rows
 from cvxrelu.problem import Measure
 from cvxrelu.solvers import clusters
 from cvxrelu.solvers.conic.block import Block
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from cvxrelu.solvers.conic.model import ConicModel
 
 _MAX_STEPS = 40
-_MOST_NODES = 2000
+_MAX_NODES = 2000
 _RADII = (0.03, 2e-4)  # the first and the least, as angles once the data is whitened
 
 
@@ -41,7 +41,7 @@ def ring_search(model: "ConicModel[D]", point: Point, most: float = np.inf) -> P
 def _moved(model: "ConicModel[D]", point: Point, radius: float) -> Point:
     blocks, size = model.blocks, abs(point.objective)
     pairs = list(zip(blocks, point.measures, strict=True))
-    if not 0 < 2 * sum(block.atoms.node_size * measure.width for block, measure in pairs) <= _MOST_NODES:
+    if not 0 < 2 * sum(block.atoms.node_size * measure.width for block, measure in pairs) <= _MAX_NODES:
         return point
     rings, owners = zip(*(_rings(block, measure, radius) for block, measure in pairs), strict=True)
     grids = [block.both_ways(ring.nodes) for block, ring in zip(blocks, rings, strict=True)]
@@ -58,7 +58,7 @@ def _rings(block: Block, measure: Measure, radius: float) -> tuple[Measure, Ints
     rings = [block.atoms.neighbours(node, radius, block.free) for node in measure.nodes]
     owners = np.arange(measure.width).repeat(np.array([len(ring) for ring in rings], dtype=np.intp))
     vectors: Floats = np.vstack([measure.nodes[:0], *rings])
-    nodes = by_row(1 / block.atoms.norms(vectors).clip(min=1e-100), vectors)
+    nodes = scale_rows(1 / block.atoms.norms(vectors).clip(min=1e-100), vectors)
     return measure.extended(nodes, measure.weights[owners]), np.append(np.arange(measure.width), owners)
 
 

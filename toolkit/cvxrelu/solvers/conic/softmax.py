@@ -12,7 +12,7 @@ from scipy.linalg import cho_factor, cho_solve, helmert
 
 from cvxrelu.bounds.conditions import Conditions
 from cvxrelu.losses import Softmax
-from cvxrelu.numerics import Clock, Floats, by_row, sizes_of
+from cvxrelu.numerics import Clock, Floats, row_norms, scale_rows
 from cvxrelu.problem import Measure, Sample
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic.iterate import Solved
@@ -47,9 +47,9 @@ class SoftmaxModel(LossModel):
         columns = np.hstack([block.atoms.columns(nodes), sample.points @ basis.T])
         accuracy = _ACCURACY * np.clip(self.options.tol, 1e-8, 1e-3)
         unknowns = _minimise(sample, columns, prices, accuracy, self.gap_floor, self.options.clock)
-        q = by_row(sample.weights, sample.targets - Softmax.response(columns @ unknowns))
+        q = scale_rows(sample.weights, sample.targets - Softmax.response(columns @ unknowns))
         point = self.score([Measure(nodes, unknowns[: len(nodes)], basis.T @ unknowns[len(nodes) :])])
-        slacks = (prices - sizes_of(columns[:, : len(nodes)].T @ q)) / self._price
+        slacks = (prices - row_norms(columns[:, : len(nodes)].T @ q)) / self._price
         answer = gateway.Answer(True, scale=point.objective + self.gap_floor, floor=self.gap_floor)
         return Solved(point, self._duals(q, Conditions.joined([], nodes.shape[1])), [slacks], answer)
 
@@ -66,22 +66,22 @@ def _minimise(
     mu, paid = 0.1 / count, np.arange(count)
 
     def objective(trial: Floats) -> float:
-        roots = np.hypot(mu, prices * sizes_of(trial[:count]))
+        roots = np.hypot(mu, prices * row_norms(trial[:count]))
         misfit = sample.mean(Softmax().value(columns @ trial @ contrasts, sample.targets))
         return misfit + float(np.sum(roots - mu - mu * np.log((mu + roots) / (2 * mu))))
 
     for _ in range(_MAX_ITERATIONS):
         gradient, hessian = _derivatives(sample, columns, contrasts, unknowns)
-        costs = by_row(prices, unknowns[:count])
-        roots = np.hypot(mu, sizes_of(costs))
+        costs = scale_rows(prices, unknowns[:count])
+        roots = np.hypot(mu, row_norms(costs))
         slopes, outer = (
-            by_row(1 / (mu + roots), costs),
+            scale_rows(1 / (mu + roots), costs),
             np.einsum("ni,nj,n->nij", directions, costs, 1 / roots),
         )
         curvatures = (np.eye(len(contrasts)) - (outer + outer.transpose(0, 2, 1)) / 2) / (mu + roots)[
             :, None, None
         ]
-        gradient[:count] += by_row(prices, slopes)
+        gradient[:count] += scale_rows(prices, slopes)
         hessian[paid, :, paid] += prices[:, None, None] ** 2 * curvatures
         step = -_solved(hessian.reshape(gradient.size, -1), gradient.ravel()).reshape(gradient.shape)
         decrement, value, length = -float(np.vdot(gradient, step)), objective(unknowns), 1.0
@@ -92,7 +92,7 @@ def _minimise(
             length /= 2
         unknowns += length * step
         directions = slopes + length * np.einsum("nij,nj,n->ni", curvatures, step[:count], prices)
-        directions = by_row((1 - 1e-14) / sizes_of(directions).clip(min=1), directions)
+        directions = scale_rows((1 - 1e-14) / row_norms(directions).clip(min=1), directions)
         least = tol * (value + floor) / count
         if clock.expired or (mu <= 2 * least and decrement <= 1e-4 * least) or length <= 1e-9:
             break
@@ -106,11 +106,11 @@ def _derivatives(
     """Return the loss's gradient in the shape of the unknowns, and its Hessian in that shape twice over."""
     probabilities = Softmax.response(columns @ unknowns @ contrasts)
     centred = contrasts - (probabilities @ contrasts.T)[:, :, None]
-    covariances = np.einsum("kic,kjc,kc->ijk", centred, centred, by_row(sample.weights, probabilities))
+    covariances = np.einsum("kic,kjc,kc->ijk", centred, centred, scale_rows(sample.weights, probabilities))
     hessian = np.empty(unknowns.shape * 2)
     for i, j in zip(*np.triu_indices(len(contrasts)), strict=True):
         hessian[:, i, :, j] = hessian[:, j, :, i] = columns.T * covariances[i, j] @ columns
-    return columns.T @ by_row(sample.weights, probabilities - sample.targets) @ contrasts.T, hessian
+    return columns.T @ scale_rows(sample.weights, probabilities - sample.targets) @ contrasts.T, hessian
 
 
 def _solved(matrix: Floats, vector: Floats) -> Floats:

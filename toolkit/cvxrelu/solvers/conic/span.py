@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from cvxrelu.core import kink_positions
-from cvxrelu.numerics import UNIT, Floats, Ints, Mask, by_row, sizes_of
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, Ints, Mask, row_norms, scale_rows
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem import Atoms, FreeTerms, Measure
 from cvxrelu.problem.measure import directions, unique_up_to_sign
@@ -22,13 +22,13 @@ def matches(nodes: Floats, among: Floats) -> Ints:
 
 def tangent_slopes(nodes: Floats, penalty: Penalty, about: Measure, one_facing: bool) -> Floats:
     """Return the penalty's slope at each node's weight in a network. A node may stand for its opposite."""
-    own, given = (by_row(directions(each), each) if one_facing else each for each in (nodes, about.nodes))
+    own, given = (scale_rows(directions(each), each) if one_facing else each for each in (nodes, about.nodes))
     return penalty.derivative(np.append(about.sizes, 0))[matches(own, given)]
 
 
 def _blur(start: float, end: float) -> float:
     """Kinks this close are one."""
-    return 16 * UNIT * max(abs(start), abs(end))
+    return 16 * UNIT_ROUNDOFF * max(abs(start), abs(end))
 
 
 def knots_of(nodes: Floats, start: float, end: float) -> Floats:
@@ -78,10 +78,10 @@ class Span(ABC):
         self._free = cp.Variable((max(len(free), 1), *self.outputs), name="free terms")
         self._basis = free.basis if free else np.zeros((1, nodes.shape[1]))
         self.affine = origin + self._basis.T @ self._free
-        columns = matches(by_row(signs, self.nodes), self._half)
+        columns = matches(scale_rows(signs, self.nodes), self._half)
         self._kink_weights = sparse.csr_array((np.ones(count), (columns, np.arange(count)))) @ self.weights
         self._line = (
-            self._basis.T @ self._free + (odd or 0.0) * by_row(signs < 0, self.nodes).T @ self.weights
+            self._basis.T @ self._free + (odd or 0.0) * scale_rows(signs < 0, self.nodes).T @ self.weights
         )
         self.constraints: list[cp.Constraint] = [self._cone, *[self._free == 0] * (not free)]
 
@@ -121,7 +121,7 @@ class Span(ABC):
         """Return by how much each node's price exceeds |p|, after a solve."""
         if self.outputs:
             price, p = self._cone.dual_value
-            return np.asarray((np.ravel(price) - sizes_of(p)) * self.height)
+            return np.asarray((np.ravel(price) - row_norms(p)) * self.height)
         return np.asarray(self._cone.dual_value.min(axis=1) * self.height)
 
 

@@ -11,14 +11,14 @@ import numpy as np
 
 from cvxrelu.losses import Loss, Squared
 from cvxrelu.numerics import Floats, Ints, Mask
-from cvxrelu.numerics.interior_point import Forms, PiecewiseForms, Terms
-from cvxrelu.numerics.moments import summarised
+from cvxrelu.numerics.moments import two_rows_per_group
 from cvxrelu.problem import Sample
+from cvxrelu.solvers.interior_point import Forms, PiecewiseForms, Terms
 from cvxrelu.solvers.terms import is_smooth, loss_terms
 
 _EXACT_ROWS = 2000  # those nearest to a corner of the loss, which stay as they are
 _AT_CORNER = 1e-4  # of the mean distance from a corner
-_MOST_KEPT = 0.3  # the share of the rows past which a summary saves nothing
+_MAX_KEPT = 0.3  # the share of the rows past which a summary saves nothing
 _RINGS = 8  # of distances from a corner, each three times as wide as the last
 _TRUST = 2.0  # the most that log odds or a log rate move between two of Newton's steps
 
@@ -45,7 +45,7 @@ def summary_of(loss: Loss, sample: Sample, forms: PiecewiseForms, values: Floats
     exact = int(_EXACT_ROWS * 1.5**attempt)
     band = max(np.partition(distances, exact)[exact], _AT_CORNER * distances.mean(), 1e-100)
     # A fit can run along the corners of very many rows, as that of the hinge loss does.
-    if np.mean(distances <= band) > _MOST_KEPT:
+    if np.mean(distances <= band) > _MAX_KEPT:
         return AllRows(loss, sample, forms)
     return _Corners(loss, sample, forms, sides, distances / band)
 
@@ -75,7 +75,9 @@ class _Quadratic(Summary):
         self._first, second = self._derivatives(values)
         self._second = np.maximum(second, 1e-14 * second.max() + 1e-100)
         targets = values - self._first / self._second
-        x, y, weights = summarised(forms.pieces, sample.points[:, 0], targets, sample.weights * self._second)
+        x, y, weights = two_rows_per_group(
+            forms.pieces, sample.points[:, 0], targets, sample.weights * self._second
+        )
         self.terms = loss_terms(Squared(), forms.at(x, np.arange(len(x)) // 2), y, weights)
 
     def _derivatives(self, values: Floats) -> tuple[Floats, Floats]:
@@ -113,7 +115,7 @@ class _Corners(Summary):
         keys = ((pieces[far] * 5 + self._sides[far] + 2) * 2 + labels) * _RINGS + rings
         used = np.bincount(keys) > 0
         rows = sample.points[:, 0], self._y, sample.weights
-        merged = summarised((used.cumsum() - 1)[keys], *(each[far] for each in rows))
+        merged = two_rows_per_group((used.cumsum() - 1)[keys], *(each[far] for each in rows))
         owners, sides = np.divmod(np.flatnonzero(used).repeat(2) // (2 * _RINGS), 5)
         self._merged_sides, owners = sides - 2, np.append(pieces[near], owners)
         order = np.argsort(owners, kind="stable")

@@ -4,7 +4,7 @@ from itertools import chain
 
 import numpy as np
 
-from cvxrelu.numerics import Clock, Floats, Mask, row_dots, sizes_of
+from cvxrelu.numerics import Clock, Floats, Mask, row_dots, row_norms
 from cvxrelu.problem import Measure, Spec
 from cvxrelu.solvers.squares import bounded_qp
 from cvxrelu.solvers.squares.outer import OuterProblem
@@ -46,10 +46,10 @@ def _step(
 ) -> Floats | None:
     """Return the minimiser of the quadratic model, or None if the model is not convex."""
     spec, (count, outputs) = outer.spec, weights.shape
-    sizes, p = sizes_of(weights), outer.correlations(weights)
+    sizes, p = row_norms(weights), outer.correlations(weights)
     present = (sizes > 1e-9 * sizes.max()) & ~np.asarray(leaving)
     directions = np.where(sizes[:, None] > 0, weights, p)  # an absent neuron would enter along p
-    directions = directions / np.maximum(sizes_of(directions), 1e-300)[:, None]
+    directions = directions / np.maximum(row_norms(directions), 1e-300)[:, None]
     prices = spec.alpha * spec.penalty.derivative(sizes)
     diagonal = concavity * spec.alpha * spec.penalty.second_derivative(sizes) * present
     owners, gram = np.arange(count), outer.gram

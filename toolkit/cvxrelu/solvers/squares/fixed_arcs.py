@@ -88,7 +88,7 @@ class FixedArcs:
         nodes = self.measure.nodes
         normals = (nodes * self.spec.atoms.metric)[None]
         if bounded:
-            ends = self.circle.corners.take(np.add(self.arcs, [[0], [1]]), axis=0, mode="wrap")
+            ends = self.circle.endpoints.take(np.add(self.arcs, [[0], [1]]), axis=0, mode="wrap")
             normals = np.concatenate([normals, ends[:, :, ::-1] * _INWARD])
         distance = np.maximum(np.einsum("snj,nj->sn", normals, nodes) * self.sizes, 0)
         first, second = (normals * step.vectors).transpose(2, 0, 1)
@@ -112,7 +112,7 @@ class FixedArcs:
 
         Stopping them all at once is quick. Stopping only the first is sure to descend.
         """
-        state, corners, norms = self, self.circle.corners, self.spec.atoms.norms
+        state, corners, norms = self, self.circle.endpoints, self.spec.atoms.norms
         for stop in range(_MAX_STOPS):
             room = state.room(step, bounded)
             first = room.min(axis=0)

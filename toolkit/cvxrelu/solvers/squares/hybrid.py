@@ -40,7 +40,7 @@ class Hybrid(PromisingArcs):
             return
         if spec.sample.outputs == 1 and len(nodes) <= least_distance.MAX_NODES:
             yield least_distance.solve_on_small_grid(spec, iterate.measure, nodes)
-        elif not (self.convex and pricing.found < (1 + _SMALL_VIOLATION) * spec.alpha):
+        elif not (self.convex and pricing.largest_seen < (1 + _SMALL_VIOLATION) * spec.alpha):
             yield solve_on_grid(spec, iterate.measure, nodes, self.options)
 
     @property

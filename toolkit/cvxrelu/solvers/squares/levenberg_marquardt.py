@@ -8,12 +8,12 @@ outcome. The variables are v_n = |c_n| node_n; each weight's sign or direction s
 import numpy as np
 from scipy import linalg
 
-from cvxrelu.numerics import Clock, Floats, Ints, Mask, by_row
+from cvxrelu.numerics import Clock, Floats, Ints, Mask, scale_rows
 from cvxrelu.problem import Measure, Spec
 
 _WIDTHS = (3e-3, 3e-4, 3e-5, 3e-6)  # of the rounded corner, relative to the size of the data
 _MAX_STEPS = 15  # in each stage
-_MOST_WORK = 4e9  # multiplications in one step
+_MAX_WORK = 4e9  # multiplications in one step
 
 
 def step_work(spec: Spec, width: int) -> float:
@@ -24,7 +24,7 @@ def step_work(spec: Spec, width: int) -> float:
 
 def train(spec: Spec, measure: Measure, clock: Clock, precision: float) -> Measure:
     """Return a network whose J is lower as a rule, though not surely."""
-    if not measure.width or step_work(spec, measure.width) > _MOST_WORK:
+    if not measure.width or step_work(spec, measure.width) > _MAX_WORK:
         return measure
     sample = spec.sample
     root = np.sqrt(sample.weights)[:, None]
@@ -58,8 +58,10 @@ class _Smoothed:
         self.nodes = vectors / self.sizes[:, None]
         self.t = sample.points @ self.nodes.T
         self.activations, self.gates, self.bends = spec.atoms.activation.smoothed(self.t, width)
-        misfit = sample.targets.reshape(len(self.t), -1) - self.activations @ by_row(self.sizes, directions)
-        self.residual = by_row(self.root, misfit)
+        misfit = sample.targets.reshape(len(self.t), -1) - self.activations @ scale_rows(
+            self.sizes, directions
+        )
+        self.residual = scale_rows(self.root, misfit)
         self.residual -= free @ (free.T @ self.residual)
         self.objective = float(
             (self.residual**2).sum() / 2 + spec.alpha * spec.penalty.value(self.sizes).sum()
@@ -92,28 +94,28 @@ class _Smoothed:
         spec, (count, size) = self.spec, own.shape
         points, metric = spec.sample.points[:, own] * used, spec.atoms.metric[own] * used
         radial = np.take_along_axis(self.nodes, own, axis=1) * metric
-        rounding = by_row(self.root, self.activations - self.t * self.gates)
-        jacobian = by_row(self.root, self.gates)[:, :, None] * points
+        rounding = scale_rows(self.root, self.activations - self.t * self.gates)
+        jacobian = scale_rows(self.root, self.gates)[:, :, None] * points
         rows, neurons = np.nonzero(self.bends)
         jacobian[rows, neurons] += rounding[rows, neurons, None] * radial[neurons]
         flat = jacobian.reshape(len(points), -1)
         overlap, directions = self.free.T @ flat, self.directions.repeat(size, axis=0)
         hessian = (flat.T @ flat - overlap.T @ overlap) * (directions @ directions.T)
         prices = spec.alpha * spec.penalty.derivative(self.sizes)
-        rhs = np.einsum("ij,ij->i", flat.T @ self.residual, directions) - by_row(prices, radial).ravel()
+        rhs = np.einsum("ij,ij->i", flat.T @ self.residual, directions) - scale_rows(prices, radial).ravel()
 
         along = radial[:, :, None] * radial[:, None, :]
-        blocks = by_row(prices, metric[:, None] * np.eye(size) - along)
+        blocks = scale_rows(prices, metric[:, None] * np.eye(size) - along)
         corner_curvature = (
             -self.root[rows]
             * np.einsum("ij,ij->i", self.residual[rows], self.directions[neurons])
             * self.bends[rows, neurons]
         )
-        sideways = points[rows, neurons] - by_row(self.t[rows, neurons], radial[neurons])
-        np.add.at(blocks, neurons, by_row(corner_curvature, sideways[:, :, None] * sideways[:, None, :]))
-        eigenvalues, axes = np.linalg.eigh(by_row(1 / self.sizes, blocks))
+        sideways = points[rows, neurons] - scale_rows(self.t[rows, neurons], radial[neurons])
+        np.add.at(blocks, neurons, scale_rows(corner_curvature, sideways[:, :, None] * sideways[:, None, :]))
+        eigenvalues, axes = np.linalg.eigh(scale_rows(1 / self.sizes, blocks))
         blocks = (axes * np.maximum(eigenvalues, 0)[:, None, :]) @ axes.transpose(0, 2, 1)
         each = np.arange(count)
         curvature = spec.alpha * spec.penalty.second_derivative(self.sizes)
-        hessian.reshape(count, size, count, size)[each, :, each, :] += blocks + by_row(curvature, along)
+        hessian.reshape(count, size, count, size)[each, :, each, :] += blocks + scale_rows(curvature, along)
         return hessian, rhs

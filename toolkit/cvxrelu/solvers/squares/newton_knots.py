@@ -49,7 +49,7 @@ class NewtonKnots:
         """Merge neurons. A node at a corner takes the arc on which J falls, or else rests."""
         circle, spec = self.circle, self.spec
         measure = spec.merged(measure.take(measure.sizes > _NEGLIGIBLE * spec.sample.target_size))
-        arcs = (circle.locate(measure.nodes) - ((1,), (0,))) // 2 % len(circle.corners)  # behind and ahead
+        arcs = (circle.locate(measure.nodes) - ((1,), (0,))) // 2 % len(circle.endpoints)  # behind and ahead
         segments = self.atoms.segments(spec.sample, arcs.ravel())
         sides, inside = segments.sides.reshape(2, -1), arcs[0] == arcs[1]
         state = FixedArcs(spec, circle, segments, measure, arcs[1], sides[1], inside)
@@ -62,7 +62,7 @@ class NewtonKnots:
             state.sides = np.where(forward, sides[1], sides[0])
             state.moving = inside | (np.maximum(ahead, -behind) > 1e-9 * spec.alpha)
         if not circle.penalize_bias:  # beyond the data, a kink has nowhere to go
-            state.moving &= state.arcs != len(circle.corners) - 1
+            state.moving &= state.arcs != len(circle.endpoints) - 1
         return state
 
     def _improved(self, state: FixedArcs, noise: float) -> FixedArcs:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvxrelu.numerics import Floats, sizes_of
+from cvxrelu.numerics import Floats, row_norms
 from cvxrelu.problem import Measure, Spec
 
 
@@ -31,7 +31,7 @@ class OuterProblem:
 
     def objective(self, weights: Floats) -> float:
         """Return J, less a constant."""
-        penalty = self.spec.alpha * self.spec.penalty.value(sizes_of(weights)).sum()
+        penalty = self.spec.alpha * self.spec.penalty.value(row_norms(weights)).sum()
         return float(((self.target - self.matrix @ weights) ** 2).sum() / 2 + penalty)
 
     def measure(self, weights: Floats) -> Measure:
@@ -39,5 +39,5 @@ class OuterProblem:
         spec = self.spec
         shaped = weights.reshape(len(weights), *spec.sample.targets.shape[1:])
         return spec.with_best_free_term(
-            Measure(self.nodes, shaped, 0 * spec.baseline.affine).take(sizes_of(weights) > 0)
+            Measure(self.nodes, shaped, 0 * spec.baseline.affine).take(row_norms(weights) > 0)
         )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvxrelu.numerics import Clock, Floats, by_row, sizes_of
+from cvxrelu.numerics import Clock, Floats, row_norms, scale_rows
 from cvxrelu.problem import Measure, Spec
 
 _STEPS = 300
@@ -21,20 +21,20 @@ def proximal_gradient(spec: Spec, measure: Measure, clock: Clock) -> Measure:
         activations = spec.atoms.columns(nodes)
         residual = spec.free.removed(sample.targets - activations @ weights)
         objective = sample.mean(residual**2) / 2 + spec.cost(Measure(nodes, weights, measure.affine))
-        return objective, by_row(sample.weights, residual), activations
+        return objective, scale_rows(sample.weights, residual), activations
 
     value, dual, activations = evaluate(nodes, weights)
     if not measure.width or not activations.any():
         return measure
-    step = 1 / np.linalg.norm(by_row(np.sqrt(sample.weights), activations), 2) ** 2
+    step = 1 / np.linalg.norm(scale_rows(np.sqrt(sample.weights), activations), 2) ** 2
     node_step, previous, streak = step, weights, 0
     for _ in range(_STEPS):
         if clock.expired:
             break
         ahead = weights + streak / (streak + 3) * (weights - previous)
         point = ahead + step * activations.T @ evaluate(nodes, ahead)[1]
-        sizes = sizes_of(point)
-        trial = by_row(spec.penalty.prox(sizes, step * spec.alpha) / np.where(sizes > 0, sizes, 1), point)
+        sizes = row_norms(point)
+        trial = scale_rows(spec.penalty.prox(sizes, step * spec.alpha) / np.where(sizes > 0, sizes, 1), point)
         if (outcome := evaluate(nodes, trial))[0] <= value:
             previous, weights, streak, (value, dual, activations) = weights, trial, streak + 1, outcome
         else:
@@ -44,11 +44,11 @@ def proximal_gradient(spec: Spec, measure: Measure, clock: Clock) -> Measure:
             dual.reshape(len(dual), -1) @ weights.reshape(len(weights), -1).T
         )
         direction = factors.T @ sample.points * spec.atoms.allowed(nodes)
-        direction -= by_row(np.einsum("nj,nj->n", direction, nodes), nodes * spec.atoms.metric)
-        moved = nodes + node_step * direction / max(float(sizes_of(weights).max()) ** 2, 1e-300)
-        moved = by_row(1 / spec.atoms.norms(moved), moved)
+        direction -= scale_rows(np.einsum("nj,nj->n", direction, nodes), nodes * spec.atoms.metric)
+        moved = nodes + node_step * direction / max(float(row_norms(weights).max()) ** 2, 1e-300)
+        moved = scale_rows(1 / spec.atoms.norms(moved), moved)
         if (outcome := evaluate(moved, weights))[0] < value:
             nodes, node_step, (value, dual, activations) = moved, node_step * 1.5, outcome
         else:
             node_step /= 2
-    return spec.with_best_free_term(Measure(nodes, weights, measure.affine).take(sizes_of(weights) > 0))
+    return spec.with_best_free_term(Measure(nodes, weights, measure.affine).take(row_norms(weights) > 0))

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from cvxrelu.numerics import Floats, by_row, sizes_of
+from cvxrelu.numerics import Floats, row_norms, scale_rows
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import CircleAtoms, Measure, Spec
 from cvxrelu.refinement.model import Iterate
@@ -40,7 +40,7 @@ class Reweighting(SquaresModel):
         return self.best_of(iterate, self._seeded(measure, pricing))
 
     def _seeded(self, measure: Measure, pricing: Pricing) -> Iterate:
-        excess = by_row(1 - self.spec.alpha / sizes_of(pricing.values), pricing.values)
+        excess = scale_rows(1 - self.spec.alpha / row_norms(pricing.values), pricing.values)
         return self._polish(
             measure.extended(pricing.nodes, excess / (len(excess) * self.spec.atoms.reach**2))
         )

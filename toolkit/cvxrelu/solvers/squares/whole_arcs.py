@@ -48,9 +48,9 @@ class _OnArcs(Reweighting):
         if not len(arcs):
             return None
         spec, circle = self.spec, self._atoms.arcs
-        starts, ends = circle.corners[arcs], circle.corners.take(arcs + 1, axis=0, mode="wrap")
+        starts, ends = circle.endpoints[arcs], circle.endpoints.take(arcs + 1, axis=0, mode="wrap")
         # The arc that is active everywhere can span half the circle, so it is taken in two parts.
-        everywhere, constant = arcs == len(circle.corners) - 1, np.array([0.0, 1.0])
+        everywhere, constant = arcs == len(circle.endpoints) - 1, np.array([0.0, 1.0])
         starts = np.vstack([starts, np.tile(constant, (everywhere.sum(), 1))])
         ends = np.vstack([np.where(everywhere[:, None], constant, ends), ends[everywhere]])
         signs, count = np.where(np.append(negative, negative[everywhere]), -1.0, 1.0), len(starts)
@@ -99,15 +99,15 @@ class PromisingArcs(_OnArcs):
 
     def arc_solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
         """Yield the solution on the promising arcs, if the neurons are dense enough for that to pay."""
-        violated = pricing.found > (1 + _FINE) * iterate.threshold
+        violated = pricing.largest_seen > (1 + _FINE) * iterate.threshold
         if violated and len(self._atoms.arcs.points) <= _DENSE * iterate.measure.width:
             yield self._solve_on_arcs(iterate.measure, self._live() & self._promising(iterate, pricing))
 
     def _promising(self, iterate: Iterate, pricing: Pricing) -> Mask:
         """Mark those with a neuron or a violation, and those where |p| is as close to alpha as it may yet move."""
         circle, measure = self._atoms.arcs, iterate.measure
-        p = self._atoms.correlations(self.spec.sample, circle.corners, self.spec.free, iterate.dual)
-        marks: Mask = np.array([p, -p]) > iterate.threshold - 5 * (pricing.found - iterate.threshold)
+        p = self._atoms.correlations(self.spec.sample, circle.endpoints, self.spec.free, iterate.dual)
+        marks: Mask = np.array([p, -p]) > iterate.threshold - 5 * (pricing.largest_seen - iterate.threshold)
         places = circle.locate(np.vstack([measure.nodes, pricing.nodes]))
         marks[(np.append(measure.weights, pricing.values) < 0).astype(int), places // 2] = True
         return marks | np.roll(marks, -1, axis=1)

@@ -20,12 +20,12 @@ from cvxrelu.segmented.proof.saturated import saturated_bound
 from cvxrelu.segmented.proof.segmentation import Budget
 from cvxrelu.segmented.regression import Regression
 
-_MOST_ROWS = 5000  # on which the starts of a local search run
+_MAX_ROWS = 5000  # on which the starts of a local search run
 _RANDOM_STARTS = 2
 _MARGIN = 1e-9
 
 
-class Sizes:
+class KinkFitter:
     """`spec` has one input and a free affine term, and its penalty is ignored. Work on a size is kept."""
 
     def __init__(self, spec: LossSpec, rules: Rules, options: Options, n_jobs: int | None = None) -> None:
@@ -100,11 +100,9 @@ class Sizes:
         problem = FixedKnots(spec, rules)
         if kinks not in self._found:
             few = problem
-            if len(problem.x) > _MOST_ROWS:
-                scaled = rules._replace(
-                    min_points=max(2, rules.min_points * _MOST_ROWS // len(problem.x) + 1)
-                )
-                few = FixedKnots(spec.subset(_MOST_ROWS), scaled)
+            if len(problem.x) > _MAX_ROWS:
+                scaled = rules._replace(min_points=max(2, rules.min_points * _MAX_ROWS // len(problem.x) + 1))
+                few = FixedKnots(spec.subset(_MAX_ROWS), scaled)
             rng, even = np.random.default_rng(self.options.seed), np.arange(1, kinks + 1) / (kinks + 1)
             levels = [even, *rng.uniform(size=(_RANDOM_STARTS, kinks))] if kinks else []
             starts = [

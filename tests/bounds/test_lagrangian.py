@@ -9,6 +9,7 @@ import cvxrelu as cr
 from cvxrelu.bounds.conditions import Conditions, conditions_of
 from cvxrelu.bounds.lagrangian import Lagrangian
 from cvxrelu.losses import Absolute, Hinge, Huber, Quantile, Squared
+from cvxrelu.oracles import Dual
 from cvxrelu.oracles.combined import MovingPoints
 from cvxrelu.problem import Spec
 
@@ -21,7 +22,7 @@ def bound(spec, multipliers):
         spec, spec, Conditions.joined(conditions_of(spec.shape, np.unique(x)).values(), 2)
     )
     rows = np.vstack([np.column_stack([x, multipliers[: len(x)]]), lagrangian.masses(multipliers)[:, :2]])
-    peak = MovingPoints(spec.atoms.penalize_bias)(rows, 0).peak
+    peak = MovingPoints(spec.atoms.penalize_bias)(Dual(rows[:, 1], rows[:, 0]), 0).peak
     return Fraction(lagrangian.bound(multipliers, peak, spec.alpha))
 
 

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 import cvxrelu as cr
 from cvxrelu.bounds import squares
 from cvxrelu.core.certificate import relative_gap
+from cvxrelu.oracles import Dual
 from cvxrelu.penalties import NAMES, resolve
 from cvxrelu.problem import Options, Spec
 from problems import objective, random_problem
@@ -16,7 +17,7 @@ from problems import objective, random_problem
 
 def bound_from(problem, dual, objective=1e6):
     return squares.certify(
-        problem, dual, problem.atoms.oracle(Options())(dual, 0).peak, objective
+        problem, dual, problem.atoms.oracle(Options())(Dual(dual), 0).peak, objective
     ).lower_bound
 
 

@@ -113,7 +113,7 @@ def test_a_true_file_is_proved(kind):
     content = saved(kind)
     proof = verify(content)
     assert proof.lower_bound == content["certificate"]["lower_bound"]
-    rounding = 0 if content["settings"]["loss"] in (None, "squared") else 1e-14
+    rounding = 0 if content["settings"].get("loss", "squared") == "squared" else 1e-14
     assert content["objective"] <= proof.objective <= content["objective"] * (1 + rounding)
     assert proof.gap < 1e-6
 

@@ -6,6 +6,7 @@ import pytest
 import cvxrelu as cr
 from cvxrelu.bounds import local
 from cvxrelu.experiments.problems import cusp, ripple
+from cvxrelu.oracles import Dual
 from cvxrelu.penalties import NAMES, Log, MixedLog, resolve
 from cvxrelu.problem import Options, Spec
 from cvxrelu.problem.measure import Measure
@@ -92,9 +93,9 @@ def test_theorem_5_bounds_the_error(penalty, alpha, noise):
 
 
 def local_certificate(problem, measure):
-    dual = problem.dual_of(problem.residual(measure))
+    dual = problem.dual_of(problem.residual(measure)).q
     return local.local_certificate(
-        problem, measure, dual, problem.atoms.oracle(Options())(dual, 0).peak, 1e-6
+        problem, measure, dual, problem.atoms.oracle(Options())(Dual(dual), 0).peak, 1e-6
     )
 
 

@@ -13,6 +13,7 @@ from cvxrelu.core import NetworkClass
 from cvxrelu.estimators import SparseReLUClassifier, SparseReLURegressor
 from cvxrelu.experiments.problems import few_terms
 from cvxrelu.numerics import with_ones
+from cvxrelu.oracles import Dual
 from cvxrelu.problem import Options, Spec, atoms_for
 from enumeration import enumerated
 from problems import objective
@@ -58,9 +59,11 @@ def test_the_peak_is_that_of_enumeration(kind, size, outputs, penalize_bias):
     true = max(enumerated(points[:, [*group, -1]], q, penalize_bias) for group in varying)
     networks = NetworkClass(penalize_bias=penalize_bias, interactions=groups)
     oracle = atoms_for(points, np.full(8, 1 / 8), outputs, networks).oracle(Options())
-    pricing = oracle(q, 0.0)
-    assert true * (1 - 1e-12) <= oracle.prove(q, 0.0, pricing, true * (1 + 1e-6)).peak <= true * (1 + 1e-6)
-    assert oracle.prove(q, 0.0, pricing, true * (1 - 1e-6)).peak >= true * (1 - 1e-12)
+    pricing = oracle(Dual(q), 0.0)
+    assert (
+        true * (1 - 1e-12) <= oracle.prove(Dual(q), 0.0, pricing, true * (1 + 1e-6)).peak <= true * (1 + 1e-6)
+    )
+    assert oracle.prove(Dual(q), 0.0, pricing, true * (1 - 1e-6)).peak >= true * (1 - 1e-12)
     np.testing.assert_allclose(np.maximum(pricing.nodes @ points.T, 0) @ q, pricing.values, atol=1e-12)
 
 

@@ -166,7 +166,7 @@ def test_segments_plots_and_files(activation):
         result.predict(x).tolist(),
     )
     assert (
-        json.loads(Path("fit.json").read_text())["version"] == 2
+        json.loads(Path("fit.json").read_text())["version"] == 3
     )  # which a release without activations refuses
 
 

@@ -7,9 +7,11 @@ from matplotlib.figure import Figure
 from scipy import sparse
 
 import cvxrelu as cr
+from cvxrelu import modelling
 from cvxrelu.experiments.problems import cone, square
-from cvxrelu.modelling import relaxation, user_model
+from cvxrelu.modelling import relaxation
 from cvxrelu.modelling.plain_problem import PlainProblem
+from cvxrelu.oracles import Dual
 from cvxrelu.solvers import gateway
 
 
@@ -62,7 +64,7 @@ def test_least_squares_goes_to_fit_and_ends_as_the_conic_rounds_do(outputs, monk
     problem = cr.Problem(cp.Maximize(7 - cp.sum(weights @ cp.square(y - 2 * f(X))) - f.norm()))
     quick = problem.solve(), problem.bound
     assert (problem.status, len(problem.result.history)) == ("optimal", 1)
-    monkeypatch.setattr(user_model, "as_least_squares", lambda *_: None)
+    monkeypatch.setattr(modelling.problem, "as_least_squares", lambda *_: None)
     assert (problem.solve(warm_start=False), problem.bound) == pytest.approx(quick, rel=2e-6)
     assert len(problem.result.history) > 1
 
@@ -71,11 +73,11 @@ def test_a_wrong_guess_of_least_squares_proves_nothing_false(monkeypatch):
     x, f = np.linspace(-1, 1, 20), cr.NetworkVariable(1)
     problem, true = (
         cr.Problem(cp.Minimize(cp.sum_squares(f(x) - x**2) + 0.1 * f.norm())),
-        user_model.as_least_squares,
+        modelling.problem.as_least_squares,
     )
     best = problem.solve()
     wrong = lambda spec, price: (spec.on(cr.core.Data.checked(x, x**4)), price)  # noqa: E731
-    monkeypatch.setattr(user_model, "as_least_squares", lambda *given: wrong(*true(*given)))
+    monkeypatch.setattr(modelling.problem, "as_least_squares", lambda *given: wrong(*true(*given)))
     assert problem.solve(warm_start=False) == pytest.approx(best, rel=2e-6)
     assert problem.result.history[0].lower_bound <= best < problem.result.history[0].objective
 
@@ -145,7 +147,11 @@ def test_the_first_cut_alone_is_valid_for_a_dual_that_is_not_orthogonal(options)
     (proxy,) = PlainProblem(cp.Problem(cp.Minimize(cp.sum(f(x)) + f.norm()))).proxies
     bounds = []
     for dual in (best.certificate.dual, best.certificate.dual + 1e-4):
-        peak, values, norm = proxy.block.atoms.oracle(None)(dual, 0).peak, cp.Variable(12), cp.Variable()
+        peak, values, norm = (
+            proxy.block.atoms.oracle(None)(Dual(dual), 0).peak,
+            cp.Variable(12),
+            cp.Variable(),
+        )
         cut = relaxation.one_cut(*proxy.limits(proxy.observations), values, norm, dual, peak)
         objective = cp.Minimize(cp.sum_squares(values - y) / 24 + 1e-2 * norm)
         bounds.append(cp.Problem(objective, [*cut, norm >= 0]).solve(solver="CLARABEL"))

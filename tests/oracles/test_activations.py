@@ -9,6 +9,7 @@ import pytest
 from cvxrelu.activations import Leaky, SquaredReLU
 from cvxrelu.core import NetworkClass
 from cvxrelu.numerics import with_ones
+from cvxrelu.oracles import Dual
 from cvxrelu.oracles.pieces import Pieces
 from cvxrelu.problem import Options, atoms_for
 from cvxrelu.problem.observations import Observations
@@ -29,13 +30,15 @@ def test_the_leaky_peak_is_that_of_enumeration(leak, penalize_bias, inputs, outp
         true = enumerated(points, q, penalize_bias, leak)
         networks = NetworkClass(penalize_bias=penalize_bias, activation=Leaky(leak))
         oracle = atoms_for(points, np.full(7, 1 / 7), outputs, networks).oracle(Options())
-        pricing = oracle(q, 0.0)
+        pricing = oracle(Dual(q), 0.0)
         assert pricing.peak >= true * (1 - 1e-12)
         assert (
-            true * (1 - 1e-12) <= oracle.prove(q, 0.0, pricing, true * (1 + 1e-5)).peak <= true * (1 + 1e-5)
+            true * (1 - 1e-12)
+            <= oracle.prove(Dual(q), 0.0, pricing, true * (1 + 1e-5)).peak
+            <= true * (1 + 1e-5)
         )
-        blind = replace(pricing, found=0.0)  # so that the proof itself must fail
-        assert oracle.prove(q, 0.0, blind, true * (1 - 1e-6)).peak >= true * (1 - 1e-12)
+        blind = replace(pricing, largest_seen=0.0)  # so that the proof itself must fail
+        assert oracle.prove(Dual(q), 0.0, blind, true * (1 - 1e-6)).peak >= true * (1 - 1e-12)
         heights = pricing.nodes @ points.T
         np.testing.assert_allclose(np.maximum(heights, leak * heights) @ q, pricing.values, atol=1e-11)
 
@@ -70,7 +73,9 @@ def test_the_peak_of_any_observations_is_the_largest_p(activation, penalize_bias
             rng.normal(size=(count, 1 + seed % 2)),
         )
         start, end = table[:, :2].min() - 0.1, table[:, :2].max() + 0.1
-        pricing = Pieces(start, end, penalize_bias, activation)(Observations(table).masses(q), 0.0)
+        pricing = Pieces(start, end, penalize_bias, activation)(
+            Dual.of_masses(Observations(table).masses(q)), 0.0
+        )
 
         kinks = np.concatenate([np.linspace(start, end, 5001), x - 1e-8, x + 1e-8])
         kinks = np.append(kinks, np.tan(np.linspace(-1.57, 1.57, 5001)) if penalize_bias else [])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from cvxrelu.numerics.rounding import UNIT_ROUNDOFF, running_sums
+from cvxrelu.oracles import Dual
 from cvxrelu.oracles.arcs import Arcs
 from cvxrelu.oracles.circle import Circle, peak_of_eta
 
@@ -43,7 +44,7 @@ def test_peak_matches_a_fine_sweep(seed):
     x, q = case(seed)
     angles = np.concatenate([np.linspace(-np.pi, np.pi, 40_001), -np.arctan(x), np.pi - np.arctan(x)])
     swept = np.abs(p(np.column_stack([np.cos(angles), np.sin(angles)]), x, q)).max()
-    pricing = Circle(Arcs(x))(q, swept / 2)
+    pricing = Circle(Arcs(x))(Dual(q), swept / 2)
     assert swept <= pricing.peak <= swept * (1 + 1e-7) + 1e-12
     np.testing.assert_allclose(pricing.values, p(pricing.nodes, x, q), atol=1e-12)
     np.testing.assert_allclose(np.hypot(*pricing.nodes.T), 1)
@@ -56,7 +57,7 @@ def test_peak_is_never_below_the_exact_maximum(seed):
     if seed % 4 == 0:  # large terms that cancel, at nearly repeated points
         x, q = np.repeat(x, 2) + np.tile([0, 1e-12], len(x)), np.repeat(q, 2) * np.tile([1e9, -1e9], len(x))
         x, q = np.sort(x), q[np.argsort(x, kind="stable")]
-    assert Fraction(Circle(Arcs(x))(q, 0).peak) ** 2 >= exact_peak_squared(x, q)
+    assert Fraction(Circle(Arcs(x))(Dual(q), 0).peak) ** 2 >= exact_peak_squared(x, q)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -65,7 +66,7 @@ def test_without_a_penalty_on_biases_the_peak_is_at_a_data_point(seed):
     kinks = np.append(x, np.linspace(x[0] - 5, x[-1] + 5, 1001))
     nodes = np.column_stack([np.ones(len(kinks)), -kinks])
     swept = np.abs(p(np.vstack([nodes, -nodes]), x, q)).max()
-    assert Circle(Arcs(x, penalize_bias=False))(q, 0).peak == pytest.approx(swept, abs=1e-10)
+    assert Circle(Arcs(x, penalize_bias=False))(Dual(q), 0).peak == pytest.approx(swept, abs=1e-10)
 
 
 @pytest.mark.parametrize("seed", range(6))

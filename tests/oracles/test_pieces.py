@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from cvxrelu.oracles import Dual
 from cvxrelu.oracles.arcs import Arcs
 from cvxrelu.oracles.circle import Circle
 from cvxrelu.oracles.pieces import Pieces
@@ -41,7 +42,7 @@ def case(seed):
 @pytest.mark.parametrize("seed", range(60))
 def test_the_peak_is_the_largest_p(seed, penalize_bias):
     table, q, start, end = case(seed)
-    pricing = Pieces(start, end, penalize_bias)(Observations(table).masses(q), 0.0)
+    pricing = Pieces(start, end, penalize_bias)(Dual.of_masses(Observations(table).masses(q)), 0.0)
     points = table[:, :2].ravel()
     kinks = np.concatenate([np.linspace(start, end, 20_001), points - 1e-8, points + 1e-8])
     if penalize_bias:
@@ -61,5 +62,5 @@ def test_the_peak_is_the_largest_p(seed, penalize_bias):
 def test_for_values_it_agrees_with_the_circle(penalize_bias):
     rng = np.random.default_rng(0)
     x, q = np.sort(rng.normal(size=500)), rng.normal(size=500)
-    ours = Pieces(x[0], x[-1], penalize_bias)(Observations.at(x[:, None]).masses(q), 0.0)
-    assert ours.peak == pytest.approx(Circle(Arcs(x, penalize_bias))(q, 0.0).peak, rel=1e-10)
+    ours = Pieces(x[0], x[-1], penalize_bias)(Dual.of_masses(Observations.at(x[:, None]).masses(q)), 0.0)
+    assert ours.peak == pytest.approx(Circle(Arcs(x, penalize_bias))(Dual(q), 0.0).peak, rel=1e-10)

@@ -10,6 +10,7 @@ import pytest
 
 from cvxrelu.checker.peak import squared_peak
 from cvxrelu.numerics import Clock
+from cvxrelu.oracles import Dual
 from cvxrelu.oracles.arcs import Arcs
 from cvxrelu.oracles.branch_and_bound import BranchAndBound
 from cvxrelu.oracles.circle import Circle
@@ -50,7 +51,7 @@ def check(points, q, penalize_bias=True):
     peaks = []
     for budget in (1, 1e2, 1e3, 1e4, 1e5, 1e8):
         oracle = Sphere(points, metric, 0, budget, Clock())
-        pricing = oracle.prove(q, 0, oracle(q, 0), true * (1 + 1e-4))
+        pricing = oracle.prove(Dual(q), 0, oracle(Dual(q), 0), true * (1 + 1e-4))
         assert pricing.largest_seen * (1 - 1e-12) <= true <= pricing.peak
         assert pricing.exhausted == (pricing.peak > true * (1 + 1e-4))
         peaks.append(pricing.peak)
@@ -81,7 +82,7 @@ def test_biases_not_penalised(kind, inputs):
 def test_on_the_circle_it_agrees_with_the_exact_oracle():
     rng = np.random.default_rng(0)
     x, q = np.sort(rng.normal(size=500)), rng.normal(size=500)
-    true, prover = Circle(Arcs(x))(q, 0).peak, BranchAndBound(np.column_stack([x, x**0]), np.ones(2))
+    true, prover = Circle(Arcs(x))(Dual(q), 0).peak, BranchAndBound(np.column_stack([x, x**0]), np.ones(2))
     assert [prover.attempt(q, true * (1 + e), 1e8, never).proved for e in (1e-8, -1e-8)] == [True, False]
 
 
@@ -98,8 +99,8 @@ def test_a_larger_budget_buys_a_tighter_bound_where_the_goal_is_out_of_reach():
     peaks = []
     for budget in (1, 1e7, 1e8):
         oracle = Sphere(points, np.ones(5), 0, budget, Clock())
-        found = oracle(q, 0)
-        peaks.append(oracle.prove(q, 0, found, 1.2 * found.largest_seen).peak)
+        found = oracle(Dual(q), 0)
+        peaks.append(oracle.prove(Dual(q), 0, found, 1.2 * found.largest_seen).peak)
     assert peaks[0] > peaks[1] > peaks[2] > found.largest_seen
 
 
@@ -108,7 +109,7 @@ def test_a_narrow_peak_that_the_search_misses_is_found_by_the_proof():
     points = np.array([[0.3 + shift, 0.2, 1] for shift in (-1e-7, 0, 1e-7)])
     q = np.array([1.0, -2, 1])
     oracle = Sphere(points, np.ones(3), 0, 1e8, Clock())
-    refuted = oracle.prove(q, 0, oracle._climb(q, 0, np.array([[0.0, 0, -1]]), 10.0), 5e-8)
+    refuted = oracle.prove(Dual(q), 0, oracle._climb(q, 0, np.array([[0.0, 0, -1]]), 10.0), 5e-8)
     assert refuted.peak >= refuted.largest_seen > 5e-8
     assert len(refuted.nodes)
 
@@ -120,7 +121,7 @@ def test_ctrl_c_stops_a_proof_that_would_not_end(request):
     points, q = np.column_stack([rng.normal(size=(20_000, 3)), np.ones(20_000)]), rng.normal(size=20_000)
     prover, level = (
         BranchAndBound(points, np.ones(4)),
-        Sphere(points, np.ones(4), 0, 1, Clock())(q, 0).largest_seen * 1.2,
+        Sphere(points, np.ones(4), 0, 1, Clock())(Dual(q), 0).largest_seen * 1.2,
     )
     batches = []
 

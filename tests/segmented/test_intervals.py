@@ -146,7 +146,6 @@ def test_processes_and_saving_change_nothing():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: cr.fit(X, HINGE, 0.01).intervals(), "need a result of breakpoints"),
         (lambda: cr.breakpoints(X, HINGE, 0, loss="huber").band(X), "not huber"),
         (lambda: cr.breakpoints(X, HINGE, 1, shape="convex").test_no_kink(), "without a shape"),
         (lambda: cr.breakpoints(X, HINGE, 1).intervals(95), "such as 0.95"),

@@ -8,7 +8,7 @@ import pytest
 from cvxrelu.bounds.objective import reconciled
 from cvxrelu.core import Certificate
 from cvxrelu.numerics import Clock
-from cvxrelu.oracles import Oracle, Pricing
+from cvxrelu.oracles import Dual, Oracle, Pricing
 from cvxrelu.problem import Measure, Options
 from cvxrelu.refinement.model import Iterate, Model, Tuning
 from cvxrelu.refinement.stages import Stages
@@ -19,8 +19,8 @@ OPTIMUM = (3 + 0.5**2) / 2 + 6  # of |y - c|^2 / 2 + |c|_1, at c = (3, -2, 0, 1)
 
 class LargestEntry(Oracle):
     def __call__(self, dual, threshold, near=None):
-        top = np.abs(dual).argmax(keepdims=True)
-        return Pricing(np.eye(4)[top], dual[top], abs(dual[top[0]]), abs(dual[top[0]]))
+        q, top = dual.q, np.abs(dual.q).argmax(keepdims=True)
+        return Pricing(np.eye(4)[top], q[top], abs(q[top[0]]), abs(q[top[0]]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,10 @@ class Lasso(Model):
         weights = nodes @ (Y - np.sign(Y))
         residual = Y - weights @ nodes
         return Iterate(
-            Measure(nodes, weights, np.zeros(4)), residual @ residual / 2 + abs(weights).sum(), residual, 1
+            Measure(nodes, weights, np.zeros(4)),
+            residual @ residual / 2 + abs(weights).sum(),
+            Dual(residual),
+            1,
         )
 
     def start(self, network):
@@ -45,7 +48,7 @@ class Lasso(Model):
         return iterate if self.stuck else self.on(np.vstack([iterate.measure.nodes, pricing.nodes]))
 
     def certify(self, iterate, pricing):
-        q = iterate.dual / max(pricing.peak, 1)
+        q = iterate.dual.q / max(pricing.peak, 1)
         return Certificate(q @ Y - q @ q / 2, q, pricing.peak, 1.0)
 
     def network(self, iterate):

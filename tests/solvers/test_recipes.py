@@ -9,7 +9,7 @@ import pytest
 import cvxrelu as cr
 import one_shot
 from cvxrelu import losses
-from cvxrelu.oracles import Oracle, Pricing
+from cvxrelu.oracles import Dual, Oracle, Pricing
 from cvxrelu.oracles.combined import MovingPoints
 from cvxrelu.problem import Atoms, atoms
 from cvxrelu.solvers import routes
@@ -74,7 +74,7 @@ class FirstInputOracle(Oracle):
     x: np.ndarray
 
     def __call__(self, dual, threshold, near=None):
-        line = MovingPoints(penalize_bias=True)(np.column_stack([self.x, dual]), threshold)
+        line = MovingPoints(penalize_bias=True)(Dual(dual.q, self.x), threshold)
         return Pricing(np.insert(line.nodes, 1, 0, axis=1), line.values, line.peak, line.largest_seen)
 
 

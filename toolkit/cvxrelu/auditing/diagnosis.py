@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from cvxrelu.bounds.local import local_certificate
 from cvxrelu.core import LocalCertificate, Network
 from cvxrelu.numerics import Clock, Floats, row_norms, scale_rows
-from cvxrelu.oracles import Oracle
+from cvxrelu.oracles import Dual, Oracle
 from cvxrelu.problem import Measure, Sample, Spec
 
 _SAME_NODE = 1e-6  # the distance between nodes of length 1
@@ -82,7 +82,7 @@ def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, clock: Clock) -
             ).x
         )
 
-    peaks = oracle(dual, spec.alpha * spec.penalty.linear, measure.nodes).nodes[:_CANDIDATES]
+    peaks = oracle(Dual(dual), spec.alpha * spec.penalty.linear, measure.nodes).nodes[:_CANDIDATES]
     starts = sorted([*peaks, *-peaks], key=lambda node: 0 if clock.expired else -inserted(node)[0])[:3]
     found = [
         inserted(climbed(start) if len(start) <= 10 and not clock.expired else start) for start in starts
@@ -116,4 +116,4 @@ def local_conditions(spec: Spec, oracle: Oracle, measure: Measure, tol: float) -
     pricing = oracle(dual, spec.alpha, measure.nodes)
     if pricing.largest_seen < spec.alpha:
         pricing = oracle.prove(dual, spec.alpha, pricing, (spec.alpha + pricing.largest_seen) / 2)
-    return local_certificate(spec, measure, dual, pricing.peak, tol)
+    return local_certificate(spec, measure, dual.q, pricing.peak, tol)

@@ -12,6 +12,7 @@ from cvxrelu.interpolation.cost import piecewise_linear
 from cvxrelu.interpolation.proof import Candidate
 from cvxrelu.interpolation.socp import Cones
 from cvxrelu.numerics import UNIT_ROUNDOFF, Floats
+from cvxrelu.oracles import Dual
 from cvxrelu.problem import CircleAtoms, LossSpec, Measure, Options
 from cvxrelu.solvers import facings, gateway
 
@@ -36,7 +37,7 @@ def solve(chords: Chords, with_skip: Candidate, solver: str) -> Candidate:
     if not best.measure.width:
         return best
     solved, dual = _one_point(spec) if len(chords.x) == 1 else _four_cones(chords, spec, solver)
-    certificate = certify_dual(spec, dual, atoms.oracle(Options())(dual, np.inf).peak)
+    certificate = certify_dual(spec, dual, atoms.oracle(Options())(Dual(dual), np.inf).peak)
     # By complementary slackness a weight or its slack in |p| <= 1 is really 0: the smaller of the two. On
     # dense data that can drop true neurons, so the solver's whole network is a candidate too.
     slack = 1 - np.sign(solved.weights) * atoms.correlations(spec.sample, solved.nodes, spec.free, dual)

@@ -105,7 +105,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
         try:
             _check_norms(plain)
             model, route = UserModel.of(plain, options, earlier=earlier), "conic"
-            if solver is None and model.convex and (fit := as_least_squares(plain, model.unit)):
+            if solver is None and (fit := as_least_squares(plain, model.unit)):
                 model, route = StartedFromFit(**vars(model), fit=fit), "start-from-fit"
             solution, step = Stages(model).solve()
         finally:

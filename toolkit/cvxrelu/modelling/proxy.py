@@ -11,6 +11,7 @@ from cvxrelu.errors import InputError
 from cvxrelu.modelling.placeholders import Cost, Observed, OnInterval, Placeholder
 from cvxrelu.modelling.variable import NetworkVariable
 from cvxrelu.numerics import Floats, scale_rows
+from cvxrelu.oracles import Dual
 from cvxrelu.problem import FreeTerms, Measure, atoms_for
 from cvxrelu.problem.atoms.observed import ObservedAtoms
 from cvxrelu.problem.observations import VALUE, Observations
@@ -63,9 +64,9 @@ class Proxy:
             tuple(term.penalty for term in self.terms),
         )
 
-    def for_oracle(self, observations: Observations, dual: Floats) -> Floats:
+    def for_oracle(self, observations: Observations, dual: Floats) -> Dual:
         """Return a multiplier for each observation in the form that the atoms' oracle takes."""
-        return dual if self.pointwise else observations.masses(dual)
+        return Dual(dual) if self.pointwise else Dual.of_masses(observations.masses(dual))
 
     def limits(self, observations: Observations) -> tuple[Floats, Floats]:
         """Return the observations of the free basis, and the most that a neuron of norm 1 adds to each."""

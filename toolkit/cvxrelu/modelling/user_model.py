@@ -15,7 +15,7 @@ from cvxrelu.modelling.intervals import IntervalConstraint, Sampled
 from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.modelling.proxy import Proxy
 from cvxrelu.numerics import Floats
-from cvxrelu.oracles import Pricing
+from cvxrelu.oracles import Dual, Pricing
 from cvxrelu.oracles.combined import Joint, JointPricing
 from cvxrelu.problem import Effort, Measure, Options
 from cvxrelu.problem.observations import Observations
@@ -129,8 +129,8 @@ class UserModel(ConicModel[LinkDuals]):
     ) -> LinkDuals:
         """Return the duals for each network's q and the price of its norm."""
         multipliers = [dual / price for dual, price in zip(duals, prices, strict=True)]
-        priced = list(map(Proxy.for_oracle, self.plain.proxies, sampled.observations, multipliers))
-        return LinkDuals(Joint.packed(priced), 1.0, np.array(prices), sampled, multipliers, filled)
+        priced = dict(enumerate(map(Proxy.for_oracle, self.plain.proxies, sampled.observations, multipliers)))
+        return LinkDuals(Dual(np.zeros(0), parts=priced), 1.0, np.array(prices), sampled, multipliers, filled)
 
     def _sampled(self, spans: Sequence[Span]) -> Sampled:
         return Sampled(self.plain.proxies, self.plain.intervals, [span.nodes for span in spans])

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvxrelu.numerics import UNDERFLOW_MARGIN, UNIT_ROUNDOFF, Floats, running_sums
-from cvxrelu.oracles import Oracle, Pricing
+from cvxrelu.oracles import Dual, Oracle, Pricing
 from cvxrelu.oracles.arcs import Arcs
 
 # The arcs are grouped into this many sectors of the circle. Each sector returns at most one node for each
@@ -29,10 +29,10 @@ class Circle(Oracle):
     arcs: Arcs
     leak: float = 0.0
 
-    def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
+    def __call__(self, dual: Dual, threshold: float, near: Floats | None = None) -> Pricing:
         """Return the local maxima of |p| above `threshold`, and a proven bound on |p|."""
         arcs = self.arcs
-        terms, count = (dual * arcs.x, dual), len(arcs.points)
+        terms, count = (dual.q * arcs.x, dual.q), len(arcs.points)
         # On arc i, p(node) equals gradients[:, i] . node.
         gradients = np.empty((2, 2 * count))
         for row, column in zip(gradients, terms, strict=True):
@@ -58,7 +58,7 @@ class Circle(Oracle):
         farthest = max(np.abs(arcs.endpoints[[0, count - 1], 1]).max(), 1)
         roundings = 32 if self.leak else 16
         margin = (
-            roundings * UNIT_ROUNDOFF * (np.abs(terms[0]).sum() + farthest * np.abs(dual).sum())
+            roundings * UNIT_ROUNDOFF * (np.abs(terms[0]).sum() + farthest * np.abs(dual.q).sum())
             + UNDERFLOW_MARGIN
         )
         peak = np.abs(np.append(at_turning_points, [at_corners.max(), at_corners.min()])).max() + margin

@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 from cvxrelu.activations import RELU, Activation
 from cvxrelu.numerics import Floats, row_norms
 from cvxrelu.numerics.rounding import exact_centre
-from cvxrelu.oracles import Oracle, Pricing
+from cvxrelu.oracles import Dual, Oracle, Pricing
 from cvxrelu.oracles.arcs import Arcs
 from cvxrelu.oracles.circle import Circle
 from cvxrelu.oracles.pieces import Pieces
@@ -20,14 +20,15 @@ from cvxrelu.oracles.pieces import Pieces
 class MovingPoints(Oracle):
     """The exact oracle for one input when the points may differ from one call to the next.
 
-    The argument `dual` carries the points with it, as rows (x, q) in any order.
+    The argument `dual` carries the points with it, in any order.
     """
 
     penalize_bias: bool
     activation: Activation = RELU
 
-    def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
-        return OneInput(dual[:, 0], self.penalize_bias, self.activation)(dual[:, 1], threshold)
+    def __call__(self, dual: Dual, threshold: float, near: Floats | None = None) -> Pricing:
+        assert dual.x is not None
+        return OneInput(dual.x, self.penalize_bias, self.activation)(dual, threshold)
 
 
 class OneInput(Oracle):
@@ -37,14 +38,14 @@ class OneInput(Oracle):
         self._activation, self._order = activation, np.argsort(x, kind="stable")
         self._arcs = Arcs(x[self._order], penalize_bias)
 
-    def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
-        x, q = self._arcs.x, dual[self._order]
-        if dual.ndim == 1 and self._activation.degree == 1:
-            return Circle(self._arcs, self._activation.leak)(q, threshold)
+    def __call__(self, dual: Dual, threshold: float, near: Floats | None = None) -> Pricing:
+        x, q = self._arcs.x, dual.q[self._order]
+        if q.ndim == 1 and self._activation.degree == 1:
+            return Circle(self._arcs, self._activation.leak)(Dual(q), threshold)
         # `Pieces` takes rows (x, order of derivative, q), and order 0 stands for a value.
         oracle = Pieces(x[0], x[-1], self._arcs.penalize_bias, self._activation)
-        pricing = oracle(np.column_stack([x, 0 * x, q]), threshold)
-        return replace(pricing, values=pricing.values.reshape(-1, *dual.shape[1:]))
+        pricing = oracle(Dual(q.reshape(len(q), -1), x), threshold)
+        return replace(pricing, values=pricing.values.reshape(-1, *q.shape[1:]))
 
 
 class Centred(Oracle):
@@ -59,11 +60,11 @@ class Centred(Oracle):
         self._oracle = oracle_for(points - self._centre)
         self.exact = self._oracle.exact
 
-    def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
+    def __call__(self, dual: Dual, threshold: float, near: Floats | None = None) -> Pricing:
         pricing = self._oracle(dual, threshold, None if near is None else self._shifted(near, 1))
         return replace(pricing, nodes=self._shifted(pricing.nodes, -1))
 
-    def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> Pricing:
+    def prove(self, dual: Dual, threshold: float, pricing: Pricing, goal: float) -> Pricing:
         pricing = self._oracle.prove(
             dual, threshold, replace(pricing, nodes=self._shifted(pricing.nodes, 1)), goal
         )
@@ -99,24 +100,18 @@ class Joint(Oracle):
         self._oracles, self._column_ends = oracles, np.cumsum(sizes)
         self.exact = all(oracle.exact for oracle in oracles)
 
-    @staticmethod
-    def packed(duals: Sequence[Floats]) -> Floats:
-        """Return the networks' dual vectors as the single argument `dual` that this oracle takes.
-
-        The vectors differ in shape, so the result is an array of objects.
-        """
-        return np.fromiter(duals, dtype=object)
-
-    def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> JointPricing:
+    def __call__(self, dual: Dual, threshold: float, near: Floats | None = None) -> JointPricing:
         near = np.zeros((0, self._column_ends[-1])) if near is None else near
-        parts = zip(self._oracles, dual, np.split(near, self._column_ends[:-1], axis=1), strict=True)
+        parts = zip(
+            self._oracles, dual.parts.values(), np.split(near, self._column_ends[:-1], axis=1), strict=True
+        )
         return _join_pricings(
             [oracle(own, threshold, block[block.any(axis=1)]) for oracle, own, block in parts]
         )
 
-    def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> JointPricing:
+    def prove(self, dual: Dual, threshold: float, pricing: Pricing, goal: float) -> JointPricing:
         assert isinstance(pricing, JointPricing)
-        parts = zip(self._oracles, dual, pricing.parts, strict=True)
+        parts = zip(self._oracles, dual.parts.values(), pricing.parts, strict=True)
         return _join_pricings([oracle.prove(own, threshold, part, goal) for oracle, own, part in parts])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cvxrelu.numerics import Floats, Mask, row_norms
 from cvxrelu.numerics.parallel import in_parallel, on_all_cores
-from cvxrelu.oracles import Oracle, Pricing
+from cvxrelu.oracles import Dual, Oracle, Pricing
 from cvxrelu.oracles.combined import JointPricing
 
 # A round returns at most as many nodes as the network already has, plus this many.
@@ -18,7 +18,7 @@ class Grouped(Oracle):
     """An oracle made from one oracle for each group of inputs. Its peak is the largest of their peaks.
 
     Each of the `oracles` searches the node coordinates that are true in its row of `masks`. The groups share
-    one dual vector, or each takes its own from an array that `Joint.packed` made. Proofs run in threads on
+    one dual vector, or each takes its own from `Dual.parts`. Proofs run in threads on
     all cores, or through joblib if `n_jobs` is given.
     """
 
@@ -27,11 +27,8 @@ class Grouped(Oracle):
         self._max_nodes = _MAX_EXTRA_NODES
         self.exact = all(oracle.exact for oracle in oracles)
 
-    def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> JointPricing:
-        nodes, duals = (
-            np.zeros((0, self._masks.shape[1])) if near is None else near,
-            self._dual_per_group(dual),
-        )
+    def __call__(self, dual: Dual, threshold: float, near: Floats | None = None) -> JointPricing:
+        nodes = np.zeros((0, self._masks.shape[1])) if near is None else near
         nonzero, self._max_nodes = nodes != 0, _MAX_EXTRA_NODES + len(nodes)
         nonzero_counts = nonzero.sum(axis=1)
 
@@ -39,24 +36,21 @@ class Grouped(Oracle):
             mask = self._masks[group]
             # The group is given those nodes of `near` whose nonzero entries all lie within its mask.
             return self._oracles[group](
-                duals[group], threshold, nodes[nonzero[:, mask].sum(axis=1) == nonzero_counts][:, mask]
+                dual.part(group), threshold, nodes[nonzero[:, mask].sum(axis=1) == nonzero_counts][:, mask]
             )
 
         return self._join_pricings(in_parallel(search, range(len(self._oracles))))
 
-    def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> JointPricing:
+    def prove(self, dual: Dual, threshold: float, pricing: Pricing, goal: float) -> JointPricing:
         assert isinstance(pricing, JointPricing)
-        parts, duals = list(pricing.parts), self._dual_per_group(dual)
+        parts = list(pricing.parts)
         # A group needs a proof only if its peak exceeds the goal and no node has yet refuted the goal.
         groups = [group for group, part in enumerate(parts) if part.largest_seen <= goal < part.peak]
-        jobs = [(self._oracles[group], duals[group], threshold, parts[group], goal) for group in groups]
+        jobs = [(self._oracles[group], dual.part(group), threshold, parts[group], goal) for group in groups]
         for group, outcome in zip(groups, on_all_cores(_prove_group, jobs, self._n_jobs), strict=True):
             self._oracles[group], parts[group] = outcome
         joined = self._join_pricings(parts)
         return replace(joined, exhausted=joined.exhausted and joined.largest_seen <= goal)
-
-    def _dual_per_group(self, dual: Floats) -> list[Floats]:
-        return list(dual) if dual.dtype == object else [dual] * len(self._oracles)
 
     def _join_pricings(self, parts: Sequence[Pricing]) -> JointPricing:
         """Merge the groups' answers, keeping the nodes of largest |p| and writing them in all coordinates."""
@@ -71,7 +65,7 @@ class Grouped(Oracle):
 
 
 def _prove_group(
-    oracle: Oracle, dual: Floats, threshold: float, pricing: Pricing, goal: float
+    oracle: Oracle, dual: Dual, threshold: float, pricing: Pricing, goal: float
 ) -> tuple[Oracle, Pricing]:
     """Run one group's proof, and return its oracle together with the answer.
 

@@ -14,7 +14,7 @@ import numpy as np
 from cvxrelu.activations import RELU, Activation
 from cvxrelu.numerics import UNDERFLOW_MARGIN, UNIT_ROUNDOFF, Floats, Ints, row_norms, running_sums
 from cvxrelu.numerics.rounding import exact_centre
-from cvxrelu.oracles import Oracle, Pricing
+from cvxrelu.oracles import Dual, Oracle, Pricing
 from cvxrelu.oracles.ratios import Ratios
 
 _MAX_NODES = 2000
@@ -23,21 +23,21 @@ _MAX_NODES = 2000
 class Polynomials:
     """The dual variable p as a piecewise function of the kink, for kinks from `start` to `end`.
 
-    `masses` has rows (x, order, q), as `Observations.masses` returns them. A piece is an interval between
+    `dual` must carry its points, and have a column of q for each output. A piece is an interval between
     neighbouring points. The first half of the pieces are for neurons oriented to the right, and the second
     half for those oriented to the left. P can jump where a derivative is observed, so each piece has its own
     values at its ends, and the outermost pieces are single points. All positions are measured from `centre`.
     """
 
     def __init__(
-        self, masses: Floats, start: float, end: float, penalize_bias: bool, activation: Activation
+        self, dual: Dual, start: float, end: float, penalize_bias: bool, activation: Activation
     ) -> None:
-        masses, degree = masses[np.argsort(masses[:, 0], kind="stable")], activation.degree
+        assert dual.x is not None
+        by_x, degree = np.argsort(dual.x, kind="stable"), activation.degree
+        orders = np.zeros(len(by_x)) if dual.orders is None else dual.orders[by_x]
         self.penalize_bias, self.centre = penalize_bias, float(exact_centre(np.array([start, end])))
-        x, q = masses[:, 0] - self.centre, masses[:, 2:]
-        terms = (
-            _kink_polynomials(x, (degree - masses[:, 1]).astype(np.intp), degree)[:, :, None] * q[:, None, :]
-        )
+        x, q = dual.x[by_x] - self.centre, dual.q[by_x]
+        terms = _kink_polynomials(x, (degree - orders).astype(np.intp), degree)[:, :, None] * q[:, None, :]
         self.points = np.union1d(x, np.array([start, end]) - self.centre)
         sums_before = running_sums(terms)[np.append(x.searchsorted(self.points), len(x))]
         right, left = sums_before[-1] - sums_before, (-1) ** degree * sums_before
@@ -106,7 +106,7 @@ def _kink_polynomials(x: Floats, powers: Ints, degree: int) -> Floats:
 class Pieces(Oracle):
     """The exact oracle for one input with observed values, derivatives and integrals.
 
-    The argument `dual` has rows (x, order, q), with x from `start` to `end`. Where p jumps, the peak covers
+    The argument `dual` carries its points, which lie from `start` to `end`. Where p jumps, the peak covers
     its limits from both sides.
     """
 
@@ -115,7 +115,7 @@ class Pieces(Oracle):
     penalize_bias: bool
     activation: Activation = RELU
 
-    def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
+    def __call__(self, dual: Dual, threshold: float, near: Floats | None = None) -> Pricing:
         polynomials = Polynomials(dual, self.start, self.end, self.penalize_bias, self.activation)
         positions, heights, peak = polynomials.p.maxima(threshold)
         inside = (positions > polynomials.p.ends[0]) & (positions < polynomials.p.ends[1])
@@ -143,5 +143,5 @@ class Pieces(Oracle):
             peak = max(peak, other_peak)
         sizes = row_norms(values)
         order = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes > threshold), _MAX_NODES)]
-        peak = peak * (1 + (64 + dual.shape[1]) * UNIT_ROUNDOFF) + polynomials.p.margin
+        peak = peak * (1 + (64 + 2 + dual.q.shape[1]) * UNIT_ROUNDOFF) + polynomials.p.margin
         return Pricing(nodes[order], values[order], float(peak), float(sizes.max()))

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from cvxrelu.numerics import Clock, Floats, relu, row_norms
 from cvxrelu.numerics.parallel import in_parallel
-from cvxrelu.oracles import Oracle, Pricing
+from cvxrelu.oracles import Dual, Oracle, Pricing
 from cvxrelu.oracles.ascent import ascend
 from cvxrelu.oracles.branch_and_bound import BranchAndBound
 
@@ -65,7 +65,7 @@ class Sphere(Oracle):
         self._rng = np.random.default_rng(seed)
         self._leak, self._last_proof_work = leak, 0.0
 
-    def __call__(self, dual: Floats, threshold: float, near: Floats | None = None) -> Pricing:
+    def __call__(self, dual: Dual, threshold: float, near: Floats | None = None) -> Pricing:
         """Run local ascents from random nodes, from the nodes `near`, and from perturbations of those.
 
         The peak in the answer is only the loose bound of `BranchAndBound.closed_form`.
@@ -73,9 +73,9 @@ class Sphere(Oracle):
         near = np.zeros((0, len(self._metric))) if near is None else near
         spread = 10 ** self._rng.uniform(-2.5, -0.5, (len(near), 1))
         starts = [near, near + spread * self._rng.normal(size=near.shape), self._random_nodes(self._starts)]
-        return self._climb(dual, threshold, np.vstack(starts), self._prover.closed_form(dual))
+        return self._climb(dual.q, threshold, np.vstack(starts), self._prover.closed_form(dual.q))
 
-    def prove(self, dual: Floats, threshold: float, pricing: Pricing, goal: float) -> Pricing:
+    def prove(self, dual: Dual, threshold: float, pricing: Pricing, goal: float) -> Pricing:
         """Prove |p| <= goal, or find nodes that refute it, or else prove the lowest affordable peak."""
         # A branch and bound that is cut short leaves large cones open, and their bounds are poor. So if the
         # goal is not proved quickly, a sequence of complete proofs at falling levels approaches it as far as
@@ -89,18 +89,18 @@ class Sphere(Oracle):
             # A long proof is wasted if the ascent has overlooked a node above the goal, so more random starts
             # are tried first.
             if not restarted and (max_work > quick_work or level > goal):
-                count = int(min(budget / (_BUDGET_PER_RESTART * len(dual)), _MAX_RESTARTS))
+                count = int(min(budget / (_BUDGET_PER_RESTART * len(dual.q)), _MAX_RESTARTS))
                 pricing, restarted = (
-                    self._climb_from_more_starts(dual, threshold, pricing, self._random_nodes(count)),
+                    self._climb_from_more_starts(dual.q, threshold, pricing, self._random_nodes(count)),
                     True,
                 )
                 continue
-            attempt = self._prover.attempt(dual, level, max_work, lambda: self._clock.expired)
+            attempt = self._prover.attempt(dual.q, level, max_work, lambda: self._clock.expired)
             budget -= attempt.work
             if len(attempt.violators):
                 met_violators = True
                 pricing = self._climb_from_more_starts(
-                    dual, threshold, pricing, attempt.violators, -attempt.violators
+                    dual.q, threshold, pricing, attempt.violators, -attempt.violators
                 )
             if attempt.proved:
                 pricing = replace(pricing, peak=level)
@@ -164,7 +164,7 @@ class Sphere(Oracle):
     ) -> Pricing:
         """Run a local ascent from each start, and return the distinct nodes that end above `threshold`.
 
-        `peak` is a bound that is already proven, and `largest_seen` is the largest |p| that was seen before.
+        `peak` is a bound that is already proven, and `found` is the largest |p| that was seen before.
         """
         norms = np.linalg.norm(starts * self._metric, axis=1)
         nodes = starts[norms > 0] / norms[norms > 0, None]

@@ -1,5 +1,6 @@
 """The plots that take the result of any task. Where a task has a picture of its own, it is registered here."""
 
+from collections.abc import Callable
 from functools import singledispatch
 
 import numpy as np
@@ -43,7 +44,8 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
         raise InputError("the proof of breakpoints has no dual variable")
     if result.settings.interactions:
         raise InputError("with interactions, the dual variable lives on many spheres; see plot.terms")
-    return plane.dual(result, ax) if result.network.n_inputs > 1 else _draw_dual_of_one_input(result, ax)
+    draw: Callable[..., Axes] = plane.dual if result.network.n_inputs > 1 else _draw_dual_of_one_input
+    return draw(result, ax)
 
 
 @style.of_result

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from cvxrelu.core import kink_positions, views
 from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import Floats, row_norms
+from cvxrelu.oracles import Dual
 from cvxrelu.oracles.pieces import Polynomials
 from cvxrelu.plot import style
 
@@ -39,7 +40,9 @@ def graphs(result: ModelResult, ax: Axes | None) -> Axes:
 def dual(result: ModelResult, ax: Axes | None) -> Axes:
     """Draw p over the price of the norm against the kink, for each way that a neuron can face."""
     ax, (start, end), activation = style.axes(ax), result.data.span, result.settings.activation
-    table = Polynomials(result.probes[0], start, end, result.settings.penalize_bias, activation)
+    table = Polynomials(
+        Dual.of_masses(result.probes[0]), start, end, result.settings.penalize_bias, activation
+    )
 
     def p(kinks: Floats, faces_left: object) -> Floats:
         t = kinks - table.centre

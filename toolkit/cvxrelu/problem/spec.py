@@ -16,6 +16,7 @@ from cvxrelu.losses import Loss
 from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, checks, scale_rows
 from cvxrelu.numerics.least_squares import LeastSquares
 from cvxrelu.numerics.moments import two_rows_per_group
+from cvxrelu.oracles import Dual
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem.atoms import Atoms, atoms_for
 from cvxrelu.problem.free_terms import FreeTerms
@@ -145,9 +146,9 @@ class LossSpec:
         """Return y - f(X), with the `guess` for y."""
         return self.guess - self.atoms.network(measure)(self.sample.points[:, :-1])
 
-    def dual_of(self, residual: Floats) -> Floats:
+    def dual_of(self, residual: Floats) -> Dual:
         """Return q = w * residual, made orthogonal to the free terms as far as floats allow."""
-        return scale_rows(self.sample.weights, self.free.removed(residual))
+        return Dual(scale_rows(self.sample.weights, self.free.removed(residual)))
 
     def with_best_free_term(self, measure: Measure) -> Measure:
         """Return the same neurons with the free term that suits them best in least squares."""

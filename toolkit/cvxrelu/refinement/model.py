@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Self, TypeVar
 
 from cvxrelu.core import Certificate, Network, Status
-from cvxrelu.numerics import Floats
-from cvxrelu.oracles import Oracle, Pricing
+from cvxrelu.oracles import Dual, Oracle, Pricing
 from cvxrelu.problem import Effort, Measure, Options
 
 TRIAL_TOL = 1e-2
@@ -23,7 +22,7 @@ class Iterate:
 
     measure: Measure
     objective: float
-    dual: Floats
+    dual: Dual
     threshold: float
     violation: float = 0.0
 

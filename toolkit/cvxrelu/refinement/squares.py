@@ -50,7 +50,7 @@ class SquaresProblem(Model[Iterate]):
         return self.spec.atoms.network(iterate.measure)
 
     def certify(self, iterate: Iterate, pricing: Pricing) -> Certificate:
-        return squares.certify(self.spec, iterate.dual, pricing.peak, iterate.objective, self.gap_floor)
+        return squares.certify(self.spec, iterate.dual.q, pricing.peak, iterate.objective, self.gap_floor)
 
     def reconcile(self, iterate: Iterate, certificate: Certificate) -> float:
         margin = rounding_margin(self.spec, iterate.measure, iterate.objective)
@@ -109,4 +109,4 @@ class SquaresProblem(Model[Iterate]):
         return self.score(iterate.measure)
 
     def _local(self, iterate: Iterate, pricing: Pricing) -> LocalCertificate:
-        return local_certificate(self.spec, iterate.measure, iterate.dual, pricing.peak, self.options.tol)
+        return local_certificate(self.spec, iterate.measure, iterate.dual.q, pricing.peak, self.options.tol)

@@ -13,7 +13,7 @@ from cvxrelu.errors import InputError, Option
 from cvxrelu.numerics import Floats, Mask, group_sums, row_norms, scale_rows
 from cvxrelu.numerics.least_squares import DenseLeastSquares, LeastSquares
 from cvxrelu.numerics.rounding import exact_centre
-from cvxrelu.oracles import Oracle
+from cvxrelu.oracles import Dual, Oracle
 from cvxrelu.problem.free_terms import FreeTerms
 from cvxrelu.problem.measure import Measure, unique_up_to_sign
 from cvxrelu.problem.options import Options
@@ -211,6 +211,6 @@ class Atoms(ABC):
         """Return nodes that make up any function that bends only at the anchors."""
         raise NotImplementedError
 
-    def with_masses(self, points: Floats, dual: Floats, masses: Floats) -> Floats:
+    def with_masses(self, points: Floats, dual: Floats, masses: Floats) -> Dual:
         """Return the oracle's form of a dual on some points, and of the rows (x, q, input) of the shapes."""
         raise NotImplementedError

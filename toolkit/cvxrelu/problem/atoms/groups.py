@@ -10,8 +10,8 @@ from scipy import sparse
 from cvxrelu.activations import RELU
 from cvxrelu.core import NetworkClass
 from cvxrelu.numerics import Floats, Mask, checks, with_ones
-from cvxrelu.oracles import Oracle
-from cvxrelu.oracles.combined import Joint, OneInput
+from cvxrelu.oracles import Dual, Oracle
+from cvxrelu.oracles.combined import OneInput
 from cvxrelu.oracles.grouped import Grouped
 from cvxrelu.problem.atoms.base import MIN_NODES
 from cvxrelu.problem.atoms.knots import KnotAtoms
@@ -103,12 +103,12 @@ class GroupAtoms(SphereAtoms):
     def least_grid(self) -> Floats:
         return np.vstack([self._placed(line.least_grid(), group) for group, line in self.lines.items()])
 
-    def with_masses(self, points: Floats, dual: Floats, masses: Floats) -> Floats:
-        duals = [dual] * len(self.coordinates)
+    def with_masses(self, points: Floats, dual: Floats, masses: Floats) -> Dual:
+        parts = {}
         for group, line in self.lines.items():
             own = self.coordinates[group]
-            duals[group] = line.with_masses(points[:, own], dual, masses[masses[:, 2] == own[0]])
-        return Joint.packed(duals)
+            parts[group] = line.with_masses(points[:, own], dual, masses[masses[:, 2] == own[0]])
+        return Dual(dual, parts=parts)
 
     def _placed(self, nodes: Floats, group: int) -> Floats:
         """Return a group's nodes with an entry for every input."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxrelu.core import NetworkClass, kink_positions
 from cvxrelu.numerics import Floats
-from cvxrelu.oracles import Oracle
+from cvxrelu.oracles import Dual, Oracle
 from cvxrelu.oracles.combined import MovingPoints
 from cvxrelu.problem.atoms.base import MIN_NODES
 from cvxrelu.problem.atoms.circle import CircleAtoms
@@ -40,11 +40,10 @@ class KnotAtoms(CircleAtoms):
     def oracle(self, options: Options) -> Oracle:
         return MovingPoints(self.penalize_bias, self.activation) if self.spacing else super().oracle(options)
 
-    def with_masses(self, points: Floats, dual: Floats, masses: Floats) -> Floats:
-        """Return rows (x, q), among them the ends of the range with q = 0."""
-        return np.vstack(
-            [np.column_stack([points[:, 0], dual]), masses[:, :2], self.points[[0, -1]] * (1, 0)]
-        )
+    def with_masses(self, points: Floats, dual: Floats, masses: Floats) -> Dual:
+        """The ends of the range are added with q = 0, so that the oracle covers every kink between them."""
+        x = np.concatenate([points[:, 0], masses[:, 0], self.points[[0, -1], 0]])
+        return Dual(np.concatenate([dual, masses[:, 1], [0, 0]]), x)
 
     def at(self, knots: Floats) -> Floats:
         """Return the nodes that face right and have these kinks."""

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from cvxrelu.numerics import Floats
+from cvxrelu.oracles import Dual
 from cvxrelu.problem import Measure
 from cvxrelu.refinement.model import Iterate
 from cvxrelu.solvers import gateway
@@ -27,7 +28,7 @@ class Point(NamedTuple):
 class Duals:
     """The oracle's vector and threshold, and for each network the price of a unit of norm."""
 
-    dual: Floats
+    dual: Dual
     threshold: float
     prices: Floats
 

@@ -17,7 +17,7 @@ from cvxrelu.core import Certificate, Data, Network, Scaling, Shape
 from cvxrelu.core.shapes import largest_violation
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats
-from cvxrelu.oracles import Pricing
+from cvxrelu.oracles import Dual, Pricing
 from cvxrelu.problem import LossSpec, Measure, Options, Spec
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic.block import Block
@@ -192,7 +192,8 @@ class LossModel(ConicModel[Multipliers]):
     def _duals(self, values: Floats, conditions: Conditions) -> Multipliers:
         kind = SoftmaxLagrangian if isinstance(self.spec.loss, losses.Softmax) else Lagrangian
         lagrangian, sample = kind(self.spec, self.domain, conditions), self.spec.sample
-        dual = values = lagrangian.projected(values)
+        values = lagrangian.projected(values)
+        dual = Dual(values)
         if self.shapes:
             q = values[: len(sample.rows)]
             dual = self.blocks[0].atoms.with_masses(sample.points, q, lagrangian.masses(values))

@@ -106,7 +106,7 @@ class PromisingArcs(_OnArcs):
     def _promising(self, iterate: Iterate, pricing: Pricing) -> Mask:
         """Mark those with a neuron or a violation, and those where |p| is as close to alpha as it may yet move."""
         circle, measure = self._atoms.arcs, iterate.measure
-        p = self._atoms.correlations(self.spec.sample, circle.endpoints, self.spec.free, iterate.dual)
+        p = self._atoms.correlations(self.spec.sample, circle.endpoints, self.spec.free, iterate.dual.q)
         marks: Mask = np.array([p, -p]) > iterate.threshold - 5 * (pricing.largest_seen - iterate.threshold)
         places = circle.locate(np.vstack([measure.nodes, pricing.nodes]))
         marks[(np.append(measure.weights, pricing.values) < 0).astype(int), places // 2] = True

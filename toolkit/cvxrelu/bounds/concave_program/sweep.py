@@ -1,0 +1,178 @@
+"""One sweep along x, which solves the relaxed problem for one set of chords.
+
+The loop over the rows runs in Python and calls a few kernels for each, so a time limit or Ctrl-C takes effect within
+one row. Work is counted in units of about a nanosecond, from the numbers of operations and not from a clock.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxrelu.bounds.concave_program import children, dominance, proposals
+from cvxrelu.bounds.concave_program.chords import Chords
+from cvxrelu.bounds.concave_program.pieces import MOMENTS, PIECE
+from cvxrelu.bounds.concave_program.polygons import POLYGON, Records
+from cvxrelu.bounds.concave_program.rows import BrokenLine, Rows
+from cvxrelu.numerics import UNIT_ROUNDOFF, Clock, Floats
+
+# These are the units of work that are charged for each kind of operation.
+_ROW, _PIECE, _SEARCH, _PROPOSAL, _LOOK, _COMPARISON = 50_000, 100, 50, 100, 2, 80
+_PROPOSALS_PER_BUCKET, _MAX_BUCKETS = 8, 256
+# A sweep is abandoned if it needs more pieces at once, or in all. Together they take less than a gigabyte.
+_MAX_PIECES, _MAX_ANCESTORS = 300_000, 5_000_000
+# A sweep is abandoned once its pace so far would use the budget this many times over.
+_HOPELESS = 2.0
+
+
+class Swept(NamedTuple):
+    """The outcome of a sweep, in the units of the rows.
+
+    `bound` is None if the sweep was abandoned. `winner` is the relaxed optimum, unless none is below the ceiling.
+    """
+
+    bound: float | None
+    winner: BrokenLine | None
+    work: float
+
+
+class Sweep:
+    """The state of the program between two rows."""
+
+    def __init__(self, rows: Rows, chords: Chords, ceiling: float) -> None:
+        self._chords, self._ceiling, self._work = np.array(chords), ceiling, 0.0
+        self._rows = table = np.zeros(len(rows), proposals.ROW)
+        table["x"], table["y"], table["weight"], table["rho"] = rows.x, rows.y, rows.weights, rows.rho
+        table["rho_slope"][:-1] = np.diff(rows.rho) / np.diff(rows.x)
+        table["max_residual"], table["ceiling"] = rows.max_residuals(ceiling), ceiling * (1 + 1e-9)
+
+        self._moments, self._scratch = np.zeros(len(rows), MOMENTS), np.zeros(2, POLYGON)
+        self._pieces, self._polygons = np.zeros(256, PIECE), np.zeros(256, POLYGON)
+        self._proposals, self._entries = np.zeros(256, proposals.PROPOSAL), np.zeros(256, dominance.ENTRY)
+        self._ancestors = np.zeros(256, children.ANCESTOR)
+        self._buckets = np.zeros((2, _MAX_BUCKETS), np.int64)
+        self._heads = np.zeros((4, len(chords.slopes)), np.int64)
+
+        # The first piece has no kink. Its cost is the first row's loss, and every line is attainable.
+        self._count = self._serial = 1
+        piece, polygon = self._pieces[0], self._polygons[0]
+        piece["centre"], piece["curvature"] = rows.y[0], rows.weights[0]
+        piece["inner_low"], piece["inner_high"] = -np.inf, np.inf
+        u_size, s_size = abs(rows.y[0]) + table["max_residual"][0], rows.max_slopes(ceiling)[0]
+        polygon["u"][:4], polygon["s"][:4] = (
+            [-u_size, -u_size, u_size, u_size],
+            [-s_size, s_size, s_size, -s_size],
+        )
+        for name, size in (("u", u_size), ("s", s_size)):
+            polygon[f"{name}_low"], polygon[f"{name}_high"], polygon[f"{name}_size"] = -size, size, size
+        polygon["count"] = 4
+
+    def run(self, budget: float, clock: Clock) -> Swept:
+        """Go through all rows, unless that would take more than the `budget` or the time that is left."""
+        last = len(self._rows) - 1
+        for j in range(1, last):
+            allowed = budget * min(1.0, _HOPELESS * max(j / last, 0.05))
+            if self._work > allowed or clock.expired or not self._step(j):
+                return Swept(None, None, self._work)
+        made = self._propose(last, np.zeros((4, 1)))[0]
+        return Swept(None, None, self._work) if made < 0 else self._finish(self._proposals[:made])
+
+    def _step(self, j: int) -> bool:
+        """Take in an inner row. Return False if the sweep must be abandoned."""
+        made, alive = self._propose(j, self._chords)
+        if made <= 0:
+            return made == 0
+        self._remove_dominated(made)
+        survivors, pairs = children.merge_ties(
+            self._moments, self._pieces, self._proposals, made, self._heads
+        )
+        self._work += _LOOK * 4 * pairs + _PROPOSAL * survivors
+        if survivors < 0 or alive + survivors > _MAX_PIECES or self._serial > _MAX_ANCESTORS:
+            return False
+        if alive < 0.8 * self._count:
+            self._count = children.drop_empty(self._pieces, self._polygons, self._count)
+        count, room = self._count, survivors
+        self._pieces, self._polygons = (
+            _grown(self._pieces, count + room),
+            _grown(self._polygons, count + room),
+        )
+        self._ancestors = _grown(self._ancestors, self._serial + room)
+        children.add_children(
+            *(self._rows, j, self._chords, self._proposals, survivors),
+            *(self._pieces, self._polygons, count, self._ancestors, self._serial),
+        )
+        self._count, self._serial = count + survivors, self._serial + survivors
+        return True
+
+    def _propose(self, j: int, chords: Floats) -> tuple[int, int]:
+        """Add row j. Return the number of proposals, or -1 if there are too many, and that of live pieces."""
+        state = self._moments, self._pieces, self._polygons, self._count
+        proposals.advance(self._rows, j, *state)
+        while True:
+            made, alive, searched = proposals.propose(
+                self._rows, j, chords, *state, self._scratch, self._proposals
+            )
+            self._work += _ROW + _PIECE * alive + _SEARCH * searched + _PROPOSAL * made
+            if made <= len(self._proposals):
+                return made, alive
+            if made > _MAX_PIECES:
+                return -1, alive
+            self._proposals = _grown(self._proposals, made)
+
+    def _remove_dominated(self, made: int) -> None:
+        buckets = min(1 << (made // _PROPOSALS_PER_BUCKET >> 1).bit_length(), _MAX_BUCKETS)
+        slopes = np.sort(self._proposals["slope"][: made : max(made // (2 * buckets), 1)])
+        edges = slopes[np.arange(1, buckets) * len(slopes) // buckets]
+        while (
+            size := dominance.file_proposals(self._proposals, made, edges, self._buckets, self._entries)
+        ) > len(self._entries):
+            # Long segments are filed many times. If that takes too much room, there are fewer buckets.
+            if size > 8 * _MAX_PIECES:
+                edges = edges[1::2].copy()
+            else:
+                self._entries = _grown(self._entries, size)
+        looked, compared = dominance.remove_dominated(
+            *(self._moments, self._pieces, self._polygons, self._count),
+            *(self._proposals, edges, self._buckets, self._entries),
+        )
+        self._work += _LOOK * (looked + 4 * size) + _COMPARISON * compared
+
+    def _finish(self, ends: Records) -> Swept:
+        """Return the least cost of the `ends`, the proposals of the last row, and trace the cheapest back."""
+        if not len(ends):
+            return Swept(self._ceiling, None, self._work)
+        # A parabola lies above its tangent at the centre.
+        drops = np.abs(ends["gradient"]) * ends["high"] + ends["cost_error"]
+        bound = float((ends["cost"] - drops - 8 * UNIT_ROUNDOFF * (np.abs(ends["cost"]) + drops)).min())
+        if not np.isfinite(bound):
+            return Swept(None, None, self._work)
+        best = ends[np.argmin(ends["cost"] + drops)]
+        winner = self._trace(self._pieces[best["parent"]]["serial"], best["centre"], best["slope"])
+        return Swept(min(bound, self._ceiling), winner, self._work)
+
+    def _trace(self, serial: int, value: float, slope: float) -> BrokenLine:
+        """Return the fit of a piece whose last line has this `value` at the last x, and this `slope`."""
+        x, knots, changes = self._rows["x"], [], []
+        position = x[-1]
+        while serial:
+            serial, origin, in_gap, centre, earlier, turn = self._ancestors[serial].tolist()
+            value, position = value - slope * (position - x[origin]), x[origin]
+            shift = 0.0
+            if in_gap:
+                shift = (centre - value) / (slope - earlier) if slope != earlier else 0.0
+                value = centre
+            else:
+                earlier += turn * (value - centre)
+            knots.append(np.clip(position + shift, position, x[origin + 1]))
+            changes.append(slope - earlier)
+            slope = earlier
+        return BrokenLine(value - slope * position, slope, np.array(knots[::-1]), np.array(changes[::-1]))
+
+
+def _grown(array: Records, size: int) -> Records:
+    """Return the array if it has room for `size` records, or else a larger copy of it."""
+    if size <= len(array):
+        return array
+    larger = np.zeros(2 * size, array.dtype)
+    # NumPy copies bytes much faster than it copies records.
+    larger.view(np.uint8)[: array.nbytes] = array.view(np.uint8)
+    return larger

@@ -1,0 +1,97 @@
+"""The dynamic program of `bounds.concave_program`, applied to a fit.
+
+The program solves the problem with a free affine term. That term can only lower the optimum, so the bound also holds
+without it. With it, the leaky ReLU is (1 - leak) times the ReLU, so its outer weights are larger by 1 / (1 - leak).
+"""
+
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+from cvxrelu.bounds.concave_program.levels import ConcaveProgram
+from cvxrelu.bounds.concave_program.rows import BrokenLine
+from cvxrelu.bounds.objective import reconciled, rounding_margin
+from cvxrelu.core import Network
+from cvxrelu.problem import Measure, Options, Spec
+
+# With the default budget the program aims at this gap. A larger budget lowers the aim in proportion, down to `tol`.
+_DEFAULT_GAP = 1e-3
+# If the fit is worse than the program's network, the program's own gap need only be this share of the difference.
+_SHARE_OF_EXCESS = 0.15
+# The program leaves the rest of a time limit to the local certificate.
+_SHARE_OF_TIME = 0.7
+
+
+class GlobalProof:
+    """The program for one fit, with the `best` network that it knows for the problem with a free affine term.
+
+    `polish` descends from a network of that problem. It only proposes, so no bound rests on it.
+    """
+
+    def __init__(
+        self, program: ConcaveProgram, spec: Spec, options: Options, polish: Callable[[Measure], Measure]
+    ) -> None:
+        self._program, self._spec, self._polish = program, spec, polish
+        self._clock = options.clock.share(_SHARE_OF_TIME)
+        self._gap = max(_DEFAULT_GAP * min(Options.proof_budget / options.proof_budget, 1), options.tol)
+        self.best, self._objective = spec.baseline, spec.objective(spec.baseline)
+
+    @classmethod
+    def of(cls, spec: Spec, options: Options, polish: Callable[[Measure], Measure]) -> Self | None:
+        """Return the proof for a least-squares fit, or None if the program does not apply or is out of reach."""
+        sample, activation, groups = spec.sample, spec.atoms.activation, spec.networks.interactions
+        if sample.points.shape[1] != 2 or sample.outputs != 1 or activation.degree != 1:
+            return None
+        if groups is not None and not any(groups):
+            return None
+        program = ConcaveProgram.of(
+            *(sample.points[:, 0], sample.targets.ravel(), sample.weights, spec.penalty, spec.alpha),
+            budget=options.proof_budget,
+            penalize_bias=spec.atoms.penalize_bias,
+            unit_weight=1 / (1 - activation.leak),
+        )
+        return None if program is None else cls(program, spec.with_skip, options, polish)
+
+    def advance(self, fitted: Measure, objective: float) -> float | None:
+        """Return the next lower bound, or None if no further one is worth its work.
+
+        `fitted` is the network that the fit would return at present, and `objective` is its objective.
+        """
+        if objective < self._objective:
+            self._offer(fitted)
+        goal = max(0.98 * self._gap * self._objective, _SHARE_OF_EXCESS * (objective - self._objective))
+        level = self._program.refine(self._objective, self.best.sizes, goal, self._clock)
+        if level is None:
+            return None
+        if level.winner is not None:
+            winner = self._measure(level.winner)
+            # A winner that is far behind has many tiny kinks on the first chord, and is slow to polish.
+            if self._spec.objective(winner) < 2 * self._objective - level.bound:
+                self._offer(winner)
+        return reconciled(
+            level.bound, self._objective, rounding_margin(self._spec, self.best, self._objective)
+        )
+
+    def _offer(self, measure: Measure) -> None:
+        """Keep a network, or its polished form, if that is the best so far."""
+        for each in (measure, self._polish(measure)):
+            if (objective := self._spec.objective(each)) <= self._objective:
+                self.best, self._objective = each, objective
+
+    def _measure(self, line: BrokenLine) -> Measure:
+        """Return a broken line as a network of the problem, whose neurons all face right."""
+        activation, shape = self._spec.atoms.activation, self._spec.sample.targets.shape[1:]
+        outer = line.changes / (1 - activation.leak)
+        # Each neuron also adds leak times its own line, which the affine term takes back.
+        slope = line.slope - activation.leak * outer.sum()
+        intercept = line.intercept + activation.leak * outer @ line.knots
+        network = Network(
+            np.ones((len(outer), 1)),
+            -line.knots,
+            outer.reshape(-1, *shape),
+            slope=np.reshape(slope, (1, *shape)),
+            intercept=np.reshape(intercept, shape),
+            activation=activation,
+        )
+        return self._spec.as_measure(network)

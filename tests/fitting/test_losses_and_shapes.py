@@ -296,7 +296,7 @@ def test_every_combination_that_cannot_work_is_refused_by_name():
 @pytest.mark.parametrize("case", covering())
 @pytest.mark.slow
 def test_every_pair_of_the_other_options_is_honoured(case, monkeypatch):
-    monkeypatch.setattr("cvxrelu.fitting.choosing._RUNGS", 2)  # the options matter here, not the choice
+    monkeypatch.setattr("cvxrelu.fitting.choosing._MAX_ALPHAS", 2)  # the options matter here, not the choice
     X, y, result = run(case)
     net, settings, scaling = result.solution, result.settings, result.scaling
     scaled = (

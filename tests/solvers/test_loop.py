@@ -29,7 +29,14 @@ class Lasso(Model):
 
     @property
     def tuning(self):
-        return Tuning(2, 0.0, self.options.max_rounds, 0.0, 0.0, 0.0)
+        return Tuning(
+            patience=2,
+            least_gain=0.0,
+            max_rounds=self.options.max_rounds,
+            search_tol=0.0,
+            reweighting_tol=0.0,
+            bound_tol=0.0,
+        )
 
     def on(self, nodes):
         weights = nodes @ (Y - np.sign(Y))

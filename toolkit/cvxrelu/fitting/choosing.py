@@ -1,7 +1,7 @@
-"""Choose alpha: by BIC, by cross-validation, or as the best fit of a given size.
+"""Choose alpha: by BIC, by cross-validation, or as the best fit of a given width.
 
-Each walks down a ladder of alphas with quick, warm-started solves, and stops once more neurons have
-ceased to help. Only the chosen alpha is solved with a proof.
+Each method tries a decreasing sequence of alphas with quick, warm-started solves, and stops once more
+neurons have ceased to help. Only the chosen alpha is solved with a proof.
 """
 
 import math
@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxrelu.core import Data, Network, pooled
+from cvxrelu.core.shapes import largest_violation
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.criterion import bic
-from cvxrelu.fitting.largest_alpha import largest_alpha
 from cvxrelu.fitting.result import Selection
 from cvxrelu.numerics import Clock, checks, sorting_order
 from cvxrelu.numerics.parallel import run_all
@@ -23,16 +23,26 @@ from cvxrelu.refinement.solution import Solution
 from cvxrelu.solvers import routes
 
 METHODS = ("bic", "cv")
-_RUNGS = 24  # each half the one before
-_WIDEST = 200  # no automatic choice looks further, unless max_width does
-_MAX_GROUPS = 5  # of inputs that each add as much to that
-_PATIENCE = 3  # wider fits in a row that do not help
-_BIC_TIE = 1.0  # among fits this close, the largest alpha is taken
-_FOLD_TOL = 1e-3  # far below the standard error of a held-out loss
-_BLOCK = 3  # rungs that each fold takes before the folds are compared
+# The sequence from `largest_alpha` down has this many alphas, each half the one before.
+_MAX_ALPHAS = 24
+# Without `max_width`, the cap on the width grows by 200 for each group of inputs, up to five groups.
+_MAX_WIDTH_PER_GROUP = 200
+_MAX_GROUPS = 5
+# The search stops once fits of this many greater widths have failed to beat the best one.
+_PATIENCE = 3
+# A fit counts as exact if its loss is at most this fraction of the loss at the first alpha.
+_EXACT_FIT = 1e-8
+# Among the fits whose BIC is this close to the best, the one with the largest alpha is chosen.
+_BIC_TIE = 1.0
+# The folds are solved to this tolerance, which is far below the standard error of a held-out loss.
+_FOLD_TOL = 1e-3
+# Each fold is solved for this many alphas before the folds are compared.
+_ALPHAS_PER_BATCH = 3
 
 
-class _Rung(NamedTuple):
+class _Trial(NamedTuple):
+    """A quick fit at one alpha. A score within `error` of the best trial's score counts as a tie."""
+
     alpha: float
     network: Network
     score: float
@@ -41,7 +51,7 @@ class _Rung(NamedTuple):
 
 @dataclass(frozen=True)
 class Chooser:
-    """The choice of alpha."""
+    """The search for the alpha of one problem. The alpha that `spec` holds is ignored."""
 
     spec: Spec
     options: Options
@@ -51,122 +61,176 @@ class Chooser:
     def choose(self, method: str, folds: object) -> tuple[Spec, Solution, Selection]:
         """Return the problem at the chosen alpha, its solution with a proof, and what was tried."""
         if method == "cv":
-            return self._conclude(method, self._by_cross_validation(5 if folds is None else folds))
-        return self._conclude(method, self._by_bic() if method == "bic" else self._by_size())
+            return self._solve_best(method, self._by_cross_validation(5 if folds is None else folds))
+        return self._solve_best(method, self._by_bic() if method == "bic" else self._by_width())
 
-    def _by_size(self) -> list[_Rung]:
-        """Score by the loss, and bisect between the last fit that is narrow enough and the first that is not."""
-        rungs: list[_Rung] = []
-        for alpha, network in self._walk(self._ladder()):
-            rungs.append(_Rung(alpha, network, self.spec.misfit(network)))
-            if self._outgrown(rungs) or rungs[-1].score <= 1e-8 * rungs[0].score:
+    def _by_width(self) -> list[_Trial]:
+        """Score fits by their loss, and then bisect to find the alpha at which they become too wide."""
+        trials: list[_Trial] = []
+        for alpha, network in self._fits(self._alphas()):
+            trials.append(_Trial(alpha, network, self.spec.misfit(network)))
+            if self._is_too_wide(trials) or trials[-1].score <= _EXACT_FIT * trials[0].score:
                 break
-        if len(rungs) > 1 and rungs[-1].network.width > self._limit:
-            narrow, wide = rungs[-2:]
+        if len(trials) > 1 and trials[-1].network.width > self._width_cap:
+            narrow, wide = trials[-2:]
             for _ in range(4):
-                for alpha, network in self._walk([math.sqrt(narrow.alpha * wide.alpha)], narrow.network):
-                    rungs.append(_Rung(alpha, network, self.spec.misfit(network)))
-                    narrow, wide = (narrow, rungs[-1]) if network.width > self._limit else (rungs[-1], wide)
-        return sorted(rungs, key=lambda rung: -rung.alpha)
+                alpha, network = next(self._fits([math.sqrt(narrow.alpha * wide.alpha)], narrow.network))
+                trials.append(_Trial(alpha, network, self.spec.misfit(network)))
+                narrow, wide = (narrow, trials[-1]) if network.width > self._width_cap else (trials[-1], wide)
+        return sorted(trials, key=lambda trial: -trial.alpha)
 
-    def _by_bic(self) -> list[_Rung]:
-        """Score by the BIC."""
-        rungs: list[_Rung] = []
-        for alpha, network in self._walk(self._ladder()):
-            plainest = rungs[0].network if rungs else network
-            rungs.append(_Rung(alpha, network, bic(self.spec, network, plainest.width), _BIC_TIE))
-            if self._done(rungs) or rungs[-1].score == math.inf:
+    def _by_bic(self) -> list[_Trial]:
+        """Score fits by their BIC."""
+        trials: list[_Trial] = []
+        for alpha, network in self._fits(self._alphas()):
+            simplest = trials[0].network if trials else network
+            trials.append(_Trial(alpha, network, bic(self.spec, network, simplest.width), _BIC_TIE))
+            if self._can_stop(trials) or trials[-1].score == math.inf:
                 break
-        return rungs
+        return trials
 
-    def _by_cross_validation(self, folds: object) -> list[_Rung]:
-        """Score by the held-out loss, whose standard error sets what counts as a tie."""
-        splits, ladder = _splits(self.spec, folds, self.options.seed, self._clock), self._ladder()
+    def _by_cross_validation(self, folds: object) -> list[_Trial]:
+        """Score fits by their held-out loss, whose standard error sets what counts as a tie."""
+        splits, alphas = _splits(self.spec, folds, self.options.seed, self._clock), self._alphas()
         specs = [self.spec.binned(), *(train for train, _ in splits)]
-        starts: list[Network | None] = [None] * (len(splits) + 1)
-        rungs: list[_Rung] = []
-        while ladder and not (rungs and (self._done(rungs, hasty=True) or self._clock.expired)):
-            alphas, ladder = ladder[:_BLOCK], ladder[_BLOCK:]
-            apart = replace(
+        starts: list[Network | None] = [None] * len(specs)
+        trials: list[_Trial] = []
+        while alphas and not (trials and (self._can_stop(trials, early=True) or self._clock.expired)):
+            batch, alphas = alphas[:_ALPHAS_PER_BATCH], alphas[_ALPHAS_PER_BATCH:]
+            job_options = replace(
                 self.options,
                 tol=max(self.options.tol, _FOLD_TOL),
                 callback=None,
                 clock=self._clock,
                 n_jobs=None,
             )
-            jobs = [(spec, alphas, start, apart) for spec, start in zip(specs, starts, strict=True)]
-            whole, *parts = run_all(_networks, jobs, self.n_jobs)
-            starts = [networks[-1] for networks in (whole, *parts)]
-            for alpha, network, *fitted in zip(alphas, whole, *parts, strict=True):
+            jobs = [(spec, batch, start, job_options) for spec, start in zip(specs, starts, strict=True)]
+            # The first job fits all rows, and each of the others fits the training rows of one fold.
+            networks = run_all(_quick_networks, jobs, self.n_jobs)
+            starts = [of_job[-1] for of_job in networks]
+            for alpha, network, *fitted in zip(batch, *networks, strict=True):
                 held_out = [test.misfit(each) for (_, test), each in zip(splits, fitted, strict=True)]
                 error = np.std(held_out, ddof=1) / math.sqrt(len(splits)) if len(splits) > 1 else 0.0
-                rungs.append(_Rung(alpha, network, float(np.mean(held_out)), float(error)))
-        return rungs
+                trials.append(_Trial(alpha, network, float(np.mean(held_out)), float(error)))
+        return trials
 
     @property
-    def _limit(self) -> int:
+    def _width_cap(self) -> int:
         groups = min(len(self.spec.networks.interactions or [()]), _MAX_GROUPS)
-        return _WIDEST * groups if self.max_width is None else self.max_width
+        return _MAX_WIDTH_PER_GROUP * groups if self.max_width is None else self.max_width
 
     @property
     def _clock(self) -> Clock:
-        """The walk leaves a third of the time to the final solve."""
+        """The clock of the search, which leaves a third of the time to the final solve."""
         return self.options.clock.share(2 / 3)
 
-    def _ladder(self) -> list[float]:
-        """Only for l1 least squares is it known where the fit becomes empty. The others start higher."""
+    def _alphas(self) -> list[float]:
+        """Return the alphas to try, largest first.
+
+        Only for l1 least squares is it known at which alpha the fit becomes empty, so other problems start
+        higher.
+        """
         top = largest_alpha(self.spec, self.options)
         higher = [] if self.spec.is_least_squares and self.spec.penalty.linear else [1000, 30, 4]
-        return [top * factor for factor in (*higher, *(0.5**rung for rung in range(_RUNGS)))]
+        return [top * factor for factor in (*higher, *(0.5**power for power in range(_MAX_ALPHAS)))]
 
-    def _walk(self, alphas: Sequence[float], start: Network | None = None) -> Iterator[tuple[float, Network]]:
-        for pair in _walk(self.spec, alphas, start, replace(self.options, clock=self._clock)):
+    def _fits(self, alphas: Sequence[float], start: Network | None = None) -> Iterator[tuple[float, Network]]:
+        """Yield each alpha with its quick fit until the time is up. The first alpha is always yielded."""
+        for pair in _quick_fits(self.spec, alphas, start, replace(self.options, clock=self._clock)):
             yield pair
             if self._clock.expired:
                 break
 
-    def _done(self, rungs: Sequence[_Rung], hasty: bool = False) -> bool:
-        """Whether several wider fits have failed to beat the best. If `hasty`, two clear failures do."""
-        best = min(range(len(rungs)), key=lambda index: rungs[index].score)
-        wider = {
-            rung.network.width for rung in rungs[best:] if rung.network.width > rungs[best].network.width
-        }
-        exact = self.spec.misfit(rungs[best].network) <= 1e-8 * self.spec.misfit(rungs[0].network)
-        plainly_worse = len(wider) > 1 and rungs[-1].score > rungs[best].score + 3 * rungs[best].error
-        return len(wider) >= _PATIENCE or (hasty and plainly_worse) or self._outgrown(rungs) or exact
+    def _can_stop(self, trials: Sequence[_Trial], early: bool = False) -> bool:
+        """Return whether smaller alphas are unlikely to help.
 
-    def _outgrown(self, rungs: Sequence[_Rung]) -> bool:
-        """Whether the last fit is too wide. Under a shape the first few can be too, before any neuron pays."""
-        paying = self.spec.misfit(rungs[-1].network) < 0.99 * self.spec.misfit(rungs[0].network)
-        return rungs[-1].network.width > self._limit and (paying or len(rungs) > 8)
+        That is so if several wider fits have failed to beat the best, the last fit is too wide, or the best
+        is exact. With `early`, two wider fits are enough if the last is three standard errors worse than the
+        best.
+        """
+        place, best = min(enumerate(trials), key=lambda pair: pair[1].score)
+        wider = {trial.network.width for trial in trials[place:] if trial.network.width > best.network.width}
+        exact = self.spec.misfit(best.network) <= _EXACT_FIT * self.spec.misfit(trials[0].network)
+        clearly_worse = len(wider) > 1 and trials[-1].score > best.score + 3 * best.error
+        return len(wider) >= _PATIENCE or (early and clearly_worse) or self._is_too_wide(trials) or exact
 
-    def _conclude(self, method: str, rungs: Sequence[_Rung]) -> tuple[Spec, Solution, Selection]:
-        """Solve the chosen rung with a proof. If its fuller search widens it, take the next best where that helps."""
-        left, cut = [rung for rung in rungs if rung.network.width <= self._limit], self._clock.expired
+    def _is_too_wide(self, trials: Sequence[_Trial]) -> bool:
+        """Return whether the search has gone past the cap on the width.
+
+        Under a shape the first fits can exceed the cap before any neuron lowers the loss. So a wide fit
+        counts only once the loss has fallen by 1%, or after eight trials.
+        """
+        loss_fell = self.spec.misfit(trials[-1].network) < 0.99 * self.spec.misfit(trials[0].network)
+        return trials[-1].network.width > self._width_cap and (loss_fell or len(trials) > 8)
+
+    def _solve_best(self, method: str, trials: Sequence[_Trial]) -> tuple[Spec, Solution, Selection]:
+        """Solve with a proof at the largest alpha whose score ties with the best.
+
+        That solve searches harder than the trial did, and so may return a wider network. The next best trial
+        is then taken if the network exceeds `max_width`, or if the penalty is concave and a larger alpha gave
+        the same width as the chosen trial.
+        """
+        left = [trial for trial in trials if trial.network.width <= self._width_cap]
+        cut_short = self._clock.expired
         while left:
-            best = min(left, key=lambda rung: rung.score)
-            chosen = next(rung for rung in left if rung.score <= best.score + best.error)
-            spec = replace(self.spec, alpha=chosen.alpha)
+            best = min(left, key=lambda trial: trial.score)
+            chosen = next(trial for trial in left if trial.score <= best.score + best.error)
+            spec, width = replace(self.spec, alpha=chosen.alpha), chosen.network.width
             solution = routes.solve(spec, self.options, chosen.network)
-            alike = any(
-                rung.alpha > chosen.alpha and rung.network.width == chosen.network.width for rung in left
+            has_substitute = any(
+                trial.alpha > chosen.alpha and trial.network.width == width for trial in left
             )
-            most = chosen.network.width if alike and not self.spec.penalty.linear else self.max_width
-            if most is None or solution.network.width <= most:
-                shown = [rung for rung in rungs if rung.score < math.inf]
-                alphas, networks, scores, errors = zip(*shown, strict=True)
+            max_width = width if has_substitute and not spec.penalty.linear else self.max_width
+            if max_width is None or solution.network.width <= max_width:
+                alphas, networks, scores, errors = zip(
+                    *(each for each in trials if each.score < math.inf), strict=True
+                )
                 widths = tuple(network.width for network in networks)
                 selection = Selection(
-                    method, alphas, widths, scores, errors if method == "cv" else None, self.max_width, cut
+                    method,
+                    alphas,
+                    widths,
+                    scores,
+                    errors if method == "cv" else None,
+                    self.max_width,
+                    cut_short,
                 )
                 return spec, solution, selection
-            left = [rung for rung in left if rung is not chosen]
-        raise InputError(f"no fit of width {self._limit} or less was found; the shape may need more neurons")
+            left = [trial for trial in left if trial is not chosen]
+        raise InputError(
+            f"no fit of width {self._width_cap} or less was found; the shape may need more neurons"
+        )
 
 
-def _walk(
+def largest_alpha(spec: Spec, options: Options) -> float:
+    """Estimate the smallest alpha at which the l1 fit has no needless neuron.
+
+    A search along alpha begins there.
+
+    For least squares the value returned is just above that alpha.
+    """
+    loss, sample = spec.loss, spec.sample
+    residual = sample.targets - loss.response(spec.baseline.network()(sample.points[:, :-1]))
+    negative_gradient = np.clip(
+        residual if loss.degree == 2 or loss.joint else np.sign(residual), *loss.limits(sample.targets)
+    )
+    found = spec.atoms.oracle(options)(spec.dual_of(negative_gradient), np.inf).largest_seen
+    floor = 1e-9 * (sample.target_size or 1.0) ** (loss.degree - 1)
+    if spec.shapes and sample.outputs == 1:
+        # However well the baseline fits, a shape that it violates pushes the fit away, and neurons can then
+        # help.
+        violation = largest_violation(spec.scaled_shapes, spec.baseline.network(), sample.points)
+        floor = max(floor, 0.1 * violation ** (loss.degree - 1) * (violation > 1e-9 * sample.target_size))
+    return float(np.clip(max(found * (1 + 1e-6), floor * spec.atoms.reach), 1e-90, 1e90))
+
+
+def _quick_fits(
     spec: Spec, alphas: Sequence[float], start: Network | None, options: Options
 ) -> Iterator[tuple[float, Network]]:
+    """Yield each alpha with a fit that starts from the one before.
+
+    Once time is up, the last fit is repeated.
+    """
     spec, options = spec.binned(), replace(options, effort=Effort.SEARCH, on_path=True)
     for alpha in alphas:
         if start is None or not options.clock.expired:
@@ -174,8 +238,11 @@ def _walk(
         yield alpha, start
 
 
-def _networks(spec: Spec, alphas: Sequence[float], start: Network | None, options: Options) -> list[Network]:
-    return [network for _, network in _walk(spec, alphas, start, options)]
+def _quick_networks(
+    spec: Spec, alphas: Sequence[float], start: Network | None, options: Options
+) -> list[Network]:
+    """Return the networks of `_quick_fits` as a list, which a parallel job can send back."""
+    return [network for _, network in _quick_fits(spec, alphas, start, options)]
 
 
 def _splits(spec: Spec, folds: Any, seed: int, clock: Clock) -> list[tuple[Spec, Spec]]:
@@ -185,7 +252,7 @@ def _splits(spec: Spec, folds: Any, seed: int, clock: Clock) -> list[tuple[Spec,
         count = checks.whole(folds, "folds", least=2)
         if len(rows) < count:
             raise InputError(f"{count} folds need at least as many rows, and there are {len(rows)}")
-        # Shuffled from sorted order, so that the folds do not depend on the order of the rows.
+        # The rows are sorted before they are shuffled, so that the folds do not depend on their order.
         order = rows[sorting_order(np.column_stack([data.inputs, data.targets])[rows])]
         shuffled = np.random.default_rng(seed).permutation(order)
         folds = ((rows[~np.isin(rows, test)], test) for test in np.array_split(shuffled, count))

@@ -68,29 +68,31 @@ def fit(
     y : (K,) array, or (K, m) for m outputs
         The outputs share their nodes. Each c_n is then a vector, and |.| its norm.
     alpha : float, "bic" or "cv", optional
-        A word chooses it: by BIC, or by cross-validation with the one-standard-error rule.
-        By default s / 1000, where s is the standard deviation of y (1 with `standardize`). With
-        a loss other than "squared" and "huber" it is 1 / 1000.
+        The weight of the penalty. "bic" chooses it by BIC, and "cv" by cross-validation with the
+        one-standard-error rule. The default is s / 1000, where s is the standard deviation of y (1 with
+        `standardize`). With a loss other than "squared" and "huber" the default is 1 / 1000.
     penalty : str or Penalty
-        phi: "l1", "log", "mixed_log", "mcp", "mixed_mcp", "scad", "rational", or your own.
+        The function phi: "l1", "log", "mixed_log", "mcp", "mixed_mcp", "scad", "rational", or your own.
     gamma : float, optional
         The concavity of a named penalty, by default 1 / s. At 0 every penalty is l1.
     loss : str or Loss
-        "squared", "huber" (with delta = s / 10), "absolute", "quantile" (the median), "logistic", "hinge" or
-        "softmax", for labels from 0 and an output for each;
-        "poisson"; or an object such as `losses.Huber(0.5)` or `losses.Quantile(0.9)`. For "logistic" and "hinge" y
-        holds labels, 0 and 1 or -1 and 1, and for "poisson" counts. Those are never standardised.
+        "squared", "huber" (with delta = s / 10), "absolute", "quantile" (the median), "logistic", "hinge",
+        "softmax" or "poisson"; or an object such as `losses.Huber(0.5)` or `losses.Quantile(0.9)`. For
+        "logistic" and "hinge", y holds the labels 0 and 1, or -1 and 1. For "softmax" it holds labels counted
+        from 0, and the network has an output for each. For "poisson" it holds counts. Labels and counts are
+        never standardised.
     shape : str, sequence of str, or Shape, optional
         For one input: "increasing", "decreasing", "convex", "concave", or a `Shape` with bounds and
         points. It holds on the whole range of the data, and the bound is for the networks that have it.
         For the terms of an additive model, a dict from columns to shapes.
     interactions : int, or groups of columns, optional
-        The most inputs that one neuron sees, or groups such as [[0], ["age", "dose"]] of which it sees one. At 1
-        the network is additive. The bound covers only those networks, and with small groups can be proved for
-        any d. With `skip`, a column in no group is a free linear term. A pandas categorical becomes indicators.
+        The most inputs that one neuron sees, or groups such as [[0], ["age", "dose"]] of which it sees one.
+        At 1 the network is additive. The bound covers only those networks, and with small groups can be
+        proved for any d. With `skip`, a column in no group is a free linear term. A pandas categorical
+        becomes indicators.
     activation : str or Activation
-        In place of the ReLU: "leaky", "absolute", "squared", or an object such as `activations.Leaky(0.1)`. The
-        squared ReLU needs one input or an additive model, and takes no shape.
+        In place of the ReLU: "leaky", "absolute", "squared", or an object such as `activations.Leaky(0.1)`.
+        The squared ReLU needs one input or an additive model, and takes no shape.
     skip : bool
         Add an unpenalised affine term to f.
     intercept : bool
@@ -109,12 +111,13 @@ def fit(
         bound is for that alpha, and not for the size. A concave penalty does far better here than l1.
     refit : bool
         Also optimise the knots and weights on the loss alone, into `result.refitted`. With `max_width`
-        and no other choice of alpha, it may use that width. With one input and `skip` it is that of `breakpoints`.
+        and no other choice of alpha, the refit may use that width. With one input and `skip`, the refit is
+        the fit that `breakpoints` makes.
     folds : int, or pairs (train, test) of row numbers
-        For "cv": by default 5, shuffled.
+        The folds for "cv". The default is 5 folds of shuffled rows.
     n_jobs : int, optional
-        As in joblib, for the folds, the starts of a refit and the proofs of groups. Without it, those proofs
-        use all cores. The result does not depend on it.
+        The number of parallel jobs, as in joblib, for the folds, the starts of a refit and the proofs of
+        groups. By default those proofs use all cores. The result does not depend on this number.
     tol : float
         The relative gap to prove, and the tolerance of the local certificate's first condition.
     time_limit : float, optional
@@ -130,14 +133,14 @@ def fit(
         A network in the caller's units to begin from. With a concave penalty it replaces the l1
         warm start and the other starts.
     method : str
-        "grid" refines a grid of nodes and solves each round in CVXPY. "socp" solves the whole problem as one cone
-        program, for l1 least squares with one input and one output. "auto" takes the quickest route that uses the
-        `solver`. `result.route` names the route that ran.
+        "grid" refines a grid of nodes and solves each round in CVXPY. "socp" solves the whole problem as one
+        cone program, for l1 least squares with one input and one output. "auto" takes the quickest route that
+        uses the `solver`. `result.route` names the route that ran.
     solver : str, optional
-        A solver that is named solves every round. It is an installed CVXPY solver; or "newton" for Algorithm 1 of
-        Pieper and Petrosyan, which uses no CVXPY; or "proximal" for its first-order variant, which seldom reaches a
-        small `tol`. These two, like several outputs, need the squared loss and no shape. By default our own
-        methods are used where they are quicker, and otherwise Clarabel.
+        A solver that is named solves every round. It is an installed CVXPY solver; or "newton" for Algorithm
+        1 of Pieper and Petrosyan, which uses no CVXPY; or "proximal" for its first-order variant, which
+        seldom reaches a small `tol`. These two, like several outputs, need the squared loss and no shape. By
+        default our own methods are used where they are quicker, and otherwise Clarabel.
     seed : int
         Seeds every random choice. A fit with one input and one output makes none but the folds.
     callback : callable, optional
@@ -215,7 +218,11 @@ def fit(
 
 
 def _result(spec: Spec, solution: Solution, options: Options, standardize: bool) -> FitResult:
-    """Return the result of a solve. Its certificate also says how far shapes are violated, and what is not free."""
+    """Return the result of a solve, in the caller's terms.
+
+    The certificate gains the measured violation of any shapes, and a note of the collinear inputs that have
+    no free slope.
+    """
     certificate, rows, penalty = solution.certificate, spec.sample.rows, spec.penalty
     if spec.shapes:
         violation = largest_violation(
@@ -248,7 +255,7 @@ def _result(spec: Spec, solution: Solution, options: Options, standardize: bool)
 
 
 def _choice(alpha: object, max_width: object, folds: object, start: object) -> str | None:
-    """Return how alpha is to be chosen, if it is."""
+    """Return how alpha is to be chosen: "bic", "cv" or "max_width", or None for a fixed alpha."""
     method = (
         checks.one_of(alpha, "alpha, unless it is a number,", choosing.METHODS)
         if isinstance(alpha, str)

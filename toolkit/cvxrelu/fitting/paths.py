@@ -9,23 +9,25 @@ from numpy.typing import ArrayLike
 
 from cvxrelu.core import NetworkClass, notices
 from cvxrelu.errors import InputError
+from cvxrelu.fitting.choosing import largest_alpha
 from cvxrelu.fitting.fit import fit
-from cvxrelu.fitting.largest_alpha import largest_alpha
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.numerics import Floats, Ints, checks
 from cvxrelu.numerics.process import one_blas_thread
 from cvxrelu.problem import Options, Spec
 
-_STATEMENT = {
-    *Spec.checked.__annotations__,
-    *NetworkClass.__annotations__,
-}  # the options that state the problem
-_DEPTH = 1e-4  # the last of the default alphas, over the first
+# These options state the problem. The others only say how to solve it.
+_PROBLEM_OPTIONS = {*Spec.checked.__annotations__, *NetworkClass.__annotations__}
+# The last of the default alphas is this fraction of the first.
+_LAST_ALPHA_RATIO = 1e-4
 
 
 @dataclass(frozen=True, repr=False)
 class Path(Sequence[FitResult]):
-    """The `results`, in the order of the `parameter`, "alpha" or "gamma", as it was given."""
+    """A sequence of fits that differ in one `parameter`, which is "alpha" or "gamma".
+
+    The `results` are in the order in which the values of the parameter were given.
+    """
 
     parameter: str
     results: tuple[FitResult, ...]
@@ -81,7 +83,7 @@ def path(
         With l1, where the order cannot change an optimum, the points are solved from the least alpha up:
         a network sheds neurons more quickly than it gains them. Otherwise they are solved as given.
     **options
-        Those of `fit`. Limits apply to each point.
+        Any other options of `fit`. A limit applies to each fit separately.
 
     Examples
     --------
@@ -96,16 +98,16 @@ def path(
     swept = [name for name, value in given.items() if np.ndim(value)]
     if len(swept) == 2 or (n_alphas is not None and swept) or (alpha is not None and not swept):
         raise InputError("give a sequence for exactly one of alpha and gamma, or neither and n_alphas")
-    parameter, solved = [*swept, "alpha"][0], {}
+    parameter, solved = swept[0] if swept else "alpha", {}
     with notices.quietly():
         if swept:
             values = checks.vector(given[parameter], parameter)
         else:
             count = checks.whole(20 if n_alphas is None else n_alphas, "n_alphas", least=1)
-            stated = {name: value for name, value in (options | given).items() if name in _STATEMENT}
+            stated = {name: value for name, value in (options | given).items() if name in _PROBLEM_OPTIONS}
             seed = checks.whole(options.get("seed", 0), "seed", least=0)
             values = largest_alpha(Spec.checked(X, y, **stated), Options(seed=seed)) * np.geomspace(
-                1, _DEPTH, count
+                1, _LAST_ALPHA_RATIO, count
             )
         if not len(values):
             raise InputError(f"{parameter} is empty")
@@ -115,5 +117,6 @@ def path(
             solved[index] = fit(X, y, **options, **given)
             options["start"] = solved[index].network
     results = tuple(solved[index] for index in range(len(values)))
+    # The whole path gives one warning, which is about the first fit that was not proved, if there is one.
     next((result for result in results if not result.status.proved), results[0]).warn()
     return Path(parameter, results)

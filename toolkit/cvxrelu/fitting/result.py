@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 class FitSettings(LossSettings, NetworkSettings):
     """The options of `fit`.
 
-    `interactions` lists the groups of inputs that a neuron may see. `shape` is the shape of a fit with one input,
-    and `term_shapes` has a pair (input, shape) for each shape of an additive term.
+    `interactions` lists the groups of inputs that a neuron may see. `shape` is the shape of a fit with one
+    input, and `term_shapes` has a pair (input, shape) for each shape of an additive term.
     """
 
     task = "fit"
@@ -77,10 +77,8 @@ class Selection:
             "max_width": "for the least error",
         }
         limit = "" if self.max_width is None else f" at a width of at most {self.max_width}"
-        return (
-            f"alpha chosen {ways.get(self.method, self.method)}{limit}, among {len(self.alphas)} values"
-            + ", cut short" * self.cut_short
-        )
+        count = f"{len(self.alphas)} values{', cut short' if self.cut_short else ''}"
+        return f"alpha chosen {ways.get(self.method, self.method)}{limit}, among {count}"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -147,7 +145,9 @@ class FitResult(DualResult):
         return "alpha" if self.selection and self.selection.cut_short else None
 
     def _scale_messages(self, met_a_limit: bool) -> list[Parts]:
-        """The penalty depends on the units of X, so their scale matters even when the solve met no limit."""
+        """Return the messages about scale even if the solve met no limit, since the penalty depends on the
+        units of X.
+        """
         return super()._scale_messages(met_a_limit=True)
 
     def _problem_rows(self) -> Sequence[tuple[str, str]]:

@@ -13,7 +13,10 @@ from cvxrelu.refinement.proofs import ProofSchedule
 
 
 class FinalRound(NamedTuple, Generic[It]):
-    """The last iterate of a run of the loop, the oracle's answer for it, the best bound, and why the run ended."""
+    """The outcome of one run of the loop.
+
+    It holds the last iterate, the oracle's answer for that iterate, the best bound, and why the run ended.
+    """
 
     iterate: It
     pricing: Pricing
@@ -22,7 +25,12 @@ class FinalRound(NamedTuple, Generic[It]):
 
 
 def refine(model: Model[It], iterate: It, report: Callable[[It, Certificate], object]) -> FinalRound[It]:
-    """Refine the grid until the model is solved or a limit is met. `report` gets each round's iterate and bound."""
+    """Refine the grid, from `iterate` on, until the model is solved or a limit is met.
+
+    In each round the oracle finds the nodes where |p| is largest, its answer is turned into a bound, and the
+    model takes a step with the new nodes. `report` is called with each round's iterate and the best bound so
+    far.
+    """
     limits, proofs = _Limits(model), ProofSchedule(model)
     best: Certificate | None = None
     while True:
@@ -45,7 +53,7 @@ class _Limits(Generic[It]):
     def __init__(self, model: Model[It]) -> None:
         self._tuning, self._options = model.tuning, model.options
         self._rounds = self._idle_rounds = 0
-        self._last_objective = self._last_violation = self._least_excess = math.inf
+        self._last_objective = self._last_violation = self._smallest_excess = math.inf
 
     def reached_after(self, iterate: It, pricing: Pricing) -> Status | None:
         """Count one round, and return the limit that is now reached, if any."""
@@ -60,20 +68,25 @@ class _Limits(Generic[It]):
         return next((status for status, reached in limits.items() if reached), None)
 
     def _made_progress(self, iterate: It, pricing: Pricing) -> bool:
-        """Whether the objective fell, or in a solve that is to be proved, the excess of |p| over its threshold did.
+        """Return whether this round made progress.
 
-        While no feasible network is known, progress is a smaller violation of the constraints.
+        A fall in the objective is progress. In a solve that is to be proved, so is a 10% fall in the excess
+        of |p| over its threshold. While no feasible network is known, progress is a smaller violation of the
+        constraints.
         """
         if iterate.objective == math.inf:
             return iterate.violation < 0.999 * self._last_violation
-        excess, least_before = pricing.largest_seen - iterate.threshold, self._least_excess
-        self._least_excess = min(excess, least_before)
+        excess, smallest_before = pricing.largest_seen - iterate.threshold, self._smallest_excess
+        self._smallest_excess = min(excess, smallest_before)
         gained = iterate.objective < self._last_objective - self._tuning.least_gain * abs(iterate.objective)
-        return gained or (self._options.effort is Effort.PROOF and 0 < excess < 0.9 * least_before)
+        return gained or (self._options.effort is Effort.PROOF and 0 < excess < 0.9 * smallest_before)
 
 
 def strongest(model: Model[It], iterate: It, *certificates: Certificate | None) -> Certificate:
-    """Return the first certificate of greatest bound, after checking each against the iterate's objective."""
+    """Return the first of the certificates that has the greatest bound. Any that is None is skipped.
+
+    A bound above the iterate's objective goes to `Model.reconcile` first, which decides what may be reported.
+    """
     checked = (
         replace(each, lower_bound=model.reconcile(iterate, each))
         if each.lower_bound > iterate.objective

@@ -10,14 +10,15 @@ from cvxrelu.oracles import Dual, Oracle, Pricing
 from cvxrelu.problem import Effort, Measure, Options
 
 TRIAL_TOL = 1e-2
-"""The gap of a trial proof, which shows early whether the real one is out of reach."""
+"""The relative gap at which a trial proof aims. The trial shows early whether the real one is affordable."""
 
 
 @dataclass(frozen=True)
 class Iterate:
-    """A network, its objective, its dual vector, and the |p| above which a node would help.
+    """The state of a solve: a network, its objective and its dual vector.
 
-    While no feasible network is known the objective is infinite, and `violation` measures progress.
+    A new node would lower the objective if |p| there exceeds the `threshold`. While no feasible network is
+    known, the objective is infinite and the `violation` of the constraints measures progress.
     """
 
     measure: Measure
@@ -31,19 +32,39 @@ It = TypeVar("It", bound=Iterate)
 
 
 class Tuning(NamedTuple):
-    """The constants of the loop and the stages that suit a family of models."""
+    """The constants with which the loop and the stages run a family of models.
 
-    patience: int  # rounds without progress, after which a solve has stalled
-    least_gain: float  # the share by which the objective must fall for a round to be progress
-    max_rounds: int  # in one run of the loop
-    search_tol: float  # of a whole solve with `Effort.SEARCH`
-    reweighting_tol: float  # of the first descent with a concave penalty
-    bound_tol: float  # of the minorant's solve, as a share of what the minorant gives away in any case
+    Attributes
+    ----------
+    patience : int
+        A solve has stalled after this many rounds in a row without progress.
+    least_gain : float
+        A round counts as progress if the objective falls by more than this fraction.
+    max_rounds : int
+        One run of the loop takes at most this many steps.
+    search_tol : float
+        A solve with `Effort.SEARCH` uses at least this tolerance.
+    reweighting_tol : float
+        The first descent with a concave penalty uses at least this tolerance.
+    bound_tol : float
+        A minorant of slope s can lose a fraction 1 - s of the bound however well it is solved. So it is
+        solved only to a tolerance of `bound_tol` times that fraction.
+    """
+
+    patience: int
+    least_gain: float
+    max_rounds: int
+    search_tol: float
+    reweighting_tol: float
+    bound_tol: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Model(ABC, Generic[It]):
-    """A problem with a way to solve it on a grid, and to bound it beyond. The loop uses the first six methods."""
+    """A problem, with a way to solve it on a grid of nodes and a way to bound it over all nodes.
+
+    The loop uses the methods from `tuning` to `verdict`. The stages use the others too.
+    """
 
     oracle: Oracle
     options: Options
@@ -62,12 +83,16 @@ class Model(ABC, Generic[It]):
 
     @abstractmethod
     def reconcile(self, iterate: It, certificate: Certificate) -> float:
-        """Return the bound to report if it is above the iterate's objective; see `bounds.objective.reconciled`."""
+        """Return the bound to report when the certificate's bound is above the iterate's objective.
+
+        See `bounds.objective.reconciled`.
+        """
 
     def goal(self, iterate: It, pricing: Pricing, trial: bool = False) -> float | None:
-        """For an oracle that is not exact, return a peak whose proof would end the solve, or pass a `trial`.
+        """Return a value g such that a proof of |p| <= g would end the solve, or would pass a `trial`.
 
-        It lies above all that was found. If there is no such peak, a proof is not yet worth trying.
+        Only an oracle that is not exact needs a goal. The goal lies above every |p| that was found. None
+        means that there is no such value, so that a proof is not yet worth trying.
         """
         return None
 
@@ -81,10 +106,13 @@ class Model(ABC, Generic[It]):
 
     @abstractmethod
     def network(self, iterate: It) -> Network:
-        """Return an iterate's network, or the first of several."""
+        """Return an iterate's network. If the model has several networks, return the first."""
 
     def claim(self, iterate: It, pricing: Pricing, certificate: Certificate) -> tuple[It, Certificate]:
-        """Add what only the final answer needs, such as an objective that is rounded up."""
+        """Return the final iterate and certificate, with what is too costly to compute in every round.
+
+        An objective that is rounded up is one example.
+        """
         return iterate, certificate
 
     def without_proof(self, tol: float = 0.0) -> Self:
@@ -93,7 +121,7 @@ class Model(ABC, Generic[It]):
             self, options=replace(self.options, tol=max(self.options.tol, tol), effort=Effort.SEARCH)
         )
 
-    # The rest is for concave penalties.
+    # The members below matter only for concave penalties.
 
     @property
     def convex(self) -> bool:
@@ -105,18 +133,24 @@ class Model(ABC, Generic[It]):
         raise NotImplementedError
 
     def minorant(self, objective: float) -> tuple[Self, float]:
-        """Return the model with a multiple of the l1 norm in place of each penalty, and the least such factor.
+        """Return a convex model that bounds this one from below, and the smallest slope that it uses.
 
-        Among the networks that do as well as `objective` it is nowhere above this one, so its bounds hold for this.
+        Each penalty is replaced by a slope times the l1 norm. For every network that does as well as
+        `objective`, the new objective is no greater than the old one. So the new model's bounds hold for this
+        model.
         """
         raise NotImplementedError
 
     def rescored(self, iterate: It) -> It:
-        """Return the iterate of a related model as one of this."""
+        """Return an iterate of this model with the same network as an iterate of a related model."""
         raise NotImplementedError
 
     def restarts(self, warm: It, best: It) -> Iterator[tuple[It, Sequence[Self]]]:
-        """Yield other ways down: each a start, and related models to descend in turn, of which this is the last."""
+        """Yield other descents to try, which may end in better local minima.
+
+        Each is a first iterate and a sequence of related models to solve in turn, of which this model is the
+        last. `warm` is the l1 solution, and `best` is the best iterate so far.
+        """
         return iter(())
 
     def local_search(self, iterate: It) -> It:

@@ -1,8 +1,9 @@
 """Keep to a time limit with a method whose steps cannot be interrupted.
 
-CVXPY's compilation, a solver's factorisation and a dense product all run to their end, and their time grows with
-the rows. So one round is timed on ever larger subsets of the rows first. If a round on all of them would not end in
-time, the fit is made on the largest subset that allows it. That gives a useful network, but no bound.
+CVXPY's compilation, a solver's factorisation and a dense product all run to their end, and their time grows
+with the rows. So one round is timed on ever larger subsets of the rows first. If a round on all of them would
+not end in time, the fit is made on the largest subset that allows it. That gives a useful network, but no
+bound.
 """
 
 from collections.abc import Callable
@@ -23,7 +24,10 @@ Solve = Callable[[Spec, Options, Network | None], Solution]
 
 
 def paced(solve: Solve, quick_rows: float, spec: Spec, options: Options, start: Network | None) -> Solution:
-    """Solve, on fewer rows if the time limit demands it. A round on `quick_rows` rows is known to be quick."""
+    """Call `solve`, on a subset of the rows if the time limit demands it.
+
+    A round on at most `quick_rows` rows is known to be quick, so timing begins at that size.
+    """
     clock, rows = options.clock, len(spec.sample.rows)
     sizes = [rows]
     while clock.remaining < np.inf and sizes[0] > quick_rows:
@@ -42,13 +46,13 @@ def paced(solve: Solve, quick_rows: float, spec: Spec, options: Options, start: 
 
 
 def _unproved(spec: Spec, network: Network, options: Options) -> Solution:
-    """Score a network on all rows. The dual vector 0 proves the bound 0."""
+    """Return a solution that scores a network on all rows, with the bound 0 that the dual vector 0 proves."""
     measure = spec.admit(network)
     objective = objective_upper_bound(spec, measure)
     certificate = Certificate(0.0, np.zeros_like(spec.sample.targets), 0.0, spec.alpha)
-    only = Round(
+    only_round = Round(
         "l1" if spec.penalty.linear else "search", objective, 0.0, 1.0, measure.width, options.clock.elapsed
     )
     if options.callback is not None:
-        options.callback(only)
-    return Solution(spec.atoms.network(measure), objective, certificate, Status.TIME_LIMIT, (only,))
+        options.callback(only_round)
+    return Solution(spec.atoms.network(measure), objective, certificate, Status.TIME_LIMIT, (only_round,))

@@ -1,7 +1,7 @@
-"""When to ask for a proof, if the oracle's search does not prove its own answer.
+"""Decide when to ask for a proof, if the oracle's search does not prove its own answer.
 
-With several inputs, finding nodes where |p| is large is cheap, but proving that there are no others can cost more
-than all the rounds together. So a proof is tried only when it is likely to end the solve.
+With several inputs, finding nodes where |p| is large is cheap, but proving that there are no others can cost
+more than all the rounds together. So a proof is tried only when it is likely to end the solve.
 """
 
 from dataclasses import replace
@@ -17,12 +17,12 @@ _AIMS = (1.001, 1.001, 1.02, 1.5)
 
 
 class ProofSchedule(Generic[It]):
-    """The decision when to prove, in one run of the loop.
+    """The schedule of proofs in one run of the loop.
 
-    A proof is tried once the model names a `goal`, which is a peak that would end the solve, or when a limit ends
-    the solve anyway. Before that comes one trial proof of a 1% gap, which shows whether the real proof is affordable.
-    If a proof runs out of budget, no other is tried. The search for a better network then goes on until it
-    suggests that the solve is done, or has used one more `proof_budget`.
+    A proof is tried once the model names a `goal`, which is a peak that would end the solve, or when a limit
+    ends the solve anyway. Before that comes one trial proof of a 1% gap, which shows whether the real proof
+    is affordable. If a proof runs out of budget, no other is tried. The search for a better network then goes
+    on until it suggests that the solve is done, or has used one more `proof_budget`.
 
     With `Effort.SEARCH` nothing is proved, and the solve ends where the proof would have begun.
     """
@@ -30,14 +30,17 @@ class ProofSchedule(Generic[It]):
     def __init__(self, model: Model[It]) -> None:
         self._model, self._proves = model, model.options.effort is Effort.PROOF
         self._trial_pending = self._proves
-        # This is the work that is left for the search. It is None until a proof has been found to be out of reach.
+        # This is the work that is left for the search. It is None until a proof has run out of budget.
         self._search_budget: float | None = None
 
     def advance(self, iterate: It, pricing: Pricing, limit: Status | None) -> tuple[Pricing, Status | None]:
-        """Prove if it is time to. Return the oracle's answer after that, and the limit that ends the solve, if any."""
+        """Try a proof if one is due in this round.
+
+        Return the oracle's answer after that, and the limit that ends the solve, if there is one.
+        """
         model, goal = self._model, self._model.goal(iterate, pricing)
         if not self._proves:
-            return pricing, self._limit() if goal else limit
+            return pricing, self._unproved_status() if goal else limit
         aim = goal or (model.goal(iterate, pricing, trial=True) if self._trial_pending else None)
         if self._search_budget is None and (aim or limit):
             pricing = prove_or_refute(model.oracle, iterate, pricing, aim)
@@ -46,11 +49,10 @@ class ProofSchedule(Generic[It]):
         if self._search_budget is None:
             return pricing, limit
         self._search_budget -= pricing.work
-        return replace(
-            pricing, exhausted=True
-        ), self._limit() if goal or limit or self._search_budget < 0 else None
+        finished = goal or limit or self._search_budget < 0
+        return replace(pricing, exhausted=True), self._unproved_status() if finished else None
 
-    def _limit(self) -> Status:
+    def _unproved_status(self) -> Status:
         """Return the status of a solve that ends without the proof that it needs."""
         return Status.TIME_LIMIT if self._model.options.clock.expired else Status.PROOF_LIMIT
 

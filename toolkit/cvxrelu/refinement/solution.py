@@ -10,7 +10,10 @@ from cvxrelu.numerics import Ints, frozen
 
 
 class Solution(NamedTuple):
-    """A network and its proof, in the problem's units. The dual has an entry for each row that the solver saw."""
+    """A network with its certificate, in the problem's units.
+
+    The dual vector has an entry for each row that the solver saw, in the solver's order.
+    """
 
     network: Network
     objective: float
@@ -21,7 +24,11 @@ class Solution(NamedTuple):
     route: str | None = None
 
     def result_fields(self, data: Data, rows: Ints) -> dict[str, Any]:
-        """Return the fields that every `DualResult` takes from its solve. The solver saw these `rows` of the data."""
+        """Return the fields that every `DualResult` takes from its solve.
+
+        `rows` are the rows of `data` that the solver saw. The dual vector is put back into the caller's
+        order, with 0 for every other row.
+        """
         dual = np.zeros(data.targets.shape)
         dual[rows] = self.certificate.dual
         fields = self._replace(certificate=replace(self.certificate, dual=frozen(dual)))._asdict()

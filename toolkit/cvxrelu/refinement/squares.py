@@ -1,4 +1,4 @@
-"""Least squares as a `Model`: how its networks are scored, how it is bounded, and when it counts as solved."""
+"""Least squares as a `Model`: its objective, its bound, and when it counts as solved."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,9 +20,10 @@ from cvxrelu.refinement.model import TRIAL_TOL, Iterate, Model
 
 @dataclass(frozen=True, kw_only=True)
 class SquaresProblem(Model[Iterate]):
-    """The part of every least-squares model on which its claims rest. A subclass adds how networks are found.
+    """The part of every least-squares model on which its claims rest.
 
-    The problem counts as solved at a gap of `tol` or, if it is not convex, at a stationary point.
+    A subclass adds the method that finds networks. The problem counts as solved at a gap of `tol` or, if it
+    is not convex, at a stationary point.
     """
 
     spec: Spec
@@ -59,31 +60,31 @@ class SquaresProblem(Model[Iterate]):
     def goal(self, iterate: Iterate, pricing: Pricing, trial: bool = False) -> float | None:
         alpha, tol = self.spec.alpha, max(self.options.tol, TRIAL_TOL) if trial else self.options.tol
         # Scaling q down by 1 + e costs the bound about e times the penalty, plus e^2 J.
-        share = self.spec.cost(iterate.measure) / (iterate.objective or 1.0)
-        goals = [float(alpha * (1 + 0.9 * tol / (share + np.sqrt(tol))))]
+        penalty_fraction = self.spec.cost(iterate.measure) / (iterate.objective or 1.0)
+        goals = [float(alpha * (1 + 0.9 * tol / (penalty_fraction + np.sqrt(tol))))]
         if trial:
             return goals[0] if pricing.largest_seen < goals[0] and tol > self.options.tol else None
-        if not self.convex:  # a local minimum needs a peak below alpha, and a stationary point one within tol
+        # A local minimum needs a peak below alpha, and a stationary point needs one within tol of alpha.
+        if not self.convex:
             goals = [(alpha + pricing.largest_seen) / 2, alpha * (1 + 0.9 * tol), *goals]
         for goal in goals:
-            hoped = replace(pricing, peak=goal)
+            if_proved = replace(pricing, peak=goal)
             if goal > pricing.largest_seen and self.verdict(
-                iterate, hoped, gap_of(iterate, self.certify(iterate, hoped))
+                iterate, if_proved, gap_of(iterate, self.certify(iterate, if_proved))
             ):
                 return goal
         return None
 
     def verdict(self, iterate: Iterate, pricing: Pricing, gap: float) -> Status | None:
         tol = self.options.tol
-        if (
-            gap <= tol and iterate.objective > self.gap_floor
-        ):  # it must hold with the objective rounded up too
+        # The gap must also be small enough once the objective is rounded up.
+        if gap <= tol and iterate.objective > self.gap_floor:
             gap += max(objective_upper_bound(self.spec, iterate.measure) / iterate.objective - 1, 0)
         if gap <= tol:
             return Status.OPTIMAL
         if self.convex or pricing.peak > self.spec.alpha * (1 + tol):
             return None
-        local = self._local(iterate, pricing)
+        local = self._local_certificate(iterate, pricing)
         if local.holds:
             return Status.LOCALLY_OPTIMAL
         may_improve = local.strongly_concave and len(pricing.nodes)
@@ -92,10 +93,17 @@ class SquaresProblem(Model[Iterate]):
     def claim(
         self, iterate: Iterate, pricing: Pricing, certificate: Certificate
     ) -> tuple[Iterate, Certificate]:
-        """Round the objective up, keeping it under the floor if it was, and add the local certificate."""
+        """Round the objective up, and add the local certificate for a concave penalty.
+
+        If the objective was below the gap floor, the floor rises with it, so that the gap stays 0.
+        """
         objective = max(objective_upper_bound(self.spec, iterate.measure), iterate.objective)
         floor = max(self.gap_floor, objective) if iterate.objective <= self.gap_floor else self.gap_floor
-        local = None if self.convex or self.options.effort is Effort.SEARCH else self._local(iterate, pricing)
+        local = (
+            None
+            if self.convex or self.options.effort is Effort.SEARCH
+            else self._local_certificate(iterate, pricing)
+        )
         return replace(iterate, objective=objective), replace(certificate, gap_floor=floor, local=local)
 
     def as_l1(self) -> Self:
@@ -108,5 +116,5 @@ class SquaresProblem(Model[Iterate]):
     def rescored(self, iterate: Iterate) -> Iterate:
         return self.score(iterate.measure)
 
-    def _local(self, iterate: Iterate, pricing: Pricing) -> LocalCertificate:
+    def _local_certificate(self, iterate: Iterate, pricing: Pricing) -> LocalCertificate:
         return local_certificate(self.spec, iterate.measure, iterate.dual.q, pricing.peak, self.options.tol)

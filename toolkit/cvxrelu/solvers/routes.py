@@ -26,14 +26,14 @@ _CONE_SOLVERS = ("CLARABEL", "COPT", "CPLEX", "ECOS", "GUROBI", "MOSEK", "QOCO",
 
 
 class Runs(Enum):
-    """Which value of the option `solver` a route honours."""
+    """The values of the option `solver` with which a route can run."""
 
     UNNAMED = auto()
-    """It picks its own ways to solve, so it runs only if the caller names no solver."""
+    """The route picks its own solvers, so it runs only if the caller names no solver."""
     CVXPY = auto()
-    """It hands every round to the CVXPY solver that the caller names, or else to Clarabel."""
+    """The route hands every round to the CVXPY solver that the caller names, or else to Clarabel."""
     OWN = auto()
-    """It is a solver itself, and runs if the caller names it."""
+    """The route is a solver itself, and runs if the caller names it."""
 
 
 class Route(NamedTuple):
@@ -42,14 +42,16 @@ class Route(NamedTuple):
     Attributes
     ----------
     name : str
-        What `result.route` says.
+        The value of `result.route`.
     methods : tuple of str
         The values of the option `method` that allow this route.
     runs : Runs
+        The values of the option `solver` that allow this route.
     needs : callable
-        It returns each thing that the route needs of a problem, in words, with whether the problem has it.
+        A function that maps each requirement of the route, in words, to whether a problem meets it.
     model : str
-        The class of the `Model` that the refinement loop solves, as "module:class". Its `of` builds it.
+        The class of the `Model` that the refinement loop solves, as "module:class". Its method `of`
+        builds the model.
     fallback : str, optional
         The route that goes on from this one's network if this one stalls. Clarabel is slower than our own
         methods, but can be more accurate.
@@ -80,6 +82,9 @@ class Route(NamedTuple):
             return Stages(model.of(spec, options)).solve(start)[0]
 
         return paced(run, model.quick_rows(spec), spec, options, start)._replace(route=self.name)
+
+
+# Each function below is the `needs` of some routes. An error message may quote its keys.
 
 
 def _least_squares(spec: Spec, options: Options) -> dict[str, bool]:
@@ -153,15 +158,18 @@ def solve(spec: Spec, options: Options, start: Network | None = None) -> Solutio
     route = choose(spec, options)
     solution = route.solve(spec, options, start)
     if solution.status is Status.STALLED and route.fallback:
-        second = next(each for each in ROUTES if each.name == route.fallback).solve(
-            spec, options, solution.network
-        )
+        fallback = next(each for each in ROUTES if each.name == route.fallback)
+        second = fallback.solve(spec, options, solution.network)
         return min(second, solution, key=lambda each: each.objective - each.certificate.lower_bound)
     return solution
 
 
 def choose(spec: Spec, options: Options) -> Route:
-    """Return the first route that the options allow and that takes the problem, or say why there is none."""
+    """Return the first route that the options allow and whose needs the problem meets.
+
+    If there is none, raise an `InputError` that says why.
+    """
+    # If no route is allowed at all, the caller has combined "socp" with one of our own solvers.
     unmet = ["a CVXPY solver for cones, such as CLARABEL"]
     for route in (each for each in ROUTES if each.is_allowed(options)):
         if not (unmet := [need for need, met in route.needs(spec, options).items() if not met]):
@@ -178,7 +186,10 @@ def choose(spec: Spec, options: Options) -> Route:
 
 
 def solver_name(given: object) -> str | None:
-    """Return the name of one of our own solvers or of one that CVXPY has installed, or None if none is given."""
+    """Check the option `solver`, and return its standard spelling, or None if no solver is given.
+
+    The solver must be one of our own, or one that CVXPY has installed.
+    """
     if given is None or (isinstance(given, str) and given.lower() in _own_solvers()):
         return given and given.lower()
     from cvxrelu.solvers import gateway

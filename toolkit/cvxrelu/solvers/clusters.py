@@ -1,4 +1,7 @@
-"""Replace neurons that nearly coincide by their sum. That changes the function a little, so callers rescore it."""
+"""Replace neurons that nearly coincide by their sum.
+
+That changes the function a little, so a caller must compute the objective again.
+"""
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -7,7 +10,8 @@ from scipy.spatial import KDTree
 from cvxrelu.numerics import Floats, Ints, group_sums, row_dots, row_norms, scale_rows
 from cvxrelu.problem import Atoms, FreeTerms, Measure
 
-_CLOSE = 3e-3  # the angle, once the points are whitened, within which two neurons stand for one between them
+# Two neurons within this angle, once the points are whitened, stand for one neuron between them.
+_MAX_ANGLE = 3e-3
 
 
 def clustered(measure: Measure, atoms: Atoms, free: FreeTerms) -> Measure:
@@ -16,12 +20,12 @@ def clustered(measure: Measure, atoms: Atoms, free: FreeTerms) -> Measure:
         return measure
     whitened = measure.nodes @ (atoms.points.T * atoms.weights @ atoms.points) @ free.with_skip.basis.T
     tree = KDTree(np.hstack([_unit(whitened), _unit(measure.weights.reshape(measure.width, -1)) / 10]))
-    pairs = tree.sparse_distance_matrix(tree, _CLOSE, output_type="coo_matrix")
+    pairs = tree.sparse_distance_matrix(tree, _MAX_ANGLE, output_type="coo_matrix")
     return summed(measure, atoms, np.asarray(connected_components(pairs, directed=False)[1], dtype=np.intp))
 
 
 def summed(measure: Measure, atoms: Atoms, clusters: Ints) -> Measure:
-    """Add up the neurons of each cluster into one."""
+    """Add up the neurons of each cluster into one. `clusters` holds the cluster number of each neuron."""
     weights = measure.weights.reshape(measure.width, measure.affine[0].size)
     directions = _unit(group_sums(clusters, weights, 1))
     vectors = group_sums(clusters, scale_rows(row_dots(weights, directions[clusters]), measure.nodes), 1)

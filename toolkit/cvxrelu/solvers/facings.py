@@ -1,8 +1,11 @@
-"""Which way each neuron faces.
+"""Choose the orientation of each neuron, that is, whether it uses a node or the opposite node.
 
-sigma(t) = sigma(-t) + odd t, so moving weight from a node to its opposite changes only the affine part of
-the function, and not the l1 norm. The moves whose affine parts add up to a given term form a
-polytope, and at a vertex of it at most d + 1 kinks are shared between two neurons.
+The activation satisfies sigma(t) = sigma(-t) + odd t. So moving weight from a node to its opposite changes
+only the affine part of the function, and not the l1 norm. The moves whose affine parts add up to a given
+term form a polytope. At a vertex of it, at most d + 1 kinks are shared between two opposite neurons.
+
+Throughout, the mask `paid` marks the entries of the affine term that are not free terms. The neurons
+themselves must supply those entries.
 """
 
 from collections.abc import Iterator
@@ -16,12 +19,13 @@ from cvxrelu.activations import RELU, Activation
 from cvxrelu.numerics import Floats, Mask
 from cvxrelu.problem import Measure, Spec
 
-_HALF = 12  # neurons in each half of the search over facings, which so covers 2^24 choices
-_SUBSETS = 12
+# Each half of the meet-in-the-middle search has this many neurons, so the search covers 2^24 orientations.
+_NEURONS_PER_HALF = 12
+_MAX_SUBSETS = 12
 
 
 def unshare(measure: Measure, paid: Mask, activation: Activation = RELU) -> Measure:
-    """Return the same function and l1 norm, to 10 digits, with few shared kinks.
+    """Return a measure with the same function and l1 norm, to 10 digits, and with few shared kinks.
 
     An interior-point solver shares every kink that it can, which doubles the width.
     """
@@ -29,7 +33,8 @@ def unshare(measure: Measure, paid: Mask, activation: Activation = RELU) -> Meas
         return measure
     backward = measure.nodes[:, 0] < 0
     keys = np.column_stack([measure.flipped(backward, activation).nodes.round(10) + 0.0, measure.weights > 0])
-    rows = np.ascontiguousarray(keys).view(f"V{keys[0].nbytes}").ravel()  # quicker to sort than with an axis
+    # Rows that are viewed as bytes sort more quickly than `np.unique` sorts along an axis.
+    rows = np.ascontiguousarray(keys).view(f"V{keys[0].nbytes}").ravel()
     _, first, which, counts = np.unique(rows, return_index=True, return_inverse=True, return_counts=True)
     shared = counts[which] > 1
     if shared.sum() <= 2 * paid.sum():
@@ -42,8 +47,11 @@ def unshare(measure: Measure, paid: Mask, activation: Activation = RELU) -> Meas
 
 
 def absorb(measure: Measure, paid: Mask, activation: Activation = RELU) -> Measure | None:
-    """Face the neurons so that they make up the `paid` part of the affine term, if they can."""
-    # Any objective gives a vertex. One that is smooth in the node makes neighbours face alike.
+    """Orient the neurons so that they supply the `paid` part of the affine term.
+
+    Return None if they cannot.
+    """
+    # Any linear objective gives a vertex. Costs that vary smoothly with the node orient neighbours alike.
     bias = measure.nodes[:, -1]
     return _vertex(
         measure,
@@ -54,7 +62,7 @@ def absorb(measure: Measure, paid: Mask, activation: Activation = RELU) -> Measu
 
 
 def share(measure: Measure, shares: Floats, odd: float = 1.0) -> Measure:
-    """Turn a share of each neuron round, keeping the function."""
+    """Move a fraction of each neuron's weight to the opposite node, and keep the function the same."""
     turned = measure.weights * shares
     both = Measure(measure.nodes, measure.weights - turned, measure.affine + odd * turned @ measure.nodes)
     both = both.extended(-measure.nodes, turned)
@@ -62,35 +70,40 @@ def share(measure: Measure, shares: Floats, odd: float = 1.0) -> Measure:
 
 
 def cheapest(spec: Spec, measure: Measure) -> list[Measure]:
-    """Return ways to face the neurons so that they absorb the affine term, by rising penalty.
+    """Return measures whose neurons are oriented to absorb the affine term, in order of rising penalty.
 
-    Each starts from whole neurons that come close, and shares the kinks that cost least to share.
+    Each begins by reversing a subset of the neurons that nearly absorbs the term. It makes up the rest by
+    sharing the kinks that cost least to share.
     """
     paid, activation = ~spec.free.columns, spec.atoms.activation
     odd = activation.odd or 0.0
-    sharing = np.abs(measure.weights) * (1.001 - spec.prices(measure) / spec.alpha)
+    sharing_costs = np.abs(measure.weights) * (1.001 - spec.prices(measure) / spec.alpha)
     subsets = _subsets_near(-measure.affine[paid], (odd * measure.weights[:, None] * measure.nodes)[:, paid])
     found = {}
-    for which in islice(subsets, _SUBSETS):
+    for which in islice(subsets, _MAX_SUBSETS):
         turned = measure.flipped(which, activation)
-        vertex = _vertex(turned, paid, sharing, odd) or spec.admit(spec.atoms.network(turned))
+        vertex = _vertex(turned, paid, sharing_costs, odd) or spec.admit(spec.atoms.network(turned))
         found[f"{spec.cost(vertex):.9e}"] = vertex
     return sorted(found.values(), key=spec.cost)
 
 
 def _vertex(measure: Measure, paid: Mask, costs: Floats, odd: float) -> Measure | None:
-    """Turn a share of each neuron round, at least cost, so that no `paid` affine term remains."""
+    """Reverse a fraction of each neuron, at the least total cost, so that no `paid` affine term remains.
+
+    Return None if the linear program finds no such fractions.
+    """
     if not measure.width:
         return None
     size = np.abs(measure.weights).max()
     moves = (odd * measure.weights[:, None] * measure.nodes)[:, paid].T
     needed = -measure.affine[paid] / size
-    # Without integers this is the simplex method, in a third of the time that `linprog` takes to set up.
+    # With no integer variables `milp` runs the simplex method, in a third of the time of `linprog`'s set-up.
     solution = milp(costs / costs.max(), bounds=(0, 1), constraints=(moves / size, needed, needed))
     if not solution.success:
         return None
     shared = share(measure, solution.x.clip(0, 1), odd)
-    if np.abs(shared.affine[paid]).max() > 1e-11 * size * measure.width:  # the LP's tolerance is looser
+    # The linear program's own tolerance is too loose, so its answer is checked again.
+    if np.abs(shared.affine[paid]).max() > 1e-11 * size * measure.width:
         return None
     return shared._replace(affine=np.where(paid, 0.0, shared.affine))
 
@@ -98,12 +111,13 @@ def _vertex(measure: Measure, paid: Mask, costs: Floats, odd: float) -> Measure 
 def _subsets_near(target: Floats, vectors: Floats) -> Iterator[Mask]:
     """Yield subsets of `vectors` whose sum is near `target`, nearest first.
 
-    The longest vectors are settled greedily, and the rest exactly by meeting in the middle.
+    The longest vectors are decided greedily, and the rest exactly by a meet-in-the-middle search.
     """
     order = np.argsort(-np.linalg.norm(vectors, axis=1))
-    greedy, rest = order[: -2 * _HALF], order[-2 * _HALF :]
+    greedy, rest = order[: -2 * _NEURONS_PER_HALF], order[-2 * _NEURONS_PER_HALF :]
     chosen = np.zeros(len(vectors), dtype=bool)
-    excess = vectors.sum(axis=0) / 2 - target  # each undecided vector counts half
+    # Until a vector is decided, half of it counts towards the sum.
+    excess = vectors.sum(axis=0) / 2 - target
     for n in greedy:
         chosen[n] = excess @ vectors[n] < 0
         excess += (chosen[n] - 0.5) * vectors[n]

@@ -1,4 +1,4 @@
-"""The best outer weights on fixed nodes, by active-set steps."""
+"""Find the best outer weights on fixed nodes, by active-set steps."""
 
 from itertools import chain
 
@@ -10,20 +10,24 @@ from cvxrelu.solvers.squares import bounded_qp
 from cvxrelu.solvers.squares.outer import OuterProblem
 
 _MAX_STEPS = 40
+# An l1 descent stops once a step gains less than this fraction of what all its steps have gained. The oracle
+# moves the nodes of an l1 fit, and while that gains much, the weights need not be exact.
 _L1_PRECISION = 1e-3
 
 
 def solve_weights(spec: Spec, measure: Measure, clock: Clock, precision: float = 0.0) -> Measure:
     """Descend to a stationary point in the weights, and drop the neurons that reach 0.
 
-    A weight is a size s >= 0 times a direction. Each step minimises a quadratic model over the
-    sizes, within their bounds, and for several outputs over turns of the directions too.
+    A weight is a size s >= 0 times a direction. Each step minimises a quadratic model over the sizes, within
+    their bounds, and for several outputs over rotations of the directions too. The descent also stops once a
+    step gains less than `precision` times the objective.
     """
     outer = OuterProblem(spec, measure.nodes)
     weights = measure.weights.reshape(measure.width, outer.target.shape[1])
-    first = value = outer.objective(weights)
+    initial = value = outer.objective(weights)
     for _ in range(_MAX_STEPS if measure.width else 0):
         noise, before = spec.noise(measure, value), value
+        # If the model with the penalty's full curvature fails, less of that curvature is used.
         for concavity in (0.0,) if spec.penalty.linear else (1.0, 0.5, 0.0):
             target = _step(outer, weights, concavity)
             if target is None:
@@ -34,9 +38,8 @@ def solve_weights(spec: Spec, measure: Measure, clock: Clock, precision: float =
             if better := next((pair for pair in scored if pair[1] <= value + noise), None):
                 weights, value = better
                 break
-        # The nodes of l1 are the oracle's to move, and while those gain much the weights need not be exact.
-        enough = max(noise, precision * value, _L1_PRECISION * (first - value) * spec.penalty.linear)
-        if before - value <= enough or clock.expired:
+        min_gain = max(noise, precision * value, _L1_PRECISION * (initial - value) * spec.penalty.linear)
+        if before - value <= min_gain or clock.expired:
             break
     return outer.measure(weights)
 
@@ -44,31 +47,40 @@ def solve_weights(spec: Spec, measure: Measure, clock: Clock, precision: float =
 def _step(
     outer: OuterProblem, weights: Floats, concavity: float, leaving: Mask | bool = False
 ) -> Floats | None:
-    """Return the minimiser of the quadratic model, or None if the model is not convex."""
+    """Return the minimiser of the quadratic model, or None if the model is not convex.
+
+    The model has the fraction `concavity` of the penalty's curvature. The neurons marked as `leaving` start
+    at size 0 and do not rotate.
+    """
     spec, (count, outputs) = outer.spec, weights.shape
     sizes, p = row_norms(weights), outer.correlations(weights)
     present = (sizes > 1e-9 * sizes.max()) & ~np.asarray(leaving)
-    directions = np.where(sizes[:, None] > 0, weights, p)  # an absent neuron would enter along p
+    # A neuron of size 0 would enter in the direction of p.
+    directions = np.where(sizes[:, None] > 0, weights, p)
     directions = directions / np.maximum(row_norms(directions), 1e-300)[:, None]
-    prices = spec.alpha * spec.penalty.derivative(sizes)
+    marginal_penalties = spec.alpha * spec.penalty.derivative(sizes)
     diagonal = concavity * spec.alpha * spec.penalty.second_derivative(sizes) * present
     owners, gram = np.arange(count), outer.gram
     if outputs > 1:
-        turns = np.linalg.svd(directions[present, None, :])[2][:, 1:].reshape(-1, outputs)
+        rotations = np.linalg.svd(directions[present, None, :])[2][:, 1:].reshape(-1, outputs)
         owners = np.append(owners, np.flatnonzero(present).repeat(outputs - 1))
-        directions, gram = np.vstack([directions, turns]), gram[np.ix_(owners, owners)]
-        diagonal = np.append(diagonal, prices[owners[count:]] / sizes[owners[count:]])
+        directions, gram = np.vstack([directions, rotations]), gram[np.ix_(owners, owners)]
+        diagonal = np.append(diagonal, marginal_penalties[owners[count:]] / sizes[owners[count:]])
     hessian = directions @ directions.T if outputs > 1 else directions * directions.T
     hessian *= gram
     hessian[np.diag_indices_from(hessian)] += diagonal + outer.ridge
     extra = (0, len(owners) - count)
-    rhs = row_dots(p[owners], directions) - np.pad(prices, extra)
-    lower, free = np.pad(-sizes, extra, constant_values=-np.inf), np.pad(present, extra, constant_values=True)
+    rhs = row_dots(p[owners], directions) - np.pad(marginal_penalties, extra)
+    lower, free = (
+        np.pad(-sizes, extra, constant_values=-np.inf),
+        np.pad(present, extra, constant_values=True),
+    )
     step = bounded_qp.solve(hessian, rhs, lower, free, 1e-11 * spec.alpha)
     if step is None or not np.isfinite(step).all():
         return None
     vanishing = step[:count] <= -sizes
-    if outputs > 1 and (vanishing & present).any():  # a weight that goes to 0 cannot also turn
+    # A weight that goes to 0 cannot also rotate, so the step is solved again without its rotation.
+    if outputs > 1 and (vanishing & present).any():
         return _step(outer, weights, concavity, vanishing | leaving)
     moved = weights.copy()
     np.add.at(moved, owners, step[:, None] * directions)

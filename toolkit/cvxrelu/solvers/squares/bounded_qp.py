@@ -1,7 +1,7 @@
 """A primal active-set method for a quadratic with lower bounds, started from a known support.
 
-A round changes few of the neurons, so updating one Cholesky factor is far cheaper than solving
-afresh, and unlike an interior point it ends with exact zeros.
+A round changes few of the neurons, so updating one Cholesky factor is far cheaper than solving from
+scratch. Unlike an interior-point method, this method ends with exact zeros.
 """
 
 import numpy as np
@@ -14,8 +14,8 @@ from cvxrelu.numerics.compiling import compiled, dot, subtract
 def solve(hessian: Floats, rhs: Floats, lower: Floats, free: Mask, tolerance: float) -> Floats | None:
     """Minimise x'Hx / 2 - rhs.x over x >= lower, from x = 0 where `free` and `lower` elsewhere.
 
-    A variable leaves its bound if its negative gradient exceeds `tolerance`. Returns None unless H is positive
-    definite on the free variables.
+    A variable leaves its bound if its negative gradient exceeds `tolerance`. Returns None unless H is
+    positive definite on the free variables.
     """
     members, count = np.argsort(~free, kind="stable"), int(free.sum())
     factor = np.zeros(hessian.shape)
@@ -40,15 +40,17 @@ def _iterate(
     tolerance: float,
     step: Floats,
 ) -> None:
-    """The first `count` of `members` are free, and `factor` is the upper Cholesky factor of their Hessian.
+    """Run the active-set iteration on `x` in place.
 
-    `rhs` is kept equal to the negative gradient at x.
+    The first `count` of `members` are the free variables, and `factor` is the upper Cholesky factor of their
+    Hessian. `rhs` is kept equal to the negative gradient at x. `step` is working space.
     """
     size = len(x)
     for _ in range(10 * size + 10):
+        # The free variables take a Newton step, which ends at the first bound that it meets.
         for i in range(count):
             step[i] = rhs[members[i]]
-        _forward(factor, step, count)
+        _forward_substitute(factor, step, count)
         for i in range(count - 1, -1, -1):
             step[i] = (step[i] - dot(factor[i, i + 1 : count], step[i + 1 : count])) / factor[i, i]
         length, blocked = 1.0, -1
@@ -62,34 +64,38 @@ def _iterate(
         if blocked >= 0:
             leaving = members[blocked]
             x[leaving] = lower[leaving]
-            _delete(factor, blocked, count)
+            _delete_column(factor, blocked, count)
             count -= 1
             for i in range(blocked, count):
                 members[i] = members[i + 1]
             members[count] = leaving
-            if length == 0 and blocked == count:  # it came back at once, so its gradient is only rounding
+            # A variable that returns to its bound as soon as it is freed has a gradient that is only rounding
+            # error.
+            if length == 0 and blocked == count:
                 rhs[leaving] = 0
             continue
-        best, strongest = -1, tolerance
+        # No bound was met, so the variable with the largest negative gradient is freed, and the factor gains
+        # a column.
+        best, steepest = -1, tolerance
         for i in range(count, size):
-            if rhs[members[i]] > strongest:
-                best, strongest = i, rhs[members[i]]
+            if rhs[members[i]] > steepest:
+                best, steepest = i, rhs[members[i]]
         if best < 0:
             return
         members[count], members[best] = members[best], members[count]
         row = hessian[members[count]]
         for i in range(count):
             step[i] = row[members[i]]
-        _forward(factor, step, count)
-        own = row[members[count]]
+        _forward_substitute(factor, step, count)
+        diagonal = row[members[count]]
         for i in range(count):
             factor[i, count] = step[i]
-        factor[count, count] = np.sqrt(max(own - dot(step[:count], step[:count]), 1e-14 * abs(own)))
+        factor[count, count] = np.sqrt(max(diagonal - dot(step[:count], step[:count]), 1e-14 * abs(diagonal)))
         count += 1
 
 
 @compiled(inner=True)
-def _forward(factor: Floats, vector: Floats, count: int) -> None:
+def _forward_substitute(factor: Floats, vector: Floats, count: int) -> None:
     """Solve factor' y = vector in place."""
     for i in range(count):
         vector[i] /= factor[i, i]
@@ -97,8 +103,8 @@ def _forward(factor: Floats, vector: Floats, count: int) -> None:
 
 
 @compiled(reorder=True, inner=True)
-def _delete(factor: Floats, column: int, count: int) -> None:
-    """Remove a column, and restore the triangle by Givens rotations."""
+def _delete_column(factor: Floats, column: int, count: int) -> None:
+    """Remove a column of the Cholesky factor, and make it triangular again by Givens rotations."""
     for i in range(count):
         row = factor[i, max(column, i - 1) : count]
         for j in range(len(row) - 1):

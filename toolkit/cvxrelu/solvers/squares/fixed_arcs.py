@@ -1,4 +1,4 @@
-"""J as it is while every node stays on its arc, and Newton steps for it.
+"""The objective J while every node stays on its arc, and Newton steps for it.
 
 In the vectors v_n = |c_n| node_n the loss is then exactly quadratic, and the penalty phi(|v_n|) is smooth.
 """
@@ -14,9 +14,12 @@ from cvxrelu.numerics.banded import BandedLeastSquares, Segments
 from cvxrelu.oracles.arcs import Arcs
 from cvxrelu.problem import Measure, Spec
 
-_MAX_STOPS = 30  # times that one step is solved again after neurons were stopped
-_PATIENCE = 5  # such times, after which a quick step holds all nodes and settles for the best weights
-_INWARD = np.array([[[1.0, -1.0]], [[-1.0, 1.0]]])  # turns the two ends of an arc into its normals
+# One step is solved again, after some neurons were stopped, at most this many times.
+_MAX_STOPS = 30
+# After this many of those times, a quick step holds all nodes still and settles for the best weights.
+_MAX_QUICK_STOPS = 5
+# These signs turn the two ends of an arc, with their entries swapped, into the arc's inward normals.
+_INWARD = np.array([[[1.0, -1.0]], [[-1.0, 1.0]]])
 
 
 class NewtonStep(NamedTuple):
@@ -27,10 +30,11 @@ class NewtonStep(NamedTuple):
 
 
 class FixedArcs:
-    """A measure whose neurons keep the given `sides` of the data, however they move.
+    """A measure whose neurons stay active on the same data points, however they move.
 
-    `arcs` are those that the sides stand for, and only the `moving` nodes may turn. `origins` number
-    the neurons as they were before any vanished.
+    `sides` says on which of the `segments` of the data each neuron is active, and `arcs` gives the arc of the
+    `circle` that this stands for. Only the nodes marked as `moving` may rotate. `origins` holds the index
+    that each neuron had before any vanished.
     """
 
     def __init__(
@@ -57,10 +61,14 @@ class FixedArcs:
         return self.segments.gradients(self.misfit)
 
     def newton_step(self, damping: float) -> NewtonStep | None:
-        """Solve for all weights and the moving nodes. Turning one by an angle t costs damping |c| t^2 / 2 more."""
+        """Return the Newton step in all weights and the moving nodes, or None if there is none.
+
+        The damping adds damping |c| t^2 / 2 to the objective for rotating a node by an angle t.
+        """
         spec, circle, nodes, sizes = self.spec, self.circle, self.measure.nodes, self.sizes
         moving, free, signs = self.moving, spec.free.basis, self.signs[:, None]
-        prices, tangents = spec.alpha * spec.penalty.derivative(sizes), circle.tangents(nodes[moving])
+        marginal_penalties = spec.alpha * spec.penalty.derivative(sizes)
+        tangents = circle.tangents(nodes[moving])
         lines = np.concatenate([signs * nodes, signs[moving] * tangents, free])
         if not len(lines):
             return None
@@ -68,14 +76,14 @@ class FixedArcs:
         columns = np.concatenate([self.sides, self.sides[moving], np.zeros(len(free), dtype=int)])
         loss = BandedLeastSquares(self.segments, columns, lines)
         rhs = row_dots(self.gradients[columns], lines)
-        rhs[:count] -= prices
+        rhs[:count] -= marginal_penalties
         diagonal = np.zeros(len(lines))
-        diagonal[count:last] = ((prices * circle.penalize_bias + damping) / sizes)[moving]
+        diagonal[count:last] = ((marginal_penalties * circle.penalize_bias + damping) / sizes)[moving]
         curvature = 0.0 if spec.penalty.linear else spec.alpha * spec.penalty.second_derivative(sizes)
         # Away from a minimum the concave part makes the Hessian indefinite. Without it, the step is
         # that of the reweighted problem, which still descends.
-        for share in (0.0,) if spec.penalty.linear else (1.0, 0.5, 0.0):
-            diagonal[:count] = share * curvature
+        for concavity in (0.0,) if spec.penalty.linear else (1.0, 0.5, 0.0):
+            diagonal[:count] = concavity * curvature
             solution = loss.newton_step(diagonal, rhs)
             if solution is not None:
                 vectors = solution[:count, None] * nodes
@@ -83,8 +91,12 @@ class FixedArcs:
                 return NewtonStep(vectors, solution[last:] @ free)
         return None
 
-    def room(self, step: NewtonStep, bounded: bool = True) -> Floats:
-        """Return how much of the step takes each neuron to size 0, and if `bounded` to each end of its arc."""
+    def max_lengths(self, step: NewtonStep, bounded: bool = True) -> Floats:
+        """Return the step lengths at which each neuron meets a limit, with a column for each neuron.
+
+        In the first row the neuron reaches size 0. If `bounded`, two more rows say where it reaches each end
+        of its arc.
+        """
         nodes = self.measure.nodes
         normals = (nodes * self.spec.atoms.metric)[None]
         if bounded:
@@ -94,45 +106,47 @@ class FixedArcs:
         first, second = (normals * step.vectors).transpose(2, 0, 1)
         speed = -(first + second)
         approaching = speed > 2e-15 * np.abs(first)
-        room: Floats = np.divide(distance, speed, out=np.full(speed.shape, np.inf), where=approaching)
-        return room
+        return np.asarray(np.divide(distance, speed, out=np.full(speed.shape, np.inf), where=approaching))
 
     def moved(self, step: NewtonStep, length: float = 1.0) -> "FixedArcs":
-        """Go `length` along a step on which no neuron vanishes."""
-        return self._with(
+        """Return the state after `length` times a step on which no neuron vanishes."""
+        return self._with_vectors(
             self.sizes[:, None] * self.measure.nodes + length * step.vectors,
             length * step.affine,
             self.moving,
         )
 
-    def followed(
+    def after_step(
         self, step: NewtonStep, damping: float, bounded: bool, all_at_once: bool = True
     ) -> "FixedArcs":
-        """Stop the neurons that would vanish or if `bounded` leave their arcs, and solve again for the rest.
+        """Return the state after a step that may run into limits.
 
-        Stopping them all at once is quick. Stopping only the first is sure to descend.
+        A neuron is stopped where it would vanish or, if `bounded`, leave its arc. The step is then solved
+        again for the others. Stopping many neurons `all_at_once` is quick, while stopping only the first is
+        sure to descend.
         """
-        state, corners, norms = self, self.circle.endpoints, self.spec.atoms.norms
+        state, endpoints, norms = self, self.circle.endpoints, self.spec.atoms.norms
         for stop in range(_MAX_STOPS):
-            room = state.room(step, bounded)
-            first = room.min(axis=0)
+            max_lengths = state.max_lengths(step, bounded)
+            first = max_lengths.min(axis=0)
             length = first.min(initial=1.0)
             if length == 1:
                 return state.moved(step)
             stopped = (first < 1) & (first <= minimum_filter1d(first, 5)) if all_at_once else first <= length
             vectors = state.sizes[:, None] * state.measure.nodes + length * step.vectors
-            limit = np.where(all_at_once & (room[0] < 1), 0, room.argmin(axis=0))[stopped]
-            ends = corners.take(state.arcs[stopped] + limit - 1, axis=0, mode="wrap")
+            limit = np.where(all_at_once & (max_lengths[0] < 1), 0, max_lengths.argmin(axis=0))[stopped]
+            ends = endpoints.take(state.arcs[stopped] + limit - 1, axis=0, mode="wrap")
             vectors[stopped] = (norms(vectors[stopped]) * (limit > 0))[:, None] * ends
-            patient = stop < _PATIENCE or not (bounded and all_at_once)
-            state = state._with(vectors, length * step.affine, state.moving & ~stopped & patient)
+            may_move = stop < _MAX_QUICK_STOPS or not (bounded and all_at_once)
+            state = state._with_vectors(vectors, length * step.affine, state.moving & ~stopped & may_move)
             again = state.newton_step(damping)
             if again is None:
                 break
             step = again
         return state
 
-    def _with(self, vectors: Floats, affine: Floats, moving: Mask) -> "FixedArcs":
+    def _with_vectors(self, vectors: Floats, affine: Floats, moving: Mask) -> "FixedArcs":
+        """Return the state with new `vectors` and with `affine` added. Neurons that vanish are dropped."""
         spec = self.spec
         sizes = spec.atoms.norms(vectors)
         alive = row_dots(vectors, self.measure.nodes * spec.atoms.metric) > 1e-12 * self.sizes

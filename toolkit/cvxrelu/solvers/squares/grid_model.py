@@ -10,10 +10,12 @@ from cvxrelu.solvers import gateway
 
 
 class GridLoss:
-    """The squared loss of some `nodes` and the free terms, as a CVXPY model. The free terms count from `measure`'s.
+    """The squared loss in the weights of some `nodes` and in the free terms, as a CVXPY expression.
 
-    Solvers' tolerances are absolute. So weights are measured in a `unit` that follows the data, and
-    the loss in alpha times that unit: the model is then the same in any units of y.
+    The variables for the free terms are changes from the affine term of `measure`.
+
+    Solvers have absolute tolerances. So the weights are measured in a `unit` that follows the data, and the
+    loss is measured in alpha times that unit. The model is then the same in any units of y.
     """
 
     def __init__(self, spec: Spec, nodes: Floats, measure: Measure) -> None:
@@ -42,8 +44,9 @@ class GridLoss:
         """Return the affine term of the solution."""
         if not self.free.size:
             return self.affine
-        change: Floats = (self.basis.T @ self.free.value).reshape(self.affine.shape)
-        return self.affine + self.unit * change
+        return np.asarray(
+            self.affine + self.unit * (self.basis.T @ self.free.value).reshape(self.affine.shape)
+        )
 
 
 def solve_on_grid(spec: Spec, measure: Measure, nodes: Floats, options: Options) -> Measure | None:
@@ -54,20 +57,21 @@ def solve_on_grid(spec: Spec, measure: Measure, nodes: Floats, options: Options)
     Returns None if the solver gave no point.
     """
     sample, grid = spec.sample, measure.extended(nodes).pooled()
-    fit, prices = GridLoss(spec, grid.nodes, measure), spec.prices(grid) / spec.alpha
+    fit, costs = GridLoss(spec, grid.nodes, measure), spec.prices(grid) / spec.alpha
     columns = sparse.eye_array(grid.width, format="csc")
-    if sample.outputs == 1:  # a positive and a negative part keep the model a plain QP
+    # Splitting each weight into a positive and a negative part keeps the model a quadratic program.
+    if sample.outputs == 1:
         parts, columns = cp.Variable((2 * grid.width, 1)), sparse.hstack([columns, -columns], format="csc")
-        cost, cone = np.tile(prices, 2) @ parts, parts >= 0
+        cost, cone = np.tile(costs, 2) @ parts, parts >= 0
     else:
         parts, sizes = cp.Variable((grid.width, sample.outputs)), cp.Variable(grid.width)
-        cost, cone = prices @ sizes, cp.norm(parts, axis=1) <= sizes
+        cost, cone = costs @ sizes, cp.norm(parts, axis=1) <= sizes
     model = cp.Problem(cp.Minimize(fit.loss + cost), [cone, fit.link(parts, columns)])
     if not gateway.solve(model, options.cvxpy_solver, options.clock):
         return None
 
-    # An interior point has no zeros. But of a weight and its slack in |p| <= cost, one is 0 at the
-    # optimum: the larger tells which.
+    # An interior-point solution has no exact zeros. But at the optimum either a weight is 0 or its slack in
+    # |p| <= cost is, so a weight is dropped where it is small beside its slack.
     slack = 0.01 * cone.dual_value.reshape(2, -1).min(axis=0) if sample.outputs == 1 else 1e-7
     weights = fit.unit * (columns @ parts.value).reshape(grid.weights.shape)
     solved = Measure(grid.nodes, weights, fit.solved_affine())

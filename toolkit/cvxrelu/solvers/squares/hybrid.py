@@ -1,4 +1,4 @@
-"""The default method for least squares: `Reweighting`, with each round solved in whichever way is quickest."""
+"""The default method for least squares: `Reweighting`, with each round solved in the quickest way."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +11,8 @@ from cvxrelu.solvers.squares import least_distance
 from cvxrelu.solvers.squares.grid_model import solve_on_grid
 from cvxrelu.solvers.squares.whole_arcs import PromisingArcs
 
-# Once |p| exceeds alpha by less than this share, the many tiny weights that a conic solver returns slow the polish.
+# For l1, the conic solver is skipped once |p| exceeds alpha by less than this fraction. It would return many
+# tiny weights, which slow the polish.
 _SMALL_VIOLATION = 1e-4
 
 
@@ -19,9 +20,12 @@ _SMALL_VIOLATION = 1e-4
 class Hybrid(PromisingArcs):
     """The route "hybrid".
 
-    A small grid is solved directly, without CVXPY. A large grid of one input goes to Clarabel. A large grid of
-    several inputs is not solved at all, because the active-set polish is quicker than any solver on a dense model.
-    `uses_arcs` says that the problem is l1 with one input, so that whole arcs can be tried first.
+    A small grid is solved directly, without CVXPY. A large grid of one input goes to Clarabel. A large grid
+    of several inputs is not solved at all, because the active-set polish is quicker than any solver on a
+    dense model.
+
+    `uses_arcs` says that the caller's problem is l1 with one input, so that whole arcs can be tried first. It
+    is a field so that it stays false in the l1 models that are derived from a concave one.
     """
 
     uses_arcs: bool

@@ -1,9 +1,11 @@
-"""Pieper and Petrosyan's Algorithm 1: insert nodes, train, extract. It needs no CVXPY."""
+"""Algorithm 1 of Pieper and Petrosyan, which needs no CVXPY.
+
+Each round inserts the oracle's nodes, trains the network, and removes the neurons of weight 0.
+"""
 
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import Measure
 from cvxrelu.refinement.model import Iterate
-from cvxrelu.solvers import facings
 from cvxrelu.solvers.squares.model import SquaresModel
 from cvxrelu.solvers.squares.proximal import proximal_gradient
 from cvxrelu.solvers.squares.semismooth import semismooth_newton
@@ -14,17 +16,12 @@ class NewtonInsertion(SquaresModel):
 
     def step(self, iterate: Iterate, pricing: Pricing) -> Iterate:
         weighted = self._solve_weights(iterate.measure.extended(pricing.nodes))
-        trained = self._solve_weights(
-            self.polisher.train(
-                facings.unshare(weighted, ~self.spec.free.columns, self.spec.atoms.activation)
-            )
-        )
+        trained = self._solve_weights(self.polisher.train(self.unshared(weighted)))
         return self.best_of(iterate, self.score(weighted), self.score(trained))
 
     def _solve_weights(self, measure: Measure) -> Measure:
-        if (
-            self.spec.sample.outputs > 1
-        ):  # the normal map is then curved, and its steps leave many tiny neurons
+        # With several outputs the normal map is curved, and semismooth Newton leaves many tiny neurons.
+        if self.spec.sample.outputs > 1:
             return self.polisher.polish(measure)
         return semismooth_newton(self.spec, measure, self.options.clock)
 

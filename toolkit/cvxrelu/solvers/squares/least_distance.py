@@ -1,7 +1,8 @@
 """The weighted l1 problem on a small grid of nodes, without the cost of building a CVXPY model.
 
-Its dual asks for the shortest z with columns . z >= columns . target - price. Lawson and Hanson
-solve such a least-distance problem by one nonnegative least-squares fit, whose answer has exact zeros.
+The dual problem asks for the shortest z with columns . z >= columns . target - costs, where the costs are
+the marginal penalties. Lawson and Hanson solve such a least-distance problem by one nonnegative
+least-squares fit, whose answer has exact zeros.
 """
 
 import numpy as np
@@ -15,7 +16,10 @@ MAX_NODES = 400
 
 
 def solve_on_small_grid(spec: Spec, measure: Measure, nodes: Floats) -> Measure | None:
-    """Do what `grid_model.solve_on_grid` does, for one output."""
+    """Take one reweighted-l1 step for one output, as `grid_model.solve_on_grid` does.
+
+    Return None if the free terms already fit the targets, or if the least-squares solver fails.
+    """
     grid = measure.extended(nodes).pooled()
     loss = spec.least_squares(grid.nodes).reduced()
     matrix = loss.matrix()
@@ -26,16 +30,18 @@ def solve_on_small_grid(spec: Spec, measure: Measure, nodes: Floats) -> Measure 
     explained = np.linalg.lstsq(free, given)[0]
     rest = given - free @ explained
     norms = np.linalg.norm(rest, axis=0)
-    norms[norms <= 1e-13 * np.linalg.norm(given, axis=0)] = np.inf  # the free terms do all that these can
+    # A column that the free terms span gets an infinite norm, which scales it to 0.
+    norms[norms <= 1e-13 * np.linalg.norm(given, axis=0)] = np.inf
     if norms[-1] == np.inf:
         return None
     columns, target = rest[:, :-1] / norms[:-1], rest[:, -1] / norms[-1]
-    columns, prices = np.hstack([columns, -columns]), np.tile(spec.prices(grid) / norms[:-1] / norms[-1], 2)
-    excess = target @ columns - prices
+    columns, costs = np.hstack([columns, -columns]), np.tile(spec.prices(grid) / norms[:-1] / norms[-1], 2)
+    excess = target @ columns - costs
     try:
-        shares = nnls(np.vstack([columns, excess]), np.eye(1, len(target) + 1, len(target))[0])[0]
-    except RuntimeError:  # it ran out of steps
+        multipliers = nnls(np.vstack([columns, excess]), np.eye(1, len(target) + 1, len(target))[0])[0]
+    except RuntimeError:
+        # `nnls` has reached its limit on iterations.
         return None
-    weights = np.subtract(*shares.reshape(2, -1)) / (1 - excess @ shares) * norms[-1] / norms[:-1]
+    weights = np.subtract(*multipliers.reshape(2, -1)) / (1 - excess @ multipliers) * norms[-1] / norms[:-1]
     affine = spec.free.basis.T @ (explained @ np.append(-weights, 1))
     return Measure(grid.nodes, weights, affine).take(weights != 0)

@@ -8,9 +8,10 @@ from typing import Self
 from cvxrelu.core import Network
 from cvxrelu.numerics import Floats
 from cvxrelu.penalties import Penalty
-from cvxrelu.problem import Effort, Spec
+from cvxrelu.problem import Effort, Measure, Spec
 from cvxrelu.refinement.model import Iterate, Tuning
 from cvxrelu.refinement.squares import SquaresProblem
+from cvxrelu.solvers import facings
 from cvxrelu.solvers.squares.moves import Moves
 from cvxrelu.solvers.squares.polishers import Polisher, polisher_for
 
@@ -22,11 +23,14 @@ _CONTINUATION_COST = 20
 
 @dataclass(frozen=True, kw_only=True)
 class SquaresModel(SquaresProblem):
-    """A least-squares problem with a method to solve it. Each subclass is one method, and supplies its `step`."""
+    """A least-squares problem with a method to solve it.
+
+    Each subclass is one method, and supplies its `step`.
+    """
 
     @staticmethod
     def quick_rows(spec: Spec) -> float:
-        """Return the number of rows on which a round surely takes a small part of a second; see `pacing.py`."""
+        """Return a number of rows on which a round takes well under a second; see `pacing.py`."""
         return 2000
 
     @cached_property
@@ -36,7 +40,14 @@ class SquaresModel(SquaresProblem):
     @property
     def tuning(self) -> Tuning:
         rounds = self.options.max_rounds
-        tuning = Tuning(4, 1e-13, rounds, search_tol=1e-4, reweighting_tol=0, bound_tol=1e-3)
+        tuning = Tuning(
+            patience=4,
+            least_gain=1e-13,
+            max_rounds=rounds,
+            search_tol=1e-4,
+            reweighting_tol=0,
+            bound_tol=1e-3,
+        )
         if self.oracle.exact:
             return tuning
         # With several inputs a round is costly, and the last rounds gain too little to matter to a search.
@@ -46,14 +57,21 @@ class SquaresModel(SquaresProblem):
 
     @property
     def precision(self) -> float:
-        """A polish ends once a step gains less than this share of J. At 0 it goes on to rounding, as a proof needs."""
+        """The fraction of J that a step must gain for a polish to go on.
+
+        At 0 the polish goes on until its gains are rounding error, which is what a proof needs.
+        """
         return 0.0
 
     def best_of(self, *iterates: Iterate) -> Iterate:
         """Return the last iterate that is, to rounding, as good as any."""
         best = min(iterates, key=lambda iterate: iterate.objective)
-        most = best.objective + self.spec.noise(best.measure, best.objective)
-        return next(iterate for iterate in reversed(iterates) if iterate.objective <= most)
+        limit = best.objective + self.spec.noise(best.measure, best.objective)
+        return next(iterate for iterate in reversed(iterates) if iterate.objective <= limit)
+
+    def unshared(self, measure: Measure) -> Measure:
+        """Return the same function with few kinks shared between opposite neurons; see `facings.unshare`."""
+        return facings.unshare(measure, ~self.spec.free.columns, self.spec.atoms.activation)
 
     def start(self, network: Network | None) -> Iterate:
         if network is None:
@@ -61,10 +79,14 @@ class SquaresModel(SquaresProblem):
         return self.score(self.polisher.polish(self.spec.admit(network), self.precision))
 
     def restarts(self, warm: Iterate, best: Iterate) -> Iterator[tuple[Iterate, Sequence[Self]]]:
-        """Start cold, and reach the penalty gradually from l1: each can end in a better valley."""
+        """Yield a start from the empty network, and one that makes the penalty concave by degrees.
+
+        Either can end in a better local minimum. The second skips the penalties that hardly differ from l1 on
+        the weights of `warm`.
+        """
         yield self.start(None), [self]
         largest = warm.measure.sizes.max(initial=0, keepdims=True)
-        gentler = [_Flattened(self.spec.penalty, factor) for factor in _CONTINUATION]
+        gentler = [_LessConcave(self.spec.penalty, factor) for factor in _CONTINUATION]
         curved = [penalty for penalty in gentler if penalty.derivative(largest)[0] < 0.95]
         if curved and self.polisher.proposals(best.measure.width) >= _CONTINUATION_COST:
             yield warm, [*(replace(self, spec=replace(self.spec, penalty=each)) for each in curved), self]
@@ -74,8 +96,8 @@ class SquaresModel(SquaresProblem):
 
 
 @dataclass(frozen=True)
-class _Flattened(Penalty):
-    """phi(factor t) / factor: any penalty with its gamma multiplied by `factor`."""
+class _LessConcave(Penalty):
+    """The `base` penalty with its gamma multiplied by `factor`, which is phi(factor t) / factor."""
 
     base: Penalty
     factor: float

@@ -1,4 +1,4 @@
-"""Local search for the concave problem: jumps from one local minimum toward another.
+"""Local search for the concave problem, by moves that jump from one local minimum towards another.
 
 Each move only proposes networks, the most promising first. The search polishes them and keeps one
 only if J falls, so nothing here can make a result worse or a bound false.
@@ -15,26 +15,27 @@ from cvxrelu.problem import Effort, Measure
 from cvxrelu.solvers import facings
 from cvxrelu.solvers.squares.polishers import Polisher, polisher_for
 
-# The share of the affordable proposals to use, how many of one move are polished in a row, and the least gain.
+# For each effort this gives the fraction of the affordable proposals to use, the number of one move's
+# proposals to polish in a row, and the smallest relative gain that counts.
 _EFFORTS = {Effort.PROOF: (1.0, 6, 1e-6), Effort.SEARCH: (0.25, 2, 1e-3)}
 
 
 class Moves:
-    """The moves for one problem."""
+    """The local search for one problem. Each move is a method that yields proposals from a measure."""
 
     def __init__(self, polisher: Polisher, oracle: Oracle) -> None:
         self.spec, self.polisher, self.oracle = polisher.spec, polisher, oracle
 
     def search(self, measure: Measure, effort: Effort) -> Measure:
         """Return a network with no greater J, once no move improves it or the proposals are used up."""
-        moves = self.refacings, self.merges, self.drops, self.insertions, self.flips
-        share, tries, least_gain = _EFFORTS[effort]
+        moves = self.reorientations, self.merges, self.drops, self.insertions, self.flips
+        share, tries, min_gain = _EFFORTS[effort]
         objective, left = self.spec.objective(measure), int(share * self.polisher.proposals(measure.width))
         tries, turn, failures = min(tries, 1 + left // (2 * len(moves))), 0, 0
         while failures < len(moves) and left > 0 and not self.polisher.clock.expired:
             for proposal in islice(moves[turn % len(moves)](measure), tries):
-                polished, left = self.polisher.polish(proposal, least_gain / 10, objective), left - 1
-                if (value := self.spec.objective(polished)) < objective * (1 - least_gain):
+                polished, left = self.polisher.polish(proposal, min_gain / 10, objective), left - 1
+                if (value := self.spec.objective(polished)) < objective * (1 - min_gain):
                     measure, objective, failures = polished, value, 0
                     break
             else:
@@ -42,19 +43,26 @@ class Moves:
         return measure
 
     def drops(self, measure: Measure, saving: Floats | None = None) -> Iterator[Measure]:
-        """Remove one neuron, in the order of the loss it would cost over the penalty it would save."""
+        """Yield the measure without one neuron, for each neuron in turn.
+
+        The neurons that save the most for each unit of added loss come first. By default the `saving` is the
+        penalty that removing a neuron would save, beyond what the marginal penalty accounts for.
+        """
         if not measure.width:
             return
         spec, sizes, gram = self.spec, measure.sizes, self.spec.least_squares(measure.nodes).gram
         inverse = np.linalg.pinv(gram + 1e-13 * np.diag(np.diag(gram)), rcond=0, hermitian=True)
-        own = np.abs(np.diag(inverse)[: measure.width])
+        inverse_diagonal = np.abs(np.diag(inverse)[: measure.width])
         if saving is None:
             saving = spec.alpha * spec.penalty.value(sizes) - spec.prices(measure) * sizes
-        for n in np.argsort(-saving * own / sizes**2):
+        for n in np.argsort(-saving * inverse_diagonal / sizes**2):
             yield measure.take(np.arange(measure.width) != n)
 
     def merges(self, measure: Measure) -> Iterator[Measure]:
-        """Replace two neurons of one sign by their sum, closest first, whichever way they face."""
+        """Yield the measure with two neurons of one sign replaced by their sum.
+
+        The closest pairs come first, whatever their orientations.
+        """
         nodes, sizes = measure.nodes, measure.sizes
         unit = nodes / np.linalg.norm(nodes, axis=1, keepdims=True)
         directions = measure.weights.reshape(-1, self.spec.sample.outputs) / sizes[:, None]
@@ -70,7 +78,10 @@ class Moves:
             )
 
     def insertions(self, measure: Measure) -> Iterator[Measure]:
-        """Add a neuron where |p| peaks. Even below alpha that can pay, as a large weight costs less per unit."""
+        """Yield the measure with a neuron added at a local maximum of |p|.
+
+        That can help even where |p| is below alpha, because a large weight costs less per unit.
+        """
         pricing = self.oracle(self.spec.dual_of(self.spec.residual(measure)), 0.0)
         size = np.median(measure.sizes) if measure.width else self.spec.spread
         for node, value in zip(pricing.nodes, pricing.values, strict=True):
@@ -78,21 +89,25 @@ class Moves:
                 yield measure.extended(node[None], size * value[None] / np.linalg.norm(value))
 
     @property
-    def _facings_matter(self) -> bool:
+    def _orientations_matter(self) -> bool:
         return bool(self.spec.atoms.activation.odd) and not self.spec.free.skip
 
-    def refacings(self, measure: Measure) -> Iterator[Measure]:
-        """Choose afresh which way each neuron faces.
+    def reorientations(self, measure: Measure) -> Iterator[Measure]:
+        """Yield the measure with the orientations of all neurons chosen anew.
 
-        With a free affine term, facings do not matter and no kink is shared between two neurons. So
-        polish that easier problem, then look for facings whose affine parts add up to its free term.
+        With a free affine term, orientations do not matter and no kink is shared between two neurons. So this
+        move polishes that easier problem, and then looks for orientations whose affine parts add up to its
+        free term.
         """
-        if self._facings_matter and self.spec.sample.outputs == 1:
+        if self._orientations_matter and self.spec.sample.outputs == 1:
             relaxed = polisher_for(self.spec.with_skip, self.polisher.clock)
             yield from facings.cheapest(self.spec, relaxed.polish(measure, 1e-7))
 
     def flips(self, measure: Measure) -> Iterator[Measure]:
-        """Turn one neuron round, smallest first, and leave the affine difference to the polish."""
-        if self._facings_matter:
+        """Yield the measure with one neuron reversed, smallest first.
+
+        That changes the function by an affine term, which is left for the polish to repair.
+        """
+        if self._orientations_matter:
             for n in np.argsort(measure.sizes):
                 yield measure.flipped(np.arange(measure.width) == n)._replace(affine=measure.affine)

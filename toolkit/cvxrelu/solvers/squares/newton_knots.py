@@ -1,9 +1,9 @@
 """Newton's method on nodes and weights together, for one input.
 
-J has a *crease*, a jump in its gradient, where a kink passes a data point. With noisy data most kinks rest in one.
-Over a long step the creases add up to a curvature. It is measured on the step before, and used as damping.
-So a step first tries to cross the creases, and otherwise stops its neurons at them, as an active-set
-method does at bounds.
+The gradient of J jumps wherever a kink passes a data point. With noisy data, most kinks come to rest at
+such a nonsmooth point. Over a long step the many jumps add up to a curvature, which is measured on one
+step and used as the damping of the next. So a step first tries to move the kinks past the data points.
+If that fails, it stops them at the data points, as an active-set method stops variables at their bounds.
 """
 
 from collections.abc import Iterator
@@ -15,13 +15,16 @@ from cvxrelu.problem import CircleAtoms, Measure, Spec
 from cvxrelu.solvers.squares.fixed_arcs import FixedArcs, NewtonStep
 
 _MAX_STEPS = 60
-_NEGLIGIBLE = 1e-40  # a weight this small beside y is dropped before it underflows
-_CROSSINGS = 3  # tries at crossing the creases in one step, each with the damping that the last one met
-_CATCH_UP = 20  # steps like the last that it would take to beat a rival
+# A weight this small relative to y is dropped before it underflows.
+_NEGLIGIBLE_WEIGHT = 1e-40
+# A step makes this many attempts to pass data points, each with the damping that the last one measured.
+_MAX_ATTEMPTS = 3
+# A descent is abandoned if it would need more than this many steps like its last one to beat a rival.
+_MAX_STEPS_TO_BEAT_RIVAL = 20
 
 
 class NewtonKnots:
-    """One descent, and the damping that it has met."""
+    """One descent by Newton's method, with the damping that it has measured so far."""
 
     def __init__(self, spec: Spec, clock: Clock) -> None:
         assert isinstance(spec.atoms, CircleAtoms)
@@ -32,7 +35,11 @@ class NewtonKnots:
         self.damping = 0.0
 
     def descend(self, measure: Measure, precision: float, rival: float) -> Measure:
-        """Descend until a step gains no more than `precision` times J or rounding, or too little to beat `rival`."""
+        """Return the measure at the end of the descent.
+
+        The descent ends when a step gains no more than rounding error, no more than `precision` times J, or
+        too little for J to fall below the objective `rival`.
+        """
         state = self._state(measure)
         for _ in range(_MAX_STEPS):
             if self.clock.expired:
@@ -40,16 +47,22 @@ class NewtonKnots:
             noise, before = self.spec.noise(state.measure, state.objective), state.objective
             state = self._improved(state, noise)
             if before - state.objective <= max(
-                noise, precision * before, (state.objective - rival) / _CATCH_UP
+                noise, precision * before, (state.objective - rival) / _MAX_STEPS_TO_BEAT_RIVAL
             ):
                 break
         return state.measure
 
     def _state(self, measure: Measure) -> FixedArcs:
-        """Merge neurons. A node at a corner takes the arc on which J falls, or else rests."""
+        """Merge neurons, and assign each to an arc.
+
+        A node at the common end of two arcs takes the one on which J falls. If J falls on neither, the node
+        is held still.
+        """
         circle, spec = self.circle, self.spec
-        measure = spec.merged(measure.take(measure.sizes > _NEGLIGIBLE * spec.sample.target_size))
-        arcs = (circle.locate(measure.nodes) - ((1,), (0,))) // 2 % len(circle.endpoints)  # behind and ahead
+        measure = spec.merged(measure.take(measure.sizes > _NEGLIGIBLE_WEIGHT * spec.sample.target_size))
+        # The two rows hold the arc behind each node and the arc ahead of it. They are equal for a node inside
+        # an arc.
+        arcs = (circle.locate(measure.nodes) - ((1,), (0,))) // 2 % len(circle.endpoints)
         segments = self.atoms.segments(spec.sample, arcs.ravel())
         sides, inside = segments.sides.reshape(2, -1), arcs[0] == arcs[1]
         state = FixedArcs(spec, circle, segments, measure, arcs[1], sides[1], inside)
@@ -61,41 +74,52 @@ class NewtonKnots:
             state.arcs = np.where(forward, arcs[1], arcs[0])
             state.sides = np.where(forward, sides[1], sides[0])
             state.moving = inside | (np.maximum(ahead, -behind) > 1e-9 * spec.alpha)
-        if not circle.penalize_bias:  # beyond the data, a kink has nowhere to go
+        # With a free bias, a kink beyond the data has nowhere to go.
+        if not circle.penalize_bias:
             state.moving &= state.arcs != len(circle.endpoints) - 1
         return state
 
     def _improved(self, state: FixedArcs, noise: float) -> FixedArcs:
-        """Return a state that is no worse, to `noise`."""
-        for _ in range(_CROSSINGS):
+        """Take one step, and return a state whose objective is at most `noise` above the present one."""
+        for _ in range(_MAX_ATTEMPTS):
             damping = self.damping
             if (step := state.newton_step(damping)) is None:
                 return state
-            ideal = state.followed(step, damping, bounded=False)
-            trial = self._state(ideal.measure)
-            turns = ideal.measure.nodes - state.measure.nodes[ideal.origins]
-            travel = float(ideal.sizes @ row_dots(turns, turns)) / 2
-            # Damping stands for many creases. A neuron that passed only one or two should stop at them instead.
-            far = (np.abs(self.circle.locate(ideal.measure.nodes) - 2 * ideal.arcs - 1) > 5).any()
-            met = max((trial.objective - ideal.objective) / travel, damping / 4) if far and travel else 0.0
-            promise = max(state.objective - ideal.objective - damping * travel, 0)
-            good = trial.objective <= state.objective - 0.3 * promise + noise
-            # After a short, good step the damping falls gradually: without any, the next would overshoot again.
-            self.damping = met or (damping / 10 if good and damping > self.spec.alpha / 10 else 0.0)
+            # The step is scored twice: as if no kink passed a data point, and as it really is.
+            on_fixed_arcs = state.after_step(step, damping, bounded=False)
+            trial = self._state(on_fixed_arcs.measure)
+            rotations = on_fixed_arcs.measure.nodes - state.measure.nodes[on_fixed_arcs.origins]
+            travel = float(on_fixed_arcs.sizes @ row_dots(rotations, rotations)) / 2
+            # Damping models many nonsmooth points. A kink that passed only one or two should stop at them.
+            far = (
+                np.abs(self.circle.locate(on_fixed_arcs.measure.nodes) - 2 * on_fixed_arcs.arcs - 1) > 5
+            ).any()
+            measured = (
+                max((trial.objective - on_fixed_arcs.objective) / travel, damping / 4)
+                if far and travel
+                else 0.0
+            )
+            predicted_gain = max(state.objective - on_fixed_arcs.objective - damping * travel, 0)
+            good = trial.objective <= state.objective - 0.3 * predicted_gain + noise
+            # After a short, good step the damping falls gradually: without any, the next would overshoot
+            # again.
+            self.damping = measured or (damping / 10 if good and damping > self.spec.alpha / 10 else 0.0)
             if good:
                 return trial
             if self.damping <= damping:
                 break
         step = state.newton_step(0.0) if damping else step
-        careful = (moved for moved in _careful(state, step) if moved.objective <= state.objective + noise)
-        return next((self._state(moved.measure) for moved in careful), state)
+        within_arcs = (
+            moved for moved in _steps_within_arcs(state, step) if moved.objective <= state.objective + noise
+        )
+        return next((self._state(moved.measure) for moved in within_arcs), state)
 
 
-def _careful(state: FixedArcs, step: NewtonStep | None) -> Iterator[FixedArcs]:
-    """Yield ever more careful moves, none of which crosses a crease."""
+def _steps_within_arcs(state: FixedArcs, step: NewtonStep | None) -> Iterator[FixedArcs]:
+    """Yield ever more cautious steps, in none of which a kink passes a data point."""
     if step is None:
         return
-    if state.room(step).min(initial=1) >= 1:
+    if state.max_lengths(step).min(initial=1) >= 1:
         yield from (state.moved(step, length) for length in 0.25 ** np.arange(5))
     else:
-        yield from (state.followed(step, 0.0, bounded=True, all_at_once=each) for each in (True, False))
+        yield from (state.after_step(step, 0.0, bounded=True, all_at_once=each) for each in (True, False))

@@ -1,4 +1,4 @@
-"""J as a function of the outer weights alone, on fixed nodes."""
+"""The objective J as a function of the outer weights alone, on fixed nodes."""
 
 import numpy as np
 
@@ -7,10 +7,12 @@ from cvxrelu.problem import Measure, Spec
 
 
 class OuterProblem:
-    """The weights are (N, m) here, even for one output. The free terms are projected out.
+    """The problem in the outer weights on fixed nodes, with the free terms projected out.
 
-    The Gram matrix is too ill-conditioned to solve with once. It serves as a Hessian only: gradients
-    come from the residual itself, so that repeated steps correct one another.
+    The weights have shape (N, m) here, even for one output.
+
+    The Gram matrix is too ill-conditioned for one solve to be accurate, so it serves only as a Hessian. The
+    gradients come from the residual itself, so that repeated steps correct one another.
     """
 
     def __init__(self, spec: Spec, nodes: Floats) -> None:

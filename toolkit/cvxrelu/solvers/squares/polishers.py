@@ -11,12 +11,16 @@ from cvxrelu.solvers.clusters import clustered
 from cvxrelu.solvers.squares import levenberg_marquardt
 from cvxrelu.solvers.squares.newton_knots import NewtonKnots
 
-_SEARCH_WORK = 1.5e9  # multiplications in one step of training, summed over the proposals of a search
+# A search may afford this many multiplications, if one step of training is counted for each proposal.
+_SEARCH_WORK = 1.5e9
 
 
 @dataclass(frozen=True)
 class Polisher(ABC):
-    """`max_columns` is the size of the largest grid on which a CVXPY solver is quicker than the polish."""
+    """A method of local descent for one problem.
+
+    `max_columns` is the size of the largest grid on which a CVXPY solver is quicker than the polish.
+    """
 
     spec: Spec
     clock: Clock
@@ -26,8 +30,8 @@ class Polisher(ABC):
     def polish(self, measure: Measure, precision: float = 0.0, rival: float = np.inf) -> Measure:
         """Descend, dropping and merging neurons.
 
-        Stop once a step gains less than `precision` times J, or no more than rounding, or once J
-        seems unlikely to fall below `rival`.
+        Stop once a step gains less than `precision` times J, or no more than rounding error, or once J
+        seems unlikely to fall below the objective `rival`.
         """
 
     def train(self, measure: Measure, precision: float = 0.0) -> Measure:
@@ -40,33 +44,43 @@ class Polisher(ABC):
 
 
 class NewtonKnotsPolisher(Polisher):
-    """For one input: Newton's method on the banded form."""
+    """The polisher for one input, which runs Newton's method on the banded form of the loss."""
 
     def polish(self, measure: Measure, precision: float = 0.0, rival: float = np.inf) -> Measure:
         return NewtonKnots(self.spec, self.clock).descend(measure, precision, rival)
 
     def proposals(self, width: int) -> int:
-        return 600 if width <= 1000 else 0  # the moves are dense in the number of neurons
+        # The moves use dense matrices with a row for each neuron, so a very wide network gets no search.
+        return 600 if width <= 1000 else 0
 
 
 class ActiveSetPolisher(Polisher):
-    """For dense columns: active-set steps on the weights, and for a concave penalty training of the nodes."""
+    """The polisher for dense matrices of activations.
+
+    It takes active-set steps on the weights. For a concave penalty or a smooth activation it also trains the
+    nodes.
+    """
 
     max_columns = 120
 
     def polish(self, measure: Measure, precision: float = 0.0, rival: float = np.inf) -> Measure:
-        from cvxrelu.solvers.squares.active_set import solve_weights  # Numba loads slowly
+        # This import waits until it is needed, because Numba loads slowly.
+        from cvxrelu.solvers.squares.active_set import solve_weights
 
         spec, clock = self.spec, self.clock
-        if precision:  # a move's proposal is trained as it stands, or its new neuron would go at once
+        # A move's proposal is trained first, because solving for the weights would drop its new neuron at
+        # once.
+        if precision:
             return solve_weights(spec, self.train(measure, precision), clock, precision)
         best = solve_weights(spec, measure, clock)
         if (merged := spec.merged(best)).width < best.width:
             best = solve_weights(spec, merged, clock)
-        if spec.atoms.activation.degree > 1:  # without corners, training alone puts the nodes in place
+        # With a smooth activation, training alone puts the nodes in place.
+        if spec.atoms.activation.degree > 1:
             trained = solve_weights(spec, clustered(self.train(best), spec.atoms, spec.free), clock)
             return trained if spec.objective(trained) <= spec.objective(best) * (1 + 1e-11) else best
-        # For l1 the oracle moves the nodes. Otherwise they are in place once new ones bring next to nothing.
+        # For l1 the oracle moves the nodes. For a concave penalty they are trained only if the new weights
+        # gained something, since otherwise they are already in place.
         if spec.penalty.linear or spec.objective(best) > spec.objective(measure) * (1 - 1e-7):
             return best
         return min(best, solve_weights(spec, self.train(best), clock), key=spec.objective)
@@ -85,7 +99,10 @@ POLISHERS: dict[type[Atoms], type[Polisher]] = {
     SphereAtoms: ActiveSetPolisher,
     GroupAtoms: ActiveSetPolisher,
 }
-"""A kind of neuron that is not here is left to the conic family."""
+"""The polisher for each kind of neuron.
+
+A kind that is not listed is solved by the routes in `solvers.conic`.
+"""
 
 
 def polisher_for(spec: Spec, clock: Clock) -> Polisher:

@@ -1,18 +1,18 @@
-"""Proximal gradient descent on nodes and weights together: the paper's first-order training."""
+"""Proximal gradient descent on nodes and weights: Pieper and Petrosyan's first-order training."""
 
 import numpy as np
 
 from cvxrelu.numerics import Clock, Floats, row_norms, scale_rows
 from cvxrelu.problem import Measure, Spec
 
-_STEPS = 300
+_MAX_STEPS = 300
 
 
 def proximal_gradient(spec: Spec, measure: Measure, clock: Clock) -> Measure:
     """Alternate a proximal step on the weights with a gradient step on the nodes. J does not rise.
 
-    Each has its own length, found by backtracking. The weights' step starts from an extrapolated
-    point, as in Nesterov's method, for as long as that descends.
+    Each of the two steps has its own length, which is found by backtracking. The step on the weights starts
+    from an extrapolated point, as in Nesterov's method, for as long as that descends.
     """
     sample, (nodes, weights, _) = spec.sample, measure
 
@@ -28,11 +28,11 @@ def proximal_gradient(spec: Spec, measure: Measure, clock: Clock) -> Measure:
         return measure
     step = 1 / np.linalg.norm(scale_rows(np.sqrt(sample.weights), activations), 2) ** 2
     node_step, previous, streak = step, weights, 0
-    for _ in range(_STEPS):
+    for _ in range(_MAX_STEPS):
         if clock.expired:
             break
-        ahead = weights + streak / (streak + 3) * (weights - previous)
-        point = ahead + step * activations.T @ evaluate(nodes, ahead)[1]
+        extrapolated = weights + streak / (streak + 3) * (weights - previous)
+        point = extrapolated + step * activations.T @ evaluate(nodes, extrapolated)[1]
         sizes = row_norms(point)
         trial = scale_rows(spec.penalty.prox(sizes, step * spec.alpha) / np.where(sizes > 0, sizes, 1), point)
         if (outcome := evaluate(nodes, trial))[0] <= value:
@@ -40,6 +40,7 @@ def proximal_gradient(spec: Spec, measure: Measure, clock: Clock) -> Measure:
         else:
             step, streak = step if streak else step / 2, 0
 
+        # The nodes move along the part of the negative gradient that is tangent to the sphere.
         factors = spec.atoms.activation.derivative(sample.points @ nodes.T) * (
             dual.reshape(len(dual), -1) @ weights.reshape(len(weights), -1).T
         )

@@ -1,11 +1,10 @@
 """The reweighted-l1 method: each round solves a weighted l1 problem on a grid of nodes, in CVXPY.
 
-For the l1 penalty every weight is alpha, so the rounds only refine the grid. For a concave penalty the weights are
-the penalty's slopes at the present network. `grid_model.py` has the CVXPY model of one round.
+For the l1 penalty every weight is alpha, so the rounds only refine the grid. For a concave penalty the
+weights are the penalty's slopes at the present network. `grid_model.py` has the CVXPY model of one round.
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from cvxrelu.numerics import Floats, row_norms, scale_rows
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import CircleAtoms, Measure, Spec
 from cvxrelu.refinement.model import Iterate
-from cvxrelu.solvers import facings
 from cvxrelu.solvers.squares.grid_model import solve_on_grid
 from cvxrelu.solvers.squares.model import SquaresModel
 
@@ -24,26 +22,22 @@ class Reweighting(SquaresModel):
     @staticmethod
     def quick_rows(spec: Spec) -> float:
         """With one input a round is a few passes over the rows, and so is quick at any size."""
-        return np.inf if isinstance(spec.atoms, CircleAtoms) else 2000
+        return np.inf if isinstance(spec.atoms, CircleAtoms) else SquaresModel.quick_rows(spec)
 
     def step(self, iterate: Iterate, pricing: Pricing) -> Iterate:
         """Solve on the grid, and polish that solution.
 
-        The last gains are below a conic solver's accuracy. So if no solution is better than the present network, the
-        polish starts from that network instead, with a small weight on each new node.
+        The last gains are below a conic solver's accuracy. So if no solution is better than the present
+        network, the polish starts from that network instead, with a small weight on each new node.
         """
         spec, measure = self.spec, iterate.measure
         to_beat = iterate.objective - spec.noise(measure, iterate.objective)
         for solved in self.solutions(iterate, pricing):
             if solved is not None and (polished := self._polish(solved)).objective < to_beat:
                 return polished
-        return self.best_of(iterate, self._seeded(measure, pricing))
-
-    def _seeded(self, measure: Measure, pricing: Pricing) -> Iterate:
-        excess = scale_rows(1 - self.spec.alpha / row_norms(pricing.values), pricing.values)
-        return self._polish(
-            measure.extended(pricing.nodes, excess / (len(excess) * self.spec.atoms.reach**2))
-        )
+        excess = scale_rows(1 - spec.alpha / row_norms(pricing.values), pricing.values)
+        seeded = measure.extended(pricing.nodes, excess / (len(excess) * spec.atoms.reach**2))
+        return self.best_of(iterate, self._polish(seeded))
 
     def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
         """Yield the solution of each finite problem to try, in turn, or None if its solver gave no point."""
@@ -56,11 +50,12 @@ class Reweighting(SquaresModel):
         return nodes if self.spec.atoms.one_facing(self.spec.free) else np.vstack([nodes, -nodes])
 
     def _polish(self, measure: Measure) -> Iterate:
-        """Remove needless neurons and descend. The descent can bring two facings together anew."""
-        polish = partial(self.polisher.polish, precision=self.precision)
-        unshare = partial(
-            facings.unshare, paid=~self.spec.free.columns, activation=self.spec.atoms.activation
+        """Remove shared kinks and descend.
+
+        The descent can make kinks shared again, and is then repeated once.
+        """
+        polished = self.polisher.polish(self.unshared(measure), self.precision)
+        unshared = self.unshared(polished)
+        return self.score(
+            polished if unshared is polished else self.polisher.polish(unshared, self.precision)
         )
-        polished = polish(unshare(measure))
-        unshared = unshare(polished)
-        return self.score(polished if unshared is polished else polish(unshared))

@@ -24,7 +24,7 @@ def semismooth_newton(spec: Spec, measure: Measure, clock: Clock) -> Measure:
     value, rho = outer.objective(weights[:, None]), 1e7 * outer.ridge
     for _ in range(_MAX_SUBPROBLEMS if measure.width else 0):
         noise = spec.noise(measure, value)
-        trial, converged = _root(outer, weights, rho)
+        trial, converged = _solve_subproblem(outer, weights, rho)
         gain = value - outer.objective(trial[:, None])
         if gain >= -noise:
             weights, value = trial, value - gain
@@ -38,15 +38,19 @@ def semismooth_newton(spec: Spec, measure: Measure, clock: Clock) -> Measure:
     return outer.measure(weights[:, None])
 
 
-def _root(outer: OuterProblem, centre: Floats, rho: float) -> tuple[Floats, bool]:
-    """Run Newton's method on the normal map of J + rho |c - centre|^2 / 2; say if its support settled."""
+def _solve_subproblem(outer: OuterProblem, centre: Floats, rho: float) -> tuple[Floats, bool]:
+    """Run Newton's method on the normal map of J + rho |c - centre|^2 / 2.
+
+    Return the weights, and whether the set of nonzero weights stopped changing.
+    """
     alpha, penalty, weights = outer.spec.alpha, outer.spec.penalty, centre
 
     def negative_gradient(c: Floats) -> Floats:
         smooth = alpha * (penalty.derivative(np.abs(c)) - 1) * np.sign(c)
         return np.asarray(outer.correlations(c[:, None])[:, 0] - smooth - rho * (c - centre))
 
-    # v is c + step alpha sign(c) on the support and step times -grad F elsewhere, so the step cancels.
+    # The variable v is c + step alpha sign(c) on the support and -step grad F elsewhere, so the step size
+    # cancels and is not needed.
     descent = predicted = negative_gradient(weights)
     active = (weights != 0) | (np.abs(descent) > alpha * (1 + 1e-11))
     for _ in range(_MAX_NEWTON_STEPS if active.any() else 0):

@@ -1,7 +1,10 @@
-"""The l1 problem on whole arcs of nodes, as a second-order cone program. On all arcs it is the problem itself.
+"""The l1 problem on whole arcs of nodes, as a second-order cone program.
 
-The neurons of one sign on one arc act on the data as weights u, v >= 0 on the arc's two ends. They
-cost at least the norm of u start + v end, and the one neuron with that vector costs no more.
+On all arcs it is the problem itself.
+
+The neurons of one sign on one arc act on the data like weights u, v >= 0 on the arc's start and end.
+Together they cost at least the norm of u * start + v * end, and the single neuron with that vector costs
+no more.
 """
 
 from collections.abc import Iterator
@@ -19,8 +22,10 @@ from cvxrelu.solvers.squares.grid_model import GridLoss
 from cvxrelu.solvers.squares.model import SquaresModel
 from cvxrelu.solvers.squares.reweighting import Reweighting
 
-_DENSE = 30  # points to a neuron. With fewer, refining a grid would take longer than whole arcs do
-_FINE = 1e-7  # a violation of |p| <= alpha that is below a conic solver's accuracy
+# Whole arcs are used at up to this many points per neuron, where refining a grid would take longer.
+_MAX_POINTS_PER_NEURON = 30
+# A smaller relative violation of |p| <= alpha is below a conic solver's accuracy.
+_MIN_VIOLATION = 1e-7
 
 
 class _OnArcs(Reweighting):
@@ -31,16 +36,19 @@ class _OnArcs(Reweighting):
         assert isinstance(self.spec.atoms, CircleAtoms)
         return self.spec.atoms
 
-    def _live(self) -> Mask:
-        """Mark the arcs that can do what the free terms cannot, for a positive neuron and for a negative."""
+    def _useful(self) -> Mask:
+        """Mark the arcs whose neurons can do something that the free terms cannot.
+
+        The first row is for positive neurons, and the second for negative ones.
+        """
         spec, count = self.spec, len(self._atoms.arcs.points)
-        live = np.ones((2, 2 * count), dtype=bool)
-        live[:, count - 1 : None if spec.free.skip else count] = False
-        live[:, -1] &= spec.atoms.penalize_bias
-        return live
+        useful = np.ones((2, 2 * count), dtype=bool)
+        useful[:, count - 1 : None if spec.free.skip else count] = False
+        useful[:, -1] &= spec.atoms.penalize_bias
+        return useful
 
     def _solve_on_arcs(self, measure: Measure, chosen: Mask) -> Measure | None:
-        """Solve with a positive neuron on each arc in the first row of `chosen`, and a negative one for the second.
+        """Solve with a neuron on each `chosen` arc: positive for the first row, negative for the second.
 
         Return None if no arc is chosen, or if the solver gave no point.
         """
@@ -75,10 +83,11 @@ class _OnArcs(Reweighting):
         )
         if spec.free.skip:
             return solved
-        # Where the facings do not matter, an interior point takes both on every arc, and not quite at one kink.
+        # Where the orientations do not matter, an interior-point solution uses both on every arc, with kinks
+        # that differ slightly. So such pairs are merged and oriented again, if that saves many neurons.
         single = spec.atoms.merged(solved, spec.free.with_skip)
-        faced = facings.absorb(single, ~spec.free.columns) if single.width < 0.75 * solved.width else None
-        return solved if faced is None else faced
+        oriented = facings.absorb(single, ~spec.free.columns) if single.width < 0.75 * solved.width else None
+        return solved if oriented is None else oriented
 
 
 class AllArcs(_OnArcs):
@@ -87,11 +96,11 @@ class AllArcs(_OnArcs):
     quick_rows = staticmethod(SquaresModel.quick_rows)
 
     def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
-        yield self._solve_on_arcs(iterate.measure, self._live())
+        yield self._solve_on_arcs(iterate.measure, self._useful())
 
 
 class PromisingArcs(_OnArcs):
-    """The route "arcs": it refines a grid until the neurons become dense, and then solves on the promising arcs."""
+    """The route "arcs", which refines a grid until the neurons are dense and then solves on whole arcs."""
 
     def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
         yield from self.arc_solutions(iterate, pricing)
@@ -99,12 +108,15 @@ class PromisingArcs(_OnArcs):
 
     def arc_solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
         """Yield the solution on the promising arcs, if the neurons are dense enough for that to pay."""
-        violated = pricing.largest_seen > (1 + _FINE) * iterate.threshold
-        if violated and len(self._atoms.arcs.points) <= _DENSE * iterate.measure.width:
-            yield self._solve_on_arcs(iterate.measure, self._live() & self._promising(iterate, pricing))
+        violated = pricing.largest_seen > (1 + _MIN_VIOLATION) * iterate.threshold
+        if violated and len(self._atoms.arcs.points) <= _MAX_POINTS_PER_NEURON * iterate.measure.width:
+            yield self._solve_on_arcs(iterate.measure, self._useful() & self._promising(iterate, pricing))
 
     def _promising(self, iterate: Iterate, pricing: Pricing) -> Mask:
-        """Mark those with a neuron or a violation, and those where |p| is as close to alpha as it may yet move."""
+        """Mark the arcs that hold a neuron or a violating node, or where |p| may yet reach alpha.
+
+        The last are those with an end where |p| is within five times the present violation of alpha.
+        """
         circle, measure = self._atoms.arcs, iterate.measure
         p = self._atoms.correlations(self.spec.sample, circle.endpoints, self.spec.free, iterate.dual.q)
         marks: Mask = np.array([p, -p]) > iterate.threshold - 5 * (pricing.largest_seen - iterate.threshold)

@@ -82,6 +82,7 @@ def _result(fields: dict[str, Any]) -> Result:
 
 
 def _network(fields: dict[str, Any]) -> Network:
+    """Build a network from its saved fields."""
     # An empty list does not tell how many inputs or outputs a network without neurons has.
     inner = fields["inner"] or np.zeros((0, len(fields["slope"])))
     outer = fields["outer"] or np.zeros((0, *np.shape(fields["intercept"])))
@@ -91,4 +92,5 @@ def _network(fields: dict[str, Any]) -> Network:
 
 
 def _decoded(kind: type, values: Any) -> Any:
+    """Convert a saved value of a type that msgspec does not know, which is an activation or an array."""
     return from_record(values) if kind is Activation else frozen(checks.finite_array(values, "array"))

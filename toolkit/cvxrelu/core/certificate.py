@@ -22,7 +22,7 @@ class LocalCertificate:
     tolerance : float
         The most that `stationarity` may be.
     curvature : float
-        The least eigenvalue of A'WA + alpha diag(phi''), scaled by the diagonal of A'WA, less a
+        The smallest eigenvalue of A'WA + alpha diag(phi''), scaled by the diagonal of A'WA, less a
         margin for rounding. It must be positive.
     slack : float
         1 - S / alpha, for a proven S >= max |p| over all nodes. It must be positive.
@@ -54,7 +54,7 @@ class LocalCertificate:
 
     @property
     def stationary(self) -> bool:
-        """Whether the first-order conditions hold, to `tolerance`."""
+        """Whether the first-order conditions hold, to within `tolerance`."""
         return self.stationarity <= self.tolerance and self.slack >= -self.tolerance
 
 
@@ -96,15 +96,16 @@ class Certificate(Bound):
         A proven S >= max |sum_k q_k activation(node . (x_k, 1))| over all nodes.
     threshold : float
         The bound is that of the l1 problem with this weight on the norm. The weight is alpha for l1 and 1 for
-        interpolation. For a concave penalty it is alpha phi(M) / M, where M bounds the weights of any better network.
+        interpolation. For a concave penalty it is alpha phi(M) / M, where M bounds the weights of any better
+        network.
     local : LocalCertificate or None
         The conditions for a local minimum, if the penalty is concave.
     eta : (K,) array or None
         For interpolation, the dual function at each row. Where it is present the bound rests on it,
         and `dual` is only its rounded second difference.
     masses : (P, 2) array or None
-        For a shape, rows (x, q) that stand for its conditions and are added to the data's in the dual variable p.
-        With several inputs, a third column says which input x is.
+        For a shape, rows (x, q) that stand for its conditions and are added to the data's in the dual
+        variable p. With several inputs, a third column says which input x is.
     """
 
     dual: Floats
@@ -120,12 +121,15 @@ class Certificate(Bound):
 
 
 def rounded_down(bound: float, digits: int = 10) -> str:
-    """Print a lower bound so that it is still one."""
+    """Format a lower bound, rounding it down so that the printed number is still a lower bound."""
     return f"{Context(prec=digits, rounding=ROUND_FLOOR).create_decimal(bound):g}"
 
 
 def relative_gap(objective: float, lower_bound: float, floor: float) -> float:
-    """Return (objective - lower_bound) / |objective|: never negative, and 0 if both are within floor of 0."""
+    """Return (objective - lower_bound) / |objective|.
+
+    The gap is never negative, and it is 0 if both numbers are within `floor` of 0.
+    """
     if not math.isfinite(objective) or math.isnan(lower_bound):
         return math.inf
     if lower_bound >= objective or max(abs(objective), -lower_bound) <= floor:

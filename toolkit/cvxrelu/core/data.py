@@ -12,8 +12,10 @@ from cvxrelu.core.network import Network
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import MAX_TERMS, Floats, checks, frozen, running_sums, scale_rows, sorting_order
 
-SEVERAL_LIMITS = {"rows": 200_000, "inputs": 1000, "outputs": 50}  # with several inputs or outputs
-_LARGEST = 1e60  # keeps squares of products of the data clear of overflow and underflow
+# These limits apply to a problem with several inputs or outputs.
+SEVERAL_LIMITS = {"rows": 200_000, "inputs": 1000, "outputs": 50}
+# Below this size, and above its inverse, squares of products of the data neither overflow nor underflow.
+_MAX_SIZE = 1e60
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ class Data:
     categories : tuple of Category
         The columns of labels, whose indicators are among the inputs.
     season : Season or None
-        The harmonics of the first input that end the inputs.
+        The seasonal harmonics of the first input, which are the last of the inputs.
     """
 
     inputs: Floats
@@ -54,12 +56,15 @@ class Data:
     def checked(
         cls, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, coded: bool = False
     ) -> Self:
-        """Validate what a caller passed, and scale the weights to sum to 1. `coded` is that of `Header.read`."""
+        """Validate what a caller passed, and scale the weights to sum to 1.
+
+        If `coded` is true, a pandas categorical of numbers counts as a column of labels.
+        """
         numbers, header = Header.read(X, coded)
         inputs, targets = checks.matrix(numbers, "X"), checks.columns(y, "y")
-        weights = np.ones(len(targets))
-        if sample_weight is not None:
-            weights = checks.vector(sample_weight, "sample_weight")
+        weights = (
+            np.ones(len(targets)) if sample_weight is None else checks.vector(sample_weight, "sample_weight")
+        )
         for name, values in (("X", inputs), ("sample_weight", weights)):
             if len(values) != len(targets):
                 raise InputError(f"{name} has {len(values)} rows but y has {len(targets)}; they must match")
@@ -76,10 +81,10 @@ class Data:
             for size in np.array(
                 [np.abs(part).max(axis=0) for part in (values, values[weights > 0])]
             ).ravel():
-                if size and not 1 / _LARGEST <= size <= _LARGEST:
+                if size and not 1 / _MAX_SIZE <= size <= _MAX_SIZE:
                     raise InputError(f"{name} reaches size {size:.3g}, outside 1e-60 to 1e60; rescale it")
         weights = weights / weights.max()
-        if weights[weights > 0].min() < 1 / _LARGEST:
+        if weights[weights > 0].min() < 1 / _MAX_SIZE:
             raise InputError(
                 "the positive sample weights span more than 60 orders of magnitude; set the least to 0"
             )
@@ -101,13 +106,13 @@ class Data:
 
     @property
     def span(self) -> tuple[float, float]:
-        """The range of the first input, which without rows is the whole line."""
+        """The range of the first input. For data without rows it is the whole real line."""
         x = self.inputs[self.weights > 0, 0]
         return (float(x.min()), float(x.max())) if len(x) else (-np.inf, np.inf)
 
     @property
     def unit(self) -> float:
-        """The typical size of y: its deviation, or if that is 0 its size, or else 1."""
+        """The typical size of y: its standard deviation, or the size of its mean if that is 0, or else 1."""
         mean, deviation = (np.linalg.norm(moment) for moment in self.moments(self.targets))
         return float(deviation or mean or 1.0)
 
@@ -119,18 +124,18 @@ class Data:
         return float(self.weights @ (predicted != true))
 
     def without_rows(self) -> Self:
-        """Return only the shape of a row, and the names."""
+        """Return the data with no rows, keeping the shape of a row and the names."""
         return replace(self, inputs=self.inputs[:0], targets=self.targets[:0], weights=self.weights[:0])
 
     def require_rows(self, purpose: str) -> None:
-        """Refuse what cannot be done for a result without data."""
+        """Raise `InputError` if there are no rows. `purpose` names what needs them, for the message."""
         if not len(self.weights):
             raise InputError(
                 f"{purpose} needs data, and a model-only file or the result of a Problem holds none"
             )
 
     def checked_network(self, network: object, name: str) -> Network:
-        """Refuse a network that cannot be scored on this data."""
+        """Return a caller's network, or raise `InputError` if it cannot be scored on this data."""
         inputs, outputs = self.inputs.shape[1], self.targets.shape[1:]
         if not (isinstance(network, Network) and network.affine.shape == (inputs + 1, *outputs)):
             raise InputError(
@@ -139,7 +144,7 @@ class Data:
             )
         if (
             max(np.abs(part).max(initial=0) for part in (network.nodes, network.outer, network.affine))
-            > _LARGEST
+            > _MAX_SIZE
         ):
             raise InputError(f"{name} has a weight above 1e60 in size; rescale it")
         return network
@@ -177,7 +182,10 @@ class Scaling:
 
     @classmethod
     def of(cls, data: Data, standardize: bool, labels: bool = False) -> Self:
-        """Return the map to mean 0 and deviation 1, or the identity. A constant keeps its scale, as do `labels`."""
+        """Return the map to mean 0 and standard deviation 1, or the identity if `standardize` is false.
+
+        A constant column is shifted but not scaled. Targets that are `labels` are left as they are.
+        """
         columns = np.column_stack([data.inputs, data.targets])
         shift, scale = np.zeros(columns.shape[1]), np.ones(columns.shape[1])
         if standardize:

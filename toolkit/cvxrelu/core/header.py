@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, combinations, product
+from itertools import combinations, product
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +23,10 @@ _MAX_LEVELS = 100
 
 @dataclass(frozen=True)
 class Category:
-    """A column of labels. Each of its `levels` but the first has an indicator, from input `start` on."""
+    """A column of labels.
+
+    Each of its `levels` but the first has an indicator, and the indicators begin at input `start`.
+    """
 
     name: str
     start: int
@@ -31,7 +34,7 @@ class Category:
 
     @classmethod
     def of(cls, name: str, start: int, levels: Iterable[str]) -> Self:
-        """Return the category, or refuse one that is likelier to be a column of names."""
+        """Return the category, or raise `InputError` if its many labels are probably identifiers."""
         category = cls(name, start, tuple(levels))
         if (count := len(category.levels)) > _MAX_LEVELS:
             raise InputError(
@@ -61,7 +64,10 @@ class Category:
 
 @dataclass(frozen=True)
 class Season:
-    """The first `count` of cos t, sin t, cos 2t, sin 2t, ..., for t = 2 pi (x - origin) / period."""
+    """Seasonal inputs: the first `count` of cos t, sin t, cos 2t, sin 2t, ...
+
+    Here t = 2 pi (x - origin) / period.
+    """
 
     period: float
     origin: float
@@ -69,7 +75,7 @@ class Season:
 
     @classmethod
     def of(cls, x: Floats, period: object, harmonics: object) -> Self:
-        """Return the harmonics that points so far apart can show."""
+        """Return the season with as many of the requested harmonics as the spacing of x can resolve."""
         period, steps = checks.moderate(period, "season"), np.diff(np.unique(x))
         rows = period / float(np.median(steps)) if len(steps) else 0.0
         count = min(2 * checks.whole(harmonics, "harmonics", least=1), round(rows) - 1, _MAX_LEVELS)
@@ -93,9 +99,10 @@ class Season:
 
 @dataclass(frozen=True)
 class Header:
-    """What is known of `count` inputs: their names, which of them are dates, and which are indicators.
+    """A description of `count` inputs: their names, which of them are dates, and which are indicators.
 
-    Those of a `season` come last. They follow from the first input, and are no column of the caller's.
+    The inputs of a `season` come last. They are computed from the first input, and are not columns of the
+    caller's table.
     """
 
     count: int
@@ -106,7 +113,10 @@ class Header:
 
     @classmethod
     def read(cls, X: Any, coded: bool = False) -> tuple[Any, Self]:
-        """Return X as numbers, and its header. If `coded`, a pandas categorical of numbers is a category too."""
+        """Return X as numbers, and its header.
+
+        If `coded`, a pandas categorical of numbers is a category too.
+        """
         columns = [X.iloc[:, index] for index in range(X.shape[1])] if _is_frame(X) else []
         labelled = [_holds_labels(column, coded) for column in columns]
         if not any(labelled):
@@ -121,18 +131,18 @@ class Header:
         return header.numbers(X), header
 
     def with_input(self, name: str, dated: bool) -> Self:
-        """Return it with a further column of numbers or dates."""
+        """Return the header with a further column of numbers or dates."""
         names, dated_inputs = (*(self.input_names or ()), name), self.dates + (self.count,) * dated
         return replace(self, count=self.count + 1, input_names=names, dates=dated_inputs)
 
     def with_category(self, name: str, levels: Iterable[str]) -> Self:
-        """Return it with a further column of labels."""
+        """Return the header with a further column of labels."""
         category = Category.of(name, self.count, levels)
         names = (*(self.input_names or ()), *category.input_names)
         return replace(self, count=len(names), input_names=names, categories=(*self.categories, category))
 
     def with_season(self, season: Season) -> Self:
-        """Return it with harmonics of the first input."""
+        """Return the header with the harmonics of the first input added."""
         names = (*(self.input_names or ("x", *self.names[1:])), *season.input_names)
         return replace(self, count=len(names), input_names=names, season=season)
 
@@ -142,12 +152,12 @@ class Header:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """Those of the inputs, by default x0, x1, ..."""
+        """The names of the inputs, which are x0, x1, ... by default."""
         return self.input_names or tuple(f"x{index}" for index in range(self.count))
 
     @cached_property
     def columns(self) -> list[Category | int]:
-        """The caller's columns: each a category, or the input that it is."""
+        """The caller's columns in order. Each is a `Category`, or the index of its input."""
         taken = {index for category in self.categories for index in category.inputs}
         taken |= set(range(self.count - self.season.count, self.count) if self.season else ())
         columns: list[Category | int] = [
@@ -161,7 +171,10 @@ class Header:
         return [each.name if isinstance(each, Category) else self.names[each] for each in self.columns]
 
     def numbers(self, X: Any) -> Any:
-        """Return new rows as numbers. A table that has all the names may have them in any order, among others."""
+        """Return new rows as numeric inputs.
+
+        A table that has all the named columns may have them in any order, and may have other columns too.
+        """
         if _is_frame(X) and self.input_names and len(names := self.column_names) == len(set(names)):
             places = {str(name): place for place, name in enumerate(X.columns)}
             X = X.iloc[:, [places[name] for name in names]] if set(names) <= set(places) else X
@@ -185,7 +198,11 @@ class Header:
         return np.hstack([inputs, self.season(inputs[:, 0])])
 
     def inputs_of(self, column: object) -> tuple[int, ...]:
-        """Return the inputs of a column that is given by its name or its number from 0, or of one indicator."""
+        """Return the indices of the inputs that a column stands for.
+
+        The column is given by its name or by its number, counted from 0. The name of one indicator is
+        accepted too.
+        """
         found: list[Category | int] = []
         if isinstance(column, str):
             found = [each for each in self.categories if each.name == column]
@@ -207,13 +224,13 @@ class Header:
         if interactions is None:
             return None
         if isinstance(interactions, Iterable):
-            chosen = [{self.inputs_of(column) for column in group} for group in _lists(interactions)]
+            chosen = [{self.inputs_of(column) for column in group} for group in _checked_groups(interactions)]
         else:
             columns = list(filter(None, map(self.inputs_of, range(len(self.columns)))))
             size = min(checks.whole(interactions, "interactions", least=1), len(columns))
-            _limit(math.comb(len(columns), size))
+            _check_group_count(math.comb(len(columns), size))
             chosen = [set(group) for group in combinations(columns, size)]
-        _limit(sum(math.prod(map(len, filter(None, group))) for group in chosen))
+        _check_group_count(sum(math.prod(map(len, filter(None, group))) for group in chosen))
         sets = {frozenset(inputs) for group in chosen for inputs in product(*filter(None, group))}
         larger = [each for each in sets if len(each) > min(map(len, sets))]
         groups = sorted(tuple(sorted(each)) for each in sets if not any(each < other for other in larger))
@@ -227,12 +244,7 @@ def names_of(table: object) -> tuple[str, ...] | None:
     return tuple(names) if all(isinstance(name, str) for name in names) else None
 
 
-def inputs_in(groups: Groups) -> set[int]:
-    """Return the inputs that some neuron may see."""
-    return set(chain.from_iterable(groups))
-
-
-def _lists(groups: Iterable[Any]) -> list[list[object]]:
+def _checked_groups(groups: Iterable[Any]) -> list[list[object]]:
     lists = [
         list(each) if isinstance(each, Iterable) and not isinstance(each, str) else [] for each in groups
     ]
@@ -243,7 +255,7 @@ def _lists(groups: Iterable[Any]) -> list[list[object]]:
     return lists
 
 
-def _limit(count: int) -> None:
+def _check_group_count(count: int) -> None:
     if count > MAX_GROUPS:
         raise InputError(
             Option("interactions"),
@@ -256,7 +268,11 @@ def _is_frame(values: object) -> bool:
 
 
 def _holds_labels(column: Any, coded: bool) -> bool:
-    """Whether it holds text that is no number. Text beside numbers is likelier to be a fault, and is refused later."""
+    """Return whether a pandas column holds labels.
+
+    Text that is mostly numbers does not count. It is more likely to be a mistake in the data, and is refused
+    later.
+    """
     if column.dtype.name == "category" and coded:
         return True
     if column.dtype.kind != "O" or not all(isinstance(each, str) for each in column.dropna().unique()):

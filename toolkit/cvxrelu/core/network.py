@@ -12,7 +12,8 @@ from cvxrelu.activations import RELU, Activation
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats, checks, frozen, row_norms, running_sums, scale_rows
 
-_BLOCK = 1 << 20  # activations held in memory at once
+# A network is evaluated in blocks of rows, so that about this many activations are in memory at once.
+_ACTIVATIONS_PER_BLOCK = 1 << 20
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -95,8 +96,7 @@ class Network:
             raise InputError(f"kinks are points only for one input, and this network has {self.n_inputs}")
         bent = (self.inner[:, 0] != 0) & (row_norms(self.outer) > 0)
         kinks = np.sort(-self.bias[bent] / self.inner[bent, 0]) + 0.0
-        distinct: Floats = kinks[np.diff(kinks, prepend=-np.inf) > 1e-12 * np.abs(kinks)]
-        return distinct
+        return np.asarray(kinks[np.diff(kinks, prepend=-np.inf) > 1e-12 * np.abs(kinks)])
 
     def __call__(self, X: ArrayLike) -> Floats:
         """Evaluate at K points, giving shape (K,), or (K, m) for m outputs.
@@ -129,7 +129,10 @@ class Network:
         return gradients.reshape(np.shape(X) + self.outer.shape[1:])[()]
 
     def second_derivative(self, x: ArrayLike) -> Floats:
-        """For one input, return it between the kinks, where only the squared activation has one."""
+        """For one input, return the second derivative away from the kinks.
+
+        It is 0 for every activation but the squared one.
+        """
         checks.refuse({f"a second derivative needs one input, not {self.n_inputs}": self.n_inputs > 1})
         (points, shape), bends = self.points(x), scale_rows(self.inner[:, 0] ** 2, self.outer)
         values = self._summed(points, partial(self.activation.derivative, order=2), bends)
@@ -158,7 +161,7 @@ class Network:
         )
 
     def along(self, inputs: Sequence[int], at: ArrayLike | None = None) -> "Network":
-        """Return the function of some inputs, with the others held `at` a point, by default 0."""
+        """Return the network as a function of some inputs, with the others held `at` a point (default 0)."""
         own = list(inputs)
         if own == list(range(self.n_inputs)):
             return self
@@ -195,14 +198,14 @@ class Network:
 
     def _summed(self, points: Floats, function: Callable[[Floats], Floats], factors: Floats) -> Floats:
         """Return sum_n function(inner[n] . x + bias[n]) factors[n] at each point."""
-        blocks = np.array_split(points, 1 + len(points) * self.width // _BLOCK)
+        blocks = np.array_split(points, 1 + len(points) * self.width // _ACTIVATIONS_PER_BLOCK)
         return np.concatenate(
             [np.tensordot(function(block @ self.inner.T + self.bias), factors, 1) for block in blocks]
         )
 
 
 def on_a_line(network: object) -> Network:
-    """Return a network of one input and one output, and refuse anything else."""
+    """Return the argument if it is a ReLU network of one input and one output, or raise `InputError`."""
     if not isinstance(network, Network) or network.affine.shape != (2,):
         raise InputError(
             f"expected a Network with one input and one output, got {network!r}; pass result.network, or see "
@@ -213,7 +216,7 @@ def on_a_line(network: object) -> Network:
 
 
 def require_relu(network: Network, purpose: str) -> None:
-    """Refuse any other activation."""
+    """Raise `InputError` unless the network has the ReLU. `purpose` names what needs it, for the message."""
     if network.activation != RELU:
         raise InputError(f"{purpose} needs the ReLU, and this network has the {network.activation}")
 
@@ -229,7 +232,8 @@ def as_relu(network: Network) -> Network:
 
 def kink_positions(nodes: Floats) -> Floats:
     """Return -b / a for each node (a, b). A constant counts as facing right, with its kink at -inf or inf."""
-    with np.errstate(all="ignore"):  # adding 0 makes a zero positive, and fmin turns 0 / 0 into inf
+    # Adding 0 makes a negative zero positive, and `fmin` turns the NaN of 0 / 0 into inf.
+    with np.errstate(all="ignore"):
         return np.asarray(np.fmin(-nodes[:, 1] / (nodes[:, 0] + 0.0), np.inf))
 
 
@@ -244,6 +248,10 @@ def active_sums(nodes: Floats, x: Floats, pieces: Floats) -> Floats:
 
 
 def _shaped(values: ArrayLike | None, name: str, shape: tuple[int, ...]) -> Floats:
+    """Return the values as a read-only array of this shape, or zeros for None.
+
+    Axes of length 1 may differ.
+    """
     array = np.zeros(shape) if values is None else checks.finite_array(values, name)
     if [length for length in array.shape if length != 1] != [length for length in shape if length != 1]:
         raise InputError(f"{name} has shape {array.shape}, but this network needs {shape}")

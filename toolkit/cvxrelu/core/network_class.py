@@ -1,4 +1,4 @@
-"""Which networks a bound covers."""
+"""The class of networks that a bound covers."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxrelu import activations
 from cvxrelu.activations import RELU, Activation
-from cvxrelu.core.header import Groups, Header, Interactions, inputs_in
+from cvxrelu.core.header import Groups, Header, Interactions
 from cvxrelu.core.network import Network
 from cvxrelu.errors import InputError, Option
 from cvxrelu.numerics import checks
@@ -19,7 +19,10 @@ _MAX_LISTED_GROUPS = 6
 
 @dataclass(frozen=True)
 class NetworkClass:
-    """The networks that a bound covers, as a caller names them. On given points they are atoms and free terms."""
+    """The networks that a bound covers, as the caller's options describe them.
+
+    On given points, `cvxrelu.problem` turns this description into atoms and free terms.
+    """
 
     skip: bool = False
     intercept: bool = False
@@ -37,7 +40,7 @@ class NetworkClass:
         """Return the class that a caller's options describe, for these columns."""
         networks = cls(interactions=header.groups(interactions), **others)
         if networks.interactions and not networks.skip:
-            for index in sorted(set(range(header.count)) - inputs_in(networks.interactions)):
+            for index in sorted(set(range(header.count)).difference(*networks.interactions)):
                 raise InputError(
                     f"input {header.names[index]!r} is in no group, so nothing would use it; leave it out, or make "
                     "it a linear term with ",
@@ -57,15 +60,15 @@ class NetworkClass:
         return networks
 
     def holds(self, network: Network) -> bool:
-        """Whether each of a network's neurons sees only one group."""
+        """Return whether a network is in the class, in that each neuron sees the inputs of only one group."""
         groups = [set(group) for group in self.interactions or ()]
         seen = (set(np.flatnonzero(inner).tolist()) for inner in network.inner)
         return not groups or all(any(inputs <= group for group in groups) for inputs in seen)
 
     def restriction(self, names: Sequence[str] = ()) -> str:
-        """Return the kind of neuron in words, or nothing for a ReLU that may see every input."""
+        """Return the kind of neuron in words. The text is empty for a ReLU that may see every input."""
         parts = [_in_words(self.interactions, names)] if self.interactions else []
-        return ", ".join(parts + [str(self.activation)] * (self.activation != RELU))
+        return ", ".join(parts if self.activation == RELU else [*parts, str(self.activation)])
 
 
 def named_inputs(inputs: Sequence[int], names: Sequence[str]) -> str:
@@ -74,7 +77,7 @@ def named_inputs(inputs: Sequence[int], names: Sequence[str]) -> str:
 
 
 def _in_words(groups: Groups, names: Sequence[str]) -> str:
-    inputs, size = inputs_in(groups), max(map(len, groups))
+    inputs, size = set[int]().union(*groups), max(map(len, groups))
     which = "the inputs" if len(inputs) == len(names) else named_inputs(sorted(inputs), names)
     if size == 1:
         return "additive" if len(inputs) == len(names) else f"additive in {which}"
@@ -82,4 +85,4 @@ def _in_words(groups: Groups, names: Sequence[str]) -> str:
         return f"each neuron on at most {size} of {which}"
     listed = [f"({named_inputs(group, names)})" for group in groups[:_MAX_LISTED_GROUPS]]
     rest = len(groups) - len(listed)
-    return f"each neuron on one of the groups {', '.join(listed)}" + f" and {rest} more" * bool(rest)
+    return f"each neuron on one of the groups {', '.join(listed)}" + (f" and {rest} more" if rest else "")

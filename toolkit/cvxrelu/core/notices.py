@@ -12,7 +12,7 @@ from cvxrelu.errors import ConvergenceWarning, CorrelationWarning, Option, Scale
 from cvxrelu.numerics.process import silenced
 
 Parts = tuple[str | Option, ...]
-"""A message, in which each option is kept apart so that the command can print it as a flag."""
+"""A message in parts. Each option is a part of its own, so that the command line can print it as a flag."""
 
 Advice = Mapping[Status, Parts]
 """What the caller can do about each status that is a limit."""
@@ -26,7 +26,7 @@ DEFAULT_ADVICE: Advice = {
 
 
 def quietly() -> AbstractContextManager[None]:
-    """Drop the warnings of solves whose statuses are reported in another way."""
+    """Return a context that silences solves' warnings, for a caller that reports their statuses itself."""
     return silenced(ConvergenceWarning, CorrelationWarning, ScaleWarning)
 
 

@@ -1,4 +1,4 @@
-"""The bases of each task's result: `Result`, and `DualResult` for the tasks whose bound is proved by duality."""
+"""The base classes of results: `Result`, and `DualResult` for a bound that duality proves."""
 
 import os
 import warnings
@@ -31,7 +31,9 @@ _MAX_SHOWN_ROWS = 12
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Result:
-    """A network, and what is proved about it. Each task returns a subclass, which adds what only that task has.
+    """A network, and what is proved about it.
+
+    Each task returns a subclass, which adds what only that task has.
 
     With `standardize`, the objective, the bound, alpha and gamma belong to the standardised
     problem, while `network` and `data` are in the caller's units.
@@ -68,7 +70,7 @@ class Result:
             raise InputError("the network, the scaling and the data differ in their number of inputs")
 
     def checked(self) -> Self:
-        """Return a new result after a last check of its claims. Every solve ends with this."""
+        """Return this result after checking that its claims are consistent. Every solve ends with this."""
         if self._contradicts_itself():
             raise InternalError(
                 f"{self!r} contradicts itself. This is a bug in cvxrelu; please report it with the data"
@@ -76,8 +78,8 @@ class Result:
         return self
 
     def _contradicts_itself(self) -> bool:
-        unearned = self.status is Status.OPTIMAL and self.gap > self.settings.tol + 1e-15
-        return unearned or self.lower_bound > self.objective
+        falsely_optimal = self.status is Status.OPTIMAL and self.gap > self.settings.tol + 1e-15
+        return falsely_optimal or self.lower_bound > self.objective
 
     @cached_property
     def network(self) -> Network:
@@ -91,20 +93,27 @@ class Result:
 
     @cached_property
     def trend(self) -> Network:
-        """The network as a function of its first input, with others at their means, or in a model-only file at 0."""
+        """The network as a function of its first input.
+
+        The other inputs are held at their means, or at 0 for a result from a model-only file.
+        """
         return self.network.along([0], self.data.weights @ self.data.inputs)
 
     @property
     def lower_bound(self) -> float:
         """No network that the `settings` allow has a smaller objective, whatever its width.
 
-        The settings may fix the activation, the `interactions` and the shape, or for `breakpoints` the number of kinks.
+        The settings may fix the activation, the `interactions` and the shape, or for `breakpoints` the number
+        of kinks.
         """
         return self.certificate.lower_bound
 
     @property
     def gap(self) -> float:
-        """(objective - lower_bound) / |objective|, or 0 if both are within `certificate.gap_floor` of 0."""
+        """The relative gap (objective - lower_bound) / |objective|.
+
+        It is 0 if both numbers are within `certificate.gap_floor` of 0.
+        """
         return relative_gap(self.objective, self.lower_bound, self.certificate.gap_floor)
 
     @property
@@ -117,7 +126,10 @@ class Result:
         return None
 
     def response(self, values: Floats) -> Floats:
-        """Return a network's values as they are, or as a Poisson fit's means or a softmax fit's probabilities."""
+        """Convert a network's values to the scale of y.
+
+        They become means for a Poisson fit and probabilities for a softmax fit. Otherwise they are unchanged.
+        """
         return self.settings.loss_kind.response(values)
 
     @property
@@ -134,28 +146,34 @@ class Result:
 
     @property
     def error_rate(self) -> float:
-        """The weighted share of the labels that a classifier gets wrong. A value of 0 predicts the label -1."""
+        """The weighted share of the labels that a classifier gets wrong.
+
+        A value of 0 predicts the label -1.
+        """
         self.data.require_rows("the error rate")
         if not self.classifies:
             raise InputError("only a classifier has an error rate; see rmse")
         return self.data.error_rate(self.network(self.data.inputs))
 
     def predict(self, X: ArrayLike, refitted: bool = False) -> Floats:
-        """Return the `response` at new rows. A DataFrame's columns are found by name, and its labels are remembered."""
-        return self.response(self._chosen(refitted)(self.data.header.numbers(X)))
+        """Return the `response` at new rows.
+
+        A DataFrame's columns are found by name, and its labels are remembered.
+        """
+        return self.response(self._network_to_show(refitted)(self.data.header.numbers(X)))
 
     def segments(self, refitted: bool = False, *, input: int | str | None = None) -> "pd.DataFrame":
         """Return the lines of a network of one input, or of one `input`'s term, over the range of the data.
 
-        The columns are `from`, `to`, `slope` and `intercept`, in the caller's units. With dates the first two are
-        dates, the slope is per day, and the intercept is the line's value at the start of 1970. The squared
-        activation adds `quadratic`, the coefficient of x^2.
+        The columns are `from`, `to`, `slope` and `intercept`, in the caller's units. With dates the first two
+        are dates, the slope is per day, and the intercept is the line's value at the start of 1970. The
+        squared activation adds `quadratic`, the coefficient of x^2.
         """
         import pandas as pd
 
-        network, index, span = self._along_x(self._chosen(refitted)), 0, self.data.span
+        network, index, span = self._along_x(self._network_to_show(refitted)), 0, self.data.span
         if input is not None:
-            parts = Decomposition(self._chosen(refitted), self.data)
+            parts = Decomposition(self._network_to_show(refitted), self.data)
             _, (index,), network, *_ = parts.single(input)
             span = parts.span(index)
         columns: dict[str, Any] = views.segments(network, *span)
@@ -164,33 +182,41 @@ class Result:
         return pd.DataFrame(columns)
 
     def terms(self, refitted: bool = False) -> "pd.DataFrame":
-        """Return a row for each term, largest first: its `inputs`, its `neurons`, and its `share` of their variances.
+        """Return a row for each term, largest first, with its `inputs`, its `neurons` and its `share` of the
+        variance.
 
-        The term of one input is how the network changes along it, with the others at their medians. That of a pair
-        or a triple is what the smaller terms leave.
+        The term of one input is how the network changes along that input, with the others at their medians.
+        The term of a pair or a triple is what the smaller terms leave unexplained. The shares are fractions
+        of the sum of the terms' variances.
         """
         import pandas as pd
 
-        terms, names = Decomposition(self._chosen(refitted), self.data).terms, self.data.header.names
+        terms, names = Decomposition(self._network_to_show(refitted), self.data).terms, self.data.header.names
         rows = [(tuple(names[index] for index in each.inputs), each.neurons, each.share) for each in terms]
         return pd.DataFrame(
             rows, pd.Index([each.name for each in terms], name="term"), ["inputs", "neurons", "share"]
         )
 
     def coefficients(self, refitted: bool = False) -> "pd.Series[float] | pd.DataFrame":
-        """Return the slopes of the terms that are straight, in the caller's units, with a column for each of several
-        outputs. That of an indicator is its label's difference from the first label."""
+        """Return the slopes of the terms that are straight lines, in the caller's units.
+
+        With several outputs there is a column for each. The slope of an indicator is the difference between
+        its label and the first label.
+        """
         import pandas as pd
 
-        slopes = Decomposition(self._chosen(refitted), self.data).coefficients()
+        slopes = Decomposition(self._network_to_show(refitted), self.data).coefficients()
         several = self.solution.outer.ndim > 1
         return pd.DataFrame(slopes).T if several else pd.Series(slopes, name="coefficient", dtype=float)
 
     def contributions(self, X: ArrayLike, refitted: bool = False, *, output: int = 0) -> "pd.DataFrame":
-        """Return a column for the constant and for each term at new rows. They sum to the network's values."""
+        """Return a column for the constant and for each term at new rows.
+
+        They sum to the network's values.
+        """
         import pandas as pd
 
-        network = self._chosen(refitted)
+        network = self._network_to_show(refitted)
         parts, points = Decomposition(network, self.data), network.points(self.data.header.numbers(X))[0]
         if checks.whole(output, "output", least=0) >= (count := np.size(parts.constant)):
             raise InputError(f"output must be below {count}, got {output}")
@@ -199,7 +225,7 @@ class Result:
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
         return pd.DataFrame(table, index, ["constant", *(term.name for term in parts.terms)])
 
-    def _chosen(self, refitted: bool) -> Network:
+    def _network_to_show(self, refitted: bool) -> Network:
         """Return the refitted network if it is asked for, and otherwise the one that the proof is about."""
         if refitted and self.final_network is self.network:
             raise InputError("this result was not refitted; fit with refit=True")
@@ -219,7 +245,10 @@ class Result:
             warnings.warn(warning, stacklevel=3)
 
     def warnings(self, advice: Advice | None = None) -> list[Warning]:
-        """Return at most one warning about limits and the scale of the data. `advice` replaces the default advice."""
+        """Return at most one warning about limits and the scale of the data.
+
+        `advice` replaces the default advice.
+        """
         messages: list[Parts] = []
         if remedy := self._remedy({**DEFAULT_ADVICE, **(advice or {})}):
             messages.append((f"the solve ended as {self.status} with a gap of {self.gap:.2g}: ", *remedy))
@@ -264,7 +293,10 @@ class Result:
         return [("data", f"{data.target_name or 'y'} against {inputs}"), ("problem", self.describe())]
 
     def _listing(self) -> tuple[list[list[str]], str] | None:
-        """Return a table of the network with its header, if there is a readable one, and where to find all of it."""
+        """Return a table of the network with its header, and where to find all of it.
+
+        Return None if the network has no readable table.
+        """
         network = self._along_x(self.network)
         if network.affine.shape != (2,):
             return None
@@ -274,7 +306,7 @@ class Result:
         """Write one versioned JSON file, which `cvxrelu.load` reads and `cvxrelu.verify` rechecks.
 
         With `data=False` the file is model-only. It leaves out the data and the dual vector, from which
-        the data could be told, and so cannot be verified.
+        the data could be recovered, and so cannot be verified.
         """
         from cvxrelu.core.document import write_document
 
@@ -298,8 +330,8 @@ class DualResult(Result):
     ----------
     certificate : Certificate
     estimated_gap : float or None
-        Where an l1 proof fell short, the gap that would hold if the search had missed no node. It
-        is an estimate, and proves nothing.
+        If an l1 proof fell short, this is the gap that would hold if the search had missed no node. It is
+        an estimate, and proves nothing.
     """
 
     # Advice may name the option `interactions` only for a task that has it.

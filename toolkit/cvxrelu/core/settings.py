@@ -38,18 +38,26 @@ class Settings:
         return ", ".join(phrase for phrase in self._phrases(names) if isinstance(phrase, str) and phrase)
 
     def _phrases(self, names: Sequence[str]) -> list[object]:
-        """Return the parts of the description. A part that does not apply is anything but text."""
+        """Return the parts of the description.
+
+        `describe` leaves out any part that is not text, or is empty.
+        """
         raise NotImplementedError
 
     @property
     def loss_kind(self) -> type[losses.Loss]:
-        """The loss by whose conventions the network's values are read. By default they estimate y itself."""
+        """The type of loss, which says how to interpret the network's values. By default they estimate y
+        itself.
+        """
         return losses.Squared
 
 
 @dataclass(frozen=True, kw_only=True)
 class LossSettings(Settings):
-    """The settings of a task that minimises a loss on data. `delta` and `quantile` are parameters of the loss."""
+    """The settings of a task that minimises a loss on data.
+
+    `delta` and `quantile` are parameters of the loss.
+    """
 
     loss: str
     delta: float | None = None
@@ -79,8 +87,8 @@ class LossSettings(Settings):
 class NetworkSettings(Settings, NetworkClass):
     """The settings of a task that ranges over the networks of any width in a `NetworkClass`.
 
-    `solver` is the solver that the caller named or the method requires. It is None if the choice was left to us,
-    or if the method uses no solver.
+    `solver` is the solver that the caller named or the method requires. It is None if the choice was left to
+    us, or if the method uses no solver.
     """
 
     standardize: bool = False

@@ -19,12 +19,12 @@ Bounds = tuple[float | None, float | None]
 
 @dataclass(frozen=True, kw_only=True)
 class Shape:
-    """What `fit` demands of f, in the caller's units, from the least x to the greatest.
+    """The conditions that `fit` imposes on f over the whole range of x, in the caller's units.
 
     Parameters
     ----------
     increasing, decreasing, convex, concave : bool
-        None of them is strict.
+        None of these conditions is strict, so a constant meets them all.
     slope, value : (least, greatest)
         Bounds on f' and on f. None leaves a side open.
     through : sequence of (x, y)
@@ -59,21 +59,24 @@ class Shape:
     @property
     def slope_range(self) -> tuple[float, float]:
         """The least and the greatest slope, with infinity for an open side."""
-        low, high = _closed(self.slope)
+        low, high = _with_infinities(self.slope)
         return max(low, 0.0) if self.increasing else low, min(high, 0.0) if self.decreasing else high
 
     @property
     def value_range(self) -> tuple[float, float]:
-        """The same for the value."""
-        return _closed(self.value)
+        """The least and the greatest value, with infinity for an open side."""
+        return _with_infinities(self.value)
 
     @property
     def bend_range(self) -> tuple[float, float]:
-        """The same for a change of slope."""
+        """The least and the greatest change of slope at a kink, with infinity for an open side."""
         return 0.0 if self.convex else -np.inf, 0.0 if self.concave else np.inf
 
     def scaled(self, scaling: Scaling, index: int = 0) -> "Shape":
-        """Return the shape of one input in the problem's units. These floats, as rounded, define the problem."""
+        """Return the shape of one input in the problem's units.
+
+        These floats, as rounded, define the problem.
+        """
         x_shift, x_scale = float(scaling.input_shift[index]), float(scaling.input_scale[index])
         y_shift, y_scale = float(scaling.target_shift), float(scaling.target_scale)
         slope = [None if side is None else side * x_scale / y_scale for side in self.slope]
@@ -82,25 +85,31 @@ class Shape:
         return replace(self, slope=(slope[0], slope[1]), value=(value[0], value[1]), through=through)
 
     def violation(self, network: Network, start: float, end: float) -> float:
-        """Return how far, in units of y, a network is from the shape on an interval. Slopes count by their integral."""
+        """Return how far a network is from having the shape on an interval, in units of y.
+
+        A violation by the slope is integrated over x.
+        """
         knots = np.unique(np.append(kink_positions(network.nodes), [start, end]).clip(start, end))
         lengths, values = np.diff(knots), network(knots)
         slopes = network.gradient(knots[:-1] + lengths / 2)
         x, y = np.reshape(self.through, (-1, 2)).T
-        misses = [
+        violations = [
             np.abs(values - values.clip(*self.value_range)).max(),
             np.abs(slopes - slopes.clip(*self.slope_range)) @ lengths,
             np.abs(network(x) - y).max(initial=0),
         ]
         for rising in [slopes] * self.convex + [-slopes] * self.concave:
-            # Rounding can leave a sliver between two neurons of one kink, whose slope means nothing.
+            # Rounding can leave a tiny segment between two neurons with the same kink. Its slope means
+            # nothing.
             size = max(abs(start), abs(end))
-            real = lengths > np.clip(1e-9 * (end - start), 16 * UNIT_ROUNDOFF * size, 1e-11 * size)
-            misses.append((np.maximum.accumulate(rising[real]) - rising[real]) @ lengths[real])
-        return float(max(misses))
+            long_enough = lengths > np.clip(1e-9 * (end - start), 16 * UNIT_ROUNDOFF * size, 1e-11 * size)
+            violations.append(
+                (np.maximum.accumulate(rising[long_enough]) - rising[long_enough]) @ lengths[long_enough]
+            )
+        return float(max(violations))
 
     def __bool__(self) -> bool:
-        """Whether it demands anything."""
+        """Return whether the shape imposes any condition."""
         return self != Shape()
 
     def __str__(self) -> str:
@@ -124,19 +133,25 @@ def resolve(shape: Shape | str | Sequence[str] | None) -> Shape:
 
 
 def largest_violation(shapes: Mapping[int, Shape], network: Network, inputs: Floats) -> float:
-    """Return how far a network is from its shapes, each over the range of its input and its own points."""
-    misses = [0.0]
+    """Return the largest violation of any of the shapes by a network.
+
+    Each shape is checked over the range of its input, widened to include its `through` points.
+    """
+    violations = [0.0]
     for index, shape in shapes.items():
         x = np.append(inputs[:, index], [x for x, _ in shape.through])
-        misses.append(shape.violation(network.along([index]), x.min(), x.max()))
-    return max(misses)
+        violations.append(shape.violation(network.along([index]), x.min(), x.max()))
+    return max(violations)
 
 
 DescribedShapes = Shape | str | Sequence[str] | Mapping[Any, Shape | str | Sequence[str]] | None
 
 
 def shapes_by_input(described: DescribedShapes, header: Header) -> dict[int, Shape]:
-    """Return the shapes that demand something. For several inputs the option maps columns to shapes."""
+    """Return the shape of each input that has one, from the option `shape`.
+
+    With several inputs, that option must map columns to shapes.
+    """
     if not isinstance(described, Mapping):
         if (shape := resolve(described)) and header.count > 1:
             raise InputError(
@@ -172,6 +187,6 @@ def _bounds(pair: object, name: str) -> Bounds:
     return low, high
 
 
-def _closed(bounds: Bounds) -> tuple[float, float]:
+def _with_infinities(bounds: Bounds) -> tuple[float, float]:
     low, high = bounds
     return -np.inf if low is None else low, np.inf if high is None else high

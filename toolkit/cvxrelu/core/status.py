@@ -5,7 +5,10 @@ from enum import StrEnum
 
 
 class Status(StrEnum):
-    """How a solve ended, judged by our own certificates and never by a solver's word."""
+    """How a solve ended.
+
+    It is judged by our own certificates, and never by the status that a solver reports.
+    """
 
     OPTIMAL = "optimal"
     LOCALLY_OPTIMAL = "locally_optimal"
@@ -35,7 +38,7 @@ class Round:
         "reweight", "search" and "bound", belong to the problem with the concave penalty.
         In interpolation, the stage is the method. `breakpoints` has one round.
     objective, lower_bound, gap : float
-        Those of the stage's problem, for the best network and bound so far.
+        These values belong to the stage's problem, and are for the best network and bound so far.
     width : int
     time : float
         Seconds since the solve began.

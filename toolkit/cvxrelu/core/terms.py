@@ -1,7 +1,7 @@
 """A network as a constant plus terms that each depend on few inputs.
 
-The term of one input is how the network changes along it, with the others at their medians. That of a pair or a
-triple is what the smaller terms leave. Each has mean 0 over the data.
+The term of one input is how the network changes along that input, with the others at their medians. The term
+of a pair or a triple is what the smaller terms leave unexplained. Each term has mean 0 over the data.
 """
 
 from collections import defaultdict
@@ -18,14 +18,20 @@ from cvxrelu.core.views import inner_kinks
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats
 
-LEAST_SHARE = 0.005  # of a term that is drawn, or whose segments are listed, unasked
-_MAX_SPLIT = 3  # inputs. A neuron that sees more stays whole
+# By default a term is drawn, or has its segments listed, only if it has this share of the variance.
+LEAST_SHARE = 0.005
+# A neuron that sees more inputs than this is not split into smaller terms.
+_MAX_INPUTS_TO_SPLIT = 3
 
 Inputs = tuple[int, ...]
 
 
 class Term(NamedTuple):
-    """A `network` of some `inputs`, the number of `neurons` that see exactly those, and its `share` of variance."""
+    """One term of a `Decomposition`, which is a `network` of some `inputs`.
+
+    `neurons` counts the neurons that see exactly those inputs, and `share` is the term's share of the
+    variance.
+    """
 
     name: str
     inputs: Inputs
@@ -34,12 +40,12 @@ class Term(NamedTuple):
     share: float
 
     def __call__(self, points: Floats) -> Floats:
-        """Return its values at rows of all inputs."""
+        """Return the term's values at points that have all the inputs."""
         return self.network(points[:, self.inputs])
 
 
 class Decomposition:
-    """The `constant` and the `terms`, largest first, whose sum is a network."""
+    """A network written as the sum of a `constant` and some `terms`, largest first."""
 
     def __init__(self, network: Network, data: Data) -> None:
         data.require_rows("a split into terms")
@@ -48,11 +54,16 @@ class Decomposition:
         self.constant, terms = data.weights @ network(data.inputs), []
         for inputs, part in _parts(network, supports, data).items():
             mean, deviation = data.moments(part(data.inputs[:, inputs]))
-            name, centred = (
-                " & ".join(data.header.names[index] for index in inputs),
-                replace(part, intercept=-mean),
+            name = " & ".join(data.header.names[index] for index in inputs)
+            terms.append(
+                Term(
+                    name,
+                    inputs,
+                    replace(part, intercept=-mean),
+                    supports.count(inputs),
+                    float(np.sum(deviation**2)),
+                )
             )
-            terms.append(Term(name, inputs, centred, supports.count(inputs), float(np.sum(deviation**2))))
         total = sum(term.share for term in terms) or 1.0
         terms.sort(key=lambda term: (-term.share, term.inputs))
         self.terms = [term._replace(share=term.share / total) for term in terms]
@@ -77,7 +88,7 @@ class Decomposition:
         )
 
     def is_straight(self, term: Term) -> bool:
-        """Whether it has one input, and no bend that the data can show."""
+        """Return whether a term has one input and is a straight line as far as the data can show."""
         (index, *others), x = term.inputs, self._points[:, term.inputs[0]]
         ends, network = self.span(index), term.network
         if others or np.isin(x, ends).all():
@@ -94,7 +105,10 @@ class Decomposition:
 
 
 def _parts(network: Network, supports: list[Inputs], data: Data) -> dict[Inputs, Network]:
-    """Return the terms but for their constants."""
+    """Return the network of each term, up to a constant.
+
+    `supports` lists the inputs that each neuron sees.
+    """
     medians = np.quantile(data.inputs, 0.5, axis=0, weights=data.weights, method="inverted_cdf")
     neurons: dict[Inputs, list[tuple[Floats, float, Floats]]] = defaultdict(list)
     for inner, bias, outer, support in zip(network.inner, network.bias, network.outer, supports, strict=True):
@@ -113,8 +127,12 @@ def _parts(network: Network, supports: list[Inputs], data: Data) -> dict[Inputs,
 
 
 def _inclusion_exclusion(support: Inputs) -> Iterator[tuple[Inputs, Inputs]]:
-    """Yield each term that a neuron adds to, with each set of that term's inputs to let vary."""
-    if len(support) > _MAX_SPLIT:
+    """Yield the pieces into which a neuron on the inputs in `support` is split.
+
+    Each piece is a pair: the inputs of the term that it adds to, and those of them that vary in it. The other
+    inputs are held at their medians.
+    """
+    if len(support) > _MAX_INPUTS_TO_SPLIT:
         yield support, support
     else:
         yield from ((inputs, varying) for inputs in _subsets(support) for varying in _subsets(inputs))

@@ -11,18 +11,19 @@ from cvxrelu.core.network import Network
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import UNIT_ROUNDOFF, Floats
 
-_PRINTED_ACCURACY = 1e-5  # of each printed number, as a share of the fit's range
+# Rounding a printed number may change the fit by at most this fraction of its range.
+_PRINTED_ACCURACY = 1e-5
 
 
 def inner_kinks(network: Network, start: float, end: float) -> Floats:
-    """Return the kinks between two points, leaving out those that only rounding keeps from the ends."""
+    """Return the kinks between two points, leaving out those within rounding error of either end."""
     kinks = network.kinks
-    blur = 1e-12 * max(abs(start), abs(end)) if np.isfinite(start) else 0.0
-    return np.asarray(kinks[(kinks > start + blur) & (kinks < end - blur)])
+    tolerance = 1e-12 * max(abs(start), abs(end)) if np.isfinite(start) else 0.0
+    return np.asarray(kinks[(kinks > start + tolerance) & (kinks < end - tolerance)])
 
 
 def segments(network: Network, start: float, end: float) -> dict[str, Floats]:
-    """Return the columns from, to, slope and intercept of the lines that make up a network between two points.
+    """Return the lines of a network between two points, as the columns from, to, slope and intercept.
 
     For the squared activation they are parabolas, with the further column quadratic.
     """
@@ -35,9 +36,8 @@ def segments(network: Network, start: float, end: float) -> dict[str, Floats]:
     middles = (finite[:-1] + finite[1:]) / 2
     slopes = network.gradient(middles)
     terms = np.abs(network.inner[:, 0] * network.outer).sum() + np.abs(network.slope[0])
-    slopes = np.where(
-        np.abs(slopes) > 8 * UNIT_ROUNDOFF * terms, slopes, 0.0
-    )  # what is left of slopes that cancel
+    # Slopes that cancel leave only rounding error, which is shown as 0.
+    slopes = np.where(np.abs(slopes) > 8 * UNIT_ROUNDOFF * terms, slopes, 0.0)
     squares = network.second_derivative(middles) / 2 if network.activation.degree == 2 else 0 * middles
     return {
         "from": edges[:-1],
@@ -49,7 +49,7 @@ def segments(network: Network, start: float, end: float) -> dict[str, Floats]:
 
 
 def segment_rows(network: Network, start: float, end: float, dated: bool) -> list[list[str]]:
-    """Return a header and the segments as text, with as many digits as it takes to evaluate the fit from them.
+    """Return a header and the segments as text, with enough digits to evaluate the fit from them.
 
     With dates, a line is given by its value at the date that is printed for its start.
     """
@@ -77,7 +77,8 @@ def segment_records(network: Network, start: float, end: float, dated: bool) -> 
     """Return the kinks and the segments in the types of JSON."""
     lines: dict[str, Any] = {name: part.tolist() for name, part in segments(network, start, end).items()}
     edges = np.append(lines["from"], end)
-    names: list[Any] = [float(f"{edge:.15g}") for edge in edges]  # so that a kink on a point is that point
+    # Rounding to 15 digits makes a kink on a data point print as that point.
+    names: list[Any] = [float(f"{edge:.15g}") for edge in edges]
     names = dates.as_text(coarse(edges, min(end - start, 1))) if dated else names
     lines |= {"from": names[:-1], "to": names[1:]}
     rows = [dict(zip(lines, row, strict=True)) for row in zip(*lines.values(), strict=True)]
@@ -95,13 +96,13 @@ def _rounded(values: Floats, errors: Floats | float) -> list[str]:
 
 
 def shortened(rows: list[list[str]], most: int, where: str) -> list[list[str]]:
-    """Return a header and at most so many rows, and then one that says where the rest are."""
+    """Return the header and at most `most` of the rows, followed by a row that says `where` the rest are."""
     rest = len(rows) - 1 - most
     return rows if rest <= 0 else [*rows[:-rest], [f"and {rest} more", where, *[""] * (len(rows[0]) - 2)]]
 
 
 def coarse(days: Floats, length: float) -> Floats:
-    """Round dates to days or to seconds, where the length of the data makes that fine enough."""
+    """Round dates to whole days, seconds or milliseconds, as suits a range of `length` days."""
     steps = 1 if length > 100 else 86_400 if length > 0.01 else 86_400_000
     return np.round(days * steps) / steps
 

@@ -17,8 +17,9 @@ class FreeTerms:
     skip : bool
         Whether every affine function is free. A node and its opposite are then interchangeable.
     columns : (d + 1,) array of bool
-        The columns of `points` that span the free terms. An input is left out if it is constant, or an affine
-        function of the others to within rounding. That happened in the caller's units, `offsets` away from these.
+        The columns of `points` that span the free terms. An input is left out if it is constant, or is an
+        affine function of the others to within rounding error. The inputs were rounded in the caller's
+        units, where they lie `offsets` away from these points, so the offsets add to that error.
     basis : (F, d + 1) array
         Free terms whose values are close to orthonormal under the weights.
     """
@@ -37,7 +38,8 @@ class FreeTerms:
     ) -> Self:
         """Return the free terms of a class of networks.
 
-        A neuron whose bias costs nothing can be any constant, so without a penalty on biases a constant is free too.
+        A neuron whose bias costs nothing can be any constant, so without a penalty on biases a constant is
+        free too.
         """
         return cls(points, weights, networks.skip, networks.intercept or not networks.penalize_bias, offsets)
 
@@ -46,16 +48,16 @@ class FreeTerms:
 
     @cached_property
     def with_skip(self) -> "FreeTerms":
-        """All affine functions at the same points."""
+        """The free terms at the same points if every affine function is free."""
         return FreeTerms(self.points, self.weights, True, True, self._offsets)
 
     @property
     def collinear(self) -> list[int]:
-        """The inputs that have no free slope because only rounding tells them from the others."""
+        """The inputs that have no free slope, because they are collinear with others up to rounding error."""
         return np.flatnonzero(~self.columns & (np.ptp(self.points, axis=0) > 0)).tolist() if self.skip else []
 
     def is_redundant(self, index: int) -> bool:
-        """Whether an input takes part in a collinearity, so that its free slope is not fixed by the points."""
+        """Return whether an input is part of a collinearity, so that the points do not fix its slope."""
         if not self.collinear or not np.ptp(self.points[:, index]):
             return False
         others = self.points * (np.arange(len(self.columns)) != index)
@@ -64,22 +66,24 @@ class FreeTerms:
     def fit(self, values: Floats) -> Floats:
         """Return the free term that is closest to `values` in weighted least squares."""
         affine = np.zeros((len(self.columns), *values.shape[1:]))
-        for _ in range(2 if self else 0):  # the second pass removes what an imperfect basis left
+        # The basis is only nearly orthonormal, so a second pass fits what the first one left.
+        for _ in range(2 if self else 0):
             moments = self.points.T @ scale_rows(self.weights, values - self.points @ affine)
             affine += self.basis.T @ (self.basis @ moments)
         return affine
 
     def removed(self, values: Floats) -> Floats:
-        """Return what is left of `values` after that fit."""
+        """Return the residual of `values` after their least-squares fit by the free terms."""
         return values - self.points @ self.fit(values) if self else values
 
 
 def _independent_inputs(points: Floats, offsets: Floats | float) -> Mask:
-    """Leave out each input that, in every row, is an affine function of earlier ones to within rounding."""
+    """Mark the inputs that vary and are not, to within rounding error, affine functions of earlier ones."""
     chosen: Mask = np.ptp(points, axis=0) > 0
     varying = points[:, chosen] - points[0, chosen]
+    # Usually the inputs are clearly independent, and the careful test below is not needed.
     if chosen.sum() < 2 or np.linalg.matrix_rank(varying / np.abs(varying).max(axis=0), 1e-3) == chosen.sum():
-        return chosen[:-1]  # the usual case, settled at once
+        return chosen[:-1]
     sizes = np.abs(points)
     sizes[:, :-1] += offsets
     for column in np.flatnonzero(chosen)[1:]:
@@ -90,7 +94,8 @@ def _independent_inputs(points: Floats, offsets: Floats | float) -> Mask:
             coefficients += np.linalg.lstsq(known / scale, rest)[0] / scale
             rest = points[:, column] - known @ coefficients
         noise = sizes[:, column] + sizes[:, others] @ np.abs(coefficients)
-        noise += np.median(noise[sizes[:, column] > 0])  # the fit spreads rounding to rows of size 0 too
+        # The fit spreads rounding error to the rows whose entries are 0 too.
+        noise += np.median(noise[sizes[:, column] > 0])
         chosen[column] = len(others) < len(rest) and (np.abs(rest) > 16 * UNIT_ROUNDOFF * noise).any()
     return chosen[:-1]
 

@@ -10,7 +10,7 @@ from cvxrelu.numerics import Floats, Ints, Mask, group_sums, row_norms, scale_ro
 
 
 class Measure(NamedTuple):
-    """Signed `weights` (N,) on `nodes` (N, d + 1) of norm 1, and an `affine` term (d + 1,).
+    """A network as signed `weights` (N,) on `nodes` (N, d + 1) of norm 1, plus an `affine` term (d + 1,).
 
     With m outputs, the weights and the affine term have a last axis of length m.
     """
@@ -26,7 +26,7 @@ class Measure(NamedTuple):
 
     @classmethod
     def of(cls, network: Network) -> Self:
-        """Return the neurons of a network as they stand."""
+        """Return the neurons of a network as a measure, without normalising them."""
         return cls(network.nodes, network.outer, network.affine)
 
     @property
@@ -36,7 +36,7 @@ class Measure(NamedTuple):
 
     @property
     def sizes(self) -> Floats:
-        """|c_n| for each neuron."""
+        """The size |c_n| of each neuron's weight."""
         return row_norms(self.weights)
 
     def take(self, which: Ints | Mask) -> "Measure":
@@ -54,27 +54,32 @@ class Measure(NamedTuple):
         return Measure(distinct, group_sums(which, self.weights, len(distinct)), self.affine)
 
     def flipped(self, which: Mask, activation: Activation = RELU) -> "Measure":
-        """Turn some neurons round, and keep the function by sigma(t) = sigma(-t) + odd t."""
+        """Reverse the orientation of some neurons, and keep the function by sigma(t) = sigma(-t) + odd t."""
         assert activation.odd is not None
         affine = self.affine + activation.odd * self.nodes[which].T @ self.weights[which]
         return Measure(np.where(which[:, None], -self.nodes, self.nodes), self.weights, affine)
 
     def network(self, activation: Activation = RELU) -> Network:
-        """Return it as a `Network`. Code that serves every activation calls `Atoms.network` instead."""
-        inner, bias, slope, intercept = (
-            self.nodes[:, :-1],
-            self.nodes[:, -1],
-            self.affine[:-1],
-            self.affine[-1],
+        """Return the measure as a `Network`.
+
+        Code that serves every activation calls `Atoms.network` instead.
+        """
+        inner, bias = self.nodes[:, :-1], self.nodes[:, -1]
+        return Network(
+            inner,
+            bias,
+            self.weights,
+            slope=self.affine[:-1],
+            intercept=self.affine[-1],
+            activation=activation,
         )
-        return Network(inner, bias, self.weights, slope=slope, intercept=intercept, activation=activation)
 
 
 def directions(nodes: Floats) -> Floats:
-    """Return the sign of each node's first nonzero entry, which tells it from its opposite."""
+    """Return the sign of each node's first nonzero entry. A node and its opposite have opposite signs."""
     return np.asarray(np.sign(nodes[np.arange(len(nodes)), (nodes != 0).argmax(axis=1)]))
 
 
 def unique_up_to_sign(nodes: Floats) -> Floats:
-    """Return one of each node and its opposite: that of direction 1."""
+    """Return the distinct nodes, after reversing those whose first nonzero entry is negative."""
     return np.unique(scale_rows(directions(nodes), nodes) + 0.0, axis=0)

@@ -11,41 +11,47 @@ from cvxrelu.core import Network, kink_positions
 from cvxrelu.numerics import Floats, Ints, running_sums, scale_rows, with_ones
 
 INTEGRAL, VALUE, SLOPE, CURVATURE = -1, 0, 1, 2
-"""Each is the order of a derivative."""
+"""The kinds of observation. Each is numbered by the order of its derivative."""
 
-_SHORT = 1e-7  # of a range. A difference quotient over less is mostly rounding
+# A difference quotient over less than this fraction of the range is mostly rounding error.
+_MIN_SEGMENT_FRACTION = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Each row of the `table` is (x, end, order), with a column of x for each input.
+    """A list of linear functionals of a network.
 
-    It stands for the value at x, or for the integral or the mean slope from x to `end`.
-    A mean slope from x to x is the derivative there, and a curvature is the second derivative at x.
+    Each row of the `table` is (x, end, order), with a column of x for each input. By its order, a row stands
+    for the value at x, the integral or the mean slope from x to `end`, or the second derivative at x. A mean
+    slope from x to x is the derivative there.
     """
 
     table: Floats
 
     @classmethod
     def at(cls, inputs: Floats, order: int = VALUE, ends: Floats | None = None) -> Self:
-        """Return one of this order for each row of the inputs."""
+        """Return an observation of this order for each row of the inputs."""
         ends = inputs[:, 0] if ends is None else ends
         return cls(np.column_stack([inputs, ends, np.full(len(ends), order)]) + 0.0)
 
     @classmethod
     def slopes_between(cls, knots: Floats, length: float) -> Self:
-        """Return a slope for each segment: its mean, or the derivative at the middle of a very short one."""
+        """Return an observation of the slope on each segment between the knots, whose range has this
+        `length`.
+
+        It is the mean slope, or for a very short segment the derivative at its middle.
+        """
         sides = np.array([knots[:-1], knots[1:]])
-        starts, ends = np.where(np.diff(knots) < _SHORT * length, sides.mean(axis=0), sides)
+        starts, ends = np.where(np.diff(knots) < _MIN_SEGMENT_FRACTION * length, sides.mean(axis=0), sides)
         return cls.at(starts[:, None], SLOPE, ends)
 
     @classmethod
     def joined(cls, parts: Iterable["Observations"]) -> Self:
-        """Return them all, in order."""
+        """Return the observations of all the parts, in order."""
         return cls(np.vstack([part.table for part in parts]))
 
     def distinct(self) -> tuple[Self, Ints]:
-        """Return each once, sorted by x, and where each row went."""
+        """Return the distinct observations, sorted by x, and the index among them of each original row."""
         table, which = np.unique(self.table, axis=0, return_inverse=True)
         return type(self)(table), which.ravel()
 
@@ -70,7 +76,7 @@ class Observations:
 
     @property
     def on_affine(self) -> Floats:
-        """The rows whose product with (slope, intercept) observes that affine function."""
+        """The matrix that maps an affine function's (slope, intercept) to its observed values."""
         rows, (x, ends) = with_ones(self.inputs), self.table[:, [0, -2]].T
         if self.orders.any():
             rows[self.orders == SLOPE], rows[self.orders == CURVATURE] = (1, 0), 0
@@ -80,21 +86,27 @@ class Observations:
         return rows
 
     def reach(self, radii: Floats | float, degree: int) -> Floats:
-        """Return the most that a neuron of norm 1 and this degree adds to each, if its values are at most `radii`."""
+        """Return the most that a neuron of norm 1 can add to each observation.
+
+        The neuron's activation has this `degree`, and its values are at most `radii`.
+        """
         return self._by_order(radii * self.widths, radii, degree * radii ** (1 - 1 / degree), 2)
 
     def units(self, length: float) -> Floats:
-        """Return the typical size of each, for a function of size 1 on a range of this length."""
+        """Return the typical size of each observation, for a function of size 1 on a range of this length."""
         return self._by_order(self.widths, 1, 1 / (length or 1), 1 / (length or 1) ** 2)
 
     def _by_order(self, *choices: Floats | float) -> Floats:
+        """Pick for each row the choice for its order. The choices are for integral, value, slope and
+        curvature.
+        """
         return np.asarray(
             np.choose((self.orders - INTEGRAL).astype(np.intp), np.broadcast_arrays(*choices)),
             dtype=np.float64,
         )
 
     def of(self, network: Network) -> Floats:
-        """Return what they are for a network. A slope must not span a kink."""
+        """Return the observed values of a network. The interval of a slope must not contain a kink."""
         values, (x, ends) = network(self.inputs), self.table[:, [0, -2]].T
         for order, derivative in ((SLOPE, network.gradient), (CURVATURE, network.second_derivative)):
             if (rows := self.orders == order).any():
@@ -107,7 +119,7 @@ class Observations:
         return values
 
     def of_neurons(self, nodes: Floats, activation: Activation) -> Floats:
-        """For one input, return what they are for each node's neuron, as a dense matrix."""
+        """For one input, return the observed values of each node's neuron, with a column for each node."""
         (a, b), (x, ends) = nodes.T, self.table[:, :2, None].transpose(1, 0, 2)
 
         def neurons(places: Floats) -> Floats:
@@ -123,9 +135,10 @@ class Observations:
         )
 
     def masses(self, dual: Floats) -> Floats:
-        """Return sum_k dual[k] L_k as rows (x, order, q): q times that derivative at x, or for -1 an antiderivative.
+        """Return the functional sum_k dual[k] L_k, where L_k is the k-th observation, as rows (x, order, q).
 
-        Each q is within two roundings of its exact value, and none are added up.
+        A row stands for q times the derivative of that order at x. The order -1 means an antiderivative. Each
+        q is within two roundings of its exact value, because rows at the same point are not added up.
         """
         q, (x, ends) = dual.reshape(len(dual), -1), self.table[:, [0, -2]].T
         spread = (x != ends) | (self.orders == INTEGRAL)

@@ -1,4 +1,7 @@
-"""How hard to try. Nothing here changes the problem."""
+"""The options that say how a problem is solved, and with how much effort.
+
+None of them changes the problem.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,7 +22,7 @@ class Effort(Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The fields are those of `fit`, with a running `clock` for its time limit."""
+    """The options of a solve. Most are arguments of `fit`, and a running `clock` holds its time limit."""
 
     tol: float = 1e-6
     clock: Clock = field(default_factory=Clock)

@@ -15,7 +15,7 @@ from cvxrelu.numerics.moments import Moments
 class Sample:
     """The rows of positive weight, sorted by their inputs, as `points` z_k = (x_k, 1).
 
-    `rows` tells where each stands in the caller's data.
+    `rows` holds the index of each of them in the caller's data.
     """
 
     rows: Ints
@@ -36,6 +36,7 @@ class Sample:
 
     @cached_property
     def target_size(self) -> float:
+        """The weighted root mean square of the targets."""
         return self.rms(self.targets)
 
     @cached_property

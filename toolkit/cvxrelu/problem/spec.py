@@ -30,8 +30,8 @@ _SQUARED = losses.Squared()
 class LossSpec:
     """The loss sum_k w_k loss(f(x_k), y_k) of the `networks` that have some `shapes`, with no penalty.
 
-    `data` and `shapes` are in the caller's units. Everything else, including every network that a method takes or
-    returns, is in the problem's units. `scaling` maps the first to the second.
+    `data` and `shapes` are in the caller's units. Everything else, including every network that a method
+    takes or returns, is in the problem's units. `scaling` maps the first to the second.
 
     Attributes
     ----------
@@ -40,7 +40,7 @@ class LossSpec:
     atoms : Atoms
         The neurons that a network may use.
     free : FreeTerms
-        The terms that a network gets without paying for them.
+        The terms of a network that are not penalised.
     baseline : Measure
         The least-squares fit of the `guess` by the free terms alone.
     """
@@ -59,12 +59,18 @@ class LossSpec:
     def of(
         cls, data: Data, scaling: Scaling, networks: NetworkClass, loss: Loss = _SQUARED, **fields: Any
     ) -> Self:
-        """Return the problem on some data. The other `fields` are the shapes, and those that a subclass adds."""
+        """Return the problem on some data.
+
+        The other `fields` are the shapes, and those that a subclass adds.
+        """
         parts = _parts_on(data, scaling, networks, loss)
         return cls(scaling=scaling, networks=networks, loss=loss, **parts, **fields)
 
     def on(self, data: Data) -> Self:
-        """Return the same problem, in the same units, on other rows. An input that is constant there has no shape."""
+        """Return the same problem, in the same units, on other rows.
+
+        An input that is constant there has no shape.
+        """
         shapes = {
             index: shape
             for index, shape in self.shapes.items()
@@ -73,24 +79,29 @@ class LossSpec:
         return replace(self, shapes=shapes, **_parts_on(data, self.scaling, self.networks, self.loss))
 
     def subset(self, size: int) -> Self:
-        """Return it on a random row from each of `size` stretches of equal weight, and the ends of the ranges."""
+        """Return the problem on about `size` rows.
+
+        The sorted rows are cut into `size` stretches of equal weight, and one random row is taken from each.
+        The rows at the ends of the range of the first input, and of each input with a shape, are added.
+        """
         sample, data = self.sample, self.data
         levels = (np.arange(size) + np.random.default_rng(0).random(size)) / size
         places = np.searchsorted(np.cumsum(sample.weights)[:-1], levels)
         shaped = sample.points[:, [index for index in self.shapes if index]]
         ends = np.concatenate([[0, -1], shaped.argmin(axis=0), shaped.argmax(axis=0)])
-        rows, weights = (
-            sample.rows[np.append(places, ends)],
-            np.append(np.full(size, 1 / size), sample.weights[ends]),
-        )
+        rows = sample.rows[np.append(places, ends)]
+        weights = np.append(np.full(size, 1 / size), sample.weights[ends])
         return self.on(Data.checked(data.inputs[rows], data.targets[rows], weights))
 
     def binned(self, count: int = 1000) -> Self:
-        """Return nearly the same problem on at most 4 `count` rows, if it is least squares with one input."""
+        """Return nearly the same problem on at most 4 * `count` rows, if it is least squares with one input.
+
+        The rows are put into bins, and two rows stand for each bin. Any other problem is returned unchanged.
+        """
         sample, scaling = self.sample, self.scaling
         if len(sample.rows) <= 4 * count or sample.points.shape[1] > 2 or self.loss != _SQUARED:
             return self
-        # No bin holds many rows, or a long stretch of x.
+        # Bins begin at even steps both in the rows and in x, so that none has many rows or a long range.
         x, levels = sample.points[:, 0], np.arange(count) / count
         firsts = np.union1d((levels * len(x)).astype(int), x.searchsorted(x[0] + levels * (x[-1] - x[0])))
         bins = np.arange(len(firsts)).repeat(np.diff(firsts, append=len(x)))
@@ -111,7 +122,7 @@ class LossSpec:
 
     @property
     def shape(self) -> Shape:
-        """That of the first input, which may demand nothing."""
+        """The shape of the first input. It is an empty `Shape` if that input has none."""
         return self.shapes.get(0, Shape())
 
     @property
@@ -130,7 +141,7 @@ class LossSpec:
         return self.sample.rms(self.residual(self.baseline))
 
     def admit(self, network: Network) -> Measure:
-        """Return a network as a measure of this problem."""
+        """Return a network as a measure of this problem; see `Atoms.admit`."""
         return self.atoms.admit(network, self.free)
 
     def merged(self, measure: Measure) -> Measure:
@@ -138,12 +149,15 @@ class LossSpec:
         return self.atoms.merged(measure, self.free)
 
     def least_squares(self, nodes: Floats, targets: Floats | None = None) -> LeastSquares:
-        """Return the squared loss in the weights of these nodes and the free terms, by default for y."""
+        """Return the squared loss as a function of the weights of these nodes and of the free terms.
+
+        The `targets` are the sample's own by default.
+        """
         sample = self.sample if targets is None else replace(self.sample, targets=targets)
         return self.atoms.least_squares(sample, nodes, self.free)
 
     def residual(self, measure: Measure) -> Floats:
-        """Return y - f(X), with the `guess` for y."""
+        """Return y - f(X), where the `guess` stands in for y."""
         return self.guess - self.atoms.network(measure)(self.sample.points[:, :-1])
 
     def dual_of(self, residual: Floats) -> Dual:
@@ -163,7 +177,8 @@ def _parts_on(data: Data, scaling: Scaling, networks: NetworkClass, loss: Loss) 
     """Return the fields of a `LossSpec` that depend on the rows."""
     sample = Sample.of(scaling.apply(data))
     atoms = atoms_for(sample.points, sample.weights, sample.outputs, networks)
-    # An input was rounded in the caller's units, so its error grows with its offset there. Integers were exact.
+    # An input was rounded in the caller's units, so its error grows with its offset there. Integers were
+    # exact.
     given = data.inputs[data.weights > 0]
     offsets = (given != given.round()).any(axis=0) * np.abs(scaling.input_shift / scaling.input_scale)
     free = FreeTerms.of(networks, sample.points, sample.weights, offsets)
@@ -207,7 +222,8 @@ class Spec(LossSpec):
             alpha=unit ** (kind.degree - 1) / 1000 if alpha is None else checks.moderate(alpha, "alpha"),
             shapes=shapes_by_input(shape, data.header),
         )
-        # Collinear inputs share one free slope. That loses nothing on the data, but would under a bound on a slope.
+        # Collinear inputs share one free slope. That loses nothing on the data, but it would lose something
+        # if a shape bounded the slope of one of them.
         for index, own in spec.shapes.items():
             if np.isfinite(own.slope_range).any() and spec.free.is_redundant(index):
                 raise InputError(
@@ -221,7 +237,7 @@ class Spec(LossSpec):
         return self.alpha * float(self.penalty.value(measure.sizes).sum())
 
     def prices(self, measure: Measure) -> Floats:
-        """Return alpha phi'(|c_n|), the marginal cost of each neuron."""
+        """Return the marginal penalty alpha phi'(|c_n|) of each neuron."""
         return self.alpha * self.penalty.derivative(measure.sizes)
 
     def objective(self, measure: Measure) -> float:

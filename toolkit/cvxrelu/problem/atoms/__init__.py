@@ -12,5 +12,5 @@ KINDS: tuple[type[Atoms], ...] = (GroupAtoms, KnotAtoms, CircleAtoms, SphereAtom
 
 
 def atoms_for(points: Floats, weights: Floats, outputs: int, networks: NetworkClass) -> Atoms:
-    """Return the first of the `KINDS` that suits. The points are sorted."""
+    """Return the atoms of the first of the `KINDS` that suits the problem. The points must be sorted."""
     return next(kind for kind in KINDS if kind.suits(points, outputs, networks))(points, weights, networks)

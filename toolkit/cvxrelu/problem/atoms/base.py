@@ -19,7 +19,9 @@ from cvxrelu.problem.measure import Measure, unique_up_to_sign
 from cvxrelu.problem.options import Options
 from cvxrelu.problem.sample import Sample
 
-MIN_NODES = 40  # that a grid starts with, keeps, or takes in a round
+# A grid starts with this many nodes. When it grows or is pruned, this many are added to a count that depends
+# on the width.
+MIN_NODES = 40
 
 
 class Atoms(ABC):
@@ -36,7 +38,7 @@ class Atoms(ABC):
     reach : float
         The most that the weighted root mean square of one neuron's activations can be.
     curved : bool
-        Whether a network matters between the points too.
+        Whether the values of a network between the points matter too.
     """
 
     curved = False
@@ -50,14 +52,14 @@ class Atoms(ABC):
     @classmethod
     @abstractmethod
     def suits(cls, points: Floats, outputs: int, networks: NetworkClass) -> bool:
-        """Whether this kind stands for those networks."""
+        """Return whether this kind of atoms can represent the `networks` on these points."""
 
     @abstractmethod
     def oracle(self, options: Options) -> Oracle:
         """Return a new oracle whose peak covers every node of this kind."""
 
     def allowed(self, vectors: Floats) -> Mask:
-        """Return the entries that a node near each vector may use. The others are set to 0 when it is normalised."""
+        """Mark the entries that a node near each vector may use. Normalising sets the other entries to 0."""
         return np.ones(vectors.shape, dtype=bool)
 
     @cached_property
@@ -66,11 +68,11 @@ class Atoms(ABC):
         return int(self.allowed(np.ones((1, len(self.metric)))).sum())
 
     def columns(self, nodes: Floats, points: Floats | None = None) -> Floats:
-        """Return the activations of each node, by default at its own points."""
+        """Return a column of activations for each node, at the given points or else at `self.points`."""
         return self.activation((self.points if points is None else points) @ nodes.T)
 
     def network(self, measure: Measure) -> Network:
-        """Return the function that a measure of these neurons is."""
+        """Return a measure of these neurons as a `Network`."""
         return measure.network(self.activation)
 
     def one_facing(self, free: FreeTerms) -> bool:
@@ -79,23 +81,23 @@ class Atoms(ABC):
         return odd is not None and (free.skip or not odd)
 
     def radii(self) -> Floats:
-        """Return the most that a node of norm 1 need put out at each point.
+        """Return, for each point, a bound on the output of any neuron of norm 1 that is needed.
 
-        With a free bias, a neuron whose kink misses the data is one at its edge plus a free term.
+        With a free bias, a neuron whose kink lies outside the data is not needed. It equals a neuron with its
+        kink at the edge of the data, plus a free term.
         """
         return self.radii_of(self.points)
 
     def radii_of(self, points: Floats) -> Floats:
-        """Return them for some of the points' coordinates and the last."""
+        """Return the `radii` for points that have only some of the inputs, followed by the constant 1."""
         if self.penalize_bias:
             return np.asarray(np.linalg.norm(points, axis=1) ** self.activation.degree)
         distances = np.linalg.norm(points[:, :-1] - exact_centre(points[:, :-1]), axis=1)
         return np.asarray((distances + distances.max()) ** self.activation.degree)
 
     def norms(self, vectors: Floats) -> Floats:
-        """Return the cost of each row as a node."""
-        norms: Floats = np.hypot.reduce(vectors * self.metric, axis=1)
-        return norms
+        """Return the norm of each row as a node, which includes the bias only if that is penalised."""
+        return np.asarray(np.hypot.reduce(vectors * self.metric, axis=1))
 
     def normalised(self, vectors: Floats) -> Floats:
         """Return the rows as nodes of norm 1, without those of norm 0."""
@@ -104,7 +106,10 @@ class Atoms(ABC):
         return np.asarray(vectors[norms > 0] / norms[norms > 0, None])
 
     def measure(self, vectors: Floats, outer: Floats, affine: Floats) -> Measure:
-        """Normalise the neurons outer[n] sigma(vectors[n] . z). Those of norm 0 are constants."""
+        """Return the neurons outer[n] sigma(vectors[n] . z) as a measure, whose nodes have norm 1.
+
+        A neuron whose vector has norm 0 is a constant, and is added to the affine term.
+        """
         vectors = vectors * self.allowed(vectors)
         norms = self.norms(vectors)
         real = (norms > 0) & (row_norms(outer) > 0)
@@ -121,11 +126,15 @@ class Atoms(ABC):
         return self.measure(vectors, scale_rows(factors, directions), affine)
 
     def admit(self, network: Network, free: FreeTerms) -> Measure:
-        """Return a measure with the network's values at the points, paying in neurons for terms that are not free."""
+        """Return a measure with the network's values at the points.
+
+        Any part of the network's affine term that is not free is replaced by neurons.
+        """
         paid = scale_rows(~free.columns, network.affine)
         lines = paid.reshape(len(paid), -1).T
         units = np.eye(len(lines)).reshape(-1, *paid.shape[1:])
-        if lines[~self.allowed(lines)].any():  # then each input has neurons of its own
+        # If no one neuron may see all the inputs of the affine term, each input gets neurons of its own.
+        if lines[~self.allowed(lines)].any():
             lines, units = np.vstack(list(map(np.diag, lines))), units.repeat(len(paid), axis=0)
         vectors, outer, used = [network.nodes], [network.outer], lines.any(axis=1)
         for line, unit in zip(lines[used], units[used], strict=True):
@@ -144,11 +153,15 @@ class Atoms(ABC):
         return DenseLeastSquares(columns, scale_rows(root, sample.targets))
 
     def merged(self, measure: Measure, free: FreeTerms) -> Measure:
-        """Add up neurons of one sign that are active on the same points. That keeps the values and costs no more."""
+        """Add up neurons of one sign that are active on the same points.
+
+        That keeps the values and costs no more.
+        """
         if measure.weights.ndim > 1 or not measure.width or self.activation.degree > 1:
             return measure
         given, heights = measure, measure.nodes @ self.points.T
-        if self.one_facing(free):  # then all can face away from the first point
+        # If orientation does not matter, the neurons are first oriented to be inactive at the first point.
+        if self.one_facing(free):
             turned = (heights[:, 0] > 0) & ~(free.skip & measure.nodes[:, ~free.columns].any(axis=1))
             measure, heights = measure.flipped(turned, self.activation), scale_rows(1 - 2 * turned, heights)
         active = heights > 1e-13 * self.reach
@@ -163,11 +176,15 @@ class Atoms(ABC):
         return self.measure(vectors, np.sign(measure.weights[first]), measure.affine)
 
     def first_grid(self, seed: int) -> Floats:
-        """Return nodes spread over the points, which span all affine functions too."""
+        """Return a grid with kinks spread over the points, whose neurons also span all affine functions."""
         return self.through_points(np.ones((MIN_NODES, len(self.metric)), dtype=bool), seed)
 
     def through_points(self, masks: Mask, seed: int) -> Floats:
-        """Return a random node with its kink at a point for each mask of entries, and a node for each axis."""
+        """Return a random node for each row of `masks`, and a node along each axis.
+
+        A random node uses only the entries that its mask marks, and its kink passes through one of the
+        points.
+        """
         points, rng = self.points, np.random.default_rng(seed)
         nodes = masks * rng.normal(size=masks.shape) / np.ptp(points, axis=0).clip(min=1e-100)
         nodes[:, np.ptp(points, axis=0) == 0] = 0
@@ -175,15 +192,19 @@ class Atoms(ABC):
         return self.normalised(np.vstack([nodes, np.eye(points.shape[1])]))
 
     def candidates(self, measure: Measure, violators: Floats) -> Floats:
-        """Return a small grid for one step from a measure: its nodes and the oracle's."""
+        """Return a small grid for one step: the measure's nodes and the `violators` that the oracle found."""
         return np.vstack([measure.nodes, violators])
 
     def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
-        """Return a grid that is kept from round to round, with a measure's nodes and the oracle's added."""
+        """Return a grid that is kept between rounds, with the measure's nodes and the `violators` added."""
         return unique_up_to_sign(np.vstack([grid, measure.nodes, violators[: MIN_NODES + measure.width]]))
 
     def pruned(self, grid: Floats, slacks: Floats, width: int, reweighting: bool) -> Floats:
-        """Return the nodes worth keeping: those whose dual constraints have the least `slacks`."""
+        """Return the nodes of the grid that are worth keeping, for a network of this `width`.
+
+        They are the nodes whose dual constraints have the smallest `slacks`. `reweighting` says that the grid
+        is to be solved many times.
+        """
         return unique_up_to_sign(grid[np.argsort(slacks, kind="stable")[: 2 * width + MIN_NODES]])
 
     def neighbours(self, node: Floats, angle: float, free: FreeTerms) -> Floats:
@@ -196,21 +217,25 @@ class Atoms(ABC):
         sideways = null_space(whitened[None]).T[: len(basis) - 1] @ basis * np.linalg.norm(whitened)
         return np.asarray(node + angle * np.vstack([sideways, -sideways]))
 
-    # The rest is for shapes.
+    # The methods below matter only for shapes.
 
     def anchored(self, anchors: Mapping[int, Floats]) -> Self:
-        """Return the same atoms with a shape on each of these inputs, whose grids always have those knots.
+        """Return a copy of these atoms that supports a shape on each input that is a key of `anchors`.
 
-        Their oracle takes the dual that `with_masses` returns.
+        The values of `anchors` are knots that every grid of that input must have. The oracle of the copy
+        takes the dual that `with_masses` returns.
         """
         raise InputError(
             "a shape needs an input whose neurons see no other: use ", Option("interactions", value=1)
         )
 
     def least_grid(self) -> Floats:
-        """Return nodes that make up any function that bends only at the anchors."""
+        """Return the smallest grid that can represent every function whose only kinks are at the anchors."""
         raise NotImplementedError
 
     def with_masses(self, points: Floats, dual: Floats, masses: Floats) -> Dual:
-        """Return the oracle's form of a dual on some points, and of the rows (x, q, input) of the shapes."""
+        """Return the oracle's argument for a `dual` vector on some points and the `masses` of the shapes.
+
+        Each row of `masses` is (x, q, input).
+        """
         raise NotImplementedError

@@ -17,11 +17,11 @@ from cvxrelu.problem.measure import Measure
 from cvxrelu.problem.options import Options
 from cvxrelu.problem.sample import Sample
 
-_FIRST_CORNERS = 64
+_FIRST_ENDPOINTS = 64
 
 
 class CircleAtoms(Atoms):
-    """Every node of the circle, which the points cut into `arcs`."""
+    """The atoms with one input. Their nodes form a circle, which the data points cut into `arcs`."""
 
     def __init__(self, points: Floats, weights: Floats, networks: NetworkClass) -> None:
         super().__init__(points, weights, networks)
@@ -42,7 +42,11 @@ class CircleAtoms(Atoms):
     def least_squares(
         self, sample: Sample, nodes: Floats, free: FreeTerms, arcs: Ints | None = None
     ) -> BandedLeastSquares:
-        """With `arcs`, each row of `nodes` is any line, and is active where the nodes of its arc are."""
+        """Return the squared loss in banded form.
+
+        If `arcs` are given, each row of `nodes` may be any line, and it is active where the nodes of its arc
+        are.
+        """
         segments = self.segments(sample, self.arcs.locate(nodes) // 2 if arcs is None else arcs)
         return BandedLeastSquares(
             segments, np.pad(segments.sides, (0, len(free))), np.vstack([nodes, free.basis])
@@ -54,43 +58,50 @@ class CircleAtoms(Atoms):
         return loss.correlations(np.zeros(len(nodes) + len(free)))[: len(nodes)]
 
     def candidates(self, measure: Measure, violators: Floats) -> Floats:
-        """Add the ends of each node's arc, or at first an even choice of corners. All face right."""
+        """Return the measure's nodes, the oracle's nodes and the ends of their arcs, all facing right.
+
+        For an empty measure, evenly spaced ends of arcs are added too.
+        """
         nodes, n = super().candidates(measure, violators), len(self.arcs.points)
         places = self.arcs.locate(nodes)
         ends = np.concatenate([places // 2, (places + 1) // 2, [0, n - 1]]) % n
         if not measure.width:
-            ends = np.append(ends, np.linspace(0, n - 1, _FIRST_CORNERS).astype(int))
+            ends = np.append(ends, np.linspace(0, n - 1, _FIRST_ENDPOINTS).astype(int))
         inside = nodes[places % 2 == 1]
         return np.vstack([self.arcs.endpoints[np.unique(ends)], np.where(inside[:, :1] < 0, -inside, inside)])
 
     def merged(self, measure: Measure, free: FreeTerms) -> Measure:
-        """Also drop the neurons that are 0 on the data, and hand the free terms all that they can take."""
+        """Merge neurons, drop those that are 0 on the data, and move what can go into the free terms."""
         arcs, n = self.arcs, len(self.arcs.points)
         places = arcs.locate(measure.nodes)
-        alive = (np.abs(places - (2 * n - 1)) > 1) & (measure.weights != 0)
-        if not alive.all():
-            measure, places = measure.take(alive), places[alive]
-        if free.skip and n == 1:  # all is one constant, and a slope would only cost accuracy
+        nonzero = (np.abs(places - (2 * n - 1)) > 1) & (measure.weights != 0)
+        if not nonzero.all():
+            measure, places = measure.take(nonzero), places[nonzero]
+        # With one distinct point the function is a constant, and a slope would only cost accuracy.
+        if free.skip and n == 1:
             return Measure.empty(np.array([0, measure.network()(arcs.points[0])]))
-        if free.skip:  # the free term takes over all that is affine, so every neuron can face right
+        # The free term takes over all that is affine, so every neuron can face right.
+        if free.skip:
             linear = (places == 0) | (places >= 4 * n - 2)
             if (turned := linear | (places > 2 * n)).any():
                 measure, places = measure.flipped(turned).take(~linear), places[~linear] % (2 * n)
-        elif not self.penalize_bias:  # a kink beyond the data is one at its edge, plus a free constant
+        elif not self.penalize_bias:
+            # A neuron with its kink beyond the data equals one with its kink at the edge, plus a free
+            # constant.
             edges = arcs.endpoints[np.where(measure.nodes[:, 0] > 0, 0, -1)]
             nodes = np.where((places == 4 * n - 1)[:, None], edges, measure.nodes)
             measure = Measure(
                 nodes, measure.weights, measure.affine + measure.weights @ (measure.nodes - nodes)
             )
             places = arcs.locate(nodes)
-        return self._one_to_an_arc(
-            measure, (places - 2 * n) % (4 * n)
-        )  # from the dead arc, so that none wraps
+        # Places are counted from the arc that is inactive on all the data, so that no other arc wraps round.
+        return self._merged_on_arcs(measure, (places - 2 * n) % (4 * n))
 
-    def _one_to_an_arc(self, measure: Measure, places: Ints) -> Measure:
-        """Add up neurons of one sign on one closed arc.
+    def _merged_on_arcs(self, measure: Measure, places: Ints) -> Measure:
+        """Add up the neurons of one sign on each closed arc.
 
-        On an arc the values are linear in |c| node, and phi of a norm is subadditive.
+        That keeps the values, which on an arc are linear in |c| node. It costs no more, because phi of a norm
+        is subadditive.
         """
         order = np.lexsort([places, measure.weights > 0])
         measure, signs = measure.take(order), np.sign(measure.weights[order])

@@ -19,15 +19,19 @@ from cvxrelu.problem.atoms.sphere import RANDOM_STARTS, SphereAtoms
 from cvxrelu.problem.measure import Measure, unique_up_to_sign
 from cvxrelu.problem.options import Options
 
-_MAX_POINTS = 30_000_000  # rows times groups. Each group's oracle keeps its own points
+# This limits the rows times the groups, because each group's oracle keeps its own copy of the points.
+_MAX_POINTS = 30_000_000
 _MIN_STARTS = 8
 
 
 class GroupAtoms(SphereAtoms):
-    """A union of small spheres. `coordinates` has those of each: its group's inputs, and the bias.
+    """The atoms whose nodes form a union of small spheres, one for each group of inputs.
 
-    One input alone is a group too, where the banded kinds do not take the activation.
-    `lines` has the atoms of each group that is one input with a shape.
+    `coordinates` lists the entries of a node that each group uses: its inputs and the bias. `lines` holds the
+    atoms of each group that is a single input with a shape.
+
+    A problem with one input also uses this class if its activation is not the ReLU, which `CircleAtoms`
+    needs.
     """
 
     def __init__(self, points: Floats, weights: Floats, networks: NetworkClass) -> None:
@@ -58,7 +62,9 @@ class GroupAtoms(SphereAtoms):
         return Grouped(oracles, self._masks, options.n_jobs)
 
     def allowed(self, vectors: Floats) -> Mask:
-        """Return the first group that holds all of each vector, or else the one that holds most of it."""
+        """Mark the entries of the first group that holds all of each vector, or else of the one that holds
+        most.
+        """
         used = vectors != 0
         holds = used @ self._members == used.sum(axis=1, keepdims=True)
         return np.asarray(
@@ -73,7 +79,7 @@ class GroupAtoms(SphereAtoms):
         return self.through_points(masks, seed)
 
     def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
-        """The knots of an input with a shape are kept apart."""
+        """Grow the grid, and keep the knots of each input with a shape apart from one another."""
         violators = violators[: MIN_NODES + measure.width]
         grid = super().grown(grid, measure, violators)
         for group, line in self.lines.items():

@@ -15,15 +15,19 @@ from cvxrelu.problem.atoms.circle import CircleAtoms
 from cvxrelu.problem.measure import Measure, unique_up_to_sign
 from cvxrelu.problem.options import Options
 
-_SPACING = (
-    1e-7  # between knots under a shape. The masses of a condition, and so its rounding, grow as that shrinks
-)
+# Under a shape, knots are at least this fraction of the range apart. As knots come closer, the masses of a
+# shape's condition grow, and so does its rounding error.
+_SPACING = 1e-7
 _FIRST_KNOTS = 400
-_ROWS_PER_KNOT = 20  # at which the knots add little to the cost of a conic solve, and save rounds
+# With this many rows for each knot, the knots add little to the cost of a conic solve, and they save rounds.
+_ROWS_PER_KNOT = 20
 
 
 class KnotAtoms(CircleAtoms):
-    """Its grids always have the `anchors`, and keep other knots apart by `spacing` times the range."""
+    """The atoms of one input, whose grids are lists of knots.
+
+    Every grid has the `anchors`, and keeps its other knots apart by `spacing` times the range of the input.
+    """
 
     anchors: Floats = np.zeros(0)
     spacing = 0.0
@@ -41,7 +45,10 @@ class KnotAtoms(CircleAtoms):
         return MovingPoints(self.penalize_bias, self.activation) if self.spacing else super().oracle(options)
 
     def with_masses(self, points: Floats, dual: Floats, masses: Floats) -> Dual:
-        """The ends of the range are added with q = 0, so that the oracle covers every kink between them."""
+        """Join the dual and the masses.
+
+        The ends of the range get q = 0, so that the oracle covers all of it.
+        """
         x = np.concatenate([points[:, 0], masses[:, 0], self.points[[0, -1], 0]])
         return Dual(np.concatenate([dual, masses[:, 1], [0, 0]]), x)
 
@@ -60,7 +67,9 @@ class KnotAtoms(CircleAtoms):
         return self.grown(self.normalised(np.eye(2)), Measure.empty(np.zeros(2)), self.at(some))
 
     def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
-        """Take the nodes group by group, most needed first, leaving out those too close to one taken before."""
+        """Join the sets of nodes, the most needed first, and leave out any knot too close to one already
+        taken.
+        """
         start, end = self.points[[0, -1], 0]
         fixed, neighbours = self.least_grid(), self.candidates(measure, violators)
         kept: list[Floats] = []
@@ -79,5 +88,7 @@ class KnotAtoms(CircleAtoms):
         return unique_up_to_sign(np.vstack(kept))
 
     def pruned(self, grid: Floats, slacks: Floats, width: int, reweighting: bool) -> Floats:
-        """A banded model can afford every node, unless it is solved many times over."""
+        """Keep every node, since a banded model can afford them, unless the model is to be solved
+        many times.
+        """
         return self.first_grid(0, MIN_NODES) if reweighting else unique_up_to_sign(grid)

@@ -1,4 +1,4 @@
-"""Neurons of one input, for a network of which more is observed than one output's values at fixed points."""
+"""Neurons of one input, for a problem that observes more than the values of one output at fixed points."""
 
 import numpy as np
 
@@ -12,14 +12,16 @@ from cvxrelu.problem.measure import Measure
 from cvxrelu.problem.observations import INTEGRAL, Observations
 from cvxrelu.problem.options import Options
 
-_CLEARANCE = 1e-9  # of a kink from an observed derivative, as a share of the distance to the next point
+# A kink stays away from an observed derivative by this fraction of the distance to the next point.
+_CLEARANCE = 1e-9
 _EVEN_KNOTS = 100
 
 
 class ObservedAtoms(KnotAtoms):
-    """Its points are all that the observations touch. No kink comes within the `clearances` of the `sharp` ones.
+    """The atoms of one input, whose points are all those that the observations involve.
 
-    Those are where a derivative is observed that jumps at a kink.
+    The `sharp` points are those at which the problem observes a derivative that jumps at a kink. Kinks are
+    kept away from them by the `clearances`.
     """
 
     def __init__(self, observations: Observations, networks: NetworkClass, on_intervals: bool) -> None:
@@ -43,7 +45,9 @@ class ObservedAtoms(KnotAtoms):
         return self.grown(super().first_grid(seed, count), Measure.empty(np.zeros(2)), self.at(even))
 
     def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
-        """A kink too close to an observed derivative gives way to one on each side of it."""
+        """Grow the grid, and replace any kink too close to an observed derivative by one on each
+        side of it.
+        """
         grid = super().grown(grid, measure, violators)
         edges = np.sort(np.append(self.sharp - self.clearances / 2, self.sharp + self.clearances / 2))
         hit, close = np.divmod(edges.searchsorted(kink_positions(grid)), 2)

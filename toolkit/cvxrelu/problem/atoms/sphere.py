@@ -9,12 +9,17 @@ from cvxrelu.oracles.combined import Centred
 from cvxrelu.problem.atoms.base import Atoms
 from cvxrelu.problem.options import Options
 
-RANDOM_STARTS = 96  # of the search for nodes, in each round
-_LAST_PROOF = 0.2  # seconds past the time limit. With few inputs they are enough for a useful bound
+# In each round, the search for nodes begins from this many random starts.
+RANDOM_STARTS = 96
+# The last proof may run this many seconds past the time limit. With few inputs that gives a useful bound.
+_LAST_PROOF_SECONDS = 0.2
 
 
 class SphereAtoms(Atoms):
-    """Every node of the sphere. This kind suits all that is within its limits, and refuses the rest."""
+    """The atoms whose nodes form the whole sphere.
+
+    This kind suits every problem within its limits on size, and raises an error for the rest.
+    """
 
     @classmethod
     def suits(cls, points: Floats, outputs: int, networks: NetworkClass) -> bool:
@@ -29,12 +34,14 @@ class SphereAtoms(Atoms):
         return self.on_sphere(self.points, options)
 
     def on_sphere(self, points: Floats, options: Options, starts: int = RANDOM_STARTS) -> Oracle:
-        """Return the oracle for the points, or for some of their coordinates and the last."""
+        """Return an oracle for points that have some or all of the inputs, followed by the constant 1."""
+        # Numba loads slowly, so this import waits until it is needed and does not count against the time
+        # limit.
         with Clock.compiling():
-            from cvxrelu.oracles.sphere import Sphere  # Numba loads slowly
+            from cvxrelu.oracles.sphere import Sphere
 
         def sphere(points: Floats) -> Oracle:
-            metric, clock = self.metric[-points.shape[1] :], options.clock.share(1, _LAST_PROOF)
+            metric, clock = self.metric[-points.shape[1] :], options.clock.share(1, _LAST_PROOF_SECONDS)
             return Sphere(
                 points, metric, options.seed, options.proof_budget, clock, starts, self.activation.leak
             )

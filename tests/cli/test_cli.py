@@ -168,13 +168,14 @@ def test_a_full_disk_under_standard_output(arguments):
 
 @pytest.mark.parametrize("terminal", [False, True])
 def test_progress_is_for_a_terminal(terminal, monkeypatch, capsys):
-    monkeypatch.setattr(messages, "_DELAY", 0)
+    monkeypatch.setattr(messages, "_PROGRESS_DELAY_SECONDS", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     assert main(["fit", "data/nile.csv", "--alpha", "0.01"]) == 0
     assert ("round" in capsys.readouterr().err) == terminal
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # as Python does by default
+# Python ignores deprecation warnings by default, so this test does too.
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_other_libraries_deprecations_stay_quiet(run, monkeypatch):
     both = type("Both", (UserWarning, DeprecationWarning), {})
     monkeypatch.setattr(cr.plot, "save", lambda *_, **__: warnings.warn("old", both, stacklevel=1))

@@ -1,4 +1,8 @@
-"""The `cvxrelu` command. It exits 0 on success, 1 if a claim is not proved, and 2 on bad input."""
+"""The `cvxrelu` command. It exits with 0 on success, 1 if a claim is not proved, and 2 on bad input.
+
+Each subcommand is a module with the functions `add_arguments` and `run`. The docstring of that module is the
+text that `--help` shows.
+"""
 
 import argparse
 import io
@@ -29,17 +33,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
-        # Before Python 3.13, -1e-3 is taken for an option.
+        # Before Python 3.13, argparse takes a negative number such as -1e-3 for an option.
         command._negative_number_matcher = re.compile(r"-\.?\d")
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
-    # A column's name must not fail on a terminal that lacks its letters.
+    # Printing a column's name must not fail if the terminal's encoding lacks some of its letters.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    if arguments.version:
-        arguments.run = _version
-    if "run" not in arguments:
+    run = _version if arguments.version else getattr(arguments, "run", None)
+    if run is None:
         parser.print_help(sys.stderr)
         return 2
 
@@ -47,8 +50,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         for category in (ConvergenceWarning, CorrelationWarning, ScaleWarning):
             warnings.simplefilter("always", category)
         try:
-            code = int(arguments.run(arguments))
-            print(end="", flush=True)  # so that a full disk shows here, and not as the interpreter exits
+            code = int(run(arguments))
+            # Flushing makes a full disk raise its error here, and not while the interpreter exits.
+            print(end="", flush=True)
             return code
         except CvxreluError as error:
             print(f"cvxrelu: error: {with_flags(error, vars(arguments))}", file=sys.stderr)
@@ -59,9 +63,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         except KeyboardInterrupt:
             print("cvxrelu: interrupted", file=sys.stderr)
             return 130
-        except OSError as error:  # files report their own faults, so this is standard output's
+        except OSError as error:
+            # Errors of named files arrive as InputError, so this one comes from standard output. That stream
+            # is redirected so that the flush at exit does not fail again.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has all it wants
+            # A closed pipe means that the reader, such as `head`, has all the output that it wants.
+            if isinstance(error, BrokenPipeError):
                 return 0
             print(f"cvxrelu: error: cannot write the output: {error.strerror or error}", file=sys.stderr)
             return 2

@@ -7,6 +7,24 @@ import cvxrelu
 from cvxrelu.cli.options import add_problem_arguments, problem_options
 from cvxrelu.cli.reading import Columns, add_file_arguments
 
+# These attributes of the audit's report go into the JSON output unchanged.
+_JSON_FIELDS = (
+    "verdict",
+    "objective",
+    "lower_bound",
+    "gap",
+    "suboptimality",
+    "best_objective",
+    "own_objective",
+    "dead",
+    "duplicates",
+    "problem",
+    "notes",
+    "status",
+    "summary",
+    "estimated_gap",
+)
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -44,23 +62,18 @@ def run(arguments: argparse.Namespace) -> int:
         sample_weight=columns.weights,
         **problem_options(arguments),
     )
-    names = ("verdict", "objective", "lower_bound", "gap", "suboptimality", "best_objective", "own_objective")
     summary = {
-        name: getattr(report, name) for name in (*names, "dead", "duplicates", "problem", "notes", "status")
-    }
-    summary |= {
-        "summary": report.summary,
-        "estimated_gap": report.estimated_gap,
+        **{name: getattr(report, name) for name in _JSON_FIELDS},
         "insertion": report.insertion
-        and {"gain": report.insertion.gain, **_weights(report.insertion.neuron)},
-        "better": report.better and _weights(report.better),
+        and {"gain": report.insertion.gain, **_weights_as_json(report.insertion.neuron)},
+        "better": report.better and _weights_as_json(report.better),
         "failures": report.local and report.local.failures,
     }
     print(json.dumps(summary, indent=2) if arguments.json else report)
     return 0 if report.verdict == "within tolerance" else 1
 
 
-def _weights(network: cvxrelu.Network) -> dict[str, object]:
+def _weights_as_json(network: cvxrelu.Network) -> dict[str, object]:
     return {
         name: getattr(network, name).tolist() for name in ("inner", "bias", "outer", "slope", "intercept")
     }

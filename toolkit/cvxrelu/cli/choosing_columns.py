@@ -1,8 +1,9 @@
-"""Which columns are the inputs and the target, where the options leave that open."""
+"""Decide the role of each column of a table, from the options or, where they are silent, from its content."""
 
 import argparse
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,45 @@ from cvxrelu.io.sheet import MAX_COLUMNS
 from cvxrelu.io.tables import Table, quoted
 
 
-def chosen_columns(table: Table, arguments: argparse.Namespace, taken: list[int]) -> tuple[list[int], int]:
-    """Return the inputs and the target, and add notes on what was assumed. Columns that are `taken` are neither."""
+class Roles(NamedTuple):
+    """The indices of the columns that a command uses, by role.
+
+    The last `n_added` of the `inputs` come from --covariate or --categorical. `categorical` lists the inputs
+    that hold labels. `weights` and `by` (the column that splits the rows into groups) have at most one entry.
+    """
+
+    inputs: list[int]
+    n_added: int
+    categorical: list[int]
+    target: int
+    weights: list[int]
+    by: list[int]
+
+
+def column_roles(table: Table, arguments: argparse.Namespace, weights: str | None) -> Roles:
+    """Return the roles of the columns. `weights` names the column of sample weights, if there is one."""
+    weighting = [] if weights is None else [table.find(weights)]
+    categorical, covariates = (
+        [table.find(name) for name in getattr(arguments, key, [])] for key in ("categorical", "covariate")
+    )
+    by = [table.find(arguments.by)] if getattr(arguments, "by", None) else []
+    x, target = _x_and_y(table, arguments, weighting + categorical + covariates + by)
+    # A command with covariates fits a curve along x, so x must hold numbers or dates and have no other role.
+    x_is_axis = "covariate" in arguments
+    for column in {target, *(x if x_is_axis else ())} & {*categorical, *covariates, *by}:
+        raise InputError(f"column {table.names[column]!r} is given two roles")
+    added = [column for column in dict.fromkeys(covariates + categorical) if column not in x]
+    # A column of words counts as categorical without being declared so, unless it is the only input.
+    x_may_hold_labels = "categorical" in arguments and not x_is_axis and len(x + added) > 1
+    categorical += [n for n in (x + added if x_may_hold_labels else added) if table.kinds[n] is Kind.WORD]
+    return Roles(x + added, len(added), categorical, target, weighting, by)
+
+
+def _x_and_y(table: Table, arguments: argparse.Namespace, taken: list[int]) -> tuple[list[int], int]:
+    """Return the indices of the inputs and of the target, and add what was assumed to the table's notes.
+
+    Columns that are `taken` have another role, and are not chosen by default.
+    """
     inputs = [table.find(column) for column in arguments.x or []]
     target = None if arguments.y is None else table.find(arguments.y)
     if target in inputs:
@@ -22,16 +60,17 @@ def chosen_columns(table: Table, arguments: argparse.Namespace, taken: list[int]
         return inputs, target
     if table.years_across:
         raise InputError(
-            f"in {table.source} the years run across, one to a column. Transpose it so that each row is one year, or "
-            "to fit one year against another give --x and --y"
+            f"in {table.source} the years run across, one to a column. Transpose it so that each row is "
+            "one year, or to fit one year against another give --x and --y"
         )
     table.require_values(set(range(MAX_COLUMNS)) - table.sheet.hidden_columns)
     others = [index for index in range(len(table.names)) if index not in (*inputs, *taken, target)]
-    wanted = (not inputs) + (target is None)
-    usable = _usable(table, others, wanted)
-    target = _default_target(table, usable, wanted) if target is None else target
+    n_needed = (not inputs) + (target is None)
+    usable = _usable_columns(table, others, n_needed)
+    target = _default_target(table, usable, n_needed) if target is None else target
     inputs = inputs or [index for index in usable if index != target]
-    # JSON does not name the columns, and with more than two the choice is a guess.
+    # The choice gets a note if it was a guess among more than two columns, or if the output is JSON, which
+    # does not name the columns.
     if arguments.y is None and (len(table.names) > len(taken) + 2 or arguments.json):
         against = quoted([table.names[index] for index in inputs])
         table.notes.insert(
@@ -44,42 +83,55 @@ def chosen_columns(table: Table, arguments: argparse.Namespace, taken: list[int]
     return inputs, target
 
 
-def _usable(table: Table, others: list[int], wanted: int) -> list[int]:
-    """Return at least so many of these columns, as far as possible visible ones of numbers or dates."""
+def _usable_columns(table: Table, others: list[int], n_needed: int) -> list[int]:
+    """Return the columns among `others` that may serve as x or y, and add a note on the rest.
+
+    These are the visible columns of numbers or dates, if there are at least `n_needed` of them.
+    """
     hidden = [index for index in others if index in table.sheet.hidden_columns]
     visible = [index for index in others if index not in hidden]
     usable = [index for index in visible if table.kinds[index] in (Kind.NUMBER, Kind.DATE)]
-    if len(usable) > wanted and usable[0] == 0 and _counts_rows(table):
+    if len(usable) > n_needed and usable[0] == 0 and _has_row_numbers(table):
         usable.pop(0)
-    named = [n for n in visible if table.kinds[n] is not Kind.MISSING or any(row[n] for row in table.headers)]
-    if len(usable) < wanted:  # reading the others says what is wrong with them
-        worded = [index for index in visible if index in usable or table.kinds[index] is Kind.WORD]
-        usable = worded if len(worded) >= wanted else named
-    if len(usable) < wanted:
-        shown = quoted(
-            table.names
-        ) + f", of which it hides {quoted([table.names[n] for n in hidden])}" * bool(hidden)
-        raise InputError(f"{table.source} needs a column for x and another for y; it has {shown}")
-    for kind, columns in (("", [index for index in named if index not in usable]), ("hidden ", hidden)):
+    not_blank = [
+        n for n in visible if table.kinds[n] is not Kind.MISSING or any(row[n] for row in table.headers)
+    ]
+    # If too few columns hold numbers, others are included, because reading them gives the user an error that
+    # says what is wrong with them.
+    if len(usable) < n_needed:
+        with_words = [index for index in visible if index in usable or table.kinds[index] is Kind.WORD]
+        usable = with_words if len(with_words) >= n_needed else not_blank
+    if len(usable) < n_needed:
+        hides = f", of which it hides {quoted([table.names[n] for n in hidden])}" if hidden else ""
+        raise InputError(
+            f"{table.source} needs a column for x and another for y; it has {quoted(table.names)}{hides}"
+        )
+    for kind, columns in (("", [index for index in not_blank if index not in usable]), ("hidden ", hidden)):
         if columns:
             table.notes.append(f"passed over the {kind}column(s) {quoted([table.names[n] for n in columns])}")
     return usable
 
 
-def _default_target(table: Table, usable: list[int], wanted: int) -> int:
-    """Return the last column of numbers that varies, and take those after it out of `usable`."""
+def _default_target(table: Table, usable: list[int], n_needed: int) -> int:
+    """Return the last usable column that is not constant, preferring numbers to dates.
+
+    The constant columns that are skipped on the way are removed from `usable`.
+    """
     while True:
         last = ([index for index in usable if table.kinds[index] is not Kind.DATE] or usable)[-1]
         if not _is_constant(table, last):
             return last
-        if len(usable) <= wanted:
+        if len(usable) <= n_needed:
             raise InputError(f"column {table.names[last]!r} is constant; to fit it even so, name it with --y")
         usable.remove(last)
         table.notes.append(f"passed over the column {table.names[last]!r}, which is constant")
 
 
 def _is_constant(table: Table, column: int) -> bool:
-    """Whether it has several values, all equal. The first rows settle that for most columns."""
+    """Return whether a column has several values, all of them equal.
+
+    The first rows are tried first, because they settle the question for most columns.
+    """
     with suppress(InputError):
         for part in (replace(table, rows=table.rows[:100]), table):
             values = part.column(column)
@@ -90,7 +142,7 @@ def _is_constant(table: Table, column: int) -> bool:
     return False
 
 
-def _counts_rows(table: Table) -> bool:
-    """Whether the first column holds row numbers without a name, as pandas and R write them."""
+def _has_row_numbers(table: Table) -> bool:
+    """Return whether the first column holds row numbers without a name, as pandas and R write them."""
     unnamed = table.has_header and table.headers[0][0] in ("", "Unnamed: 0")
     return unnamed and all(cells[0].strip().isdigit() for _, cells in table.rows[:50])

@@ -32,14 +32,14 @@ def run(arguments: argparse.Namespace) -> int:
     if columns.weights is not None:
         options["sample_weight"] = columns.weights
     options.setdefault("standardize", not arguments.interpolate)
-    routes = {route: _function(route) for route in arguments.route}
+    routes = {route: _load_function(route) for route in arguments.route}
     with status_line("route {n} after {elapsed}: {desc}") as show:
         task = "interpolate" if arguments.interpolate else "fit"
         table = cvxrelu.crosscheck(
             columns.inputs, columns.targets, task=task, routes=routes, callback=show, **options
         )
     names = ("route", "status", "claimed", "objective", "gap", "width", "time", "remark", "contradicts")
-    rows = [{name: _plain(getattr(row, name)) for name in names} for row in table.rows]
+    rows = [{name: _finite_or_none(getattr(row, name)) for name in names} for row in table.rows]
     summary = {
         "lower_bound": table.lower_bound,
         "proved": table.proved,
@@ -50,12 +50,13 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if table.proved and table.consistent else 1
 
 
-def _plain(value: object) -> object:
-    """JSON has no infinity."""
+def _finite_or_none(value: object) -> object:
+    """Replace an infinite or NaN float with None, because JSON cannot represent it."""
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _function(route: str) -> Callable[..., Any]:
+def _load_function(route: str) -> Callable[..., Any]:
+    """Run the file that a value of --route (FILE.py:NAME) names, and return its function NAME."""
     path, _, name = route.rpartition(":")
     if not path:
         raise InputError(f"--route takes FILE.py:NAME, got {route!r}")

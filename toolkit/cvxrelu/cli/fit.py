@@ -5,7 +5,7 @@ from typing import Any
 
 import cvxrelu
 from cvxrelu.cli.loss_options import add_shape_arguments, shape_of
-from cvxrelu.cli.messages import progress
+from cvxrelu.cli.messages import status_line
 from cvxrelu.cli.options import add_problem_arguments, problem_options
 from cvxrelu.cli.reading import Columns, add_file_arguments
 from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, report
@@ -17,7 +17,9 @@ from cvxrelu.fitting.result import FitResult
 from cvxrelu.io.tables import quoted
 from cvxrelu.numerics import checks
 
-_GAMMA = 10  # a neuron of a tenth of the deviation of y is already charged half the rate of a new one
+# With this gamma, a neuron whose weight is a tenth of the standard deviation of y already has half the
+# marginal penalty of a new neuron.
+_DEFAULT_GAMMA = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,13 +73,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     check_result_outputs(arguments)
-    columns, options = Columns.read(arguments, arguments.weights), problem_options(arguments)
-    options.setdefault("standardize", True)
-    options |= {
+    columns = Columns.read(arguments, arguments.weights)
+    options = {
+        "standardize": True,
+        **problem_options(arguments),
+        **_options_that_name_inputs(arguments, columns.header),
         "solver": arguments.solver,
-        **_by_input(arguments, columns.header),
-    }
-    options |= {
         "method": arguments.method,
         "max_width": arguments.max_width,
         "folds": arguments.folds,
@@ -85,20 +86,26 @@ def run(arguments: argparse.Namespace) -> int:
         "refit": arguments.refit,
     }
     if arguments.alpha is None:
-        options = _automatic(options, columns) | options
+        options = _defaults_without_alpha(options, columns) | options
         options["alpha"] = arguments.select or (None if arguments.max_width is not None else "bic")
     elif arguments.select or arguments.max_width is not None:
         raise InputError("--select and --max-width choose alpha, so leave --alpha out")
     if arguments.folds is not None and arguments.select != "cv":
         raise InputError("--folds goes with --select cv")
-    with progress() as show:
+    with status_line("round {n} after {elapsed}: {desc}") as show:
         result = cvxrelu.fit(
-            columns.inputs, columns.targets, sample_weight=columns.weights, callback=show, **options
+            columns.inputs,
+            columns.targets,
+            sample_weight=columns.weights,
+            callback=lambda latest: show(f"{latest.stage}, width {latest.width}, gap {latest.gap:.1e}"),
+            **options,
         )
     return report(arguments, _FitSummary(named(result, columns), columns))
 
 
 class _FitSummary(NetworkSummary[FitResult]):
+    """The summary that the fit command prints."""
+
     def as_json(self) -> dict[str, Any]:
         result, settings, names = self.result, self.result.settings, self.result.data.header.names
         return super().as_json() | {
@@ -121,7 +128,10 @@ class _FitSummary(NetworkSummary[FitResult]):
         return {"problem": self.result.describe()} | ({"choice": str(selection)} if selection else {})
 
     def proof_lines(self, restricted: bool) -> dict[str, str]:
-        """Under a concave penalty the global bound is loose, so it is shown only if it says something."""
+        """Return the lines that say what is proved, which under a concave penalty is a local claim.
+
+        The global bound is loose under such a penalty, so it is shown only if the gap is below one half.
+        """
         result = self.result
         lines = super().proof_lines(restricted or bool(result.settings.shapes))
         if result.status not in ("locally_optimal", "stationary"):
@@ -146,20 +156,22 @@ class _FitSummary(NetworkSummary[FitResult]):
         return title + (shrunken if self.result.network.width else "")
 
 
-def _by_input(arguments: argparse.Namespace, header: Header) -> dict[str, Any]:
-    """Return the options that name inputs, with those as numbers."""
-    shape, shaped = shape_of(arguments), arguments.shape_of
-    faults = {
-        "--interactions and --group both say what a neuron sees; give one": arguments.group
-        and arguments.interactions is not None,
-        "--shape-of needs a shape, such as --shape increasing": shaped and not shape,
-        "shape needs one input; with --interactions 1, name it with --shape-of": shape
-        and header.count > 1
-        and not shaped,
-    }
-    checks.refuse(faults)
+def _options_that_name_inputs(arguments: argparse.Namespace, header: Header) -> dict[str, Any]:
+    """Return the keywords `interactions` and `shape` of `fit`, with column names turned into indices."""
+    shape, shaped_input = shape_of(arguments), arguments.shape_of
+    checks.refuse(
+        {
+            "--interactions and --group both say what a neuron sees; give one": arguments.group
+            and arguments.interactions is not None,
+            "--shape-of needs a shape, such as --shape increasing": shaped_input and not shape,
+            "shape needs one input; with --interactions 1, name it with --shape-of": shape
+            and header.count > 1
+            and not shaped_input,
+        }
+    )
 
     def known_name(column: str) -> str:
+        """Return the input's name as the file spells it. An exact match wins over one that ignores case."""
         known = [*header.column_names, *header.names]
         if not (
             found := [name for name in known if name == column]
@@ -171,12 +183,16 @@ def _by_input(arguments: argparse.Namespace, header: Header) -> dict[str, Any]:
     groups = [list(map(known_name, group)) for group in arguments.group or []]
     return {
         "interactions": header.groups(groups or arguments.interactions),
-        "shape": shapes_by_input({known_name(shaped): shape} if shaped else shape, header),
+        "shape": shapes_by_input({known_name(shaped_input): shape} if shaped_input else shape, header),
     }
 
 
-def _automatic(options: dict[str, Any], columns: Columns) -> dict[str, Any]:
-    """Return the defaults that give few kinks. Only least squares has a local certificate for a concave penalty."""
+def _defaults_without_alpha(options: dict[str, Any], columns: Columns) -> dict[str, Any]:
+    """Return the default options for a fit whose alpha is chosen automatically. They favour few kinks.
+
+    A concave penalty is the default only for least squares without a shape or interactions, because only
+    least squares has a certificate of local optimality for such a penalty.
+    """
     if (
         "penalty" in options
         or options.get("loss", "squared") != "squared"
@@ -185,4 +201,4 @@ def _automatic(options: dict[str, Any], columns: Columns) -> dict[str, Any]:
     ):
         return {"skip": True}
     unit = 1.0 if options["standardize"] else float(columns.targets.std()) or 1.0
-    return {"skip": True, "penalty": "log", "gamma": _GAMMA / unit}
+    return {"skip": True, "penalty": "log", "gamma": _DEFAULT_GAMMA / unit}

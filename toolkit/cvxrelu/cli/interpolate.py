@@ -13,9 +13,11 @@ from cvxrelu.cli.summary import NetworkSummary, named
 from cvxrelu.errors import ConflictingRows, InputError
 
 if TYPE_CHECKING:
-    from cvxrelu.interpolation.result import InterpolationResult  # noqa: F401 (it is named in a string below)
+    # This package loads CVXPY, so the class is named only in a string below, which the linter misses.
+    from cvxrelu.interpolation.result import InterpolationResult  # noqa: F401
 
-_CHECKED_BY_DEFAULT = 10_000  # rows, for which the dynamic program takes a few seconds
+# The dynamic program that checks the result takes a few seconds on this many rows.
+_MAX_ROWS_CHECKED_BY_DEFAULT = 10_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--check",
         action=switch,
-        help=f"compare with the dynamic program (default: for one input, up to {_CHECKED_BY_DEFAULT:,} rows)",
+        help="compare with the dynamic program "
+        f"(default: for one input, up to {_MAX_ROWS_CHECKED_BY_DEFAULT:,} rows)",
     )
     parser.add_argument(
         "--skip", action=switch, default=True, help="leave the affine term free (default: yes)"
@@ -50,17 +53,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     check_result_outputs(arguments)
     columns = Columns.read(arguments)
-    from cvxrelu.interpolation.several import MAX_POINTS  # CVXPY loads slowly
+    # The import is deferred because it loads CVXPY, which is slow.
+    from cvxrelu.interpolation.several import MAX_POINTS
 
-    several = columns.inputs.size > len(columns.targets)
-    if several and len(np.unique(columns.inputs, axis=0)) > MAX_POINTS:
+    has_several_inputs = columns.inputs.size > len(columns.targets)
+    if has_several_inputs and len(np.unique(columns.inputs, axis=0)) > MAX_POINTS:
         columns.require_one_input(f"interpolation of more than {MAX_POINTS} points")
     options = {
         name: getattr(arguments, name)
         for name in ("method", "grid", "refine", "check", "skip", "penalize_bias", "standardize", "tol")
     }
     if arguments.check is None:
-        small = not several and len(columns.targets) <= _CHECKED_BY_DEFAULT
+        small = not has_several_inputs and len(columns.targets) <= _MAX_ROWS_CHECKED_BY_DEFAULT
         options["check"] = arguments.skip and arguments.method != "dp" and small
     try:
         result = cvxrelu.interpolate(columns.inputs, columns.targets, **options)
@@ -73,13 +77,14 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 class _InterpolationSummary(NetworkSummary["InterpolationResult"]):
+    """The summary that the interpolate command prints."""
+
     def as_json(self) -> dict[str, Any]:
         result = self.result
-        check = result.check and asdict(result.check)
         return super().as_json() | {
             "method": result.settings.method,
             "epsilon": result.certificate.epsilon,
-            "check": check,
+            "check": result.check and asdict(result.check),
         }
 
     def problem_lines(self) -> dict[str, str]:
@@ -88,6 +93,7 @@ class _InterpolationSummary(NetworkSummary["InterpolationResult"]):
         if check := self.result.check:
             verdict = "consistent" if check.consistent else "INCONSISTENT"
             lines["check"] = (
-                f"dp on {check.grid} slopes gives {check.objective:.10g}, {check.difference:+.1e} relative: {verdict}"
+                f"dp on {check.grid} slopes gives {check.objective:.10g}, "
+                f"{check.difference:+.1e} relative: {verdict}"
             )
         return lines

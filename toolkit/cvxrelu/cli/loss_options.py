@@ -1,4 +1,4 @@
-"""The options for a loss and a shape."""
+"""The command-line options that choose a loss and constrain the shape of the fit."""
 
 import argparse
 from typing import Any
@@ -7,11 +7,11 @@ from cvxrelu import losses
 from cvxrelu.core import shapes
 from cvxrelu.errors import InputError
 
-_BOUNDS = ("min_slope", "max_slope", "min_value", "max_value")
+_SHAPE_BOUNDS = ("min_slope", "max_slope", "min_value", "max_value")
 
 
 def add_loss_arguments(model: Any) -> None:
-    """Add those of the loss to a group."""
+    """Add the options that choose the loss to the argument group `model`."""
     model.add_argument(
         "--loss",
         choices=losses.NAMES,
@@ -29,12 +29,12 @@ def add_loss_arguments(model: Any) -> None:
 
 
 def add_shape_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add those of the shape, in a group of their own."""
+    """Add the options that constrain the shape, in an argument group of their own."""
     shape = parser.add_argument_group("the shape, for one input, in the units of the file")
     shape.add_argument(
         "--shape", choices=shapes.NAMES, action="append", metavar="NAME", help="%(choices)s; repeatable"
     )
-    for name in _BOUNDS:
+    for name in _SHAPE_BOUNDS:
         shape.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="NUMBER")
     shape.add_argument(
         "--through",
@@ -47,20 +47,23 @@ def add_shape_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def loss_of(arguments: argparse.Namespace) -> str | losses.Loss | None:
-    """--delta and --quantile each belong to one loss, and choose it."""
+    """Return the loss that the options choose, or None if they choose none.
+
+    --delta implies the Huber loss and --quantile the quantile loss. Either is an error with another loss.
+    """
     loss: str | losses.Loss | None = arguments.loss
-    named = arguments.loss
+    loss_name = arguments.loss
     for option, kind in (("delta", losses.Huber), ("quantile", losses.Quantile)):
         if (value := getattr(arguments, option)) is not None:
-            if named not in (None, kind.name):
-                raise InputError(f"--{option} belongs to the {kind.name} loss, not to {named}")
-            loss, named = kind(value), kind.name
+            if loss_name not in (None, kind.name):
+                raise InputError(f"--{option} belongs to the {kind.name} loss, not to {loss_name}")
+            loss, loss_name = kind(value), kind.name
     return loss
 
 
 def shape_of(arguments: argparse.Namespace) -> shapes.Shape:
-    """Return the shape, which may demand nothing."""
-    low_slope, high_slope, low, high = (getattr(arguments, name) for name in _BOUNDS)
+    """Return the shape constraints that the options give. The `Shape` is empty if they give none."""
+    low_slope, high_slope, low, high = (getattr(arguments, name) for name in _SHAPE_BOUNDS)
     flags = dict.fromkeys(arguments.shape or (), True)
     return shapes.Shape(
         slope=(low_slope, high_slope), value=(low, high), through=arguments.through or (), **flags

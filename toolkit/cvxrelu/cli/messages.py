@@ -1,17 +1,19 @@
-"""What a command says on standard error: notes, progress, and advice in its own options."""
+"""What a command writes to standard error: notes, progress, and advice that names its own flags."""
 
 import sys
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 
-from cvxrelu.core import Round
 from cvxrelu.errors import Message, Option
 
-_DELAY = 2  # seconds of work before progress is shown
+_PROGRESS_DELAY_SECONDS = 2
 
 
 def with_flags(message: object, arguments: Container[str]) -> str:
-    """Return an error or a warning, with each option that it names as the flag that this command has for it."""
+    """Return the text of an error or warning, with the library's options written as command-line flags.
+
+    `arguments` holds the names of the options that the command has. Any other option keeps its Python form.
+    """
 
     def flags(option: Option) -> str:
         value = "" if option.value in (None, True) else f" {option.value}"
@@ -22,27 +24,23 @@ def with_flags(message: object, arguments: Container[str]) -> str:
 
 
 def show_notes(notes: Iterable[str]) -> None:
-    """Say what was passed over or assumed in a file."""
+    """Print the notes that say what was skipped or assumed."""
     for note in notes:
         print(f"cvxrelu: note: {note}", file=sys.stderr)
 
 
 @contextmanager
-def status_line(form: str) -> Iterator[Callable[[str], None]]:
-    """Count steps and show the latest on a terminal."""
+def status_line(bar_format: str) -> Iterator[Callable[[str], None]]:
+    """Yield a function that counts a step and shows its text, if standard error is a terminal.
+
+    `bar_format` is a format of tqdm, in which {n} is the count and {desc} is the text.
+    """
     from tqdm import tqdm
 
-    with tqdm(bar_format=form, delay=_DELAY, leave=False, disable=None) as bar:
+    with tqdm(bar_format=bar_format, delay=_PROGRESS_DELAY_SECONDS, leave=False, disable=None) as bar:
 
         def show(text: str) -> None:
             bar.set_description_str(text, refresh=False)
             bar.update()
 
         yield show
-
-
-@contextmanager
-def progress() -> Iterator[Callable[[Round], None]]:
-    """Show the latest round."""
-    with status_line("round {n} after {elapsed}: {desc}") as show:
-        yield lambda latest: show(f"{latest.stage}, width {latest.width}, gap {latest.gap:.1e}")

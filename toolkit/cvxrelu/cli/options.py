@@ -1,4 +1,7 @@
-"""The options that describe a penalised problem and its solve. One that is not given is left to the library."""
+"""The options that describe a penalised problem and how it is solved.
+
+An option that is not given is not passed on, so that the library's default applies.
+"""
 
 import argparse
 from typing import Any
@@ -7,12 +10,21 @@ from cvxrelu import activations, penalties
 from cvxrelu.cli.loss_options import add_loss_arguments, loss_of
 from cvxrelu.errors import InputError
 
-_NAMES = ("alpha", "penalty", "gamma", "skip", "intercept", "penalize_bias", "standardize", "interactions")
-_LIMITS = ("tol", "time_limit", "proof_budget", "seed")
+_PROBLEM_OPTIONS = (
+    "alpha",
+    "penalty",
+    "gamma",
+    "skip",
+    "intercept",
+    "penalize_bias",
+    "standardize",
+    "interactions",
+)
+_SOLVE_OPTIONS = ("tol", "time_limit", "proof_budget", "seed")
 
 
 def add_problem_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
-    """Add the options, and return the group of those of the problem."""
+    """Add the options of the problem and of the solve, and return the argument group of the problem."""
     model, switch = parser.add_argument_group(title), argparse.BooleanOptionalAction
     model.add_argument("--alpha", type=float, help="weight of the penalty, beside the mean loss")
     model.add_argument(
@@ -28,7 +40,13 @@ def add_problem_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
     model.add_argument("--standardize", action=switch, help="solve for columns of mean 0 and deviation 1")
     model.add_argument("--weights", metavar="COL", help="a column of sample weights")
     add_loss_arguments(model)
-    _add_neuron_arguments(model)
+    model.add_argument(
+        "--activation", choices=activations.NAMES, metavar="NAME", help="%(choices)s (default: relu)"
+    )
+    model.add_argument("--leak", type=float, help="the slope of the leaky activation below 0 (default: 0.01)")
+    model.add_argument(
+        "--interactions", type=int, metavar="N", help="the most inputs that a neuron sees: 1 is additive"
+    )
     solve = parser.add_argument_group("the solve")
     solve.add_argument("--tol", type=float, help="relative gap to prove (default: 1e-6)")
     solve.add_argument("--time-limit", type=float, metavar="SECONDS", help="stop early, with a valid bound")
@@ -39,24 +57,13 @@ def add_problem_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
 
 def problem_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the options that were given, as keywords of `fit`."""
-    options = {name: getattr(arguments, name) for name in (*_NAMES, *_LIMITS)}
+    options = {name: getattr(arguments, name) for name in (*_PROBLEM_OPTIONS, *_SOLVE_OPTIONS)}
     options |= {"loss": loss_of(arguments), "activation": _activation_of(arguments)}
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _add_neuron_arguments(model: Any) -> None:
-    """Add those of the activation and the interactions to a group."""
-    model.add_argument(
-        "--activation", choices=activations.NAMES, metavar="NAME", help="%(choices)s (default: relu)"
-    )
-    model.add_argument("--leak", type=float, help="the slope of the leaky activation below 0 (default: 0.01)")
-    model.add_argument(
-        "--interactions", type=int, metavar="N", help="the most inputs that a neuron sees: 1 is additive"
-    )
-
-
 def _activation_of(arguments: argparse.Namespace) -> str | activations.Activation | None:
-    """--leak belongs to the leaky activation, and chooses it."""
+    """Return the activation that the options choose, if any. --leak implies the leaky activation."""
     if arguments.leak is not None and arguments.activation not in (None, "leaky"):
         raise InputError(f"--leak belongs to the leaky activation, not to {arguments.activation}")
     return arguments.activation if arguments.leak is None else activations.Leaky(arguments.leak)

@@ -39,12 +39,14 @@ def run(arguments: argparse.Namespace) -> int:
     network = result.network if arguments.refit is False else result.final_network
     columns = _input_columns(result, table, arguments.x)
     read = [
-        _read(table, column, kind, result.data.dates)
+        _read_input(table, column, kind, result.data.dates)
         for column, kind in zip(columns, result.data.header.columns, strict=True)
     ]
     inputs, cells = np.column_stack([numbers for numbers, _ in read]), [cells for _, cells in read]
     missing = np.isnan(inputs.sum(axis=1))
-    show_notes(table.notes + [f"no prediction for {missing_note(table, missing)}"] * bool(missing.any()))
+    show_notes(
+        [*table.notes, f"no prediction for {missing_note(table, missing)}"] if missing.any() else table.notes
+    )
     values = result.response(network(result.data.header.completed(np.nan_to_num(inputs))))
     if arguments.json:
         predictions = [
@@ -58,6 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
         if result.settings.loss_kind.joint:
             names = [f"probability of {label}" for label in range(len(names))]
+        # A missing number (NaN, which differs from itself) or date (NaT) is written as an empty cell.
         rows = (
             ["" if cell != cell or cell == "NaT" else cell for cell in row]
             for row in zip(*cells, *values.T.tolist(), strict=True)
@@ -70,21 +73,28 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _read(
-    table: Table, column: int, kind: Category | int, dated: tuple[int, ...]
+def _read_input(
+    table: Table, column: int, kind: Category | int, date_inputs: tuple[int, ...]
 ) -> tuple[Floats, list[Any]]:
-    """Return a column as inputs, with NaN where a value is missing, and as it is to be written."""
+    """Return one column twice: as inputs of the network, with NaN where missing, and as cells to write.
+
+    `kind` is the `Category` that the column had in the fit, or else the index of its input.
+    """
     if isinstance(kind, Category):
         labels = table.labels(column)
         numbers = kind.indicators([label or kind.levels[0] for label in labels])
         numbers[[label is None for label in labels]] = np.nan
         return numbers, labels
-    numbers = table.column(column, kind in dated)
-    return numbers, dates.as_text(numbers) if kind in dated else numbers.tolist()
+    numbers = table.column(column, kind in date_inputs)
+    return numbers, dates.as_text(numbers) if kind in date_inputs else numbers.tolist()
 
 
 def _input_columns(result: Result, table: Table, chosen: list[str] | None) -> list[int]:
-    """Take the columns chosen, else those named as in the fit, else all if their number leaves no doubt."""
+    """Return the indices of the table's columns that are the model's inputs, in the model's order.
+
+    They are the columns `chosen` with --x, or else those with the names that the fit saw. Failing that, all
+    columns are used if their number is right, unless both the fit and the table have names of their own.
+    """
     header = result.data.header
     count, names = len(header.columns), header.column_names if header.input_names else None
     if chosen:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from cvxrelu import dates
-from cvxrelu.cli.choosing_columns import chosen_columns
+from cvxrelu.cli.choosing_columns import column_roles
 from cvxrelu.cli.messages import show_notes
 from cvxrelu.core import Header
 from cvxrelu.core.data import SEVERAL_LIMITS
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def add_file_arguments(parser: argparse.ArgumentParser, target: bool = True) -> None:
-    """Add the data file, its columns and how it was saved."""
+    """Add the data file and the options for its columns and format. Without `target` there is no --y."""
     parser.add_argument("file", metavar="FILE", help="a table as text, .xlsx or .npy; - is standard input")
     parser.add_argument("--json", action="store_true", help="print JSON")
     group, switch = parser.add_argument_group("the file"), argparse.BooleanOptionalAction
@@ -53,7 +53,7 @@ def add_file_arguments(parser: argparse.ArgumentParser, target: bool = True) -> 
 
 
 def read_table(arguments: argparse.Namespace, check: Callable[[Table], object] | None = None) -> Table:
-    """Read the file as the options say."""
+    """Read the data file as the options say. `check` may refuse a long file from a preview of it."""
     if not 0 <= arguments.skip_rows < 10**9:
         raise InputError(f"--skip-rows must not be negative or huge, got {arguments.skip_rows}")
     options = {field.name: getattr(arguments, field.name) for field in fields(Dialect)}
@@ -62,18 +62,20 @@ def read_table(arguments: argparse.Namespace, check: Callable[[Table], object] |
 
 
 def missing_note(table: Table, missing: Mask) -> str:
-    """Say which rows lack a value."""
+    """Return a phrase that counts the rows with a missing value, and gives the first few line numbers."""
     lines = [str(table.rows[row][0]) for row in np.flatnonzero(missing)[:8]]
-    return f"{missing.sum()} row(s) with a missing value, on line(s) {', '.join(lines)}" + ", ..." * int(
-        missing.sum() > 8
+    return f"{missing.sum()} row(s) with a missing value, on line(s) {', '.join(lines)}" + (
+        ", ..." if missing.sum() > 8 else ""
     )
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The rows of a file in which no value is missing. `lines` holds their numbers.
+    """The data that a command takes from a file, without the rows in which a value is missing.
 
-    The last `added` of the caller's columns are those that an option adds to x. `groups` has each row's label for --by.
+    `lines` holds the line number of each row that is kept, and `missing` counts the rows that are not. The
+    last `added` columns of the `header` come from --covariate or --categorical. `groups` holds each row's
+    label in the column that --by names.
     """
 
     inputs: Floats
@@ -89,33 +91,30 @@ class Columns:
     @classmethod
     def read(cls, arguments: argparse.Namespace, weights: str | None = None) -> Self:
         """Read the columns that the options name, or else the likely ones."""
-        table = read_table(arguments, partial(cls._refuse_too_many, arguments, weights))
-        columns = cls._of(table, arguments, weights)
+        table = read_table(arguments, partial(cls._refuse_too_many_rows, arguments, weights))
+        columns = cls._from_table(table, arguments, weights)
         show_notes(table.notes)
         return columns
 
     def require_one_input(self, task: str) -> None:
+        """Raise `InputError`, naming the `task`, if x has several columns. Added columns do not count."""
         if len(names := self.header.column_names) - self.added > 1:
             among = quoted(names[: len(names) - self.added])
             raise InputError(f"{task} takes one input; choose among {among} with --x")
 
     def take(self, rows: Mask) -> Self:
-        """Return some of the rows."""
-        weights, lines = (
-            None if self.weights is None else self.weights[rows],
-            list(compress(self.lines, rows)),
-        )
+        """Return the rows that a mask selects."""
         return replace(
             self,
             inputs=self.inputs[rows],
             targets=self.targets[rows],
-            weights=weights,
-            lines=lines,
+            weights=None if self.weights is None else self.weights[rows],
+            lines=list(compress(self.lines, rows)),
             missing=0,
         )
 
     def frame(self) -> "pd.DataFrame":
-        """Return the inputs as the caller's columns, with their names, dates and labels."""
+        """Return the inputs as a DataFrame with the file's column names, dates and labels."""
         import pandas as pd
 
         def column(kind: Category | int) -> Any:
@@ -129,10 +128,15 @@ class Columns:
         )
 
     @classmethod
-    def _refuse_too_many(cls, arguments: argparse.Namespace, weights: str | None, preview: Table) -> None:
-        """Refuse what is clearly past the limit for several inputs. Closer to it, the fit counts the rows."""
+    def _refuse_too_many_rows(
+        cls, arguments: argparse.Namespace, weights: str | None, preview: Table
+    ) -> None:
+        """Refuse a file whose preview shows that it has far too many rows for a fit with several inputs.
+
+        The preview only estimates the number of rows, so a file near the limit is left for the fit to judge.
+        """
         try:
-            columns = cls._of(preview, arguments, weights)
+            columns = cls._from_table(preview, arguments, weights)
         except InputError:
             return
         rows = preview.sheet.stride * np.count_nonzero(
@@ -140,50 +144,20 @@ class Columns:
         )
         if columns.header.count > 1 and rows > 1.25 * (limit := SEVERAL_LIMITS["rows"]):
             raise InputError(
-                f"{preview.source} has about {float(f'{rows:.2g}'):,.0f} rows, and with several inputs the limit is "
-                f"{limit:,}; choose one of {quoted(columns.header.column_names)} with --x"
+                f"{preview.source} has about {float(f'{rows:.2g}'):,.0f} rows, and with several inputs "
+                f"the limit is {limit:,}; choose one of {quoted(columns.header.column_names)} with --x"
             )
 
     @classmethod
-    def _of(cls, table: Table, arguments: argparse.Namespace, weights: str | None) -> Self:
-        weighting = [] if weights is None else [table.find(weights)]
-        coded, covariates = (
-            [table.find(name) for name in getattr(arguments, key, [])] for key in ("categorical", "covariate")
-        )
-        by = [table.find(arguments.by)] if getattr(arguments, "by", None) else []
-        chosen, target = chosen_columns(table, arguments, weighting + coded + covariates + by)
-        for column in {target, *(chosen if "covariate" in arguments else ())} & {*coded, *covariates, *by}:
-            raise InputError(f"column {table.names[column]!r} is given two roles")
-        added = [column for column in dict.fromkeys(covariates + coded) if column not in chosen]
-        if "covariate" in arguments:
-            coded += [column for column in added if table.kinds[column] is Kind.WORD]
-        elif "categorical" in arguments and len(chosen + added) > 1:
-            coded += [column for column in chosen if table.kinds[column] is Kind.WORD]
-        chosen += added
-        inputs = [column for column in chosen if column not in coded]
-        labels = {column: table.labels(column) for column in coded + by}
-        formatted = next(filter(table.has_format, inputs), None)
-        if arguments.date_format and formatted is None:
-            raise InputError(f"no input of {table.source} has the --date-format {arguments.date_format}")
-        if formatted is not None and len(inputs) > 1:
-            table.notes.append(f"applied --date-format to {table.names[formatted]!r} alone")
-        dated = [column for column in inputs if column == formatted or table.kinds[column] is Kind.DATE]
-        used = [*inputs, target, *weighting]
-        values = np.column_stack([table.column(column, column in dated) for column in used])
-        for column, part in zip(used, values.T, strict=True):
-            name = table.names[column]
-            found = (
-                []
-                if column in dated
-                else suspect_values.sentinel(part)
-                + suspect_values.disguised_dates(name, part) * (column in inputs)
-            )
-            table.notes.extend(f"column {name!r} {doubt}" for doubt in found)
-        gaps = np.column_stack(
-            [np.isnan(values), *([each is None for each in part] for part in labels.values())]
-        )
-        missing = _incomplete(table, [*used, *labels], gaps)
-        numbers, header, parts = dict(zip(used, values[~missing].T, strict=True)), Header(0), []
+    def _from_table(cls, table: Table, arguments: argparse.Namespace, weights: str | None) -> Self:
+        """Parse the columns that the command uses, and add any doubts about them to the table's notes."""
+        roles = column_roles(table, arguments, weights)
+        labels = {column: table.labels(column) for column in roles.categorical + roles.by}
+        numeric_inputs = [column for column in roles.inputs if column not in roles.categorical]
+        dated, numeric = _date_columns(table, numeric_inputs), [*numeric_inputs, roles.target, *roles.weights]
+        values = _read_numbers(table, numeric, numeric_inputs, dated)
+        missing = _incomplete_rows(table, numeric, values, labels)
+        numbers = dict(zip(numeric, values[~missing].T, strict=True))
         present = {
             column: [each or "" for each in compress(part, ~missing)] for column, part in labels.items()
         }
@@ -191,49 +165,82 @@ class Columns:
             table.notes.extend(
                 f"column {table.names[column]!r} {doubt}" for doubt in suspect_values.alike_labels(set(names))
             )
-        for column in chosen:
-            if column in coded:
+        header, parts = Header(0), []
+        for column in roles.inputs:
+            if column in roles.categorical:
                 header = header.with_category(table.names[column], in_order(set(present[column])))
                 parts.append(header.categories[-1].indicators(present[column]))
             else:
                 header = header.with_input(table.names[column], column in dated)
                 parts.append(numbers[column])
         return cls(
-            np.column_stack(parts),
-            numbers[target],
-            numbers[weighting[0]] if weighting else None,
-            header,
-            table.names[target],
-            [line for line, _ in compress(table.rows, ~missing)],
-            int(missing.sum()),
-            len(added),
-            present[by[0]] if by else None,
+            inputs=np.column_stack(parts),
+            targets=numbers[roles.target],
+            weights=numbers[roles.weights[0]] if roles.weights else None,
+            header=header,
+            target_name=table.names[roles.target],
+            lines=[line for line, _ in compress(table.rows, ~missing)],
+            missing=int(missing.sum()),
+            added=roles.n_added,
+            groups=present[roles.by[0]] if roles.by else None,
         )
 
 
+def _date_columns(table: Table, inputs: list[int]) -> list[int]:
+    """Return the inputs that hold dates. --date-format applies only to the first input that matches it."""
+    formatted = next(filter(table.has_format, inputs), None)
+    if table.dialect.date_format and formatted is None:
+        raise InputError(f"no input of {table.source} has the --date-format {table.dialect.date_format}")
+    if formatted is not None and len(inputs) > 1:
+        table.notes.append(f"applied --date-format to {table.names[formatted]!r} alone")
+    return [column for column in inputs if column == formatted or table.kinds[column] is Kind.DATE]
+
+
+def _read_numbers(table: Table, columns: list[int], inputs: list[int], dated: list[int]) -> Floats:
+    """Return the `columns` as an array, and add notes on numbers that probably mean something else.
+
+    The columns in `dated` are read as dates. Only the other `inputs` are suspected of being dates too.
+    """
+    values = np.column_stack([table.column(column, column in dated) for column in columns])
+    for column, part in zip(columns, values.T, strict=True):
+        if column not in dated:
+            name = table.names[column]
+            doubts = suspect_values.sentinel(part) + (
+                suspect_values.disguised_dates(name, part) if column in inputs else []
+            )
+            table.notes.extend(f"column {name!r} {doubt}" for doubt in doubts)
+    return values
+
+
 def in_order(labels: set[str]) -> list[str]:
-    """Sort labels, by their values if they are numbers."""
+    """Return labels sorted by value if all of them are numbers, and otherwise as text."""
     try:
         return sorted(sorted(labels), key=float)
     except ValueError:
         return sorted(labels)
 
 
-def _incomplete(table: Table, used: list[int], gaps: Mask) -> Mask:
-    """Mark the rows that lack a value. Where that is most of them, name the column that is most to blame."""
+def _incomplete_rows(
+    table: Table, numeric: list[int], values: Floats, labels: dict[int, list[str | None]]
+) -> Mask:
+    """Return a mask of the rows that lack a value, and add a note on them.
+
+    `values` holds the `numeric` columns, and `labels` the others. If most rows are lost, the note or error
+    names the column with the most missing values.
+    """
+    gaps = np.column_stack([np.isnan(values), *([each is None for each in part] for part in labels.values())])
     missing, counts = np.asarray(gaps.any(axis=1)), gaps.sum(axis=0)
-    worst = table.names[used[counts.argmax()]]
+    names = [table.names[column] for column in (*numeric, *labels)]
+    worst = names[counts.argmax()]
     if counts.max() == len(gaps):
         raise InputError(f"column {worst!r} of {table.source} is empty; choose others with --x and --y")
     if missing.all():
-        raise InputError(
-            f"every row of {table.source} lacks a value in {quoted([table.names[n] for n in used])}"
-        )
+        raise InputError(f"every row of {table.source} lacks a value in {quoted(names)}")
     if missing.any():
         table.notes.append(f"left out {missing_note(table, missing)}")
     if missing.mean() > 0.5:
         table.notes.append(
-            f"most rows are lost: only {(~missing).sum()} of {len(gaps)} are used, and column {worst!r} has no "
-            f"value in {counts.max()}; --x and --y choose other columns"
+            f"most rows are lost: only {(~missing).sum()} of {len(gaps)} are used, and column {worst!r} "
+            f"has no value in {counts.max()}; --x and --y choose other columns"
         )
     return missing

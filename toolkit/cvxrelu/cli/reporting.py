@@ -1,4 +1,4 @@
-"""Where the result of a command goes: the summary, the saved file and the picture."""
+"""Print the summary of a result, and write the files that the options ask for."""
 
 import argparse
 import json
@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import cvxrelu
-from cvxrelu.cli import several
 from cvxrelu.cli.summary import MAX_SHOWN_SEGMENTS, Summary
 from cvxrelu.core import Result
 from cvxrelu.errors import InputError
@@ -17,7 +16,7 @@ from cvxrelu.io.tables import as_csv
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the files that a result can be written to."""
+    """Add the options that say where a result is written, and how much of it is printed."""
     parser.add_argument("--out", metavar="FILE.json", help="save the result, with the data and the proof")
     parser.add_argument(
         "--model-only", action="store_true", help="leave the data and the proof out of that file"
@@ -34,7 +33,10 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
-    """Refuse, before any work, an output that cannot be written or would destroy another file in use."""
+    """Refuse an output path that cannot be written, or that is also an input or another output.
+
+    Commands call this before they start to solve. An entry of `outputs` is None if its option was not given.
+    """
     taken = [Path("/dev/stdin" if name == "-" else name).resolve() for name in inputs]
     for name in filter(None, outputs):
         path = Path(name).resolve()
@@ -63,15 +65,20 @@ def check_result_outputs(arguments: argparse.Namespace) -> None:
 
 
 def write_segments(path: str, segments: Sequence[dict[str, Any]]) -> None:
+    """Write segments as CSV. The keys of the first one become the header."""
     write_bytes(path, as_csv(list(segments[0]), (list(each.values()) for each in segments)))
 
 
 def exit_code(result: Result) -> int:
+    """Return 0 if the result is proved and no time limit interrupted a choice of model, and otherwise 1."""
     return 0 if result.status.proved and not result.cut_short else 1
 
 
 def report(arguments: argparse.Namespace, summary: Summary[Any]) -> int:
-    """Print the summary, write the files asked for, and return the exit code."""
+    """Write the files that were asked for, print the summary, and return the exit code.
+
+    The summary is printed even if a file cannot be written, so that the solve is not lost.
+    """
     result = summary.result
     try:
         if arguments.out:
@@ -80,7 +87,12 @@ def report(arguments: argparse.Namespace, summary: Summary[Any]) -> int:
             cvxrelu.plot.save(result, arguments.plot, level=getattr(arguments, "level", None))
         if arguments.segments:
             figures = summary.figures(result.final_network)
-            if not (segments := figures["segments"] or several.segments(figures.get("terms", []))):
+            segments = figures["segments"] or [
+                {"input": term["inputs"][0]} | row
+                for term in figures.get("terms", [])
+                for row in term.get("segments", [])
+            ]
+            if not segments:
                 raise InputError("--segments needs one input, or terms of one input; see --interactions")
             write_segments(arguments.segments, segments)
     finally:

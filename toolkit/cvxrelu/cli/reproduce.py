@@ -17,8 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "names",
         nargs="*",
         metavar="NAME",
-        help="nonconvex-figure-1 to -6, nonconvex-table-1 and -2, biases-figure-1 to -6, biases-convex-points; "
-        "or nonconvex or biases for a whole paper (without a name it does them all, in about two minutes)",
+        help="nonconvex-figure-1 to -6, nonconvex-table-1 and -2, biases-figure-1 to -6, "
+        "biases-convex-points; or nonconvex or biases for a whole paper "
+        "(without a name it does them all, in about two minutes)",
     )
     parser.add_argument(
         "--out", metavar="DIR", required=True, help="the folder for each NAME.png and NAME.md"
@@ -30,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     from cvxrelu.plot.figure import write
     from cvxrelu.reproduction import chosen
 
-    exhibits, folder, summary = chosen(arguments.names), _folder(arguments.out), {}
+    exhibits, folder, summary = chosen(arguments.names), _writable_folder(arguments.out), {}
     for count, (name, make) in enumerate(exhibits.items(), start=1):
         print(f"cvxrelu: computing {name} ({count} of {len(exhibits)})", file=sys.stderr)
         exhibit = make()
@@ -46,7 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if all(each["proved"] for each in summary.values()) else 1
 
 
-def _folder(name: str) -> Path:
+def _writable_folder(name: str) -> Path:
+    """Create the output folder if it does not exist, and check that it can be written to."""
     try:
         os.makedirs(name, exist_ok=True)
     except OSError as error:

@@ -1,5 +1,6 @@
 """What a command prints of a result, as text or as JSON."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
@@ -16,20 +17,23 @@ R = TypeVar("R", bound=Result)
 
 
 def named(result: R, columns: Columns) -> R:
-    """Return the result with the names of the file. One that was given a DataFrame has those of its inputs already."""
+    """Return the result with the file's column names attached.
+
+    A result that was computed from a DataFrame already has the names of its inputs, and keeps them.
+    """
     header = result.data.header if result.data.input_names else columns.header
     return replace(result, data=replace(result.data, target_name=columns.target_name, **header.record()))
 
 
 @dataclass(frozen=True)
-class Summary(Generic[R]):
+class Summary(ABC, Generic[R]):
     """The summary of a result that was computed from some columns of a file. Each command has a subclass."""
 
     result: R
     columns: Columns
 
     def as_json(self) -> dict[str, Any]:
-        """Return the summary in the types of JSON. The keys that are set here are printed by every command."""
+        """Return the summary as JSON values. Every subclass prints the keys that are set here."""
         result = self.result
         return {
             "status": result.status,
@@ -45,7 +49,7 @@ class Summary(Generic[R]):
         }
 
     def figures(self, network: Network) -> dict[str, Any]:
-        """Return a network's width, its error on the data, and its pieces."""
+        """Return a network's width, its error on the data, and its segments or terms, as JSON values."""
         result, data = self.result, self.result.data
         values = network(data.inputs)
         if result.classifies:
@@ -54,30 +58,30 @@ class Summary(Generic[R]):
             error = {"rmse": float(np.sqrt(data.weights @ (result.response(values) - data.targets) ** 2))}
         return {"width": network.width, **error, "kinks": None, "segments": None, **self.pieces(network)}
 
+    @abstractmethod
     def pieces(self, network: Network) -> dict[str, Any]:
-        """Return a network's segments or terms, in the types of JSON."""
-        raise NotImplementedError
+        """Return a network's segments or terms as JSON values."""
 
     def as_text(self, all_segments: bool) -> str:
         """Return the summary as labelled lines, followed by tables."""
         data, rows = self.result.data, len(self.columns.targets)
-        used = f"{rows} row{'s' * (rows > 1)}" + f" of {rows + self.columns.missing}" * bool(
-            self.columns.missing
+        used = f"{rows} row{'s' if rows > 1 else ''}" + (
+            f" of {rows + self.columns.missing}" if self.columns.missing else ""
         )
         lines = {
-            "data": f"{data.target_name} against {_listed(data.header.column_names)}, {used}",
+            "data": f"{data.target_name} against {_abbreviated_list(data.header.column_names)}, {used}",
             **self.lines(),
         }
         tables = self.tables(None if all_segments else MAX_SHOWN_SEGMENTS)
         return "\n".join([*(f"{name:<10} {value}" for name, value in lines.items()), *tables])
 
+    @abstractmethod
     def lines(self) -> dict[str, str]:
-        """Return the text of each line after the first, by its label."""
-        raise NotImplementedError
+        """Return the lines that follow the "data" line, as a mapping from label to text."""
 
+    @abstractmethod
     def tables(self, max_rows: int | None) -> list[str]:
-        """Return the lines of the tables, each of which has at most so many rows."""
-        raise NotImplementedError
+        """Return the lines of the tables, each with at most `max_rows` rows, or all if that is None."""
 
     def error(self, network: Network) -> str:
         """Return a network's error on the data, in words."""
@@ -105,7 +109,11 @@ class NetworkSummary(Summary[D]):
         data = self.result.data
         if network.affine.shape == (2,):
             return views.segment_records(network, *data.span, bool(data.dates))
-        return several.figures(self.result, network) if network.n_inputs > 1 else {}
+        return (
+            several.figures(self.result, network)
+            if network.n_inputs > 1 and several.has_terms(self.result)
+            else {}
+        )
 
     def lines(self) -> dict[str, str]:
         result, units = self.result, "standardised (the problem, objective and bound are in those units)"
@@ -119,12 +127,15 @@ class NetworkSummary(Summary[D]):
             "status": result.status,
         }
 
+    @abstractmethod
     def problem_lines(self) -> dict[str, str]:
         """Return the lines that say what was solved."""
-        raise NotImplementedError
 
     def proof_lines(self, restricted: bool) -> dict[str, str]:
-        """Return the lines that say what is proved. If `restricted`, the bound covers only some networks."""
+        """Return the lines that say what is proved.
+
+        `restricted` means that the bound covers only some networks, such as those of a given shape.
+        """
         result, networks = self.result, "such network" if restricted else "network"
         gap = f"{result.gap:.2g}"
         if result.estimated_gap is not None:
@@ -136,15 +147,19 @@ class NetworkSummary(Summary[D]):
 
     def tables(self, max_rows: int | None) -> list[str]:
         network = self.result.final_network
-        if network.n_inputs > 1:
-            return several.as_text(self.result, max_rows)
-        return self.segment_table(self.title(), network, max_rows) if network.outer.ndim == 1 else []
+        if network.outer.ndim > 1:
+            return []
+        return (
+            several.as_text(self.result, max_rows)
+            if network.n_inputs > 1
+            else self.segment_table(self.title(), network, max_rows)
+        )
 
     def title(self) -> str:
         """Return the title of the table of segments."""
         return "segments"
 
 
-def _listed(names: list[str]) -> str:
+def _abbreviated_list(names: list[str]) -> str:
     more = len(names) - _MAX_SHOWN_NAMES
     return ", ".join(names[:_MAX_SHOWN_NAMES]) + (f" and {more} more" if more > 0 else "")

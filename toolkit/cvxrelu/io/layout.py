@@ -6,8 +6,8 @@ In this module, a "value" is a cell that holds a number or a date.
 import random
 import re
 from collections import Counter
+from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
 from cvxrelu.errors import InputError
 from cvxrelu.io.cells import NUMERIC_MONTH_YEAR, Kind, kind_of
@@ -29,7 +29,8 @@ _YEAR = re.compile(r"[XY]?((?:1[5-9]|2[01])\d\d)(?:\.0*|[-/ ]?[QM]?\d\d?(?:-\d\d
 _MAX_PREAMBLE_ROWS = 1000
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True)
+class Layout:
     """The table that was found in a sheet.
 
     Attributes

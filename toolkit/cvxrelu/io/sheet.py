@@ -1,7 +1,7 @@
 """The form in which every reader returns a file: rows of cells, each of which is text."""
 
 import datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 MAX_BYTES = 300_000_000
 MAX_COLUMNS = 5000
@@ -9,7 +9,6 @@ PREVIEW_ROWS = 2000
 
 Line = tuple[int, list[str]]
 """A `Line` pairs the number of a line in the file with the cells on that line."""
-T = TypeVar("T")
 
 
 class Sheet(NamedTuple):
@@ -46,7 +45,7 @@ class Sheet(NamedTuple):
     serial_of_1970: int = 25_569
 
 
-def preview_sample(rows: list[T]) -> list[T]:
+def preview_sample(rows: list[str]) -> list[str]:
     """Return the rows for a preview: the first rows, which hold any header, then evenly spaced ones."""
     head = PREVIEW_ROWS // 10
     return rows[:head] + rows[head :: 1 + len(rows) // PREVIEW_ROWS]

@@ -16,7 +16,7 @@ from cvxrelu.errors import InputError
 from cvxrelu.io import columns
 from cvxrelu.io.cells import Kind, is_missing, tidied
 from cvxrelu.io.dialect import Dialect
-from cvxrelu.io.layout import find_layout
+from cvxrelu.io.layout import Layout, find_layout
 from cvxrelu.io.sheet import Line, Sheet
 from cvxrelu.io.sources import open_source
 from cvxrelu.numerics import Floats
@@ -27,34 +27,24 @@ _MIN_SERIAL_DAYS_SINCE_1970 = -20_000
 
 
 @dataclass(frozen=True)
-class Table:
+class Table(Layout):
     """A table from a file, with its cells kept as text.
 
-    A column is parsed only when it is requested, so the other columns may hold anything.
+    A column is parsed only when it is requested, so the other columns may hold anything. Reading a
+    column may add to the `notes`. A column can be found by its name in any row of the `headers`.
 
     Attributes
     ----------
+    source : str
+        The name of the file, for use in messages.
     names : tuple of str
         The column names from the header, or "column 1", "column 2", ... where it gives none.
-    headers : list of list of str
-        Every row of the header. A column can be found by its name in any of these rows.
-    kinds : list of Kind
-        The kind of content that each column mostly holds.
-    notes : list of str
-        Messages that tell the user what was skipped or assumed. Reading a column may add more.
-    years_across : bool
-        Whether the header is a row of years.
     """
 
     source: str
     names: tuple[str, ...]
-    headers: list[list[str]]
-    kinds: list[Kind]
-    rows: list[Line]
-    notes: list[str]
     dialect: Dialect
     sheet: Sheet
-    years_across: bool
 
     @classmethod
     def read(
@@ -81,13 +71,14 @@ class Table:
 
     @classmethod
     def _from_sheet(cls, sheet: Sheet, source: str, dialect: Dialect) -> Self:
-        headers, kinds, rows, notes, years_across = find_layout(sheet, source, dialect)
+        layout = find_layout(sheet, source, dialect)
         names = tuple(
-            next((row[n] for row in headers if row[n]), f"column {n + 1}") for n in range(len(kinds))
+            next((row[n] for row in layout.headers if row[n]), f"column {n + 1}")
+            for n in range(len(layout.kinds))
         )
-        if hidden := [line for line, _ in rows if line in sheet.hidden_lines]:
-            notes.append(f"used {len(hidden)} row(s) that the workbook hides, from line {hidden[0]}")
-        return cls(source, names, headers, kinds, rows, notes, dialect, sheet, years_across)
+        if hidden := [line for line, _ in layout.rows if line in sheet.hidden_lines]:
+            layout.notes.append(f"used {len(hidden)} row(s) that the workbook hides, from line {hidden[0]}")
+        return cls(**vars(layout), source=source, names=names, dialect=dialect, sheet=sheet)
 
     @property
     def has_header(self) -> bool:

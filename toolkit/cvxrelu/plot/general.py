@@ -1,7 +1,11 @@
-"""The plots that take the result of any task. Where a task has a picture of its own, it is registered here."""
+"""The plots that accept the result of any task.
+
+A task that draws its network or its dual variable in its own way registers that function here.
+"""
 
 from collections.abc import Callable
 from functools import singledispatch
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -32,12 +36,15 @@ def fit(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
 
 @style.of_network
 def dual(result: Result, ax: Axes | None = None) -> Axes:
-    """Draw what proves the bound, with the neurons on it.
+    """Draw the dual certificate that proves the lower bound, and mark the neurons on it.
 
-    For a fit that is the dual variable p, between +-alpha: round the circle of nodes (cos t, sin t) for one
-    input, and in stereographic projection for two. With several outputs it is the norm of p. For an
-    interpolation or a max-margin classifier of one input it is the dual function eta, between +-sqrt(1 + x^2).
-    For a `Problem` it is p over the price of the norm.
+    For a fit, the plot shows the dual variable p, which lies between -alpha and alpha. With one input, p is
+    drawn against the angle t of the node (cos t, sin t), and with two in stereographic projection. With
+    several outputs, the norm of p is drawn.
+
+    For an interpolation or a max-margin classifier of one input, the plot shows the dual function eta, which
+    lies between -sqrt(1 + x^2) and sqrt(1 + x^2). For a `Problem`, it shows p divided by the marginal cost of
+    the network's norm.
     """
     result.data.require_rows("this plot")
     if not isinstance(result, DualResult):
@@ -57,8 +64,7 @@ def predictions(result: Result, ax: Axes | None = None, *, output: int = 0) -> A
         ax, targets, style.one_output(result, result.response(result.network(result.data.inputs)), output)
     )
     ax.axline((targets.mean(), targets.mean()), slope=1, color=style.LINE, linewidth=1, label="exact")
-    style.label(ax, style.headline(result), name, "network")
-    return ax
+    return style.label(ax, style.headline(result), name, "network")
 
 
 @style.of_result
@@ -68,5 +74,22 @@ def weights(result: Result, ax: Axes | None = None) -> Axes:
     ax.plot(1 + np.arange(len(sizes)), sizes, "D", color=style.MARK, markersize=style.marker_size(len(sizes)))
     ax.set_yscale("log" if len(sizes) else "linear")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    style.label(ax, "The sizes of the weights", "neuron", "size of the outer weight")
-    return ax
+    return style.label(ax, "The sizes of the weights", "neuron", "size of the outer weight")
+
+
+@style.of_result
+def gap(result: Result, ax: Axes | None = None) -> Axes:
+    """Draw the proven gap after each round, stage by stage. Gaps are cut off at 1e-16 and 100."""
+    ax = style.axes(ax)
+    stages = np.array([entry.stage for entry in result.history])
+    gaps = np.clip([entry.gap for entry in result.history], 1e-16, 1e2)
+    markers_and_colors = cycle(zip("os^v", (style.LINE, style.MARK, style.DATA, style.LIMIT), strict=True))
+    for stage, (marker, color) in zip(dict.fromkeys(stages), markers_and_colors, strict=False):
+        rounds = np.flatnonzero(stages == stage)
+        ax.semilogy(rounds, gaps[rounds], marker=marker, color=color, markersize=4, linewidth=1, label=stage)
+    ax.axhline(result.settings.tol, color=style.LIMIT, linestyle="--", linewidth=1)
+    ax.annotate("tol", (0.01, result.settings.tol), xycoords=ax.get_yaxis_transform(), va="bottom")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return style.label(
+        ax, f"Global gap {result.gap:.2g}, status {result.status}", "round", "proven relative gap"
+    )

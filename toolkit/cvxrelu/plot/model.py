@@ -1,4 +1,4 @@
-"""Plots for the networks of one input in a `Problem`, which has no data of its own."""
+"""Plots for the networks of one input in a `Problem`, which has no data of its neuron_kinks."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,7 +14,8 @@ _DASHES = ("-", "--", "-.", ":")
 
 
 def graphs(result: ModelResult, ax: Axes | None) -> Axes:
-    """Draw every output of every network of one input, over the range on which it is observed."""
+    """Draw every output of every network of one input, over the range in which the problem evaluates it."""
+    # This call refuses a result whose first network has several inputs.
     style.input_name(result)
     ax, curves = style.axes(ax), []
     for number, (network, probes) in enumerate(
@@ -27,36 +28,37 @@ def graphs(result: ModelResult, ax: Axes | None) -> Axes:
             name = f"network {number}" if result.others else "network"
             columns = network(x).reshape(len(x), -1).T
             curves += [
-                (name + f"[{n}]" * (len(columns) > 1), x, y, np.isin(x, kinks)) for n, y in enumerate(columns)
+                (f"{name}[{n}]" if len(columns) > 1 else name, x, y, np.isin(x, kinks))
+                for n, y in enumerate(columns)
             ]
     for index, (name, x, y, _) in enumerate(curves):
         ax.plot(x, y, _DASHES[index % len(_DASHES)], color=style.LINE, linewidth=1.3, label=name)
-    kinks, heights = np.hstack([(x[bent], y[bent]) for _, x, y, bent in curves])
+    kinks, heights = np.hstack([(x[is_kink], y[is_kink]) for _, x, y, is_kink in curves])
     style.marks(ax, kinks, heights, "kinks")
-    style.label(ax, "The networks" if result.others else style.headline(result), "x", "f(x)")
-    return ax
+    return style.label(ax, "The networks" if result.others else style.headline(result), "x", "f(x)")
 
 
 def dual(result: ModelResult, ax: Axes | None) -> Axes:
-    """Draw p over the price of the norm against the kink, for each way that a neuron can face."""
+    """Draw p over the marginal cost of the norm against the kink, for each orientation of a neuron."""
     ax, (start, end), activation = style.axes(ax), result.data.span, result.settings.activation
-    table = Polynomials(
+    polynomials = Polynomials(
         Dual.of_masses(result.probes[0]), start, end, result.settings.penalize_bias, activation
     )
 
     def p(kinks: Floats, faces_left: object) -> Floats:
-        t = kinks - table.centre
-        pieces = table.points.searchsorted(t) + (len(table.points) + 1) * np.asarray(faces_left)
-        values = table.p(pieces, t)
+        t = kinks - polynomials.centre
+        pieces = polynomials.points.searchsorted(t) + (len(polynomials.points) + 1) * np.asarray(faces_left)
+        values = polynomials.p(pieces, t)
         return values[:, 0] if values.shape[1] == 1 else row_norms(values)
 
-    own = kink_positions(result.solution.nodes)
-    inside = (own >= start) & (own <= end)
-    x = np.union1d(np.linspace(start, end, 2001), own[inside])
-    alike = result.settings.skip and activation.odd is not None
-    for left, name in enumerate(["p"] if alike else ["p, facing right", "p, facing left"]):
+    neuron_kinks = kink_positions(result.solution.nodes)
+    inside = (neuron_kinks >= start) & (neuron_kinks <= end)
+    x = np.union1d(np.linspace(start, end, 2001), neuron_kinks[inside])
+    orientations_agree = result.settings.skip and activation.odd is not None
+    for left, name in enumerate(["p"] if orientations_agree else ["p, facing right", "p, facing left"]):
         ax.plot(x, p(x, left), _DASHES[2 * left], color=style.LINE, linewidth=1, label=name)
     ax.hlines([-1, 1], start, end, color=style.LIMIT, linestyles="--", linewidth=1, label="limits")
-    style.marks(ax, own[inside], p(own[inside], result.solution.inner[inside, 0] < 0), "neurons")
-    style.label(ax, "The dual variable", "kink", "p over the price of the norm")
-    return ax
+    style.marks(
+        ax, neuron_kinks[inside], p(neuron_kinks[inside], result.solution.inner[inside, 0] < 0), "neurons"
+    )
+    return style.label(ax, "The dual variable", "kink", "p over the price of the norm")

@@ -1,4 +1,4 @@
-"""Plots over many fits: a path, and the choice of alpha."""
+"""Plots that compare many fits: a regularisation path, and the choice of alpha."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,11 +10,11 @@ from cvxrelu.fitting.paths import Path
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.plot import style
 
-_SCORES = {"bic": "BIC", "cv": "held-out loss", "max_width": "loss"}
+_SCORE_LABELS = {"bic": "BIC", "cv": "held-out loss", "max_width": "loss"}
 
 
 def path(fits: Path, ax: Axes | None = None) -> Axes:
-    """Draw the error against the width. Points without a proof are hollow."""
+    """Draw the error of each fit against its width. A fit without a proof has a hollow marker."""
     if not isinstance(fits, Path):
         raise InputError(f"plot.path takes what cvxrelu.path returns, got a {type(fits).__name__}")
     ax, widths, errors = style.axes(ax), fits.widths, fits.errors
@@ -27,27 +27,28 @@ def path(fits: Path, ax: Axes | None = None) -> Axes:
             )
     for end in {0, len(fits) - 1}:
         text, left = f"{fits.parameter} {fits.values[end]:.2g}", widths[end] <= widths.mean()
-        place = {
-            "xytext": (6, 3) if left else (-8, -8),
-            "textcoords": "offset points",
-            "ha": "left" if left else "right",
-        }
-        ax.annotate(text, (widths[end], errors[end]), fontsize="small", **place)  # type: ignore[arg-type]
+        ax.annotate(
+            text,
+            (widths[end], errors[end]),
+            xytext=(6, 3) if left else (-8, -8),
+            textcoords="offset points",
+            ha="left" if left else "right",
+            fontsize="small",
+        )
     ax.set_yscale("log" if errors.min() > 0 and errors.max() > 10 * errors.min() else "linear")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.margins(y=0.08)
-    style.label(
+    return style.label(
         ax, f"The path over {fits.parameter}", "width", "error rate" if fits[0].classifies else "RMSE"
     )
-    return ax
 
 
 @style.of_result
 def selection(result: Result, ax: Axes | None = None) -> Axes:
-    """Draw the score of each alpha that was tried, with the widths and the choice."""
+    """Draw the score of each alpha that was tried, note where the width changes, and mark the choice."""
     if not isinstance(result, FitResult) or (tried := result.selection) is None:
         raise InputError('this alpha was given and not chosen; fit with alpha="bic", alpha="cv" or max_width')
-    ax, name = style.axes(ax), _SCORES[tried.method]
+    ax, name = style.axes(ax), _SCORE_LABELS[tried.method]
     ax.errorbar(
         tried.alphas, tried.scores, tried.errors, fmt="o-", color=style.LINE, markersize=3, linewidth=1
     )
@@ -59,5 +60,4 @@ def selection(result: Result, ax: Axes | None = None) -> Axes:
     ax.axvline(result.alpha, color=style.MARK, linestyle="--", linewidth=1, label="chosen")
     ax.set_xscale("log")
     ax.margins(y=0.1)
-    style.label(ax, "The choice of alpha, with each new width", "alpha", name)
-    return ax
+    return style.label(ax, "The choice of alpha, with each new width", "alpha", name)

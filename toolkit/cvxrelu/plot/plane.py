@@ -16,8 +16,9 @@ from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import Floats, row_norms, with_ones
 from cvxrelu.plot import style
 
-_SIDE = 161
-_LEVELS = np.array([0.5, 0.8, 0.9, 0.95, 0.99, 1])  # of |p|, which is near its limit on much of the sphere
+_GRID_POINTS_PER_AXIS = 161
+# The levels of |p| over its limit are dense near 1, because |p| is near its limit on much of the sphere.
+_CONTOUR_LEVELS = np.array([0.5, 0.8, 0.9, 0.95, 0.99, 1])
 
 
 @style.of_network
@@ -26,22 +27,23 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     ax, X, network = style.axes(ax), _two_inputs(result), result.network
     margin = np.where(np.ptp(X, axis=0) > 0, 0.03 * np.ptp(X, axis=0), 1)
     low, high = X.min(axis=0) - margin, X.max(axis=0) + margin
-    first, second = np.meshgrid(*np.linspace(low, high, _SIDE).T)
+    first, second = np.meshgrid(*np.linspace(low, high, _GRID_POINTS_PER_AXIS).T)
     heights = style.one_output(result, network(np.column_stack([first.ravel(), second.ravel()])), output)
     filled = ax.contourf(first, second, heights.reshape(first.shape), levels=14, cmap="viridis")
     ax.figure.colorbar(filled, ax=ax).set_label(style.target_name(result, output), parse_math=False)
 
-    # Each kink line is found in the coordinates of the box, where both sides have length 2.
+    # The kink lines are computed in coordinates in which the plotted box is the square [-1, 1]^2.
     middle, half = (low + high) / 2, (high - low) / 2
     normals, offsets = network.inner * half, network.bias + network.inner @ middle
     crossing = np.abs(offsets) < np.abs(normals).sum(axis=1)
     lengths = np.hypot(*normals[crossing].T)[:, None]
     units = normals[crossing] / lengths
-    feet, along = -offsets[crossing, None] / lengths * units, units[:, ::-1] * (-2, 2)
-    ends = middle + half * np.stack([feet - along, feet + along], axis=1)
+    nearest_points, along = -offsets[crossing, None] / lengths * units, units[:, ::-1] * (-2, 2)
+    ends = middle + half * np.stack([nearest_points - along, nearest_points + along], axis=1)
     sizes = row_norms(result.solution.outer)[crossing]
     widths = 0.2 + 1.3 * sizes / sizes.max(initial=1e-300)
-    opacity = min(1, 4 / np.sqrt(len(sizes) + 1))  # many lines must not hide the surface
+    # The lines fade as their number grows, so that they do not hide the surface.
+    opacity = min(1, 4 / np.sqrt(len(sizes) + 1))
     if crossing.any():
         ax.add_collection(
             LineCollection(
@@ -58,15 +60,14 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     )
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     ax.locator_params(nbins=5)
-    style.label(ax, style.headline(result), *(result.data.input_names or ("x1", "x2")))
-    return ax
+    return style.label(ax, style.headline(result), *(result.data.input_names or ("x1", "x2")))
 
 
 @style.of_network
 def nodes(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the nodes, in the problem's units, with areas in proportion to their outer weights."""
     ax, weights = style.axes(ax), result.solution.outer
-    places, sizes = _projected(result), row_norms(weights)
+    places, sizes = _projected_nodes(result), row_norms(weights)
     groups = [("neurons", "o", style.MARK, sizes > 0)]
     if weights.ndim == 1:
         groups = [("positive", "^", style.MARK, weights > 0), ("negative", "v", style.LIMIT, weights < 0)]
@@ -82,14 +83,13 @@ def nodes(result: Result, ax: Axes | None = None) -> Axes:
                 linewidths=0,
                 label=name,
             )
-    _frame(ax, result, "The nodes")
-    return ax
+    return _finish_projection(ax, result, "The nodes")
 
 
 def dual(result: DualResult, ax: Axes | None = None) -> Axes:
-    """Draw p over its limit, or its norm for several outputs, under the nodes."""
-    places, ax = _projected(result), style.axes(ax)
-    first, second = np.meshgrid(*[np.linspace(-1, 1, _SIDE) * _extent(result)] * 2)
+    """Draw p divided by its limit as filled contours under the nodes. Several outputs show the norm of p."""
+    places, ax = _projected_nodes(result), style.axes(ax)
+    first, second = np.meshgrid(*[np.linspace(-1, 1, _GRID_POINTS_PER_AXIS) * _extent(result)] * 2)
     squares = (first**2 + second**2).ravel()
     sphere = np.column_stack([2 * first.ravel(), 2 * second.ravel(), 1 - squares])
     norms = 1 + squares if result.settings.penalize_bias else np.maximum(2 * np.sqrt(squares), 1e-3)
@@ -98,8 +98,10 @@ def dual(result: DualResult, ax: Axes | None = None) -> Axes:
     blocks = np.array_split(sphere / norms[:, None], 1 + len(q) // 40)
     limit, size = ("alpha", result.alpha) if isinstance(result, FitResult) else ("limit", 1)
     p = np.concatenate([result.settings.activation(block @ points.T) @ q for block in blocks]) / size
-    heights = (p if p.ndim == 1 else row_norms(p)).reshape(first.shape)
-    levels = np.concatenate([-_LEVELS[::-1], _LEVELS] if p.ndim == 1 else [[0], _LEVELS])
+    heights = style.value_or_norm(p).reshape(first.shape)
+    levels = np.concatenate(
+        [-_CONTOUR_LEVELS[::-1], _CONTOUR_LEVELS] if p.ndim == 1 else [[0], _CONTOUR_LEVELS]
+    )
     filled = ax.contourf(
         first,
         second,
@@ -119,34 +121,36 @@ def dual(result: DualResult, ax: Axes | None = None) -> Axes:
         markersize=style.marker_size(len(places)),
         label="neurons",
     )
-    _frame(ax, result, "The dual variable")
-    return ax
+    return _finish_projection(ax, result, "The dual variable")
 
 
 def stereographic(network: Network) -> Floats:
-    """Return where each node is drawn."""
+    """Return the stereographic projection of each node, as an array with two columns."""
     unit = network.normalized()
     return np.asarray(unit.inner / (1 + unit.bias[:, None]))
 
 
 def _two_inputs(result: Result) -> Floats:
+    """Return the inputs of the data, and refuse a result without data or without exactly two inputs."""
     result.data.require_rows("this plot")
     if result.network.n_inputs != 2:
         raise InputError(f"this plot needs two inputs, and the result has {result.network.n_inputs}")
     return result.data.inputs
 
 
-def _projected(result: Result) -> Floats:
+def _projected_nodes(result: Result) -> Floats:
     _two_inputs(result)
     return stereographic(result.solution)
 
 
 def _extent(result: Result) -> float:
-    return float(1.15 * np.abs(_projected(result)).max(initial=1.3))
+    """Return the half-width of a square that holds the unit circle and every projected node."""
+    return float(1.15 * np.abs(_projected_nodes(result)).max(initial=1.3))
 
 
-def _frame(ax: Axes, result: Result, title: str) -> None:
+def _finish_projection(ax: Axes, result: Result, title: str) -> Axes:
+    """Add the unit circle, the limits and the labels to a stereographic plot, and return its axes."""
     angles, extent = np.linspace(0, 2 * np.pi, 200), _extent(result)
     ax.plot(np.cos(angles), np.sin(angles), ":", color="gray", linewidth=0.8, label="b = 0")
     ax.set(xlim=(-extent, extent), ylim=(-extent, extent), aspect="equal")
-    style.label(ax, f"{title}, in stereographic projection", "a1 / (1 + b)", "a2 / (1 + b)")
+    return style.label(ax, f"{title}, in stereographic projection", "a1 / (1 + b)", "a2 / (1 + b)")

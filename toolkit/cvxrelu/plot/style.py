@@ -1,4 +1,7 @@
-"""What the plots share. Series differ in marker or dash too, so they read without colour."""
+"""The colours, checks, labels and drawing helpers that all plots share.
+
+The series in a plot differ in marker or dash as well as in colour, so that they can be read in greyscale.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +17,7 @@ from cvxrelu.core import Data, DualResult, Result
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.modelling.result import ModelResult
-from cvxrelu.numerics import Floats, checks, scale_rows
+from cvxrelu.numerics import Floats, checks, row_norms, scale_rows
 
 DATA, LINE, MARK, LIMIT = "#9db7d5", "#1a1a1a", "#d95f02", "#7570b3"
 
@@ -23,7 +26,7 @@ F = TypeVar("F", bound=Callable[..., object])
 
 
 def of_result(draw: F) -> F:
-    """Make a plot refuse anything but a result."""
+    """Decorate a plot so that it raises `InputError` unless its first argument is a `Result`."""
 
     @wraps(draw)
     def checked(result: object, *arguments: Any, **options: Any) -> object:
@@ -37,10 +40,13 @@ def of_result(draw: F) -> F:
 
 
 def of_network(draw: F) -> F:
-    """Do the same, and let the points at which a `Problem` observes its network stand in for data."""
+    """Decorate a plot as `of_result` does, and let it draw the result of a `Problem`, which has no data.
+
+    The points at which the `Problem` evaluates its first network take the place of the data.
+    """
 
     @wraps(draw)
-    def observed(result: Result, *arguments: Any, **options: Any) -> object:
+    def with_stand_in_data(result: Result, *arguments: Any, **options: Any) -> object:
         if isinstance(result, ModelResult) and result.probes and not len(result.data.weights):
             if not np.isfinite(result.objective):
                 raise InputError(f"the solve ended as {result.status}, without a network to plot")
@@ -51,7 +57,7 @@ def of_network(draw: F) -> F:
             )
         return draw(result, *arguments, **options)
 
-    return of_result(cast(F, observed))
+    return of_result(cast(F, with_stand_in_data))
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -60,7 +66,7 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def figure(given: Figure | None, size: tuple[float, float] | None = None) -> Figure:
-    """Return the figure that is given, or a new one of pyplot's."""
+    """Return the `given` figure, or a new pyplot figure if that is None."""
     if given is not None:
         return given
     from matplotlib import pyplot
@@ -69,9 +75,10 @@ def figure(given: Figure | None, size: tuple[float, float] | None = None) -> Fig
 
 
 def dual_terms(result: DualResult) -> tuple[Floats, Floats]:
-    """Return the inputs and the q of the dual variable, in the problem's units.
+    """Return the points and the dual vector q that define the dual variable p, in the problem's units.
 
-    For plain least squares that is the network's own residual, and otherwise the certificate's.
+    For least squares without constraints, q is the network's own weighted residual. Otherwise it comes from
+    the certificate, together with any point masses that the certificate has.
     """
     data, masses = result.scaling.apply(result.data), result.certificate.masses
     if isinstance(result, FitResult) and result.settings.loss == "squared" and masses is None:
@@ -82,7 +89,7 @@ def dual_terms(result: DualResult) -> tuple[Floats, Floats]:
 
 
 def scatter(ax: Axes, x: Floats, y: Floats, label: str = "data") -> None:
-    """Draw the data. A vector file holds very many points as one picture."""
+    """Draw data points. Very many points are rasterised, to keep a PDF or SVG file small."""
     size = 6 if len(x) < 50 else 3
     ax.plot(
         x, y, "o", color=DATA, markersize=size, markeredgewidth=0, label=label, rasterized=len(x) > 20_000
@@ -95,7 +102,7 @@ def marker_size(count: int) -> float:
 
 
 def marks(ax: Axes, x: Floats, y: Floats, name: str) -> None:
-    """Mark kinks or neurons."""
+    """Mark kinks or neurons with diamonds, which the legend lists under `name`."""
     ax.plot(x, y, "D", color=MARK, markersize=marker_size(len(x)), label=name, rasterized=len(x) > 20_000)
 
 
@@ -110,7 +117,7 @@ def headline(result: Result) -> str:
 
 
 def one_output(result: Result, values: Floats, output: int) -> Floats:
-    """Return one column of values that have the shape of the targets."""
+    """Return the column for one output, from `values` that have as many outputs as the targets."""
     if checks.whole(output, "output", least=0) >= (count := result.data.targets[0].size):
         raise InputError(f"output must be below {count}, got {output}")
     return values.reshape(len(values), count)[:, output]
@@ -119,16 +126,16 @@ def one_output(result: Result, values: Floats, output: int) -> Floats:
 def target_name(result: Result, output: int) -> str:
     """Return the name of an output."""
     result.data.require_rows("this plot")
-    return (result.data.target_name or "y") + f"[{output}]" * (result.data.targets.ndim > 1)
+    return (result.data.target_name or "y") + (f"[{output}]" if result.data.targets.ndim > 1 else "")
 
 
-def linear_predictor(result: Result, output: int) -> str:
-    """Return the name of what the network's values are."""
-    return result.settings.loss_kind.scale_name + target_name(result, output)
+def value_or_norm(values: Floats) -> Floats:
+    """Return the values of one output unchanged, and those of several outputs as the norm of each row."""
+    return values if values.ndim == 1 else row_norms(values)
 
 
 def input_name(result: Result) -> str:
-    """Return the name of the one input."""
+    """Return the name of the only input. Raise `InputError` if there are several, or if there is no data."""
     result.data.require_rows("this plot")
     if result.network.n_inputs != 1:
         raise InputError(
@@ -138,15 +145,21 @@ def input_name(result: Result) -> str:
 
 
 def date_axis(result: Result, ax: Axes, index: int = 0) -> None:
-    """Show the horizontal axis as dates if this input has them. Matplotlib too counts them in days since 1970."""
+    """Show dates on the horizontal axis if the input with this `index` holds dates.
+
+    No conversion is needed, because Matplotlib also counts dates in days since 1970.
+    """
     if index in result.data.dates:
         locator = AutoDateLocator()  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
-def label(ax: Axes, title: str, x: str, y: str) -> None:
-    """Label the axes, taking the text as it stands: a column's name may hold a dollar sign."""
+def label(ax: Axes, title: str, x: str, y: str) -> Axes:
+    """Give the axes their title, axis labels and legend, and return them.
+
+    The text is not parsed as mathematics, because a column's name may hold a dollar sign.
+    """
     ax.set_title(title, parse_math=False, fontsize="medium")
     ax.set_xlabel(x, parse_math=False)
     ax.set_ylabel(y, parse_math=False)
@@ -159,3 +172,4 @@ def label(ax: Axes, title: str, x: str, y: str) -> None:
             frameon=False,
             fontsize="small",
         )
+    return ax

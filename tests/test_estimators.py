@@ -12,7 +12,8 @@ import cvxrelu as cr
 from cvxrelu.estimators import SparseReLUClassifier, SparseReLURegressor, SparseReLURegressorCV
 from problems import read
 
-# The checks use up to 30 inputs. A budget of 1 skips the proofs, and with them a compilation for each dimension.
+# scikit-learn's checks use up to 30 inputs. A proof budget of 1 skips the proofs, which would otherwise be
+# compiled once for each number of inputs.
 QUICK = {"proof_budget": 1, "tol": 1e-2}
 
 
@@ -90,8 +91,6 @@ def test_a_loss_of_the_other_kind_is_refused():
 
 
 def test_durations_in_another_unit_are_refused():
-    import pandas as pd
-
     seconds = np.arange(20).astype("m8[s]")[:, None]
     for form in (np.asarray, lambda column: pd.DataFrame({"t": column[:, 0]})):
         model = SparseReLURegressor().fit(form(seconds), np.arange(20.0))

@@ -1,4 +1,4 @@
-"""Functions on a domain, Theorem 7, and Appendix E."""
+"""Tests of fits over a domain, and of Theorem 7 and Appendix E of Pieper and Petrosyan."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ from problems import values
 
 
 def bump(points):
-    """Smooth, and 0 outside the ball of radius 1 about a point off the origin."""
+    """Evaluate a smooth function that is 0 outside a ball of radius 1, whose centre is not the origin."""
     squares = ((np.reshape(points, (len(points), -1)) - 0.3) ** 2).sum(axis=1)
     return np.maximum(1 - squares, 0) ** 6
 

@@ -1,4 +1,7 @@
-"""`cvxrelu reproduce`. Its long solves run here on smaller data; other tests hold them to the papers' numbers."""
+"""Tests of `cvxrelu reproduce`.
+
+Its long solves run here on smaller data. Other tests compare the full solves with the papers' numbers.
+"""
 
 import json
 from functools import cache, partial

@@ -27,55 +27,66 @@ __all__ = ["SparseReLUClassifier", "SparseReLURegressor", "SparseReLURegressorCV
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
-    """What the estimators share. Their parameters are those of `cvxrelu.fit`, with `random_state` for its seed."""
+    """The base class of the estimators.
+
+    Their parameters are those of `cvxrelu.fit`, except that its `seed` is called `random_state`.
+    """
 
     def _solve(self, X: Floats, y: Floats, weights: Floats, **overrides: Any) -> None:
-        options = self.get_params(deep=False) | overrides
+        """Call `cvxrelu.fit` with the parameters and `overrides`, and set the fitted attributes."""
+        # With `max_width`, alpha is chosen to give that width, so the parameter `alpha` is ignored.
+        options = (
+            self.get_params(deep=False) | ({} if self.max_width is None else {"alpha": None}) | overrides
+        )
         options.pop("cv", None)
         state = options.pop("random_state")
         seed = int(state.randint(2**31)) if isinstance(state, np.random.RandomState) else state or 0
-        header = self._header
         options |= {
-            "interactions": header.groups(self.interactions),
-            "shape": shapes_by_input(self.shape, header),
+            "interactions": self._header.groups(self.interactions),
+            "shape": shapes_by_input(self.shape, self._header),
         }
         with notices.quietly():
-            result = fit(X, y, sample_weight=weights, seed=seed, **options)
-        self.result_ = replace(result, data=replace(result.data, **header.record()))
-        # With many inputs a proof is out of reach as a rule, which is no fault of the fit.
+            result = fit(X, y, sample_weight=weights, seed=seed, intercept=True, **options)
+        self.result_ = replace(result, data=replace(result.data, **self._header.record()))
+        # With many inputs a proof is usually out of reach, so a missing proof alone gives no warning.
         if self.result_.status is not Status.PROOF_LIMIT:
             self.result_.warn()
         self.network_ = self.result_.final_network
         self.alpha_, self.n_iter_ = self.result_.settings.alpha, len(self.result_.history)
 
     def _validated(self, X: Any, y: Any, **options: Any) -> tuple[Floats, Any]:
-        """Return the data as arrays. scikit-learn would refuse labels, and take dates as ticks of any unit."""
+        """Return the training data as arrays, and remember the columns of X.
+
+        X is converted here first, because scikit-learn would refuse columns of labels, and would read dates
+        as integers in whatever unit they are stored.
+        """
         validate_data(self, X, y, skip_check_array=True)
         numbers, header = Header.read(X, coded=self.interactions is not None)
         inputs, y = check_X_y(numbers, y, estimator=self, **options)
-        self._header, self._durations = replace(header, count=inputs.shape[1]), _durations(X)
+        self._header, self._durations = replace(header, count=inputs.shape[1]), _duration_types(X)
         self.n_features_in_ = len(self._header.columns)
         return inputs, y
 
     def _values(self, X: Any) -> Floats:
+        """Return the network's values at new rows, after checking those against the columns of the fit."""
         check_is_fitted(self)
-        if _durations(X) not in ("", self._durations):
+        if _duration_types(X) not in ("", self._durations):
             raise InputError(
-                f"X holds durations as {_durations(X)}, but the fit was on {self._durations or 'plain numbers'}; "
-                "convert them with astype"
+                f"X holds durations as {_duration_types(X)}, but the fit was on "
+                f"{self._durations or 'plain numbers'}; convert them with astype"
             )
         inputs = check_array(self._header.numbers(X), dtype=np.float64, estimator=self, input_name="X")
         validate_data(self, X if hasattr(X, "columns") else inputs, reset=False, skip_check_array=True)
         return self.network_(inputs)
 
 
-def _durations(X: Any) -> str:
-    """Return the types of its columns of durations."""
+def _duration_types(X: Any) -> str:
+    """Return the dtypes of the timedelta columns of X as text, which is empty if there are none."""
     kinds = list(X.dtypes) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
     return ", ".join(dict.fromkeys(str(kind) for kind in kinds if getattr(kind, "kind", None) == "m"))
 
 
-def _weights(sample_weight: Any, rows: int) -> Floats:
+def _checked_weights(sample_weight: Any, rows: int) -> Floats:
     weights = np.ones(rows) if sample_weight is None else checks.finite_array(sample_weight, "sample_weight")
     if weights.shape not in ((), (rows,)):
         raise InputError(f"sample_weight has shape {weights.shape}, but there are {rows} rows")
@@ -84,12 +95,24 @@ def _weights(sample_weight: Any, rows: int) -> Floats:
     return weights + np.zeros(rows)
 
 
-def _regression_loss(loss: str | Loss) -> None:
-    if kind_of(loss).classifies:
-        raise InputError(f"the loss {loss!r} is for labels; use SparseReLUClassifier")
+class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """The base class of the two regressors."""
+
+    def _regression_data(
+        self, X: Any, y: Any, sample_weight: Any, **options: Any
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return the validated inputs, targets and weights, and refuse a loss that is meant for labels."""
+        X, y = self._validated(X, y, y_numeric=True, dtype=np.float64, **options)
+        if kind_of(self.loss).classifies:
+            raise InputError(f"the loss {self.loss!r} is for labels; use SparseReLUClassifier")
+        return X, y, _checked_weights(sample_weight, len(y))
+
+    def predict(self, X: Any) -> Floats:
+        """Return the network's values, or for the Poisson loss the mean counts."""
+        return kind_of(self.loss).response(self._values(X))
 
 
-class SparseReLURegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+class SparseReLURegressor(_Regressor):
     """A sparse ReLU network for one target, standardised by default.
 
     The parameters are those of `cvxrelu.fit`. With `max_width`, alpha is chosen for that size instead.
@@ -98,10 +121,11 @@ class SparseReLURegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     Attributes
     ----------
     result_ : Result
-        With the status and the bound. A `proof_limit` raises no warning here.
+        The full result, with the status and the bound. The status `proof_limit` gives no warning here.
     network_ : Network
-        The one that predicts: `result_.refitted` if there is one.
+        The network that makes the predictions. It is `result_.refitted` if there is one.
     alpha_ : float
+        The alpha that was given or chosen.
 
     Examples
     --------
@@ -132,22 +156,15 @@ class SparseReLURegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        _store(self, locals())
+        _store_parameters(self, locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the network."""
-        X, y = self._validated(X, y, y_numeric=True, dtype=np.float64)
-        _regression_loss(self.loss)
-        alpha = self.alpha if self.max_width is None else None
-        self._solve(*pooled(X, y, _weights(sample_weight, len(y))), alpha=alpha, intercept=True)
+        self._solve(*pooled(*self._regression_data(X, y, sample_weight)))
         return self
 
-    def predict(self, X: Any) -> Floats:
-        """Return the network's values, or for the Poisson loss the mean counts."""
-        return kind_of(self.loss).response(self._values(X))
 
-
-class SparseReLURegressorCV(RegressorMixin, _Estimator):  # type: ignore[misc]
+class SparseReLURegressorCV(_Regressor):
     """`SparseReLURegressor` with alpha chosen by cross-validation and the one-standard-error rule.
 
     `cv` is a number of shuffled folds, or any of scikit-learn's splitters. `result_.selection` holds
@@ -175,13 +192,11 @@ class SparseReLURegressorCV(RegressorMixin, _Estimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        _store(self, locals())
+        _store_parameters(self, locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose alpha and fit the network. `groups` goes to the splitter."""
-        X, y = self._validated(X, y, y_numeric=True, dtype=np.float64, ensure_min_samples=2)
-        _regression_loss(self.loss)
-        weights = _weights(sample_weight, len(y))
+        X, y, weights = self._regression_data(X, y, sample_weight, ensure_min_samples=2)
         shuffled = isinstance(self.cv, int | np.integer)
         splitter = (
             KFold(self.cv, shuffle=True, random_state=self.random_state or 0)
@@ -189,19 +204,16 @@ class SparseReLURegressorCV(RegressorMixin, _Estimator):  # type: ignore[misc]
             else check_cv(self.cv)
         )
         splits = [pair for pair in splitter.split(X, y, groups) if all(weights[part].any() for part in pair)]
-        self._solve(X, y, weights, alpha="cv", folds=splits, intercept=True)
+        self._solve(X, y, weights, alpha="cv", folds=splits)
         return self
-
-    def predict(self, X: Any) -> Floats:
-        """Return the network's values, or for the Poisson loss the mean counts."""
-        return kind_of(self.loss).response(self._values(X))
 
 
 class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """A sparse ReLU network for classes, with the "logistic" loss, or for two classes also the "hinge".
+    """A sparse ReLU classifier, with the "logistic" or "softmax" loss, or for two classes the "hinge" loss.
 
-    Its parameters and attributes are those of `SparseReLURegressor`. With two classes the network is positive on
-    `classes_[1]`. With more, or the "softmax" loss, it has an output for each class, and that loss is used.
+    The parameters and attributes are those of `SparseReLURegressor`. With two classes, the network is
+    positive where it predicts `classes_[1]`. With more classes, or with `loss="softmax"`, the network has one
+    output for each class and is fitted with the softmax loss.
     """
 
     def __init__(
@@ -225,7 +237,7 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        _store(self, locals())
+        _store_parameters(self, locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the network."""
@@ -240,22 +252,22 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             raise InputError(
                 "Only binary classification is supported by the hinge loss; use the logistic loss"
             )
-        X, labels, weights = pooled(X, indices.astype(np.float64), _weights(sample_weight, len(y)))
+        X, labels, weights = pooled(X, indices.astype(np.float64), _checked_weights(sample_weight, len(y)))
         if len(set(labels)) < 2:
             raise InputError("the data has one class only, and two are needed")
         joint = kind.joint or count > 2
         targets, loss = (np.eye(count)[labels.astype(int)], "softmax") if joint else (labels, self.loss)
-        alpha = self.alpha if self.max_width is None else None
-        self._solve(X, targets, weights, alpha=alpha, intercept=True, loss=loss)
+        self._solve(X, targets, weights, loss=loss)
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """Return the network's values: one for each class, or with two classes a positive one for the second."""
+        """Return a score for each class, or with two classes one score that is positive for the second."""
         values = self._values(X)
         return np.diff(values)[:, 0] if values.shape[1:] == (2,) else values
 
     def predict(self, X: Any) -> Any:
         """Return the classes."""
+        # The scores come first, so that an unfitted estimator raises NotFittedError.
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -265,6 +277,7 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return Softmax.response(self._scores(X))
 
     def _scores(self, X: Any) -> Floats:
+        """Return one score for each class. If the network has one output, the first class scores 0."""
         values = self._values(X)
         return values if values.ndim > 1 else np.outer(values, [0, 1])
 
@@ -274,6 +287,6 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return tags
 
 
-def _store(estimator: object, arguments: dict[str, Any]) -> None:
-    """Keep a constructor's arguments as they came, which is all that scikit-learn lets it do."""
+def _store_parameters(estimator: object, arguments: dict[str, Any]) -> None:
+    """Store a constructor's arguments unchanged as attributes, as scikit-learn requires."""
     vars(estimator).update({name: value for name, value in arguments.items() if name != "self"})

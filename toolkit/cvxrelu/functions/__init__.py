@@ -1,4 +1,4 @@
-"""Functions rather than samples: fitting over a domain, and exact integral representations."""
+"""Tools for a function that is given by a formula: fits over a domain, and integral representations."""
 
 from cvxrelu.functions.domain import error_bound, fit_function, norm_on, quadrature
 from cvxrelu.functions.representation import cone_measure, integral_representation

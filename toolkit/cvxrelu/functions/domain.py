@@ -1,4 +1,8 @@
-"""A function on a box, by way of quadrature."""
+"""Fit a function on a box by quadrature, and bound its norm and the error of the fit.
+
+Equation and theorem numbers refer to Pieper and Petrosyan, *Nonconvex penalization for sparse neural
+networks*.
+"""
 
 from collections.abc import Callable
 from functools import reduce
@@ -14,11 +18,12 @@ from cvxrelu.fitting.fit import fit
 from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, checks, row_norms, sum_with_error_bound
 
 Function = Callable[[Floats], ArrayLike]
-"""Takes points of shape (K, d), or (K,) for one input, and returns one value for each."""
+"""A `Function` takes points of shape (K, d), or (K,) for one input, and returns one value for each."""
 
 _DEFAULT_POINTS = 1000
 _MAX_POINTS = 1_000_000
-_PANEL = 5  # Gauss points on each panel; a ReLU's kink would waste a higher order
+# A Gauss rule of higher order would gain nothing, because the integrand has kinks.
+_MAX_POINTS_PER_PANEL = 5
 
 
 def quadrature(domain: ArrayLike, points: int | None = None) -> tuple[Floats, Floats]:
@@ -28,7 +33,7 @@ def quadrature(domain: ArrayLike, points: int | None = None) -> tuple[Floats, Fl
     ----------
     domain : (low, high), or one such pair for each input
     points : int, optional
-        Along each input. By default there are about 1000 in all.
+        The number of points along each input. By default there are about 1000 points in all.
 
     Returns
     -------
@@ -53,9 +58,10 @@ def quadrature(domain: ArrayLike, points: int | None = None) -> tuple[Floats, Fl
     )
     if count ** len(box) > _MAX_POINTS:
         raise InputError(
-            f"{count}^{len(box)} quadrature points are more than {_MAX_POINTS:,}; lower points, or sample and use fit"
+            f"{count}^{len(box)} quadrature points are more than {_MAX_POINTS:,}; "
+            "lower points, or sample and use fit"
         )
-    orders = [len(panel) for panel in np.array_split(np.arange(count), -(-count // _PANEL))]
+    orders = [len(panel) for panel in np.array_split(np.arange(count), -(-count // _MAX_POINTS_PER_PANEL))]
     rules = {order: roots_legendre(order) for order in set(orders)}
     unit = np.concatenate(
         [(panel + (rules[order][0] + 1) / 2) / len(orders) for panel, order in enumerate(orders)]
@@ -92,7 +98,11 @@ def fit_function(
 
 
 class NormEstimate(NamedTuple):
-    """A proven `lower_bound` on a function's norm, and the `norm` of a network within `error` of it."""
+    """An estimate of a function's norm.
+
+    `lower_bound` is proven. `norm` is the norm of a fitted network, and `error` is the root mean square
+    distance of that network from the function.
+    """
 
     lower_bound: float
     norm: float
@@ -107,11 +117,13 @@ def norm_on(
     alpha: float | None = None,
     **options: Any,
 ) -> NormEstimate:
-    """Estimate the norm (12): the least total variation of a measure whose network is `function` on the box.
+    """Estimate a function's norm on a box, as equation (12) defines it.
 
-    Such a measure has objective alpha times its norm in the l1 fit, so the fit's bound over alpha
-    bounds the norm from below. As alpha falls and `points` rises, the bound tends to the norm. By
-    default alpha is 1e-6 of the function's size. No upper bound can be proved from samples.
+    The norm is the smallest total variation of a measure whose network equals `function` on the box. In the
+    l1 fit, such a measure has no loss, so its objective is alpha times its total variation. The fit's lower
+    bound divided by alpha is therefore a lower bound on the norm. It tends to the norm as alpha falls and
+    `points` rises. By default alpha is 1e-6 times the largest |value| of the function. No upper bound can
+    be proved from samples.
 
     Examples
     --------
@@ -134,7 +146,7 @@ def norm_on(
 def error_bound(alpha: float, norm: float, noise: ArrayLike = 0.0) -> float:
     """Return Theorem 5's bound on the root mean square of (network - f), for any local minimiser.
 
-    It is sqrt(2 alpha norm + mean(noise^2)), where `norm` is at least the norm (12) of f, and `noise`
+    The bound is sqrt(2 alpha norm + mean(noise^2)), where `norm` is at least the norm (12) of f, and `noise`
     is y - f at the data, or its weighted root mean square.
 
     Examples

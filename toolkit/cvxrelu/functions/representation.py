@@ -14,7 +14,8 @@ from cvxrelu.errors import InputError
 from cvxrelu.functions.domain import Function
 from cvxrelu.numerics import Floats, checks
 
-_TAIL = 32  # the Hilbert transform decays slowly, so it is followed this many radii out
+# The Hilbert transform decays slowly, so it is computed out to this many radii beyond the ball.
+_TAIL_RADII = 32
 
 
 def integral_representation(
@@ -28,12 +29,12 @@ def integral_representation(
     Parameters
     ----------
     function : callable
-        Smooth, and negligible outside the ball of `radius` about 0.
+        It must be smooth, and negligible outside the ball of `radius` about 0.
     n_inputs : int
-        1 or 2.
+        The number of inputs, which is 1 or 2.
     radius : float
     resolution : int
-        Steps across the ball, and for two inputs also the number of directions.
+        The number of steps across the ball, and for two inputs also the number of directions.
 
     Examples
     --------
@@ -45,7 +46,8 @@ def integral_representation(
         raise InputError(f"the representation is available for 1 or 2 inputs, got {n_inputs}")
     if checks.whole(resolution, "resolution", least=4) > (limit := 1_000_000 if n_inputs == 1 else 512):
         raise InputError(f"resolution must be at most {limit:,} for {n_inputs} input(s), got {resolution}")
-    resolution += resolution % 2  # so that 0 is a sample
+    # The number of steps is made even, so that 0 is one of the samples.
+    resolution += resolution % 2
     s, step = np.linspace(-checks.positive(radius, "radius"), radius, resolution + 1, retstep=True)
 
     def sampled(points: Floats) -> Floats:
@@ -55,9 +57,9 @@ def integral_representation(
         return values
 
     if n_inputs == 1:
-        directions, changes = np.ones((1, 1)), np.diff(np.pad(sampled(s), 1), 2)[None] / step / 2
+        directions, slope_changes = np.ones((1, 1)), np.diff(np.pad(sampled(s), 1), 2)[None] / step / 2
     else:
-        directions = _circle(2 * resolution)[:resolution]
+        directions = _unit_vectors(2 * resolution)[:resolution]
         along, across = (axis.reshape(-1, 1) for axis in np.meshgrid(s, s, indexing="ij"))
         radon = np.array(
             [
@@ -67,22 +69,29 @@ def integral_representation(
         )
         # H multiplies the spectrum by -i sign(k). The second difference that follows makes the
         # neurons' sum pass exactly through H[Rf]' / (4 pi) at the kinks: filtered back-projection.
-        padded = np.pad(radon, ((0, 0), (_TAIL * resolution // 2,) * 2))
+        padded = np.pad(radon, ((0, 0), (_TAIL_RADII * resolution // 2,) * 2))
         frequencies = 2 * np.pi * np.fft.rfftfreq(8 * padded.shape[1], step)
         filtered = np.fft.irfft(np.fft.rfft(padded, 8 * padded.shape[1]) * frequencies)[:, : padded.shape[1]]
         s = step * (np.arange(padded.shape[1]) - padded.shape[1] // 2)
-        # Far out, ever longer steps do as well.
-        reach = np.unique(np.geomspace(resolution // 2, len(s) // 2, resolution // 2).round().astype(int))
-        kept = np.unique(np.r_[np.arange(-reach[0], reach[0]), reach, -reach]) + len(s) // 2
+        # Outside the ball the transform varies slowly, so geometrically growing steps are enough.
+        far_offsets = np.unique(
+            np.geomspace(resolution // 2, len(s) // 2, resolution // 2).round().astype(int)
+        )
+        kept = (
+            np.unique(np.r_[np.arange(-far_offsets[0], far_offsets[0]), far_offsets, -far_offsets])
+            + len(s) // 2
+        )
         s, slopes = s[kept], np.diff(filtered[:, kept]) / np.diff(s[kept])
-        changes = np.diff(np.pad(slopes, ((0, 0), (1, 1)))) / (4 * resolution)
+        slope_changes = np.diff(np.pad(slopes, ((0, 0), (1, 1)))) / (4 * resolution)
     nodes = np.column_stack([directions.repeat(len(s), axis=0), -np.tile(s, len(directions))])
     both = np.vstack([nodes, -nodes])
-    return Network(both[:, :-1], both[:, -1], np.tile(changes.ravel(), 2)).normalized()
+    return Network(both[:, :-1], both[:, -1], np.tile(slope_changes.ravel(), 2)).normalized()
 
 
 def cone_measure(apex: ArrayLike, width: int = 360) -> Network:
-    """Return the exact measure of |x - apex| for two inputs, on `width` even steps round its great circle.
+    """Return the exact measure of the cone |x - apex| in two inputs, discretised as `width` neurons.
+
+    The measure lies on a great circle of the sphere of nodes, and the neurons' directions are evenly spaced.
 
     The cone is half the integral of relu(u . (x - apex)) over unit vectors u, so its norm is half the
     integral of sqrt(1 + (u . apex)^2).
@@ -95,10 +104,11 @@ def cone_measure(apex: ArrayLike, width: int = 360) -> Network:
     centre = checks.vector(apex, "apex")
     if len(centre) != 2:
         raise InputError(f"apex must have 2 coordinates, got {len(centre)}")
-    directions = _circle(checks.whole(width, "width", least=2))
+    directions = _unit_vectors(checks.whole(width, "width", least=2))
     return Network(directions, -directions @ centre, np.full(width, np.pi / width)).normalized()
 
 
-def _circle(count: int) -> Floats:
+def _unit_vectors(count: int) -> Floats:
+    """Return `count` evenly spaced points on the unit circle."""
     angles = 2 * np.pi * np.arange(count) / count
     return np.column_stack([np.cos(angles), np.sin(angles)])

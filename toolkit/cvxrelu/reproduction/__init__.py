@@ -11,7 +11,10 @@ EXHIBITS = {f"{paper}-{name}": make for paper, own in _PAPERS.items() for name, 
 
 
 def chosen(names: Sequence[str]) -> dict[str, Callable[[], Exhibit]]:
-    """Return the exhibits of these names. A paper's name stands for all of its own, and no name for all."""
+    """Return the functions that compute the named exhibits.
+
+    The name of a paper selects all of its exhibits, and an empty list selects those of both papers.
+    """
     for name in names:
         checks.one_of(name, "NAME", [*_PAPERS, *EXHIBITS])
     return {

@@ -1,4 +1,4 @@
-"""One figure or table of a paper, as it comes out here."""
+"""The form in which a reproduced figure or table is returned and printed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,10 @@ CODE = "authors' code"
 
 
 class Row(NamedTuple):
-    """A quantity as computed here, and as the `source` has it, if it does. `form` formats both."""
+    """One quantity, with the value computed here (`ours`) and any published value (`theirs`).
+
+    `source` says where the published value comes from, and `form` is the format specification of both values.
+    """
 
     quantity: str
     ours: float | str
@@ -33,14 +36,18 @@ class Row(NamedTuple):
         return self.quantity, ours, theirs, self.source if theirs else "", difference
 
     def as_json(self) -> dict[str, object]:
-        """Return the values unrounded."""
+        """Return the row as JSON values, without rounding."""
         source = None if self.theirs is None else self.source
         return {"quantity": self.quantity, "ours": self.ours, "theirs": self.theirs, "source": source}
 
 
 @dataclass(frozen=True)
 class Exhibit:
-    """The picture, the numbers, the solves behind them, and a `note` on how they differ from the paper's."""
+    """One reproduced figure or table of a paper.
+
+    It holds the picture, the numbers, the `results` of the solves behind them, and a `note` on how it differs
+    from the paper's version.
+    """
 
     title: str
     figure: Figure

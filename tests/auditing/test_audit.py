@@ -96,7 +96,7 @@ def test_an_mlp_regressor(case):
 
 
 def test_an_mlp_regressor_trained_in_batches():
-    """With a step of almost 0 the weights stay put, so its running loss is that of the final weights."""
+    """With a step of almost 0 the weights do not move, so the model reports the loss of its final weights."""
     model = MLPRegressor(hidden_layer_sizes=(5,), alpha=1, batch_size=8, learning_rate_init=1e-12, max_iter=1)
     report = cr.audit(trained(model), X, Y)
     assert report.own_objective == pytest.approx(model.loss_, rel=1e-8)
@@ -171,7 +171,7 @@ def test_a_decayed_output_bias_with_two_outputs():
 
 
 class Tensor(np.ndarray):
-    """As much of PyTorch's interface as an audit uses."""
+    """A stand-in that has the part of PyTorch's interface that an audit uses."""
 
     detach = cpu = double = lambda self: self
     new_tensor = staticmethod(lambda data: data)
@@ -344,7 +344,8 @@ def test_a_truncated_model_file_is_refused():
 def test_a_mat_file_that_crashes_scipys_reader_is_refused():
     write_models()
     content = bytearray(Path("m.mat").read_bytes())
-    content[content.index(NET.inner.tobytes()) - 7] = 200  # the type of the numbers
+    # This byte gives the data type of the matrix, and 200 is no valid type.
+    content[content.index(NET.inner.tobytes()) - 7] = 200
     Path("m.mat").write_bytes(content)
     with pytest.raises(cr.InputError, match="cannot be read"):
         cr.audit("m.mat", X, Y, 1e-2)

@@ -35,16 +35,16 @@ def test_a_small_last_batch_raises_alpha():
     x = np.random.default_rng(0).permutation(np.linspace(-1, 1, 205))
     y = np.maximum(x - 0.2, 0)
     model = by_sgd(x, y, 4000, alpha=0.02, learning_rate_init=0.1, shuffle=False)
-    assert (
-        cr.audit(model, x, y, 2 * 0.02 / 205).suboptimality[0] > 0.1
-    )  # the alpha that its reported loss suggests
-    report = cr.audit(model, x, y, tol=1e-3)  # steps of a fixed size come no closer
+    # The model is far from optimal for the alpha that its reported loss suggests.
+    assert cr.audit(model, x, y, 2 * 0.02 / 205).suboptimality[0] > 0.1
+    # The tolerance is loose because gradient steps of a fixed size come no closer to the optimum.
+    report = cr.audit(model, x, y, tol=1e-3)
     assert report.settings.alpha == pytest.approx(2.05e-3)
     assert report.verdict == "within tolerance"
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_a_converged_classifier_is_close_and_a_hasty_one_is_not(classes):
+def test_a_converged_classifier_is_close_and_one_stopped_early_is_not(classes):
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, 100)
     labels = np.array(["b", "a", "c"])[
@@ -88,7 +88,7 @@ def test_a_broken_line_against_the_best_with_as_many_kinks():
 
 
 class Muggeo:
-    """As much of piecewise-regression's Fit as an audit uses."""
+    """A stand-in that has the part of piecewise-regression's Fit that an audit uses."""
 
     best_muggeo, n_breakpoints = True, 1
 

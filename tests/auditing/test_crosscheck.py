@@ -38,9 +38,8 @@ def test_every_route_reaches_the_reference_fit():
 @pytest.mark.parametrize("seed", range(12))
 def test_pilanci_and_ergens_program_has_our_optimum(seed):
     rng, inputs = np.random.default_rng(seed), 1 + seed % 2
-    X = rng.normal(size=(40 if inputs == 1 else 12, inputs)).round(
-        seed % 3
-    )  # with repeats, and many on one line
+    # Rounding makes some points repeat, and puts many on one line.
+    X = rng.normal(size=(40 if inputs == 1 else 12, inputs)).round(seed % 3)
     y = np.abs(X[:, 0]) + np.sin(2 * X[:, -1]) + 0.1 * rng.normal(size=len(X))
     options = [
         {},
@@ -51,8 +50,9 @@ def test_pilanci_and_ergens_program_has_our_optimum(seed):
         {"interactions": 1},
     ]
     result = cr.fit(X, y, 0.01, tol=1e-7, **options[seed // 2])
-    found = pilanci_ergen.solve(spec := result.spec(), None, 0)
-    assert found.complete
+    found = pilanci_ergen.solve(result, None)
+    spec = result.spec()
+    assert found.remark.startswith("all ")
     assert [found.objective, spec.objective(spec.admit(found.network))] == pytest.approx(
         [result.objective] * 2, rel=1e-6
     )
@@ -61,8 +61,8 @@ def test_pilanci_and_ergens_program_has_our_optimum(seed):
 def test_sampled_patterns_give_only_a_network():
     X, y = cr.experiments.problems.smooth(15, 3)
     result = cr.fit(X, y, 0.02)
-    found = pilanci_ergen.solve(result.spec(), None, 0)
-    assert not found.complete
+    found = pilanci_ergen.solve(result, None)
+    assert "sampled patterns" in found.remark
     assert result.lower_bound < objective(found.network, X, y, 0.02) < 1.2 * result.objective
 
 

@@ -1,1 +1,1 @@
-"""Judge the networks that other solvers return: `audit` and `crosscheck`."""
+"""Check networks and claims independently of their source, with `audit`, `crosscheck` and `verify`."""

@@ -1,4 +1,4 @@
-"""`audit`: rescore a network that another tool trained, and bound how far it is from the best."""
+"""`audit` rescores a network that another tool trained, and bounds how far it is from the best one."""
 
 from typing import Any
 
@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxrelu import activations
-from cvxrelu.activations import Activation
-from cvxrelu.auditing.conventions import Convention
-from cvxrelu.auditing.models import opened, recognise
+from cvxrelu.auditing.models import read_if_path, recognise
 from cvxrelu.auditing.penalised import audit_fit
 from cvxrelu.auditing.report import Audit
 from cvxrelu.auditing.unpenalised import audit_kinks, audit_least_norm
@@ -40,7 +38,7 @@ def audit(
     gamma: float | None = None,
     shape: DescribedShapes = None,
     interactions: Interactions = None,
-    activation: str | Activation | None = None,
+    activation: str | activations.Activation | None = None,
     skip: bool | None = None,
     intercept: bool | None = None,
     penalize_bias: bool | None = None,
@@ -63,27 +61,27 @@ def audit(
         `MLPClassifier`; a PyTorch module or state dict; a pwlf or piecewise-regression fit; or a lasso or its
         coefficients, with `nodes`.
     X, y, sample_weight
-        The data that it was trained on.
+        The data that the model was trained on.
     alpha : float, optional
-        As in `fit`, beside the mean loss. Scikit-learn's models bring their own.
+        The weight of the penalty relative to the mean loss, as in `fit`. Scikit-learn's models supply it.
     n_kinks : int, optional
-        In place of alpha: set a broken line against the best with so many kinks. Without either, a breakpoint
-        tool's fit is set against the best with its own number.
+        Give this in place of alpha to compare a broken line with the best one that has this many kinks.
+        If neither is given, the fit of a breakpoint tool is compared at its own number of kinks.
     loss : str or Loss, optional
         As in `fit`. By default the model's own, or else "squared". Cross-entropy is "softmax" or "logistic".
     weight_decay : float, optional
-        In place of alpha: the tool minimised its loss plus weight_decay |parameters|^2 / 2.
+        Give this in place of alpha if the tool minimised its loss plus weight_decay |parameters|^2 / 2.
     reduction : str, optional
-        That loss, of the squared errors or of the rows' other losses: "mean" (by default), "half_mean", "sum" or
-        "half_sum".
+        How the tool combined the squared errors, or the rows' other losses, into its loss: "mean" (the
+        default), "half_mean", "sum" or "half_sum".
     nodes : (M, d + 1) array, optional
         The rows (a, b) whose ReLUs were the features of a lasso.
     penalty, gamma, shape, interactions, activation, skip, intercept, penalize_bias, standardize
         As in `fit`. By default they follow the tool, and an affine term that the model has is free.
     tol : float
-        The relative excess that the verdict allows.
+        The relative excess over the optimum that the verdict allows.
     time_limit, proof_budget, seed
-        For our own solve, as in `fit`.
+        These control our own solve, as in `fit`.
 
     Examples
     --------
@@ -94,68 +92,74 @@ def audit(
     better point found 0.45 2
     """
     limits = Options.checked(tol, time_limit, Options.max_rounds, proof_budget, seed)
-    model = opened(model)
+    model = read_if_path(model)
     if isinstance(model, BreakpointResult) and model.solution.n_inputs > 1:
         raise InputError("a broken line with covariates or a season cannot be audited")
     X = model.data.header.numbers(X) if isinstance(model, Result) and model.data.categories else X
-    y = _numbered(y, getattr(model, "classes_", None))
+    y = _encoded_labels(y, getattr(model, "classes_", None))
     data = Data.checked(X, y, sample_weight, coded=interactions is not None)
     weights = None if sample_weight is None else checks.vector(sample_weight, "sample_weight")
-    given: dict[str, Any] = {
+    total_weight = len(data.targets) if weights is None else float(weights.sum())
+    fit_options: dict[str, Any] = {
         "alpha": alpha,
         "penalty": penalty,
         "gamma": gamma,
         "skip": skip,
         "intercept": intercept,
-    }
-    given |= {
         "penalize_bias": penalize_bias,
         "standardize": standardize,
         "interactions": data.header.groups(interactions),
+        "weight_decay": weight_decay,
+        "reduction": reduction,
     }
-    terms: dict[str, Any] = {"loss": loss, "shape": shapes_by_input(shape, data.header) or None}
+    loss_options: dict[str, Any] = {"loss": loss, "shape": shapes_by_input(shape, data.header) or None}
     trained = recognise(
         model, data.inputs, weights, nodes, None if activation is None else activations.resolve(activation)
     )
     if trained.weights is not None:
         data = Data.checked(X, y, trained.weights, coded=interactions is not None)
 
-    # Unless an option says otherwise, the model is audited on its own problem.
-    own_problem = n_kinks is None and (alpha, weight_decay) == (None, None)
-    least_norm = own_problem and isinstance(trained.result, LeastNormResult)
-    is_broken_line = trained.charge == "nothing" or isinstance(trained.result, BreakpointResult)
-    if not (least_norm or n_kinks is not None or (own_problem and is_broken_line)):
-        total = len(data.targets) if weights is None else float(weights.sum())
-        return audit_fit(Convention.of(trained, total, weight_decay, reduction, given | terms), data, limits)
-    unused = given | {"weight_decay": weight_decay, "reduction": reduction} | (terms if least_norm else {})
-    message = (
-        f"{{}} has no part in the audit of {'a least norm' if least_norm else 'breakpoints'}; leave it out"
-    )
-    checks.refuse({message.format(name): value is not None for name, value in unused.items()})
-    if least_norm:
+    # Each of n_kinks, alpha and weight_decay names a problem. Without them, the model's own is audited.
+    on_own_problem = n_kinks is None and alpha is None and weight_decay is None
+    if on_own_problem and isinstance(trained.result, LeastNormResult):
+        _refuse_options(fit_options | loss_options, "a least norm")
         data.checked_network(trained.network, "the model")
         return audit_least_norm(trained, X, y, limits.tol)
-    own_loss, own_shapes = (
-        trained.options.get("loss", "squared"),
-        terms["shape"] or trained.options.get("shape") or {},
-    )
-    return audit_kinks(
-        trained,
-        X,
-        y,
-        n_kinks,
-        loss=own_loss if loss is None else loss,
-        shape=own_shapes.get(0),
-        sample_weight=sample_weight if trained.weights is None else trained.weights,
-        tol=tol,
-        time_limit=time_limit,
-        proof_budget=proof_budget,
-        seed=seed,
+    is_broken_line = trained.regulariser == "none" or isinstance(trained.result, BreakpointResult)
+    if n_kinks is not None or (on_own_problem and is_broken_line):
+        _refuse_options(fit_options, "breakpoints")
+        return audit_kinks(
+            trained,
+            X,
+            y,
+            n_kinks,
+            total_weight,
+            loss=trained.options.get("loss", "squared") if loss is None else loss,
+            shape=(loss_options["shape"] or trained.options.get("shape") or {}).get(0),
+            sample_weight=sample_weight if trained.weights is None else trained.weights,
+            tol=tol,
+            time_limit=time_limit,
+            proof_budget=proof_budget,
+            seed=seed,
+        )
+    return audit_fit(trained.resolved(total_weight, **fit_options, **loss_options), data, limits)
+
+
+def _refuse_options(options: dict[str, Any], problem: str) -> None:
+    """Raise `InputError` if the caller set any of these options, which do not apply to `problem`."""
+    checks.refuse(
+        {
+            f"{name} has no part in the audit of {problem}; leave it out": value is not None
+            for name, value in options.items()
+        }
     )
 
 
-def _numbered(y: ArrayLike, classes: Any) -> ArrayLike:
-    """Return a classifier's labels as 0 and 1, or with more classes as rows with a single 1."""
+def _encoded_labels(y: ArrayLike, classes: Any) -> ArrayLike:
+    """Encode labels as 0 and 1, or as one-hot rows if there are more than two `classes`.
+
+    If the model is no classifier, or y already has several columns, y is returned unchanged.
+    """
     labels = np.asarray(y)
     if classes is None or labels.shape[1:] not in ((), (1,)):
         return y

@@ -1,18 +1,19 @@
-"""`crosscheck`: solve one problem by every route, and score all the answers alike."""
+"""`crosscheck` solves one problem by every route, and scores all the answers by the same formula."""
 
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxrelu.auditing import pilanci_ergen
 from cvxrelu.auditing.models import recognise
-from cvxrelu.auditing.table import Crosscheck, RouteRow
+from cvxrelu.auditing.table import Claim, Crosscheck, RouteRow
 from cvxrelu.bounds.objective import term_size
 from cvxrelu.core import DualResult, Network, relative_gap
 from cvxrelu.core.notices import quietly
@@ -25,18 +26,8 @@ from cvxrelu.interpolation.result import InterpolationResult
 from cvxrelu.numerics import Clock, checks
 from cvxrelu.solvers import gateway
 
-_CONIC = ("CLARABEL", "SCS", "OSQP", "HIGHS")
+_CONIC_SOLVERS = ("CLARABEL", "SCS", "OSQP", "HIGHS")
 _INTERPOLATORS = (("socp", "CLARABEL"), ("socp", "SCS"), ("lp", "HIGHS"), ("dp", None), ("taut", None))
-
-
-class _Claim(NamedTuple):
-    """A route's network in the problem's units, and what the route says of it. A solver's word is not `binding`."""
-
-    network: Network
-    status: str | None = None
-    objective: float | None = None
-    remark: str = ""
-    binding: bool = True
 
 
 def crosscheck(
@@ -83,15 +74,17 @@ def crosscheck(
     if not isinstance(routes, Mapping) or not all(map(callable, routes.values())):
         raise InputError(f"routes must map names to functions of (X, y, alpha), got {routes!r}")
     comparison = kind(X, y, tol=tol, **options)
-    outcomes: list[tuple[str, _Claim | str, float]] = []
-
-    def attempt(name: str, route: Callable[[], _Claim]) -> None:
+    outcomes: list[tuple[str, Claim | str, float]] = []
+    callers_routes: list[tuple[str, Callable[[], Claim]]] = [
+        (str(name), partial(_run_callers_route, comparison, each)) for name, each in routes.items()
+    ]
+    for name, route in chain(comparison.routes(), callers_routes):
         if callback is not None:
             callback(name)
         start = time.perf_counter()
         try:
             with quietly():
-                outcome: _Claim | str = route()
+                outcome: Claim | str = route()
         except Exception as error:
             # An error on the first route means that the input is bad, and not that the route is unsuitable.
             if not outcomes or isinstance(error, InternalError):
@@ -99,54 +92,50 @@ def crosscheck(
             outcome = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         outcomes.append((name, outcome, time.perf_counter() - start))
 
-    for name, route in comparison.routes():
-        attempt(name, route)
-    for name, function in routes.items():
-        attempt(str(name), partial(_theirs, comparison, function))
-
     bound = max(result.lower_bound for result in comparison.results)
-    rows = tuple(_row(comparison, bound, *outcome) for outcome in outcomes)
+    rows = tuple(_scored_row(comparison, bound, *outcome) for outcome in outcomes)
     proved = any(result.status.proved for result in comparison.results)
     return Crosscheck(rows, bound, comparison.results[0].settings, proved)
 
 
 class _Fits:
-    """The routes that solve the problem of `fit`. `results` gathers those of our own routes as they run."""
+    """The routes that solve the problem of `fit`. `results` collects our own routes' results as they run."""
 
     options = (
-        *(
-            "alpha",
-            "penalty",
-            "gamma",
-            "loss",
-            "interactions",
-            "activation",
-            "skip",
-            "intercept",
-            "penalize_bias",
-        ),
-        *("standardize", "sample_weight", "time_limit", "proof_budget", "seed"),
+        "alpha",
+        "penalty",
+        "gamma",
+        "loss",
+        "interactions",
+        "activation",
+        "skip",
+        "intercept",
+        "penalize_bias",
+        "standardize",
+        "sample_weight",
+        "time_limit",
+        "proof_budget",
+        "seed",
     )
 
     def __init__(self, X: ArrayLike, y: ArrayLike, time_limit: float | None = 60.0, **options: Any) -> None:
         self._solve, self._time_limit = partial(fit, X, y, time_limit=time_limit, **options), time_limit
         self.results: list[FitResult] = []
 
-    @property
-    def alpha(self) -> float | None:
-        return self.results[0].alpha
-
-    def routes(self) -> Iterator[tuple[str, Callable[[], _Claim]]]:
+    def routes(self) -> Iterator[tuple[str, Callable[[], Claim]]]:
         """Yield each route's name and a function that runs it. Later routes build on the result of the first."""
-        solvers = list(filter(gateway.is_installed, _CONIC))
+        solvers = list(filter(gateway.is_installed, _CONIC_SOLVERS))
         for solver in (None, *solvers, "newton"):
-            yield solver or "default", partial(_ours, partial(self._solve, solver=solver), self.results)
+            yield (
+                solver or "default",
+                partial(_run_own_route, partial(self._solve, solver=solver), self.results),
+            )
         for solver in solvers:
-            yield f"{solver} alone", partial(_alone, self.results[0], solver, self._time_limit)
-        yield "Pilanci-Ergen", partial(_reformulated, self.results[0], self._time_limit)
+            yield f"{solver} alone", partial(_run_solver_alone, self.results[0], solver, self._time_limit)
+        yield "Pilanci-Ergen", partial(pilanci_ergen.solve, self.results[0], self._time_limit)
 
     def score(self, network: Network) -> tuple[float, str | None]:
-        """Return a network's objective, and why it is infeasible if it is."""
+        """Return a network's objective, and None to say that it is feasible, as every network is in a fit."""
         spec = self.results[0].spec()
         return spec.objective(spec.admit(network)), None
 
@@ -154,39 +143,46 @@ class _Fits:
 class _Interpolations:
     """The routes that solve the problem of `interpolate`, with the same members as `_Fits`."""
 
-    options, alpha = ("skip", "penalize_bias", "standardize"), None
+    options = ("skip", "penalize_bias", "standardize")
 
     def __init__(self, X: ArrayLike, y: ArrayLike, **options: Any) -> None:
         self._solve = partial(interpolate, X, y, **options)
         self.results: list[InterpolationResult] = []
 
-    def routes(self) -> Iterator[tuple[str, Callable[[], _Claim]]]:
+    def routes(self) -> Iterator[tuple[str, Callable[[], Claim]]]:
+        """Yield the name of each route whose solver is installed, and a function that runs the route."""
         for method, solver in _INTERPOLATORS:
             if solver is None or gateway.is_installed(solver):
                 solve = partial(self._solve, method=method, solver=solver)
-                yield f"{method} {solver or ''}".strip(), partial(_ours, solve, self.results)
+                yield f"{method} {solver or ''}".strip(), partial(_run_own_route, solve, self.results)
 
     def score(self, network: Network) -> tuple[float, str | None]:
+        """Return a network's norm, and the reason why the network is infeasible, or None if it is
+        feasible.
+        """
         spec = self.results[0].spec()
         measure = spec.admit(network)
         violation = np.abs(spec.residual(measure)).max()
         allowed = 1e-9 * np.ptp(spec.sample.targets) + 1e-13 * term_size(spec, measure)
-        return float(
-            measure.sizes.sum()
-        ), f"it misses the data by {violation:.2g}" if violation > allowed else None
+        infeasibility = f"it misses the data by {violation:.2g}" if violation > allowed else None
+        return float(measure.sizes.sum()), infeasibility
 
 
 _Comparison = _Fits | _Interpolations
 _COMPARISONS: dict[str, type[_Comparison]] = {"fit": _Fits, "interpolate": _Interpolations}
 
 
-def _ours(solve: Callable[[], DualResult], results: list[Any]) -> _Claim:
+def _run_own_route(solve: Callable[[], DualResult], results: list[Any]) -> Claim:
+    """Run one of this package's solves, and append its result to `results`."""
     results.append(result := solve())
-    return _Claim(result.solution, str(result.status), result.objective)
+    return Claim(result.solution, str(result.status), result.objective)
 
 
-def _alone(result: FitResult, solver: str, seconds: float | None) -> _Claim:
-    """Hand the solver the final grid, with no loop and no polish, and take its word as its claim."""
+def _run_solver_alone(result: FitResult, solver: str, seconds: float | None) -> Claim:
+    """Give the final grid of `result` to a CVXPY solver, with no refinement loop and no polish.
+
+    The claim is the status and the value that the solver reports.
+    """
     clock = Clock(seconds)
     problem = grid_problem(result)
     if not gateway.solve(problem, solver, clock):
@@ -196,34 +192,34 @@ def _alone(result: FitResult, solver: str, seconds: float | None) -> _Claim:
         np.stack(part, axis=-1) for part in zip(*((net.outer, net.affine) for net in parts), strict=True)
     )
     network = replace(parts[0], outer=outer, slope=affine[:-1], intercept=affine[-1])
-    return _Claim(network, str(problem.status), float(problem.value), binding=False)
+    return Claim(network, str(problem.status), float(problem.value), binding=False)
 
 
-def _reformulated(result: FitResult, seconds: float | None) -> _Claim:
-    found = pilanci_ergen.solve(result.spec(), seconds, result.settings.seed)
-    remark = (
-        f"all {found.patterns} patterns"
-        if found.complete
-        else f"{found.patterns} sampled patterns, so only a network"
-    )
-    return _Claim(found.network, str(found.status), float(found.objective), remark=remark, binding=False)
-
-
-def _theirs(comparison: _Comparison, function: Callable[..., Any]) -> _Claim:
+def _run_callers_route(comparison: _Comparison, function: Callable[..., Any]) -> Claim:
     """Run a route that the caller wrote, on the data in the problem's units."""
     result = comparison.results[0]
     data = result.scaling.apply(result.data)
-    model, claimed = function(data.inputs.copy(), data.targets.copy(), comparison.alpha), None
+    model, claimed = (
+        function(
+            data.inputs.copy(), data.targets.copy(), result.alpha if isinstance(result, FitResult) else None
+        ),
+        None,
+    )
     if isinstance(model, tuple) and len(model) == 2 and isinstance(model[1], float | int | np.floating):
         model, claimed = model[0], float(model[1])
     network = recognise(model, data.inputs, activation=result.settings.activation).network
     data.checked_network(network, "its network")
     checks.refuse({"it has a neuron that sees inputs of several groups": not result.settings.holds(network)})
-    return _Claim(network, objective=claimed)
+    return Claim(network, objective=claimed)
 
 
-def _row(comparison: _Comparison, bound: float, name: str, claim: _Claim | str, seconds: float) -> RouteRow:
-    """Score a route's network by the one formula, and against the best bound of all routes."""
+def _scored_row(
+    comparison: _Comparison, bound: float, name: str, claim: Claim | str, seconds: float
+) -> RouteRow:
+    """Recompute the objective of a route's network, and compare it with the best bound of all routes.
+
+    For a route that failed, `claim` is the error message.
+    """
     if isinstance(claim, str):
         return RouteRow(route=name, time=seconds, remark=claim)
     first, (objective, infeasibility) = comparison.results[0], comparison.score(claim.network)

@@ -1,4 +1,4 @@
-"""What is wrong with a network: idle neurons, a missing one, and the local conditions that fail."""
+"""Find what is wrong with a network: redundant neurons, a missing neuron, and failed local conditions."""
 
 from dataclasses import dataclass
 
@@ -14,8 +14,9 @@ from cvxrelu.numerics import Clock, Floats, row_norms, scale_rows
 from cvxrelu.oracles import Dual, Oracle
 from cvxrelu.problem import Measure, Sample, Spec
 
-_SAME_NODE = 1e-6  # the distance between nodes of length 1
-_CANDIDATES = 200
+# Two neurons are duplicates if their nodes, scaled to length 1, are within this distance.
+_MAX_DUPLICATE_DISTANCE = 1e-6
+_MAX_CANDIDATES = 200
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Insertion:
 
 
 def dead_neurons(sample: Sample, network: Network) -> tuple[int, ...]:
-    """Return the neurons that add nothing on the data: of weight 0, or 0 on every row."""
+    """Return the indices of the neurons whose outer weight is 0, or whose activation is 0 on every row."""
     points = sample.points[[0, -1]] if network.n_inputs == 1 else sample.points
     blocks = np.array_split(network.nodes, 1 + network.width * len(points) // 2**22)
     active = np.concatenate([network.activation(block @ points.T).any(axis=1) for block in blocks])
@@ -35,11 +36,11 @@ def dead_neurons(sample: Sample, network: Network) -> tuple[int, ...]:
 
 
 def duplicate_neurons(network: Network, dead: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:
-    """Return the groups of living neurons that have one node, up to its length."""
+    """Return the groups of neurons that share a node up to its length, leaving out the `dead` neurons."""
     alive = np.setdiff1d(np.arange(network.width), dead).astype(int)
     units = scale_rows(1 / row_norms(network.nodes[alive]), network.nodes[alive])
     distinct, which = np.unique(units.round(9), axis=0, return_inverse=True)
-    pairs = KDTree(distinct).query_pairs(_SAME_NODE, output_type="ndarray")
+    pairs = KDTree(distinct).query_pairs(_MAX_DUPLICATE_DISTANCE, output_type="ndarray")
     graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(distinct), len(distinct)))
     labels = connected_components(graph, directed=False)[1][which.ravel()]
     groups = (alive[labels == label] for label in np.flatnonzero(np.bincount(labels) > 1))
@@ -47,14 +48,17 @@ def duplicate_neurons(network: Network, dead: tuple[int, ...]) -> tuple[tuple[in
 
 
 def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, clock: Clock) -> Insertion | None:
-    """Start from the peaks of |p|, and climb the gain itself, which also depends on a neuron's activations.
+    """Search for the single neuron whose addition lowers the objective most, or return None if none helps.
 
-    The climb takes the loss for a parabola. With any but least squares, the weight is then searched on the loss itself.
+    The search starts from the local maxima of |p|. It then maximises the gain itself, which also depends on
+    the size of the neuron's activations. It treats the loss as quadratic, so for any loss but least squares a
+    line search on the true loss then sets the weight.
     """
     sample, values = spec.sample, spec.atoms.network(measure)(spec.sample.points[:, :-1])
     dual = scale_rows(sample.weights, spec.loss.negative_gradient(values, sample.targets))
 
     def inserted(vector: Floats) -> tuple[float, Floats, Floats]:
+        """Return the gain, the normalised node and the best outer weight of a neuron along `vector`."""
         vector = vector * spec.atoms.allowed(vector[None])[0]
         node = vector / (spec.atoms.norms(vector[None])[0] or 1.0)
         activations = spec.atoms.columns(node)
@@ -65,11 +69,11 @@ def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, clock: Clock) -
         gain = size * (height - square * size / 2) - spec.alpha * spec.penalty.value(size)
         return float(gain[0]), node, size[0] * p / height
 
-    def stop_in_time(_: Floats) -> None:
+    def stop_if_expired(_: Floats) -> None:
         if clock.expired:
             raise StopIteration
 
-    def climbed(start: Floats) -> Floats:
+    def locally_best(start: Floats) -> Floats:
         scale = inserted(start)[0] or 1.0
         options = {"xatol": 1e-7, "fatol": 1e-7, "maxfev": 100 * len(start)}
         return np.asarray(
@@ -77,15 +81,15 @@ def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, clock: Clock) -
                 lambda v: -inserted(v)[0] / scale,
                 start,
                 method="Nelder-Mead",
-                callback=stop_in_time,
+                callback=stop_if_expired,
                 options=options,
             ).x
         )
 
-    peaks = oracle(Dual(dual), spec.alpha * spec.penalty.linear, measure.nodes).nodes[:_CANDIDATES]
+    peaks = oracle(Dual(dual), spec.alpha * spec.penalty.linear, measure.nodes).nodes[:_MAX_CANDIDATES]
     starts = sorted([*peaks, *-peaks], key=lambda node: 0 if clock.expired else -inserted(node)[0])[:3]
     found = [
-        inserted(climbed(start) if len(start) <= 10 and not clock.expired else start) for start in starts
+        inserted(locally_best(start) if len(start) <= 10 and not clock.expired else start) for start in starts
     ]
     gain, node, weight = max(found, key=lambda each: each[0], default=(0.0, dual, dual))
     if gain > 0 and not spec.is_least_squares:
@@ -96,7 +100,9 @@ def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, clock: Clock) -
 
 
 def _line_search(spec: Spec, values: Floats, activations: Floats, weight: Floats) -> tuple[float, Floats]:
-    """Return the gain of the best multiple of a weight, and that multiple."""
+    """Find the multiple of a new neuron's weight that lowers the objective most. Return the gain and the
+    new weight.
+    """
     sample, change = spec.sample, np.multiply.outer(activations, weight)
 
     def objective(factor: float) -> float:
@@ -109,7 +115,7 @@ def _line_search(spec: Spec, values: Floats, activations: Floats, weight: Floats
 
 
 def local_conditions(spec: Spec, oracle: Oracle, measure: Measure, tol: float) -> LocalCertificate:
-    """Measure the conditions of Theorem 4. Neurons on exactly one node count as one."""
+    """Evaluate the conditions of Theorem 4 for a local minimum. Neurons with identical nodes count as one."""
     pooled = measure.pooled()
     measure = pooled.take(pooled.sizes > 0)
     dual = spec.dual_of(spec.residual(measure))

@@ -18,14 +18,14 @@ from cvxrelu.loading import load
 from cvxrelu.numerics.process import silenced
 
 _MAX_BYTES = 200_000_000
-_PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".ckpt", ".bin")
-_COLUMNS = re.compile(r"(inner|outer)[ _]?\d*|bias|(knot|value)s?")
+_PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".ckpt", ".bin")
+_COLUMN_NAME = re.compile(r"(inner|outer)[ _]?\d*|bias|(knot|value)s?")
 
 
 def read_model(path: str | os.PathLike[str]) -> Any:
-    """Return a saved result, one array, or a dictionary of arrays."""
+    """Return what a model file holds: a saved result, one array, or a dictionary of arrays."""
     name, suffix = os.fspath(path), Path(path).suffix.lower()
-    if suffix in _PICKLES:
+    if suffix in _PICKLE_SUFFIXES:
         raise InputError(
             f"{name} is a pickle, which can run code and is not read. Save the weights with numpy.savez, as in "
             "np.savez('model.npz', **{key: value.numpy() for key, value in module.state_dict().items()})"
@@ -37,39 +37,42 @@ def read_model(path: str | os.PathLike[str]) -> Any:
         return _from_table(Table.read(path))
     try:
         with silenced():
-            return (_from_matlab if suffix == ".mat" else _from_numpy)(io.BytesIO(content))
-    except Exception as error:  # on a damaged file these readers raise errors of many kinds
+            return (_from_matlab if suffix == ".mat" else _from_numpy)(content)
+    # On a damaged file, these readers raise errors of many kinds.
+    except Exception as error:
         raise InputError(
             f"{name} cannot be read as a {suffix} file of numbers: {str(error)[:200]}"
         ) from error
 
 
-def _from_numpy(content: io.BytesIO) -> Any:
-    if content.getvalue().startswith(b"\x93NUMPY"):
-        return np.load(content, allow_pickle=False)
-    if sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > _MAX_BYTES:
+def _from_numpy(content: bytes) -> Any:
+    """Read the array of a .npy file, or the dictionary of arrays of an .npz file."""
+    if content.startswith(b"\x93NUMPY"):
+        return np.load(io.BytesIO(content), allow_pickle=False)
+    if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()) > _MAX_BYTES:
         raise ValueError(f"unpacked, it is larger than {_MAX_BYTES // 10**6} MB")
-    content.seek(0)
-    return dict(np.load(content, allow_pickle=False))
+    return dict(np.load(io.BytesIO(content), allow_pickle=False))
 
 
-def _from_matlab(content: io.BytesIO) -> Any:
-    command = [sys.executable, "-P", Path(__file__).with_name("matlab.py"), str(_MAX_BYTES)]
-    done = subprocess.run(
-        list(map(str, command)), input=content.getvalue(), capture_output=True, timeout=60, check=False
-    )
+def _from_matlab(content: bytes) -> Any:
+    """Read a .mat file in a separate process, because SciPy's reader can crash on a damaged file."""
+    command = [sys.executable, "-P", str(Path(__file__).with_name("matlab.py")), str(_MAX_BYTES)]
+    done = subprocess.run(command, input=content, capture_output=True, timeout=60, check=False)
     if done.returncode:
         raise ValueError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it is damaged")
-    return _from_numpy(io.BytesIO(done.stdout))
+    return _from_numpy(done.stdout)
 
 
 def _from_table(table: Table) -> Any:
-    """Read one neuron or knot to a row. Without a header, the columns are inner weights, bias and outer weight."""
+    """Read a table that has one neuron or one knot in each row.
+
+    Without a header, the columns are the inner weights, the bias and the outer weight.
+    """
     if not table.has_header and len(table.names) > 2:
         return table.numbers(range(len(table.names)))
     groups: dict[str, list[int]] = {}
     for index, name in enumerate(table.names):
-        if not (found := _COLUMNS.fullmatch(name.lower())):
+        if not (found := _COLUMN_NAME.fullmatch(name.lower())):
             raise InputError(
                 f"{table.source} has the columns {quoted(table.names)}; a network has inner_1, ..., bias, outer, and "
                 "a broken line has knot, value"

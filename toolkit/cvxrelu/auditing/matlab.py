@@ -10,13 +10,13 @@ import numpy as np
 from scipy.io import loadmat, matlab, whosmat
 
 
-def convert(content: io.BytesIO, most_bytes: int) -> bytes:
-    """Return the file's matrices, if it holds nothing else."""
+def convert(content: io.BytesIO, max_bytes: int) -> bytes:
+    """Return a .mat file's matrices as the bytes of an .npz file. Refuse a file that holds anything else."""
     if matlab.matfile_version(content)[0] > 1:
         raise ValueError("it is of version 7.3; save it with -v7")
     entries = whosmat(content)
-    if sum(np.prod(shape, dtype=float) for _, shape, _ in entries) * 8 > most_bytes:
-        raise ValueError(f"unpacked, it is larger than {most_bytes // 10**6} MB")
+    if sum(np.prod(shape, dtype=float) for _, shape, _ in entries) * 8 > max_bytes:
+        raise ValueError(f"unpacked, it is larger than {max_bytes // 10**6} MB")
     for key, _, kind in entries:
         if not kind.startswith(("double", "single", "int", "uint")):
             raise ValueError(f"{key} is of class {kind}; save plain matrices")

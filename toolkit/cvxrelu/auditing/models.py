@@ -1,4 +1,4 @@
-"""Take the weights out of another tool's model. No tool is imported: each is known by its attributes."""
+"""Extract the weights from another tool's model, which is recognised by its attributes without an import."""
 
 import os
 from collections.abc import Mapping
@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 from cvxrelu.activations import Activation
 from cvxrelu.auditing import pytorch, scikit_learn
 from cvxrelu.auditing.files import read_model
-from cvxrelu.auditing.pytorch import as_array
 from cvxrelu.auditing.trained import Trained
-from cvxrelu.core import LossSettings, Network, Result
+from cvxrelu.core import LossSettings, Network, NetworkSettings, Result
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.interpolation.cost import piecewise_linear
@@ -21,8 +20,8 @@ from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import Floats, checks
 
 
-def opened(model: Any) -> Any:
-    """Return what a path holds, and any other model as it is."""
+def read_if_path(model: Any) -> Any:
+    """Return the content of the file if `model` is a path, and otherwise the model itself."""
     return read_model(model) if isinstance(model, str | os.PathLike) else model
 
 
@@ -33,8 +32,12 @@ def recognise(
     nodes: ArrayLike | None = None,
     activation: Activation | None = None,
 ) -> Trained:
-    """Return the network of any model that `audit` accepts. `activation` is for those that do not name their own."""
-    model = opened(model)
+    """Return the network and the training conventions of any model that `audit` accepts.
+
+    `activation` is used for a model that does not name its own, and must agree with one that does. `weights`
+    are the caller's sample weights, and `nodes` are the nodes whose ReLUs were the features of a lasso.
+    """
+    model = read_if_path(model)
     if isinstance(model, tuple) and len(model) in (2, 3):
         model = dict(
             zip(("knots", "values") if len(model) == 2 else ("inner", "bias", "outer"), model, strict=True)
@@ -42,20 +45,20 @@ def recognise(
     elif isinstance(model, np.ndarray) and model.ndim == 2 and model.shape[1] > 2 and nodes is None:
         model = {"inner": model[:, :-2], "bias": model[:, -2], "outer": model[:, -1]}
     if nodes is not None or hasattr(model, "coef_"):
-        return _with(scikit_learn.lasso(model, nodes), activation)
+        return _with_activation(scikit_learn.lasso(model, nodes), activation)
     if hasattr(model, "named_modules"):
         return pytorch.module(model, inputs, activation)
     if isinstance(model, Mapping) and model and all(str(key).endswith(("weight", "bias")) for key in model):
         return pytorch.state_dict(model, inputs.shape[1], activation)
     if isinstance(model, Mapping) and "knots" not in model:
-        return _with(_named(model), activation)
-    trained = _self_describing(model, inputs, weights)
+        return _with_activation(_from_arrays(model), activation)
+    trained = _recognise_with_known_activation(model, inputs, weights)
     if activation not in (None, trained.network.activation):
         raise InputError(f"the model has the {trained.network.activation}, not the {activation}")
     return trained
 
 
-def _with(trained: Trained, activation: Activation | None) -> Trained:
+def _with_activation(trained: Trained, activation: Activation | None) -> Trained:
     return (
         trained
         if activation is None
@@ -63,19 +66,20 @@ def _with(trained: Trained, activation: Activation | None) -> Trained:
     )
 
 
-def _self_describing(model: Any, inputs: Floats, weights: Floats | None) -> Trained:
+def _recognise_with_known_activation(model: Any, inputs: Floats, weights: Floats | None) -> Trained:
+    """Recognise the kinds of model that determine their own activation, and refuse any other kind."""
     if isinstance(model, Network):
         return Trained(model, "a Network")
     if isinstance(model, Result):
-        return _own(model, inputs, weights is None)
+        return _from_result(model, inputs, weights is None)
     if isinstance(model, Mapping):
-        return _named(model)
+        return _from_arrays(model)
     if hasattr(model, "hidden_layer_sizes"):
         return scikit_learn.perceptron(model, np.ones(len(inputs)) if weights is None else weights)
     if hasattr(model, "fit_with_breaks"):
-        return _pwlf(model)
+        return _from_pwlf(model)
     if hasattr(model, "best_muggeo"):
-        return _muggeo(model)
+        return _from_piecewise_regression(model)
     raise InputError(
         f"cannot audit this {type(model).__name__}. Pass a Network, a tuple (inner, bias, outer) or (knots, values), a "
         "file, an MLPRegressor or MLPClassifier (not its Pipeline), a PyTorch module or state dict, a pwlf or "
@@ -83,32 +87,43 @@ def _self_describing(model: Any, inputs: Floats, weights: Floats | None) -> Trai
     )
 
 
-def _own(result: Result, inputs: Floats, unweighted: bool) -> Trained:
-    """Read one of our own results, whose settings supply those options of `fit` that its task has too."""
-    settings, notes = result.settings, []
-    names = ("alpha", "penalty", "gamma", "skip", "intercept", "penalize_bias", "standardize", "interactions")
-    # A task without these options, such as breakpoints, has a free affine term.
-    options: dict[str, Any] = {"skip": True} | {
-        name: getattr(settings, name) for name in names if hasattr(settings, name)
-    }
+def _from_result(result: Result, inputs: Floats, unweighted: bool) -> Trained:
+    """Read one of our own results, whose settings supply the options that its task shares with `fit`.
+
+    The result's sample weights are reused if the caller gave none and audits it on the same inputs.
+    """
+    settings = result.settings
+    # A task without a class of networks, such as breakpoints, has a free affine term.
+    options: dict[str, Any] = {"skip": True}
+    if isinstance(settings, NetworkSettings):
+        options |= vars(settings.networks) | {"standardize": settings.standardize}
     if isinstance(settings, LossSettings):
         options |= {"loss": settings.loss_function, "shape": settings.shapes}
-    if isinstance(result, FitResult) and result.source:
-        options |= {"penalty": result.source, "gamma": None}
-    if isinstance(result, ModelResult):
-        notes.append("a Problem's objective and constraints are not audited, only its first network as a fit")
-    weights = result.data.weights if unweighted and np.array_equal(result.data.inputs, inputs) else None
+    if isinstance(result, FitResult | ModelResult):
+        options |= {"penalty": result.settings.penalty, "gamma": result.settings.gamma}
+    if isinstance(result, FitResult):
+        # If the penalty was the caller's own object, `source` holds it and the settings have only its name.
+        options |= {"alpha": result.alpha} | (
+            {"penalty": result.source, "gamma": None} if result.source else {}
+        )
+    note = "a Problem's objective and constraints are not audited, only its first network as a fit"
     return Trained(
-        result.network, "a cvxrelu result", options, notes=tuple(notes), weights=weights, result=result
+        result.network,
+        "a cvxrelu result",
+        options,
+        notes=(note,) if isinstance(result, ModelResult) else (),
+        weights=result.data.weights if unweighted and np.array_equal(result.data.inputs, inputs) else None,
+        result=result,
     )
 
 
-def _named(arrays: Mapping[Any, Any]) -> Trained:
+def _from_arrays(arrays: Mapping[Any, Any]) -> Trained:
+    """Read a dictionary of arrays, whose keys tell whether it is a network, a broken line or a lasso."""
     keys = set(arrays)
     if {"inner", "bias", "outer"} <= keys <= {"inner", "bias", "outer", "slope", "intercept"}:
-        bias = checks.finite_array(as_array(arrays["bias"]), "bias").ravel()
+        bias = checks.finite_array(pytorch.as_array(arrays["bias"]), "bias").ravel()
         inner, outer = (_by_neuron(arrays[name], name, len(bias)) for name in ("inner", "outer"))
-        affine = {name: as_array(arrays[name]) for name in keys & {"slope", "intercept"}}
+        affine = {name: pytorch.as_array(arrays[name]) for name in keys & {"slope", "intercept"}}
         return Trained(Network(inner, bias, outer, **affine), "plain weights")
     if keys == {"knots", "values"}:
         knots, values = (np.squeeze(checks.finite_array(arrays[name], name)) for name in ("knots", "values"))
@@ -124,12 +139,12 @@ def _named(arrays: Mapping[Any, Any]) -> Trained:
 
 
 def _by_neuron(values: Any, name: str, width: int) -> Floats:
-    """Return one row for each neuron. MATLAB and scikit-learn often hold the transpose."""
-    matrix = checks.matrix(as_array(values), name)
+    """Return a matrix with one row for each neuron. MATLAB and scikit-learn often hold its transpose."""
+    matrix = checks.matrix(pytorch.as_array(values), name)
     return matrix.T if len(matrix) != width == matrix.shape[1] else matrix
 
 
-def _pwlf(model: Any) -> Trained:
+def _from_pwlf(model: Any) -> Trained:
     if getattr(model, "beta", None) is None:
         raise InputError("the pwlf model has not been fitted")
     if np.any(np.not_equal(model.degree, 1)):
@@ -138,13 +153,13 @@ def _pwlf(model: Any) -> Trained:
     network = Network(
         np.ones(len(breaks)), np.negative(breaks), changes, slope=slope, intercept=level - slope * start
     )
-    return Trained(network, "pwlf", {"skip": True}, reduction="sum", charge="nothing")
+    return Trained(network, "pwlf", {"skip": True}, reduction="sum", regulariser="none")
 
 
-def _muggeo(model: Any) -> Trained:
+def _from_piecewise_regression(model: Any) -> Trained:
     if not model.best_muggeo:
         raise InputError("the piecewise-regression fit did not converge, so it has no line")
     found, numbers = model.get_params(), range(1, model.n_breakpoints + 1)
     kinks, changes = (np.array([found[f"{name}{n}"] for n in numbers]) for name in ("breakpoint", "beta"))
     network = Network(np.ones(len(kinks)), -kinks, changes, slope=found["alpha1"], intercept=found["const"])
-    return Trained(network, "piecewise-regression", {"skip": True}, reduction="sum", charge="nothing")
+    return Trained(network, "piecewise-regression", {"skip": True}, reduction="sum", regulariser="none")

@@ -6,33 +6,30 @@ penalty is the sum of the vectors' norms. Over all patterns, its optimum is that
 """
 
 from itertools import combinations
-from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
+from cvxrelu.auditing.table import Claim
 from cvxrelu.core import Network
+from cvxrelu.fitting.result import FitResult
 from cvxrelu.numerics import Floats, Mask, checks
 from cvxrelu.numerics.process import silenced
-from cvxrelu.problem import Spec
 
-_MAX_POINTS = {1: 3000, 2: 40}  # by the number of inputs, for all patterns
-_SAMPLED_ENTRIES = 30_000  # patterns times points
-
-
-class Reformulated(NamedTuple):
-    """A network, the solver's status and objective, the number of patterns, and whether those were all."""
-
-    network: Network
-    status: str
-    objective: float
-    patterns: int
-    complete: bool
+# All patterns are listed up to this many points. The key is the number of inputs in the group.
+_MAX_POINTS_TO_ENUMERATE = {1: 3000, 2: 40}
+# When patterns are sampled, their number times the number of points is about this large.
+_SAMPLED_ENTRIES = 30_000
 
 
-def solve(spec: Spec, seconds: float | None, seed: int) -> Reformulated:
-    """Solve an l1 fit with one output. Each group of inputs has patterns of its own."""
+def solve(result: FitResult, seconds: float | None) -> Claim:
+    """Solve the problem of `result` afresh. It must be an l1 fit with one output.
+
+    Each group of inputs has its own patterns. If there are too many to list they are sampled, and then the
+    network need not be optimal. The claim's remark says which of the two happened.
+    """
+    spec = result.spec()
     networks, sample, size = spec.networks, spec.sample, spec.sample.points.shape[1]
     needs = {
         "the l1 penalty": spec.penalty.linear,
@@ -40,7 +37,10 @@ def solve(spec: Spec, seconds: float | None, seed: int) -> Reformulated:
         "a piecewise linear activation": networks.activation.degree == 1,
     }
     checks.refuse({f"it needs {need}": not met for need, met in needs.items()})
-    groups, rng = networks.interactions or (tuple(range(size - 1)),), np.random.default_rng(seed)
+    groups, rng = (
+        networks.interactions or (tuple(range(size - 1)),),
+        np.random.default_rng(result.settings.seed),
+    )
     free = np.append(
         [networks.skip] * (size - 1), networks.skip or networks.intercept or not networks.penalize_bias
     )
@@ -48,29 +48,34 @@ def solve(spec: Spec, seconds: float | None, seed: int) -> Reformulated:
     fitted, norm, constraints, unknowns, complete = sample.points * free @ affine, 0, [], [], True
     for group in groups:
         points, which = np.unique(sample.points[:, [*group, -1]], axis=0, return_inverse=True)
-        whole = len(points) <= _MAX_POINTS.get(len(group), 0) and (
-            len(group) == 1 or len(groups) * len(points) ** 2 <= _MAX_POINTS[2] ** 2
+        enumerated = len(points) <= _MAX_POINTS_TO_ENUMERATE.get(len(group), 0) and (
+            len(group) == 1 or len(groups) * len(points) ** 2 <= _MAX_POINTS_TO_ENUMERATE[2] ** 2
         )
-        patterns = _all_patterns(points) if whole else _sampled(points, _SAMPLED_ENTRIES // len(groups), rng)
+        patterns = (
+            _all_patterns(points)
+            if enumerated
+            else _sampled_patterns(points, _SAMPLED_ENTRIES // len(groups), rng)
+        )
         u, v, lines = (
             cp.Variable((len(patterns), len(group) + 1)),
             cp.Variable((len(patterns), len(group) + 1)),
             cp.Variable(points.shape),
         )
-        # Each point lies on the sum of the active lines. That changes little from one point to the next.
+        # The row of `lines` for a point is the sum of the lines that are active there. Few patterns change
+        # from one point to the next, so the constraint is sparse when it is written in differences.
         slopes = np.where(patterns.T, 1, networks.activation.leak)
         constraints.append(
             cp.vstack([lines[:1], lines[1:] - lines[:-1]])
             == sparse.csr_array(np.diff(slopes, axis=0, prepend=0)) @ (u - v)
         )
         fitted += cp.sum(cp.multiply(points, lines), axis=1)[which.ravel()]
-        owners, rows = np.nonzero(_facets(patterns, rng) if whole else np.ones(patterns.shape))
+        owners, rows = np.nonzero(_facets(patterns, rng) if enumerated else np.ones(patterns.shape))
         normals = np.where(patterns[owners, rows, None], points[rows], -points[rows])
         for vectors in (u, v):
             constraints.append(cp.sum(cp.multiply(normals, vectors[owners]), axis=1) >= 0)
             norm += cp.sum(cp.norm(vectors[:, : len(group) + networks.penalize_bias], axis=1))
         unknowns += [(group, u, 1.0), (group, v, -1.0)]
-        complete &= whole
+        complete &= enumerated
     misfit = sample.weights @ spec.loss.expression(cp, values, sample.targets)
     problem = cp.Problem(cp.Minimize(misfit / spec.alpha + norm), [values == fitted, *constraints])
     with silenced():
@@ -90,35 +95,39 @@ def solve(spec: Spec, seconds: float | None, seed: int) -> Reformulated:
         intercept=line[-1],
         activation=networks.activation,
     )
-    return Reformulated(network, problem.status, spec.alpha * problem.value, len(nodes) // 2, complete)
+    count = len(nodes) // 2
+    remark = f"all {count} patterns" if complete else f"{count} sampled patterns, so only a network"
+    return Claim(network, str(problem.status), float(spec.alpha * problem.value), remark, binding=False)
 
 
 def _all_patterns(points: Floats) -> Mask:
-    """Return those of distinct points with one input or two.
+    """Return every pattern of distinct points that have one input or two.
 
-    In the plane, a dividing line can be moved until it meets two points. The points on it are then divided along it.
+    In the plane, a dividing line can be moved until it meets two points. The points that then lie on the line
+    are divided by a threshold along it.
     """
     if points.shape[1] == 2 or len(points) == 1:
-        return _along(points[:, 0])
+        return _patterns_on_line(points[:, 0])
     found = []
     for first, second in combinations(points[:, :2], 2):
         direction, offsets = second - first, points[:, :2] - first
         across = offsets @ [direction[1], -direction[0]]
         on_line = np.abs(across) <= 1e-10 * (np.abs(offsets) @ np.abs(direction[::-1]))
-        divided = _along(offsets[on_line] @ direction)
+        divided = _patterns_on_line(offsets[on_line] @ direction)
         patterns = np.tile(across > 0, (len(divided), 1))
         patterns[:, on_line] = divided
         found += [patterns, ~patterns]
     return np.asarray(np.unique(np.vstack(found), axis=0))
 
 
-def _along(positions: Floats) -> Mask:
+def _patterns_on_line(positions: Floats) -> Mask:
+    """Return the patterns of points on a line: those on either side of each threshold."""
     above = positions >= np.sort(positions)[:, None]
     return np.vstack([above, ~above])
 
 
-def _sampled(points: Floats, entries: int, rng: np.random.Generator) -> Mask:
-    """Return the patterns of random nodes whose kinks pass between the points, and that of all points."""
+def _sampled_patterns(points: Floats, entries: int, rng: np.random.Generator) -> Mask:
+    """Return the patterns of random nodes whose kinks pass between the points, and the all-active pattern."""
     count = int(np.clip(entries // len(points), 10, 300))
     inner = rng.normal(size=(count, points.shape[1] - 1)) / np.ptp(points[:, :-1], axis=0).clip(min=1e-100)
     heights = inner @ points[:, :-1].T
@@ -129,7 +138,11 @@ def _sampled(points: Floats, entries: int, rng: np.random.Generator) -> Mask:
 
 
 def _facets(patterns: Mask, rng: np.random.Generator) -> Mask:
-    """Mark the points that bound each pattern's cone: those whose switch gives another pattern, found by a hash."""
+    """Mark the points whose constraints are facets of each pattern's cone.
+
+    A point gives a facet if switching it on or off gives another of the patterns. Patterns are looked up by a
+    hash, the XOR of a random key for each active point.
+    """
     keys = rng.integers(2**63, size=patterns.shape[1])
     hashes = np.bitwise_xor.reduce(patterns * keys, axis=1)
     return np.isin(hashes[:, None] ^ keys, hashes)

@@ -1,4 +1,4 @@
-"""PyTorch modules and state dicts. PyTorch itself is not imported."""
+"""Read the network of a PyTorch module or state dict, without importing PyTorch."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -14,14 +14,12 @@ from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats, checks
 
 _LAYERS = ("Linear", "ReLU", "LeakyReLU", "Identity", "Flatten", "Dropout")
-_LINKS: dict[str, tuple[str, Callable[[Floats], Floats]]] = {
+# A module may end in one of these layers. Each implies a loss, and applies a function to the output.
+_OUTPUT_LAYERS: dict[str, tuple[str, Callable[[Floats], Floats]]] = {
     "Sigmoid": ("logistic", expit),
     "Softmax": ("softmax", lambda values: softmax(values, axis=1)),
     "LogSoftmax": ("softmax", lambda values: log_softmax(values, axis=1)),
 }
-_DECAY = (
-    "weight decay is taken as in SGD and Adam. That of AdamW is decoupled, and minimises no such objective"
-)
 
 
 def as_array(values: Any) -> Any:
@@ -30,34 +28,40 @@ def as_array(values: Any) -> Any:
 
 
 def module(model: Any, inputs: Floats, activation: Activation | None) -> Trained:
-    """Return a module's network. `forward` may call any function, so the two are compared on the data."""
+    """Return the network of a module, after checking that it reproduces the module's output on the inputs.
+
+    The check is needed because `forward` may call any function, whatever layers the module declares.
+    """
     layers = [each for _, each in model.named_modules() if each is not model and not list(each.children())]
     names = [type(layer).__name__ for layer in layers]
-    loss, link = _LINKS[names.pop()] if names and names[-1] in _LINKS else (None, np.asarray)
+    loss, link = _OUTPUT_LAYERS[names.pop()] if names and names[-1] in _OUTPUT_LAYERS else (None, np.asarray)
     if other := next((name for name in names if name not in _LAYERS), None):
         raise InputError(
             f"the module has a {other} layer; only Linear, ReLU or LeakyReLU, Linear can be audited"
         )
     state, inputs = model.state_dict(), inputs[:10_000]
-    trained, like = state_dict(state, inputs.shape[1], RELU), next(iter(state.values()))
+    trained, parameter = state_dict(state, inputs.shape[1], RELU), next(iter(state.values()))
     if trained.network.n_inputs != inputs.shape[1]:
-        return trained  # the caller says what is wrong
-    output = model(like.new_tensor(inputs))
+        # The caller reports that the number of inputs is wrong.
+        return trained
+    output = model(parameter.new_tensor(inputs))
     if not hasattr(output, "shape"):
         raise InputError(
             f"the module's forward returns a {type(output).__name__}, not a tensor; audit its state_dict() instead"
         )
-    network, theirs = trained.network, as_array(output)
+    network, outputs = trained.network, as_array(output)
     terms = (np.abs(inputs).max(axis=0) @ np.abs(network.inner.T) + np.abs(network.bias)) @ np.abs(
         network.outer
     )
-    accuracy = (1e-5 if like.element_size() > 2 else 2e-2) * (terms + np.abs(network.intercept) + bool(loss))
-    if theirs.size == network(inputs).size:
-        theirs = theirs.reshape(len(inputs), *network.outer.shape[1:])
+    accuracy = (1e-5 if parameter.element_size() > 2 else 2e-2) * (
+        terms + np.abs(network.intercept) + bool(loss)
+    )
+    if outputs.size == network(inputs).size:
+        outputs = outputs.reshape(len(inputs), *network.outer.shape[1:])
         leaks = [layer.negative_slope for layer in layers if hasattr(layer, "negative_slope")]
-        for each in [activation] if activation else _likely(network, inputs, theirs, leaks):
+        for each in [activation] if activation else _candidate_activations(network, inputs, outputs, leaks):
             candidate = replace(network, activation=each)
-            if (np.abs(theirs - link(candidate(inputs))) <= accuracy).all():
+            if (np.abs(outputs - link(candidate(inputs))) <= accuracy).all():
                 return replace(trained, network=candidate, options={"loss": loss} if loss else {})
     raise InputError(
         "the module's forward is not Linear, ReLU or LeakyReLU, Linear: it has another activation or a skip "
@@ -65,19 +69,22 @@ def module(model: Any, inputs: Floats, activation: Activation | None) -> Trained
     )
 
 
-def _likely(network: Network, inputs: Floats, theirs: Floats, leaks: list[float]) -> list[Activation]:
-    """Return the activations to try. A `forward` may hold a leak of its own, in which its values are linear."""
+def _candidate_activations(
+    network: Network, inputs: Floats, outputs: Floats, leaks: list[float]
+) -> list[Activation]:
+    """Return the activations that might explain a module's `outputs`, given the `leaks` of its layers.
+
+    `forward` may apply a leak that no layer declares. The outputs are linear in the leak, so the last
+    candidate estimates it by least squares.
+    """
     plain = network(inputs)
     change = replace(network, activation=Leaky(-1))(inputs) - plain
-    fitted = round(float(np.vdot(plain - theirs, change) / (np.vdot(change, change) or 1.0)), 4)
+    fitted = round(float(np.vdot(plain - outputs, change) / (np.vdot(change, change) or 1.0)), 4)
     return [Leaky(leak) if leak else RELU for leak in (*leaks, 0, fitted) if -1 <= leak < 1]
 
 
 def state_dict(state: Mapping[Any, Any], inputs: int, activation: Activation | None) -> Trained:
-    """Return the network of two Linear layers."""
-    notes: tuple[str, ...] = (_DECAY,)
-    if activation is None:
-        notes += ("a state dict does not name its activation; the ReLU is assumed",)
+    """Return the network in the state dict of two Linear layers. `inputs` is the number of inputs."""
     layers = [str(key).removesuffix("weight") for key in state if str(key).endswith("weight")]
     expected = {layer + part for layer in layers for part in ("weight", "bias")}
     if len(layers) != 2 or not set(state) <= expected:
@@ -86,7 +93,7 @@ def state_dict(state: Mapping[Any, Any], inputs: int, activation: Activation | N
             "layer, between two Linear layers, can be audited"
         )
     inner, outer = (checks.matrix(as_array(state[f"{layer}weight"]), f"{layer}weight") for layer in layers)
-    # Declared in the other order.
+    # If the shapes fit only the other way round, the output layer was declared first.
     if (
         inner.shape[1] == len(outer)
         and outer.shape[1] == inputs
@@ -94,8 +101,12 @@ def state_dict(state: Mapping[Any, Any], inputs: int, activation: Activation | N
     ):
         inner, outer, layers = outer, inner, layers[::-1]
     bias, intercept = (as_array(state.get(f"{layer}bias")) for layer in layers)
-    if bias is None:
-        notes += ("its hidden layer has no biases, while the bound is for networks that may have them",)
+    notes = {
+        "weight decay is taken as in SGD and Adam. That of AdamW is decoupled, and minimises no such "
+        "objective": True,
+        "a state dict does not name its activation; the ReLU is assumed": activation is None,
+        "its hidden layer has no biases, while the bound is for networks that may have them": bias is None,
+    }
     network = Network(
         inner,
         np.zeros(len(inner)) if bias is None else bias,
@@ -103,4 +114,10 @@ def state_dict(state: Mapping[Any, Any], inputs: int, activation: Activation | N
         intercept=intercept,
         activation=activation or RELU,
     )
-    return Trained(network, "PyTorch", charge="decay", decays_constant=intercept is not None, notes=notes)
+    return Trained(
+        network,
+        "PyTorch",
+        regulariser="decay",
+        decays_constant=intercept is not None,
+        notes=tuple(note for note, applies in notes.items() if applies),
+    )

@@ -1,4 +1,4 @@
-"""Our own solve of an audited problem: the best network that we find, and a bound for all."""
+"""Solve an audited problem ourselves, to get the best network that we can find and a lower bound."""
 
 import contextlib
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from scipy.optimize import brentq, root
 
 from cvxrelu.bounds import squares
 from cvxrelu.core import Network, Status
@@ -16,12 +17,18 @@ from cvxrelu.modelling import NetworkVariable, Problem
 from cvxrelu.numerics import Clock, Floats
 from cvxrelu.problem import Spec
 
-_MAX_SHIFTS = 25
-_MAX_UNPROVED = 5  # fits without a proof, after which the bound will not close anyway
+# The search for an output bias tries about this many values for each output.
+_MAX_BIAS_TRIALS = 25
+# After this many fits without a proof, further fits are not expected to close the gap.
+_MAX_UNPROVED_FITS = 5
 
 
 class Reference(NamedTuple):
-    """A network in the caller's units, its objective, the bound, the fit that it came from, and how the solve ended."""
+    """The outcome of our own solve, with which the audited network is compared.
+
+    `network` is in the caller's units, and `result` is the fit that supplies the settings. If the proof fell
+    short, `estimate` is the least objective that the search suggests. It is not a bound.
+    """
 
     network: Network
     objective: float
@@ -29,123 +36,147 @@ class Reference(NamedTuple):
     result: FitResult
     status: Status
     estimate: float | None = None
-    """Where the proof fell short, the least objective that the search suggests. It is no bound."""
 
 
 @dataclass(frozen=True)
 class ReferenceFit:
-    """Fits of one problem with these `options`, which share its time limit."""
+    """A solver for one audited problem. It calls `fit` with `options`, and all calls share one `clock`."""
 
     spec: Spec
     clock: Clock
     options: dict[str, Any]
 
     def solve(self, audited: Network) -> Reference:
-        """Without a global proof, the search goes on from the audited network as well."""
-        results = []
+        """Fit both from scratch and from the audited network, unless the first fit is proved optimal.
+
+        With a concave penalty, the fit from the audited network comes first.
+        """
+        found = []
         for start in (None, audited) if self.spec.penalty.linear else (audited, None):
-            results.append(self._fit(self.spec.data.targets, start))
-            if results[-1].status is Status.OPTIMAL:
+            found.append(self._fit(self.spec.data.targets, start))
+            if found[-1].status is Status.OPTIMAL:
                 break
-        best = min(results, key=lambda result: result.objective)
-        bound = max(result.lower_bound for result in results)
-        return Reference(best.network, best.objective, bound, best, best.status, _estimate(best))
+        return _best_of(found)
 
     def solve_with_decayed_constant(self) -> Reference:
-        """Minimise J + alpha |b|^2 / 2 over an output bias b too."""
-        return self._by_shifts() if self.spec.is_least_squares else self._as_problem()
+        """Minimise J + alpha |b|^2 / 2 over both the network and an output bias b."""
+        return self._search_over_bias() if self.spec.is_least_squares else self._solve_as_problem()
 
-    def _as_problem(self) -> Reference:
-        """Its bound is as accurate as Clarabel. That of the fit in which b is free holds too."""
-        spec, options, sample = self.spec, self.options, self.spec.sample
+    def _solve_as_problem(self) -> Reference:
+        """Solve for the network and the output bias together, as a `Problem`, for any loss.
+
+        That gives a bound which is only as accurate as Clarabel. The fit with an unpenalised bias is a
+        relaxation, so its bound holds too, and its network is the fallback if the `Problem` does no better.
+        """
+        spec, sample = self.spec, self.spec.sample
+        relaxed = self._fit(spec.data.targets, None, intercept=True)
+        objective = relaxed.objective + self._decay(relaxed.network.intercept)
         f = NetworkVariable(len(spec.atoms.metric) - 1, n_outputs=sample.outputs, **vars(spec.networks))
-        bias, free = cp.Variable(sample.targets.shape[1:]), self._fit(spec.data.targets, None, intercept=True)
+        bias = cp.Variable(sample.targets.shape[1:])
         values = f(sample.points[:, :-1]) + (cp.outer(np.ones(len(sample.rows)), bias) if bias.ndim else bias)
         misfit = sample.weights @ spec.loss.expression(cp, values, sample.targets)
         problem = Problem(cp.Minimize(misfit + spec.alpha * (f.norm() + cp.sum_squares(bias) / 2)))
-        network, decay = free.network, spec.alpha * float(np.sum(free.network.intercept**2)) / 2
-        found = Reference(network, free.objective + decay, free.lower_bound, free, Status.STALLED)
         with quietly():
             value = problem.solve(
-                time_limit=self._limit, **{name: options[name] for name in ("tol", "seed", "proof_budget")}
+                time_limit=self._time_left,
+                **{name: self.options[name] for name in ("tol", "seed", "proof_budget")},
             )
         assert problem.result is not None
-        if f.value is not None and value < found.objective:
-            found = found._replace(network=replace(f.value, intercept=bias.value), objective=value)
-        bound = max(found.lower_bound, min(problem.result.lower_bound, found.objective))
-        return found._replace(lower_bound=bound, status=problem.result.status)
+        network = relaxed.network
+        if f.value is not None and value < objective:
+            network, objective = replace(f.value, intercept=bias.value), value
+        bound = max(relaxed.lower_bound, min(problem.result.lower_bound, objective))
+        return Reference(network, objective, bound, relaxed.result, problem.result.status)
 
-    def _by_shifts(self) -> Reference:
-        """For least squares and a fixed b, that is a fit of y - b, and at the optimum alpha b = sum q.
+    def _search_over_bias(self) -> Reference:
+        """Solve a least-squares problem by a root search for the optimal output bias b.
 
-        Since |sum q| <= alpha, b lies in the unit ball. Every fit on the way gives a network, and a q that bounds the
-        whole problem.
+        For a fixed b the problem is a plain fit of y - b, with a dual vector q, and b is optimal if alpha b =
+        sum q. Every fit on the way gives a network and a bound for the whole problem, so the search stops as
+        soon as the best network and the best bound are close enough.
         """
-        from scipy.optimize import brentq, root
+        alpha, shape = self.spec.alpha, self.spec.data.targets.shape[1:]
+        found: list[Reference] = []
 
-        alpha, shape, tol = self.spec.alpha, self.spec.data.targets.shape[1:], self.options["tol"]
-        best: list[Reference] = []
-        unproved: list[FitResult] = []
-
-        def imbalance(b: Floats) -> Floats:
-            shift = np.reshape(b, shape)
-            result = self._fit(self.spec.data.targets - shift, None)
-            objective = result.objective + alpha * float(np.sum(shift**2)) / 2
-            certificate = result.certificate
-            dual, net = certificate.dual[self.spec.sample.rows], result.network
-            bound = squares.certify(self.spec, dual, certificate.peak, objective, decayed=True).lower_bound
-            network = replace(net, intercept=shift)
-            found = [*best, Reference(network, objective, bound, result, result.status, _estimate(result))]
-            bound = max(each.lower_bound for each in found)
-            best[:] = [min(found, key=lambda each: each.objective)._replace(lower_bound=bound)]
-            unproved.extend([result] * (not result.status.proved))
-            if (
-                bound >= best[0].objective * (1 - 2 * tol)
-                or len(unproved) >= _MAX_UNPROVED
-                or self.clock.expired
-            ):
+        def optimality_residual(b: Floats) -> Floats:
+            """Return b - sum q / alpha, or raise StopIteration to end the root finder's search."""
+            bias = np.reshape(b, shape)
+            found.append(self._fit_with_bias(bias))
+            if self._should_stop(found):
                 raise StopIteration
-            return np.asarray(shift - dual.sum(axis=0) / alpha)
+            return np.asarray(
+                bias - found[-1].result.certificate.dual[self.spec.sample.rows].sum(axis=0) / alpha
+            )
 
-        with contextlib.suppress(StopIteration):
+        try:
             if shape:
-                root(
-                    imbalance,
-                    np.zeros(shape),
-                    method="hybr",
-                    options={"maxfev": _MAX_SHIFTS * shape[0], "eps": 1e-8},
-                )
+                options = {"maxfev": _MAX_BIAS_TRIALS * shape[0], "eps": 1e-8}
+                root(optimality_residual, np.zeros(shape), method="hybr", options=options)
             else:
-                side = -np.sign(first := imbalance(np.zeros(())))
-                # b alone costs no more than that J.
-                end = 1.001 * side * min(1, np.sqrt(2 * best[0].objective / alpha))
-                with contextlib.suppress(ValueError):  # inexact fits may show no change of sign
+                # The root is bracketed by 0 and `end`. First, |b| <= 1 because |sum q| <= alpha. Second, the
+                # decay of the optimal b cannot exceed the objective that b = 0 achieves.
+                at_zero = optimality_residual(np.zeros(()))
+                end = 1.001 * -np.sign(at_zero) * min(1, np.sqrt(2 * found[0].objective / alpha))
+                # Inexact fits may show no change of sign, for which brentq raises ValueError.
+                with contextlib.suppress(ValueError):
                     brentq(
-                        lambda b: imbalance(b) if b else first,
+                        lambda b: optimality_residual(b) if b else at_zero,
                         0,
                         end,
-                        maxiter=_MAX_SHIFTS,
+                        maxiter=_MAX_BIAS_TRIALS,
                         xtol=1e-300,
                         disp=False,
                     )
-            best[0] = best[0]._replace(status=Status.STALLED)
-        return best[0]
+        except StopIteration:
+            return _best_of(found)
+        return _best_of(found)._replace(status=Status.STALLED)
+
+    def _fit_with_bias(self, bias: Floats) -> Reference:
+        """Fit with the output bias fixed. The bound that is returned holds for every output bias."""
+        fitted = self._fit(self.spec.data.targets - bias, None)
+        objective, certificate = fitted.objective + self._decay(bias), fitted.result.certificate
+        dual = certificate.dual[self.spec.sample.rows]
+        bound = squares.certify(self.spec, dual, certificate.peak, objective, decayed=True).lower_bound
+        return fitted._replace(
+            network=replace(fitted.network, intercept=bias), objective=objective, lower_bound=bound
+        )
+
+    def _should_stop(self, found: list[Reference]) -> bool:
+        """Whether the fits have closed the gap, failed too often to give a proof, or used up the time."""
+        best = _best_of(found)
+        return (
+            best.lower_bound >= best.objective * (1 - 2 * self.options["tol"])
+            or sum(not each.status.proved for each in found) >= _MAX_UNPROVED_FITS
+            or self.clock.expired
+        )
+
+    def _decay(self, bias: Floats | float) -> float:
+        """Return alpha |b|^2 / 2, which is what weight decay adds to the objective for an output bias b."""
+        return self.spec.alpha * float(np.sum(np.square(bias))) / 2
 
     @property
-    def _limit(self) -> float | None:
+    def _time_left(self) -> float | None:
         return None if self.clock.remaining == np.inf else max(self.clock.remaining, 1e-3)
 
-    def _fit(self, targets: Floats, start: Network | None, **changes: Any) -> FitResult:
+    def _fit(self, targets: Floats, start: Network | None, **changes: Any) -> Reference:
+        """Call `fit` on these targets, with `changes` to the options and without warnings."""
         with quietly():
-            return fit(
+            result = fit(
                 self.spec.data.inputs,
                 targets,
                 sample_weight=self.spec.data.weights,
                 start=start,
-                time_limit=self._limit,
+                time_limit=self._time_left,
                 **self.options | changes,
             )
+        estimate = None if result.estimated_gap is None else result.objective * (1 - result.estimated_gap)
+        return Reference(
+            result.network, result.objective, result.lower_bound, result, result.status, estimate
+        )
 
 
-def _estimate(result: FitResult) -> float | None:
-    return None if result.estimated_gap is None else result.objective * (1 - result.estimated_gap)
+def _best_of(found: list[Reference]) -> Reference:
+    """Return the outcome with the least objective, with the greatest lower bound of all the outcomes."""
+    return min(found, key=lambda each: each.objective)._replace(
+        lower_bound=max(each.lower_bound for each in found)
+    )

@@ -1,4 +1,4 @@
-"""What an audit found."""
+"""The report that `audit` returns."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,7 +10,7 @@ from cvxrelu.core import LocalCertificate, Network, Settings, Status, relative_g
 
 
 class Verdict(StrEnum):
-    """The answer to: is this network within `tol` of the best of any width?"""
+    """The answer to whether a network is within `tol` of the best network of any width."""
 
     WITHIN_TOLERANCE = "within tolerance"
     BETTER_POINT_FOUND = "better point found"
@@ -19,34 +19,34 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Audit:
-    """How far a network is from the global optimum. `print` gives the whole report.
+    """A report on how far a network is from the global optimum. `print` shows all of it.
 
     Attributes
     ----------
     network : Network
-        The one audited, with its weights as they came.
+        The audited network, with its weights unchanged.
     objective : float
-        Its J, which does not depend on how the weights are balanced.
+        The network's objective J, which does not depend on how the weights are balanced.
     lower_bound : float
         No network that the `problem` allows has a smaller J.
     best_objective : float
         The least J known, the audited network's included.
     better : Network or None
-        The network that has it, unless that is the audited one.
+        The network that achieves `best_objective`, or None if the audited network does.
     own_objective : float or None
-        What the tool itself would report: in its scale, and with its weights as they stand.
+        The objective that the tool itself would report, on its own scale and without rebalancing.
     insertion : Insertion or None
         The most helpful single neuron that was found, in the caller's units.
     dead, duplicates
         Indices of the neurons that add nothing on the data, and groups of those that share a node.
     neurons_examined : bool
-        Whether such neurons were looked for, as they are in the audit of a fit.
+        Whether dead and duplicate neurons were looked for. Only the audit of a fit does so.
     local : LocalCertificate or None
-        For a concave penalty. Its `failures` are the conditions of Theorem 4 that do not hold.
+        It is present for a concave penalty. Its `failures` are the conditions of Theorem 4 that fail.
     tool, problem, notes, settings
         Where the weights came from, and which problem was audited.
     status : Status
-        That of our own solve.
+        The status of our own solve.
     estimated_gap : float or None
         Where our proof fell short, the excess that our search suggests. It is an estimate, and proves nothing.
     """
@@ -72,7 +72,7 @@ class Audit:
 
     @property
     def gap(self) -> float:
-        """(objective - lower_bound) / objective."""
+        """The relative gap, (objective - lower_bound) / objective."""
         return relative_gap(self.objective, self.lower_bound, self.gap_floor)
 
     @property
@@ -82,7 +82,7 @@ class Audit:
 
     @property
     def verdict(self) -> Verdict:
-        """On which side of `settings.tol` that interval lies, if on one."""
+        """Whether `suboptimality` lies within `settings.tol`, lies above it, or leaves the question open."""
         least, most = self.suboptimality
         if most <= self.settings.tol:
             return Verdict.WITHIN_TOLERANCE
@@ -90,7 +90,7 @@ class Audit:
 
     @property
     def summary(self) -> str:
-        """The size of the excess, in words."""
+        """A sentence on how far the objective is above the optimum."""
         least, most = self.suboptimality
         if most <= self.settings.tol:
             return f"optimal: at most {_percent(most)} of its objective can be saved"
@@ -107,37 +107,40 @@ class Audit:
         return f"Audit({self.verdict}, objective={self.objective:.8g}, gap={self.gap:.2g})"
 
     def __str__(self) -> str:
+        own = "" if self.own_objective is None else f" (by the tool's own count, {self.own_objective:.10g})"
+        least, most = self.suboptimality
+        # A line whose text is None or False does not apply to this audit, and is left out.
         lines = [
             ("summary", self.summary),
             ("model", f"{self.tool}, width {self.network.width}"),
             ("problem", self.problem),
-        ]
-        lines += [("note", note) for note in self.notes]
-        own = "" if self.own_objective is None else f" (by the tool's own count, {self.own_objective:.10g})"
-        least, most = self.suboptimality
-        lines += [
+            *(("note", note) for note in self.notes),
             ("objective", f"{self.objective:.10g}{own}"),
             (
                 "bound",
                 f"{rounded_down(self.lower_bound)} (no such network is below this; our solve ended as {self.status})",
             ),
             ("excess", f"between {least:.3g} and {most:.3g} of the objective"),
+            ("better", self.better and f"objective {self.best_objective:.10g}, width {self.better.width}"),
+            ("insert", self.insertion and _describe_insertion(self.insertion)),
+            ("dead", self.neurons_examined and _short_list(self.dead)),
+            (
+                "duplicate",
+                self.neurons_examined
+                and _short_list([f"({_short_list(group)})" for group in self.duplicates]),
+            ),
+            ("local", self.local and ("; ".join(self.local.failures) or "the conditions of Theorem 4 hold")),
+            ("verdict", f"{self.verdict} (tol {self.settings.tol:g})"),
         ]
-        if self.better is not None:
-            lines.append(("better", f"objective {self.best_objective:.10g}, width {self.better.width}"))
-        if self.insertion is not None:
-            neuron = self.insertion.neuron
-            node, weight = (
-                ", ".join(f"{value:.5g}" for value in part.ravel()) for part in (neuron.nodes, neuron.outer)
-            )
-            lines.append(("insert", f"node ({node}) with weight {weight} gains {self.insertion.gain:.3g}"))
-        groups = [f"({_some(group)})" for group in self.duplicates]
-        if self.neurons_examined:
-            lines += [("dead", _some(self.dead)), ("duplicate", _some(groups))]
-        if self.local is not None:
-            lines.append(("local", "; ".join(self.local.failures) or "the conditions of Theorem 4 hold"))
-        lines.append(("verdict", f"{self.verdict} (tol {self.settings.tol:g})"))
-        return "\n".join(f"{name:<10} {text}" for name, text in lines)
+        return "\n".join(f"{name:<10} {text}" for name, text in lines if isinstance(text, str))
+
+
+def _describe_insertion(insertion: Insertion) -> str:
+    node, weight = (
+        ", ".join(f"{value:.5g}" for value in part.ravel())
+        for part in (insertion.neuron.nodes, insertion.neuron.outer)
+    )
+    return f"node ({node}) with weight {weight} gains {insertion.gain:.3g}"
 
 
 def _in_words(excess: float) -> str:
@@ -149,6 +152,6 @@ def _percent(share: float) -> str:
     return f"{np.format_float_positional(100 * share, 2, fractional=False, trim='-')}%"
 
 
-def _some(items: tuple[int, ...] | list[str]) -> str:
-    more = f" and {len(items) - 8} more" * (len(items) > 8)
+def _short_list(items: tuple[int, ...] | list[str]) -> str:
+    more = f" and {len(items) - 8} more" if len(items) > 8 else ""
     return (", ".join(map(str, items[:8])) + more) or "none"

@@ -1,4 +1,4 @@
-"""Models with scikit-learn's interface: perceptrons, and lassos on a grid of nodes."""
+"""Read models with scikit-learn's interface: multilayer perceptrons, and lassos on a grid of nodes."""
 
 import math
 from typing import Any
@@ -15,10 +15,11 @@ _LOSSES = {"identity": "squared", "logistic": "logistic", "softmax": "softmax", 
 
 
 def perceptron(model: Any, weights: Floats) -> Trained:
-    """Return an `MLPRegressor` or `MLPClassifier` that was trained with these sample weights, in their own scale.
+    """Read an `MLPRegressor` or `MLPClassifier`. `weights` are its sample weights, not normalised.
 
-    In each batch B it follows the gradient of (sum_B w_k l_k + alpha |W|^2 / 2) / sum_B w_k, with l_k summed over the
-    outputs. So over an epoch, alpha counts by the mean of 1 / sum_B w_k.
+    In each batch B, training follows the gradient of (sum_B w_k l_k + alpha |W|^2 / 2) / sum_B w_k, where the
+    loss l_k is summed over the outputs. So over an epoch, the effective alpha is the model's alpha times the
+    mean over the batches of 1 / sum_B w_k.
     """
     name = type(model).__name__
     if not hasattr(model, "coefs_"):
@@ -36,37 +37,43 @@ def perceptron(model: Any, weights: Floats) -> Trained:
     limit = "only one hidden layer of ReLUs, with one label or count to a row, can be audited"
     checks.refuse({f"the {name} {fault}; {limit}": found for fault, found in faults.items()})
 
-    rows, stochastic, notes, effective = len(weights), model.solver != "lbfgs", [], None
-    if stochastic and model.early_stopping:
-        rows -= math.ceil(model.validation_fraction * rows)
-        notes.append("early stopping held out some rows, so it trained on other data than is audited here")
-    size = (200 if model.batch_size == "auto" else model.batch_size) if stochastic else rows
-    batches = np.arange(rows) // size
-    totals = np.bincount(batches) * weights.mean()
-    if len(totals) > 1:
-        notes.append(
-            f"{model.solver} applies its alpha in each of {len(totals)} batches, over that batch's size"
+    stochastic = model.solver != "lbfgs"
+    held_out = (
+        math.ceil(model.validation_fraction * len(weights)) if stochastic and model.early_stopping else 0
+    )
+    rows = len(weights) - held_out
+    batch_size = (200 if model.batch_size == "auto" else model.batch_size) if stochastic else rows
+    batches = np.arange(rows) // batch_size
+    # If the batches are the same in every epoch, their total weights are known. Otherwise the expected totals
+    # are used.
+    fixed_batches = rows > batch_size and not (model.shuffle or model.early_stopping)
+    totals = group_sums(batches, weights, 0) if fixed_batches else np.bincount(batches) * weights.mean()
+    notes = {
+        "early stopping held out some rows, so it trained on other data than is audited here": stochastic
+        and model.early_stopping,
+        f"{model.solver} applies its alpha in each of {len(totals)} batches, over that batch's size": len(
+            totals
         )
-        if not (model.shuffle or model.early_stopping):
-            totals = group_sums(batches, weights, 0)
-            effective = weights / totals[batches]
-            notes.append("without shuffling, the rows of a smaller batch count for more, as they do here")
-    if loss == "squared" and model.n_outputs_ > 1:
-        notes.append("it reports the mean over the outputs, but descends on their sum, which is audited")
+        > 1,
+        "without shuffling, the rows of a smaller batch count for more, as they do here": fixed_batches,
+        "it reports the mean over the outputs, but descends on their sum, which is audited": (
+            loss == "squared" and model.n_outputs_ > 1
+        ),
+    }
     return Trained(
         Network(inner.T, bias, outer[0], intercept=intercept[0]),
         f"scikit-learn's {name}",
         {"penalize_bias": False, "loss": loss, "alpha": model.alpha * float(np.mean(1 / totals))},
         reduction="half_mean" if loss == "squared" else "mean",
-        charge="decay",
+        regulariser="decay",
         strength=model.alpha * len(totals) / totals.sum(),
-        notes=tuple(notes),
-        weights=effective,
+        notes=tuple(note for note, applies in notes.items() if applies),
+        weights=weights / totals[batches] if fixed_batches else None,
     )
 
 
 def lasso(model: Any, nodes: ArrayLike | None) -> Trained:
-    """Return a fitted lasso, or its coefficients, whose features were the ReLUs of these nodes."""
+    """Read a fitted lasso, or its bare coefficients, whose features were the ReLUs of these nodes."""
     name = type(model).__name__
     if hasattr(model, "coef_") and not _is_lasso(model):
         raise InputError(f"this {name} is no lasso; pass its coef_ with nodes=, alpha and its loss")
@@ -83,7 +90,7 @@ def lasso(model: Any, nodes: ArrayLike | None) -> Trained:
 
 
 def _is_lasso(model: Any) -> bool:
-    """Whether it minimised half the mean squared error plus alpha times the l1 norm."""
+    """Whether the model minimised half the mean squared error plus alpha times the l1 norm."""
     penalty, ratio = (
         getattr(model, "penalty", "elasticnet"),
         getattr(model, "l1_ratio_", getattr(model, "l1_ratio", 0)),
@@ -95,23 +102,27 @@ def _is_lasso(model: Any) -> bool:
 
 
 def on_grid(
-    nodes: ArrayLike, coefficients: ArrayLike, intercept: Any, alpha: float | None = None, free: bool = False
+    nodes: ArrayLike,
+    coefficients: ArrayLike,
+    intercept: Any,
+    alpha: float | None = None,
+    free_intercept: bool = False,
 ) -> Trained:
-    """Return the network whose outer weights are the coefficients of some nodes."""
+    """Return the network that has these nodes, with a lasso's coefficients as its outer weights."""
     grid, outer = checks.matrix(nodes, "nodes"), checks.vector(coefficients, "the coefficients")
     if grid.shape[1] < 2 or len(grid) != len(outer):
         raise InputError(
             f"nodes has shape {grid.shape}; pass one row (a, b) for each of the {len(outer)} coefficients"
         )
-    unit = np.allclose(np.linalg.norm(grid, axis=1), 1, rtol=1e-9)
+    normalised = np.allclose(np.linalg.norm(grid, axis=1), 1, rtol=1e-9)
     return Trained(
         Network(grid[:, :-1], grid[:, -1], outer, intercept=intercept),
         "a lasso on a fixed grid",
-        {"intercept": True} if free else {},
+        {"intercept": True} if free_intercept else {},
         reduction="half_mean",
-        charge="l1",
+        regulariser="l1",
         strength=alpha,
         notes=()
-        if unit
+        if normalised
         else ("its nodes do not have norm 1, so its own penalty is not the norm that is audited",),
     )

@@ -1,23 +1,38 @@
-"""The table that a cross-check returns."""
+"""The answers that the routes of a cross-check give, and the table in which they are compared."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cvxrelu.core import Network, NetworkSettings, rounded_down
 from cvxrelu.core.views import text_table
 
 
+class Claim(NamedTuple):
+    """A route's network in the problem's units, with the status and objective that the route reports.
+
+    If the claim is `binding`, a wrong objective makes the cross-check inconsistent. The value that a bare
+    solver reports is not binding, so an error in it is only remarked on.
+    """
+
+    network: Network
+    status: str | None = None
+    objective: float | None = None
+    remark: str = ""
+    binding: bool = True
+
+
 @dataclass(frozen=True, kw_only=True)
 class RouteRow:
-    """One route. If it failed, `remark` says how, and it has no network.
+    """The row of one route in a cross-check. If the route failed, it has no network and `remark` says why.
 
     Attributes
     ----------
     status, claimed
-        What the route itself said of its answer, and the objective that it gave.
+        The status and the objective that the route itself reported.
     objective, gap
-        Rescored from its network, and against the best bound of all routes.
+        The objective recomputed from the route's network, and its gap to the best bound of all routes.
     contradicts : bool
-        Whether its claim is refuted, or its network refutes the bound.
+        Whether the route's claim is refuted, or its network refutes the bound.
     """
 
     route: str
@@ -32,13 +47,17 @@ class RouteRow:
 
     @property
     def width(self) -> int | None:
-        """The number of neurons."""
+        """The number of neurons in the route's network."""
         return None if self.network is None else self.network.width
 
 
 @dataclass(frozen=True, repr=False)
 class Crosscheck:
-    """The `rows`, the best `lower_bound`, and whether some route `proved` its answer. `print` gives the table."""
+    """The result of `crosscheck`, which `print` shows as a table.
+
+    It holds one of the `rows` for each route, the best `lower_bound` of all routes, and whether any route
+    `proved` its answer.
+    """
 
     rows: tuple[RouteRow, ...]
     lower_bound: float

@@ -1,4 +1,4 @@
-"""The audits that need no alpha: of a broken line with so many kinks, and of a least norm."""
+"""The two audits that need no alpha: that of a broken line, and that of a least-norm network."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,20 +19,27 @@ from cvxrelu.interpolation.result import LeastNormResult
 from cvxrelu.numerics import checks
 from cvxrelu.segmented.result import BreakpointResult
 
-_MISS = (
-    1e-6  # of the deviation of y. A network that misses its constraints by more is not covered by the bound
-)
+# The bound does not cover a network that violates its constraints by more than this many deviations of y.
+_MAX_VIOLATION = 1e-6
 
 
 def require_shapes(shapes: Mapping[int, Shape], network: Network, data: Data) -> None:
-    """Refuse a network that lacks a shape."""
-    if (miss := largest_violation(shapes, network, data.inputs[data.weights > 0])) > _MISS * data.unit:
-        raise InputError(f"the model misses the shape by {miss:.2g}, so the bound would not cover it")
+    """Refuse a network that does not have the required shapes on the data."""
+    if (
+        violation := largest_violation(shapes, network, data.inputs[data.weights > 0])
+    ) > _MAX_VIOLATION * data.unit:
+        raise InputError(f"the model misses the shape by {violation:.2g}, so the bound would not cover it")
 
 
-def audit_kinks(trained: Trained, X: Any, y: Any, n_kinks: int | None, **options: Any) -> Audit:
-    """Set a broken line against the best with `n_kinks`, by default its own number. The options are `breakpoints`'."""
-    from cvxrelu.segmented.breakpoints import breakpoints  # Numba loads slowly
+def audit_kinks(
+    trained: Trained, X: Any, y: Any, n_kinks: int | None, total_weight: float, **options: Any
+) -> Audit:
+    """Compare a broken line with the best one that has `n_kinks`, by default as many as it has itself.
+
+    `total_weight` is the sum of the caller's sample weights, and the `options` are passed to `breakpoints`.
+    """
+    # This import is deferred because Numba loads slowly.
+    from cvxrelu.segmented.breakpoints import breakpoints
 
     network, data = trained.network, Data.checked(X, y, options["sample_weight"])
     if network.affine.shape != (2,) or network.activation.degree > 1 or data.inputs.shape[1] > 1:
@@ -57,37 +64,49 @@ def audit_kinks(trained: Trained, X: Any, y: Any, n_kinks: int | None, **options
     measure = spec.admit(result.scaling.to_problem(as_relu(network)))
     objective = spec.misfit(measure.network())
     margin = loss_upper_bound(spec, measure) - objective + 1e-13 * objective
-    report = _beside(trained, result, objective, margin)
-    if trained.charge == "nothing" and spec.loss.name == "squared":  # these tools report the sum of squares
-        total = len(data.weights) if options["sample_weight"] is None else np.sum(options["sample_weight"])
-        report = replace(report, own_objective=2 * float(total) * objective)
-    return report
+    # The breakpoint tools report the sum of squared errors, where our objective is half their mean.
+    reports_squares = trained.regulariser == "none" and spec.loss.name == "squared"
+    return replace(
+        _compared_with(trained, result, objective, margin),
+        own_objective=2 * total_weight * objective if reports_squares else None,
+    )
 
 
 def audit_least_norm(trained: Trained, X: Any, y: Any, tol: float) -> Audit:
-    """Set one of our interpolants or max-margin classifiers against the least norm on this data."""
+    """Compare one of our interpolants or max-margin classifiers with the least norm on this data."""
     assert isinstance(trained.result, LeastNormResult)
-    own, tighter = trained.result.settings, max(tol / 10, min(tol, 1e-9))
-    result: LeastNormResult
+    own, reference_tol = trained.result.settings, max(tol / 10, min(tol, 1e-9))
     with quietly():
-        if trained.result.classifies:
-            result = max_margin(X, y, standardize=own.standardize, tol=tighter)
-        else:
-            kind = {name: getattr(own, name) for name in ("skip", "penalize_bias", "standardize")}
-            result = interpolate(X, y, **kind, tol=tighter)
+        result: LeastNormResult = (
+            max_margin(X, y, standardize=own.standardize, tol=reference_tol)
+            if trained.result.classifies
+            else interpolate(
+                X,
+                y,
+                skip=own.skip,
+                penalize_bias=own.penalize_bias,
+                standardize=own.standardize,
+                tol=reference_tol,
+            )
+        )
     spec = result.spec()
     measure = spec.admit(result.scaling.to_problem(trained.network))
     residual = spec.residual(measure)
-    miss = max((residual * spec.sample.targets if result.classifies else np.abs(residual)).max(), 0.0)
-    if miss > _MISS * spec.scaling.apply(spec.data).unit:
-        raise InputError(f"the model misses this data by {miss:.2g}, so the bound would not cover it")
+    violation = max((residual * spec.sample.targets if result.classifies else np.abs(residual)).max(), 0.0)
+    if violation > _MAX_VIOLATION * spec.scaling.apply(spec.data).unit:
+        raise InputError(f"the model misses this data by {violation:.2g}, so the bound would not cover it")
     objective, certificate = float(measure.sizes.sum()), result.certificate
-    saving = 2 * miss * np.abs(certificate.dual).sum() / certificate.peak  # what missing the data can save
-    report = _beside(trained, result, objective, saving + 1e-12 * objective)
+    # By violating its constraints, the network can have a norm that is this much below the bound.
+    saving = 2 * violation * np.abs(certificate.dual).sum() / certificate.peak
+    report = _compared_with(trained, result, objective, saving + 1e-12 * objective)
     return replace(report, settings=replace(result.settings, tol=tol))
 
 
-def _beside(trained: Trained, result: Result, objective: float, margin: float) -> Audit:
+def _compared_with(trained: Trained, result: Result, objective: float, margin: float) -> Audit:
+    """Return the audit of a network with this `objective`, given our own `result` for the same problem.
+
+    `margin` is how far the objective may fall below the bound through rounding or a slight violation.
+    """
     return Audit(
         network=trained.network,
         objective=objective,

@@ -1,4 +1,4 @@
-"""`verify`: the exact checker, with this package's errors."""
+"""`verify` runs the exact checker, and turns its errors into those of this package."""
 
 import os
 
@@ -16,7 +16,7 @@ def verify(path: str | os.PathLike[str]) -> checker.Proof:
     Returns
     -------
     Proof
-        With the `problem` in words, and the `objective`, `lower_bound` and `gap` that were proved.
+        It holds the `problem` in words, and the `objective`, `lower_bound` and `gap` that were proved.
 
     Raises
     ------

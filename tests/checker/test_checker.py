@@ -74,7 +74,11 @@ def test_the_exact_leaky_peak_against_enumeration(inputs, penalize_bias):
 
 
 def brute_force_peak(points, dual, penalize_bias):
-    """Every node at which |p| can peak is a subset's gradient projected on some planes, or lies on all but one."""
+    """Return the maximum of |p|, by trying every node at which it can be attained.
+
+    Such a node is the gradient of p for some subset of active points, projected on some of the points'
+    planes, or it spans the intersection of such planes.
+    """
     size = points.shape[1]
     metric = np.append(np.ones(size - 1), penalize_bias)
     gradients = np.array(list(itertools.product((0, 1), repeat=len(points)))) * dual @ points
@@ -97,7 +101,8 @@ def brute_force_peak(points, dual, penalize_bias):
 def test_the_exact_peak_against_brute_force(inputs, penalize_bias):
     rng = np.random.default_rng(inputs)
     for _ in range(120):
-        spread = rng.choice([2, 30])  # small integers put many points on one line
+        # Small integers put many points on one line.
+        spread = rng.choice([2, 30])
         X = np.unique(rng.integers(-spread, spread + 1, (rng.integers(1, 7), inputs)), axis=0)
         points = np.column_stack([X, np.full(len(X), rng.choice([1, 4, 32]))])
         dual = rng.integers(-9 * rng.integers(2), 10, len(X))
@@ -283,7 +288,8 @@ def test_truncated_nested_and_huge_files_are_refused(reader):
         with pytest.raises(cr.InputError, match=r"bad\.json"):
             reader("bad.json")
     with Path("bad.json").open("wb") as file:
-        file.truncate(1_500_000_000)  # a hole, which takes no room
+        # This makes a sparse file, which takes no room on the disk.
+        file.truncate(1_500_000_000)
     with pytest.raises(cr.InputError, match="larger than"):
         reader("bad.json")
     Path("bad.json").unlink()
@@ -310,6 +316,16 @@ def test_large_terms_excuse_no_claim_with_another_loss(offset, cancelling):
     content["solution"] |= constant
     content["objective"] = content["certificate"]["lower_bound"] if cancelling else 2.5
     with pytest.raises(cr.ProofError, match="above the claimed" if cancelling else "status is optimal"):
+        verify(content)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("place", ["settings loss", "settings activation", "solution activation"])
+def test_only_an_old_file_may_leave_out_the_squared_loss_and_the_relu(place, version):
+    content, (part, key) = saved("fit"), place.split()
+    del content[part][key]
+    assert verify(content | {"version": version}) == verify(saved("fit"))
+    with pytest.raises(cr.InputError, match=f"{part}.{key}"):
         verify(content)
 
 

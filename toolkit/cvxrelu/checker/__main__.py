@@ -1,4 +1,4 @@
-"""Exit 0 if the file's claims are proved, 1 if they are not, and 2 if it cannot be read."""
+"""The checker's command. It exits with 0 if the claims are proved, 1 if not, and 2 for an unreadable file."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""What a saved result claims, and the exact check of it. Every inexact step rounds against the claim."""
+"""Check the claims of a saved result. Every inexact step rounds so as to make the claim harder to prove."""
 
 import math
 from dataclasses import dataclass
@@ -10,12 +10,15 @@ from .network import Evaluated, evaluate
 from .problem import ExactProblem
 from .reading import Fields
 
-_LIMITS = ("iteration_limit", "time_limit", "proof_limit", "stalled")
+_UNFINISHED_STATUSES = ("iteration_limit", "time_limit", "proof_limit", "stalled")
 
 
 @dataclass(frozen=True)
 class Proof:
-    """The claims that were proved. `epsilon` is present for interpolation."""
+    """The claims that were proved.
+
+    For an interpolation, `epsilon` bounds the distance between the network and every y. For a fit it is None.
+    """
 
     problem: str
     objective: float
@@ -24,7 +27,7 @@ class Proof:
 
     @property
     def gap(self) -> float:
-        """(objective - lower_bound) / objective."""
+        """The relative gap, (objective - lower_bound) / objective."""
         return max(1 - self.lower_bound / self.objective, 0.0) if self.objective else 0.0
 
     def __str__(self) -> str:
@@ -43,26 +46,27 @@ def check(file: Fields) -> Proof:
     problem = ExactProblem(file)
     objective, bound = file.numbers("objective"), certificate.numbers("lower_bound")
     network = evaluate(file.part("solution"), problem)
-    one = network.one * problem.y_one
+    denominator = network.denominator * problem.y_denominator
     residuals = [
-        y * network.one - f * problem.y_one for f, y in zip(network.values, problem.targets, strict=True)
+        y * network.denominator - f * problem.y_denominator
+        for f, y in zip(network.values, problem.targets, strict=True)
     ]
-    alpha, epsilon, actual, rounding, noise = None, None, network.norm, Fraction(0), Fraction(0)
+    alpha, epsilon, actual, rounding, negligible = None, None, network.norm, Fraction(0), Fraction(0)
     if problem.task == "fit":
         alpha = Fraction(settings.numbers("alpha"))
         require(alpha > 0, "alpha is not positive")
-        actual = problem.loss(residuals, one) + alpha * network.norm
-        rounding, noise = _allowances(problem, network, actual)
+        actual = problem.loss(residuals, denominator) + alpha * network.norm
+        rounding, negligible = _allowances(problem, network, actual)
     else:
         epsilon = certificate.numbers("epsilon")
         require(
             len(residuals) == len(file.part("data").take("weights", list)),
             "a row to interpolate has weight 0",
         )
-        miss = Fraction(max(map(abs, residuals)), one) * Fraction(problem.target_scale)
+        violation = Fraction(max(map(abs, residuals)), denominator) * Fraction(problem.target_scale)
         require(
-            miss <= epsilon,
-            f"the network misses the data by {shown(miss)}, more than the claimed {epsilon!r}",
+            violation <= epsilon,
+            f"the network misses the data by {shown(violation)}, more than the claimed {epsilon!r}",
         )
     require(
         actual - rounding <= objective,
@@ -74,36 +78,52 @@ def check(file: Fields) -> Proof:
     )
     require(bound <= objective, "the lower bound is above the objective")
 
-    require(status in ("optimal", *_LIMITS), f"the status {status!r:.40} cannot be that of this problem")
+    require(
+        status in ("optimal", *_UNFINISHED_STATUSES),
+        f"the status {status!r:.40} cannot be that of this problem",
+    )
     gap = Proof("", objective, bound).gap
-    closed = status == "optimal" or objective <= certificate.numbers("gap_floor")
-    met = gap <= settings.numbers("tol") + 1e-15 or objective <= noise
-    require(met or not closed, f"the status is optimal, or the gap is shown as 0, but it is {gap:.2g}")
+    claims_no_gap = status == "optimal" or objective <= certificate.numbers("gap_floor")
+    met = gap <= settings.numbers("tol") + 1e-15 or objective <= negligible
+    require(met or not claims_no_gap, f"the status is optimal, or the gap is shown as 0, but it is {gap:.2g}")
     require(actual < 1e300, "the objective is above 1e300")
-    ceiling = objective if actual <= objective else math.nextafter(float(actual), math.inf)
-    return Proof(problem.describe(alpha), ceiling, bound, epsilon)
+    upper_bound = objective if actual <= objective else math.nextafter(float(actual), math.inf)
+    return Proof(problem.describe(alpha), upper_bound, bound, epsilon)
 
 
 def _allowances(problem: ExactProblem, network: Evaluated, actual: Fraction) -> tuple[Fraction, Fraction]:
-    """Return how far the claimed objective may be below the true one, and an objective whose gap counts as 0.
+    """Return two allowances for rounding in a fit.
 
-    For least squares the claim is rounded up, and the second is that of some 30 roundings of y and the affine term.
-    With other losses it is a plain floating-point sum, and a solver leaves residuals of up to 1e-9 of y's range.
-    Terms that cancel would stretch those at will, so they count only up to a million times that range.
+    The first is how far the claimed objective may be below the true one. The second is an objective so small
+    that its gap counts as 0.
+
+    For least squares the claimed objective is rounded up, so the first is 0. The second is then the loss of
+    residuals as large as some 30 roundings of y and the affine term.
+
+    With other losses the claimed objective is a plain floating-point sum, and a solver leaves residuals of up
+    to 1e-9 of the range of y. A file could inflate both allowances at will with large terms that cancel, so
+    terms count only up to about a million times that range.
     """
-    one = network.one * problem.y_one
+    denominator = network.denominator * problem.y_denominator
     sizes = [
-        abs(y) * network.one + problem.y_one * size
-        for y, size in zip(problem.targets, network.sizes, strict=True)
+        abs(y) * network.denominator + problem.y_denominator * size
+        for y, size in zip(problem.targets, network.affine_sizes, strict=True)
     ]
-    if not problem.limits:
-        return Fraction(0), problem.loss(sizes, one << 48)
-    steepest = Fraction(max(max(-low, high) for low, high in problem.limits), problem.s_one)
-    farthest = Fraction(max(sum(map(abs, z)) for z in problem.points), problem.one)
-    terms = Fraction(dot(problem.weights, sizes), problem.w_one * one) + 2 * farthest * network.norm
+    if not problem.slope_limits:
+        return Fraction(0), problem.loss(sizes, denominator << 48)
+    steepest = Fraction(max(max(-low, high) for low, high in problem.slope_limits), problem.s_denominator)
+    farthest = Fraction(max(sum(map(abs, z)) for z in problem.points), problem.x_denominator)
+    terms = (
+        Fraction(dot(problem.weights, sizes), problem.w_denominator * denominator)
+        + 2 * farthest * network.norm
+    )
     largest = max(map(abs, problem.targets))
-    spread = max(problem.targets) - min(problem.targets) or largest or problem.y_one
-    most = 2 * largest + (spread << 20)
-    terms = min(terms, Fraction(most, problem.y_one))
-    noise = max(problem.loss([sign * 2 * most] * len(sizes), problem.y_one << 48) for sign in (1, -1))
-    return (actual + (min(steepest, terms) if problem.curved else steepest) * terms) / 10**14, noise
+    spread = max(problem.targets) - min(problem.targets) or largest or problem.y_denominator
+    max_terms = 2 * largest + (spread << 20)
+    terms = min(terms, Fraction(max_terms, problem.y_denominator))
+    negligible = max(
+        problem.loss([sign * 2 * max_terms] * len(sizes), problem.y_denominator << 48) for sign in (1, -1)
+    )
+    return (
+        actual + (min(steepest, terms) if problem.is_quadratic else steepest) * terms
+    ) / 10**14, negligible

@@ -1,4 +1,4 @@
-"""The four methods, against reference values, each other and the one-shot SOCP."""
+"""Test the four methods against reference values, each other and an independent SOCP."""
 
 import warnings
 from fractions import Fraction
@@ -14,6 +14,7 @@ from cvxrelu.interpolation import cost_to_go, max_margin, proof, split_kinks
 from cvxrelu.interpolation.bounds import certify
 from cvxrelu.interpolation.chords import Chords
 from cvxrelu.interpolation.socp import socp_shares
+from cvxrelu.oracles import Dual
 from cvxrelu.oracles.arcs import Arcs
 from cvxrelu.oracles.circle import Circle, peak_of_eta
 from problems import objective, random_runs, values
@@ -66,7 +67,7 @@ def test_the_methods_agree(seed):
         np.testing.assert_allclose(values(result.network, x), y, atol=1e-11)
         assert norm(result.network) == pytest.approx(result.objective, rel=1e-12)
 
-    # The SOCP's own answer, before the polish that shares its geometry with the taut path.
+    # This checks the SOCP's answer before the polish, because the polish shares code with the taut path.
     chords = Chords.through(x, y)
     assert proof.candidate(chords, socp_shares(chords, "CLARABEL")[-1]).cost == pytest.approx(
         taut.objective, rel=1e-7
@@ -128,7 +129,7 @@ def test_any_eta_gives_a_valid_bound_and_both_forms_of_the_oracle_agree(seed):
         certificate = certify(x, y, eta)
         assert certificate.lower_bound <= optimal.objective + 1e-12
         assert certificate.peak == pytest.approx(
-            Circle(Arcs(x))(certificate.dual, 0).peak, rel=1e-9, abs=1e-11
+            Circle(Arcs(x))(Dual(certificate.dual), 0).peak, rel=1e-9, abs=1e-11
         )
 
 
@@ -137,7 +138,8 @@ def test_the_peak_of_eta_is_never_below_the_exact_maximum(seed):
     rng = np.random.default_rng(seed)
     x = rng.normal() * 10.0 ** rng.integers(0, 6) + np.array([0, 10.0 ** rng.integers(-8, 2)])
     kink = rng.uniform(*x)
-    eta = (1 + kink * x) / np.hypot(1, kink)  # a tangent: the hardest case
+    # A tangent to the bound is the hardest case.
+    eta = (1 + kink * x) / np.hypot(1, kink)
     (x0, x1), (e0, e1) = map(Fraction, x), map(Fraction, eta)
     slope = (e1 - e0) / (x1 - x0)
     offset = e0 - slope * x0
@@ -242,7 +244,8 @@ def test_max_margin(seed):
         one_shot.solve(cost, [cp.multiply(labels, fitted) >= 1]), rel=1e-6, abs=1e-7
     )
     assert (labels * values(result.network, x)).min() + 1e-12 >= 1 - result.certificate.epsilon > 1 - 1e-9
-    assert result.network.width == max(0, np.count_nonzero(np.diff(labels)) - 1)  # Corollary 1
+    # Corollary 1 gives the number of kinks.
+    assert result.network.width == max(0, np.count_nonzero(np.diff(labels)) - 1)
 
 
 def test_max_margin_need_not_touch_the_ends_of_a_block():
@@ -265,7 +268,7 @@ def test_max_margin_need_not_touch_the_ends_of_a_block():
         (*six_points(), {}),
     ],
 )
-def test_epsilon_bounds_the_exact_miss_and_a_large_miss_is_not_optimal(x, y, options):
+def test_epsilon_bounds_the_exact_violation_and_a_large_violation_is_not_optimal(x, y, options):
     result = coarse(x, y, **options)
     net = result.network
     neurons = [list(map(Fraction, neuron)) for neuron in np.column_stack([net.nodes, net.outer])]

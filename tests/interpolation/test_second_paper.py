@@ -21,13 +21,15 @@ def test_lemmas_1_and_3_theorem_3_and_condition_13(seed):
     network, report = cr.interpolate(x, y, "taut").network, ip.sparsity_report(x, y)
     kinks = network.kinks
     assert ((kinks > x[0]) & (kinks < x[-1])).all()
-    assert len(set(np.searchsorted(x, kinks + 1e-12))) == len(kinks) == report.kinks  # Lemma 1
+    # By Lemma 1, no interval holds two kinks.
+    assert len(set(np.searchsorted(x, kinks + 1e-12))) == len(kinks) == report.kinks
     if report.wide_end:
         assert min(1 + x[0] * x[1], 1 + x[-1] * x[-2]) < 0
         return
     chords = np.diff(y) / np.diff(x)
     before, after = np.append(chords[0], chords), np.append(chords, chords[-1])
-    for slopes in (network.gradient(x - 1e-9), network.gradient(x + 1e-9)):  # Lemma 3
+    # By Lemma 3, the slope at each point lies between the slopes of its two chords.
+    for slopes in (network.gradient(x - 1e-9), network.gradient(x + 1e-9)):
         assert ((slopes - before) * (slopes - after) <= 1e-9).all()
     if max((part.length for part in report.parts if part.shape != "affine"), default=0) <= 4:
         assert report.sparsest == (report.assumption_1 or all(report.condition_13))
@@ -100,7 +102,7 @@ def test_the_histogram_of_kinks_on_35_convex_points():
 
 
 def cost_on_a_grid(network):
-    """An upper bound on Theorem 4's cost by an LP: match f'' and the affine term with gridded nodes."""
+    """Bound Theorem 4's cost from above, by an LP that matches f'' and the affine term on a grid of nodes."""
     kinks = np.append(network.kinks, np.tan(np.linspace(-1.57, 1.57, 1501)))
     nodes = np.column_stack([np.ones(len(kinks)), -kinks]) / np.hypot(1, kinks)[:, None]
     jumps = np.zeros(len(kinks))

@@ -1,8 +1,9 @@
-"""The chords through the data, and the interpolators that share out their changes of slope.
+"""The chords between neighbouring data points, and the interpolators that can be built from them.
 
-An interpolator with one kink to an interval is fixed by its slope at each point, which lies between
-the two chords there. The *share* t_i in [0, 1] is the part of the change d_i that is made in the
-interval left of x_i. All four methods choose shares, and every choice interpolates.
+An interpolator with at most one kink in each interval is determined by its slope at each point, which lies
+between the slopes of the two chords that meet there. Let d_i be the change of slope between those chords. The
+*share* t_i in [0, 1] is the fraction of d_i that the interpolator makes in the interval to the left of x_i.
+All four methods choose shares, and every choice of shares interpolates the data.
 """
 
 from typing import Self
@@ -17,7 +18,7 @@ from cvxrelu.problem import Measure
 
 
 class Chords:
-    """Distinct sorted points, and the broken line through them.
+    """The distinct data points in sorted order, and the broken line through them.
 
     Attributes
     ----------
@@ -25,12 +26,13 @@ class Chords:
     rows : (n,) array
         The first row of the caller's data that holds each point.
     slopes : (n - 1,) array
-        Points that are collinear to the rounding of the data have exactly equal slopes.
+        The slope of each chord. Points that are collinear up to rounding give exactly equal slopes.
     changes : (n,) array
-        d_i, with 0 at both ends.
+        The change of slope d_i at each point, which is 0 at both ends.
     overshoot : (float, float)
-        An end interval is *wide* if 1 + x_1 x_2 < 0. Its kink is then cheapest at -1/x_1, inside the
-        interval, which takes this multiple of the inner point's part at the outer point too.
+        A factor for each end interval, which is 0 unless the interval is *wide*: 1 + x_1 x_2 < 0, where x_1
+        is the outer point. The kink of a wide interval is cheapest at -1/x_1, inside the interval. Putting it
+        there adds a change of slope at the outer point, of this factor times the one at the inner point.
     """
 
     def __init__(self, data: Data, scaling: Scaling | None = None, penalize_bias: bool = True) -> None:
@@ -41,9 +43,11 @@ class Chords:
         scaled = scaling.apply(data)
         x, y = self.x, self.y = scaled.inputs[self.rows, 0], scaled.targets[self.rows]
         self.penalize_bias = penalize_bias
-        # Rounding happened in the caller's units, so it is measured from the caller's origin.
+        # The data was rounded in the caller's units, so its rounding error is measured from the caller's
+        # origin.
         given = data.inputs[self.rows, 0]
-        exact = (given == given.round()).all() and np.abs(given).max() < 2**53  # integers were not rounded
+        # Integers below 2^53 are exact, so they bring no rounding error of their own.
+        exact = (given == given.round()).all() and np.abs(given).max() < 2**53
         x_size = (
             np.abs(x) * (scaling.input_scale != 1)
             if exact
@@ -54,15 +58,14 @@ class Chords:
         )
         self.changes: Floats = np.zeros(len(x))
         self.changes[1:-1] = np.diff(self.slopes)
-        first, last = (
+        self.overshoot = tuple(
             max(0.0, -(1 + x[end] * x[next_to]) / (1 + x[end] ** 2)) if penalize_bias and len(x) > 2 else 0.0
             for end, next_to in ((0, 1), (-1, -2))
         )
-        self.overshoot = (first, last)
 
     @classmethod
     def through(cls, x: ArrayLike, y: ArrayLike) -> Self:
-        """Return the chords of what a caller passed."""
+        """Check the points that a caller passed, and return the chords through them."""
         return cls(Data.checked(x, y))
 
     @property
@@ -73,21 +76,24 @@ class Chords:
         )
 
     def runs(self) -> tuple[Ints, Ints]:
-        """Return the first and one past the last point of each maximal stretch of d_i of one nonzero sign."""
+        """Return the first index of each run, and the index after its last.
+
+        A *run* is a maximal sequence of consecutive points whose changes of slope have the same nonzero sign.
+        """
         signs = np.sign(self.changes)
         edges = np.flatnonzero(np.diff(signs)) + 1
         bent = signs[edges[:-1]] != 0
         return edges[:-1][bent], edges[1:][bent]
 
     def paired_shares(self) -> Floats:
-        """Pair the changes of each run off from the left, which gives the fewest kinks."""
+        """Return the shares with the fewest kinks, which pair the points of each run from the left."""
         starts, _ = self.runs()
         index = np.arange(len(self.x))
         run_start = np.maximum.accumulate(np.where(np.isin(index, starts), index, 0))
         return ((index - run_start) % 2).astype(np.float64)
 
     def parts(self, shares: Floats) -> tuple[Floats, Floats]:
-        """Return u and v: each interval's part of the change at its left and at its right end.
+        """Return u and v, the changes of slope that each interval takes from its left and its right point.
 
         `shares` may have further axes, which are kept.
         """
@@ -100,7 +106,8 @@ class Chords:
     def interval_costs(self, u: Floats, v: Floats, left: Floats | float, right: Floats | float) -> Floats:
         """Return the least cost of changing the slope by u at `left` and by v at `right`.
 
-        One kink serves both only if u and v have one sign. Otherwise it would lie outside the interval.
+        One kink can make both changes only if u and v have the same sign. Otherwise it would lie outside the
+        interval, and so two kinks at the ends are used.
         """
         if not self.penalize_bias:
             return np.asarray(np.abs(u) + np.abs(v))
@@ -108,7 +115,10 @@ class Chords:
         return np.where(np.sign(u) == np.sign(v), np.hypot(u * left + v * right, u + v), apart)
 
     def kinks(self, shares: Floats) -> tuple[Floats, Floats]:
-        """Return where the parts u and v of each interval are put."""
+        """Return the positions of the kinks that make the changes u and v in each interval.
+
+        The two positions are equal where u and v have the same sign, and are the interval's ends elsewhere.
+        """
         u, v = self.parts(shares)
         joined = (np.sign(u) == np.sign(v)) & (u != 0)
         left, right = self.x[:-1], self.x[1:]
@@ -128,9 +138,10 @@ class Chords:
         )
 
     def eta(self, shares: Floats) -> Floats:
-        """Return the dual function at the points: optimal if the shares are, and otherwise near it.
+        """Return the dual function eta at the points. It is optimal if the shares are, and otherwise
+        close.
 
-        Under a kink at tau, eta runs along the tangent to +-sqrt(1 + x^2) at tau.
+        In an interval with a kink at tau, eta follows the tangent to +-sqrt(1 + x^2) at tau.
         """
         signs, x = np.sign(self.changes), self.x
         if not self.penalize_bias or len(x) < 3:
@@ -144,7 +155,8 @@ class Chords:
         eta[:-1] += (1 - shares[:-1]) * tangent(of_u, x[:-1])
         eta[1:] += shares[1:] * tangent(of_v, x[1:])
         eta *= signs
-        # Beside a wide interval, a line down to 0 would cut through the bound; the tangent does not.
+        # Across a wide interval, a line from the bound +-sqrt(1 + x^2) down to 0 would cross that bound. The
+        # tangent does not cross it, so eta follows the tangent.
         for i in np.flatnonzero(1 + x[:-1] * x[1:] < 0):
             for bent, straight in ((i, i + 1), (i + 1, i)):
                 if signs[bent] and not signs[straight] and 0 < straight < len(x) - 1:
@@ -153,7 +165,7 @@ class Chords:
 
 
 def distinct_rows(data: Data, scaling: Scaling) -> Ints:
-    """Return one row for each x, in order, refusing an x with two different y."""
+    """Return the index of one row for each distinct x, in sorted order. Refuse an x with two different y."""
     if data.targets.ndim > 1:
         raise InputError(
             f"y has {data.targets.shape[1]} columns, but interpolation takes one output; use fit"
@@ -175,13 +187,16 @@ def distinct_rows(data: Data, scaling: Scaling) -> Ints:
 
 
 def _straightened_slopes(x: Floats, y: Floats, x_size: Floats, y_size: Floats) -> Floats:
-    """Return the chords' slopes after passing over the points that rounding alone takes off a line."""
+    """Return the slopes of the chords, skipping the points that are off a straight line only by rounding.
+
+    The rounding error of each coordinate is proportional to its entry in `x_size` or `y_size`.
+    """
     if len(x) < 2:
         return np.zeros(0)
     index = np.arange(len(x))
 
     def excess(left: Ints, right: Ints, at: Ints) -> Floats:
-        """How far each point is from a chord, in units of what rounding explains."""
+        """Return the distance of each point `at` from a chord, as a multiple of its rounding error."""
         slopes = (y[right] - y[left]) / (x[right] - x[left])
         fraction = (x[at] - x[left]) / (x[right] - x[left])
         noise = [y_size[point] + np.abs(slopes) * x_size[point] for point in (at, left, right)]
@@ -189,13 +204,15 @@ def _straightened_slopes(x: Floats, y: Floats, x_size: Floats, y_size: Floats) -
         distance = np.abs(y[at] - (1 - fraction) * y[left] - fraction * y[right])
         return np.asarray(distance / np.maximum(allowed, 1e-300))
 
-    corner: Mask = np.ones(len(x), dtype=bool)
-    corner[1:-1] = excess(index[:-2], index[2:], index[1:-1]) > 1
-    while True:  # many bends too small to see can add up to one that is not
-        corners = np.flatnonzero(corner)
-        stretch = np.cumsum(corner[:-1]) - 1
-        off = excess(corners[stretch], corners[stretch + 1], index[:-1])
-        worst = (off > 1) & (off == np.maximum.reduceat(off, corners[:-1])[stretch])
+    is_knot: Mask = np.ones(len(x), dtype=bool)
+    is_knot[1:-1] = excess(index[:-2], index[2:], index[1:-1]) > 1
+    # Many bends that are each within rounding can add up to one that is not. So the worst point of each
+    # segment becomes a knot, until every point is within rounding of its segment.
+    while True:
+        knots = np.flatnonzero(is_knot)
+        segment = np.cumsum(is_knot[:-1]) - 1
+        off = excess(knots[segment], knots[segment + 1], index[:-1])
+        worst = (off > 1) & (off == np.maximum.reduceat(off, knots[:-1])[segment])
         if not worst.any():
-            return np.asarray((np.diff(y[corners]) / np.diff(x[corners]))[stretch])
-        corner[:-1] |= worst
+            return np.asarray((np.diff(y[knots]) / np.diff(x[knots]))[segment])
+        is_knot[:-1] |= worst

@@ -1,4 +1,4 @@
-"""The max-margin classifier."""
+"""`max_margin` finds the classifier of least norm that has a margin of at least 1 at every point."""
 
 import cvxpy as cp
 import numpy as np
@@ -56,24 +56,25 @@ def max_margin(
         if data.inputs.shape[1] > 1:
             options = Options(tol=tol, solver=settings.solver, clock=clock)
             return least_norm(MarginResult, settings, data, scaling, options)
-        everything = Chords(data, scaling)
+        chords = Chords(data, scaling)
     except ConflictingRows as error:
         raise ConflictingRows(
             error.rows, "have the same x but different labels, so no margin is possible"
         ) from error
 
-    # Between the ends of a block the minimiser bends away from 0, so only the ends can be tight.
-    switches = np.diff(everything.y) != 0
+    # Inside a block of equal labels the minimiser bends away from 0, so only the margins at the ends of a
+    # block can be tight.
+    switches = np.diff(chords.y) != 0
     ends = np.append(switches, False) | np.append(False, switches)
     ends[0] |= not ends.any()
-    points, signs, rows = everything.x[ends], everything.y[ends], everything.rows[ends]
-    best = _through(points, signs, rows, np.ones(len(points), dtype=bool))
+    points, signs, rows = chords.x[ends], chords.y[ends], chords.rows[ends]
+    best = _candidate_through(points, signs, rows, np.ones(len(points), dtype=bool))
     if len(points) > 2:
         dual = _multipliers(points, signs)
         tight = signs * dual > 1e-7 * np.abs(dual).max()
         if tight.sum() > 2:
-            found = _through(points, signs, rows, tight, dual[tight])
-            feasible = (everything.y * found.measure.network()(everything.x)).min() >= 1 - 1e-9
+            found = _candidate_through(points, signs, rows, tight, dual[tight])
+            feasible = (chords.y * found.measure.network()(chords.x)).min() >= 1 - 1e-9
             best = (found if feasible else found._replace(measure=best.measure)).joined(best)
     rounds = [(best, clock.elapsed)]
     result = proof.conclude(MarginResult, settings, "socp", rounds, data, scaling, Status.STALLED)
@@ -82,7 +83,7 @@ def max_margin(
 
 
 def _multipliers(x: Floats, signs: Floats) -> Floats:
-    """Solve the SOCP, and return q: the margins' multipliers times the labels."""
+    """Solve the SOCP, and return q, which is the margins' multipliers times the labels, or 0 on failure."""
     cones, values, slopes = Cones(x), cp.Variable(len(x)), cp.Variable(len(x) - 1)
     gaps = np.diff(x)
     unit = np.median(gaps)
@@ -92,10 +93,13 @@ def _multipliers(x: Floats, signs: Floats) -> Floats:
     return signs * margins.dual_value if gateway.solve(problem, "CLARABEL") else np.zeros(len(x))
 
 
-def _through(
+def _candidate_through(
     x: Floats, signs: Floats, rows: Ints, tight: Mask, dual: Floats | None = None
 ) -> proof.Candidate:
-    """Interpolate the tight points exactly, with the better of its own bound and the solver's."""
+    """Return the least-norm interpolator of the points whose margins are `tight`, with a bound.
+
+    The bound is the best valid one from the interpolator's own dual function and from the solver's `dual`.
+    """
     chords = Chords.through(x[tight], signs[tight])
     shares, gaps = taut_shares(chords), np.diff(chords.x)
     etas = [np.zeros(len(chords.x)), chords.eta(shares)]

@@ -40,12 +40,12 @@ def representational_cost(network: Network, *, skip: bool = True) -> float:
     >>> [representational_cost(f, skip=skip) for f in (absolute, line) for skip in (True, False)]
     [2.0, 2.0, 0.0, 2.0]
     """
-    return float(np.abs(_cheapest(network, skip).weights).sum())
+    return float(np.abs(_cheapest_measure(network, skip).weights).sum())
 
 
 def cheapest_network(network: Network, *, skip: bool = True) -> Network:
     """Return the same function with balanced parameters whose |theta|^2 / 2 is its cost."""
-    return _cheapest(network, skip).network().balanced()
+    return _cheapest_measure(network, skip).network().balanced()
 
 
 def weighted_variation(
@@ -108,8 +108,11 @@ def split_kinks(network: Network, x: ArrayLike, fraction: float = 1.0) -> Networ
     )
 
 
-def _cheapest(network: Network, skip: bool) -> Measure:
-    """Return the function as one right-facing neuron for each kink, or else with no affine term."""
+def _cheapest_measure(network: Network, skip: bool) -> Measure:
+    """Return the measure of least norm that equals the network on the whole line.
+
+    With `skip` it has one neuron for each kink, active to the right of it. Without, it has no affine term.
+    """
     a, b = on_a_line(network).nodes.T
     affine = np.array([network.slope[0], network.intercept + network.outer[a == 0] @ relu(b[a == 0])])
     turned = (
@@ -125,32 +128,37 @@ def _cheapest(network: Network, skip: bool) -> Measure:
 
 
 def _without_affine(measure: Measure) -> Measure:
-    """Turn neurons round to cancel what they can of the affine term, and pay for the rest.
+    """Remove the affine term: reverse neurons to cancel as much of it as possible, and add neurons for the
+    rest.
 
-    The terms that can remain form a polygon whose edges are the neurons' own lines, in the order of
-    their kinks. Either it holds 0, or the cheapest remainder is on an edge.
+    Reversing a fraction of a neuron adds that fraction of its line to the affine term. So the affine terms
+    that can remain form a polygon, whose edges are the neurons' lines in the order of their kinks. Either the
+    polygon contains 0, or the cheapest remainder lies on an edge.
     """
     absorbed = facings.absorb(measure, np.ones(2, dtype=bool))
     if absorbed is not None:
         return absorbed
     lines, positive = measure.weights[:, None] * measure.nodes, measure.weights > 0
     best, least = np.zeros(measure.width), _line_cost(measure.affine)
-    for turned in (positive, ~positive) if measure.width else ():  # the two ends of the polygon
+    # The boundary of the polygon is two chains of edges, which start from opposite vertices.
+    for turned in (positive, ~positive) if measure.width else ():
         edges = np.where(turned[:, None], -lines, lines)
-        corners = measure.affine + turned @ lines + np.cumsum(edges, axis=0) - edges
+        vertices = measure.affine + turned @ lines + np.cumsum(edges, axis=0) - edges
         low, high = np.zeros(len(edges)), np.ones(len(edges))
-        for _ in range(100):  # the cost is convex along an edge
+        # The cost is convex along an edge, so a ternary search finds its minimum.
+        for _ in range(100):
             third = (high - low) / 3
-            near, far = (_line_cost(corners + t[:, None] * edges) for t in (low + third, high - third))
+            near, far = (_line_cost(vertices + t[:, None] * edges) for t in (low + third, high - third))
             low, high = np.where(near < far, low, low + third), np.where(near < far, high - third, high)
         along = low.round(12)
-        costs = _line_cost(corners + along[:, None] * edges)
+        costs = _line_cost(vertices + along[:, None] * edges)
         if costs[edge := costs.argmin()] < least:
             travelled = np.clip(edge + along[edge] - np.arange(len(edges)), 0, 1)
             best, least = np.where(turned, 1 - travelled, travelled), costs[edge]
     shared = facings.share(measure, best)
     a, b = shared.affine
-    # relu(t) - relu(-t) is the line t. The part of the offset that is too large for it is a constant.
+    # Two opposite neurons make a line, since relu(t) - relu(-t) = t. An offset beyond |a| / sqrt(3) is
+    # cheaper to make with a constant neuron.
     offset = np.clip(b, -abs(a) / _ROOT_3, abs(a) / _ROOT_3)
     size = np.hypot(a, offset)
     node = np.array([a, offset]) / (size or 1)

@@ -1,4 +1,4 @@
-"""`interpolate`: the minimum-norm network through given points, by any of four methods."""
+"""`interpolate` finds the minimum-norm network through given points, by any of four methods."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -45,7 +45,7 @@ def interpolate(
     ----------
     x : (n,) array, or (n, d) for several inputs
     y : (n,) array
-        In any order. A point may be repeated, but one x cannot have two y.
+        The points may come in any order. A point may be repeated, but one x cannot have two values of y.
     method : str
         "socp", the exact CVXPY model; "lp" and "dp", a linear and a dynamic program over a grid of
         slopes; or "taut", which is exact and takes time O(n). Several inputs need "socp".
@@ -56,7 +56,7 @@ def interpolate(
     standardize : bool
         Solve for x and y shifted to mean 0 and scaled to deviation 1, which changes the answer.
     grid : int, optional
-        Slopes at each point: by default 21 for "lp", and 101 for "dp" and for the check.
+        The number of slopes at each point: by default 21 for "lp", and 101 for "dp" and for the check.
     refine : bool, optional
         Whether "lp" and "dp" narrow the grid round their path until the gap meets `tol`. By default
         they do unless `grid` is given.
@@ -85,16 +85,18 @@ def interpolate(
     settings = InterpolationSettings(
         method=method, skip=skip, penalize_bias=penalize_bias, standardize=standardize, tol=tol
     )
-    conflicts = {
-        f"method {method} uses no solver, so leave solver out": solver is not None and method not in _SOLVERS,
-        f"grid applies to methods lp and dp and to the check, not to {method}": grid is not None
-        and not (gridded or check),
-        f"refine applies to methods lp and dp, not to {method}": refine is not None and not gridded,
-        f"without skip, only method socp applies, not {method}": not skip and method != "socp",
-        "the dynamic program needs skip, so without it there is no check": checks.flag(check, "check")
-        and not skip,
-    }
-    checks.refuse(conflicts)
+    checks.refuse(
+        {
+            f"method {method} uses no solver, so leave solver out": solver is not None
+            and method not in _SOLVERS,
+            f"grid applies to methods lp and dp and to the check, not to {method}": grid is not None
+            and not (gridded or check),
+            f"refine applies to methods lp and dp, not to {method}": refine is not None and not gridded,
+            f"without skip, only method socp applies, not {method}": not skip and method != "socp",
+            "the dynamic program needs skip, so without it there is no check": checks.flag(check, "check")
+            and not skip,
+        }
+    )
     solver = gateway.installed(solver or _SOLVERS[method]) if method in _SOLVERS else ""
     scaling = Scaling.of(data, standardize)
     if data.inputs.shape[1] > 1:
@@ -131,7 +133,10 @@ def interpolate(
 
 
 def _solutions(chords: Chords, method: str, solver: str, size: int, refine: bool) -> Iterator[Floats]:
-    """Yield the method's shares, and then better ones for as long as it has any."""
+    """Yield the shares that a method finds, followed by any alternatives or refinements that it has.
+
+    `size` is the number of slopes at each point, for the two methods that use a grid.
+    """
     if method == "taut":
         yield taut_shares(chords)
     elif method == "socp":
@@ -140,17 +145,18 @@ def _solutions(chords: Chords, method: str, solver: str, size: int, refine: bool
         layers, rows = slope_grid.Layers.even(chords, size), np.arange(len(chords.x))
         window = float(np.abs(chords.changes).max()) or 1.0
         for _ in range(1 + _MAX_REFINEMENTS * refine):
-            if method == "lp":
-                path = slope_grid.linear_program(layers, solver)
-            else:
-                path = slope_grid.dynamic_program(layers)[0]
+            path = (
+                slope_grid.linear_program(layers, solver)
+                if method == "lp"
+                else slope_grid.dynamic_program(layers)[0]
+            )
             yield layers.shares[rows, path]
             window *= min(10 / size, 0.7)
             layers = layers.around(path, window)
 
 
 def _compare(chords: Chords, result: InterpolationResult, grid: int) -> Comparison:
-    """Run the DP on the first grid, and test the two results against each other's bounds."""
+    """Run the dynamic program on the unrefined grid, and check its answer and `result` against each other."""
     other = proof.candidate(chords, next(_solutions(chords, "dp", "", grid, refine=False)))
     difference = (other.cost - result.objective) / (result.objective or 1.0)
     bounds_hold = max(other.certificate.lower_bound, result.lower_bound) <= min(

@@ -1,4 +1,7 @@
-"""From an interpolator and a dual function to a proven result."""
+"""Turn an interpolator and a dual function into a result with a proven bound and a status.
+
+The claims of a result rest on this module, so it must not import a solver or CVXPY.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +21,7 @@ R = TypeVar("R", bound=LeastNormResult)
 
 
 class Candidate(NamedTuple):
-    """A network, and a certificate whose arrays have one entry for each of `rows`."""
+    """A network with a certificate, whose arrays have one entry for each of these `rows` of the data."""
 
     measure: Measure
     certificate: Certificate
@@ -26,6 +29,7 @@ class Candidate(NamedTuple):
 
     @property
     def cost(self) -> float:
+        """The network's norm, rounded up."""
         return norm_upper_bound(self.measure)
 
     @property
@@ -33,7 +37,10 @@ class Candidate(NamedTuple):
         return relative_gap(self.cost, self.certificate.lower_bound, 0.0)
 
     def joined(self, other: "Candidate") -> "Candidate":
-        """Keep the better bound, and this network unless the other is cheaper by more than rounding."""
+        """Return the better bound of the two candidates, together with the cheaper network.
+
+        This candidate's network is kept unless the other is cheaper by more than a rounding error.
+        """
         measure = other.measure if other.cost < self.cost * (1 - 1e-11) else self.measure
         return max(self, other, key=lambda each: each.certificate.lower_bound)._replace(measure=measure)
 
@@ -53,9 +60,11 @@ def conclude(
     scaling: Scaling,
     limit: Status,
 ) -> R:
-    """Return the result for the last of the `rounds`, each of which is a candidate with the time when it was found.
+    """Build a result of type `kind` from the last of the `rounds`, and decide its status.
 
-    The status is `limit` if the network meets its constraints but the gap is above the tolerance.
+    Each round is a candidate and the time at which it was found. The status is `stalled` if the network
+    violates its constraints. Otherwise it is `optimal` if the gap meets the tolerance, and `limit` if it does
+    not.
     """
     scaled, margins, tol, history = scaling.apply(data), settings.loss_kind.classifies, settings.tol, []
     for best, seconds in rounds:
@@ -73,9 +82,9 @@ def conclude(
         )
     eta = None if eta is None else frozen(np.interp(x, x[best.rows], eta))
     certificate = replace(best.certificate, lower_bound=bound, eta=eta, epsilon=epsilon)
-    close = (
+    feasible = (
         epsilon <= max(tol, 1e-12) * np.ptp(data.targets) + 64 * UNIT_ROUNDOFF * np.abs(data.targets).max()
     )
-    status = Status.STALLED if not close else Status.OPTIMAL if best.gap <= tol else limit
+    status = Status.STALLED if not feasible else Status.OPTIMAL if best.gap <= tol else limit
     solution = Solution(network, best.cost, certificate, status, tuple(history), route=route)
     return kind(settings=settings, scaling=scaling, **solution.result_fields(data, best.rows)).checked()

@@ -1,4 +1,4 @@
-"""What `interpolate` and `max_margin` return."""
+"""The settings and the results of `interpolate` and `max_margin`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,11 +45,11 @@ class Comparison:
     Attributes
     ----------
     method, grid, objective
-        The second method's.
+        The second method's name, the size of its grid, and the objective that it reached.
     difference : float
-        Its objective less the result's, relative to the result's.
+        The second objective minus the result's objective, divided by the result's objective.
     consistent : bool
-        Whether it is no better than the result, and neither objective is below the other's bound.
+        Whether the second answer is no better than the result, and neither is below the other's bound.
     """
 
     method: str

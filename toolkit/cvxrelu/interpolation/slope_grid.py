@@ -1,7 +1,8 @@
-"""The paper's dynamic program and the discretised-slope LP: one shortest path, found in two ways.
+"""The paper's dynamic program and the linear program over a grid of slopes.
 
-Each point is a layer of candidate slopes between its two chords, and an edge costs what its interval
-then costs. The first and last slopes follow from their neighbours; see `Chords.overshoot`.
+Both find the same shortest path in a layered graph. Each data point has a layer of candidate slopes between
+its two chords. An edge joins slopes at neighbouring points, and its length is the cost of the interval
+between them. The first and last slopes follow from their neighbours; see `Chords.overshoot`.
 """
 
 from collections.abc import Callable
@@ -19,17 +20,14 @@ from cvxrelu.solvers import gateway
 
 DEFAULT_GRID = {"dp": 101, "lp": 21}
 _MAX_EDGES = {"dp": 2e9, "lp": 2e6}
-_MAX_STORED = 2.5e7  # numbers in any one table
-
-
-def fits(method: str, points: int, grid: int) -> bool:
-    """Whether the method can take this size."""
-    return points * grid**2 <= _MAX_EDGES[method] and max(points, grid) * grid <= _MAX_STORED
+# No table may hold more than this many numbers.
+_MAX_STORED = 2.5e7
 
 
 def check_size(method: str, points: int, grid: int) -> int:
-    """Return the size of the grid, or refuse it before anything is allocated."""
-    if not fits(method, points, grid := checks.whole(grid, "grid", least=2)):
+    """Return `grid` as an integer, or refuse a grid that is too large before anything is allocated."""
+    grid = checks.whole(grid, "grid", least=2)
+    if points * grid**2 > _MAX_EDGES[method] or max(points, grid) * grid > _MAX_STORED:
         raise InputError(
             f"method {method} is limited to {_MAX_EDGES[method]:.0e} edges and {_MAX_STORED:.1e} stored values, and "
             f"{points:,} points with a grid of {grid:,} are too many; "
@@ -39,7 +37,7 @@ def check_size(method: str, points: int, grid: int) -> int:
 
 
 class Layers:
-    """A grid of shares, of shape (n, G), and the costs of the edges between neighbouring layers."""
+    """The layered graph, with G candidate shares at each of n points. `shares` has shape (n, G)."""
 
     def __init__(self, chords: Chords, shares: Floats) -> None:
         self.chords, self.shares = chords, shares
@@ -47,13 +45,14 @@ class Layers:
 
     @classmethod
     def even(cls, chords: Chords, grid: int) -> "Layers":
-        """Spread the slopes evenly from one chord to the next, both included."""
+        """Return layers whose slopes are evenly spaced from one chord's slope to the next, both included."""
         return cls(chords, np.tile(np.linspace(0, 1, grid), (len(chords.x), 1)))
 
     def around(self, path: Ints, window: float) -> "Layers":
-        """Return a grid at most `window` wide in slope that still holds `path`, so that the cost cannot rise.
+        """Return finer layers around `path`, each of which spans a range of slopes of at most `window`.
 
-        The window is the same at all points, since neighbours trade slope with one another.
+        They still contain the path, so the cost cannot rise. The window is the same at all points, because a
+        change of slope at one point is offset by changes at its neighbours.
         """
         rows, size = np.arange(len(path)), self.shares.shape[1]
         centre, width = self.shares[rows, path], window / np.maximum(np.abs(self.chords.changes), window)
@@ -62,10 +61,13 @@ class Layers:
         return Layers(self.chords, shares.clip(0, 1))
 
     def edges(self, i: int) -> Floats:
-        """Return the (G, G) costs of interval i, from the layer at its left end to that at its right."""
+        """Return the (G, G) costs of interval i, for each slope at its left end and each slope at its
+        right.
+        """
         x, u, v = self.chords.x, self._u[i], self._v[i]
         size = len(u)
-        if i in (0, len(x) - 2):  # only the inner layer has a choice
+        # In an end interval, the cost depends only on the slope at the inner point.
+        if i in (0, len(x) - 2):
             costs = self.chords.interval_costs(u, v, x[i], x[i + 1])
             return np.broadcast_to(costs[None] if i == 0 else costs[:, None], (size, size))
         return self.chords.interval_costs(u[:, None], v[None], x[i], x[i + 1])
@@ -88,7 +90,8 @@ def linear_program(layers: Layers, solver: str) -> Ints:
     if count < 3:
         return np.zeros(count, dtype=np.intp)
     costs = np.array([layers.edges(i) for i in range(count - 1)])
-    costs -= costs.min(axis=(1, 2), keepdims=True)  # every path has one edge in each interval
+    # Every path has one edge in each interval, so subtracting a constant there keeps the shortest path.
+    costs -= costs.min(axis=(1, 2), keepdims=True)
     edge = np.arange(costs.size)
     interval, tail, head = np.unravel_index(edge, costs.shape)
     leaving, entering = (
@@ -108,6 +111,7 @@ def linear_program(layers: Layers, solver: str) -> Ints:
 
 
 def _follow(next_node: Callable[[int, int], int], count: int) -> Ints:
+    """Return the path through `count` layers that starts at index 0 and follows `next_node(layer, index)`."""
     path = np.zeros(count, dtype=np.intp)
     for i in range(count - 1):
         path[i + 1] = next_node(i, path[i])
@@ -128,7 +132,7 @@ class CostToGo:
     best : (m,) array
         The index of the slope that the cheapest interpolator on the grid has at each point.
     total : float
-        That interpolator's cost.
+        The cost of the cheapest interpolator on the grid.
     """
 
     x: Floats

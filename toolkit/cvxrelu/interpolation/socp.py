@@ -1,4 +1,4 @@
-"""The exact CVXPY model of interpolation: two cones to an interval."""
+"""The exact model of interpolation as a second-order cone program, with two cones for each interval."""
 
 import cvxpy as cp
 import numpy as np
@@ -11,17 +11,18 @@ from cvxrelu.solvers import gateway
 
 
 class Cones:
-    """Neurons of one facing with kinks in the data's range, as CVXPY expressions.
+    """CVXPY expressions for neurons that have one orientation and whose kinks lie within the data's range.
 
-    Those of one sign in one interval act on the data as slope changes u >= 0 at its left end and
-    v >= 0 at its right, and cost at least |u z_i + v z_{i+1}|, which a single kink attains.
+    On the data, the neurons of one sign in interval i act like changes of slope u >= 0 at its left end and v
+    >= 0 at its right end. With z_i = (x_i, 1), they cost at least |u z_i + v z_{i+1}|, and a single kink
+    attains that cost.
 
     Attributes
     ----------
     u, v : (2, n - 1) variables
-        For the positive neurons, and for the negative.
+        Row 0 is for the neurons of positive weight, and row 1 for those of negative weight.
     changes : (n,) expression
-        The change of slope that they make at each point.
+        The change of slope that the neurons make at each point.
     cost : expression
     """
 
@@ -32,25 +33,36 @@ class Cones:
             sparse.eye_array(len(x), len(x) - 1, k=-offset, format="csr") @ (part[0] - part[1])
             for offset, part in enumerate((self.u, self.v))
         )
-        self.cost = cp.sum(self.u + self.v)
-        if penalize_bias:
-            self.cost = sum(cp.sum(cp.norm(self.vectors(sign), axis=0)) for sign in range(2))
+        self.cost: cp.Expression = (
+            sum(cp.sum(cp.norm(self.vectors(sign), axis=0)) for sign in range(2))
+            if penalize_bias
+            else cp.sum(self.u + self.v)
+        )
 
     def vectors(self, sign: int) -> cp.Expression:
-        """Return the (2, n - 1) vectors |c| node of the positive (0) or negative (1) neurons, facing right."""
+        """Return |c| times the node of each interval's neuron, as the columns of a (2, n - 1) expression.
+
+        `sign` is 0 for the positive neurons and 1 for the negative. Each neuron is active to the right of its
+        kink.
+        """
         u, v = self.u[sign], self.v[sign]
         return cp.vstack([u + v, -cp.multiply(self._x[:-1], u) - cp.multiply(self._x[1:], v)])
 
 
 def socp_shares(chords: Chords, solver: str) -> list[Floats]:
-    """Solve the model. Return its shares polished, and as they came in case the polish went astray."""
+    """Solve the model, and return the polished shares followed by the solver's own in case the polish
+    failed.
+
+    If the data is collinear, the solver fails or biases are not penalised, only the paired shares are
+    returned.
+    """
     if not chords.changes.any():
         return [chords.paired_shares()]
     cones = Cones(chords.x, chords.penalize_bias)
     changes = chords.changes / np.abs(chords.changes).max()
     scale = np.hypot(1, np.abs(chords.x).max() * chords.penalize_bias)
     problem = cp.Problem(cp.Minimize(cones.cost / scale), [cones.changes[1:-1] == changes[1:-1]])
-    # Of the many minimisers without a penalty on the biases, the polish takes a sparsest.
+    # Without a penalty on the biases there are many minimisers, and the paired shares give a sparsest one.
     if not gateway.solve(problem, solver) or not chords.penalize_bias:
         return [chords.paired_shares()]
     v = np.append(0, cones.v.value[0] - cones.v.value[1])

@@ -26,12 +26,12 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class SparsityReport:
-    """Whether the minimum-norm interpolator is a sparsest one. `str()` gives the reason in words.
+    """A report on whether the minimum-norm interpolator has the fewest kinks. `str()` gives the reason.
 
     Attributes
     ----------
     kinks, fewest : int
-        Those of the minimum-norm interpolator, and the fewest of any interpolator (Lemma 4).
+        The number of kinks of the minimum-norm interpolator, and the fewest of any interpolator (Lemma 4).
     assumption_1 : bool
         Whether no convex or concave part has more than 3 points.
     condition_13 : tuple of bool
@@ -102,8 +102,8 @@ def sparsity_report(x: ArrayLike, y: ArrayLike) -> SparsityReport:
     """
     chords = Chords.through(x, y)
     starts, stops = chords.runs()
-    # Condition (13): the two paired kinks must be no closer to their inner points, in angle and in
-    # sum, than those points are to each other.
+    # Condition (13) is tested in terms of the angles arctan(x). In a run of four points, the angles from the
+    # two paired kinks to their inner points must add up to at least the angle between those two points.
     fours = starts[stops - starts == 4]
     kinks, angles = np.arctan(chords.kinks(chords.paired_shares())[0]), np.arctan(chords.x)
     between = angles[fours + 2] - angles[fours + 1]
@@ -119,7 +119,7 @@ def sparsity_report(x: ArrayLike, y: ArrayLike) -> SparsityReport:
 
 
 def parts_of(chords: Chords) -> tuple[Part, ...]:
-    """Return the partition of some chords."""
+    """Split the interior points of the chords into convex, concave and affine parts."""
     x, signs = chords.x[1:-1].tolist(), np.sign(chords.changes[1:-1]).astype(int)
     starts = np.flatnonzero(np.diff(signs, prepend=2)).tolist()
     return tuple(

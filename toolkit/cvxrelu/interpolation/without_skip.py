@@ -1,4 +1,4 @@
-"""Interpolation in which the affine part has to be paid for in neurons."""
+"""Interpolation without a skip connection, so that neurons must make up the affine part at a cost."""
 
 from dataclasses import replace
 
@@ -26,20 +26,22 @@ def solve(chords: Chords, with_skip: Candidate, solver: str) -> Candidate:
     atoms, paid = spec.atoms, ~spec.free.columns
     assert isinstance(atoms, CircleAtoms)
 
-    # Often the neurons can face so that they make up the affine term at no cost. Then that is optimal.
-    faced = facings.absorb(with_skip.measure, paid)
+    # Often the neurons can be oriented so that they make up the affine term at no extra cost, which is
+    # optimal.
+    reoriented = facings.absorb(with_skip.measure, paid)
     if (
-        faced is not None
-        and (free := with_skip._replace(measure=_completed(spec, faced))).gap <= with_skip.gap + 1e-10
+        reoriented is not None
+        and (free := with_skip._replace(measure=_completed(spec, reoriented))).gap <= with_skip.gap + 1e-10
     ):
         return free
     best = with_skip._replace(measure=spec.merged(spec.admit(with_skip.measure.network())))
     if not best.measure.width:
         return best
-    solved, dual = _one_point(spec) if len(chords.x) == 1 else _four_cones(chords, spec, solver)
+    solved, dual = _solve_one_point(spec) if len(chords.x) == 1 else _solve_socp(chords, spec, solver)
     certificate = certify_dual(spec, dual, atoms.oracle(Options())(Dual(dual), np.inf).peak)
-    # By complementary slackness a weight or its slack in |p| <= 1 is really 0: the smaller of the two. On
-    # dense data that can drop true neurons, so the solver's whole network is a candidate too.
+    # By complementary slackness, either a neuron's weight or its slack in |p| <= 1 is 0 at the optimum, and
+    # the smaller of the two is taken to be that one. On dense data this can drop neurons that are needed, so
+    # the solver's whole network is a candidate too.
     slack = 1 - np.sign(solved.weights) * atoms.correlations(spec.sample, solved.nodes, spec.free, dual)
     support = solved.take(solved.sizes > solved.sizes.max(initial=0) * np.maximum(slack, 1e-9))
     sparse, whole = (
@@ -54,7 +56,7 @@ def solve(chords: Chords, with_skip: Candidate, solver: str) -> Candidate:
 
 
 def _completed(spec: LossSpec, measure: Measure) -> Measure:
-    """Return a network that interpolates: corrected, and if that falls short with neurons for the rest."""
+    """Make a measure interpolate, by correcting its neurons and then adding neurons for any residual left."""
     sample, measure = spec.sample, _corrected(spec, measure)
     residual = spec.residual(measure)
     if np.abs(residual).max() <= 1e-12 * np.ptp(sample.targets) + 16 * UNIT_ROUNDOFF * sample.target_size:
@@ -64,35 +66,40 @@ def _completed(spec: LossSpec, measure: Measure) -> Measure:
     return spec.merged(whole)
 
 
-def _one_point(spec: LossSpec) -> tuple[Measure, Floats]:
-    """One neuron that points straight at the point."""
+def _solve_one_point(spec: LossSpec) -> tuple[Measure, Floats]:
+    """Return the solution for a single point, which is one neuron whose node is along it, and its q."""
     point, target = spec.sample.points, spec.sample.targets
     return spec.atoms.measure(point, target / (point**2).sum(), np.zeros(2)), np.sign(target)
 
 
-def _four_cones(chords: Chords, spec: LossSpec, solver: str) -> tuple[Measure, Floats]:
-    """Solve the SOCP with both facings and the always-active neurons; return its network and its q."""
+def _solve_socp(chords: Chords, spec: LossSpec, solver: str) -> tuple[Measure, Floats]:
+    """Solve the SOCP over neurons of both orientations and those that are active on all the data.
+
+    Return its network and its dual vector q.
+    """
     x, paid, signs = chords.x, ~spec.free.columns, (1, -1)
-    # The first chord is matched in its slope and its value at x_1, which stay apart far from the origin too.
+    # The network must match the first chord in its slope and in its value at x_1. Unlike a slope and an
+    # intercept, these two stay well conditioned when the data is far from the origin.
     span = x[-1] - x[0]
     first_chord = np.array([[-1 / (x[1] - x[0]), 1 / (x[1] - x[0])], [1 / span, 0]])
     coordinates = np.array([[1, 0], [x[0] / span, 1 / span]])
     size = max(np.abs(chords.changes).max(), np.abs(first_chord @ chords.y[:2])[paid].max())
     right, left = Cones(x, chords.penalize_bias), Cones(x, chords.penalize_bias)
-    always = cp.Variable((2, 2))  # a line of each sign, nonnegative on the data
+    # Each row is a line that is nonnegative on the data. One has a positive weight, and the other a negative.
+    always_active = cp.Variable((2, 2))
     changes = right.changes + left.changes
-    # A left-facing neuron is the right-facing one less its own line.
+    # A neuron that is active to the left of its kink equals the one active to the right, minus its line.
     lines: cp.Expression = sum(
-        sign * (always[s] - cp.sum(left.vectors(s), axis=1)) for s, sign in enumerate(signs)
+        sign * (always_active[s] - cp.sum(left.vectors(s), axis=1)) for s, sign in enumerate(signs)
     )
     links = [
         changes[1:-1] == chords.changes[1:-1] / size,
         (coordinates @ lines + changes[0] * np.array([1, 0]))[paid]
         == (first_chord @ chords.y[:2])[paid] / size,
     ]
-    cost = right.cost + left.cost + cp.sum(cp.norm(always @ np.diag(spec.atoms.metric), axis=1))
+    cost = right.cost + left.cost + cp.sum(cp.norm(always_active @ np.diag(spec.atoms.metric), axis=1))
     problem = cp.Problem(
-        cp.Minimize(cost), [*links[len(x) < 3 :], always @ spec.sample.points[[0, -1]].T >= 0]
+        cp.Minimize(cost), [*links[len(x) < 3 :], always_active @ spec.sample.points[[0, -1]].T >= 0]
     )
     if not gateway.solve(problem, solver):
         return spec.baseline, np.zeros(len(x))
@@ -100,7 +107,9 @@ def _four_cones(chords: Chords, spec: LossSpec, solver: str) -> tuple[Measure, F
     eta = np.pad(-links[0].dual_value, 1) if len(x) > 2 else np.zeros(2)
     dual = np.diff(np.diff(eta) / np.diff(x), prepend=0, append=0)
     dual[:2] -= links[1].dual_value @ first_chord[paid]
-    vectors = [[right.vectors(s).value.T, -left.vectors(s).value.T, always.value[[s]]] for s in range(2)]
+    vectors = [
+        [right.vectors(s).value.T, -left.vectors(s).value.T, always_active.value[[s]]] for s in range(2)
+    ]
     positive, negative = (np.vstack(part) for part in vectors)
     measure = spec.atoms.measure(
         np.vstack([positive, negative]), size * np.repeat(signs, len(positive)), np.zeros(2)
@@ -109,7 +118,7 @@ def _four_cones(chords: Chords, spec: LossSpec, solver: str) -> tuple[Measure, F
 
 
 def _corrected(spec: LossSpec, measure: Measure) -> Measure:
-    """Move weights and kinks by the little that it takes to interpolate to rounding."""
+    """Adjust the weights and kinks slightly, by Gauss-Newton steps, to interpolate up to rounding."""
     sample, atoms = spec.sample, spec.atoms
     assert isinstance(atoms, CircleAtoms)
     for _ in range(8):
@@ -123,7 +132,8 @@ def _corrected(spec: LossSpec, measure: Measure) -> Measure:
         lines = np.vstack([measure.nodes, tangents])
         loss = atoms.least_squares(replace(sample, targets=residual), lines, spec.free, arcs)
         size = len(lines) + len(spec.free)
-        damping = np.full(size, 1e-13 * spec.atoms.reach**2)  # of all corrections, the shortest
+        # A little damping selects the shortest of all the corrections that fit.
+        damping = np.full(size, 1e-13 * spec.atoms.reach**2)
         step = loss.newton_step(damping, loss.correlations(np.zeros(size)))
         if step is None:
             break

@@ -32,7 +32,7 @@ def test_summaries_give_the_fit_of_all_rows(index, loss, monkeypatch):
     X, y = noisy_curve(loss, 3000)
     options = {"loss": loss, "shape": "increasing" if loss == "squared" else None, **FREE[index % 4]}
     plain, sizes, minimise = cr.fit(X, y, 5e-3, **options), [], interior.minimise
-    monkeypatch.setattr(interior, "_MANY_ROWS", 3000)
+    monkeypatch.setattr(interior, "_MIN_ROWS_TO_SUMMARISE", 3000)
     monkeypatch.setattr(summaries, "_EXACT_ROWS", 100)
     monkeypatch.setattr(summaries, "_MAX_KEPT", 0.9)
     monkeypatch.setattr(

@@ -16,10 +16,10 @@ from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import Floats, checks, with_ones
 from cvxrelu.problem import Measure, Options
-from cvxrelu.solvers.conic.block import Block
+from cvxrelu.refinement.conic import Block
 from cvxrelu.solvers.conic.loss_model import LossModel
 from cvxrelu.solvers.conic.shape_constraints import ShapeConstraints
-from cvxrelu.solvers.conic.span import Span
+from cvxrelu.solvers.conic.span import Span, span_of, with_opposites
 
 
 class GridNetwork:
@@ -114,7 +114,7 @@ def _span(block: Block, network: Network, extra: Floats) -> Span:
     if extra[~block.atoms.allowed(extra)].any():
         raise InputError("one of the nodes uses inputs that are in no one group of the result's interactions")
     others = block.atoms.normalised(np.vstack([extra, np.eye(network.n_inputs + 1)]))
-    return block.span(block.both_ways(np.vstack([network.nodes, others])))
+    return span_of(block, with_opposites(block, np.vstack([network.nodes, others])))
 
 
 @_restricted.register

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxrelu.core import Shape
-from cvxrelu.numerics import Floats, Ints
+from cvxrelu.core import Shape, kink_positions
+from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, Ints
 
 
 class Conditions(NamedTuple):
@@ -34,6 +34,18 @@ class Conditions(NamedTuple):
         triples, limits = np.zeros((0, 3)), np.zeros(0)
         none = cls(triples, triples, np.zeros((0, size)), limits, limits, np.zeros(0, dtype=np.intp))
         return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
+
+
+def kink_tolerance(start: float, end: float) -> float:
+    """Kinks this close are one."""
+    return 16 * UNIT_ROUNDOFF * max(abs(start), abs(end))
+
+
+def knots_of(nodes: Floats, start: float, end: float) -> Floats:
+    """Return the ends of a range, and the distinct kinks between them."""
+    kinks, tolerance = kink_positions(nodes), kink_tolerance(start, end)
+    inner = np.sort(kinks[(kinks > start + tolerance) & (kinks < end - tolerance)])
+    return np.concatenate([[start], inner[np.diff(inner, prepend=start) > tolerance], [end]])
 
 
 def conditions_of(shape: Shape, knots: Floats, along: int = 0, size: int = 2) -> dict[str, Conditions]:

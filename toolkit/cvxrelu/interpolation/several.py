@@ -13,14 +13,15 @@ from cvxrelu.interpolation.bounds import certify_dual, certify_margins, reconcil
 from cvxrelu.interpolation.chords import distinct_rows
 from cvxrelu.modelling import NetworkVariable
 from cvxrelu.modelling.plain_problem import PlainProblem
-from cvxrelu.modelling.user_model import LinkDuals, UserModel
-from cvxrelu.numerics import Floats
+from cvxrelu.modelling.relaxation import LinkDuals
+from cvxrelu.modelling.user_model import UserModel
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import LossSpec, Options
+from cvxrelu.refinement.conic import ConicIterate
 from cvxrelu.refinement.stages import Stages
-from cvxrelu.solvers.conic.iterate import ConicIterate
 
-MAX_POINTS = 300  # noisy data takes over a minute at 200
+# Noisy data already takes over a minute at 200 points.
+MAX_POINTS = 300
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +41,9 @@ class LeastNorm(UserModel):
         return super().link_duals(sampled, duals, *rest)
 
     def bound(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:
-        dual: Floats = iterate.duals.multipliers[0]
-        return (certify_margins if self.margins else certify_dual)(self.spec, dual, pricing.peak)
+        return (certify_margins if self.margins else certify_dual)(
+            self.spec, iterate.duals.multipliers[0], pricing.peak
+        )
 
     def reconcile(self, iterate: ConicIterate[LinkDuals], certificate: Certificate) -> float:
         return min(

@@ -14,14 +14,14 @@ import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from scipy import sparse
 
+from cvxrelu.bounds.conditions import knots_of
 from cvxrelu.core import Network, Shape, kink_positions
 from cvxrelu.core.network import as_relu
 from cvxrelu.errors import InputError
-from cvxrelu.modelling.placeholders import OnInterval
 from cvxrelu.modelling.proxy import Proxy
+from cvxrelu.modelling.variable import OnInterval
 from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, checks
 from cvxrelu.problem.observations import VALUE, Observations
-from cvxrelu.solvers.conic.span import knots_of
 
 _SHAPES: tuple[Callable[[Any], Shape], ...] = (
     lambda limits: Shape(value=limits),
@@ -40,7 +40,7 @@ def dense(value: Any) -> Floats:
     return np.asarray(value.toarray() if sparse.issparse(value) else value)
 
 
-class Miss(NamedTuple):
+class Violation(NamedTuple):
     """How far networks are from meeting a constraint, in units of y, and the `size` of its terms to judge that by."""
 
     excess: float
@@ -103,7 +103,7 @@ class IntervalConstraint:
             values = [sparse.diags_array(1 / np.diff(knots)) @ cp.diff(each) for each in values]
         return self.written(values)
 
-    def violation(self, networks: Sequence[Network]) -> Miss:
+    def violation(self, networks: Sequence[Network]) -> Violation:
         """Measure it for these networks and the present value of `rest`."""
         parts = [(as_relu(networks[index]), factors) for index, factors in self.coefficients.items()]
         nodes = np.vstack([network.nodes for network, _ in parts])
@@ -111,11 +111,11 @@ class IntervalConstraint:
         affine = sum(each.affine.reshape(2, -1) @ factors for each, factors in parts) + np.zeros((2, 1))
         limits = -np.ravel(self.rest.value)
         if not (np.isfinite(limits) | ((limits > 0) & (not self.equal))).all():
-            return Miss(np.inf, 0.0, 0.0)
+            return Violation(np.inf, 0.0, 0.0)
         knots = np.append(kink_positions(nodes), [self.start, self.end]).clip(self.start, self.end)
         terms = np.abs(nodes).T @ np.abs(outer) + np.abs(affine)
-        blur = 32 * UNIT_ROUNDOFF * (np.array([np.abs(knots).max(), 1]) @ terms).max()
-        misses = [
+        rounding = 32 * UNIT_ROUNDOFF * (np.array([np.abs(knots).max(), 1]) @ terms).max()
+        excesses = [
             _SHAPES[self.order]((limit if self.equal else None, limit)).violation(
                 Network(nodes[:, :1], nodes[:, 1], weights, slope=slope, intercept=intercept),
                 self.start,
@@ -124,8 +124,8 @@ class IntervalConstraint:
             for weights, (slope, intercept), limit in zip(outer.T, affine.T, limits, strict=True)
         ]
         heights = [each(knots).reshape(len(knots), -1) @ factors for each, factors in parts]
-        size = max(max(np.ptp(each), 1e-4 * np.abs(each).max(), 1e7 * blur) for each in heights)
-        return Miss(max(misses), blur, size)
+        size = max(max(np.ptp(each), 1e-4 * np.abs(each).max(), 1e7 * rounding) for each in heights)
+        return Violation(max(excesses), rounding, size)
 
 
 class Sampled:

@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cvxrelu.core import Data, Network, Scaling
-from cvxrelu.modelling.intervals import Sampled, dense
+from cvxrelu.modelling.intervals import dense
 from cvxrelu.modelling.plain_problem import PlainProblem
-from cvxrelu.modelling.user_model import LinkDuals, UserModel
-from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, row_norms
+from cvxrelu.modelling.relaxation import LinkDuals
+from cvxrelu.modelling.user_model import UserModel
+from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import Spec
+from cvxrelu.refinement.conic import ConicIterate
 from cvxrelu.solvers import routes
-from cvxrelu.solvers.conic.iterate import ConicIterate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,22 +26,16 @@ class StartedFromFit(UserModel):
     fit: tuple[Spec, float]
 
     def start(self, network: Network | None) -> ConicIterate[LinkDuals]:
-        (spec, price), (block,) = self.fit, self.blocks
+        (spec, marginal), (block,) = self.fit, self.blocks
         options = replace(self.options, tol=0.9 * self.options.tol, callback=None)
-        # A wide network that is now worse than none would take long to thin.
+        # An earlier network that is worse than the baseline is not used, since a wide one would be slow to thin.
         useful = (
             each for each in self.earlier if spec.objective(spec.admit(each)) < spec.objective(spec.baseline)
         )
         solution = routes.solve(spec, options, next(useful, None))
-        point, proof = self.score([block.atoms.admit(solution.network, block.free)]), solution.certificate
-        duals = self.link_duals(
-            Sampled(self.plain.proxies, (), ()), [proof.dual * (price / spec.alpha)], [price]
-        )
-        peak = (
-            proof.peak / spec.alpha
-            + 8 * UNIT_ROUNDOFF * row_norms(duals.multipliers[0]) @ block.atoms.radii()
-        )
-        return ConicIterate.of(point, replace(duals, peak=float(peak)), self._first_grids(point.measures))
+        point = self.score([block.atoms.admit(solution.network, block.free)])
+        duals = self.duals_of_fit(solution.certificate, spec.alpha, marginal)
+        return ConicIterate.of(point, duals, self._first_grids(point.measures))
 
     def goal(self, iterate: ConicIterate[LinkDuals], pricing: Pricing, trial: bool = False) -> float | None:
         """A dual whose peak is already proven needs no second proof."""
@@ -48,25 +43,31 @@ class StartedFromFit(UserModel):
         return None if proven else super().goal(iterate, pricing, trial)
 
 
-def as_least_squares(plain: PlainProblem, unit: float) -> tuple[Spec, float] | None:
-    """Return the fit, if any, whose objective is the problem's less a constant, and the price of its norm there."""
+def as_least_squares(plain: PlainProblem) -> tuple[Spec, float] | None:
+    """Return the fit, if any, whose objective is the problem's less a constant, and the marginal of its norm there."""
     proxy, *others = plain.proxies
     if others or plain.parts or plain.variables or len(proxy.costs) > 1 or not proxy.pointwise:
         return None
-    shape = proxy.values.shape
+    shape, unit = proxy.values.shape, plain.unit
     trial = np.random.default_rng(0).normal(size=shape)
     try:
         probes = [_gradient(plain, unit * at, unit * norm) for at, norm in ((0, 1), (1, 1), (trial, 3))]
-        (origin, price), (moved, _), (tried, other_price) = probes
+        (origin, marginal), (moved, _), (tried, other_marginal) = probes
         curvatures = (moved - origin).reshape(shape[0], -1)[:, :1].reshape(-1, *[1] * (len(shape) - 1))
         separable = np.abs(tried - origin - curvatures * trial).max() <= 1e-9 * np.abs(tried).max()
-        if not (separable and curvatures.min() > 0 and price > 0 and np.isclose(price, other_price, 1e-9, 0)):
+        if not (
+            separable
+            and curvatures.min() > 0
+            and marginal > 0
+            and np.isclose(marginal, other_marginal, 1e-9, 0)
+        ):
             return None
         data = Data.checked(proxy.observations.inputs, -unit * origin / curvatures, curvatures.ravel())
-    except Exception:  # CVXPY lacks some gradients, and fails on others in many ways; and `fit` has limits
+    except Exception:
+        # CVXPY lacks some gradients and fails on others in many ways. The data may also be beyond what `fit` takes.
         return None
-    alpha = float(price * unit / curvatures.sum())
-    return Spec.of(data, Scaling.of(data, standardize=False), proxy.networks, alpha=alpha), price
+    alpha = float(marginal * unit / curvatures.sum())
+    return Spec.of(data, Scaling.of(data, standardize=False), proxy.networks, alpha=alpha), marginal
 
 
 def _gradient(plain: PlainProblem, values: Floats | float, norm: float) -> tuple[Floats, float]:

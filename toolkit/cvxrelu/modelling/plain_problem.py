@@ -1,7 +1,7 @@
 """A user's problem with ordinary variables in place of its networks' placeholders."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import cvxpy as cp
@@ -11,21 +11,21 @@ from scipy import sparse
 from cvxrelu.core import Network
 from cvxrelu.errors import InputError
 from cvxrelu.modelling.intervals import IntervalConstraint, dense, intervals_in
-from cvxrelu.modelling.placeholders import Cost, OnInterval, Placeholder
 from cvxrelu.modelling.proxy import Proxy
-from cvxrelu.modelling.variable import NetworkVariable
+from cvxrelu.modelling.variable import Cost, NetworkVariable, OnInterval, Placeholder
 from cvxrelu.numerics import Floats
+from cvxrelu.solvers import gateway
 
-_LEAST_SCALE = (
-    1.1e-8  # of a perspective. Below it CVXPY demands a recession function, which so is never relied on
-)
+# The scale variable of a perspective is kept above this. Below it, CVXPY would evaluate the recession function,
+# on which no claim may rely.
+_MIN_PERSPECTIVE_SCALE = 1.1e-8
 
 
 class PlainProblem:
     """The same `objective`, to be minimised, and the same constraints, on `proxies` and `variables`.
 
     `parts` has one for each of the user's: it is among the `intervals`, or else among the `constraints`.
-    `outline` has those constraints, and what each of the intervals demands if its networks are 0.
+    `finite_constraints` has those constraints, and what each of the intervals demands if its networks are 0.
     """
 
     def __init__(self, problem: cp.Problem) -> None:
@@ -59,11 +59,11 @@ class PlainProblem:
             raise hidden from error
         self.intervals = [each for each in self.parts if isinstance(each, IntervalConstraint)]
         self.constraints = [each for each in self.parts if not isinstance(each, IntervalConstraint)]
-        self.outline = [*self.constraints, *(each.rest <= 0 for each in self.intervals)]
-        everything = cp.Problem(cp.Minimize(self.objective), self.outline).variables()
+        self.finite_constraints = [*self.constraints, *(each.rest <= 0 for each in self.intervals)]
+        everything = cp.Problem(cp.Minimize(self.objective), self.finite_constraints).variables()
         if any(isinstance(each, Placeholder) for each in everything):
             raise hidden
-        parts = (self.objective, *self.outline)
+        parts = (self.objective, *self.finite_constraints)
         self._scales = {atom.args[0].id for part in parts for atom in _perspectives(part)}
         self.domain = [each for each in self.objective.domain if each.is_dcp()]
         given = (each for each in problem.constraints if not intervals_in(each))
@@ -74,6 +74,11 @@ class PlainProblem:
             _size_and_spread([evaluated(side.tree_copy(zeros)) for side in each.args])
             for each in self.constraints
         ]
+
+    @cached_property
+    def unit(self) -> float:
+        """The typical size of the problem's constants."""
+        return gateway.unit_of(cp.Problem(cp.Minimize(self.objective), self.finite_constraints))
 
     @property
     def sizes(self) -> list[float]:
@@ -87,47 +92,53 @@ class PlainProblem:
         for proxy, network in zip(self.proxies, networks, strict=True):
             proxy.assign(network)
         for variable, value in zip(self.variables, values, strict=True):
-            variable.save_value(np.maximum(value, _LEAST_SCALE) if variable.id in self._scales else value)
+            variable.save_value(
+                np.maximum(value, _MIN_PERSPECTIVE_SCALE) if variable.id in self._scales else value
+            )
 
     def largest_violation(self) -> float:
         """Return how far the present values are from meeting all constraints."""
-        misses = [miss.max(initial=0) for miss in self._misses()]
+        violations = [violation.max(initial=0) for violation in self._violations()]
         on_intervals = (each.violation(self._networks) for each in self.intervals)
-        return float(max(misses + [miss.excess + miss.rounding for miss in on_intervals], default=0))
+        return float(
+            max(violations + [violation.excess + violation.rounding for violation in on_intervals], default=0)
+        )
 
-    def _misses(self) -> list[Floats]:
+    def _violations(self) -> list[Floats]:
         return [np.asarray(constraint.violation()) for constraint in self.constraints]
 
-    def violation(self, unit: float) -> float:
-        """Return the largest miss, each relative to the size of its own sides and variables.
+    def violation(self) -> float:
+        """Return the largest violation, each relative to the size of its own sides and variables.
 
         A constraint without constants can be met by values that are all rounding. For those the problem's
         `unit` sets a least size.
         """
         worst, heights = 0.0, {proxy: proxy.height for proxy in self.proxies}
         networks = {proxy.values.id for proxy in self.proxies}
-        for constraint, miss, (constant, spread), units in zip(
-            self.constraints, self._misses(), self._constants, self._units, strict=True
+        for constraint, violation, (constant, spread), units in zip(
+            self.constraints, self._violations(), self._constants, self._units, strict=True
         ):
             others = (each for each in constraint.variables() if each.id not in networks)
             size = max(
                 [heights[proxy] * units[proxy] for proxy in units]
                 + [1e-6 * np.abs(dense(each.value)).max(initial=0) for each in others]
             )
-            floor = 1e-6 * unit * min(max(units.values()) or 1, 1)
-            least = size * (1e-4 if constant < 1e-4 * size else 1e-6)  # no solver resolves tiny constants
+            floor = 1e-6 * self.unit * min(max(units.values()) or 1, 1)
+            # No solver resolves constants that are tiny beside the variables, so the size has a lower limit.
+            least = size * (1e-4 if constant < 1e-4 * size else 1e-6)
             size = np.clip(spread or constant, least, size) if constant > 0 else max(size, floor)
             for side in (np.abs(dense(each.value)) for each in constraint.args):
-                side = side if side.shape == miss.shape else side.max(initial=0)
-                # Constants that share a large offset are judged by their spread, or the offset would excuse any miss.
+                side = side if side.shape == violation.shape else side.max(initial=0)
+                # Constants that share a large offset are judged by their spread. Otherwise the offset would excuse
+                # any violation.
                 size = np.maximum(size, np.clip(spread or side, 1e-6 * side, side))
-            worst = np.max([worst, (miss / np.maximum(size, 1e-300)).max(initial=0)])
+            worst = np.max([worst, (violation / np.maximum(size, 1e-300)).max(initial=0)])
         for interval in self.intervals:
             excess, _, size = interval.violation(self._networks)
             spread = max(
                 self.proxies[j].spread * np.abs(each).max() for j, each in interval.coefficients.items()
             )
-            worst = np.max([worst, excess / max(size, spread, 1e-4 * unit)])
+            worst = np.max([worst, excess / max(size, spread, 1e-4 * self.unit)])
         return float(worst)
 
 
@@ -136,7 +147,8 @@ def evaluated(expression: cp.Expression) -> Any:
     try:
         with np.errstate(all="ignore"):
             return expression.value
-    except ValueError:  # the atoms of matrices raise it, or NumPy's subclass of it
+    except ValueError:
+        # CVXPY's atoms of matrices raise this error, or NumPy's LinAlgError, which is a subclass of it.
         return np.array(np.nan)
 
 

@@ -15,16 +15,17 @@ from cvxrelu.errors import InputError
 from cvxrelu.modelling.least_squares import StartedFromFit, as_least_squares
 from cvxrelu.modelling.plain_problem import PlainProblem, evaluated
 from cvxrelu.modelling.proxy import unbounded_norm
+from cvxrelu.modelling.relaxation import LinkDuals
 from cvxrelu.modelling.result import ModelResult, ModelSettings
-from cvxrelu.modelling.user_model import LinkDuals, UserModel
+from cvxrelu.modelling.user_model import UserModel
 from cvxrelu.modelling.variable import NetworkVariable
 from cvxrelu.numerics import checks
 from cvxrelu.numerics.process import one_blas_thread
 from cvxrelu.penalties import L1, Curved
 from cvxrelu.problem import Options
+from cvxrelu.refinement.conic import ConicIterate
 from cvxrelu.refinement.stages import Stages
 from cvxrelu.solvers import gateway
-from cvxrelu.solvers.conic.iterate import ConicIterate
 
 
 class Problem(cp.Problem):  # type: ignore[misc]
@@ -104,9 +105,12 @@ class Problem(cp.Problem):  # type: ignore[misc]
         self._clear(plain)
         try:
             _check_norms(plain)
-            model, route = UserModel.of(plain, options, earlier=earlier), "conic"
-            if solver is None and (fit := as_least_squares(plain, model.unit)):
-                model, route = StartedFromFit(**vars(model), fit=fit), "start-from-fit"
+            fit = as_least_squares(plain) if solver is None else None
+            model = (
+                StartedFromFit.of(plain, options, earlier=earlier, fit=fit)
+                if fit
+                else UserModel.of(plain, options, earlier=earlier)
+            )
             solution, step = Stages(model).solve()
         finally:
             self._clear(plain)
@@ -116,7 +120,9 @@ class Problem(cp.Problem):  # type: ignore[misc]
         certificate, data = replace(solution.certificate, epsilon=epsilon), Data.empty(first.owner.n_inputs)
         penalty = next((term.penalty for term in first.terms if not term.penalty.linear), L1())
         gamma = float(penalty.gamma) if isinstance(penalty, Curved) else None
-        solution = solution._replace(certificate=certificate, estimated_gap=None, route=route)
+        solution = solution._replace(
+            certificate=certificate, estimated_gap=None, route="start-from-fit" if fit else "conic"
+        )
         self.result = ModelResult(
             settings=ModelSettings(
                 penalty=penalty.name, gamma=gamma, **vars(first.networks), **options.record()
@@ -124,12 +130,15 @@ class Problem(cp.Problem):  # type: ignore[misc]
             scaling=Scaling.of(data, standardize=False),
             others=tuple(networks[1:]),
             source=self,
-            probes=step.duals.probes,
+            probes=tuple(
+                each.masses(q)
+                for each, q in zip(step.duals.sampled.observations, step.duals.multipliers, strict=True)
+            ),
             **solution.result_fields(data, np.arange(0)),
         ).checked()
         self._found, self._owners = networks, [proxy.owner for proxy in plain.proxies]
         self._status, self._value = self.result.status, plain.sign * step.objective
-        self.result.warn(_advice(model, math.isfinite(step.objective)))
+        self.result.warn(_advice(plain, math.isfinite(step.objective)))
         return float(self._value)
 
     def result_for(self, variable: NetworkVariable) -> ModelResult:
@@ -164,15 +173,15 @@ class Problem(cp.Problem):  # type: ignore[misc]
         plain.assign(networks, step.point.variables)
         for proxy, network in zip(plain.proxies, networks, strict=True):
             proxy.owner.value = network
-        for constraint, values in zip(self.constraints, step.duals.filled, strict=False):
+        for constraint, values in zip(self.constraints, step.duals.user_duals, strict=False):
             for variable, value in zip(constraint.dual_variables, values, strict=True):
                 variable.save_value(value)
         return plain.largest_violation()
 
 
-def _advice(model: UserModel, feasible: bool) -> Advice:
+def _advice(plain: PlainProblem, feasible: bool) -> Advice:
     """Blame the scale of the data only if it is far from 1."""
-    sizes = [model.unit, *model.plain.sizes]
+    sizes = [plain.unit, *plain.sizes]
     cause = "the constraints may contradict one another, or leave no room; loosen them"
     if max(sizes) > 1e3 or min(sizes) < 1e-3:
         cause = f"the points and constants range from {min(sizes):.1g} to {max(sizes):.1g} in size; bring them near 1"
@@ -189,7 +198,7 @@ def _advice(model: UserModel, feasible: bool) -> Advice:
 
 
 def _show(sign: int, callback: Callable[[Round], object] | None, step: Round) -> None:
-    print(  # noqa: T201 (the caller asked for it)
+    print(  # noqa: T201
         f"{step.time:7.2f} s  {step.stage:<8}  objective {sign * step.objective:<15.9g}  "
         f"bound {sign * step.lower_bound:<15.9g}  gap {step.gap:<8.2g}  width {step.width}"
     )
@@ -207,7 +216,12 @@ def _check_norms(plain: PlainProblem) -> None:
         for proxy in plain.proxies:
             for cost in proxy.costs:
                 cost.save_value(np.array(1e100 if proxy.owner is owner else 0.5))
-        sides = [side for constraint in plain.outline for side in constraint.args if not side.is_constant()]
+        sides = [
+            side
+            for constraint in plain.finite_constraints
+            for side in constraint.args
+            if not side.is_constant()
+        ]
         return [evaluated(each) for each in (plain.objective, *sides)]
 
     usual = state(None)

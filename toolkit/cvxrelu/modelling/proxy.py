@@ -8,14 +8,13 @@ import numpy as np
 
 from cvxrelu.core import Network
 from cvxrelu.errors import InputError
-from cvxrelu.modelling.placeholders import Cost, Observed, OnInterval, Placeholder
-from cvxrelu.modelling.variable import NetworkVariable
+from cvxrelu.modelling.variable import Cost, NetworkVariable, Observed, OnInterval, Placeholder
 from cvxrelu.numerics import Floats, scale_rows
 from cvxrelu.oracles import Dual
 from cvxrelu.problem import FreeTerms, Measure, atoms_for
 from cvxrelu.problem.atoms.observed import ObservedAtoms
 from cvxrelu.problem.observations import VALUE, Observations
-from cvxrelu.solvers.conic.block import Block
+from cvxrelu.refinement.conic import Block
 
 
 class Proxy:

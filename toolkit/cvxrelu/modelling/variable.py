@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import count
+from typing import Any, NoReturn
 
 import cvxpy as cp
 import numpy as np
@@ -9,10 +10,9 @@ from numpy.typing import ArrayLike
 
 from cvxrelu import penalties
 from cvxrelu.activations import Activation
-from cvxrelu.core import Header, Interactions, Network, NetworkClass
+from cvxrelu.core import Header, Interactions, Network, NetworkClass, Shape, shapes
 from cvxrelu.errors import InputError
-from cvxrelu.modelling.placeholders import Cost, Observed, OnInterval
-from cvxrelu.numerics import Floats, checks, frozen
+from cvxrelu.numerics import Floats, checks, frozen, row_norms
 from cvxrelu.penalties import L1, Penalty
 from cvxrelu.problem.observations import INTEGRAL, Observations
 
@@ -57,7 +57,8 @@ class NetworkVariable:
     ) -> None:
         self.n_inputs = checks.whole(n_inputs, "n_inputs", least=1)
         self.n_outputs = checks.whole(n_outputs, "n_outputs", least=1)
-        self.outputs = (self.n_outputs,) * (self.n_outputs > 1)  # the shape of one value
+        # This is the shape of one value of the network.
+        self.outputs = (self.n_outputs,) if self.n_outputs > 1 else ()
         self.networks = networks = NetworkClass.checked(
             Header(self.n_inputs),
             interactions,
@@ -121,7 +122,7 @@ class NetworkVariable:
             self, Observations.at(a.reshape(-1, 1), INTEGRAL, b.ravel()), a.shape, ".integral(a, b)"
         )
 
-    def on(self, a: float, b: float) -> OnInterval:
+    def on(self, a: float, b: float) -> "OnInterval":
         """Return f at every point from a to b, for linear constraints that are to hold on that whole interval.
 
         `f.on(a, b).derivative()` is its slope there, and `f.on(a, b).has(shape)` gives the constraints of a shape.
@@ -149,7 +150,7 @@ class NetworkVariable:
 
     def norm(self) -> cp.Expression:
         """Return sum_n |c_n|, a convex expression."""
-        # Wrapped in abs, so that CVXPY's own rules refuse a norm that is pushed upward.
+        # The placeholder is wrapped in abs, so that CVXPY's own rules refuse a problem that rewards a larger norm.
         return cp.abs(self._norm)
 
     def penalty(self, penalty: str | Penalty = "mixed_log", *, gamma: float | None = None) -> cp.Expression:
@@ -166,6 +167,97 @@ class NetworkVariable:
         given = "".join(f", {key}={value!r}" for key, value in options if value != getattr(NetworkClass, key))
         outputs = f", n_outputs={self.n_outputs}" if self.outputs else ""
         return f"NetworkVariable({self.n_inputs}{outputs}{given}, name={self.name!r})"
+
+
+class Placeholder(cp.Variable):  # type: ignore[misc]
+    """A quantity of a network. `Problem` replaces it; left in, it would be a free variable."""
+
+    def __init__(self, owner: NetworkVariable, shape: tuple[int, ...], name: str) -> None:
+        self.owner = owner
+        super().__init__(shape, name=name)
+
+    @property
+    def canonical_form(self) -> NoReturn:
+        self._refuse()
+
+    def save_value(self, *_: object) -> NoReturn:
+        """Not every backend of CVXPY asks for the canonical form, but every solve ends here."""
+        self._refuse()
+
+    def _refuse(self) -> NoReturn:
+        raise InputError(
+            f"{self.name()} belongs to a NetworkVariable, which a plain cvxpy.Problem would take for free "
+            "numbers; write cvxrelu.Problem(objective, constraints) instead"
+        )
+
+    @property
+    def value(self) -> Any:
+        return None if self.owner.value is None else self.of(self.owner.value)
+
+    @value.setter
+    def value(self, value: object) -> None:
+        if value is not None:
+            raise InputError(f"{self.name()} follows from the network; set {self.owner.name}.value instead")
+
+    def of(self, network: Network) -> Floats | None:
+        """Return the quantity for a network."""
+        return None
+
+
+class Observed(Placeholder):
+    """f(X), f.derivative(x) or f.integral(a, b)."""
+
+    def __init__(
+        self, owner: NetworkVariable, observations: Observations, shape: tuple[int, ...], name: str
+    ) -> None:
+        super().__init__(owner, shape + owner.outputs, f"{owner.name}{name}")
+        self.observations = observations
+
+    def of(self, network: Network) -> Floats:
+        return self.observations.of(network).reshape(self.shape)
+
+
+class OnInterval(Placeholder):
+    """f, or its derivative of some `order`, at every point from `start` to `end`. It has no one value."""
+
+    def __init__(self, owner: NetworkVariable, start: float, end: float, order: int = 0) -> None:
+        super().__init__(owner, owner.outputs, owner.name + "'" * order + f".on({start:g}, {end:g})")
+        self.start, self.end, self.order = start, end, order
+
+    def derivative(self) -> "OnInterval":
+        """Return the slope on the same interval."""
+        checks.refuse({f"{self.name()} has no derivative; use has('convex') or has('concave')": self.order})
+        return OnInterval(self.owner, self.start, self.end, 1)
+
+    def has(self, shape: Shape | str | Sequence[str]) -> list[cp.Constraint]:
+        """Return the constraints that give every output a shape on the interval, which is named as for `fit`."""
+        checks.refuse({f"a shape goes on the network itself, not on {self.name()}": self.order})
+        shape = shapes.resolve(shape)
+        constraints = [self.owner(x) == y for x, y in shape.through]
+        for order, (low, high) in enumerate((shape.value_range, shape.slope_range, shape.bend_range)):
+            along = OnInterval(self.owner, self.start, self.end, order)
+            if low == high:
+                constraints.append(along == low)
+                continue
+            if low > -np.inf:
+                constraints.append(along >= low)
+            if high < np.inf:
+                constraints.append(along <= high)
+        return constraints
+
+
+class Cost(Placeholder):
+    """sum_n phi(|c_n|)."""
+
+    def __init__(self, owner: NetworkVariable, penalty: Penalty) -> None:
+        super().__init__(owner, (), f"{owner.name}.{'norm' if penalty.linear else 'penalty'}()")
+        self.penalty = penalty
+
+    def of(self, network: Network) -> Floats:
+        norms = np.hypot.reduce(np.abs(network.nodes if self.owner.penalize_bias else network.inner), axis=1)
+        return np.asarray(
+            self.penalty.value(norms**network.activation.degree * row_norms(network.outer)).sum()
+        )
 
 
 def _numbers(values: ArrayLike, name: str) -> Floats:

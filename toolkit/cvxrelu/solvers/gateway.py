@@ -67,7 +67,7 @@ def installed(solver: object, others: tuple[str, ...] = ()) -> str:
     )
 
 
-class Answer(NamedTuple):
+class SolverReport(NamedTuple):
     """What a solver made of a problem.
 
     Attributes
@@ -103,7 +103,9 @@ def solve(problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT) -> bool:
         return unpack(call(data))
 
 
-def answer(problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT, size: float | None = None) -> Answer:
+def answer(
+    problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT, size: float | None = None
+) -> SolverReport:
     """Solve a minimisation in any units, whose objective is expected to be of about `size`.
 
     A solver's tolerances are absolute. Cones do not mind a change of scale, so Clarabel is given
@@ -111,10 +113,10 @@ def answer(problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT, size: flo
     """
     size = size if size is not None and size < math.inf else None
     if clock.expired:
-        return Answer(False)
+        return SolverReport(False)
     if solver != "CLARABEL":
         if solve(problem, solver, clock):
-            return Answer(True, scale=size or abs(problem.value) or 1.0)
+            return SolverReport(True, scale=size or abs(problem.value) or 1.0)
         # Only its rays can be checked.
         return answer(problem, "CLARABEL", clock, size)._replace(solved=False)
     with _compiled(problem, solver, clock) as (data, call, unpack):
@@ -123,7 +125,7 @@ def answer(problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT, size: flo
         scale = (natural if size is None or negligible else max(size, 1e-7 * natural)) or 1.0
         program, raw = _best_attempt(program, scale, lambda scaled, options: call(data | scaled, options))
         if raw is None:
-            return Answer(False)
+            return SolverReport(False)
         x, z = np.array(raw.x) * program.unit, np.array(raw.z) * scale / program.row_scales
         status, value = str(raw.status), raw.obj_val * scale
         solved = unpack(SimpleNamespace(x=x, z=z, obj_val=value, status=status, solve_time=0, iterations=0))
@@ -135,7 +137,7 @@ def answer(problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT, size: flo
             bound = math.inf if program.rules_out(z) else -math.inf
             unbounded = "DualInf" in status and program.falls_along(x, np.array(raw.s) * program.row_scales)
     floor = program.floor + 1e-10 * scale * (negligible or not natural)
-    return Answer(bool(solved), float(bound), unbounded, scale, floor)
+    return SolverReport(bool(solved), float(bound), unbounded, scale, floor)
 
 
 def _best_attempt(given: ConeProgram, scale: float, call: Callable[..., Any]) -> tuple[ConeProgram, Any]:

@@ -4,30 +4,26 @@ Each neuron is offered a ring of neighbours at its own price. The solver mixes t
 summed into one neuron, and the model is solved on those. The outcome counts only if it is better.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from cvxrelu.numerics import Floats, Ints, scale_rows
 from cvxrelu.problem import Measure
+from cvxrelu.refinement.conic import Block, ConicIterate, D, PrimalPoint
 from cvxrelu.solvers import clusters
-from cvxrelu.solvers.conic.block import Block
-from cvxrelu.solvers.conic.iterate import D, Point, Solved
-from cvxrelu.solvers.conic.span import matches
-
-if TYPE_CHECKING:
-    from cvxrelu.solvers.conic.model import ConicModel
+from cvxrelu.solvers.conic.grid_solver import GridSolver
+from cvxrelu.solvers.conic.span import matches, with_opposites
 
 _MAX_STEPS = 40
 _MAX_NODES = 2000
-_RADII = (0.03, 2e-4)  # the first and the least, as angles once the data is whitened
+# The radius of a ring is an angle between nodes, measured after the data is whitened.
+_FIRST_RADIUS, _MIN_RADIUS = 0.03, 2e-4
 
 
-def ring_search(model: "ConicModel[D]", point: Point, most: float = np.inf) -> Point:
+def ring_search(model: GridSolver[D], point: PrimalPoint, most: float = np.inf) -> PrimalPoint:
     """Return a point that is no worse, with at `most` so many neurons."""
-    radius, least = _RADII
+    radius = _FIRST_RADIUS
     for _ in range(_MAX_STEPS):
-        if radius < least or model.options.clock.expired:
+        if radius < _MIN_RADIUS or model.options.clock.expired:
             break
         moved = _moved(model, point, radius)
         if sum(measure.width for measure in moved.measures) > most:
@@ -38,19 +34,19 @@ def ring_search(model: "ConicModel[D]", point: Point, most: float = np.inf) -> P
     return point
 
 
-def _moved(model: "ConicModel[D]", point: Point, radius: float) -> Point:
+def _moved(model: GridSolver[D], point: PrimalPoint, radius: float) -> PrimalPoint:
     blocks, size = model.blocks, abs(point.objective)
     pairs = list(zip(blocks, point.measures, strict=True))
     if not 0 < 2 * sum(block.atoms.node_size * measure.width for block, measure in pairs) <= _MAX_NODES:
         return point
     rings, owners = zip(*(_rings(block, measure, radius) for block, measure in pairs), strict=True)
-    grids = [block.both_ways(ring.nodes) for block, ring in zip(blocks, rings, strict=True)]
-    mixed = model.on_grids(grids, point.measures, size, priced=rings)
-    if not isinstance(mixed, Solved):
+    grids = [with_opposites(block, ring.nodes) for block, ring in zip(blocks, rings, strict=True)]
+    mixed = model.on_grids(grids, point.measures, size, slopes_at=rings)
+    if not isinstance(mixed, ConicIterate):
         return point
     summed = list(map(_summed, blocks, rings, owners, model.support(mixed)))
     solved = model.on_grids([measure.nodes for measure in summed], summed, size)
-    return model.sparsest(solved) if isinstance(solved, Solved) else point
+    return model.sparsest(solved) if isinstance(solved, ConicIterate) else point
 
 
 def _rings(block: Block, measure: Measure, radius: float) -> tuple[Measure, Ints]:

@@ -2,43 +2,33 @@
 
 import operator
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
-from cvxrelu.bounds.conditions import Conditions, conditions_of
+from cvxrelu.bounds.conditions import Conditions, conditions_of, knots_of
 from cvxrelu.core import Shape
 from cvxrelu.numerics import Floats, Ints, with_ones
 from cvxrelu.problem import Atoms
-from cvxrelu.solvers.conic.span import BandedSpan, Span, knots_of
+from cvxrelu.solvers.conic.span import BandedSpan, Span
 
 
-class ConditionRows(NamedTuple):
-    """The `conditions`, what each is for the `neurons` of a grid, and the `scales` that give each the size of y."""
-
-    conditions: Conditions
-    neurons: Floats
-    scales: Floats
-
-
-def condition_rows(shapes: Mapping[int, Shape], atoms: Atoms, nodes: Floats) -> ConditionRows:
+def condition_rows(
+    shapes: Mapping[int, Shape], atoms: Atoms, nodes: Floats
+) -> tuple[Conditions, Floats, Floats]:
     """Return the conditions at the knots of these nodes."""
     size, parts, blocks = nodes.shape[1], [], [np.zeros((0, len(nodes)))]
     for index, shape in shapes.items():
         x, lines = atoms.points[:, index], nodes[:, [index, -1]]
         for name, part in conditions_of(shape, knots_of(lines, x.min(), x.max()), index, size).items():
-            seen = (lines[:, 0] != 0) | (
-                name in ("value", "through")
-            )  # rounding must not give a constant a slope
+            # A neuron that is constant along this input must not get a slope or a curvature from rounding.
+            seen = (lines[:, 0] != 0) | (name in ("value", "through"))
             activations = atoms.columns(lines, with_ones(part.places.ravel())).reshape(*part.places.shape, -1)
             blocks.append(np.einsum("ij,ijk->ik", part.coefficients, activations) * seen)
             parts.append(part)
     conditions = Conditions.joined(parts, size)
     lengths = np.ptp(atoms.points, axis=0)[conditions.along] if parts else 0.0
-    return ConditionRows(
-        conditions, np.vstack(blocks), np.where(conditions.on_affine[:, -1] == 0, lengths, 1.0)
-    )
+    return (conditions, np.vstack(blocks), np.where(conditions.on_affine[:, -1] == 0, lengths, 1.0))
 
 
 class ShapeConstraints:

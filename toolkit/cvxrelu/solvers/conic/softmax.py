@@ -5,25 +5,23 @@ what is left is s - mu log(mu + s), and the optimum is within about mu for each 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, helmert
 
-from cvxrelu.bounds.conditions import Conditions
+from cvxrelu.core import Status
 from cvxrelu.losses import Softmax
 from cvxrelu.numerics import Clock, Floats, row_norms, scale_rows
 from cvxrelu.problem import Measure, Sample
-from cvxrelu.solvers import gateway
-from cvxrelu.solvers.conic.iterate import Solved
-from cvxrelu.solvers.conic.loss_model import LossModel, Multipliers
-from cvxrelu.solvers.conic.span import tangent_slopes
+from cvxrelu.refinement.conic import ConicIterate
+from cvxrelu.refinement.losses import LossDuals
+from cvxrelu.solvers.conic.loss_model import LossModel
 
 _MAX_ITERATIONS = 150
-_ACCURACY = 1e-5  # of a solve on the grid, as a share of `tol`
+# A solve on the grid aims at a relative error of this share of `tol`.
+_ACCURACY = 1e-5
 
 
-@dataclass(frozen=True, kw_only=True)
 class SoftmaxModel(LossModel):
     """Its unknowns are the free terms and the weights, in a basis of the vectors whose entries sum to 0."""
 
@@ -32,47 +30,41 @@ class SoftmaxModel(LossModel):
         grids: Sequence[Floats],
         about: Sequence[Measure],
         size: float | None,
-        priced: Sequence[Measure] | None = None,
-    ) -> Solved[Multipliers] | gateway.Answer:
+        slopes_at: Sequence[Measure] | None = None,
+    ) -> ConicIterate[LossDuals] | Status:
         (block,), sample, nodes = self.blocks, self.spec.sample, np.unique(grids[0] + 0.0, axis=0)
         if self.options.clock.expired or not len(nodes):
-            return gateway.Answer(False)
-        basis, slopes = (
-            block.free.basis,
-            tangent_slopes(
-                nodes, block.penalties[0], (priced or about)[0], block.atoms.one_facing(block.free)
-            ),
-        )
-        prices = self.spec.alpha * (1 - self.discount) * slopes.clip(min=1e-12)
+            return Status.STALLED
+        basis, l1_weights = block.free.basis, self._l1_weights(nodes, (slopes_at or about)[0])
         columns = np.hstack([block.atoms.columns(nodes), sample.points @ basis.T])
         accuracy = _ACCURACY * np.clip(self.options.tol, 1e-8, 1e-3)
-        unknowns = _minimise(sample, columns, prices, accuracy, self.gap_floor, self.options.clock)
+        unknowns = _minimise(sample, columns, l1_weights, accuracy, self.gap_floor, self.options.clock)
         q = scale_rows(sample.weights, sample.targets - Softmax.response(columns @ unknowns))
         point = self.score([Measure(nodes, unknowns[: len(nodes)], basis.T @ unknowns[len(nodes) :])])
-        slacks = (prices - row_norms(columns[:, : len(nodes)].T @ q)) / self._price
-        answer = gateway.Answer(True, scale=point.objective + self.gap_floor, floor=self.gap_floor)
-        return Solved(point, self._duals(q, Conditions.joined([], nodes.shape[1])), [slacks], answer)
+        slacks = (l1_weights - row_norms(columns[:, : len(nodes)].T @ q)) / self._marginal_penalty
+        duals, scale = self._duals(q, None, self.discount), point.objective + self.gap_floor
+        return ConicIterate.of(point, duals, [nodes], slacks=[slacks], scale=scale, floor=self.gap_floor)
 
 
 def _minimise(
-    sample: Sample, columns: Floats, prices: Floats, tol: float, floor: float, clock: Clock
+    sample: Sample, columns: Floats, l1_weights: Floats, tol: float, floor: float, clock: Clock
 ) -> Floats:
-    """Return the weights of the columns, of which the first have these prices and the rest are free.
+    """Return the weights of the columns, of which the first have these l1_weights and the rest are free.
 
     Newton's method keeps an estimate of each price's gradient, as Chan, Golub and Mulet do, so mu can fall fast.
     """
-    contrasts, count = helmert(sample.outputs), len(prices)
+    contrasts, count = helmert(sample.outputs), len(l1_weights)
     unknowns, directions = np.zeros((columns.shape[1], len(contrasts))), np.zeros((count, len(contrasts)))
-    mu, paid = 0.1 / count, np.arange(count)
+    mu, penalised = 0.1 / count, np.arange(count)
 
     def objective(trial: Floats) -> float:
-        roots = np.hypot(mu, prices * row_norms(trial[:count]))
+        roots = np.hypot(mu, l1_weights * row_norms(trial[:count]))
         misfit = sample.mean(Softmax().value(columns @ trial @ contrasts, sample.targets))
         return misfit + float(np.sum(roots - mu - mu * np.log((mu + roots) / (2 * mu))))
 
     for _ in range(_MAX_ITERATIONS):
         gradient, hessian = _derivatives(sample, columns, contrasts, unknowns)
-        costs = scale_rows(prices, unknowns[:count])
+        costs = scale_rows(l1_weights, unknowns[:count])
         roots = np.hypot(mu, row_norms(costs))
         slopes, outer = (
             scale_rows(1 / (mu + roots), costs),
@@ -81,9 +73,9 @@ def _minimise(
         curvatures = (np.eye(len(contrasts)) - (outer + outer.transpose(0, 2, 1)) / 2) / (mu + roots)[
             :, None, None
         ]
-        gradient[:count] += scale_rows(prices, slopes)
-        hessian[paid, :, paid] += prices[:, None, None] ** 2 * curvatures
-        step = -_solved(hessian.reshape(gradient.size, -1), gradient.ravel()).reshape(gradient.shape)
+        gradient[:count] += scale_rows(l1_weights, slopes)
+        hessian[penalised, :, penalised] += l1_weights[:, None, None] ** 2 * curvatures
+        step = -_ridge_solve(hessian.reshape(gradient.size, -1), gradient.ravel()).reshape(gradient.shape)
         decrement, value, length = -float(np.vdot(gradient, step)), objective(unknowns), 1.0
         while (
             length > 1e-9
@@ -91,12 +83,12 @@ def _minimise(
         ):
             length /= 2
         unknowns += length * step
-        directions = slopes + length * np.einsum("nij,nj,n->ni", curvatures, step[:count], prices)
+        directions = slopes + length * np.einsum("nij,nj,n->ni", curvatures, step[:count], l1_weights)
         directions = scale_rows((1 - 1e-14) / row_norms(directions).clip(min=1), directions)
-        least = tol * (value + floor) / count
-        if clock.expired or (mu <= 2 * least and decrement <= 1e-4 * least) or length <= 1e-9:
+        final_mu = tol * (value + floor) / count
+        if clock.expired or (mu <= 2 * final_mu and decrement <= 1e-4 * final_mu) or length <= 1e-9:
             break
-        mu = max(mu / 10, min(mu, least)) if decrement <= count * mu else mu
+        mu = max(mu / 10, min(mu, final_mu)) if decrement <= count * mu else mu
     return np.asarray(unknowns @ contrasts)
 
 
@@ -113,8 +105,8 @@ def _derivatives(
     return columns.T @ scale_rows(sample.weights, probabilities - sample.targets) @ contrasts.T, hessian
 
 
-def _solved(matrix: Floats, vector: Floats) -> Floats:
-    """Solve with the least ridge that lets nearly equal columns be factorised."""
+def _ridge_solve(matrix: Floats, vector: Floats) -> Floats:
+    """Solve with the final_mu ridge that lets nearly equal columns be factorised."""
     diagonal = matrix.diagonal() + 1e-100
     for ridge in (1e-14, 1e-11, 1e-8):
         np.fill_diagonal(matrix, diagonal * (1 + ridge))

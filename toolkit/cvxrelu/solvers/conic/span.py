@@ -6,12 +6,15 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
+from cvxrelu.activations import RELU
+from cvxrelu.bounds.conditions import kink_tolerance, knots_of
 from cvxrelu.core import kink_positions
-from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, Ints, Mask, row_norms, scale_rows
+from cvxrelu.numerics import Floats, Ints, Mask, row_norms, scale_rows
 from cvxrelu.penalties import Penalty
-from cvxrelu.problem import Atoms, FreeTerms, Measure
+from cvxrelu.problem import KnotAtoms, Measure
 from cvxrelu.problem.measure import directions, unique_up_to_sign
 from cvxrelu.problem.observations import INTEGRAL, SLOPE, VALUE, Observations
+from cvxrelu.refinement.conic import Block
 
 
 def matches(nodes: Floats, among: Floats) -> Ints:
@@ -20,22 +23,25 @@ def matches(nodes: Floats, among: Floats) -> Ints:
     return np.array([rows.get(node.tobytes(), -1) for node in nodes + 0.0], dtype=np.intp)
 
 
-def tangent_slopes(nodes: Floats, penalty: Penalty, about: Measure, one_facing: bool) -> Floats:
+def tangent_slopes(block: Block, nodes: Floats, penalty: Penalty, about: Measure) -> Floats:
     """Return the penalty's slope at each node's weight in a network. A node may stand for its opposite."""
-    own, given = (scale_rows(directions(each), each) if one_facing else each for each in (nodes, about.nodes))
+    own, given = (
+        scale_rows(directions(each), each) if block.atoms.one_facing(block.free) else each
+        for each in (nodes, about.nodes)
+    )
     return penalty.derivative(np.append(about.sizes, 0))[matches(own, given)]
 
 
-def _blur(start: float, end: float) -> float:
-    """Kinks this close are one."""
-    return 16 * UNIT_ROUNDOFF * max(abs(start), abs(end))
+def with_opposites(block: Block, nodes: Floats) -> Floats:
+    """Return the nodes and their opposites, or only one of each pair if either can stand for the other."""
+    half = unique_up_to_sign(nodes)
+    return half if block.atoms.one_facing(block.free) else np.vstack([half, -half])
 
 
-def knots_of(nodes: Floats, start: float, end: float) -> Floats:
-    """Return the ends of a range, and the distinct kinks between them."""
-    kinks, blur = kink_positions(nodes), _blur(start, end)
-    inner = np.sort(kinks[(kinks > start + blur) & (kinks < end - blur)])
-    return np.concatenate([[start], inner[np.diff(inner, prepend=start) > blur], [end]])
+def span_of(block: Block, nodes: Floats) -> "Span":
+    """Return every network of a block on these nodes, as CVXPY variables. An empty grid is given one node."""
+    kind = BandedSpan if isinstance(block.atoms, KnotAtoms) and block.atoms.activation == RELU else DenseSpan
+    return kind(block, nodes if len(nodes) else np.eye(1, len(block.baseline.affine)))
 
 
 class Span(ABC):
@@ -55,19 +61,17 @@ class Span(ABC):
         They define the expressions, and belong in every model that uses them.
     """
 
-    def __init__(self, atoms: Atoms, free: FreeTerms, origin: Floats, nodes: Floats) -> None:
-        self.atoms = atoms
-        self.one_facing = atoms.one_facing(free)
-        self.origin = origin
+    def __init__(self, block: Block, nodes: Floats) -> None:
+        self._block, self.atoms, self.origin = block, block.atoms, block.baseline.affine
         self.nodes = np.unique(nodes + 0.0, axis=0)
-        odd, count = atoms.activation.odd, len(self.nodes)
-        self._half, signs = (
+        odd, count = self.atoms.activation.odd, len(self.nodes)
+        self._unsigned_nodes, signs = (
             (self.nodes, np.ones(count))
             if odd is None
             else (unique_up_to_sign(nodes), directions(self.nodes))
         )
         self.height = self._typical_activation() or 1.0
-        self.outputs = origin.shape[1:]
+        self.outputs = self.origin.shape[1:]
         if self.outputs:
             weights, sizes = cp.Variable((count, *self.outputs), name="weights"), cp.Variable(count)
             self._cone = cp.SOC(sizes, weights, axis=1)
@@ -75,15 +79,15 @@ class Span(ABC):
             parts = cp.Variable((count, 2), name="positive and negative weights")
             weights, sizes, self._cone = parts[:, 0] - parts[:, 1], cp.sum(parts, axis=1), parts >= 0
         self.weights, self.sizes = weights / self.height, sizes / self.height
-        self._free = cp.Variable((max(len(free), 1), *self.outputs), name="free terms")
-        self._basis = free.basis if free else np.zeros((1, nodes.shape[1]))
-        self.affine = origin + self._basis.T @ self._free
-        columns = matches(scale_rows(signs, self.nodes), self._half)
+        self._free = cp.Variable((max(len(block.free), 1), *self.outputs), name="free terms")
+        self._basis = block.free.basis if block.free else np.zeros((1, nodes.shape[1]))
+        self.affine = self.origin + self._basis.T @ self._free
+        columns = matches(scale_rows(signs, self.nodes), self._unsigned_nodes)
         self._kink_weights = sparse.csr_array((np.ones(count), (columns, np.arange(count)))) @ self.weights
         self._line = (
             self._basis.T @ self._free + (odd or 0.0) * scale_rows(signs < 0, self.nodes).T @ self.weights
         )
-        self.constraints: list[cp.Constraint] = [self._cone, *[self._free == 0] * (not free)]
+        self.constraints: list[cp.Constraint] = [self._cone] if block.free else [self._cone, self._free == 0]
 
     @abstractmethod
     def _typical_activation(self) -> float:
@@ -104,12 +108,12 @@ class Span(ABC):
         neurons = observations.of_neurons(self.nodes, self.atoms.activation)
         return neurons @ self.weights + observations.on_affine @ self.affine
 
-    def tangent(self, penalty: Penalty, about: Measure, priced: Measure | None = None) -> cp.Expression:
+    def tangent(self, penalty: Penalty, about: Measure, slopes_at: Measure | None = None) -> cp.Expression:
         """Return the weighted l1 norm that lies above a concave penalty, and touches it at a network.
 
-        The nodes of `priced` get the slopes of its weights instead, which proves nothing.
+        The nodes of `slopes_at` get the slopes of its weights instead, which proves nothing.
         """
-        slopes = tangent_slopes(self.nodes, penalty, priced or about, self.one_facing)
+        slopes = tangent_slopes(self._block, self.nodes, penalty, slopes_at or about)
         offset = penalty.value(about.sizes) - penalty.derivative(about.sizes) * about.sizes
         return slopes @ self.sizes + offset.sum()
 
@@ -120,31 +124,34 @@ class Span(ABC):
     def slacks(self) -> Floats:
         """Return by how much each node's price exceeds |p|, after a solve."""
         if self.outputs:
-            price, p = self._cone.dual_value
-            return np.asarray((np.ravel(price) - row_norms(p)) * self.height)
+            marginal, p = self._cone.dual_value
+            return np.asarray((np.ravel(marginal) - row_norms(p)) * self.height)
         return np.asarray(self._cone.dual_value.min(axis=1) * self.height)
 
 
 class DenseSpan(Span):
     """A span with a matrix of activations."""
 
-    def __init__(self, atoms: Atoms, free: FreeTerms, origin: Floats, nodes: Floats) -> None:
-        super().__init__(atoms, free, origin, nodes)
-        half = self._half
-        self._scale = np.abs(atoms.points).max(axis=0).clip(min=1e-100)
-        self._columns, self._affine = cp.Variable((len(half), *self.outputs)), cp.Variable(origin.shape)
+    def __init__(self, block: Block, nodes: Floats) -> None:
+        super().__init__(block, nodes)
+        self._scale = np.abs(self.atoms.points).max(axis=0).clip(min=1e-100)
+        self._columns, self._affine = (
+            cp.Variable((len(self._unsigned_nodes), *self.outputs)),
+            cp.Variable(self.origin.shape),
+        )
         self.constraints += [
             self._columns == self._kink_weights * self.height,
             self._affine == np.diag(self._scale) @ self._line,
         ]
 
     def _typical_activation(self) -> float:
-        # Where one input is tiny, most nodes of a first grid follow it, and their median says nothing of the rest.
-        sizes = np.abs(self.atoms.points @ self._half.T) ** self.atoms.activation.degree
+        # If one input is tiny, most nodes of a first grid lie along it and have tiny activations. The median then
+        # says nothing of the other nodes, so a share of the mean is a lower limit.
+        sizes = np.abs(self.atoms.points @ self._unsigned_nodes.T) ** self.atoms.activation.degree
         return float(max(np.median(sizes), 1e-3 * sizes.mean()))
 
     def departure(self, points: Floats) -> cp.Expression:
-        activations = sparse.csr_array(self.atoms.columns(self._half, points) / self.height)
+        activations = sparse.csr_array(self.atoms.columns(self._unsigned_nodes, points) / self.height)
         return activations @ self._columns + points / self._scale @ self._affine
 
 
@@ -161,22 +168,22 @@ class BandedSpan(Span):
         Its slope between them, times the `length` of the range.
     """
 
-    def __init__(self, atoms: Atoms, free: FreeTerms, origin: Floats, nodes: Floats) -> None:
-        start, end = atoms.points[[0, -1], 0]
+    def __init__(self, block: Block, nodes: Floats) -> None:
+        start, end = block.atoms.points[[0, -1], 0]
         self.length = end - start
-        super().__init__(atoms, free, origin, nodes)
-        half, kinks = self._half, kink_positions(self._half)
+        super().__init__(block, nodes)
+        half, kinks = self._unsigned_nodes, kink_positions(self._unsigned_nodes)
         self.knots = knots_of(half, start, end)
         count = len(self.knots) - 1
         self.heights, self.rises = (cp.Variable((size, *self.outputs)) for size in (count + 1, count))
 
         segments = (np.searchsorted(self.knots, kinks, side="right") - 1).clip(0, count - 1)
-        slopes = np.where(kinks < end - _blur(start, end), half[:, 0] * self.length, 0)
+        slopes = np.where(kinks < end - kink_tolerance(start, end), half[:, 0] * self.length, 0)
         jumps = sparse.csr_array((slopes, (segments, np.arange(len(half)))), (count, len(half)))
         steps = sparse.eye_array(count, format="csr") - sparse.eye_array(count, k=-1, format="csr")
         first = np.array([start, 1])
         self.constraints += [
-            self.heights[0] == atoms.columns(half, first) @ self._kink_weights + first @ self._line,
+            self.heights[0] == self.atoms.columns(half, first) @ self._kink_weights + first @ self._line,
             cp.diff(self.heights) == sparse.diags_array(np.diff(self.knots) / self.length) @ self.rises,
             steps @ self.rises
             == jumps @ self._kink_weights
@@ -184,7 +191,7 @@ class BandedSpan(Span):
         ]
 
     def _typical_activation(self) -> float:
-        return float(np.median(self._half[:, 0]) * self.length)
+        return float(np.median(self._unsigned_nodes[:, 0]) * self.length)
 
     def departure(self, points: Floats) -> cp.Expression:
         return self._values(points[:, 0], np.ones(len(points), dtype=bool))
@@ -194,37 +201,37 @@ class BandedSpan(Span):
         x, ends, orders = observations.inputs[:, 0], observations.ends, observations.orders
         total = self._values(x, orders == VALUE) + observations.on_affine @ self.origin
         if (slopes := orders == SLOPE).any():
-            total += _picked(self.rises, (self._located((x + ends) / 2)[0], slopes / self.length))
+            total += _combination(self.rises, (self._locate((x + ends) / 2)[0], slopes / self.length))
         if (integrals := orders == INTEGRAL).any():
             total += self._integrals(x, ends, integrals)
         return total
 
-    def _located(self, x: Floats) -> tuple[Ints, Floats]:
+    def _locate(self, x: Floats) -> tuple[Ints, Floats]:
         """Return the segment of each x, and its distance from that segment's start."""
         left = (np.searchsorted(self.knots, x, side="right") - 1).clip(0, len(self.knots) - 2)
         return left, x - self.knots[left]
 
     def _values(self, x: Floats, rows: Mask) -> cp.Expression:
-        left, distances = self._located(x)
+        left, distances = self._locate(x)
         shares = distances / np.diff(self.knots)[left]
-        return _picked(self.heights, (left, (1 - shares) * rows), (left + 1, shares * rows))
+        return _combination(self.heights, (left, (1 - shares) * rows), (left + 1, shares * rows))
 
     def _integrals(self, starts: Floats, ends: Floats, rows: Mask) -> cp.Expression:
         gaps = np.diff(self.knots) / (2 * self.length)
         trapezoids = sparse.diags_array([gaps, np.append(0, gaps)], offsets=[-1, 0], format="csr")
-        (first, before), (last, after) = self._located(starts), self._located(ends)
+        (first, before), (last, after) = self._locate(starts), self._locate(ends)
         unknowns = (
             cp.cumsum(trapezoids @ self.heights) * self.length,
             self.heights,
             self.rises / (2 * self.length),
         )
         return sum(
-            _picked(each, (last, rows * after**power), (first, -(rows * before**power)))
+            _combination(each, (last, rows * after**power), (first, -(rows * before**power)))
             for power, each in enumerate(unknowns)
         )
 
 
-def _picked(vector: cp.Expression, *terms: tuple[Ints, Floats]) -> cp.Expression:
+def _combination(vector: cp.Expression, *terms: tuple[Ints, Floats]) -> cp.Expression:
     """Return the sum over the terms (indices, factors) of factors * vector[indices]."""
     indices, factors = (np.array(each) for each in zip(*terms, strict=True))
     rows = np.indices(indices.shape)[1]

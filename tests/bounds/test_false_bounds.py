@@ -10,9 +10,8 @@ import cvxrelu as cr
 from cvxrelu import losses
 from cvxrelu.auditing import reference
 from cvxrelu.bounds import squares
-from cvxrelu.bounds.lagrangian import Lagrangian
+from cvxrelu.bounds.lagrangian import Lagrangian, SoftmaxLagrangian
 from cvxrelu.bounds.objective import reconciled
-from cvxrelu.bounds.softmax import SoftmaxLagrangian
 from cvxrelu.cli import main
 from cvxrelu.experiments.problems import cone, five_points
 from cvxrelu.interpolation import bounds as interpolation

@@ -103,6 +103,22 @@ def test_the_scale_is_blamed_only_if_it_is_far_from_1(size, advice, monkeypatch)
         cr.Problem(cp.Minimize(f.norm()), [f([-1, 0, 1]) == [size, 0, size]]).solve()
 
 
+@pytest.mark.parametrize(("solver", "used"), [("SCS", "SCS"), ("HIGHS", "CLARABEL")])
+def test_the_named_solver_seeks_a_feasible_point_if_it_takes_cones(solver, used, monkeypatch):
+    answer, solvers, f = gateway.answer, set(), cr.NetworkVariable(1)
+
+    def recorded(problem, name, *rest):
+        report = answer(problem, name, *rest)
+        if report.solved and any(each.name() == "free terms" for each in problem.variables()):
+            solvers.add(name)
+        return report
+
+    monkeypatch.setattr(gateway, "answer", recorded)
+    problem = cr.Problem(cp.Minimize(f.norm()), [f([-1, 0, 1]) == [1, 0, 1], f.norm() <= 0.1])
+    problem.solve(solver)
+    assert (problem.status, solvers) == ("infeasible", {used})
+
+
 def test_the_networks_can_be_plotted():
     f, g = cr.NetworkVariable(1, skip=True), cr.NetworkVariable(2, skip=True)
     X, y = cone(3)

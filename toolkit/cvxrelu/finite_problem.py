@@ -1,4 +1,4 @@
-"""The finite CVXPY problem on the nodes of a result."""
+"""`grid_problem`, which exports a result's problem as a finite CVXPY problem on the result's nodes."""
 
 from collections.abc import Sequence
 from functools import singledispatch
@@ -23,7 +23,7 @@ from cvxrelu.solvers.conic.span import Span, span_of, with_opposites
 
 
 class GridNetwork:
-    """A network on fixed `nodes` (N, d + 1), whose outer `weights` (N,) and free term are CVXPY expressions."""
+    """A network on fixed `nodes` (N, d + 1), with CVXPY expressions as outer `weights` (N,) and free term."""
 
     def __init__(self, span: Span, output: int | None = None) -> None:
         self._atoms, self.nodes = span.atoms, span.nodes
@@ -58,7 +58,7 @@ class GridProblem(cp.Problem):  # type: ignore[misc]
 
 
 def grid_problem(result: Result, nodes: ArrayLike | None = None) -> GridProblem:
-    """Return a result's problem, restricted to its final nodes and their opposites, to solve, change or export.
+    """Return a result's problem on its final nodes and their opposites, to solve, change or export.
 
     Its optimum is the result's objective, to within the gap. A concave penalty is replaced by its
     tangent at the result. All is in the problem's units, as `result.solution` is.
@@ -92,7 +92,10 @@ def grid_problem(result: Result, nodes: ArrayLike | None = None) -> GridProblem:
 
 @singledispatch
 def _restricted(result: Result, extra: Floats) -> GridProblem:
-    """Return the problem on the result's nodes and the `extra` ones. Each convex task registers its own below."""
+    """Return the problem on the result's nodes and the `extra` ones.
+
+    Each convex task registers its own below.
+    """
     raise InputError("a fit with a given number of kinks is no convex problem")
 
 
@@ -102,7 +105,7 @@ def _assembled(
     spans: Sequence[Span],
     by_output: bool = False,
 ) -> GridProblem:
-    """Return the problem with one network for each span or, if `by_output`, for each output of the only span."""
+    """Return the problem with a network for each span or, if `by_output`, for each output of the one span."""
     problem = GridProblem(objective, [*constraints, *(each for span in spans for each in span.constraints)])
     outputs = range(*spans[0].outputs) if by_output else [None]
     problem.networks = tuple(GridNetwork(span, output) for span in spans for output in outputs)
@@ -110,7 +113,9 @@ def _assembled(
 
 
 def _span(block: Block, network: Network, extra: Floats) -> Span:
-    """Offer the network's nodes, the user's, and enough to make up any affine term."""
+    """Return the span of the network's nodes, the `extra` nodes, and enough others to make up any affine
+    term.
+    """
     if extra[~block.atoms.allowed(extra)].any():
         raise InputError("one of the nodes uses inputs that are in no one group of the result's interactions")
     others = block.atoms.normalised(np.vstack([extra, np.eye(network.n_inputs + 1)]))

@@ -1,1 +1,1 @@
-"""All that turns a network and an oracle's answer into a claim. No solver is imported here."""
+"""The formulas that turn a network and an oracle's answer into a claim. No solver is imported here."""

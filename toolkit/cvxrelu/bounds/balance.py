@@ -1,6 +1,6 @@
-"""Make multipliers orthogonal to the free terms without breaking their limits, which a projection could.
+"""Make multipliers orthogonal to the free terms without changing their signs, as a plain projection could.
 
-Each is corrected in proportion to its own size, which keeps its sign.
+Each multiplier is corrected in proportion to its own size, so a small correction keeps its sign.
 """
 
 from dataclasses import dataclass
@@ -15,15 +15,16 @@ from cvxrelu.problem.free_terms import orthonormal_basis
 
 @dataclass(frozen=True)
 class Balance:
-    """The demand that sum_i m_i rows[i] is 0 in some `columns`."""
+    """The requirement on multipliers m that sum_i m_i rows[i] is 0 in some `columns`."""
 
     rows: Floats
     columns: Mask
 
     def projected(self, given: Floats) -> Floats:
-        """Return multipliers that meet it as far as floats allow.
+        """Return multipliers near the given ones that meet the requirement as far as floats allow.
 
-        Where a free term separates some labels at no cost, their multipliers must be exactly 0.
+        If a free term separates some labels at no cost, their multipliers must be exactly 0. So ever larger
+        multipliers are set to 0, until the correction that remains is small.
         """
         for negligible in (0, 1e-11, 1e-8, 1e-5):
             multipliers = given * (np.abs(given) > negligible * np.abs(given).max())
@@ -37,17 +38,19 @@ class Balance:
         return np.asarray(multipliers)
 
     def shares(self, multipliers: Floats) -> Floats:
-        """Bound the share of each multiplier by which exact orthogonality changes it.
+        """Return for each multiplier an upper bound on the relative change that would make them exactly
+        orthogonal.
 
-        The change is -|m_i| b_i . inverse(G) sum_j m_j b_j, for the values b_i of the basis and their
-        Gram matrix G under the weights |m|. If the distance is finite, G is within 1/2 of the identity.
+        The change in m_i is -|m_i| b_i . inverse(G) sum_j m_j b_j, where b_i holds the values of the basis at
+        row i and G is their Gram matrix under the weights |m|. If the distance below is finite, G is within
+        1/2 of the identity.
         """
         sizes, basis = np.abs(multipliers), self._basis(multipliers)
         distance = distance_to_orthogonal(self.rows, sizes, basis, multipliers)
         if distance == np.inf:
             return np.ones(len(sizes))
-        blur = 2 * basis.shape[1] * UNIT_ROUNDOFF * (np.abs(self.rows) @ np.abs(basis.T))
-        return np.asarray(2 * distance * (np.abs(self.rows @ basis.T) + blur).sum(axis=1) * (sizes > 0))
+        rounding = 2 * basis.shape[1] * UNIT_ROUNDOFF * (np.abs(self.rows) @ np.abs(basis.T))
+        return np.asarray(2 * distance * (np.abs(self.rows @ basis.T) + rounding).sum(axis=1) * (sizes > 0))
 
     def _basis(self, multipliers: Floats) -> Floats:
         columns = _spanning(self.rows[multipliers != 0], self.columns)
@@ -55,7 +58,11 @@ class Balance:
 
 
 def _spanning(rows: Floats, columns: Mask) -> Mask:
-    """Leave out the columns that are exactly combinations of others, so that orthogonality to them follows."""
+    """Return the columns without those that are exact combinations of others, to which orthogonality then
+    follows.
+
+    If the rank is in doubt, Gaussian elimination in rational arithmetic decides.
+    """
     part = rows[:, columns]
     if not part.size:
         return columns & False

@@ -1,4 +1,4 @@
-"""A concave penalty lies above a multiple of the l1 norm, among the networks that matter."""
+"""Bound a concave penalty from below by a multiple of the l1 norm, among networks of limited penalty."""
 
 import numpy as np
 
@@ -6,18 +6,20 @@ from cvxrelu.penalties import Penalty
 
 
 def chord_slope(penalty: Penalty, level: float) -> float:
-    """Return s with phi(t) >= s t for every t with phi(t) <= level.
+    """Return a slope s such that phi(t) >= s t for every t with phi(t) <= level.
 
-    Such t are at most any M with phi(M) > level, and up to M the concave phi lies above its chord.
-    A bounded phi may have no such M.
+    If phi(M) > level, every such t is at most M, and up to M the concave phi lies above its chord. A bounded
+    phi may have no such M, and then the slope is 0.
     """
     level *= 1 + 1e-12
     if not 0 < level < 1e130:
         return 0.0
-    sizes = level * 2.0 ** np.arange(200)  # phi(t) <= t, so M is no smaller than the first of these
+    # Since phi(t) <= t, M is no smaller than `level`, so the search starts there.
+    sizes = level * 2.0 ** np.arange(200)
     for _ in range(3):
         values = penalty.value(sizes)
-        above = np.flatnonzero((values > level) & (values <= sizes * (1 + 1e-12)))  # an overflow is no value
+        # A value of phi(t) above t can only come from an overflow, and is ignored.
+        above = np.flatnonzero((values > level) & (values <= sizes * (1 + 1e-12)))
         if not len(above):
             return 0.0
         first = above[0]

@@ -1,8 +1,8 @@
-"""A shape as linear conditions at the knots of a grid.
+"""Write a shape as linear conditions at the knots of a grid.
 
-A network whose kinks are all knots meets them only if it has the shape on the whole range. And
-every function with the shape meets them, wherever its kinks are. So one model gives both a
-feasible network and, through its multipliers, a bound for all networks.
+If all of a network's kinks are knots and it meets the conditions, it has the shape on the whole range.
+Conversely, every function with the shape meets the conditions, wherever its kinks are. So one model gives
+both a feasible network and, through its multipliers, a bound for all networks.
 """
 
 from collections.abc import Iterable
@@ -15,7 +15,8 @@ from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, Ints
 
 
 class Conditions(NamedTuple):
-    """lower[i] <= L_i(f) <= upper[i], where L_i(f) = sum_j coefficients[i, j] f(places[i, j]).
+    """The conditions lower[i] <= L_i(f) <= upper[i], where L_i(f) = sum_j coefficients[i, j] f(places[i,
+    j]).
 
     The places are values of the input `along[i]`, with any others held fixed. Each coefficient is within four
     roundings of its exact value. For an affine f = (a, b), L_i(f) is exactly on_affine[i] . (a, b).
@@ -30,28 +31,33 @@ class Conditions(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Iterable["Conditions"], size: int) -> "Conditions":
-        """Return all of them, if any, for nodes with this many entries."""
+        """Return the conditions of all parts in order. There may be no parts, so `size` gives the entries
+        of a node.
+        """
         triples, limits = np.zeros((0, 3)), np.zeros(0)
         none = cls(triples, triples, np.zeros((0, size)), limits, limits, np.zeros(0, dtype=np.intp))
         return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
 
 
 def kink_tolerance(start: float, end: float) -> float:
-    """Kinks this close are one."""
+    """Return the distance within which two kinks in this range differ only by rounding, and so count as
+    one.
+    """
     return 16 * UNIT_ROUNDOFF * max(abs(start), abs(end))
 
 
 def knots_of(nodes: Floats, start: float, end: float) -> Floats:
-    """Return the ends of a range, and the distinct kinks between them."""
+    """Return the ends of a range, and the distinct kinks of the nodes that lie between them, in order."""
     kinks, tolerance = kink_positions(nodes), kink_tolerance(start, end)
     inner = np.sort(kinks[(kinks > start + tolerance) & (kinks < end - tolerance)])
     return np.concatenate([[start], inner[np.diff(inner, prepend=start) > tolerance], [end]])
 
 
 def conditions_of(shape: Shape, knots: Floats, along: int = 0, size: int = 2) -> dict[str, Conditions]:
-    """Return those that the shape puts on the values, the points to pass through, the slopes and the curvature.
+    """Return the conditions of a shape by kind: "value", "through", "slope" and "curvature".
 
-    The shape is that of one input, and the nodes have `size` entries.
+    The shape belongs to the input `along`, and the nodes have `size` entries. A kind that the shape leaves
+    free is absent.
     """
     (x, y), inverse = np.reshape(shape.through, (-1, 2)).T, 1 / np.diff(knots)
     second_difference = [inverse[:-1], -inverse[:-1] - inverse[1:], inverse[1:]]

@@ -1,4 +1,4 @@
-"""A cone program as Clarabel takes it: how to scale it, and how much of an answer to believe."""
+"""Scale a cone program for Clarabel, and check how much of Clarabel's answer can be believed."""
 
 import math
 from dataclasses import dataclass
@@ -10,12 +10,13 @@ from scipy import sparse
 
 from cvxrelu.numerics import Floats, Mask
 
+# A residual counts as small if it is at most this share of the terms that it is the sum of.
 _BACKWARD_ERROR = 1e-7
 
 
 @dataclass(frozen=True)
 class ConeProgram:
-    """Minimise x'Px / 2 + c'x subject to b - Ax in a cone.
+    """The problem of minimising x'Px / 2 + c'x subject to b - Ax lying in a cone.
 
     `linear` marks the rows that are plain inequalities, and `relaxing` those in which a positive
     constant can only loosen the constraint: the inequalities, and the first row of each second-order cone.
@@ -40,25 +41,32 @@ class ConeProgram:
 
     @cached_property
     def _constants(self) -> Floats:
-        """The constants that keep x = 0 from being feasible. If there are none, the tightest bound."""
+        """The sizes of the constants that can make x = 0 infeasible. If there are none, the smallest other
+        one stands in.
+        """
         sizes = np.abs(self.b)
         forcing = sizes[(sizes > 0) & ~(self.relaxing & (self.b > 0))]
         if not len(forcing):
             return np.sort(sizes[sizes > 0])[:1] if ((sizes > 0) & (sizes < 1e300)).any() else np.ones(1)
-        return np.asarray(forcing[forcing > 1e-13 * forcing.max()])  # not the rounding left of a zero
+        # A constant that is tiny beside the others is the rounding error of a zero.
+        return np.asarray(forcing[forcing > 1e-13 * forcing.max()])
 
     @cached_property
     def unit(self) -> float:
-        """The size of a typical constant, unless one is given."""
+        """The unit in which x is given to the solver: `given_unit`, or else the size of a typical
+        constant.
+        """
         return self.given_unit or float(np.quantile(self._constants, 0.7, method="lower"))
 
     @cached_property
     def row_scales(self) -> Floats:
-        """What each row is divided by: the unit, or for a loose bound its own constant."""
+        """The divisor of each row. It is the unit, except that a very loose inequality is scaled by its
+        own constant.
+        """
         return np.where(self.linear, np.maximum(self.b / 10, self.unit), self.unit)
 
     def objective_size(self, length: float) -> float:
-        """Return the size of the objective where every variable has this size."""
+        """Return the typical size of the objective if every variable has the size `length`."""
         costs = np.abs(self.c[self.c != 0])
         return float(
             (np.median(costs) * len(costs) if len(costs) else 0) * length + self.P.trace() * length**2
@@ -66,11 +74,13 @@ class ConeProgram:
 
     @cached_property
     def floor(self) -> float:
-        """An objective that the solver cannot tell from 0: that of 1e-11 times one of the smaller constants."""
+        """An objective that the solver cannot tell from 0, as when each variable is 1e-11 times a smallish
+        constant.
+        """
         return self.objective_size(1e-11 * float(np.quantile(self._constants, 0.2, method="lower")))
 
     def scaled(self, scale: float) -> dict[str, Any]:
-        """Return the data for x in units, and the objective over `scale`."""
+        """Return the solver's data with x measured in `unit`, and the objective divided by `scale`."""
         return {
             "A": (sparse.diags_array(self.unit / self.row_scales) @ self.A).tocsc(),
             "b": self.b / self.row_scales,
@@ -79,10 +89,11 @@ class ConeProgram:
         }
 
     def lower_bound(self, x: Floats, z: Floats) -> float:
-        """Return the dual objective, less what its residual can be worth at the optimum.
+        """Return the dual objective of z, less what the dual residual can be worth at the optimum.
 
-        Where the residual is small beside its own terms, x is trusted for the optimum's size. Elsewhere
-        the solver may have stopped far from it, so that entry is taken as large as any.
+        Where an entry of the residual is small beside its own terms, x is trusted to give the size of that
+        entry of the optimum. Elsewhere the solver may have stopped far from the optimum, so the entry is
+        taken to be larger than any of x.
         """
         quadratic = self.P @ x
         residual = np.abs(quadratic + self.c + self.A.T @ z)
@@ -94,13 +105,15 @@ class ConeProgram:
             return -math.inf
         return float(-x @ quadratic / 2 - self.b @ z - residual @ sizes - 1e-14 * np.abs(self.b) @ np.abs(z))
 
-    def rules_out(self, z: Floats) -> bool:
-        """Whether a Farkas ray excludes every x up to a size far beyond all the constants."""
+    def proves_infeasible(self, z: Floats) -> bool:
+        """Whether the Farkas ray z excludes every x up to a size far beyond all the constants."""
         far = max(1e6 * self.unit, 10 * np.abs(self.b[self.b < 1e300]).max(initial=0))
         return bool(np.abs(self.A.T @ z).sum() * far < -self.b @ z)
 
-    def falls_along(self, x: Floats, s: Floats) -> bool:
-        """Whether a ray, with its slack s in the cone, lowers the objective and meets every row on that row's scale."""
+    def is_descent_ray(self, x: Floats, s: Floats) -> bool:
+        """Whether the ray x lowers the objective and meets every row, each on its own scale, with the
+        slack s in the cone.
+        """
         columns = (abs(self.A).max(axis=0).toarray().ravel() + np.abs(self.c)).clip(min=1e-300)
         reach = _BACKWARD_ERROR * np.minimum((np.abs(x) * columns).max() / columns, np.abs(x).max())
         flat = (np.abs(self.P @ x) <= abs(self.P) @ reach).all()

@@ -8,7 +8,8 @@ from cvxrelu.core import LocalCertificate
 from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, row_norms, scale_rows
 from cvxrelu.problem import Measure, Spec
 
-_MAX_HESSIAN = 4000  # outer weights; the test of curvature is dense
+# The test of curvature uses a dense Hessian, so it is made only for up to this many outer weights.
+_MAX_HESSIAN = 4000
 
 
 def local_certificate(
@@ -20,7 +21,8 @@ def local_certificate(
     objective = sample.mean(residual**2) / 2 + spec.cost(measure)
     gradient = -loss.correlations(np.zeros((measure.width + len(spec.free), *residual.shape[1:])))
     gradient[: measure.width] += scale_rows(spec.prices(measure) / measure.sizes, measure.weights)
-    rounding = reach * evaluation_error(spec, measure)  # the most that it can move p
+    # This is the most by which rounding in the residual can change p.
+    rounding = reach * evaluation_error(spec, measure)
     mismatch = row_norms(gradient) * np.where(np.arange(len(gradient)) < measure.width, 1, reach)
     stationarity = (mismatch + rounding).max(initial=0) / spec.alpha
 
@@ -31,11 +33,12 @@ def local_certificate(
         eigenvalues, vectors = np.linalg.eigh(hessian / np.outer(norms, norms))
         curvature = eigenvalues[0] - 16 * UNIT_ROUNDOFF * (gradient.size + np.abs(eigenvalues).max())
         if curvature > 0 and objective > gap_floor(spec):
-            # Where phi is flat, a gradient that is small beside alpha can still be worth much of J.
+            # Where phi is flat, a gradient that is small beside alpha can still allow a large fall in J.
             gain = ((gradient.ravel() / norms) @ vectors) ** 2 @ (0.5 / eigenvalues)
             stationarity = max(stationarity, gain / objective)
 
-    # The oracle saw q, which is not quite the exact residual of the network.
+    # The oracle saw q, which differs slightly from the network's weighted residual, so the peak gets a
+    # margin.
     unseen = sample.rms(residual - scale_rows(1 / sample.weights, dual))
     slack = 1 - (peak + 2 * (rounding + reach * unseen)) / spec.alpha
     return LocalCertificate(
@@ -44,9 +47,9 @@ def local_certificate(
 
 
 def _hessian(spec: Spec, gram: Floats, weights: Floats) -> Floats:
-    """Return the Hessian of J in nonzero `weights` (N, m), given that of the loss for one output.
+    """Return the Hessian of J in nonzero `weights` (N, m), given the Hessian of the loss for one output.
 
-    `gram` may go on with rows for free terms.
+    `gram` is that Hessian of the loss. After the neurons it may have rows and columns for the free terms.
     """
     count, outputs = weights.shape
     sizes = row_norms(weights)

@@ -1,4 +1,6 @@
-"""The other side of the gap: how far rounding can move a network's objective, and that no bound exceeds it."""
+"""Bound how far rounding can move a network's objective, and check that no lower bound exceeds that
+objective.
+"""
 
 import numpy as np
 
@@ -15,15 +17,18 @@ from cvxrelu.numerics import (
 )
 from cvxrelu.problem import LossSpec, Measure, Spec
 
-_MAX_EXTENDED = 3e7  # products
-PENALTY_ACCURACY = 1e-13  # relative, as `Penalty` demands
+# A residual is recomputed in extended precision only if that takes at most this many products.
+_MAX_EXTENDED = 3e7
+# Every `Penalty` must compute its values to this relative accuracy.
+PENALTY_ACCURACY = 1e-13
 
 
 def reconciled(bound: float, objective: float, margin: float) -> float:
-    """Return the bound, given that some feasible network costs at most `objective` + `margin`.
+    """Return the bound to report, given that some feasible network costs at most `objective` + `margin`.
 
-    The margin is what rounding, or a slight miss of the constraints, can take off an objective. A bound
-    within it is lowered to the objective, and stays valid. One beyond it is false.
+    The margin is what rounding, or a slight violation of the constraints, can take off an objective. A bound
+    that exceeds the objective by less is lowered to the objective, and stays valid. A bound that exceeds it
+    by more is false, and raises an error.
     """
     if bound > objective + margin:
         raise InternalError(
@@ -34,7 +39,9 @@ def reconciled(bound: float, objective: float, margin: float) -> float:
 
 
 def objective_upper_bound(spec: Spec, measure: Measure) -> float:
-    """Return J rounded up. For l1 it is no less than the exact J of the measure's floats."""
+    """Return the objective J rounded up. For the l1 penalty it is at least the exact J of the measure as
+    stored.
+    """
     sizes = measure.sizes * spec.atoms.norms(measure.nodes) ** spec.atoms.activation.degree
     return loss_upper_bound(spec, measure, spec.alpha * sum_with_error_bound(spec.penalty.value(sizes))[0])
 
@@ -60,7 +67,9 @@ def rounding_margin(spec: Spec, measure: Measure, objective: float) -> float:
 
 
 def term_size(spec: LossSpec, measure: Measure) -> float:
-    """Return the root mean square of the sum of the sizes of all terms in the residual."""
+    """Return the size of the terms that make up a residual: the root mean square of each row's sum of
+    their sizes.
+    """
     return spec.sample.rms(_term_sizes(spec, measure))
 
 
@@ -70,13 +79,15 @@ def row_errors(spec: LossSpec, measure: Measure) -> Floats:
 
 
 def evaluation_error(spec: LossSpec, measure: Measure) -> float:
-    """Bound the root mean square of the rounding error in the residual, more tightly than `row_errors` does."""
+    """Bound the root mean square of the rounding error in the residual, more tightly than `row_errors`."""
     sample, size = spec.sample, term_size(spec, measure)
-    if len(measure.affine) == 2 and spec.atoms.activation == RELU:  # then `Network` compensates its sums
+    if len(measure.affine) == 2 and spec.atoms.activation == RELU:
+        # With one input and the ReLU, `Network` uses compensated sums, whose error does not grow with the
+        # width.
         return 10 * UNIT_ROUNDOFF * size
     if sample.points.size * measure.width > _MAX_EXTENDED:
         return sample.rms(row_errors(spec, measure))
-    # That bound grows with the width, so where it is affordable the error is measured in extended precision.
+    # The bound of `row_errors` grows with the width, so the error is measured in extended precision instead.
     points, nodes, weights, affine = (extended(part) for part in (sample.points, *measure))
     finer = sample.targets - spec.atoms.columns(nodes, points) @ weights - points @ affine
     roundings = (8 + len(affine) + measure.width) * 2 * EXTENDED_ROUNDOFF

@@ -1,6 +1,8 @@
-"""A dual vector must be exactly orthogonal to the free terms, and no vector of floats is.
+"""Allow for the fact that a dual vector of floats is never exactly orthogonal to the free terms, as it
+must be.
 
-So bounds are stated for its exact projection, and the distance to that is charged to them.
+Each bound is stated for the vector's exact projection, and is weakened by what the distance to that
+projection can be worth.
 """
 
 import numpy as np
@@ -25,10 +27,12 @@ def projected(spec: LossSpec, dual: Floats, peak: float) -> tuple[float, float]:
 
 
 def distance_to_orthogonal(points: Floats, weights: Floats, free: Floats, dual: Floats) -> float:
-    """Bound the distance, in the norm |q|, from q to the vectors orthogonal to the free terms.
+    """Bound the distance from q to the vectors orthogonal to the free terms, in the norm |q|^2 = sum q_k^2
+    / w_k.
 
-    With B the exact values of the free basis, the distance is |B'q| in the norm of inverse(B'WB).
-    If B'WB is within 1/2 of the identity, as is checked here, that is below the 1.5 |B'q| returned.
+    Let B hold the exact values of the free basis. The distance is the length of B'q in the norm of
+    inverse(B'WB). If B'WB is within 1/2 of the identity, that is below 1.5 |B'q|, which is what is returned.
+    If that condition cannot be confirmed, the result is infinite.
     """
     if not len(free):
         return 0.0
@@ -37,9 +41,10 @@ def distance_to_orthogonal(points: Floats, weights: Floats, free: Floats, dual: 
     roundoff = 2 * points.shape[1] * UNIT_ROUNDOFF
     root = np.sqrt(weights)[:, None]
     basis = root * (points @ free.T)
-    blur = roundoff * np.linalg.norm(root * (np.abs(points) @ np.abs(free.T)))
-    # The singular values lie within `blur` of the computed ones, and those within 6% of 1.
-    if not (blur < 0.1 and np.linalg.norm(basis.T @ basis - np.eye(len(free))) < 0.1):
+    rounding = roundoff * np.linalg.norm(root * (np.abs(points) @ np.abs(free.T)))
+    # If this test passes, the computed singular values are within 6% of 1. The exact ones are within
+    # `rounding` of the computed ones.
+    if not (rounding < 0.1 and np.linalg.norm(basis.T @ basis - np.eye(len(free))) < 0.1):
         return np.inf
     moments, errors = np.array([sum_with_error_bound(dual * column) for column in points.T]).T
     sizes = np.abs(free @ moments) + np.abs(free) @ (errors + roundoff * np.abs(moments))

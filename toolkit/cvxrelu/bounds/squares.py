@@ -17,7 +17,7 @@ def certify(
 
     For the l1 problem with weight a on the norm, weak duality gives J >= t q.y - t^2 |q|^2 / 2 for
     0 <= t <= a / S, where |q|^2 = sum q_k^2 / w_k. That needs q exactly orthogonal to the free
-    terms, so the bound is stated for q's exact projection. That is no longer than q.
+    terms, so the bound is stated for q's exact projection. The projection's norm is at most |q|.
 
     `objective` is the J of some network, which for a concave penalty sets a. If `decayed`, the network
     also has a constant b at the cost alpha |b|^2 / 2, which adds |sum q|^2 / alpha to |q|^2.
@@ -38,5 +38,7 @@ def certify(
 
 
 def gap_floor(spec: LossSpec) -> float:
-    """Return the J of a residual of some ten roundings of the data. An objective no larger is noise."""
+    """Return the objective of a residual of about ten rounding errors of the data. Any smaller objective
+    is noise.
+    """
     return min(10 * UNIT_ROUNDOFF * term_size(spec, spec.baseline), 1e-12 * spec.sample.target_size) ** 2 / 2

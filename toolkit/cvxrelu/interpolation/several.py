@@ -1,4 +1,7 @@
-"""The least norm with several inputs: a `Problem` whose bound is a closed form, and so rests on no solver."""
+"""Interpolation of least norm with several inputs.
+
+It is solved as a `Problem` is, but its bound is the closed form in `bounds.py`, and so rests on no solver.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,12 +29,18 @@ MAX_POINTS = 300
 
 @dataclass(frozen=True, kw_only=True)
 class LeastNorm(UserModel):
-    """The network is to meet the targets of `spec`, or with `margins` to have at least those."""
+    """The model that minimises the norm of a network whose values are the targets of `spec`.
+
+    With `margins`, the targets are labels of -1 or 1, and each value times its label must be at least 1.
+    """
 
     spec: LossSpec
     margins: bool
 
     def link_duals(self, sampled: Any, duals: Any, *rest: Any) -> LinkDuals:
+        """Return the dual point. For margins, q first gets its labels' signs and is made orthogonal to the
+        free terms.
+        """
         if self.margins:
             labels, balance = (
                 self.spec.sample.targets,

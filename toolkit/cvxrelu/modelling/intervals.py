@@ -1,7 +1,8 @@
 """Constraints that hold on a whole interval.
 
-Networks whose kinks are all among some knots meet such a constraint if they meet it at the knots, or for a slope
-between them. And any networks that meet it on the interval meet it there. So one finite model gives both
+Suppose that all kinks of some networks are among a set of knots. If the networks meet such a constraint at
+the knots, or for a slope between the knots, they meet it on the whole interval. Conversely, any networks that
+meet it on the interval meet it at the knots, wherever their kinks are. So one finite model gives both
 feasible networks and, through its multipliers, a bound for all others.
 """
 
@@ -36,12 +37,16 @@ def intervals_in(part: Any) -> list[OnInterval]:
 
 
 def dense(value: Any) -> Floats:
-    """Return one of CVXPY's values as an array."""
+    """Return a value from CVXPY, which may be a sparse matrix, as a dense array."""
     return np.asarray(value.toarray() if sparse.issparse(value) else value)
 
 
 class Violation(NamedTuple):
-    """How far networks are from meeting a constraint, in units of y, and the `size` of its terms to judge that by."""
+    """How far some networks are from meeting a constraint on an interval, in units of y.
+
+    `excess` is the computed violation, and `rounding` bounds its rounding error. `size` is the size of the
+    constraint's terms, against which the excess is judged.
+    """
 
     excess: float
     rounding: float
@@ -49,9 +54,10 @@ class Violation(NamedTuple):
 
 
 class IntervalConstraint:
-    """sum_j g_j(t) @ coefficients[j] + rest <= 0, or == 0, for all t from `start` to `end`.
+    """The constraint sum_j g_j(t) @ coefficients[j] + rest <= 0, or == 0, for all t from `start` to `end`.
 
-    Here j is the place of a network among the proxies, and g_j is that network's derivative of the given `order`.
+    Here j is the index of a network among the proxies, and g_j is that network's derivative of the given
+    `order`. Order 2 stands for convexity or concavity.
     """
 
     def __init__(
@@ -74,7 +80,11 @@ class IntervalConstraint:
         self.rest = cp.reshape(substituted(constraint.expr), (1, constraint.size), order="F")
 
     def written(self, values: Sequence[cp.Expression]) -> cp.Constraint | None:
-        """Return the constraint for each network's values at some knots, or for its slopes between them."""
+        """Return the finite constraint on each network's values at some knots, or on its slopes between
+        them.
+
+        There is none, and so None is returned, for a constraint on the curvature with fewer than two slopes.
+        """
         count = values[0].shape[0]
         total = sum(
             cp.reshape(each, (count, len(factors)), order="F") @ factors
@@ -86,12 +96,15 @@ class IntervalConstraint:
         return total == 0 if self.equal else total <= 0
 
     def observations(self, nodes: Sequence[Floats], length: float) -> Observations:
-        """Return what must be observed of networks on these grids, one for each proxy."""
+        """Return what must be observed to impose the constraint, if `nodes` holds the grid of each proxy."""
         knots = knots_of(np.vstack([nodes[index] for index in self.coefficients]), self.start, self.end)
         return Observations.slopes_between(knots, length) if self.order else Observations.at(knots[:, None])
 
     def at_fixed_points(self, proxies: Sequence[Proxy]) -> cp.Constraint | None:
-        """Return what it demands of the values that are observed anyway, whatever the networks' norms."""
+        """Return what the constraint implies for the values that the problem observes in any case.
+
+        This holds whatever the norms of the networks are, so it can show infeasibility where no cut can.
+        """
         own = [proxies[index] for index in self.coefficients]
         places = [np.where(each.observations.orders == VALUE, each.observations.ends, np.nan) for each in own]
         knots = reduce(np.intersect1d, places, np.unique(places[0]))
@@ -104,7 +117,7 @@ class IntervalConstraint:
         return self.written(values)
 
     def violation(self, networks: Sequence[Network]) -> Violation:
-        """Measure it for these networks and the present value of `rest`."""
+        """Return the violation by these networks on the whole interval, at the present value of `rest`."""
         parts = [(as_relu(networks[index]), factors) for index, factors in self.coefficients.items()]
         nodes = np.vstack([network.nodes for network, _ in parts])
         outer = np.vstack([each.outer.reshape(each.width, len(factors)) @ factors for each, factors in parts])
@@ -129,7 +142,12 @@ class IntervalConstraint:
 
 
 class Sampled:
-    """For networks on given grids: all `observations` of each, their `values`, and the intervals' `constraints`."""
+    """The finite form of the intervals' constraints, for networks on given grids.
+
+    For each network, `observations` has its proxy's observations followed by those that the intervals need,
+    and `values` has the variables for them. `constraints` imposes the intervals' constraints on those
+    variables.
+    """
 
     def __init__(
         self, proxies: Sequence[Proxy], intervals: Sequence[IntervalConstraint], nodes: Sequence[Floats]
@@ -157,7 +175,11 @@ class Sampled:
 
 
 def _linear_part(expression: cp.Expression, probes: dict[int, cp.Variable], name: str) -> cp.Expression:
-    """Return the expression with probes for its intervals, and with 0 for the terms that hold other variables."""
+    """Return the part of an expression that is linear in its placeholders for intervals.
+
+    Each placeholder is replaced by its variable in `probes`, and each term that holds only other variables by
+    0. `name` is for the error message.
+    """
     if id(expression) in probes:
         return probes[id(expression)]
     if not intervals_in(expression):

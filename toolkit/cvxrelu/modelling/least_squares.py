@@ -1,6 +1,7 @@
-"""Notice that a user's problem is plain least squares, which the solvers of `fit` do far more quickly.
+"""Detect that a user's problem is plain least squares, which the methods of `fit` solve far more quickly.
 
-The test is numerical, so it only proposes a network. The bound comes from the user's own problem, as always.
+The test is numerical and can be wrong, so the fit only proposes a network. The bound still comes from the
+user's own problem.
 """
 
 from dataclasses import dataclass, replace
@@ -21,14 +22,17 @@ from cvxrelu.solvers import routes
 
 @dataclass(frozen=True, kw_only=True)
 class StartedFromFit(UserModel):
-    """A user's problem that starts from the solution of the equivalent `fit`, as `as_least_squares` returns it."""
+    """The model of a user's problem that starts from the solution of the `fit` that `as_least_squares`
+    returned.
+    """
 
     fit: tuple[Spec, float]
 
     def start(self, network: Network | None) -> ConicIterate[LinkDuals]:
         (spec, marginal), (block,) = self.fit, self.blocks
         options = replace(self.options, tol=0.9 * self.options.tol, callback=None)
-        # An earlier network that is worse than the baseline is not used, since a wide one would be slow to thin.
+        # An earlier network that is worse than the baseline is not used, since a wide one would be slow to
+        # thin.
         useful = (
             each for each in self.earlier if spec.objective(spec.admit(each)) < spec.objective(spec.baseline)
         )
@@ -38,13 +42,17 @@ class StartedFromFit(UserModel):
         return ConicIterate.of(point, duals, self._first_grids(point.measures))
 
     def goal(self, iterate: ConicIterate[LinkDuals], pricing: Pricing, trial: bool = False) -> float | None:
-        """A dual whose peak is already proven needs no second proof."""
+        """Return the peak to prove, or None if the fit has already proved one that is low enough."""
         proven = iterate.duals.peak <= self.tolerable_peak(iterate, 1.4 * self.options.tol)
         return None if proven else super().goal(iterate, pricing, trial)
 
 
 def as_least_squares(plain: PlainProblem) -> tuple[Spec, float] | None:
-    """Return the fit, if any, whose objective is the problem's less a constant, and the marginal of its norm there."""
+    """Return the fit that is equivalent to the problem, and the problem's marginal penalty on the norm.
+
+    The objective's gradient is probed at three points. None is returned unless it behaves as that of a
+    weighted sum of squares plus a multiple of the norm.
+    """
     proxy, *others = plain.proxies
     if others or plain.parts or plain.variables or len(proxy.costs) > 1 or not proxy.pointwise:
         return None
@@ -64,14 +72,17 @@ def as_least_squares(plain: PlainProblem) -> tuple[Spec, float] | None:
             return None
         data = Data.checked(proxy.observations.inputs, -unit * origin / curvatures, curvatures.ravel())
     except Exception:
-        # CVXPY lacks some gradients and fails on others in many ways. The data may also be beyond what `fit` takes.
+        # CVXPY lacks some gradients and fails on others in many ways. The data may also be beyond what `fit`
+        # takes.
         return None
     alpha = float(marginal * unit / curvatures.sum())
-    return Spec.of(data, Scaling.of(data, standardize=False), proxy.networks, alpha=alpha), marginal
+    return Spec.of(data, Scaling.of(data, standardize=False), proxy.owner.networks, alpha=alpha), marginal
 
 
 def _gradient(plain: PlainProblem, values: Floats | float, norm: float) -> tuple[Floats, float]:
-    """Return that of the objective in the values and in the norm, with NaN where there is none."""
+    """Return the objective's gradients with respect to the values and to the norm, or NaN where CVXPY has
+    none.
+    """
     variables = plain.proxies[0].values, plain.proxies[0].costs[0]
     for variable, value in zip(variables, (values, norm), strict=True):
         variable.save_value(value + np.zeros(variable.shape))

@@ -1,4 +1,4 @@
-"""A user's problem with ordinary variables in place of its networks' placeholders."""
+"""Rewrite a user's problem with ordinary CVXPY variables in place of its networks' placeholders."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
@@ -16,16 +16,30 @@ from cvxrelu.modelling.variable import Cost, NetworkVariable, OnInterval, Placeh
 from cvxrelu.numerics import Floats
 from cvxrelu.solvers import gateway
 
-# The scale variable of a perspective is kept above this. Below it, CVXPY would evaluate the recession function,
-# on which no claim may rely.
+# The scale variable of a perspective is kept above this. Below it, CVXPY would evaluate the recession
+# function, on which no claim may rely.
 _MIN_PERSPECTIVE_SCALE = 1.1e-8
 
 
 class PlainProblem:
-    """The same `objective`, to be minimised, and the same constraints, on `proxies` and `variables`.
+    """A user's problem in ordinary variables, which can score any networks against it.
 
-    `parts` has one for each of the user's: it is among the `intervals`, or else among the `constraints`.
-    `finite_constraints` has those constraints, and what each of the intervals demands if its networks are 0.
+    Attributes
+    ----------
+    proxies : list of Proxy
+        The variables that replace each network.
+    variables : list
+        The user's other variables.
+    objective : expression
+        The user's objective times `sign`, so that it is to be minimised.
+    parts : list
+        One entry for each of the user's constraints, in order. Each is also in `intervals` if it holds on an
+        interval, and otherwise in `constraints`.
+    finite_constraints : list
+        The `constraints`, and the inequality that each of the `intervals` leaves if its networks are 0. They
+        serve to inspect the problem's variables and constants, and are never imposed.
+    domain : list
+        The convex constraints under which the objective is defined.
     """
 
     def __init__(self, problem: cp.Problem) -> None:
@@ -82,12 +96,14 @@ class PlainProblem:
 
     @property
     def sizes(self) -> list[float]:
-        """Those of the points and of each constraint's constants, where they are not 0."""
+        """The sizes of each network's points and of each constraint's constants, leaving out 0 and
+        infinity.
+        """
         points = [np.abs(proxy.observations.inputs).max() for proxy in self.proxies]
         return [size for size in (*points, *(size for size, _ in self._constants)) if 0 < size < np.inf]
 
     def assign(self, networks: Sequence[Network], values: Sequence[Floats]) -> None:
-        """Give every variable a value."""
+        """Give the proxies the values of these networks, and the other variables these `values`."""
         self._networks = networks
         for proxy, network in zip(self.proxies, networks, strict=True):
             proxy.assign(network)
@@ -97,7 +113,7 @@ class PlainProblem:
             )
 
     def largest_violation(self) -> float:
-        """Return how far the present values are from meeting all constraints."""
+        """Return the largest absolute violation of any constraint by the present values."""
         violations = [violation.max(initial=0) for violation in self._violations()]
         on_intervals = (each.violation(self._networks) for each in self.intervals)
         return float(
@@ -108,10 +124,11 @@ class PlainProblem:
         return [np.asarray(constraint.violation()) for constraint in self.constraints]
 
     def violation(self) -> float:
-        """Return the largest violation, each relative to the size of its own sides and variables.
+        """Return the largest violation of a constraint, relative to the size of that constraint's sides
+        and variables.
 
-        A constraint without constants can be met by values that are all rounding. For those the problem's
-        `unit` sets a least size.
+        A constraint without constants can be met by values that are only rounding errors. For such a
+        constraint, the problem's `unit` sets a lower limit on the size.
         """
         worst, heights = 0.0, {proxy: proxy.height for proxy in self.proxies}
         networks = {proxy.values.id for proxy in self.proxies}
@@ -129,8 +146,8 @@ class PlainProblem:
             size = np.clip(spread or constant, least, size) if constant > 0 else max(size, floor)
             for side in (np.abs(dense(each.value)) for each in constraint.args):
                 side = side if side.shape == violation.shape else side.max(initial=0)
-                # Constants that share a large offset are judged by their spread. Otherwise the offset would excuse
-                # any violation.
+                # Constants that share a large offset are judged by their spread. Otherwise the offset would
+                # excuse any violation.
                 size = np.maximum(size, np.clip(spread or side, 1e-6 * side, side))
             worst = np.max([worst, (violation / np.maximum(size, 1e-300)).max(initial=0)])
         for interval in self.intervals:
@@ -143,7 +160,9 @@ class PlainProblem:
 
 
 def evaluated(expression: cp.Expression) -> Any:
-    """Return the value at a trial point, or NaN if that lies outside the domain of some atom."""
+    """Return an expression's value at a trial point, or NaN if the point lies outside the domain of some
+    atom.
+    """
     try:
         with np.errstate(all="ignore"):
             return expression.value
@@ -153,6 +172,7 @@ def evaluated(expression: cp.Expression) -> Any:
 
 
 def _perspectives(part: Any) -> Iterator[Any]:
+    """Yield the outermost perspective atoms in an expression or a constraint."""
     if hasattr(part, "f_recession"):
         yield part
     else:
@@ -161,7 +181,10 @@ def _perspectives(part: Any) -> Iterator[Any]:
 
 
 def _substituted(part: Any, substitutes: dict[int, Any]) -> Any:
-    """Copy an expression or a constraint. A perspective's function is no argument of it, so that is built anew."""
+    """Copy an expression or a constraint, replacing each node whose `id` is in `substitutes`.
+
+    CVXPY does not count a perspective's function among its arguments, so each perspective is built anew.
+    """
     rebuilt = {}
     for atom in _perspectives(part):
         f, recession = (
@@ -174,6 +197,9 @@ def _substituted(part: Any, substitutes: dict[int, Any]) -> Any:
 
 
 def _size_and_spread(sides: Sequence[Any]) -> tuple[float, float]:
+    """Return the largest size of an entry of the sides, and the largest range of the entries within one
+    side.
+    """
     filled = [side for side in map(dense, sides) if side.size] or [np.zeros(1)]
     return max(np.abs(side).max() for side in filled), max(
         np.ptp(np.nan_to_num(side.real)) for side in filled
@@ -181,6 +207,7 @@ def _size_and_spread(sides: Sequence[Any]) -> tuple[float, float]:
 
 
 def _check(problem: cp.Problem, owners: Sequence[NetworkVariable]) -> None:
+    """Refuse a problem that cannot be solved as a convex problem in networks, and say why."""
     if not owners:
         raise InputError("the problem has no NetworkVariable; solve it as a plain cvxpy.Problem")
     if whole := intervals_in(problem.objective):

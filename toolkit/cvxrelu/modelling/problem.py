@@ -59,7 +59,9 @@ class Problem(cp.Problem):  # type: ignore[misc]
     def __init__(
         self, objective: cp.Minimize | cp.Maximize, constraints: Sequence[Any] | None = None
     ) -> None:
-        """A list among the constraints, such as that of a shape, counts as its entries."""
+        """Make the problem. A list among the constraints, such as the one that a shape gives, counts as
+        its entries.
+        """
         listed = [each if isinstance(each, list) else [each] for each in constraints or ()]
         super().__init__(objective, [constraint for each in listed for constraint in each])
 
@@ -86,8 +88,8 @@ class Problem(cp.Problem):  # type: ignore[misc]
     ) -> float:
         """Solve, fill in all values and duals, and return the objective.
 
-        With `warm_start`, a second solve begins from the networks of the last. `verbose` prints a line for each
-        round. The other options are those of `fit`.
+        With `warm_start`, a second solve begins from the networks of the last. `verbose` prints a line for
+        each round. The other options are those of `fit`.
         """
         if others:
             raise InputError(
@@ -125,7 +127,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
         )
         self.result = ModelResult(
             settings=ModelSettings(
-                penalty=penalty.name, gamma=gamma, **vars(first.networks), **options.record()
+                penalty=penalty.name, gamma=gamma, **vars(first.owner.networks), **options.record()
             ),
             scaling=Scaling.of(data, standardize=False),
             others=tuple(networks[1:]),
@@ -159,6 +161,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
         )
 
     def _clear(self, plain: PlainProblem) -> None:
+        """Forget the last result, and the values and duals that a solve leaves in the user's objects."""
         self._status = self._value = self.result = None
         for proxy in plain.proxies:
             proxy.owner.value = None
@@ -180,7 +183,9 @@ class Problem(cp.Problem):  # type: ignore[misc]
 
 
 def _advice(plain: PlainProblem, feasible: bool) -> Advice:
-    """Blame the scale of the data only if it is far from 1."""
+    """Return advice for each status of an unfinished solve. The data's scale is blamed only if it is far
+    from 1.
+    """
     sizes = [plain.unit, *plain.sizes]
     cause = "the constraints may contradict one another, or leave no room; loosen them"
     if max(sizes) > 1e3 or min(sizes) < 1e-3:
@@ -198,6 +203,7 @@ def _advice(plain: PlainProblem, feasible: bool) -> Advice:
 
 
 def _show(sign: int, callback: Callable[[Round], object] | None, step: Round) -> None:
+    """Print one round in the sense of the user's objective, and then call the user's callback."""
     print(  # noqa: T201
         f"{step.time:7.2f} s  {step.stage:<8}  objective {sign * step.objective:<15.9g}  "
         f"bound {sign * step.lower_bound:<15.9g}  gap {step.gap:<8.2g}  width {step.width}"
@@ -207,7 +213,10 @@ def _show(sign: int, callback: Callable[[Round], object] | None, step: Round) ->
 
 
 def _check_norms(plain: PlainProblem) -> None:
-    """Refuse a network whose norm is there, but weighted by 0: making it huge then changes nothing."""
+    """Refuse a network whose norm appears in the problem, but only with the weight 0.
+
+    The test is that a huge norm changes neither the objective nor any constraint at a random point.
+    """
     rng = np.random.default_rng(0)
     for variable in (*plain.variables, *(proxy.values for proxy in plain.proxies)):
         variable.save_value(rng.uniform(0.4, 0.6, variable.shape))

@@ -1,4 +1,4 @@
-"""The ordinary variables that replace one network."""
+"""The ordinary CVXPY variables that replace one network in a user's problem."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -18,7 +18,13 @@ from cvxrelu.refinement.conic import Block
 
 
 class Proxy:
-    """The `values` of its distinct `observations`, and its `costs`. The ends of its intervals are observed too."""
+    """The variables that stand for one `NetworkVariable`, which is its `owner`.
+
+    `values` has an entry for each of the network's distinct `observations`, which include its values at the
+    ends of its intervals. `costs` has a variable for each of its norms and penalties, whose placeholders are
+    the `terms`. `substitutes` maps the `id` of each of those placeholders, and of each observed one, to its
+    replacement.
+    """
 
     def __init__(self, owner: NetworkVariable, placeholders: Sequence[Placeholder]) -> None:
         uses = [each for each in placeholders if isinstance(each, Observed)]
@@ -31,7 +37,6 @@ class Proxy:
             parts or [Observations.at(np.zeros((1, owner.n_inputs)))]
         ).distinct()
         self._length = float(np.ptp(self.observations.table[:, [0, -2]]))
-        self.networks = owner.networks
         self.values = cp.Variable((len(self.observations), *owner.outputs), name=f"{owner.name} as observed")
         self.costs = [cp.Variable(name=term.name()) for term in self.terms]
         rows = np.split(which, np.cumsum([len(use.observations) for use in uses]))
@@ -42,40 +47,44 @@ class Proxy:
 
     @property
     def pointwise(self) -> bool:
-        """Whether it is observed as a fit observes a network, so that the same atoms serve."""
+        """Whether the network is observed just as in a fit, so that the atoms of a fit can be used for it."""
         several = self.owner.outputs and self.owner.n_inputs == 1
         return not (several or self._ends or self.observations.orders.any())
 
     @cached_property
     def block(self) -> Block:
-        """The network in a conic model."""
+        """The network as a block of a conic model."""
         count, owner = len(self.observations), self.owner
         if self.pointwise:
             atoms = atoms_for(
-                self.observations.on_affine, np.full(count, 1 / count), owner.n_outputs, self.networks
+                self.observations.on_affine, np.full(count, 1 / count), owner.n_outputs, owner.networks
             )
         else:
-            atoms = ObservedAtoms(self.observations, self.networks, bool(self._ends))
+            atoms = ObservedAtoms(self.observations, owner.networks, bool(self._ends))
         return Block(
             atoms,
-            FreeTerms.of(self.networks, atoms.points, atoms.weights),
+            FreeTerms.of(owner.networks, atoms.points, atoms.weights),
             Measure.empty(np.zeros((owner.n_inputs + 1, *owner.outputs))),
             tuple(term.penalty for term in self.terms),
         )
 
     def for_oracle(self, observations: Observations, dual: Floats) -> Dual:
-        """Return a multiplier for each observation in the form that the atoms' oracle takes."""
+        """Convert a multiplier for each observation to the form that the oracle of the block's atoms
+        takes.
+        """
         return Dual(dual) if self.pointwise else Dual.of_masses(observations.masses(dual))
 
     def limits(self, observations: Observations) -> tuple[Floats, Floats]:
-        """Return the observations of the free basis, and the most that a neuron of norm 1 adds to each."""
-        radii = self.block.atoms.radii() + 1e-6 * (not self.networks.penalize_bias)
+        """Return the observations of the free basis, and the most that a neuron of norm 1 adds to each
+        observation.
+        """
+        radii = self.block.atoms.radii() + 1e-6 * (not self.owner.networks.penalize_bias)
         return observations.on_affine @ self.block.free.basis.T, observations.reach(
-            radii if self.pointwise else radii.max(), self.networks.activation.degree
+            radii if self.pointwise else radii.max(), self.owner.networks.activation.degree
         )
 
     def units(self, part: cp.Constraint) -> float:
-        """Return the typical size of what one of the user's constraints observes, if the network has size 1."""
+        """Return the typical size of what a user's constraint observes, if the network has size 1."""
         uses = (each for each in part.variables() if isinstance(each, Observed) and each.owner is self.owner)
         return max((use.observations.units(self._length).max() for use in uses), default=0.0)
 
@@ -87,7 +96,9 @@ class Proxy:
 
     @property
     def spread(self) -> float:
-        """The largest range that one output now has over the points at which its value is observed."""
+        """The largest range of one output's present values, over the points at which its value is
+        observed.
+        """
         return float(np.ptp(self.values.value[self.observations.orders == VALUE], axis=0).max())
 
     def assign(self, network: Network) -> None:
@@ -98,7 +109,7 @@ class Proxy:
 
 
 def unbounded_norm(owner: NetworkVariable) -> InputError:
-    """Return the error for a network that costs nothing."""
+    """Return the error for a network whose norm is neither penalised nor constrained."""
     return InputError(
         f"nothing bounds the norm of {owner.name}, so it could take any values at all; add a positive multiple of "
         "its norm() to the objective, or a constraint such as norm() <= 10"

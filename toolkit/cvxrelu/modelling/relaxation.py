@@ -1,8 +1,8 @@
-"""The part of a user's problem on which its claims rest: how networks are scored, and the bound by relaxation.
+"""The part of a user's problem on which its claims rest: how networks are scored, and how it is bounded.
 
-A proven peak gives cuts that every network obeys. With those cuts in place of its networks, the problem is a finite
-relaxation, whose optimum is a lower bound. Clarabel solves it whichever solver the caller names, because only
-Clarabel's answers are checked; see `gateway.answer`.
+A proven peak gives cuts that every network obeys. With those cuts in place of its networks, the problem is a
+finite relaxation, whose optimum is a lower bound. Clarabel solves it whichever solver the caller names,
+because only Clarabel's answers are checked; see `gateway.answer`.
 """
 
 import math
@@ -42,7 +42,8 @@ class LinkDuals(DualPoint):
     sampled : Sampled
         What was observed of each network.
     multipliers : sequence of arrays
-        For each network, the dual vector q of those observations, divided by the marginal penalty of its norm.
+        For each network, the dual vector q of those observations, divided by the marginal penalty of its
+        norm.
     user_duals : sequence
         The dual values of each of the user's constraints.
     peak : float
@@ -58,8 +59,8 @@ class LinkDuals(DualPoint):
 class EarlyProver:
     """Proves a peak in the early rounds of a solve, so that it has a bound even if it is cut short.
 
-    The duals of a degenerate model swing from round to round, and their weighted mean with the best ones so far
-    often has a lower peak. So this object remembers the best multipliers, for all stages of one solve.
+    The duals of a degenerate model swing from round to round, and their weighted mean with the best ones so
+    far often has a lower peak. So this object remembers the best multipliers, for all stages of one solve.
     """
 
     _best: Sequence[Floats] = ()
@@ -67,7 +68,7 @@ class EarlyProver:
     def prove(
         self, problem: "Relaxation", iterate: ConicIterate[LinkDuals], pricing: Pricing
     ) -> tuple[ConicIterate[LinkDuals], Pricing]:
-        """Return the iterate with its own duals or the mean, whichever is better, and a proven peak for them."""
+        """Return the iterate with the better of its own duals and the mean, and a proven peak for them."""
         tried, duals = [(iterate, pricing)], iterate.duals
         if self._best:
             parts = zip(self._best, duals.multipliers, duals.marginal_penalties, strict=True)
@@ -94,7 +95,7 @@ class Relaxation(ConicProblem[LinkDuals]):
         marginals: Sequence[float],
         user_duals: Sequence[Sequence[Any]] = (),
     ) -> LinkDuals:
-        """Return the duals for each network's q and the marginal of its norm."""
+        """Return the dual point for each network's dual vector q and the marginal penalty of its norm."""
         multipliers = [dual / marginal for dual, marginal in zip(duals, marginals, strict=True)]
         parts = dict(enumerate(map(Proxy.for_oracle, self.plain.proxies, sampled.observations, multipliers)))
         return LinkDuals(
@@ -102,9 +103,10 @@ class Relaxation(ConicProblem[LinkDuals]):
         )
 
     def duals_of_fit(self, proof: Certificate, alpha: float, marginal: float) -> LinkDuals:
-        """Return the dual point, with its proven peak, that the certificate of a fit to the same points gives.
+        """Return the dual point and its proven peak, from the certificate of a fit to the same points.
 
-        The norm costs `alpha` in the fit, and `marginal` here. The peak allows for the rounding in that rescaling.
+        The norm costs `alpha` in the fit, and `marginal` here. The peak allows for the rounding in that
+        rescaling.
         """
         duals = self.link_duals(
             Sampled(self.plain.proxies, (), ()), [proof.dual * (marginal / alpha)], [marginal]
@@ -122,7 +124,7 @@ class Relaxation(ConicProblem[LinkDuals]):
             return float(np.ravel(self.plain.objective.value)[0]), self.plain.violation()
 
     def is_unbounded(self, found_ray: bool, distance: float) -> bool:
-        """Whether a ray of descent shows the problem unbounded, given networks at this distance from feasible."""
+        """Whether a ray shows the problem unbounded, given networks at this distance from feasible."""
         return found_ray and not self.plain.objective.is_nonneg() and distance <= 1e-8 * self.plain.unit
 
     def certify(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:
@@ -138,7 +140,9 @@ class Relaxation(ConicProblem[LinkDuals]):
         return self.bound(iterate, pricing)
 
     def bound(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:
-        """Solve the user's problem with the links replaced by cuts that every network obeys."""
+        """Return the bound from solving the user's problem with its networks replaced by cuts that every
+        network obeys.
+        """
         trivial = Certificate(-math.inf, np.zeros(0), pricing.peak, 1.0, basis=_BASIS)
         if not self.convex:
             return trivial
@@ -150,8 +154,8 @@ class Relaxation(ConicProblem[LinkDuals]):
         explained = 2 * (min(pricing.peak, iterate.duals.peak) - 1) * iterate.norm_cost
         if many and not iterate.objective - bound < max(explained, self.options.tol * abs(iterate.objective)):
             bound, floor = max((bound, floor), self._relaxed(iterate, pricing, all_cuts))
-        # The bound is only as accurate as the solver, so it may exceed the objective by `tol`. If it exceeds the
-        # objective by more, `reconcile` drops it.
+        # The bound is only as accurate as the solver, so it may exceed the objective by `tol`. If it exceeds
+        # the objective by more, `reconcile` drops it.
         if iterate.objective < bound <= iterate.objective + self.options.tol * abs(iterate.objective) + floor:
             bound = iterate.objective
         return replace(trivial, lower_bound=bound, gap_floor=floor)
@@ -162,7 +166,12 @@ class Relaxation(ConicProblem[LinkDuals]):
         pricing: JointPricing,
         make_cuts: Callable[..., list[cp.Constraint]],
     ) -> tuple[float, float]:
-        """Return the bound that one make_cuts of cuts gives, and the solver's floor."""
+        """Return the bound that one kind of cuts gives, and the objective that the solver cannot tell from
+        0.
+
+        While no feasible point is known, only feasibility is tested. The bound is then inf if the relaxation
+        is infeasible, and otherwise -inf.
+        """
         plain, duals, no_feasible_point = self.plain, iterate.duals, iterate.objective == math.inf
         cuts = list(duals.sampled.constraints)
         for index, (block, proxy) in enumerate(zip(self.blocks, plain.proxies, strict=True)):
@@ -175,8 +184,8 @@ class Relaxation(ConicProblem[LinkDuals]):
                 )
                 cuts += make_cuts(*limits, duals.sampled.values[index], norm, duals.multipliers[index], peak)
                 cuts += [penalty.first_slope * norm <= cost for penalty, cost in penalty_costs]
-                # The test of a Farkas ray covers variables up to a size that the problem's constants set. Stating
-                # the largest norm as a constant makes it cover every norm that is allowed.
+                # The test of a Farkas ray covers variables up to a size that the problem's constants set.
+                # Stating the largest norm as a constant makes it cover every norm that is allowed.
                 cuts += [norm <= self._max_norms[index]] if no_feasible_point else []
         if no_feasible_point:
             fixed = (each.at_fixed_points(plain.proxies) for each in plain.intervals)
@@ -189,17 +198,19 @@ class Relaxation(ConicProblem[LinkDuals]):
         return -math.inf if no_feasible_point and report.bound < math.inf else report.bound, report.floor
 
     def reconcile(self, iterate: ConicIterate[LinkDuals], certificate: Certificate) -> float:
-        """A bound above a feasible point shows only that Clarabel went wrong, so nothing is known."""
+        """Drop a bound that is above a feasible point's objective. It shows only that Clarabel went wrong."""
         return -math.inf
 
     def penalty_limit(self, block: int, term: int, objective: float) -> float:
-        """Find the most that the objective leaves for one penalty, were the networks' values free."""
+        """Return the largest value that the objective allows for one penalty, if the networks' values were
+        free.
+        """
         largest = self._max_cost(self.plain.proxies[block].costs[term], self.plain.objective <= objective)
         return largest if largest > 0 else math.inf
 
     @cached_property
     def _max_norms(self) -> list[float]:
-        """The greatest norm that the constraints allow each network."""
+        """An upper bound on each network's norm from the constraints alone, or infinity if they set none."""
         return [
             min(
                 self._max_cost(cost) / penalty.first_slope
@@ -209,6 +220,7 @@ class Relaxation(ConicProblem[LinkDuals]):
         ]
 
     def _max_cost(self, cost: cp.Variable, *more: cp.Constraint) -> float:
+        """Return an upper bound on a cost variable, under the user's constraints and some `more`."""
         problem = cp.Problem(
             cp.Minimize(-cost), [*self.plain.constraints, *self.plain.domain, cost >= 0, *more]
         )
@@ -218,7 +230,11 @@ class Relaxation(ConicProblem[LinkDuals]):
 def one_cut(
     on_free: Floats, reach: Floats, values: cp.Expression, norm: cp.Variable, dual: Floats, peak: float
 ) -> list[cp.Constraint]:
-    """Return the first of the `cuts` alone, for a q that is made orthogonal to the free terms. It is far cheaper."""
+    """Return only the cut q . values <= peak |f|, which is far cheaper to solve with than `all_cuts`.
+
+    The arguments are those of `all_cuts`. Here q is first made orthogonal to the free terms, and the peak is
+    raised by the most that this can change it.
+    """
     projected = dual
     for _ in range(2):
         projected = projected - on_free @ np.linalg.lstsq(on_free, projected)[0]
@@ -229,10 +245,12 @@ def one_cut(
 def all_cuts(
     on_free: Floats, reach: Floats, values: cp.Expression, norm: cp.Variable, dual: Floats, peak: float
 ) -> list[cp.Constraint]:
-    """Return constraints on what is observed of a network and its norm |f|, from any q and its proven peak.
+    """Return cuts on the observed `values` of a network and on its norm |f|, from any q and its proven
+    peak.
 
-    The `values` are a free term, whose basis is observed as `on_free`, plus r, where q . r <= peak |f| and
-    |r_k| <= reach_k |f|. The second cut keeps the solver's error in q from making the bound -inf.
+    The values are those of a free term, whose basis is observed as `on_free`, plus a rest r. Every network
+    has q . r <= peak |f| and |r_k| <= reach_k |f|. The second kind of cut keeps the solver's error in q from
+    making the bound -inf.
     """
     rest, link = values, []
     if on_free.size:

@@ -1,4 +1,4 @@
-"""What `Problem.solve` leaves in `problem.result`."""
+"""The result that `Problem.solve` leaves in `problem.result`, and its settings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -36,7 +36,8 @@ class ModelResult(DualResult):
     source : Problem or None
         The problem itself, for `grid_problem`. A file cannot hold it.
     probes : tuple of arrays
-        For each network, the rows (x, order, q) of its dual variable. The plots use them, and they are not saved.
+        For each network, the rows (x, order, q) of its dual variable. The plots use them, and they are not
+        saved.
     """
 
     settings: ModelSettings

@@ -1,4 +1,4 @@
-"""How networks are found for a user's problem, which is by restricting it to grids. The bound is in `relaxation.py`."""
+"""How networks are found for a user's problem. The bound is in `relaxation.py`."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -29,8 +29,9 @@ _TINY_NORM_WEIGHT = 1e-7
 class UserModel(Relaxation, ConicModel[LinkDuals]):
     """The model of a user's problem that hands its restriction to each grid to CVXPY.
 
-    Equations, called links, tie the plain problem's variables to networks on the grids. The oracle prices all other
-    nodes by the links' duals. The nodes of the `earlier` networks, if there are any, join the first grids.
+    Equations, called links, tie the plain problem's variables to networks on the grids. The oracle prices all
+    other nodes by the links' duals. The nodes of the `earlier` networks, if there are any, join the first
+    grids.
     """
 
     earlier: Sequence[Network] = ()
@@ -55,7 +56,12 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
     def formulate(
         self, spans: Sequence[Span], costs: Sequence[Sequence[cp.Expression]], residuals: Sequence[Any] = ()
     ) -> tuple[cp.Problem, Callable[[], tuple[LinkDuals, Sequence[Floats]]]]:
-        """With `residuals`, the observations may differ by those from the networks', and that is minimised instead."""
+        """Return the user's problem on the spans, and a function that reads its duals and other variables
+        once solved.
+
+        If variables for `residuals` are given, the observations may differ from the networks' by those. The
+        objective is then the norm of the residuals, which is the distance from feasibility.
+        """
         plain, sampled = self.plain, self._sampled(spans)
         parts = zip(sampled.values, sampled.observations, spans, residuals or [0] * len(spans), strict=True)
         links = [
@@ -100,7 +106,11 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
         return Sampled(self.plain.proxies, self.plain.intervals, [span.nodes for span in spans])
 
     def unsolved(self, grids: Sequence[Floats], found_ray: bool) -> ConicIterate[LinkDuals]:
-        """Come as close to feasible as the grids allow. The duals of that are a Farkas ray, to be slopes_at."""
+        """Return the networks on the grids that come closest to feasible.
+
+        The duals of that problem are a Farkas ray for the grids. The oracle then finds the nodes that violate
+        the ray, which are those that can bring the networks closer.
+        """
         spans = list(map(span_of, self.blocks, grids))
         costs = [
             [cp.sum(span.sizes)] * len(block.penalties)

@@ -1,4 +1,6 @@
-"""`NetworkVariable`: an unknown network, and the CVXPY expressions that it gives."""
+"""`NetworkVariable`, which is an unknown network, and the placeholders that stand for it in CVXPY
+expressions.
+"""
 
 from collections.abc import Sequence
 from itertools import count
@@ -104,8 +106,8 @@ class NetworkVariable:
     def derivative(self, x: ArrayLike, order: int = 1) -> cp.Expression:
         """Return f' at fixed points of the one input, an affine expression shaped as `f(x)` is.
 
-        With the squared activation the `order` may be 2. The derivative of the highest order jumps at a kink, so
-        the network that is found has no kink at its points, but may have one very close.
+        With the squared activation the `order` may be 2. The derivative of the highest order jumps at a kink,
+        so the network that is found has no kink at its points, but may have one very close.
         """
         (x,), activation = self._on_the_line("derivative", x=x), self.networks.activation
         if checks.whole(order, "order", least=1) > activation.degree:
@@ -123,9 +125,10 @@ class NetworkVariable:
         )
 
     def on(self, a: float, b: float) -> "OnInterval":
-        """Return f at every point from a to b, for linear constraints that are to hold on that whole interval.
+        """Return f at every point from a to b, for linear constraints that hold on the whole interval.
 
-        `f.on(a, b).derivative()` is its slope there, and `f.on(a, b).has(shape)` gives the constraints of a shape.
+        `f.on(a, b).derivative()` is its slope there, and `f.on(a, b).has(shape)` gives the constraints of a
+        shape.
         """
         start, end = self._on_the_line("on", a=a, b=b)
         if self.networks.activation.degree > 1:
@@ -137,7 +140,9 @@ class NetworkVariable:
         return OnInterval(self, float(start), float(end))
 
     def _on_the_line(self, method: str, **given: ArrayLike) -> Sequence[Floats]:
-        """Return numbers or vectors of the one input, in one shape."""
+        """Check that the network has one input, and return the given numbers or vectors broadcast to one
+        shape.
+        """
         if self.n_inputs > 1:
             raise InputError(f"{method} needs one input, and {self.name} has {self.n_inputs}")
         arrays = [_numbers(values, name) for name, values in given.items()]
@@ -150,11 +155,12 @@ class NetworkVariable:
 
     def norm(self) -> cp.Expression:
         """Return sum_n |c_n|, a convex expression."""
-        # The placeholder is wrapped in abs, so that CVXPY's own rules refuse a problem that rewards a larger norm.
+        # The placeholder is wrapped in abs, so that CVXPY's own rules refuse a problem that rewards a larger
+        # norm.
         return cp.abs(self._norm)
 
     def penalty(self, penalty: str | Penalty = "mixed_log", *, gamma: float | None = None) -> cp.Expression:
-        """Return sum_n phi(|c_n|), for the objective. The names are those of `fit`, and gamma is 1 by default.
+        """Return sum_n phi(|c_n|), for the objective. The names are as in `fit`, and gamma is 1 by default.
 
         It is not convex, but may stand wherever the norm may. The solve then reweights, and ends as
         `stationary` with a loose global bound.
@@ -170,25 +176,25 @@ class NetworkVariable:
 
 
 class Placeholder(cp.Variable):  # type: ignore[misc]
-    """A quantity of a network. `Problem` replaces it; left in, it would be a free variable."""
+    """A CVXPY variable that stands for some quantity of a network, which is its `owner`.
+
+    `Problem` replaces every placeholder. Plain CVXPY would take it for a free variable, so it refuses to be
+    solved for.
+    """
 
     def __init__(self, owner: NetworkVariable, shape: tuple[int, ...], name: str) -> None:
         self.owner = owner
         super().__init__(shape, name=name)
 
-    @property
-    def canonical_form(self) -> NoReturn:
-        self._refuse()
-
     def save_value(self, *_: object) -> NoReturn:
-        """Not every backend of CVXPY asks for the canonical form, but every solve ends here."""
-        self._refuse()
-
-    def _refuse(self) -> NoReturn:
+        """Refuse a solve by plain CVXPY. Every solve ends by calling this method."""
         raise InputError(
             f"{self.name()} belongs to a NetworkVariable, which a plain cvxpy.Problem would take for free "
             "numbers; write cvxrelu.Problem(objective, constraints) instead"
         )
+
+    # Most backends of CVXPY ask for the canonical form first, so they are refused before they solve.
+    canonical_form = property(save_value)
 
     @property
     def value(self) -> Any:
@@ -200,12 +206,12 @@ class Placeholder(cp.Variable):  # type: ignore[misc]
             raise InputError(f"{self.name()} follows from the network; set {self.owner.name}.value instead")
 
     def of(self, network: Network) -> Floats | None:
-        """Return the quantity for a network."""
+        """Return the quantity for a network, or None if it has no single value."""
         return None
 
 
 class Observed(Placeholder):
-    """f(X), f.derivative(x) or f.integral(a, b)."""
+    """The placeholder for f(X), f.derivative(x) or f.integral(a, b)."""
 
     def __init__(
         self, owner: NetworkVariable, observations: Observations, shape: tuple[int, ...], name: str
@@ -218,7 +224,10 @@ class Observed(Placeholder):
 
 
 class OnInterval(Placeholder):
-    """f, or its derivative of some `order`, at every point from `start` to `end`. It has no one value."""
+    """The placeholder for f, or its derivative of some `order`, at every point from `start` to `end`.
+
+    It stands for infinitely many numbers, so its `value` is always None.
+    """
 
     def __init__(self, owner: NetworkVariable, start: float, end: float, order: int = 0) -> None:
         super().__init__(owner, owner.outputs, owner.name + "'" * order + f".on({start:g}, {end:g})")
@@ -230,7 +239,7 @@ class OnInterval(Placeholder):
         return OnInterval(self.owner, self.start, self.end, 1)
 
     def has(self, shape: Shape | str | Sequence[str]) -> list[cp.Constraint]:
-        """Return the constraints that give every output a shape on the interval, which is named as for `fit`."""
+        """Return the constraints that give every output a shape on the interval. Name it as for `fit`."""
         checks.refuse({f"a shape goes on the network itself, not on {self.name()}": self.order})
         shape = shapes.resolve(shape)
         constraints = [self.owner(x) == y for x, y in shape.through]
@@ -247,7 +256,7 @@ class OnInterval(Placeholder):
 
 
 class Cost(Placeholder):
-    """sum_n phi(|c_n|)."""
+    """The placeholder for the norm or a penalty of a network, which is sum_n phi(|c_n|)."""
 
     def __init__(self, owner: NetworkVariable, penalty: Penalty) -> None:
         super().__init__(owner, (), f"{owner.name}.{'norm' if penalty.linear else 'penalty'}()")

@@ -26,8 +26,8 @@ from cvxrelu.refinement.model import TRIAL_TOL, Iterate, Model
 class Block:
     """One unknown network of a conic model: the neurons that it may use, and what they cost.
 
-    A solver's variables are measured from `baseline`, which is a network without neurons. There can be several
-    `penalties`, because a user's problem may hold both the norm and concave penalties of one network.
+    A solver's variables are measured from `baseline`, which is a network without neurons. There can be
+    several `penalties`, because a user's problem may hold both the norm and concave penalties of one network.
     """
 
     atoms: Atoms
@@ -79,8 +79,9 @@ class ConicIterate(Iterate, Generic[D]):
     gain : float
         By how much the last round lowered the objective.
     slacks : sequence of arrays
-        For each node of each grid, by how much its marginal penalty exceeds |p|, relative to the block's. This
-        field and the next two are set only by a solve on fixed grids, and serve to make its networks sparse.
+        For each node of each grid, by how much its marginal penalty exceeds |p|, relative to the block's.
+        This field and the next two are set only by a solve on fixed grids, and serve to make its networks
+        sparse.
     scale : float
         The size of objective to which the solver's accuracy was relative.
     floor : float
@@ -128,7 +129,9 @@ class ConicProblem(Model[ConicIterate[D]]):
 
     @abstractmethod
     def penalty_limit(self, block: int, term: int, objective: float) -> float:
-        """Bound one penalty of one network, over all points whose objective is no greater than this."""
+        """Return an upper bound on one penalty of one block, over all points whose objective is at most
+        `objective`.
+        """
 
     @property
     def convex(self) -> bool:
@@ -157,11 +160,13 @@ class ConicProblem(Model[ConicIterate[D]]):
         return self.networks(iterate.point.measures)[0]
 
     def networks(self, measures: Sequence[Measure]) -> list[Network]:
-        """Return the function of each block's measure."""
+        """Return each block's measure as a `Network`."""
         return [block.atoms.network(measure) for block, measure in zip(self.blocks, measures, strict=True)]
 
     def score(self, measures: Sequence[Measure], variables: Sequence[Floats] = ()) -> PrimalPoint:
-        """Score some networks."""
+        """Return the primal point of some networks. Its objective is infinite if they violate the
+        constraints.
+        """
         objective, violation = self.evaluate(measures, variables)
         feasible = violation <= np.clip(self.options.tol / 10, 1e-9, 1e-7) and math.isfinite(objective)
         return PrimalPoint(measures, variables, objective if feasible else math.inf, violation)
@@ -185,10 +190,13 @@ class ConicProblem(Model[ConicIterate[D]]):
         return Status.STATIONARY if first_order and not self.convex else None
 
     def _has_settled(self, iterate: ConicIterate[D]) -> bool:
-        """Whether the last reweighting found next to nothing to gain."""
+        """Whether the last round lowered the objective by a negligible amount."""
         return iterate.gain <= 0.1 * self.options.tol * abs(iterate.objective) < math.inf
 
     def tolerable_peak(self, iterate: ConicIterate[D], tol: float) -> float:
-        """Return the peak at which the gap would be `tol`: a share more costs the bound that share of the penalties."""
+        """Return a peak at which the gap would be a little under `tol`.
+
+        A peak that exceeds the threshold by some share costs the bound about that share of the `norm_cost`.
+        """
         room = tol * abs(iterate.objective) if math.isfinite(iterate.objective) else iterate.violation
         return iterate.threshold * (1 + 0.7 * room / (iterate.norm_cost + room * tol**-0.5 or 1.0))

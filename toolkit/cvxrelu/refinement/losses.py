@@ -1,4 +1,4 @@
-"""A fit with any loss, and perhaps shapes, as a `Model`: how its networks are scored, and how it is bounded."""
+"""A fit with any loss or shape as a `Model`: how its networks are scored, and how it is bounded."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +9,8 @@ import numpy as np
 
 from cvxrelu import losses
 from cvxrelu.bounds.conditions import Conditions
-from cvxrelu.bounds.lagrangian import Lagrangian
+from cvxrelu.bounds.lagrangian import Lagrangian, SoftmaxLagrangian
 from cvxrelu.bounds.objective import reconciled, rounding_margin, row_errors
-from cvxrelu.bounds.softmax import SoftmaxLagrangian
 from cvxrelu.core import Certificate, Data, Network, Scaling, Shape
 from cvxrelu.core.shapes import largest_violation
 from cvxrelu.errors import InputError
@@ -23,7 +22,7 @@ from cvxrelu.refinement.conic import Block, ConicIterate, ConicProblem, DualPoin
 
 @dataclass(frozen=True)
 class LossDuals(DualPoint):
-    """The dual point of a fit. `multipliers` has those of the rows, followed by those of the shapes' conditions."""
+    """The dual point of a fit. Its `multipliers` belong to the rows, and then to the shapes' conditions."""
 
     lagrangian: Lagrangian
     multipliers: Floats
@@ -63,12 +62,14 @@ class LossProblem(ConicProblem[LossDuals]):
 
     @property
     def _marginal_penalty(self) -> float:
-        """That of a unit of norm in a new neuron."""
+        """The cost of a unit of norm in a new neuron."""
         return self.spec.alpha * self.blocks[0].penalties[0].first_slope
 
     @cached_property
     def gap_floor(self) -> float:
-        """The loss of a residual that is as small as a conic solver or rounding can make it."""
+        """An objective too small to tell from 0: the loss of the smallest residual that a solver or
+        rounding allows.
+        """
         spec = self.spec
         # Only a free term that separates the labels can reach this floor, since any useful neuron costs more.
         if spec.loss.classifies:
@@ -90,6 +91,7 @@ class LossProblem(ConicProblem[LossDuals]):
         )
 
     def _shape_violation(self, network: Network) -> float:
+        """Return how far a network is from having the shapes, in units of y."""
         return largest_violation(self.shapes, network, self.domain.sample.points)
 
     def certify(self, iterate: ConicIterate[LossDuals], pricing: Pricing) -> Certificate:
@@ -104,7 +106,12 @@ class LossProblem(ConicProblem[LossDuals]):
         )
 
     def reconcile(self, iterate: ConicIterate[LossDuals], certificate: Certificate) -> float:
-        """Besides rounding, a network that misses the shape can gain that violation times the conditions' masses."""
+        """Check the bound against the objective, with a margin for rounding and for a slight violation of
+        the shapes.
+
+        A network that violates them can lie below the optimum by that violation times the total mass of the
+        conditions.
+        """
         measure = iterate.measure
         margin = rounding_margin(
             replace(self.spec, penalty=self.blocks[0].penalties[0]), measure, iterate.objective
@@ -122,8 +129,8 @@ class LossProblem(ConicProblem[LossDuals]):
     def _duals(self, multipliers: Floats, conditions: Conditions | None, discount: float) -> LossDuals:
         """Turn a solver's multipliers into a dual point. `conditions` is None if the solve imposed none.
 
-        The solve used an alpha that was smaller by the share `discount`. That lowers the threshold for new nodes,
-        but has no part in the bound.
+        The solve used an alpha that was smaller by the share `discount`. That lowers the threshold for new
+        nodes, but has no part in the bound.
         """
         kind = SoftmaxLagrangian if isinstance(self.spec.loss, losses.Softmax) else Lagrangian
         conditions = conditions or Conditions.joined([], len(self.spec.baseline.affine))
@@ -143,9 +150,10 @@ class LossProblem(ConicProblem[LossDuals]):
 
 
 def _domain(spec: Spec, shape: Shape) -> LossSpec:
-    """Return the rows that set the model's range, origin and scale.
+    """Return the problem whose rows set the model's range, origin and scale.
 
-    They include the points that the shape passes through. Under a robust loss, wild outliers are pulled in.
+    Its rows include the points that the shape passes through. Under a robust loss, extreme outliers are
+    clipped so that they do not set the scale.
     """
     sample = replace(spec.sample, targets=spec.guess)
     if not (spec.loss.linked or isinstance(spec.loss, losses.Squared)):

@@ -1,4 +1,6 @@
-"""The one place that hands a CVXPY problem to a solver."""
+"""The gateway through which the package hands CVXPY problems to solvers, with their tolerances and time
+limits.
+"""
 
 import math
 import signal
@@ -23,7 +25,7 @@ _ACCURACY: dict[str, dict[str, Any]] = {
     "OSQP": {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iter": 20_000},
     "SCS": {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iters": 20_000},
 }
-# Where no polish follows, Clarabel runs until it makes no more progress.
+# No polish follows a call of `answer`, so there Clarabel runs until it makes no more progress.
 _TIGHTEST = {
     "tol_gap_abs": 1e-13,
     "tol_gap_rel": 1e-13,
@@ -31,10 +33,11 @@ _TIGHTEST = {
     "tol_infeas_rel": 1e-11,
     "max_iter": 100,
 }
-# Each is tried if the error is above its level. Degenerate models need regularising, and exponentials short steps.
+# Each retry has the error above which it is tried, whether it changes to the units that the last solution
+# suggests, and its settings. Degenerate models need regularisation, and exponential cones need short steps.
 _RETRIES: tuple[tuple[float, bool, dict[str, float]], ...] = (
     (1e-10, False, {}),
-    (1e-10, True, {}),  # in the units that x itself suggests
+    (1e-10, True, {}),
     (1e-9, False, {"static_regularization_constant": 1e-6, "max_step_fraction": 0.9}),
 )
 _TIME_OPTION = {
@@ -43,7 +46,8 @@ _TIME_OPTION = {
     "OSQP": "time_limit",
     "SCS": "time_limit_secs",
 }
-# These take over Ctrl-C while they run, and report it as a status. Two at once would not hand it back.
+# These solvers replace the handler of Ctrl-C while they run, and report an interrupt as a status. If two ran
+# at once they would not restore the handler, so a lock keeps them apart.
 _CAUGHT_SIGINT: dict[str, Callable[[Any], bool]] = {
     "OSQP": lambda raw: raw.info.status == "interrupted",
     "SCS": lambda raw: raw["info"]["status"] == "interrupted",
@@ -58,7 +62,9 @@ def is_installed(solver: str) -> bool:
 
 
 def installed(solver: object, others: tuple[str, ...] = ()) -> str:
-    """Return the name of an installed solver, in CVXPY's spelling. An error lists `others` too."""
+    """Return an installed solver's name in CVXPY's spelling, or raise an error that lists those and
+    `others`.
+    """
     name = solver.upper() if isinstance(solver, str) else solver
     return (
         "CLARABEL"
@@ -68,21 +74,21 @@ def installed(solver: object, others: tuple[str, ...] = ()) -> str:
 
 
 class SolverReport(NamedTuple):
-    """What a solver made of a problem.
+    """What is known of a problem after a solver has run on it.
 
     Attributes
     ----------
     solved : bool
         Whether the variables received values.
     bound : float
-        Clarabel's dual objective less its residuals: a lower bound, as accurate as the solver. It is
-        inf if its ray shows the problem infeasible, and otherwise -inf where it says nothing.
+        Clarabel's dual objective less what its residuals could be worth, which is a lower bound as accurate
+        as the solver. It is inf if a ray shows the problem to be infeasible, and -inf if nothing is known.
     unbounded : bool
-        Whether the solver found a ray of descent.
+        Whether the solver found a ray along which the objective falls without limit.
     scale : float
-        That by which the objective was divided.
+        The number by which the objective was divided for the solver.
     floor : float
-        An objective that the solver cannot tell from 0: that of some 1e-11 units in every variable.
+        An objective that the solver cannot tell from 0, as when every variable is about 1e-11 of its unit.
     """
 
     solved: bool
@@ -95,7 +101,7 @@ class SolverReport(NamedTuple):
 def solve(problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT) -> bool:
     """Solve a model that is already well scaled, and return whether the variables received values.
 
-    The solver's opinion of those values is discarded, warnings included: the caller rescores them.
+    The solver's status and warnings are discarded, because the caller scores the values itself.
     """
     if clock.expired:
         return False
@@ -108,8 +114,9 @@ def answer(
 ) -> SolverReport:
     """Solve a minimisation in any units, whose objective is expected to be of about `size`.
 
-    A solver's tolerances are absolute. Cones do not mind a change of scale, so Clarabel is given
-    constants and an objective near 1.
+    A solver's tolerances are absolute. A cone is unchanged by scaling, so Clarabel is given the problem with
+    its constants and its objective scaled to about 1. Any other solver gets the problem as it is, and gives
+    no bound.
     """
     size = size if size is not None and size < math.inf else None
     if clock.expired:
@@ -117,7 +124,8 @@ def answer(
     if solver != "CLARABEL":
         if solve(problem, solver, clock):
             return SolverReport(True, scale=size or abs(problem.value) or 1.0)
-        # Only its rays can be checked.
+        # Only Clarabel's rays can be checked, so it is asked why the solve failed. If it finds a solution,
+        # that is discarded.
         return answer(problem, "CLARABEL", clock, size)._replace(solved=False)
     with _compiled(problem, solver, clock) as (data, call, unpack):
         program = ConeProgram.of(data)
@@ -134,14 +142,19 @@ def answer(
             offset, unbounded = problem.solution.opt_val - value, False
             bound = offset + min(program.lower_bound(x, z), value) - 1e-11 * scale - 1e-14 * abs(offset)
         else:
-            bound = math.inf if program.rules_out(z) else -math.inf
-            unbounded = "DualInf" in status and program.falls_along(x, np.array(raw.s) * program.row_scales)
+            bound = math.inf if program.proves_infeasible(z) else -math.inf
+            unbounded = "DualInf" in status and program.is_descent_ray(
+                x, np.array(raw.s) * program.row_scales
+            )
     floor = program.floor + 1e-10 * scale * (negligible or not natural)
     return SolverReport(bool(solved), float(bound), unbounded, scale, floor)
 
 
 def _best_attempt(given: ConeProgram, scale: float, call: Callable[..., Any]) -> tuple[ConeProgram, Any]:
-    """Solve with little regularisation, and for as long as that goes badly in other ways."""
+    """Solve with little regularisation, and go through `_RETRIES` while the error is large.
+
+    Return the most accurate of Clarabel's results, after the program in whose units it is.
+    """
     program, raw = given, call(given.scaled(scale), _TIGHTEST | {"static_regularization_constant": 1e-10})
     for enough, rescale, settings in _RETRIES:
         if raw is None or _error(raw) <= enough or "MaxTime" in str(raw.status):
@@ -151,7 +164,8 @@ def _best_attempt(given: ConeProgram, scale: float, call: Callable[..., Any]) ->
             continue
         other = replace(program, given_unit=program.unit * length) if rescale else given
         again = call(other.scaled(scale), _TIGHTEST | settings)
-        if again is None or (rescale and np.abs(again.x).max() < 1e-4):  # those units were far too large
+        # A tiny solution in the new units shows that they were far too large.
+        if again is None or (rescale and np.abs(again.x).max() < 1e-4):
             continue
         if _error(again) < _error(raw):
             program, raw = other, again
@@ -169,7 +183,7 @@ def _error(raw: Any) -> float:
 
 
 def unit_of(problem: cp.Problem) -> float:
-    """Return the size of a problem's constants."""
+    """Return the typical size of a problem's constants. The problem is compiled, but not solved."""
     with _compiled(problem, "CLARABEL", _NO_LIMIT) as (data, _, _):
         return ConeProgram.of(data).unit
 
@@ -199,7 +213,8 @@ def _compiled(
         try:
             if raw is not None:
                 problem.unpack_results(raw, chain, inverse)
-        except (cp.SolverError, ValueError):  # the second for a status that CVXPY does not know
+        except (cp.SolverError, ValueError):
+            # CVXPY raises ValueError for a status that it does not know.
             return False
         values = [variable.value for variable in problem.variables()]
         return raw is not None and all(value is not None and np.isfinite(value.sum()) for value in values)

@@ -1,1 +1,6 @@
-"""Any convex model of networks' values and norms, solved in CVXPY on a growing grid."""
+"""Methods for any model that is convex in the values and norms of networks, which solve it on growing
+grids.
+
+Start at `model.py` for the rounds, and `grid_solver.py` for one solve. No claim rests on this package:
+networks are scored and bounded by `refinement/conic.py` and its subclasses.
+"""

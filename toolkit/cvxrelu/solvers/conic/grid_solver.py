@@ -28,7 +28,11 @@ class GridSolver(ConicProblem[D]):
     def formulate(
         self, spans: Sequence[Span], costs: Sequence[Sequence[cp.Expression]]
     ) -> tuple[cp.Problem, Callable[[], tuple[D, Sequence[Floats]]]]:
-        """Return the problem on the spans, and a function that reads its duals and other variables."""
+        """Return the CVXPY problem on the spans, and a function that reads its duals and other variables
+        once solved.
+
+        `costs` has an expression for each penalty of each block.
+        """
 
     def on_grids(
         self,
@@ -37,7 +41,13 @@ class GridSolver(ConicProblem[D]):
         size: float | None,
         slopes_at: Sequence[Measure] | None = None,
     ) -> ConicIterate[D] | Status:
-        """Solve with the penalties' tangents at `about`, expecting an objective of about `size`."""
+        """Solve on one grid for each block. Return the solver's own dense answer, or the status of a
+        failed solve.
+
+        Each penalty is replaced by its tangent at the networks `about`; see `Span.tangent`, also for
+        `slopes_at`. `size` is the expected size of the objective, if that is known. The status is UNBOUNDED
+        if the solver found a ray of descent, and STALLED for any other failure.
+        """
         spans = list(map(span_of, self.blocks, grids))
         costs = [
             [span.tangent(penalty, measure, other) for penalty in block.penalties]
@@ -58,7 +68,9 @@ class GridSolver(ConicProblem[D]):
         return ConicIterate.of(point, duals, nodes, slacks=slacks, scale=report.scale, floor=report.floor)
 
     def sparsest(self, solved: ConicIterate[D]) -> PrimalPoint:
-        """Return a point with few neurons that is as good as the solver's, which has no exact zeros."""
+        """Return a point with few neurons that is as good as the solver's, whose weights have no exact
+        zeros.
+        """
         whole = solved.point
         max_objective = (
             whole.objective + 0.05 * min(self.options.tol, 1e-6) * abs(whole.objective) + solved.floor
@@ -74,13 +86,18 @@ class GridSolver(ConicProblem[D]):
             if good and (least := min(point.violation for point in good)) <= enough:
                 close = (point for point in good if point.violation <= max(10 * least, 1e-9))
                 return min(close, key=lambda point: sum(measure.width for measure in point.measures))
-        # If the true answer is 0, a solver returns only rounding errors, whose violation of the constraints is as
-        # large as they are. The networks without neurons are then feasible, although the solver's are not.
+        # If the true answer is 0, a solver returns only rounding errors, whose violation of the constraints
+        # is as large as they are. The networks without neurons are then feasible, although the solver's are
+        # not.
         zero = self.score([block.baseline for block in self.blocks], whole.variables)
         return zero if zero.objective < math.inf == whole.objective else whole
 
     def support(self, solved: ConicIterate[D]) -> list[Measure]:
-        """Keep the neurons whose cost exceeds their slack. By complementary slackness one of the two is really 0."""
+        """Return the networks with only those neurons whose cost is large beside their slack.
+
+        By complementary slackness one of the two is 0 in the exact solution, so the smaller is taken for the
+        solver's error.
+        """
         parts = zip(solved.point.measures, solved.duals.marginal_penalties, solved.slacks, strict=True)
         return [
             measure.take(measure.sizes * marginal / solved.scale > np.maximum(0.01 * slacks, 1e-13))
@@ -88,7 +105,11 @@ class GridSolver(ConicProblem[D]):
         ]
 
     def _sparser(self, solved: ConicIterate[D]) -> Iterator[list[PrimalPoint]]:
-        """Yield the support with its neighbours merged, then solved afresh, then ever more cautious networks."""
+        """Yield four lists of sparser points, from the boldest to the most cautious.
+
+        The first has the support with close neurons merged. The next two come from solving again, on those
+        merged nodes and on the whole support. The last drops only tiny weights from the solver's answer.
+        """
         support = self.support(solved)
         merged = self._thinned(support)
         yield [self.score(merged, solved.point.variables)]
@@ -112,7 +133,7 @@ class GridSolver(ConicProblem[D]):
 def _with_fewer_neurons(block: Block, measure: Measure) -> Measure:
     """Return a network with no greater norm, fewer neurons, and the same values at the points.
 
-    With several outputs, `curved` atoms or the squared activation, it is only nearly the same network.
+    With several outputs, `curved` atoms or the squared activation, its values are only nearly the same.
     """
     measure = facings.unshare(measure, ~block.free.columns, block.atoms.activation)
     if measure.weights.ndim > 1 or block.atoms.curved or block.atoms.activation.degree > 1:

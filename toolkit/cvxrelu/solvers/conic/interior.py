@@ -13,7 +13,7 @@ from cvxrelu.refinement.conic import ConicIterate
 from cvxrelu.refinement.losses import LossDuals
 from cvxrelu.solvers.conic.loss_model import LossModel
 from cvxrelu.solvers.conic.shape_constraints import condition_rows
-from cvxrelu.solvers.conic.summaries import AllRows, Summary, summary_of
+from cvxrelu.solvers.conic.summaries import Summary, summary_of
 from cvxrelu.solvers.interior_point import BoxTerms, DenseForms, Forms, PiecewiseForms, minimise
 from cvxrelu.solvers.terms import condition_terms, units_of, weights_beside
 
@@ -30,8 +30,8 @@ _CVXPY_OVERHEAD_ROWS = 3000
 class InteriorModel(LossModel):
     """The model of a fit that solves on each grid by our own interior-point method.
 
-    The unknowns are the free terms, followed by the weights. The work grows with the cube of their number, so the
-    grids are kept small, and a large grid of knots is handed to CVXPY.
+    The unknowns are the free terms, followed by the weights. The work grows with the cube of their number, so
+    the grids are kept small, and a large grid of knots is handed to CVXPY.
     """
 
     def on_grids(
@@ -52,7 +52,8 @@ class InteriorModel(LossModel):
         matrix = scale_rows(scales, np.hstack([conditions.on_affine @ basis.T, neurons]))
         start = np.append(np.linalg.lstsq(basis.T, block.baseline.affine)[0], np.zeros(count))
 
-        # Solve on summaries of the rows until one is accurate at its own solution. `AllRows` always is.
+        # Solve on summaries of the rows until one is accurate at its own solution. The one that keeps all
+        # rows always is.
         centre, attempt = None, 0
         while True:
             if (
@@ -61,9 +62,9 @@ class InteriorModel(LossModel):
                 and attempt < _MAX_SUMMARIES
             ):
                 centre = about[0].network()(sample.points[:, 0]) if centre is None else centre
-                summary: Summary = summary_of(loss, sample, forms, centre, attempt)
+                summary = summary_of(loss, sample, forms, centre, attempt)
             else:
-                summary = AllRows(loss, sample, forms)
+                summary = Summary(loss, sample, forms)
             rows, beside = summary.terms, partial(weights_beside, summary.terms, rows=len(sample.rows))
 
             # The penalty has one term for each weight, scaled to the size of the network's values.
@@ -95,7 +96,7 @@ class InteriorModel(LossModel):
         )
 
     def _forms(self, basis: Floats, nodes: Floats) -> Forms:
-        """Return the values at the rows."""
+        """Return the network's values at the rows, as linear forms in the unknowns."""
         points, atoms = self.spec.sample.points, self.blocks[0].atoms
         if not isinstance(atoms, KnotAtoms):
             return DenseForms(np.hstack([points @ basis.T, atoms.columns(nodes, points)]))

@@ -1,4 +1,4 @@
-"""How networks are found for a fit with any loss, and perhaps shapes. The bound is in `refinement/losses.py`."""
+"""How networks are found for a fit with any loss or shape. The bound is in `refinement/losses.py`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,8 +25,8 @@ from cvxrelu.solvers.conic.span import Span, span_of, tangent_slopes, with_oppos
 class LossModel(LossProblem, ConicModel[LossDuals]):
     """The model of a fit that hands the problem on each grid to CVXPY.
 
-    The solver is given `posed_loss` in place of the loss, and an alpha that is smaller by the share `discount`.
-    `step` says why. `fallback` holds one measure that has the shapes, for use when a solve fails.
+    The solver is given `posed_loss` in place of the loss, and an alpha that is smaller by the share
+    `discount`. `step` says why. `fallback` holds one measure that has the shapes, for use when a solve fails.
     """
 
     posed_loss: losses.Loss
@@ -46,19 +46,24 @@ class LossModel(LossProblem, ConicModel[LossDuals]):
 
     @staticmethod
     def quick_rows(spec: Spec) -> float:
-        """Return the number of rows on which a round surely takes a small part of a second; see `pacing.py`."""
+        """Return a number of rows on which a round surely takes well under a second; see
+        `refinement/pacing.py`.
+        """
         return 2000 if spec.data.inputs.shape[1] == 1 else 400
 
     @property
     def _needs_discount(self) -> bool:
-        """Whether the bound rests on multipliers that have limits."""
+        """Whether the bound rests on multipliers that the loss confines to an interval, as all but least
+        squares do.
+        """
         return self.convex and not isinstance(self.spec.loss, losses.Squared)
 
     def start(self, network: Network | None) -> ConicIterate[LossDuals]:
         first, domain = super().start(network), self.domain
-        # Some simple networks can beat the solver's. If the free term alone fits the data, the baseline is more
-        # exact. If the free term separates the labels, the loss keeps falling as that term grows, so a steeper
-        # one is better. If the time limit cut the solve short, the caller's network or the fallback may be better.
+        # Some simple networks can beat the solver's. If the free term alone fits the data, the baseline is
+        # more exact. If the free term separates the labels, the loss keeps falling as that term grows, so a
+        # steeper one is better. If the time limit cut the solve short, the caller's network or the fallback
+        # may be better.
         steeper = Measure.empty(4 * first.point.measures[0].affine)
         others = [domain.baseline, steeper, *([domain.admit(network)] if network else [])]
         points = first.point, *(self.score([each]) for each in others), self.score(self.fallback)
@@ -66,11 +71,12 @@ class LossModel(LossProblem, ConicModel[LossDuals]):
         return first if best is first.point else ConicIterate.of(best, first.duals, first.grids)
 
     def step(self, iterate: ConicIterate[LossDuals], pricing: Pricing) -> ConicIterate[LossDuals]:
-        """Solve, for a slightly smaller alpha if the multipliers have limits.
+        """Take one round, with a slightly smaller alpha if the loss limits the multipliers.
 
-        Scaling those down to bring |p| under alpha costs the bound a share of all J. Leaving room
-        under alpha costs it the same share of the penalty alone. So 60% of `tol` is spent on that room,
-        and 40% on a peak above alpha. A node is added once it uses three quarters of the room.
+        Scaling such multipliers down by some share, to bring |p| under alpha, costs the bound that share of
+        the whole objective. Solving for an alpha that is smaller by the same share costs it only that share
+        of the penalty. So 60% of `tol` is spent on this discount, and 40% on a peak above alpha. A node is
+        added once its |p| has used three quarters of the discount.
         """
         room, loss = super().tolerable_peak(iterate, self.options.tol) / iterate.threshold - 1, self.spec.loss
         # If Huber's delta is far beyond every residual, a smaller one gives the same fit and a better scale.
@@ -109,13 +115,18 @@ class LossModel(LossProblem, ConicModel[LossDuals]):
         return ConicIterate.of(self.score(self.fallback), zero, grids)
 
     def _l1_weights(self, nodes: Floats, about: Measure) -> Floats:
-        """Return the positive cost of a unit of weight at each node, under the penalty's tangent at `about`."""
+        """Return the cost of a unit of weight at each node, under the penalty's tangent at `about`."""
         slopes = tangent_slopes(self.blocks[0], nodes, self.blocks[0].penalties[0], about)
-        return self.spec.alpha * (1 - self.discount) * slopes.clip(min=1e-12)
+        return np.asarray(self.spec.alpha * (1 - self.discount) * slopes.clip(min=1e-12))
 
 
 def _with_shapes(block: Block, shapes: Mapping[int, Shape]) -> Measure:
-    """Return some network with the shapes. If there is one, there is one that bends only at the anchors."""
+    """Return some network with the shapes, or the baseline if none is found.
+
+    If any function has the shapes, then one has them that bends only at the anchors, which are the ends of
+    the range and the points to pass through. So a small linear program decides. It goes to Clarabel whichever
+    solver the caller names, because only Clarabel's proof of infeasibility is checked.
+    """
     if not shapes:
         return block.baseline
     span, points = span_of(block, with_opposites(block, block.atoms.least_grid())), block.atoms.points

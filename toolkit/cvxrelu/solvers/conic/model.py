@@ -39,11 +39,19 @@ class ConicModel(GridSolver[D]):
     @property
     def tuning(self) -> Tuning:
         # A degenerate model can keep its objective for many rounds, while only its dual improves.
-        rounds, bound_tol = self.options.max_rounds, 1e-2 if self.oracle.exact else 0.1
-        return Tuning(8, 1e-10, rounds, search_tol=1e-3, reweighting_tol=1e-3, bound_tol=bound_tol)
+        return Tuning(
+            8,
+            1e-10,
+            self.options.max_rounds,
+            search_tol=1e-3,
+            reweighting_tol=1e-3,
+            bound_tol=1e-2 if self.oracle.exact else 0.1,
+        )
 
     def rescored(self, iterate: ConicIterate[D]) -> ConicIterate[D]:
-        """Reweighting solves many times over, so it goes back to the small first grids."""
+        """Score a related model's iterate. Reweighting takes many solves, so it goes back to the small
+        first grids.
+        """
         grids = iterate.grids if self.convex else self._first_grids([block.baseline for block in self.blocks])
         return ConicIterate.of(
             self.score(iterate.point.measures, iterate.point.variables), iterate.duals, grids
@@ -55,7 +63,9 @@ class ConicModel(GridSolver[D]):
         return ConicIterate.of(ring_search(self, iterate.point), iterate.duals, iterate.grids)
 
     def start(self, network: Network | None) -> ConicIterate[D]:
-        """Solve on the first grids."""
+        """Solve on the first grids. This solve may run a little past the time limit, so that there is a
+        network.
+        """
         about = [
             block.atoms.admit(network, block.free) if network else block.baseline for block in self.blocks
         ]
@@ -84,10 +94,11 @@ class ConicModel(GridSolver[D]):
     def _keeps_every_node(
         self, iterate: ConicIterate[D], pricing: Pricing, gain: float, grids: Sequence[Floats]
     ) -> bool:
-        """Whether not to prune. The dual of a degenerate model would cycle among the nodes that were dropped.
+        """Whether to leave the grids unpruned, because the model seems to be degenerate.
 
-        That is assumed once the objective has settled. While the grids are cheap, it is also assumed if the gain
-        is far below what the violation promised. The smallest grids are never worth pruning.
+        The dual of a degenerate model would cycle among the nodes that were dropped. Degeneracy is assumed
+        once the objective has settled. While the grids are cheap, it is also assumed if the `gain` is far
+        below what the excess of |p| over its threshold promised. The smallest grids are never worth pruning.
         """
         entries = sum(
             len(grid) * len(block.atoms.points) for grid, block in zip(grids, self.blocks, strict=True)
@@ -107,6 +118,9 @@ class ConicModel(GridSolver[D]):
     def _step(
         self, grids: Sequence[Floats], about: Sequence[Measure], last: PrimalPoint | None
     ) -> ConicIterate[D]:
+        """Solve on the grids, make the networks sparse, and prune the grids. `last` is the previous
+        round's point.
+        """
         grids = list(map(with_opposites, self.blocks, grids))
         solved = self.on_grids(grids, about, last and abs(last.objective))
         if isinstance(solved, Status):

@@ -1,7 +1,9 @@
-"""Move the neurons of a convex model with a concave penalty, which reweighting alone leaves where they are.
+"""A local search that moves the neurons of a conic model. Reweighting alone would leave them where they
+are.
 
-Each neuron is offered a ring of neighbours at its own price. The solver mixes them, the mixture is
-summed into one neuron, and the model is solved on those. The outcome counts only if it is better.
+Each neuron is offered a ring of neighbouring nodes at its own marginal penalty. The solver mixes them, each
+ring's mixture is summed into one neuron, and the model is solved on those neurons. The outcome counts only if
+it is better.
 """
 
 import numpy as np
@@ -20,7 +22,7 @@ _FIRST_RADIUS, _MIN_RADIUS = 0.03, 2e-4
 
 
 def ring_search(model: GridSolver[D], point: PrimalPoint, most: float = np.inf) -> PrimalPoint:
-    """Return a point that is no worse, with at `most` so many neurons."""
+    """Return a point that is no worse. A move to more than `most` neurons in all is refused."""
     radius = _FIRST_RADIUS
     for _ in range(_MAX_STEPS):
         if radius < _MIN_RADIUS or model.options.clock.expired:
@@ -35,6 +37,7 @@ def ring_search(model: GridSolver[D], point: PrimalPoint, most: float = np.inf) 
 
 
 def _moved(model: GridSolver[D], point: PrimalPoint, radius: float) -> PrimalPoint:
+    """Return the point after one move with rings of this radius, or the same point if the move fails."""
     blocks, size = model.blocks, abs(point.objective)
     pairs = list(zip(blocks, point.measures, strict=True))
     if not 0 < 2 * sum(block.atoms.node_size * measure.width for block, measure in pairs) <= _MAX_NODES:
@@ -50,7 +53,11 @@ def _moved(model: GridSolver[D], point: PrimalPoint, radius: float) -> PrimalPoi
 
 
 def _rings(block: Block, measure: Measure, radius: float) -> tuple[Measure, Ints]:
-    """Return the neurons followed by their neighbours, each with its owner's weight, and those owners."""
+    """Return the neurons followed by their neighbours, and for each the index of the neuron whose ring it
+    is in.
+
+    Each neighbour gets the weight of that neuron, and so the same marginal penalty.
+    """
     rings = [block.atoms.neighbours(node, radius, block.free) for node in measure.nodes]
     owners = np.arange(measure.width).repeat(np.array([len(ring) for ring in rings], dtype=np.intp))
     vectors: Floats = np.vstack([measure.nodes[:0], *rings])
@@ -59,7 +66,9 @@ def _rings(block: Block, measure: Measure, radius: float) -> tuple[Measure, Ints
 
 
 def _summed(block: Block, rings: Measure, owners: Ints, mixture: Measure) -> Measure:
-    """Add up the neurons of each ring, and likewise their opposites."""
+    """Add up the neurons of the `mixture` within each ring, and separately those on the ring's opposite
+    nodes.
+    """
     rows = matches(mixture.nodes, np.vstack([rings.nodes, -rings.nodes]))
     both = np.append(owners, owners + owners.max(initial=0) + 1)
     return clusters.summed(mixture.take(rows >= 0), block.atoms, both[rows[rows >= 0]])

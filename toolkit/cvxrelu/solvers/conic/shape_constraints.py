@@ -1,4 +1,6 @@
-"""The conditions of some shapes on a grid of nodes: as a matrix, or as CVXPY constraints on a span."""
+"""Write the conditions of some shapes on a grid of nodes, either as a matrix or as CVXPY constraints on a
+span.
+"""
 
 import operator
 from collections.abc import Mapping
@@ -16,7 +18,11 @@ from cvxrelu.solvers.conic.span import BandedSpan, Span
 def condition_rows(
     shapes: Mapping[int, Shape], atoms: Atoms, nodes: Floats
 ) -> tuple[Conditions, Floats, Floats]:
-    """Return the conditions at the knots of these nodes."""
+    """Return the conditions at the knots of these nodes, their matrix, and their scales.
+
+    The matrix holds the value of each condition for each node's neuron. The scales convert each condition to
+    the units of y.
+    """
     size, parts, blocks = nodes.shape[1], [], [np.zeros((0, len(nodes)))]
     for index, shape in shapes.items():
         x, lines = atoms.points[:, index], nodes[:, [index, -1]]
@@ -32,7 +38,7 @@ def condition_rows(
 
 
 class ShapeConstraints:
-    """The `conditions`, if any, and the `constraints` that stand for them."""
+    """The CVXPY `constraints` that give a span some shapes, and the `conditions` that they stand for."""
 
     def __init__(self, shapes: Mapping[int, Shape], span: Span) -> None:
         self.constraints: list[cp.Constraint] = []
@@ -51,14 +57,18 @@ class ShapeConstraints:
                 self._impose(cp.multiply(lengths, departure), lengths)
 
     def multipliers(self) -> Floats:
-        """Return them after a solve: positive where a lower limit binds, and negative for an upper."""
+        """Return each condition's multiplier after a solve: positive if its lower limit binds, negative if
+        its upper.
+        """
         total = np.zeros(len(self.conditions.lower))
         for rows, factors, side in self._sides:
             total[rows] += factors * np.ravel(side.dual_value)
         return total
 
     def _impose(self, scaled: cp.Expression, scales: Floats) -> None:
-        """`scaled` is `scales` times L(f - origin), so the limits are shifted and scaled alike."""
+        """Add the constraints. `scaled` is `scales` times L(f - origin), so the limits are shifted and
+        scaled alike.
+        """
         given = self.conditions
         low, high = (scales * (side - given.on_affine @ self._origin) for side in (given.lower, given.upper))
         equal = low == high
@@ -73,7 +83,9 @@ class ShapeConstraints:
 
 
 def _banded(span: BandedSpan, name: str, part: Conditions) -> tuple[cp.Expression, Floats]:
-    """Return conditions of one kind in the span's own variables, and the factors that those have."""
+    """Return the conditions of one kind in the span's own variables, and the factor by which each is
+    scaled.
+    """
     ones = np.ones(len(part.lower))
     if name in ("value", "through"):
         return span.heights if name == "value" else span.departure(part.on_affine), ones

@@ -1,7 +1,8 @@
-"""The model of a softmax fit: the same problem on each grid, solved by a barrier method of its own.
+"""The model of a softmax fit, which solves the problem on each grid by a barrier method of its own.
 
-The barrier of the cone |c| <= t, at its best t, rounds off the corner of a|c|. With s = sqrt(mu^2 + a^2 |c|^2),
-what is left is s - mu log(mu + s), and the optimum is within about mu for each node of the true one.
+Minimising the barrier of the cone |c| <= t over t smooths the penalty a|c| at c = 0. With s = sqrt(mu^2 + a^2
+|c|^2), the smoothed penalty is s - mu log(mu + s). The smoothed optimum differs from the true one by about mu
+for each node.
 """
 
 from collections.abc import Sequence
@@ -23,7 +24,9 @@ _ACCURACY = 1e-5
 
 
 class SoftmaxModel(LossModel):
-    """Its unknowns are the free terms and the weights, in a basis of the vectors whose entries sum to 0."""
+    """The model of a softmax fit. The unknowns are the weights and the free terms, each summing to 0 over
+    classes.
+    """
 
     def on_grids(
         self,
@@ -49,9 +52,11 @@ class SoftmaxModel(LossModel):
 def _minimise(
     sample: Sample, columns: Floats, l1_weights: Floats, tol: float, floor: float, clock: Clock
 ) -> Floats:
-    """Return the weights of the columns, of which the first have these l1_weights and the rest are free.
+    """Return the coefficients of the columns that minimise the loss plus a weighted sum of their norms.
 
-    Newton's method keeps an estimate of each price's gradient, as Chan, Golub and Mulet do, so mu can fall fast.
+    The first columns are penalised by `l1_weights`, and the rest are free. The error aimed at is `tol` times
+    the sum of the objective and `floor`. Newton's method keeps a separate estimate of the gradient of each
+    norm, as in the primal-dual method of Chan, Golub and Mulet, so that mu can fall fast.
     """
     contrasts, count = helmert(sample.outputs), len(l1_weights)
     unknowns, directions = np.zeros((columns.shape[1], len(contrasts))), np.zeros((count, len(contrasts)))
@@ -95,7 +100,9 @@ def _minimise(
 def _derivatives(
     sample: Sample, columns: Floats, contrasts: Floats, unknowns: Floats
 ) -> tuple[Floats, Floats]:
-    """Return the loss's gradient in the shape of the unknowns, and its Hessian in that shape twice over."""
+    """Return the loss's gradient, shaped like the unknowns, and its Hessian, whose shape is that shape
+    repeated.
+    """
     probabilities = Softmax.response(columns @ unknowns @ contrasts)
     centred = contrasts - (probabilities @ contrasts.T)[:, :, None]
     covariances = np.einsum("kic,kjc,kc->ijk", centred, centred, scale_rows(sample.weights, probabilities))
@@ -106,7 +113,9 @@ def _derivatives(
 
 
 def _ridge_solve(matrix: Floats, vector: Floats) -> Floats:
-    """Solve with the final_mu ridge that lets nearly equal columns be factorised."""
+    """Solve a linear system, with the smallest ridge that lets Cholesky's method cope with nearly equal
+    columns.
+    """
     diagonal = matrix.diagonal() + 1e-100
     for ridge in (1e-14, 1e-11, 1e-8):
         np.fill_diagonal(matrix, diagonal * (1 + ridge))

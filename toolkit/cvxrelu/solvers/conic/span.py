@@ -1,4 +1,4 @@
-"""Every network on a finite grid of nodes, as CVXPY variables."""
+"""Spans, which represent every network on a finite grid of nodes by CVXPY variables."""
 
 from abc import ABC, abstractmethod
 
@@ -18,13 +18,16 @@ from cvxrelu.refinement.conic import Block
 
 
 def matches(nodes: Floats, among: Floats) -> Ints:
-    """Return the row of `among` that equals each node, or -1."""
+    """Return for each node the index of the row of `among` that equals it, or -1 if there is none."""
     rows = {node.tobytes(): row for row, node in enumerate(among + 0.0)}
     return np.array([rows.get(node.tobytes(), -1) for node in nodes + 0.0], dtype=np.intp)
 
 
 def tangent_slopes(block: Block, nodes: Floats, penalty: Penalty, about: Measure) -> Floats:
-    """Return the penalty's slope at each node's weight in a network. A node may stand for its opposite."""
+    """Return the penalty's slope at the weight that each node has in `about`, or at 0 if it is not there.
+
+    A node takes the weight of its opposite if either can stand for the other.
+    """
     own, given = (
         scale_rows(directions(each), each) if block.atoms.one_facing(block.free) else each
         for each in (nodes, about.nodes)
@@ -45,20 +48,23 @@ def span_of(block: Block, nodes: Floats) -> "Span":
 
 
 class Span(ABC):
-    """The networks on some nodes, plus the free terms.
+    """The set of all networks on some nodes, with their free terms, as CVXPY expressions.
 
-    Where sigma(-t) = sigma(t) - odd t, a node and its opposite share one column of activations.
+    If the activation has sigma(-t) = sigma(t) - odd t, a node and its opposite share one column of
+    activations.
 
     Attributes
     ----------
     nodes : (N, d + 1) array
     weights, sizes : (N,) expressions
-        c, and an upper bound on |c|.
+        The outer weights c, and an upper bound on each |c|.
     affine : (d + 1,) expression
+    origin : (d + 1,) array
+        The affine term of the block's baseline, from which the variables are measured.
     outputs : () or (m,)
-        The last axis that `origin` gives to the weights, the affine term and all values.
+        The shape of one value. It is the last axis of the weights, the affine term and all values.
     constraints : list
-        They define the expressions, and belong in every model that uses them.
+        The constraints that define the expressions. Every problem that uses the span must include them.
     """
 
     def __init__(self, block: Block, nodes: Floats) -> None:
@@ -91,7 +97,9 @@ class Span(ABC):
 
     @abstractmethod
     def _typical_activation(self) -> float:
-        """The variables are weights times this, so that they have the size of the network's values."""
+        """Return the size of a typical activation. The variables are the weights times this, and so have
+        the size of y.
+        """
 
     @abstractmethod
     def departure(self, points: Floats) -> cp.Expression:
@@ -109,9 +117,11 @@ class Span(ABC):
         return neurons @ self.weights + observations.on_affine @ self.affine
 
     def tangent(self, penalty: Penalty, about: Measure, slopes_at: Measure | None = None) -> cp.Expression:
-        """Return the weighted l1 norm that lies above a concave penalty, and touches it at a network.
+        """Return the weighted l1 norm, plus a constant, that lies above a concave penalty and touches it
+        at `about`.
 
-        The nodes of `slopes_at` get the slopes of its weights instead, which proves nothing.
+        If `slopes_at` is given, the slopes are taken at its weights instead. The result then need not lie
+        above the penalty.
         """
         slopes = tangent_slopes(self._block, self.nodes, penalty, slopes_at or about)
         offset = penalty.value(about.sizes) - penalty.derivative(about.sizes) * about.sizes
@@ -122,7 +132,7 @@ class Span(ABC):
         return Measure(self.nodes, np.array(self.weights.value), np.array(self.affine.value))
 
     def slacks(self) -> Floats:
-        """Return by how much each node's price exceeds |p|, after a solve."""
+        """Return by how much each node's marginal penalty exceeds |p|, after a solve."""
         if self.outputs:
             marginal, p = self._cone.dual_value
             return np.asarray((np.ravel(marginal) - row_norms(p)) * self.height)
@@ -130,7 +140,7 @@ class Span(ABC):
 
 
 class DenseSpan(Span):
-    """A span with a matrix of activations."""
+    """A span that computes its values from a matrix of activations, with a row for each point."""
 
     def __init__(self, block: Block, nodes: Floats) -> None:
         super().__init__(block, nodes)
@@ -145,8 +155,8 @@ class DenseSpan(Span):
         ]
 
     def _typical_activation(self) -> float:
-        # If one input is tiny, most nodes of a first grid lie along it and have tiny activations. The median then
-        # says nothing of the other nodes, so a share of the mean is a lower limit.
+        # If one input is tiny, most nodes of a first grid lie along it and have tiny activations. The median
+        # then says nothing of the other nodes, so a share of the mean is a lower limit.
         sizes = np.abs(self.atoms.points @ self._unsigned_nodes.T) ** self.atoms.activation.degree
         return float(max(np.median(sizes), 1e-3 * sizes.mean()))
 
@@ -156,7 +166,10 @@ class DenseSpan(Span):
 
 
 class BandedSpan(Span):
-    """A span of ReLUs of one input, on the range of the points. Its size grows with the grid alone.
+    """A span of ReLUs of one input, which is held as a piecewise linear function on the range of the
+    points.
+
+    The number of its variables and constraints grows with the grid, and not with the number of points.
 
     Attributes
     ----------
@@ -165,7 +178,7 @@ class BandedSpan(Span):
     heights : (M + 1,) variable
         The `departure` at each knot.
     rises : (M,) variable
-        Its slope between them, times the `length` of the range.
+        The slope of the departure between each two knots, times the `length` of the range.
     """
 
     def __init__(self, block: Block, nodes: Floats) -> None:
@@ -197,7 +210,7 @@ class BandedSpan(Span):
         return self._values(points[:, 0], np.ones(len(points), dtype=bool))
 
     def observed(self, observations: Observations) -> cp.Expression:
-        """A mean slope must lie within one segment."""
+        """Return some observations of the network. The interval of a mean slope must not contain a knot."""
         x, ends, orders = observations.inputs[:, 0], observations.ends, observations.orders
         total = self._values(x, orders == VALUE) + observations.on_affine @ self.origin
         if (slopes := orders == SLOPE).any():
@@ -212,11 +225,13 @@ class BandedSpan(Span):
         return left, x - self.knots[left]
 
     def _values(self, x: Floats, rows: Mask) -> cp.Expression:
+        """Return the departure at each x, or 0 where `rows` is false."""
         left, distances = self._locate(x)
         shares = distances / np.diff(self.knots)[left]
         return _combination(self.heights, (left, (1 - shares) * rows), (left + 1, shares * rows))
 
     def _integrals(self, starts: Floats, ends: Floats, rows: Mask) -> cp.Expression:
+        """Return the integral of the departure from each start to its end, or 0 where `rows` is false."""
         gaps = np.diff(self.knots) / (2 * self.length)
         trapezoids = sparse.diags_array([gaps, np.append(0, gaps)], offsets=[-1, 0], format="csr")
         (first, before), (last, after) = self._locate(starts), self._locate(ends)

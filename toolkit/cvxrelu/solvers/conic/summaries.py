@@ -1,11 +1,11 @@
-"""A few rows that stand for very many, for the networks on one grid of knots that are near some `values`.
+"""Summaries, in which a few rows stand for very many, for networks on one grid of knots that are near a
+given fit.
 
-Between two knots a network is a line. So where the loss is one quadratic for a whole set of rows, two rows can
-take their place. A solve on a summary is followed by one on the summary at its answer, until that changes nothing.
-Nothing here is trusted: the objective and the bound are computed from all rows.
+Between two knots a network is a line. So if the loss is a single quadratic for a whole set of rows there, two
+rows can take their place. A solve on a summary is followed by a solve on the summary around its answer, until
+a summary is accurate at its own answer. No claim rests on this file: the objective and the bound are computed
+from all rows.
 """
-
-from abc import ABC, abstractmethod
 
 import numpy as np
 
@@ -13,62 +13,68 @@ from cvxrelu.losses import Loss, Squared
 from cvxrelu.numerics import Floats, Ints, Mask
 from cvxrelu.numerics.moments import two_rows_per_group
 from cvxrelu.problem import Sample
-from cvxrelu.solvers.interior_point import Forms, PiecewiseForms, Terms
+from cvxrelu.solvers.interior_point import Forms, PiecewiseForms
 from cvxrelu.solvers.terms import is_smooth, loss_terms
 
-_EXACT_ROWS = 2000  # those nearest to a corner of the loss, which stay as they are
-_AT_CORNER = 1e-4  # of the mean distance from a corner
-_MAX_KEPT = 0.3  # the share of the rows past which a summary saves nothing
-_RINGS = 8  # of distances from a corner, each three times as wide as the last
-_TRUST = 2.0  # the most that log odds or a log rate move between two of Newton's steps
+# At least this many rows are kept as they are: those nearest to a nonsmooth point of the loss.
+_EXACT_ROWS = 2000
+# A row is also kept if its distance from a nonsmooth point is below this share of the mean distance.
+_NEAR_SHARE = 1e-4
+# A summary that keeps more than this share of the rows saves no time.
+_MAX_KEPT = 0.3
+# The distances from a nonsmooth point fall into this many bins, each three times as wide as the last.
+_DISTANCE_BINS = 8
+# Log odds or a log rate may move by at most this much in one of Newton's steps.
+_TRUST_RADIUS = 2.0
 
 
-class Summary(ABC):
-    """The `terms` that stand for the loss."""
+class Summary:
+    """The `terms` that stand for the loss in one solve. This base class keeps every row, and so is exact."""
 
-    terms: Terms
+    def __init__(self, loss: Loss, sample: Sample, forms: Forms) -> None:
+        self.terms = loss_terms(loss, forms, sample.targets, sample.weights)
 
-    @abstractmethod
     def slopes(self, values: Floats) -> Floats | None:
-        """Return -l' at each row for the `values` that a solve gave, or None if the summary is not true there."""
+        """Return -l' at each row for the `values` that a solve gave, or None if the summary is inaccurate
+        there.
+        """
+        return self.terms.slopes
 
     def centre_after(self, values: Floats) -> Floats:
-        """Return the values at which to summarise next."""
+        """Return the values around which to build the next summary, after a solve that gave `values`."""
         return values
 
 
 def summary_of(loss: Loss, sample: Sample, forms: PiecewiseForms, values: Floats, attempt: int) -> Summary:
-    """Return the summary that suits the loss. Each further `attempt` keeps more rows."""
+    """Return the summary around the fitted `values` that suits the loss. Each further `attempt` keeps more
+    rows.
+    """
     if is_smooth(loss):
         return _Quadratic(loss, sample, forms, values)
-    sides, distances = _located(loss, sample.targets, values)
+    sides, distances = _branches(loss, sample.targets, values)
     exact = int(_EXACT_ROWS * 1.5**attempt)
-    band = max(np.partition(distances, exact)[exact], _AT_CORNER * distances.mean(), 1e-100)
-    # A fit can run along the corners of very many rows, as that of the hinge loss does.
+    band = max(np.partition(distances, exact)[exact], _NEAR_SHARE * distances.mean(), 1e-100)
+    # A fit can put very many rows at a nonsmooth point of the loss, as happens with the hinge loss.
     if np.mean(distances <= band) > _MAX_KEPT:
-        return AllRows(loss, sample, forms)
-    return _Corners(loss, sample, forms, sides, distances / band)
+        return Summary(loss, sample, forms)
+    return _Nonsmooth(loss, sample, forms, sides, distances / band)
 
 
-def _located(loss: Loss, y: Floats, values: Floats) -> tuple[Ints, Floats]:
-    """Return the side of each row, from -2 to 2, and its distance from a corner. Huber's middle is -1 and 1."""
+def _branches(loss: Loss, y: Floats, values: Floats) -> tuple[Ints, Floats]:
+    """Return the branch of the loss that each row is on, and the row's distance from a nonsmooth point.
+
+    The branch has the sign of the residual. It is -2 or 2 where the loss is linear, and -1 or 1 in Huber's
+    quadratic part or exactly at a nonsmooth point.
+    """
     residuals = y - values
     beyond = np.abs(residuals) - (loss.limits(y)[1] if loss.degree == 2 else 0)
     return np.where(residuals > 0, 1, -1) * (1 + (beyond > 0)), np.abs(beyond)
 
 
-class AllRows(Summary):
-    """The loss itself."""
-
-    def __init__(self, loss: Loss, sample: Sample, forms: Forms) -> None:
-        self.terms = loss_terms(loss, forms, sample.targets, sample.weights)
-
-    def slopes(self, values: Floats) -> Floats:
-        return self.terms.slopes
-
-
 class _Quadratic(Summary):
-    """Newton's model of a smooth loss, with two rows for each piece."""
+    """A summary of a smooth loss by its second-order Taylor model, with two rows for each piece of the
+    network.
+    """
 
     def __init__(self, loss: Loss, sample: Sample, forms: PiecewiseForms, values: Floats) -> None:
         self._loss, self._sample, self._centre = loss, sample, values
@@ -86,37 +92,42 @@ class _Quadratic(Summary):
         return derivatives
 
     def slopes(self, values: Floats) -> Floats | None:
-        """The model's slopes balance the penalty exactly. Where the loss's differ, the gap grows by the square."""
-        if self._loss.linked and np.abs(values - self._centre).max() > _TRUST:
+        """Return the Taylor model's slopes, if they are close enough to those of the loss.
+
+        The model's slopes balance the penalty exactly. Using them adds to the gap in proportion to their
+        squared difference from the loss's.
+        """
+        if self._loss.linked and np.abs(values - self._centre).max() > _TRUST_RADIUS:
             return None
         model = self._first + self._second * (values - self._centre)
         gap = self._sample.mean((model - self._derivatives(values)[0]) ** 2 / self._second)
         return -model if gap <= 1e-11 * self._sample.mean(model**2 / self._second) else None
 
     def centre_after(self, values: Floats) -> Floats:
-        return np.asarray(self._centre + (values - self._centre).clip(-_TRUST, _TRUST))
+        return np.asarray(self._centre + (values - self._centre).clip(-_TRUST_RADIUS, _TRUST_RADIUS))
 
 
-class _Corners(Summary):
-    """A loss with corners, in the manner of Portnoy and Koenker: rows far from a corner will not cross it.
+class _Nonsmooth(Summary):
+    """A summary of a loss with nonsmooth points, in the manner of Portnoy and Koenker.
 
-    Rows are grouped by their distance from it too, so that a long step meets about the right resistance.
+    A row that is far from a nonsmooth point is unlikely to cross it, so such rows are merged. They are
+    grouped by their distance from it too, so that the summary charges about the right loss for a long step.
     """
 
     def __init__(
         self, loss: Loss, sample: Sample, forms: PiecewiseForms, sides: Ints, distances: Floats
     ) -> None:
-        """The rows up to a distance of 1 stay as they are."""
+        """Keep the rows whose scaled `distances` are at most 1, and merge the others."""
         self._loss, self._y, self._sides, pieces = loss, sample.targets, sides, forms.pieces
         self._near = near = distances <= 1
         far = np.flatnonzero(~near)
-        rings = np.minimum(np.log(distances[far]) / np.log(3), _RINGS - 1).astype(np.intp)
+        bins = np.minimum(np.log(distances[far]) / np.log(3), _DISTANCE_BINS - 1).astype(np.intp)
         labels = (self._y[far] > 0) & loss.classifies
-        keys = ((pieces[far] * 5 + self._sides[far] + 2) * 2 + labels) * _RINGS + rings
+        keys = ((pieces[far] * 5 + self._sides[far] + 2) * 2 + labels) * _DISTANCE_BINS + bins
         used = np.bincount(keys) > 0
         rows = sample.points[:, 0], self._y, sample.weights
         merged = two_rows_per_group((used.cumsum() - 1)[keys], *(each[far] for each in rows))
-        owners, sides = np.divmod(np.flatnonzero(used).repeat(2) // (2 * _RINGS), 5)
+        owners, sides = np.divmod(np.flatnonzero(used).repeat(2) // (2 * _DISTANCE_BINS), 5)
         self._merged_sides, owners = sides - 2, np.append(pieces[near], owners)
         order = np.argsort(owners, kind="stable")
         x, y, weights = (np.append(each[near], more)[order] for each, more in zip(rows, merged, strict=True))
@@ -125,16 +136,18 @@ class _Corners(Summary):
         self.terms = loss_terms(loss, forms.at(x, owners[order]), y, weights)
 
     def slopes(self, values: Floats) -> Floats | None:
-        sides = _located(self._loss, self._y, values)[0]
-        merged = _located(self._loss, self._merged_y, self.terms.values[self._merged_places])[0]
+        sides = _branches(self._loss, self._y, values)[0]
+        merged = _branches(self._loss, self._merged_y, self.terms.values[self._merged_places])[0]
         if _crossed(merged, self._merged_sides).any() or (_crossed(sides, self._sides) & ~self._near).any():
             return None
-        pull = self._y - values if self._loss.degree == 2 else sides * np.inf
-        slopes = np.clip(pull, *self._loss.limits(self._y))
+        unclipped = self._y - values if self._loss.degree == 2 else sides * np.inf
+        slopes = np.clip(unclipped, *self._loss.limits(self._y))
         slopes[self._near] = self.terms.slopes[self._near_places]
         return np.asarray(slopes)
 
 
 def _crossed(sides: Ints, before: Ints) -> Mask:
-    """Truncating joins the two halves of Huber's middle."""
+    """Return which rows changed branch. Branches -1 and 1 are both Huber's quadratic part, so they count
+    as one.
+    """
     return np.asarray(np.fix(sides / 2) != np.fix(before / 2))

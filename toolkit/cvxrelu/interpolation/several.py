@@ -1,4 +1,7 @@
-"""The least norm with several inputs: a `Problem` whose bound is a closed form, and so rests on no solver."""
+"""Interpolation of least norm with several inputs.
+
+It is solved as a `Problem` is, but its bound is the closed form in `bounds.py`, and so rests on no solver.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,24 +16,31 @@ from cvxrelu.interpolation.bounds import certify_dual, certify_margins, reconcil
 from cvxrelu.interpolation.chords import distinct_rows
 from cvxrelu.modelling import NetworkVariable
 from cvxrelu.modelling.plain_problem import PlainProblem
-from cvxrelu.modelling.user_model import LinkDuals, UserModel
-from cvxrelu.numerics import Floats
+from cvxrelu.modelling.relaxation import LinkDuals
+from cvxrelu.modelling.user_model import UserModel
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import LossSpec, Options
+from cvxrelu.refinement.conic import ConicIterate
 from cvxrelu.refinement.stages import Stages
-from cvxrelu.solvers.conic.iterate import ConicIterate
 
-MAX_POINTS = 300  # noisy data takes over a minute at 200
+# Noisy data already takes over a minute at 200 points.
+MAX_POINTS = 300
 
 
 @dataclass(frozen=True, kw_only=True)
 class LeastNorm(UserModel):
-    """The network is to meet the targets of `spec`, or with `margins` to have at least those."""
+    """The model that minimises the norm of a network whose values are the targets of `spec`.
+
+    With `margins`, the targets are labels of -1 or 1, and each value times its label must be at least 1.
+    """
 
     spec: LossSpec
     margins: bool
 
     def link_duals(self, sampled: Any, duals: Any, *rest: Any) -> LinkDuals:
+        """Return the dual point. For margins, q first gets its labels' signs and is made orthogonal to the
+        free terms.
+        """
         if self.margins:
             labels, balance = (
                 self.spec.sample.targets,
@@ -40,8 +50,9 @@ class LeastNorm(UserModel):
         return super().link_duals(sampled, duals, *rest)
 
     def bound(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:
-        dual: Floats = iterate.duals.multipliers[0]
-        return (certify_margins if self.margins else certify_dual)(self.spec, dual, pricing.peak)
+        return (certify_margins if self.margins else certify_dual)(
+            self.spec, iterate.duals.multipliers[0], pricing.peak
+        )
 
     def reconcile(self, iterate: ConicIterate[LinkDuals], certificate: Certificate) -> float:
         return min(

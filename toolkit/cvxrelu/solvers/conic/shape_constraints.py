@@ -1,48 +1,44 @@
-"""The conditions of some shapes on a grid of nodes: as a matrix, or as CVXPY constraints on a span."""
+"""Write the conditions of some shapes on a grid of nodes, either as a matrix or as CVXPY constraints on a
+span.
+"""
 
 import operator
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
-from cvxrelu.bounds.conditions import Conditions, conditions_of
+from cvxrelu.bounds.conditions import Conditions, conditions_of, knots_of
 from cvxrelu.core import Shape
 from cvxrelu.numerics import Floats, Ints, with_ones
 from cvxrelu.problem import Atoms
-from cvxrelu.solvers.conic.span import BandedSpan, Span, knots_of
+from cvxrelu.solvers.conic.span import BandedSpan, Span
 
 
-class ConditionRows(NamedTuple):
-    """The `conditions`, what each is for the `neurons` of a grid, and the `scales` that give each the size of y."""
+def condition_rows(
+    shapes: Mapping[int, Shape], atoms: Atoms, nodes: Floats
+) -> tuple[Conditions, Floats, Floats]:
+    """Return the conditions at the knots of these nodes, their matrix, and their scales.
 
-    conditions: Conditions
-    neurons: Floats
-    scales: Floats
-
-
-def condition_rows(shapes: Mapping[int, Shape], atoms: Atoms, nodes: Floats) -> ConditionRows:
-    """Return the conditions at the knots of these nodes."""
+    The matrix holds the value of each condition for each node's neuron. The scales convert each condition to
+    the units of y.
+    """
     size, parts, blocks = nodes.shape[1], [], [np.zeros((0, len(nodes)))]
     for index, shape in shapes.items():
         x, lines = atoms.points[:, index], nodes[:, [index, -1]]
         for name, part in conditions_of(shape, knots_of(lines, x.min(), x.max()), index, size).items():
-            seen = (lines[:, 0] != 0) | (
-                name in ("value", "through")
-            )  # rounding must not give a constant a slope
+            # A neuron that is constant along this input must not get a slope or a curvature from rounding.
+            seen = (lines[:, 0] != 0) | (name in ("value", "through"))
             activations = atoms.columns(lines, with_ones(part.places.ravel())).reshape(*part.places.shape, -1)
             blocks.append(np.einsum("ij,ijk->ik", part.coefficients, activations) * seen)
             parts.append(part)
     conditions = Conditions.joined(parts, size)
     lengths = np.ptp(atoms.points, axis=0)[conditions.along] if parts else 0.0
-    return ConditionRows(
-        conditions, np.vstack(blocks), np.where(conditions.on_affine[:, -1] == 0, lengths, 1.0)
-    )
+    return (conditions, np.vstack(blocks), np.where(conditions.on_affine[:, -1] == 0, lengths, 1.0))
 
 
 class ShapeConstraints:
-    """The `conditions`, if any, and the `constraints` that stand for them."""
+    """The CVXPY `constraints` that give a span some shapes, and the `conditions` that they stand for."""
 
     def __init__(self, shapes: Mapping[int, Shape], span: Span) -> None:
         self.constraints: list[cp.Constraint] = []
@@ -61,14 +57,18 @@ class ShapeConstraints:
                 self._impose(cp.multiply(lengths, departure), lengths)
 
     def multipliers(self) -> Floats:
-        """Return them after a solve: positive where a lower limit binds, and negative for an upper."""
+        """Return each condition's multiplier after a solve: positive if its lower limit binds, negative if
+        its upper.
+        """
         total = np.zeros(len(self.conditions.lower))
         for rows, factors, side in self._sides:
             total[rows] += factors * np.ravel(side.dual_value)
         return total
 
     def _impose(self, scaled: cp.Expression, scales: Floats) -> None:
-        """`scaled` is `scales` times L(f - origin), so the limits are shifted and scaled alike."""
+        """Add the constraints. `scaled` is `scales` times L(f - origin), so the limits are shifted and
+        scaled alike.
+        """
         given = self.conditions
         low, high = (scales * (side - given.on_affine @ self._origin) for side in (given.lower, given.upper))
         equal = low == high
@@ -83,7 +83,9 @@ class ShapeConstraints:
 
 
 def _banded(span: BandedSpan, name: str, part: Conditions) -> tuple[cp.Expression, Floats]:
-    """Return conditions of one kind in the span's own variables, and the factors that those have."""
+    """Return the conditions of one kind in the span's own variables, and the factor by which each is
+    scaled.
+    """
     ones = np.ones(len(part.lower))
     if name in ("value", "through"):
         return span.heights if name == "value" else span.departure(part.on_affine), ones

@@ -1,6 +1,9 @@
 """The choice of a size, other losses and shapes, and what a result can do."""
 
 import json
+import os
+import subprocess
+import sys
 from itertools import pairwise
 from pathlib import Path
 
@@ -220,3 +223,26 @@ def test_a_refit_with_one_input_is_the_best_of_its_size():
     x, y = five(200)
     refitted = cr.fit(x, y, max_width=7, refit=True, skip=True, standardize=True).refitted
     assert np.mean((refitted(x) - y) ** 2) / 2 == pytest.approx(cr.breakpoints(x, y, 7).objective, rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("kinks", "options", "route"),
+    [
+        (2, {}, "dynamic-program"),
+        (0, {"loss": "huber"}, "linear-fit"),
+        (1, {"loss": "huber"}, "branch-and-bound"),
+        (2, {"loss": "huber"}, "local-search"),
+        (1, {"season": 0.25}, "branch-and-bound"),
+        (1, {"season": 0.25, "loss": "huber"}, "local-search"),
+    ],
+)
+def test_the_route_names_what_ran(kinks, options, route):
+    assert cr.breakpoints(*five(40), kinks, **options).route == route
+
+
+def test_loading_and_predicting_import_neither_numba_nor_scipy():
+    cr.breakpoints(*five(40), 1).save("fit.json")
+    code = "import sys, cvxrelu; cvxrelu.load('fit.json').predict([0.5]); print(*sys.modules)"
+    environment = os.environ | {"PYTHONPATH": str(Path(cr.__file__).parents[1])}
+    loaded = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split()
+    assert not {"numba", "scipy"} & set(loaded)

@@ -7,8 +7,7 @@ import pytest
 
 import cvxrelu as cr
 from cvxrelu.experiments.problems import cusp, five, ripple
-from cvxrelu.segmented import least_squares
-from cvxrelu.segmented.proof import program
+from cvxrelu.segmented.proof import program, search
 from enumeration import least_error, random_case
 from problems import read, values
 
@@ -130,12 +129,12 @@ def test_blocks_lose_no_site_that_the_optimum_needs(seed, monkeypatch):
     x = np.sort(rng.uniform(size=150))
     y = np.interp(x, np.linspace(0, 1, 6), rng.normal(size=6)) + 0.1 * rng.standard_t(2, 150)
     with_blocks = cr.breakpoints(x, y, 1 + seed % 5)
-    monkeypatch.setattr(least_squares, "_BLOCK", 1000)
+    monkeypatch.setattr(search, "_MIN_ROWS_PER_BLOCK", 1000)
     assert with_blocks.objective == pytest.approx(cr.breakpoints(x, y, 1 + seed % 5).objective, rel=1e-8)
 
 
 def test_a_false_bound_is_noticed(monkeypatch):
-    monkeypatch.setattr(least_squares, "deflated", lambda error, rows: error * 1.0001)
+    monkeypatch.setattr(search, "deflated", lambda error, rows: error * 1.0001)
     with pytest.raises(cr.InternalError):
         cr.breakpoints(*read("nile"), 2)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import cvxrelu
-from cvxrelu.cli.breakpoint_summary import BreakpointSummary
+from cvxrelu.cli.breakpoint_summary import CAVEAT, BreakpointSummary, Statistics
 from cvxrelu.cli.loss_options import add_loss_arguments, add_shape_arguments, loss_of, shape_of
 from cvxrelu.cli.messages import show_notes, with_flags
 from cvxrelu.cli.reading import Columns, add_file_arguments, in_order
@@ -19,7 +19,6 @@ from cvxrelu.cli.reporting import (
     write_segments,
 )
 from cvxrelu.cli.several import listing
-from cvxrelu.cli.statistics import CAVEAT, Statistics
 from cvxrelu.cli.summary import named
 from cvxrelu.core import notices
 from cvxrelu.core.header import Category
@@ -108,6 +107,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _fitted(arguments: argparse.Namespace, columns: Columns, n_jobs: int | None) -> BreakpointResult:
+    """Call `breakpoints` on the columns with the options of the command line."""
     x: Any = columns.inputs
     options = {name: value for name in _OPTIONS if (value := getattr(arguments, name)) is not None}
     if columns.added or arguments.season is not None:
@@ -176,7 +176,7 @@ def _by_group(arguments: argparse.Namespace, columns: Columns) -> int:
 def _one_group(
     arguments: argparse.Namespace, name: str, columns: Columns
 ) -> tuple[BreakpointResult, Statistics, list[str]]:
-    """Return its warnings as text, since a worker's own would be lost."""
+    """Fit one group. Its warnings are returned as text, because a worker's warnings would be lost."""
     try:
         with notices.quietly():
             result = _fitted(arguments, columns, None)

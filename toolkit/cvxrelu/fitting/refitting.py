@@ -1,4 +1,7 @@
-"""Remove the shrinkage of a fit: optimise its knots and weights on the loss alone. Nothing here is certified."""
+"""Remove the shrinkage of a fit: optimise its knots and weights on the loss alone.
+
+Nothing here is certified.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,41 +19,49 @@ from cvxrelu.solvers.squares.moves import Moves
 from cvxrelu.solvers.squares.polishers import polisher_for
 from cvxrelu.solvers.terms import is_supported
 
-# Shares of the fit's alpha. So little is no shrinkage, but it keeps the steps well posed.
+# A refit keeps these fractions of the fit's alpha. They cause no real shrinkage, but keep the steps well
+# posed.
 _SQUARES_ALPHA, _CONIC_ALPHA = 1e-7, 1e-4
-_BUDGET = 1e8  # of `breakpoints`: about a second
-_MAX_LOCAL_KINKS = 30  # beyond which its local search has little to add
-_TRIES = 4
-_PRECISION = 1e-5
+# This much work lets the search for the best kinks run for about a second.
+_KINK_SEARCH_WORK = 1e8
+# With more kinks than this, the local search of `breakpoints` has little to add.
+_MAX_LOCAL_KINKS = 30
+_MAX_TRIES = 4
+_POLISH_TOLERANCE = 1e-5
 
 
 def refit(spec: Spec, options: Options, solution: Solution, width: int | None, n_jobs: int | None) -> Network:
-    """Return a network of no greater loss, and at most as wide as `width` or else the solution."""
+    """Return a network of no greater loss than the solution's, with at most `width` neurons or by default its
+    own.
+    """
     clock, seed, network = options.clock, options.seed, solution.network
     if solution.status is Status.TIME_LIMIT:
         return network
-    most = network.width if width is None else width
+    max_width = network.width if width is None else width
     found = [
         _least_squares(spec, network, 0, seed, clock)
         if spec.is_least_squares
         else _conic(spec, options, network)
     ]
     if spec.free.skip and isinstance(spec.atoms, KnotAtoms):
-        found += _best_kinks(spec, options, most, n_jobs)
+        found += _best_kinks(spec, options, max_width, n_jobs)
     elif spec.is_least_squares and width is not None:
         found += run_all(
             _least_squares,
             [(spec, each, width, seed, clock) for each in (network, spec.atoms.network(spec.baseline))],
             n_jobs,
         )
-    return min([network, *(each for each in found if each.width <= most)], key=spec.misfit)
+    return min([network, *(each for each in found if each.width <= max_width)], key=spec.misfit)
 
 
 def _best_kinks(spec: Spec, options: Options, kinks: int, n_jobs: int | None) -> list[Network]:
-    """With one input and a free affine term, a network is any broken line, and `breakpoints` finds the best."""
+    """Return the best broken line that the search of `breakpoints` finds, in a list that may be empty.
+
+    With one input and a free affine term, the networks are exactly the broken lines.
+    """
     with Clock.compiling():
         from cvxrelu.segmented.kink_fitter import KinkFitter
-        from cvxrelu.segmented.proof.program import Rules
+        from cvxrelu.segmented.proof.model import Rules
 
     if (
         options.clock.expired
@@ -58,12 +69,12 @@ def _best_kinks(spec: Spec, options: Options, kinks: int, n_jobs: int | None) ->
         or (kinks > _MAX_LOCAL_KINKS and not spec.is_least_squares)
     ):
         return []
-    best = KinkFitter(spec, Rules(kinks), options, n_jobs).solve(kinks, _BUDGET)
+    best = KinkFitter(spec, Rules(kinks), options, n_jobs).solve(kinks, _KINK_SEARCH_WORK)
     return [] if best is None else [best.network]
 
 
 def _least_squares(spec: Spec, start: Network, width: int, seed: int, clock: Clock) -> Network:
-    """Polish, and for a positive `width` exchange neurons for as long as that helps."""
+    """Polish a least-squares fit, and for a positive `width` exchange neurons for as long as that helps."""
     if clock.expired:
         return start
     alpha = _SQUARES_ALPHA * min(spec.alpha, spec.spread * spec.atoms.reach or spec.alpha)
@@ -71,9 +82,9 @@ def _least_squares(spec: Spec, start: Network, width: int, seed: int, clock: Clo
     moves = _Exchanges(polisher_for(spec, clock), spec.atoms.oracle(Options(seed=seed, clock=clock)))
     measure = moves.polished(spec.with_best_free_term(spec.admit(start)))
     for _ in range(min(3 * width, moves.polisher.proposals(width))):
-        ceiling = spec.objective(measure) * (1 - 1e-3) - 1e-16 * spec.spread**2
+        to_beat = spec.objective(measure) * (1 - 1e-3) - 1e-16 * spec.spread**2
         better = next(
-            (each for each in moves.exchanges(measure, width) if spec.objective(each) < ceiling), None
+            (each for each in moves.exchanges(measure, width) if spec.objective(each) < to_beat), None
         )
         if better is None:
             break
@@ -82,6 +93,8 @@ def _least_squares(spec: Spec, start: Network, width: int, seed: int, clock: Clo
 
 
 class _Exchanges(Moves):
+    """The moves of a local search that adds and exchanges neurons, up to a given width."""
+
     def exchanges(self, measure: Measure, width: int) -> Iterator[Measure]:
         """Yield the network with one neuron more or, once it is full, with one neuron exchanged."""
         if measure.width < width:
@@ -93,14 +106,17 @@ class _Exchanges(Moves):
             yield from self._shrunk(larger) if larger.width > width else [larger]
 
     def polished(self, measure: Measure) -> Measure:
-        """Solve for the weights first, with free signs: a descent in the nodes drops a neuron whose sign turns."""
+        """Solve for the weights with free signs, and then polish.
+
+        The weights come first because a descent in the nodes drops any neuron whose sign changes.
+        """
         spec, loss = self.spec, self.spec.least_squares(measure.nodes)
         matrix = loss.matrix()
         weights, free = np.split(
             np.linalg.lstsq(matrix, loss.target[: len(matrix)], rcond=1e-9)[0], [measure.width]
         )
         exact = spec.atoms.measure(measure.nodes, weights, spec.free.basis.T @ free)
-        return self.polisher.polish(min(measure, exact, key=spec.objective), _PRECISION)
+        return self.polisher.polish(min(measure, exact, key=spec.objective), _POLISH_TOLERANCE)
 
     def _grown(self, measure: Measure) -> Iterator[Measure]:
         spec = self.spec
@@ -112,11 +128,12 @@ class _Exchanges(Moves):
         return self._tried(self.drops(measure, saving=np.ones(measure.width)))
 
     def _tried(self, proposals: Iterator[Measure]) -> Iterator[Measure]:
-        first = islice(proposals, _TRIES if self.oracle.exact else 1)
+        first = islice(proposals, _MAX_TRIES if self.oracle.exact else 1)
         return (self.polished(each) for each in first if not self.polisher.clock.expired)
 
 
 def _conic(spec: Spec, options: Options, network: Network) -> Network:
+    """Refit under any loss and shape, by a local search of the conic model with a tiny alpha."""
     from cvxrelu.solvers.conic.iterate import Solved
     from cvxrelu.solvers.conic.loss_model import LossModel
     from cvxrelu.solvers.conic.ring_search import ring_search

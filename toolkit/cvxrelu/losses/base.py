@@ -1,4 +1,7 @@
-"""What a loss must supply."""
+"""The base class of the losses.
+
+The solvers, the criteria and the intervals ask the class for each fact about a loss that they need.
+"""
 
 from abc import ABC, abstractmethod
 from types import ModuleType
@@ -7,11 +10,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu.numerics import Floats
+from cvxrelu.numerics import Floats, Ints
 
 
 class Loss(ABC):
-    """A convex, nonnegative l(f, y) of a network's value f and a target y.
+    """A loss: a convex, nonnegative function l(f, y) of a network's value f and a target y.
 
     Attributes
     ----------
@@ -25,6 +28,10 @@ class Loss(ABC):
         What a network's values are, as a prefix to the name of y, such as "log odds of ".
     joint : bool
         Whether it scores all of a row's outputs together.
+    has_moments : bool
+        Whether it is the likelihood of an exponential family, and supplies `moments`. Intervals need that.
+    log_link : bool
+        Whether f is the logarithm of the mean of y, so that a slope is a relative rate of change.
     """
 
     name: ClassVar[str]
@@ -33,6 +40,8 @@ class Loss(ABC):
     linked: ClassVar[bool] = False
     classifies: ClassVar[bool] = False
     joint: ClassVar[bool] = False
+    has_moments: ClassVar[bool] = False
+    log_link: ClassVar[bool] = False
 
     @classmethod
     def default(cls, unit: float) -> Self:
@@ -58,7 +67,7 @@ class Loss(ABC):
         return y
 
     def of_error(self, errors: Floats, y: Floats) -> Floats:
-        """Return the loss of values that miss their best by so much. It is not for labels, which have no best."""
+        """Return the loss of values that are `errors` away from the best value. Labels have no best value."""
         return np.maximum(self.value(errors, 0 * errors), self.value(-errors, 0 * errors))
 
     @abstractmethod
@@ -66,7 +75,7 @@ class Loss(ABC):
         """Return l(f, y), entry by entry."""
 
     def greatest(self, f: Floats, errors: Floats, y: Floats) -> Floats:
-        """Return the greatest loss of values within `errors` of f. Being convex, it is greatest at an end."""
+        """Return the greatest loss of values within `errors` of f. A convex loss is greatest at an end."""
         return np.maximum(self.value(f - errors, y), self.value(f + errors, y))
 
     @abstractmethod
@@ -76,8 +85,8 @@ class Loss(ABC):
     def dual(self, s: Floats, y: Floats) -> Floats:
         """Return the least value of l(f, y) + s f over f, for s within the `limits`.
 
-        This formula holds if the loss is linear on each side of f = y, or else (f - y)^2 / 2 where it is curved.
-        It holds for the hinge too.
+        This formula holds if the loss is linear on each side of f = y, or else (f - y)^2 / 2 where it is
+        curved. It holds for the hinge too.
         """
         return s * y - (s**2 / 2 if self.degree == 2 else 0)
 
@@ -85,11 +94,65 @@ class Loss(ABC):
         """Return the first two derivatives in f, if the loss is smooth."""
         return None
 
+    @property
+    def is_smooth(self) -> bool:
+        """Whether the loss supplies `derivatives`."""
+        return self.derivatives(np.ones(1), np.ones(1)) is not None
+
     def negative_gradient(self, f: Floats, y: Floats) -> Floats:
-        """Return -l'(f, y), or at a corner one of its values there."""
+        """Return -l'(f, y), or at a nonsmooth point a negative subgradient."""
         if (derivatives := self.derivatives(f, y)) is not None:
             return -derivatives[0]
         return np.asarray(np.clip(y - f if self.degree == 2 else np.sign(y - f), *self.limits(y)))
+
+    def working_response(self, f: Floats, y: Floats, unit: float) -> tuple[Floats, Floats]:
+        """Return the targets and weights of a least-squares model of the loss near f.
+
+        For a smooth loss this is Newton's model. Otherwise the model lies above the loss. A nonsmooth point
+        is rounded off over a quarter of the median residual or, if that is 0, over a thousandth of the `unit`
+        of y.
+        """
+        if (derivatives := self.derivatives(f, y)) is not None:
+            curvatures = np.maximum(derivatives[1], 1e-6 * derivatives[1].max() + 1e-100)
+            return f - derivatives[0] / curvatures, curvatures
+        low, high = self.limits(y)
+        width = (high - low) / 2 if self.degree == 2 else float(np.median(np.abs(y - f))) / 4 or 1e-3 * unit
+        curvatures = (high - low) / 2 / np.maximum(np.abs(y - f), width)
+        return y + (high + low) / 2 / curvatures, curvatures
+
+    def mean_deviance(self, f: Floats, y: Floats, weights: Floats, floor: float) -> float:
+        """Return -2 times the mean log likelihood, up to a constant, at the most likely scale of the noise.
+
+        The weights sum to 1. Errors below `floor` count as exact. Labels have no scale to estimate.
+        """
+        mean = float((weights @ self.value(f, y)).sum())
+        if self.classifies:
+            return 2 * mean
+        least = self.of_error(np.array([floor]), np.sqrt([(weights @ y**2).sum()]))[0]
+        return 2 / self.degree * float(np.log(mean + least))
+
+    def moments(self, f: Floats) -> tuple[Floats, Floats]:
+        """Return the mean and the variance of y at dispersion 1, if the loss `has_moments`.
+
+        A label counts as 0 or 1 here. The default is for Gaussian noise.
+        """
+        return f, np.ones(len(f))
+
+    @staticmethod
+    def rows_for_means(means: Floats, weights: Floats) -> tuple[Ints, Floats, Floats]:
+        """Express observed means as weighted targets of the loss.
+
+        Return each target's row, value and weight.
+        """
+        return np.arange(len(means)), means, weights
+
+    def saturated(self, y: Floats, weights: Floats, firsts: Ints) -> Floats:
+        """Return for each group of rows a lower bound on its weighted loss if all its rows share one value of
+        f.
+
+        The groups are consecutive, and begin at the rows `firsts`. The default of 0 holds for every loss.
+        """
+        return np.zeros(len(firsts))
 
     def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
         """Return `value` for a CVXPY expression f. CVXPY loads slowly, so it is passed in as `cp`."""

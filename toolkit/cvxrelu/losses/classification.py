@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from cvxrelu.errors import InputError
 from cvxrelu.losses.base import Loss
-from cvxrelu.numerics import Floats, checks
+from cvxrelu.numerics import Floats, Ints, checks
 
 _MAX_CLASSES = 50
 
@@ -29,7 +29,7 @@ class _Margin(Loss):
 
 @dataclass(frozen=True)
 class Hinge(_Margin):
-    """max(0, 1 - y f)."""
+    """The hinge loss, max(0, 1 - y f)."""
 
     name, scale_name = "hinge", "score of "
 
@@ -42,15 +42,17 @@ class Hinge(_Margin):
 
 @dataclass(frozen=True)
 class Logistic(_Margin):
-    """log(1 + exp(-y f)), so that f is the log of the odds of the label 1."""
+    """The logistic loss, log(1 + exp(-y f)), so that f is the log of the odds of the label 1."""
 
     name, scale_name = "logistic", "log odds of "
+    has_moments = True
 
     def value(self, f: Floats, y: Floats) -> Floats:
         return np.asarray(np.log1p(np.exp(-np.abs(f))) + np.maximum(-y * f, 0))
 
     def derivatives(self, f: Floats, y: Floats) -> tuple[Floats, Floats]:
-        odds = np.exp(-np.abs(f))  # of the less likely label
+        # These are the odds of the less likely label, so they cannot overflow.
+        odds = np.exp(-np.abs(f))
         likelier = 1 / (1 + odds)
         return -y * np.where(y * f > 0, odds * likelier, likelier), odds * likelier**2
 
@@ -58,17 +60,35 @@ class Logistic(_Margin):
         return cp.logistic(-cp.multiply(y, f))
 
     def dual(self, s: Floats, y: Floats) -> Floats:
-        share = s * y  # the dual is its entropy
+        """Return the binary entropy of the probability s y."""
+        share = s * y
         inside = (share > 0) & (share < 1)
         share = np.where(inside, share, 0.5)
         return np.asarray(inside * (-share * np.log(share) - (1 - share) * np.log1p(-share)))
 
+    def moments(self, f: Floats) -> tuple[Floats, Floats]:
+        mean = 1 / (1 + np.exp(-f.clip(-30, 30)))
+        return mean, mean * (1 - mean)
+
+    @staticmethod
+    def rows_for_means(means: Floats, weights: Floats) -> tuple[Ints, Floats, Floats]:
+        """Split each proportion into a row with the label 1 and a row with the label -1."""
+        rows = np.tile(np.arange(len(means)), 2)
+        return rows, np.repeat([1.0, -1.0], len(means)), np.concatenate([means, 1 - means]) * weights[rows]
+
+    def saturated(self, y: Floats, weights: Floats, firsts: Ints) -> Floats:
+        """Return the entropy of each group's labels, times the group's weight."""
+        rarer, commoner = np.sort(
+            [np.add.reduceat(weights * (y == each), firsts) for each in (-1, 1)], axis=0
+        )
+        return np.asarray((rarer + commoner) * self.dual(rarer / (rarer + commoner), np.ones(1)))
+
 
 @dataclass(frozen=True)
 class Softmax(Loss):
-    """log(sum_j exp(f_j)) - f_y, for the labels 0 to m - 1 and a network with m outputs.
+    """The softmax loss, log(sum_j exp(f_j)) - f_y, for the labels 0 to m - 1 and a network with m outputs.
 
-    It holds each label as a row with a single 1, and takes such rows too.
+    Labels are stored as one-hot rows, and may also be given that way.
     """
 
     name, scale_name = "softmax", "score of "

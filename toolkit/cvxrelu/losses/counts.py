@@ -14,11 +14,11 @@ from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, checks
 
 @dataclass(frozen=True)
 class Poisson(Loss):
-    """exp(f) - y f, less its least value. That is half the deviance, and f is the log of the mean."""
+    """The Poisson loss, exp(f) - y f less its least value. It is half the deviance, and f is the log mean."""
 
     name, scale_name = "poisson", "log mean of "
     degree = 2
-    linked = True
+    linked = has_moments = log_link = True
 
     @classmethod
     def checked(cls, y: ArrayLike) -> Floats:
@@ -49,7 +49,7 @@ class Poisson(Loss):
         return -np.inf, y
 
     def dual(self, s: Floats, y: Floats) -> Floats:
-        """With the mean m = y - s it is s log y - s - m log(m / y). Those terms cancel, so it is rounded down."""
+        """Return s log y - s - m log(m / y) for the mean m = y - s, rounded down because the terms cancel."""
         mean, share = np.maximum(y - s, 0), s / np.where(y > 0, y, 1)
         near = (y > 0) & (np.abs(share) < 0.5)
         logs = np.where(near, np.log1p(-share * near), _log(mean) - _log(y))
@@ -60,11 +60,15 @@ class Poisson(Loss):
         mean = self.response(f)
         return mean - y, mean
 
+    def moments(self, f: Floats) -> tuple[Floats, Floats]:
+        mean = np.exp(f.clip(-200, 200))
+        return mean, mean
+
     def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
         excess = f - _log(y)
         return cp.multiply(np.where(y > 0, y, 1), cp.exp(excess)) - cp.multiply(y, 1 + excess)
 
 
 def _log(values: Floats) -> Floats:
-    """Return the logarithm, with 0 for that of 0."""
+    """Return the logarithm of each positive value, and 0 for a value of 0."""
     return np.log(np.where(values > 0, values, 1))

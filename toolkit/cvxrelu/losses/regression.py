@@ -13,10 +13,11 @@ from cvxrelu.numerics import Floats, checks
 
 @dataclass(frozen=True)
 class Squared(Loss):
-    """(f - y)^2 / 2."""
+    """The squared loss, (f - y)^2 / 2."""
 
     name = "squared"
     degree = 2
+    has_moments = True
 
     def describe(self) -> str:
         """Return nothing, because a problem is understood to have this loss unless it names another."""
@@ -31,13 +32,32 @@ class Squared(Loss):
     def derivatives(self, f: Floats, y: Floats) -> tuple[Floats, Floats]:
         return f - y, np.ones_like(f)
 
+    def mean_deviance(self, f: Floats, y: Floats, weights: Floats, floor: float) -> float:
+        """Return the deviance for noise from Student's t.
+
+        With Gaussian noise, one outlier would justify a spike.
+        """
+        freedom, squares = 4, (y - f) ** 2 + floor**2
+        variance = np.mean(weights @ squares)
+        for _ in range(30):
+            last = variance
+            variance = np.mean(weights @ ((freedom + 1) * squares / (freedom + squares / last)))
+            # The deviance is stationary in the variance, so a rough value is enough.
+            if abs(variance - last) <= 1e-6 * last:
+                break
+        tails = np.mean(weights @ np.log1p(squares / (freedom * variance)))
+        return float(np.log(variance) + (freedom + 1) * tails)
+
     def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
         return cp.square(f - y) / 2
 
 
 @dataclass(frozen=True)
 class Huber(Loss):
-    """(f - y)^2 / 2 up to |f - y| = delta, and linear beyond. That is half of `cvxpy.huber`."""
+    """The Huber loss: (f - y)^2 / 2 up to |f - y| = delta, and linear beyond.
+
+    That is half of `cvxpy.huber`.
+    """
 
     delta: float
     name = "huber"
@@ -67,7 +87,7 @@ class Huber(Loss):
 
 @dataclass(frozen=True)
 class Absolute(Loss):
-    """|f - y|."""
+    """The absolute loss, |f - y|."""
 
     name = "absolute"
 

@@ -1,4 +1,4 @@
-"""Plots of `breakpoints`, fit for a report."""
+"""The plots of a result of `breakpoints`: the broken line with its intervals, and the residuals."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,17 +13,21 @@ from cvxrelu.plot import style
 from cvxrelu.segmented.inference.intervals import Intervals, available
 from cvxrelu.segmented.result import BreakpointResult
 
-_MAX_LABELS = 8
-_MAX_SHARES = 60  # labels at more distinct x than this are shown as shares in bins
+_MAX_KINKS_IN_TITLE = 8
+# Labels at more distinct x than this are shown as shares in bins.
+_MAX_SHARES = 60
 
 
 def broken_line(result: BreakpointResult, ax: Axes | None = None, level: float | None = 0.95) -> Axes:
-    """Draw the data and the fit with its band, and each kink with its interval. A logistic fit is a probability."""
+    """Draw the data and the fit with its band, and each kink with its interval.
+
+    A logistic fit shows probabilities.
+    """
     name, ax, (start, end) = _x_name(result), style.axes(ax), result.data.span
     kinks = views.inner_kinks(result.trend, start, end)
     x = np.union1d(np.linspace(start, end, 400), kinks)
-    label = ("observed share" if _is_logistic(result) else "data") + ", adjusted" * (
-        result.network.n_inputs > 1
+    label = ("observed share" if _is_logistic(result) else "data") + (
+        ", adjusted" if result.network.n_inputs > 1 else ""
     )
     style.scatter(ax, *_observed(result), label=label)
     ax.plot(x, _fitted(result, x), color=style.LINE, linewidth=1.5, label="fit")
@@ -32,7 +36,7 @@ def broken_line(result: BreakpointResult, ax: Axes | None = None, level: float |
     if len(kinks):
         style.marks(ax, kinks, _fitted(result, kinks), "kinks")
     title = f"{len(kinks) or 'No'} kink{'s' * (len(kinks) != 1)}"
-    if 0 < len(kinks) <= _MAX_LABELS:
+    if 0 < len(kinks) <= _MAX_KINKS_IN_TITLE:
         digits = int(np.clip(4 + np.log10(np.abs(kinks).max() / (end - start) + 1), 4, 15))
         names = (
             dates.as_text(views.coarse(kinks, end - start))
@@ -96,6 +100,7 @@ def _x_name(result: Result) -> str:
 
 
 def _kink_lines(result: Result, ax: Axes) -> None:
+    """Draw a dotted line at each of the first 50 kinks, and format the x axis for any dates."""
     for kink in views.inner_kinks(result.trend, *result.data.span)[:50]:
         ax.axvline(kink, color=style.MARK, linestyle=":", linewidth=0.8, zorder=0)
     style.date_axis(result, ax)
@@ -110,12 +115,16 @@ def _fitted(result: Result, x: Floats) -> Floats:
 
 
 def _response(result: Result, values: Floats) -> Floats:
+    """Convert a network's values to the scale on which the data are drawn."""
     values = style.one_output(result, values, 0)
     return np.asarray(expit(values)) if _is_logistic(result) else result.response(values)
 
 
 def _observed(result: Result) -> tuple[Floats, Floats]:
-    """Return the rows in use, or for labels the share of 1s at each x. Covariates are moved to their means."""
+    """Return the rows in use, or for labels the share of 1s at each x.
+
+    Covariates are moved to their means.
+    """
     data, used = result.data, result.data.weights > 0
     x, y, weights = data.inputs[used, 0], style.one_output(result, data.targets[used], 0), data.weights[used]
     y = (y > 0).astype(float) if _is_logistic(result) else y

@@ -17,17 +17,15 @@ from cvxrelu.numerics import checks, frozen
 from cvxrelu.numerics.process import one_blas_thread
 from cvxrelu.problem import LossSpec, Options
 from cvxrelu.segmented.choosing import choose
-from cvxrelu.segmented.covariates import CovariateKinkFitter
-from cvxrelu.segmented.inference.correlation import serial_fault
+from cvxrelu.segmented.inference.correlation import unmet_ar1_requirement
 from cvxrelu.segmented.kink_fitter import KinkFitter
-from cvxrelu.segmented.least_squares import unit_scale
-from cvxrelu.segmented.proof.columns import flat_ends
-from cvxrelu.segmented.proof.program import Rules
-from cvxrelu.segmented.result import BreakpointResult, BreakpointSettings
+from cvxrelu.segmented.proof.model import Rules
+from cvxrelu.segmented.proof.scoring import BestLine
+from cvxrelu.segmented.proof.search import unit_scale
+from cvxrelu.segmented.result import BreakpointResult
+from cvxrelu.segmented.settings import BreakpointSettings, flat_ends
 from cvxrelu.solvers import terms
 
-FLAT = ("first", "last", "both")
-NOISES = ("independent", "ar1")
 _MAX_KINKS = 1000
 
 
@@ -56,48 +54,52 @@ def breakpoints(
     """Find the broken line with a few kinks that fits best, and prove that none fits better.
 
     Minimises sum_k w_k l(f(x_k), y_k) over all continuous piecewise linear f with at most `n_kinks` kinks,
-    which may lie anywhere. The weights w_k sum to 1, and by default l = (f - y)^2 / 2. There is no penalty, so
-    the slopes are not shrunken and the answer does not depend on the units of x.
+    which may lie anywhere. The weights w_k sum to 1, and by default l = (f - y)^2 / 2. There is no penalty,
+    so the slopes are not shrunken and the answer does not depend on the units of x.
 
     Parameters
     ----------
     x, y : (K,) arrays
-        In any order. Pandas objects keep their names, and x may hold dates.
+        The rows may be in any order. Pandas objects keep their names, and x may hold dates.
     n_kinks : int, optional
         By default it is chosen by BIC, and `result.choice` has the table by size.
     max_kinks : int, optional
         Try every size up to this. By default the choice ends after three sizes that do not help, or at 30.
     min_points : int
-        The fewest distinct x on a segment, its ends included. Without `flat`, the default rules out no better fit.
+        The fewest distinct x on a segment, its ends included. Without `flat`, the default rules out no better
+        fit.
     flat : "first", "last" or "both", optional
         The pieces that must have slope 0.
     loss, shape, sample_weight
         As in `fit`. For "logistic", y may also be a proportion, and the weights are counts of trials. For
         "poisson", y may be a rate, and the weights are exposures.
     covariates : (K, m) array or DataFrame, optional
-        Further columns that enter linearly. Text and pandas categoricals become indicators. The network takes x,
-        then these.
+        Further columns that enter linearly. Text and pandas categoricals become indicators. The network takes
+        x, then these.
     season, harmonics
-        A period in the units of x, or for dates in days. So many of its harmonics are further covariates.
+        A period in the units of x, or for dates in days. The first `harmonics` harmonics of that period
+        become further covariates.
     noise : "independent" or "ar1"
-        "ar1" allows for correlation between neighbouring rows in the choice, the test and the intervals. The fit
-        itself stays that of least squares.
+        "ar1" allows for correlation between neighbouring rows in the choice, the test and the intervals. The
+        fit itself stays that of least squares.
     tol : float
         The relative gap at which the status is `optimal`.
     time_limit : float, optional
-        In seconds.
+        The limit is in seconds.
     proof_budget : float
         The work after which the best fit so far is returned with its gap. The default takes some ten seconds.
     n_jobs, seed
-        For the starts of the local search, which only other losses and shapes need.
+        The processes and the seed for the starts of the local search, which only other losses and shapes
+        need.
 
     Returns
     -------
     BreakpointResult
-        No broken line with at most `settings.n_kinks` kinks, and the `min_points` and `flat` pieces that were asked
-        for, has an objective below `lower_bound`. Least squares ends `optimal` unless a limit is met. Another
-        loss, a shape that the best fit lacks, or covariates beside several kinks end `best_found`: those kinks are
-        not proved to be the best. `intervals`, `band` and `test_no_kink` say how sure the fit is.
+        No broken line with at most `settings.n_kinks` kinks, and the `min_points` and `flat` pieces that were
+        asked for, has an objective below `lower_bound`. Least squares ends `optimal` unless a limit is met.
+        Another loss, a shape that the best fit lacks, or covariates beside several kinks end `best_found`:
+        those kinks are not proved to be the best. `intervals`, `band` and `test_no_kink` say how sure the fit
+        is.
 
     Warns
     -----
@@ -115,21 +117,19 @@ def breakpoints(
         if count is not None and checks.whole(count, name, least=0) > _MAX_KINKS:
             raise InputError(f"{name} must be at most {_MAX_KINKS}, got {count}; for more, use fit")
     checks.refuse({"max_kinks limits the choice, so leave n_kinks out": None not in (n_kinks, max_kinks)})
-    flat = None if flat is None else checks.one_of(flat, "flat", FLAT)
-    rules = Rules(0, checks.whole(min_points, "min_points", least=2), *flat_ends(flat))
-    data = _data(x, y, sample_weight, covariates, season, harmonics)
-    spec, observations = _checked(data, sample_weight, loss, shapes.resolve(shape))
-    correlated = checks.one_of(noise, "noise", NOISES) == "ar1"
-    if correlated and (fault := serial_fault(spec)):
+    flat = None if flat is None else checks.one_of(flat, "flat", ("first", "last", "both"))
+    rules = Rules(0, checks.whole(min_points, "min_points", least=2), flat_ends(flat))
+    data = _checked_data(x, y, sample_weight, covariates, season, harmonics)
+    spec, observations = _checked_spec(data, sample_weight, loss, shapes.resolve(shape))
+    correlated = checks.one_of(noise, "noise", ("independent", "ar1")) == "ar1"
+    if correlated and (fault := unmet_ar1_requirement(spec)):
         raise InputError(Option("noise", value=noise), f" needs {fault}")
 
-    kind = CovariateKinkFitter if data.inputs.shape[1] > 1 else KinkFitter
-    sizes, choice = kind(spec, rules, options, checks.jobs(n_jobs)), None
+    fitter, choice = KinkFitter(spec, rules, options, checks.jobs(n_jobs)), None
+    line: BestLine | None
     if n_kinks is None:
-        n_kinks, solution, choice = choose(sizes, max_kinks, observations, correlated)
-    elif (found := sizes.solve(int(n_kinks), options.proof_budget)) is not None:
-        solution = found
-    else:
+        n_kinks, line, choice = choose(fitter, max_kinks, observations, correlated)
+    elif (line := fitter.solve(int(n_kinks), options.proof_budget)) is None:
         raise InputError(
             f"no broken line with {n_kinks} kinks and this shape was found; it may need more kinks"
         )
@@ -146,21 +146,21 @@ def breakpoints(
         proof_budget=options.proof_budget,
         **vars(spec.loss),
     )
-    bound = solution.certificate
+    bound = line.certificate
     if spec.shapes:
-        network = spec.scaling.to_caller(solution.network)
+        network = spec.scaling.to_caller(line.network)
         bound = replace(
             bound, epsilon=shapes.largest_violation(spec.shapes, network, spec.data.inputs[spec.sample.rows])
         )
     result = BreakpointResult(
-        status=solution.status,
-        objective=solution.objective,
+        status=line.status,
+        objective=line.summary.objective,
         settings=settings,
-        route=solution.route,
+        route=line.route,
         scaling=spec.scaling,
-        solution=solution.network,
+        solution=line.network,
         certificate=bound,
-        history=solution.history,
+        history=(line.summary,),
         data=spec.data,
         choice=choice,
     ).checked()
@@ -168,7 +168,7 @@ def breakpoints(
     return result
 
 
-def _data(
+def _checked_data(
     x: ArrayLike,
     y: ArrayLike,
     weights: ArrayLike | None,
@@ -176,7 +176,7 @@ def _data(
     season: float | None,
     harmonics: int,
 ) -> Data:
-    """Return the data, whose inputs are x, the covariates and the harmonics."""
+    """Return the data, whose inputs are x, the covariates and the harmonics of the season."""
     data = Data.checked(x, y, weights)
     if data.inputs.shape[1] > 1 or data.targets.ndim > 1:
         raise InputError(
@@ -189,12 +189,8 @@ def _data(
             table = pd.DataFrame(covariates).reset_index(drop=True)
         except (TypeError, ValueError) as error:
             raise InputError(f"covariates must be a column or a table: {error}") from error
-        checks.refuse(
-            {
-                f"covariates has {len(table)} rows but y has {len(data.targets)}": len(table)
-                != len(data.targets)
-            }
-        )
+        rows = len(data.targets)
+        checks.refuse({f"covariates has {len(table)} rows but y has {rows}": len(table) != rows})
         table.columns = [
             name if isinstance(name, str) else f"covariate {n}" for n, name in enumerate(table.columns, 1)
         ]
@@ -207,21 +203,23 @@ def _data(
     return data
 
 
-def _checked(data: Data, weights: ArrayLike | None, loss: str | Loss, shape: Shape) -> tuple[LossSpec, float]:
-    """Return the problem, with its inputs brought to unit size without rounding, and the number of observations."""
-    kind, several = losses.kind_of(loss), data.inputs.shape[1] > 1
-    checks.refuse({"breakpoints takes a shape or covariates, but not both": shape and several})
+def _checked_spec(
+    data: Data, weights: ArrayLike | None, loss: str | Loss, shape: Shape
+) -> tuple[LossSpec, float]:
+    """Return the problem, with its inputs brought to unit size without rounding, and the number of
+    observations.
+    """
+    kind, has_covariates = losses.kind_of(loss), data.inputs.shape[1] > 1
+    checks.refuse({"breakpoints takes a shape or covariates, but not both": shape and has_covariates})
+    takes_proportions = kind.classifies and kind.has_moments
     observations = float(np.count_nonzero(data.weights))
-    if kind is losses.Logistic and weights is not None:
+    if takes_proportions and weights is not None:
         observations = max(float(checks.vector(weights, "sample_weight").sum()), observations)
-    if kind is losses.Logistic and ((data.targets > 0) & (data.targets < 1)).any():
+    if takes_proportions and ((data.targets > 0) & (data.targets < 1)).any():
         if not ((data.targets >= 0) & (data.targets <= 1)).all():
-            raise InputError("y, for the logistic loss, must be labels or proportions from 0 to 1")
-        shares = np.concatenate([data.targets, 1 - data.targets]) * np.tile(data.weights, 2)
-        labels = np.repeat([1.0, -1.0], len(data.targets))
-        data = replace(
-            data, inputs=frozen(np.tile(data.inputs, (2, 1))), targets=frozen(labels), weights=frozen(shares)
-        )
+            raise InputError(f"y, for the {kind.name} loss, must be labels or proportions from 0 to 1")
+        rows, labels, shares = kind.rows_for_means(data.targets, data.weights)
+        data = replace(data, inputs=frozen(data.inputs[rows]), targets=frozen(labels), weights=frozen(shares))
     else:
         data = replace(data, targets=frozen(np.asarray(kind.checked(data.targets))))
     used = data.inputs[data.weights > 0]
@@ -233,7 +231,7 @@ def _checked(data: Data, weights: ArrayLike | None, loss: str | Loss, shape: Sha
     scaling = Scaling(shifts, scales, frozen(np.zeros(())), frozen(np.ones(())))
     loss = loss if isinstance(loss, Loss) else kind.default(data.unit)
     checks.refuse({f"breakpoints cannot take the {loss.name} loss": not terms.is_supported(loss)})
-    networks = NetworkClass(skip=True, interactions=((0,),) if several else None)
+    networks = NetworkClass(skip=True, interactions=((0,),) if has_covariates else None)
     spec = LossSpec.of(data, scaling, networks, loss, shapes={0: shape} if shape else {})
     for name in compress(data.header.names[1:], ~spec.free.columns[1:-1]):
         raise InputError(

@@ -1,4 +1,4 @@
-"""What `breakpoints` returns: its result, its settings, and the record of how the number of kinks was chosen."""
+"""What `breakpoints` returns: its result, and the record of how the number of kinks was chosen."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 from numpy.typing import ArrayLike
 
 from cvxrelu import dates
-from cvxrelu.core import LossSettings, Network, NetworkClass, Result, Status
+from cvxrelu.core import Network, NetworkClass, Result, Status
 from cvxrelu.core.notices import Advice
 from cvxrelu.errors import CorrelationWarning, Option
 from cvxrelu.numerics import Floats
+from cvxrelu.segmented.settings import BreakpointSettings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from cvxrelu.segmented.inference.no_kink import KinkTest
 
 # Sizes are nearly tied if their BIC differs by at most this, which stands for odds of less than 5 to 1.
-_TIE = 3.0
+_MAX_TIED_BIC = 3.0
 _ADVICE: Advice = {
     Status.PROOF_LIMIT: (
         "these are the best kinks found within the budget; raise ",
@@ -28,32 +29,9 @@ _ADVICE: Advice = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class BreakpointSettings(LossSettings):
-    """The options of `breakpoints`. `observations` counts the rows, or for proportions the trials."""
-
-    task = "breakpoints"
-
-    n_kinks: int
-    min_points: int
-    flat: str | None = None
-    noise: str
-    observations: float | None = None
-
-    def _phrases(self, names: Sequence[str]) -> list[object]:
-        return [
-            f"at most {self.n_kinks} kink{'s' * (self.n_kinks != 1)}",
-            self.min_points > 2 and f"at least {self.min_points} points on a segment",
-            self.flat and ("flat ends" if self.flat == "both" else f"a flat {self.flat} piece"),
-            *self._loss_phrases(),
-            len(names) > 1 and f"linear in {', '.join(names[1:])}",
-            self.noise == "ar1" and "AR(1) noise",
-        ]
-
-
 @dataclass(frozen=True)
 class KinkChoice:
-    """How the number of kinks was chosen.
+    """The record of how the number of kinks was chosen.
 
     Attributes
     ----------
@@ -62,7 +40,8 @@ class KinkChoice:
     cut_short : bool
         Whether the time limit ended the search.
     if_correlated : int or None
-        The size, up to the chosen one, that noise="ar1" would choose. None if that option was or cannot be given.
+        The size, up to the chosen one, that noise="ar1" would choose. None if that option was or cannot be
+        given.
     """
 
     kinks: tuple[int, ...]
@@ -77,13 +56,15 @@ class KinkChoice:
         """The other sizes whose BIC is within 3 of the chosen one's."""
         chosen = self.kinks[self.scores.index(0)]
         return tuple(
-            k for k, score in zip(self.kinks, self.scores, strict=True) if score <= _TIE and k != chosen
+            k
+            for k, score in zip(self.kinks, self.scores, strict=True)
+            if score <= _MAX_TIED_BIC and k != chosen
         )
 
     def __str__(self) -> str:
-        notes = [f"by BIC, among {self.kinks[0]} to {self.kinks[-1]} kinks"]
-        notes += [f"nearly tied with {' and '.join(map(str, self.nearly_tied))}"] * bool(self.nearly_tied)
-        return "; ".join(notes + ["cut short"] * self.cut_short)
+        tied = f"; nearly tied with {' and '.join(map(str, self.nearly_tied))}" if self.nearly_tied else ""
+        cut_short = "; cut short" if self.cut_short else ""
+        return f"by BIC, among {self.kinks[0]} to {self.kinks[-1]} kinks{tied}{cut_short}"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -93,6 +74,8 @@ class BreakpointResult(Result):
     Attributes
     ----------
     settings : BreakpointSettings
+    route : str or None
+        "dynamic-program", "branch-and-bound", "local-search", or for some fits without a kink "linear-fit".
     choice : KinkChoice or None
         How the number of kinks was chosen, if it was.
     """
@@ -101,11 +84,13 @@ class BreakpointResult(Result):
     choice: KinkChoice | None = None
 
     def intervals(self, level: float = 0.95, *, seed: int = 0, n_jobs: int | None = None) -> "pd.DataFrame":
-        """For breakpoints, return the `estimate`, `low` and `high` of "kink 1", ..., "slope 1", ... and covariates.
+        """Return the `estimate`, `low` and `high` of "kink 1", ..., "slope 1", ... and covariates.
 
-        They come from the profile likelihood, so they may be lopsided. They are statistical statements, given the
-        number of kinks and the model of the noise, and no proofs. The Poisson loss adds "percent 1", ...: each
-        segment's change for a unit of x, or with dates for a year.
+        The intervals come from the profile likelihood, so they may be asymmetric. They are not proofs, but
+        statistical statements, given the number of kinks and the model of the noise.
+
+        The Poisson loss adds "percent 1", ..., which is each segment's change in percent for a unit of x, or
+        with dates for a year.
         """
         import pandas as pd
 
@@ -121,16 +106,16 @@ class BreakpointResult(Result):
     def band(
         self, x: ArrayLike, level: float = 0.95, *, seed: int = 0, n_jobs: int | None = None
     ) -> tuple[Floats, Floats]:
-        """For breakpoints, return the (low, high) of the network's value at each x. It is pointwise, and no proof.
+        """Return the (low, high) of the network's value at each x. The band is pointwise, and is not a proof.
 
-        With covariates, a flat `x` gives the band of the `trend`, and a table that of its rows.
+        With covariates, a vector `x` gives the band of the `trend`, and a table gives the band at its rows.
         """
         from cvxrelu.segmented.inference.intervals import Intervals
 
         return Intervals(self, level, seed, n_jobs).band(x)
 
     def test_no_kink(self, *, draws: int = 1999, seed: int = 0, n_jobs: int | None = None) -> "KinkTest":
-        """For breakpoints, test a straight line against one kink anywhere. The `p_value` is simulated."""
+        """Test a straight line against one kink anywhere. The `p_value` is simulated."""
         from cvxrelu.segmented.inference.no_kink import no_kink
 
         return no_kink(self, draws, seed, n_jobs)
@@ -144,7 +129,7 @@ class BreakpointResult(Result):
         return LossSpec.of(self.data, self.scaling, networks, settings.loss_function, shapes=settings.shapes)
 
     def warnings(self, advice: Advice | None = None) -> list[Warning]:
-        """Add a warning if allowing for correlated noise would choose fewer kinks."""
+        """Return the usual warnings, and one if allowing for correlated noise would choose fewer kinks."""
         found, kinks = super().warnings(advice or _ADVICE), self.settings.n_kinks
         if self.choice and (fewer := self.choice.if_correlated) is not None and fewer < kinks:
             text = f"allowing for noise that is correlated from row to row would choose {fewer} kink(s), not {kinks}"

@@ -6,6 +6,7 @@ size does not grow with their number. The method only proposes a solution: its m
 the package `bounds` has checked them.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -119,7 +120,7 @@ class Units(NamedTuple):
     slope: float
 
 
-class Terms:
+class Terms(ABC):
     """A group of convex terms, sum_k weights[k] l_k(f_k), where f holds the `values` of some linear forms.
 
     `slopes` holds the current estimate of the negative derivatives s = -l'(f). In each iteration, `minimise`
@@ -133,9 +134,9 @@ class Terms:
         """Set up the first iterate, at which the forms have these `values`."""
         self.values, self.units = values, units
 
+    @abstractmethod
     def objective(self) -> float:
         """Return the weighted sum of the terms at the current iterate, or an estimate of it."""
-        raise NotImplementedError
 
     def gap(self, length: float = 0.0) -> float:
         """Return the duality gap that would remain after the fraction `length` of the step.
@@ -144,25 +145,25 @@ class Terms:
         """
         return 0.0
 
+    @abstractmethod
     def curvatures(self) -> Floats:
         """Return the curvatures that take the place of l''(f) in the next Newton step."""
-        raise NotImplementedError
 
+    @abstractmethod
     def targets(self, barrier: float) -> Floats:
         """Return the change in f that minimises each term's own quadratic model.
 
         The Newton step fits these targets by weighted least squares. The barrier parameter `barrier` is 0 in
         the first call of an iteration, the predictor, and positive in the second, the corrector.
         """
-        raise NotImplementedError
 
+    @abstractmethod
     def max_step_length(self, change: Floats) -> float:
         """Record the `change` in f that a full step makes, and return the longest feasible step length."""
-        raise NotImplementedError
 
+    @abstractmethod
     def move(self, length: float) -> None:
         """Advance the iterate by the fraction `length` of the recorded step."""
-        raise NotImplementedError
 
     slopes: Floats
     barriers = 0.0

@@ -2,179 +2,156 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from scipy import stats
-from scipy.special import expit, rel_entr
 
-from cvxrelu.core import views
-from cvxrelu.errors import InputError
-from cvxrelu.numerics import Floats, checks, group_sums, scale_rows
+from cvxrelu.core import Result, views
+from cvxrelu.losses import Loss, Squared
+from cvxrelu.numerics import Clock, Floats, checks, group_sums, scale_rows
 from cvxrelu.numerics.least_squares import weighted_least_squares
 from cvxrelu.problem import Sample
+from cvxrelu.segmented.fixed_kinks import fit_columns
 from cvxrelu.segmented.inference import correlation
-from cvxrelu.segmented.proof.columns import Flat, flat_ends, regressors
-from cvxrelu.segmented.result import BreakpointResult
+from cvxrelu.segmented.proof.model import Flat, regressors
+from cvxrelu.segmented.settings import BreakpointSettings, flat_ends
+from cvxrelu.solvers.terms import units_of
 
-_FEW_TRIALS = 5  # to a row, on average. With fewer, proportions cannot show overdispersion
-_NEWTON_STEPS = 25
+# With fewer trials to a row than this, on average, proportions cannot show overdispersion.
+_MIN_MEAN_TRIALS = 5
 
 
 @dataclass(frozen=True, eq=False)
 class NoiseModel:
-    """Rows sorted by x, in the problem's units. `values` are the fit's.
+    """The rows of a fit, sorted by x and in the problem's units, with the fit's `values` at them.
 
-    The variance of y is a `dispersion` times the loss's own, over the weight. For the logistic loss y is a
-    proportion, and its weight the number of trials.
+    The variance of y is a `dispersion` times the loss's own variance, divided by the row's weight. For a loss
+    of labels, rows with equal inputs are pooled: y is then a proportion, and its weight is the number of
+    trials.
     """
 
     inputs: Floats
     y: Floats
     weights: Floats
-    loss: str
+    loss: Loss
     flat: Flat
     correlated: bool
     kinks: Floats
     values: Floats
 
     @classmethod
-    def of(cls, result: BreakpointResult) -> Self:
-        """Return the model of a result, or refuse one that has none."""
-        settings = result.settings
+    def of(cls, result: Result) -> Self:
+        """Return the model of a result of `breakpoints`, or raise `InputError` if it has none."""
+        settings = cast(BreakpointSettings, result.settings)
+        loss = settings.loss_function
         faults = {
-            f"the squared, logistic or poisson loss, not {settings.loss}": settings.loss
-            not in ("squared", "logistic", "poisson"),
+            f"the squared, logistic or poisson loss, not {loss.name}": not loss.has_moments,
             "a fit without a shape": settings.shape,
         }
         checks.refuse({f"intervals and tests need {need}": found for need, found in faults.items()})
         result.data.require_rows("an interval or a test")
         sample = Sample.of(result.scaling.apply(result.data))
-        inputs, y, weights = (
-            sample.points[:, :-1],
-            sample.targets,
-            sample.weights * (settings.observations or len(sample.rows)),
-        )
-        if settings.loss == "logistic":
-            inputs, which = np.unique(inputs, axis=0, return_inverse=True)
-            ones, weights = (group_sums(which, each, 0) for each in (weights * (y > 0), weights))
-            y = np.minimum(ones / weights, 1)
-        flat = flat_ends(settings.flat)
+        inputs, y = sample.points[:, :-1], sample.targets
+        weights = sample.weights * (settings.observations or len(y))
+        if loss.classifies:
+            inputs, groups = np.unique(inputs, axis=0, return_inverse=True)
+            successes, weights = (group_sums(groups, each, 0) for each in (weights * (y > 0), weights))
+            y = np.minimum(successes / weights, 1)
         kinks = views.inner_kinks(result.solution.along([0]), *inputs[[0, -1], 0])
-        model = cls(
-            inputs,
-            y,
-            weights,
-            settings.loss or "",
-            flat,
-            settings.noise == "ar1",
-            kinks,
-            result.solution(inputs),
+        flat, correlated = flat_ends(settings.flat), settings.noise == "ar1"
+        model = cls(inputs, y, weights, loss, flat, correlated, kinks, result.solution(inputs))
+        too_few = (model.spare_rows < 1 and not model.dispersion_is_known) or not np.ptp(inputs[:, 0])
+        checks.refuse(
+            {"intervals and tests need a range of x, and more rows than the fit has parameters": too_few}
         )
-        if (model.spare < 1 and not model.known) or not np.ptp(inputs[:, 0]):
-            raise InputError(
-                "intervals and tests need a range of x, and more rows than the fit has parameters"
-            )
         return model
 
     def without_kinks(self) -> Self:
-        """Return the best fit that has none."""
-        return replace(
-            self, kinks=np.zeros(0), values=self.fit(regressors(self.inputs, np.zeros(0), self.flat))
-        )
+        """Return the model of the most likely fit that has no kink."""
+        values = self.fit(regressors(self.inputs, np.zeros(0), self.flat))
+        return replace(self, kinks=np.zeros(0), values=values)
 
     @cached_property
     def columns(self) -> Floats:
+        """The design matrix of the fit."""
         return regressors(self.inputs, self.kinks, self.flat)
 
     @property
-    def spare(self) -> int:
-        """The rows less the parameters."""
+    def spare_rows(self) -> int:
+        """The number of rows less the number of parameters."""
         return len(self.y) - len(self.columns.T) - len(self.kinks)
 
     @property
-    def known(self) -> bool:
-        """Whether the dispersion is taken as 1, since the data cannot show it."""
-        return self.loss == "logistic" and bool(self.weights.mean() < _FEW_TRIALS or self.spare < 1)
+    def dispersion_is_known(self) -> bool:
+        """Whether the dispersion is taken as 1, because the data cannot show it."""
+        return self.loss.classifies and bool(self.weights.mean() < _MIN_MEAN_TRIALS or self.spare_rows < 1)
 
     @cached_property
     def rho(self) -> float:
-        """The correlation of neighbouring rows. A jump at each kink stands for the freedom to move it."""
+        """The correlation of neighbouring rows.
+
+        A jump at each kink stands for the freedom to move that kink.
+        """
         columns = np.hstack([self.columns, self.inputs[:, :1] > self.kinks])
         return correlation.correlation(columns, self.y, self.weights) if self.correlated else 0.0
 
     @cached_property
     def working(self) -> tuple[Floats, Floats]:
-        """The targets and weights of the least-squares problem that the likelihood is near the fit."""
-        return self._working(self.values)
+        """The targets and weights of the least-squares approximation of the likelihood near the fit."""
+        mean, variance = self.loss.moments(self.values)
+        return self.values + (self.y - mean) / variance, self.weights * variance
 
     def whitened(self, values: Floats, rho: float | None = None) -> Floats:
-        """Return columns on the scale on which the noise is independent, and of one size."""
+        """Transform columns so that their noise is independent and of equal variance, by default at our
+        `rho`.
+        """
         return correlation.whitened(
             scale_rows(np.sqrt(self.working[1]), values), self.rho if rho is None else rho
         )
 
     @cached_property
     def dispersion(self) -> float:
-        """Pearson's estimate. For least squares it is the variance of the shocks.
+        """Pearson's estimate of the dispersion. For least squares it is the variance of the shocks.
 
-        Trials that are independent have 1, and a clustering only adds to that. The weights of the Poisson loss may
-        be in any unit, so it has no such floor.
+        Independent trials have a dispersion of 1, and clustering only adds to it, so for labels it is at
+        least 1. The weights of the Poisson loss may be in any unit, so that loss has no such minimum.
         """
-        if self.known:
+        if self.dispersion_is_known:
             return 1.0
         targets = self.working[0]
         squares, floor = (
             np.sum(self.whitened(each) ** 2) for each in (targets - self.fit(self.columns), 1e-13 * targets)
         )
-        return float(max(max(squares, floor, 1e-200) / self.spare, self.loss == "logistic"))
+        return float(max(max(squares, floor, 1e-200) / self.spare_rows, self.loss.classifies))
 
     @property
-    def freedom(self) -> float:
+    def degrees_of_freedom(self) -> float:
         """The degrees of freedom of the variances. An estimated rho takes some, by Satterthwaite's rule."""
-        if self.known:
+        if self.dispersion_is_known:
             return 1e9
-        return 1 / (1 / self.spare + self.correlated * 2 * (1 + self.rho) / (1 - self.rho) / len(self.y))
+        return 1 / (1 / self.spare_rows + self.correlated * 2 * (1 + self.rho) / (1 - self.rho) / len(self.y))
 
     def quantile(self, level: float) -> float:
-        """Return that of the squared t statistic."""
-        return float(stats.f.ppf(level, 1, self.freedom))
+        """Return a quantile of the squared t statistic."""
+        return float(stats.f.ppf(level, 1, self.degrees_of_freedom))
 
     def fit(self, columns: Floats) -> Floats:
-        """Return the values of the most likely fit by some columns, by Newton's method from our own."""
-        if self.loss == "squared":
-            return columns @ weighted_least_squares(
-                self.whitened(columns), self.whitened(self.y), np.ones(len(self.y))
-            )
-        values = columns @ weighted_least_squares(columns, self.values, self.working[1])
-        for _ in range(_NEWTON_STEPS):
-            step, before = (
-                columns @ weighted_least_squares(columns, *self._working(values)) - values,
-                self.deviance(values),
-            )
-            trials = (values + length * step for length in 0.5 ** np.arange(10))
-            values = next((each for each in trials if self.deviance(each) <= before), values)
-            if before - self.deviance(values) <= 1e-9 * before:
-                break
-        return values
+        """Return the values of the most likely fit by some columns.
 
-    def deviance(self, values: Floats) -> float:
-        """Return -2 times the log likelihood at dispersion 1, less its least value."""
-        if self.loss == "squared":
-            return float(np.sum(self.whitened(self.y - values) ** 2))
-        y, mean = self.y, self._moments(values)[0]
-        return 2 * float(
-            self.weights
-            @ (rel_entr(y, mean) + (rel_entr(1 - y, 1 - mean) if self.loss == "logistic" else mean - y))
+        An iteration starts near our own values.
+        """
+        guess = self.y if isinstance(self.loss, Squared) else self.values
+        start = weighted_least_squares(self.whitened(columns), self.whitened(guess), np.ones(len(guess)))
+        rows, y, weights = self.loss.rows_for_means(self.y, self.weights)
+        units = units_of(self.loss, 1.0, float(np.abs(y).mean()))
+        return columns @ fit_columns(
+            self.loss, columns[rows], y, weights / weights.sum(), start, units, 1e-9, Clock()
         )
 
-    def _moments(self, values: Floats) -> tuple[Floats, Floats]:
-        """Return the mean and the variance of y."""
-        if self.loss == "squared":
-            return values, np.ones(len(values))
-        mean = expit(values.clip(-30, 30)) if self.loss == "logistic" else np.exp(values.clip(-200, 200))
-        return mean, mean * (1 - mean) if self.loss == "logistic" else mean
-
-    def _working(self, values: Floats) -> tuple[Floats, Floats]:
-        mean, variance = self._moments(values)
-        return values + (self.y - mean) / variance, self.weights * variance
+    def deviance(self, values: Floats) -> float:
+        """Return -2 times the log likelihood of some fitted values at dispersion 1, up to a constant."""
+        if isinstance(self.loss, Squared):
+            return float(np.sum(self.whitened(self.y - values) ** 2))
+        rows, y, weights = self.loss.rows_for_means(self.y, self.weights)
+        return 2 * float(weights @ self.loss.value(values[rows], y))

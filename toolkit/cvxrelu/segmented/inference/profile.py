@@ -1,7 +1,7 @@
 """The profile likelihood of one kink, and the intervals that follow from it.
 
-The kink runs over a grid of places between its neighbours. The other kinks move to first order, which is a
-jump at each.
+The kink runs over a grid of places between its neighbours. The other kinks move to first order, which adds a
+jump at each. The test of no kink makes the same scan, with no other kinks.
 """
 
 import numpy as np
@@ -11,26 +11,50 @@ from scipy.optimize import brentq
 from cvxrelu.numerics import Floats, row_dots
 from cvxrelu.numerics.least_squares import weighted_least_squares
 from cvxrelu.segmented.inference.noise import NoiseModel
-from cvxrelu.segmented.proof.columns import regressors, segment_columns, slopes_of, sloping
+from cvxrelu.segmented.proof.model import Fit, Flat, regressors, segment_columns, sloping
 
 _DRAWS = 2000
-_MAX_CALIBRATED = 5000  # rows. With more, the F distribution serves
-_ENTRIES = 10_000_000  # rows times places
+# With more rows than this, the threshold comes from the F distribution alone, with no simulation.
+_MAX_ROWS_TO_SIMULATE = 5000
+# A grid has about this many places divided by the number of rows, but from 20 to 100.
+_GRID_ENTRIES = 10_000_000
 
 
 def places_between(sites: Floats, rows: int) -> Floats:
-    """Return places that are even in the rank of some sites, as many as so many rows allow."""
-    ranks = np.linspace(0, len(sites) - 1, int(np.clip(_ENTRIES // rows, 20, 100)))
+    """Return a grid that is evenly spaced in the rank of the `sites`, and coarser for more `rows`."""
+    ranks = np.linspace(0, len(sites) - 1, int(np.clip(_GRID_ENTRIES // rows, 20, 100)))
     return np.asarray(np.interp(ranks, np.arange(len(sites)), sites))
 
 
-class Scan:
-    """The least-squares fits of a `base` of columns with each of some `candidates` added. All are whitened.
+class MovingKink:
+    """The columns of a linear model in which one kink moves. It has `index` of the `others` on its left."""
 
+    def __init__(self, others: Floats, index: int, flat: Flat) -> None:
+        self.others, self.index, self._flat = others, index, flat
+        self.before, self.after = np.concatenate([[-np.inf], others, [np.inf]])[index : index + 2]
+        # The kink gives a new slope to the segment on its right, or on its left if the right one must be
+        # flat.
+        self.frees_left = flat[1] and index == len(others)
+
+    def base(self, inputs: Floats) -> Floats:
+        """Return the columns that do not depend on the kink's place."""
+        return np.hstack([regressors(inputs, self.others, self._flat), inputs[:, :1] > self.others])
+
+    def candidates(self, inputs: Floats, places: Floats) -> Floats:
+        """Return for each place the one column that a kink there adds."""
+        ends = (self.before, places) if self.frees_left else (places, self.after)
+        return segment_columns(inputs[:, 0], *ends)
+
+
+class Scan:
+    """The least-squares fits of a `base` of columns with each one of the `candidates` added in turn.
+
+    The `model` whitens both, at the correlation `rho` if that is given. Responses must be whitened likewise.
     A candidate that the base nearly spans adds nothing.
     """
 
-    def __init__(self, base: Floats, candidates: Floats) -> None:
+    def __init__(self, model: NoiseModel, base: Floats, candidates: Floats, rho: float | None = None) -> None:
+        base, candidates = model.whitened(base, rho), model.whitened(candidates, rho)
         scales = np.linalg.norm(base, axis=0).clip(min=1e-100)
         self.base, self.inverse = base, np.linalg.pinv(base / scales, 1e-11) / scales[:, None]
         self.explained = self.inverse @ candidates
@@ -42,52 +66,49 @@ class Scan:
         """Return by how much each candidate lowers the sum of squares of each column of responses."""
         return np.asarray((self.rest.T @ responses) ** 2 / self.squares[:, None])
 
-    def errors(self, responses: Floats) -> Floats:
-        """Return the sums of squares that the base leaves."""
-        return np.asarray(np.sum((responses - self.base @ (self.inverse @ responses)) ** 2, axis=0))
+    def residuals(self, responses: Floats) -> Floats:
+        """Return the residuals of the responses after a fit by the base alone."""
+        return np.asarray(responses - self.base @ (self.inverse @ responses))
 
 
 class Profile:
-    """That of the kink at `index`. A model without kinks has one too, with nothing to move.
+    """The profile likelihood of the kink at `index`. A model without kinks has one too, with nothing to move.
 
     Attributes
     ----------
     places : array
-        The first is the estimate.
+        The grid. Its first place is the estimate.
     excess : array
-        The likelihood ratio statistic at each, in the least-squares model of the likelihood.
+        The likelihood ratio statistic at each place, in the least-squares approximation of the likelihood.
     threshold : float
-        The most of that statistic within the confidence set.
+        The largest value of that statistic within the confidence set.
     """
 
     def __init__(self, model: NoiseModel, index: int, level: float, seed: np.random.SeedSequence) -> None:
-        self.model, self._index, kinks = model, index, model.kinks
-        self._others = np.delete(kinks, slice(index, index + 1))
-        self._before, self._after = np.concatenate([[-np.inf], self._others, [np.inf]])[index : index + 2]
-        self._faces_left = model.flat[1] and index == len(kinks) - 1
+        self.model, kinks = model, model.kinks
+        self._moving = MovingKink(np.delete(kinks, slice(index, index + 1)), index, model.flat)
         self.places = self._grid() if len(kinks) else np.zeros(1)
-        base, response = model.whitened(self._base(model.inputs)), model.whitened(model.working[0])
-        self._scan = scan = Scan(base, model.whitened(self._candidates(model.inputs[:, 0], self.places)))
-        self._coefficients = scan.inverse @ response
-        response = response - base @ self._coefficients
-        self._changes = response @ scan.rest / scan.squares
-        gains = scan.gains(response[:, None])[:, 0]
+        self._scan = scan = Scan(model, *self._columns(model.inputs, self.places))
+        response = model.whitened(model.working[0])
+        self._coefficients, residual = scan.inverse @ response, scan.residuals(response)
+        self._changes = residual @ scan.rest / scan.squares
+        gains = scan.gains(residual[:, None])[:, 0]
         self.excess = (gains.max() - gains) / model.dispersion
         self.threshold = model.quantile(level)
-        if len(kinks) and len(response) <= _MAX_CALIBRATED:
+        if len(kinks) and len(response) <= _MAX_ROWS_TO_SIMULATE:
             self.threshold = max(
                 self.threshold, float(np.quantile(self._simulated(np.random.default_rng(seed)), level))
             )
 
     def kink(self) -> tuple[float, float]:
-        """Return the ends of the confidence set, on the likelihood itself. It may have gaps between them."""
+        """Return the outer ends of the kink's confidence set, by the exact likelihood.
+
+        The set may have gaps.
+        """
         model, estimate = self.model, self.places[0]
 
         def deviance(place: float) -> float:
-            columns = np.hstack(
-                [self._base(model.inputs), self._candidates(model.inputs[:, 0], np.array([place]))]
-            )
-            return model.deviance(model.fit(columns))
+            return model.deviance(model.fit(np.hstack(self._columns(model.inputs, np.array([place])))))
 
         least = min(deviance(estimate), deviance(self.places[self.excess.argmin()]))
 
@@ -110,21 +131,23 @@ class Profile:
 
     def parameters(self) -> Floats:
         """Return the lows and highs of each segment's slope, and then of each covariate's coefficient."""
-        model, count = self.model, len(self.model.kinks)
-        segments = np.eye(len(self._others) + 1)[:, sloping(len(self._others) + 1, model.flat)]
-        segments = np.insert(segments, self._index, segments[self._index], axis=0) if count else segments
-        on_base = np.pad(
-            block_diag(segments, np.eye(model.inputs.shape[1] - 1)), [(0, 0), (1, len(self._others))]
-        )
-        on_candidate = (np.arange(len(on_base)) == self._index + (not self._faces_left)) * bool(count)
-        return self._limits(on_base, on_candidate[:, None].astype(float))
+        model, index, others = self.model, self._moving.index, len(self._moving.others)
+        segments = np.eye(others + 1)[:, sloping(others + 1, model.flat)]
+        segments = np.insert(segments, index, segments[index], axis=0) if len(model.kinks) else segments
+        on_base = np.pad(block_diag(segments, np.eye(model.inputs.shape[1] - 1)), [(0, 0), (1, others)])
+        freed = np.arange(len(on_base)) == (index if self._moving.frees_left else index + 1)
+        return self._limits(on_base, (freed & bool(len(model.kinks)))[:, None].astype(float))
 
     def values(self, inputs: Floats) -> Floats:
         """Return the lows and highs of the fit at some rows."""
-        return self._limits(self._base(inputs), self._candidates(inputs[:, 0], self.places))
+        return self._limits(*self._columns(inputs, self.places))
 
     def _limits(self, on_base: Floats, on_candidates: Floats) -> Floats:
-        """Return the extremes of linear functionals over the confidence set. At each place that is an ellipsoid."""
+        """Return the extremes of linear functionals over the confidence set, which at each place is an
+        ellipsoid.
+
+        A functional is a row of weights on the coefficients of the base, and on that of each candidate.
+        """
         scan, inside = self._scan, self.excess <= self.threshold
         leverage = (on_candidates - on_base @ scan.explained)[:, inside]
         centres = (on_base @ self._coefficients)[:, None] + leverage * self._changes[inside]
@@ -132,44 +155,42 @@ class Profile:
             row_dots(on_base @ (scan.inverse @ scan.inverse.T), on_base)[:, None]
             + leverage**2 / scan.squares[inside]
         )
-        reach = np.sqrt(
+        radii = np.sqrt(
             variances.clip(min=0) * self.model.dispersion * (self.threshold - self.excess[inside])
         )
-        return np.array([(centres - reach).min(axis=1), (centres + reach).max(axis=1)])
+        return np.array([(centres - radii).min(axis=1), (centres + radii).max(axis=1)])
 
-    def _base(self, inputs: Floats) -> Floats:
-        return np.hstack([regressors(inputs, self._others, self.model.flat), inputs[:, :1] > self._others])
+    def _columns(self, inputs: Floats, places: Floats) -> tuple[Floats, Floats]:
+        """Return the base and the candidates at some rows.
 
-    def _candidates(self, x: Floats, places: Floats) -> Floats:
-        """Return the column that gives the segment on one side of each place a slope of its own."""
-        if not len(self.model.kinks):
-            return np.zeros((len(x), 1))
-        return segment_columns(x, *((self._before, places) if self._faces_left else (places, self._after)))
+        In a model without kinks, the one candidate is 0.
+        """
+        moving, has_kink = self._moving, len(self.model.kinks)
+        return moving.base(inputs), moving.candidates(inputs, places) if has_kink else np.zeros(
+            (len(inputs), 1)
+        )
 
     def _grid(self) -> Floats:
-        """Return the estimate, places all over its range, and more within a few of its standard errors."""
-        model, estimate, x = self.model, self.model.kinks[self._index], self.model.inputs[:, 0]
-        sites = np.union1d(np.unique(x[(x > self._before) & (x <= self._after)])[1:-1], estimate)
+        """Return the estimate, places all over the kink's range, and more within five standard errors."""
+        model, moving, x = self.model, self._moving, self.model.inputs[:, 0]
+        estimate = model.kinks[moving.index]
+        sites = np.union1d(np.unique(x[(x > moving.before) & (x <= moving.after)])[1:-1], estimate)
         everywhere = places_between(sites, len(x))
-        # A jump of c times the change of slope moves the kink by c.
+        # A jump of c times the change of slope moves the kink by c, which gives the kink's standard error.
         jump = Scan(
-            model.whitened(np.hstack([model.columns, x[:, None] > self._others])),
-            model.whitened(1.0 * (x[:, None] > estimate)),
+            model, np.hstack([model.columns, x[:, None] > moving.others]), 1.0 * (x[:, None] > estimate)
         )
-        slopes = slopes_of(
-            weighted_least_squares(model.columns, model.values, model.weights), len(model.kinks), model.flat
-        )
-        error = np.sqrt(model.dispersion / jump.squares[0]) / (abs(np.diff(slopes)[self._index]) or np.inf)
+        coefficients = weighted_least_squares(model.columns, model.values, model.weights)
+        change = Fit.of(np.inf, 0.0, model.kinks, model.flat, coefficients).changes[moving.index]
+        error = np.sqrt(model.dispersion / jump.squares[0]) / (abs(change) or np.inf)
         near = estimate + error * np.linspace(-5, 5, len(everywhere))
         return np.append(
             estimate, np.setdiff1d(np.append(everywhere, near).clip(sites[0], sites[-1]), estimate)
         )
 
     def _simulated(self, rng: np.random.Generator) -> Floats:
-        """Return the statistic of the true place, in data that are drawn from the fit."""
-        scan, model = self._scan, self.model
-        signal = scan.rest[:, :1] * self._changes[0] / np.sqrt(model.dispersion)
+        """Return the statistic at the true place, for many data sets that are drawn from the fit."""
+        scan, freedom = self._scan, self.model.degrees_of_freedom
+        signal = scan.rest[:, :1] * self._changes[0] / np.sqrt(self.model.dispersion)
         gains = scan.gains(signal + rng.standard_normal((len(signal), _DRAWS)))
-        return np.asarray(
-            (gains.max(axis=0) - gains[0]) * model.freedom / rng.chisquare(model.freedom, _DRAWS)
-        )
+        return np.asarray((gains.max(axis=0) - gains[0]) * freedom / rng.chisquare(freedom, _DRAWS))

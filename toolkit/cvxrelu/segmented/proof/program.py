@@ -6,31 +6,19 @@ import numpy as np
 
 from cvxrelu.numerics import UNIT_ROUNDOFF, Floats
 from cvxrelu.segmented.proof import states as state
-from cvxrelu.segmented.proof.segmentation import Budget, OutOfBudget, one_more_line, segmentation
+from cvxrelu.segmented.proof.model import Budget, OutOfBudget, Rules
+from cvxrelu.segmented.proof.segmentation import one_more_line, segmentation
 from cvxrelu.segmented.proof.stretches import FIRST, LAST, Stretches
 
-_MAX_STATES = 2_000_000  # in one run, which bounds the memory
-_PIECES = 6  # of an envelope, for each parabola
-_SITE_WORK = 1000  # what Python adds for each site
-
-
-class Rules(NamedTuple):
-    """Which broken lines count: those with at most so many kinks, and so many distinct x on each closed segment."""
-
-    kinks: int
-    min_points: int = 2
-    flat_first: bool = False
-    flat_last: bool = False
-
-    def leave_room(self, sites: Floats, kinks: Floats) -> bool:
-        """Whether sorted kinks leave `min_points` of the distinct sorted sites on every segment."""
-        edges = np.concatenate([[-np.inf], kinks, [np.inf]])
-        counts = sites.searchsorted(edges[1:], "right") - sites.searchsorted(edges[:-1])
-        return not len(kinks) or bool(counts.min() >= self.min_points)
+# This limit on the states of one run bounds the memory.
+_MAX_STATES = 2_000_000
+# A lower envelope has room for this many pieces for each parabola.
+_MAX_PIECES_PER_PARABOLA = 6
+_OVERHEAD_WORK_PER_SITE = 1000
 
 
 class BrokenLine(NamedTuple):
-    """Its `heights` at the `knots`, which are the kinks and the ends of the data, and the error that was computed."""
+    """A broken line by its `heights` at the `knots` (the kinks and the data's ends), with its error."""
 
     knots: Floats
     heights: Floats
@@ -38,41 +26,49 @@ class BrokenLine(NamedTuple):
 
 
 def rounding(rows: int) -> float:
-    """Return by how much the program's rounding can move the root of an error, for |y| <= 1 and weights of sum 1.
+    """Return by how much the program's rounding can move the root of an error, for |y| <= 1 and weights of
+    sum 1.
 
-    Each join of two stretches errs as a few roundings of their y and weights would, and a fit has a join for each row.
+    Each join of two stretches errs as a few roundings of their y and weights would, and a fit has a join for
+    each row.
     """
     return (4 * rows + 64) * UNIT_ROUNDOFF
 
 
 def deflated(error: float, rows: int) -> float:
-    """Return a bound on the exact error, given one on what the program computes."""
+    """Return a lower bound on the exact error, given a lower bound on the error that the program computes."""
     return float(max(np.sqrt(error) * (1 - rounding(rows)) - rounding(rows), 0) ** 2)
 
 
 class Program:
-    """Finds the best broken line with kinks at the sites of some stretches, if its error is within a threshold.
+    """The dynamic program for any number of kinks, which may lie at the sites of some stretches.
 
-    A state is dropped once its error, plus the least that any lines can have on the rest, is above the threshold.
-    So if nothing reaches the end, every broken line is above it. Thresholds may not exceed the `ceiling`.
+    It finds the best broken line if that line's error is within a threshold.
+
+    A state is dropped once its error, plus the least that any lines can have on the rest, is above the
+    threshold. So if nothing reaches the end, every broken line is above it. Thresholds may not exceed
+    `max_error`.
 
     A `greedy` program keeps one state at each site. It is quick and always finds a fit, but proves nothing.
     """
 
     def __init__(
-        self, stretches: Stretches, rules: Rules, ceiling: float, budget: Budget, greedy: bool = False
+        self, stretches: Stretches, rules: Rules, max_error: float, budget: Budget, greedy: bool = False
     ) -> None:
         self.stretches, self.rules, self.greedy = stretches, rules, greedy
         self.ahead = np.zeros((rules.kinks + 2, len(stretches) + 1))
-        """The least error after each site, in row l with at most l lines."""
+        """Row l holds the least error after each site with at most l lines."""
         self.ahead[0, :-1] = np.inf
         if not greedy:
-            self.ahead = segmentation(stretches.mirrored(), rules.kinks + 1, ceiling, budget)[:, ::-1]
-        self.bound = min(float(self.ahead[-1, 0]), ceiling)
+            self.ahead = segmentation(stretches.mirrored(), rules.kinks + 1, max_error, budget)[:, ::-1]
+        self.bound = min(float(self.ahead[-1, 0]), max_error)
 
     def best(self, threshold: float, budget: Budget) -> BrokenLine | None:
-        """Return the best broken line if there is one within the threshold, and raise `bound` as far as is proved."""
-        levels, found = [np.zeros((1, 9))], None  # one state, at the site 0
+        """Return the best broken line if there is one within the threshold, and raise `bound` as far as is
+        proved.
+        """
+        # The first level has a single state, at site 0.
+        levels, found = [np.zeros((1, 9))], None
         for left in range(self.rules.kinks, -1, -1):
             room = _MAX_STATES - sum(map(len, levels))
             level = self._next_level(levels[-1], self.ahead[left], threshold, budget, room)
@@ -91,37 +87,39 @@ class Program:
         return found
 
     def _next_level(self, old: Floats, ahead: Floats, threshold: float, budget: Budget, room: int) -> Floats:
+        """Return the states after one more line. Raise `OutOfBudget` if there is no `room` for so many."""
         table, cuts = self.stretches.table, self.stretches.cuts
         sites = old[:, state.SITE].astype(np.intp)
         firsts, least = np.searchsorted(sites, np.arange(len(cuts) + 1)), np.full(len(cuts), np.inf)
         np.minimum.at(least, sites, old[:, state.COST])
-        rules = self.rules.min_points, self.rules.flat_first, self.rules.flat_last, not self.greedy
+        rules = self.rules.min_points, *self.rules.flat, not self.greedy
         lines, parabolas = np.empty((2, len(old), 9))
-        edges = np.empty((2, _PIECES * len(old) + 16))
+        edges = np.empty((2, _MAX_PIECES_PER_PARABOLA * len(old) + 16))
         owners = np.empty(edges.shape, dtype=np.intp)
-        # Between near twins the envelope's edges are uncertain by the root of the rounding in their difference.
-        blur, parts = 1e3 * UNIT_ROUNDOFF * (threshold + np.sqrt(threshold)), [np.zeros((0, 9))]
+        # Where two parabolas are nearly equal, the edge between them is uncertain by the square root of the
+        # rounding error in their difference. So each piece is widened by that much.
+        rounding_error, parts = 1e3 * UNIT_ROUNDOFF * (threshold + np.sqrt(threshold)), [np.zeros((0, 9))]
         for j in np.flatnonzero(
             one_more_line(self.stretches, least, ahead, threshold, budget) < np.inf
         ).tolist():
-            ceiling = threshold - ahead[j]
-            count, curves, work = state.advance(
-                table, cuts, old, firsts, least, j, ceiling, rules, lines, parabolas
+            max_error = threshold - ahead[j]
+            count, n_parabolas, work = state.advance(
+                table, cuts, old, firsts, least, j, max_error, rules, lines, parabolas
             )
-            if self.greedy or curves < 2:
-                kept = parabolas[:curves][np.argsort(parabolas[:curves, state.COST])[:1]]
+            if self.greedy or n_parabolas < 2:
+                kept = parabolas[:n_parabolas][np.argsort(parabolas[:n_parabolas, state.COST])[:1]]
             else:
-                pieces, more = state.lower_envelope(parabolas, curves, edges, owners)
+                pieces, more = state.lower_envelope(parabolas, n_parabolas, edges, owners)
                 if pieces < 0:
                     raise OutOfBudget
                 owned, work = np.flatnonzero(owners[0, :pieces] >= 0), work + more
                 kept = parabolas[owners[0, owned]]
-                margin = np.sqrt(blur / kept[:, state.CURVATURE])
+                margin = np.sqrt(rounding_error / kept[:, state.CURVATURE])
                 kept[:, state.LOW] = np.maximum(kept[:, state.LOW], edges[0, owned] - margin)
                 kept[:, state.HIGH] = np.minimum(kept[:, state.HIGH], edges[0, owned + 1] + margin)
             parts += [lines[:count].copy(), kept]
             room -= count + len(kept)
-            budget.spend(work + _SITE_WORK if room > 0 else np.inf)
+            budget.spend(work + _OVERHEAD_WORK_PER_SITE if room > 0 else np.inf)
         return np.concatenate(parts)
 
     def _traced(self, levels: list[Floats], row: int) -> BrokenLine:
@@ -156,17 +154,17 @@ class Program:
 
 
 def localised(
-    rows: Stretches, kinks: int, ceiling: float, count: int, budget: Budget
+    rows: Stretches, kinks: int, max_error: float, count: int, budget: Budget
 ) -> tuple[float, Stretches]:
     """Cut the rows into `count` blocks, and bound the error by leaving out each block that holds a kink.
 
-    Also return the rows with only those sites at which a fit within the ceiling can have a kink.
+    Also return the rows with only those sites at which a fit within `max_error` can have a kink.
     """
     blocks = rows.blocks(count)
     before, after = (
-        segmentation(each, kinks + 1, ceiling, budget, blocks=True) for each in (blocks, blocks.mirrored())
+        segmentation(each, kinks + 1, max_error, budget, blocks=True) for each in (blocks, blocks.mirrored())
     )
     # With a kink in block t, l lines come before it and the other kinks + 1 - l after it.
     errors = (before[1:-1, :-1] + after[-2:0:-1, -2::-1]).min(axis=0, initial=np.inf)
-    sites = 1 + np.flatnonzero(np.repeat(errors <= ceiling, np.diff(blocks.cuts)))
-    return min(float(before[-1, -1]), ceiling), rows.only(sites)
+    sites = 1 + np.flatnonzero(np.repeat(errors <= max_error, np.diff(blocks.cuts)))
+    return min(float(before[-1, -1]), max_error), rows.only(sites)

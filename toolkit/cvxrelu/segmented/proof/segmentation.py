@@ -2,61 +2,49 @@
 
 import numpy as np
 
-from cvxrelu.numerics import Clock, Floats, Ints
+from cvxrelu.numerics import Floats, Ints
 from cvxrelu.numerics.compiling import compiled
+from cvxrelu.segmented.proof.model import Budget
 from cvxrelu.segmented.proof.stretches import ERROR, FIRST, LAST, Stretches, joined, summary
 
-CHUNK = 5_000_000  # work in one compiled call, which keeps Ctrl-C and the time limit prompt
-
-
-class OutOfBudget(Exception):
-    """The work or the time is used up."""
-
-
-class Budget:
-    """The `work` that is left, counted in lines that are extended by a stretch, and a clock."""
-
-    def __init__(self, work: float, clock: Clock) -> None:
-        self.work, self.clock = work, clock
-
-    def spend(self, work: float) -> None:
-        self.work -= work
-        if self.work < 0 or self.clock.expired:
-            raise OutOfBudget
+# One compiled call does about this much work at most, so that Ctrl-C and the time limit take effect promptly.
+_MAX_WORK_PER_CALL = 5_000_000
 
 
 def segmentation(
-    stretches: Stretches, lines: int, ceiling: float, budget: Budget, blocks: bool = False
+    stretches: Stretches, lines: int, max_error: float, budget: Budget, blocks: bool = False
 ) -> Floats:
-    """Return the least error before each site, in row l with at most l lines. Errors above `ceiling` are infinite.
+    """Return a table whose row l holds the least error before each site with at most l lines.
 
-    With `blocks` the lines may change inside a stretch, which is then left out. That bounds the error on the rows.
+    Errors above `max_error` are infinite. With `blocks`, the line may also change inside a stretch, whose
+    error is then left out. The result then bounds the error for changes at any row.
     """
     least = np.full((lines + 1, len(stretches) + 1), np.inf)
     least[0, 0] = 0
     for count in range(1, lines + 1):
         before = np.append(0, least[count - 1, :-1]) if blocks and count > 1 else least[count - 1]
         least[count] = np.minimum(
-            before, one_more_line(stretches, before, np.zeros(len(before)), ceiling, budget)
+            before, one_more_line(stretches, before, np.zeros(len(before)), max_error, budget)
         )
     return least
 
 
 def one_more_line(
-    stretches: Stretches, before: Floats, ahead: Floats, ceiling: float, budget: Budget
+    stretches: Stretches, before: Floats, ahead: Floats, max_error: float, budget: Budget
 ) -> Floats:
-    """Return the least error up to each site, given that up to the line's start.
+    """Return the least error up to each site with one more line, given the least error `before` each start.
 
-    It is infinite where it exceeds the ceiling with the error that lies `ahead` added.
+    The result is infinite where it would exceed `max_error` once the error that lies `ahead` is added.
     """
     least, starts = np.full(len(before), np.inf), np.flatnonzero(before[:-1] < np.inf)
-    for chunk in np.array_split(starts, 1 + len(starts) * len(stretches) // CHUNK):
-        budget.spend(_extend(stretches.table, chunk, before, ceiling, least))
-    return np.where(least + ahead <= ceiling, least, np.inf)
+    for chunk in np.array_split(starts, 1 + len(starts) * len(stretches) // _MAX_WORK_PER_CALL):
+        budget.spend(_extend(stretches.table, chunk, before, max_error, least))
+    return np.where(least + ahead <= max_error, least, np.inf)
 
 
 @compiled()
-def _extend(table: Floats, starts: Ints, before: Floats, ceiling: float, least: Floats) -> int:
+def _extend(table: Floats, starts: Ints, before: Floats, max_error: float, least: Floats) -> int:
+    """Extend a line from each start, lower `least` wherever that does better, and return the work."""
     work = 0
     for index in range(len(starts)):
         i = starts[index]
@@ -65,7 +53,7 @@ def _extend(table: Floats, starts: Ints, before: Floats, ceiling: float, least: 
             error, work = before[i] + line[ERROR], work + 1
             if error < least[j]:
                 least[j] = error
-            if error > ceiling or j == len(table):
+            if error > max_error or j == len(table):
                 break
             line = joined(line, summary(table, j), table[j, FIRST] - table[j - 1, LAST])
     return work

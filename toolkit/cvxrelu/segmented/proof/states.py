@@ -1,8 +1,9 @@
-"""One level of the dynamic program: from the ways to end l lines, those to end l + 1.
+"""One level of the dynamic program: extend the partial fits with l lines to those with l + 1.
 
 Some optimum has each kink either on a data point or inside a gap, and is the plain least-squares fit for
 those sites: a kink on a point ties two lines' values there, and one in a gap ties nothing, provided that
-the lines cross in it. So a *state* at a site is of one of two kinds, with v the value at the last x before it:
+the lines cross in it. So a *state* at a site is of one of two kinds, with v the value at the last x before
+it:
 
 - a kink on that x: the least error COST + CURVATURE (v - VALUE)^2, for v from LOW to HIGH. The last line then
   has the slope TILT + TURN (v - VALUE);
@@ -19,7 +20,8 @@ from cvxrelu.numerics.compiling import compiled
 from cvxrelu.segmented.proof.stretches import ERROR, FIRST, LAST, joined, summary
 
 SITE, PARENT, COST, VALUE, TILT, CURVATURE, LOW, HIGH, TURN = range(9)
-_CROSSING = 1e-12  # by which two lines may miss each other in a gap, for y of size 1
+# For y of size 1, two lines count as crossing in a gap if they come this close to each other there.
+_CROSSING_TOLERANCE = 1e-12
 _TINY = 1e-300
 
 
@@ -31,18 +33,19 @@ def advance(
     firsts: Ints,
     least: Floats,
     j: int,
-    ceiling: float,
+    max_error: float,
     rules: tuple[int, bool, bool, bool],
     new: Floats,
     parabolas: Floats,
 ) -> tuple[int, int, int]:
-    """Extend the `old` states by one line to the site j, as far as that keeps the error within `ceiling`.
+    """Extend the `old` states by one line to the site j, as far as that keeps the error within `max_error`.
 
-    Those at site i are the rows from firsts[i] on, and have errors of at least least[i]. The `rules` are the fewest
-    points on a line, whether the first and the last line are flat, and whether kinks may lie in gaps. It writes the
-    states of the second kind to `new`, and those of the first to `parabolas`. It returns both counts, and the work.
+    The old states at site i are the rows from firsts[i] on, and have errors of at least least[i]. The `rules`
+    are the fewest points on a line, whether the first and the last line are flat, and whether kinks may lie
+    in gaps. The new states of the second kind go to `new`, and those of the first kind to `parabolas`. The
+    function returns the numbers of both, and the work.
     """
-    fewest, flat_first, flat_last, in_gaps = rules
+    min_points, flat_first, flat_last, in_gaps = rules
     end = j == len(table)
     lines = curves = work = 0
     rows = summary(table, j - 1)
@@ -50,15 +53,19 @@ def advance(
         if i < j - 1:
             rows = joined(summary(table, i), rows, table[i + 1, FIRST] - table[i, LAST])
         work += 1
-        if rows[ERROR] > ceiling:
+        if rows[ERROR] > max_error:
             break
-        if least[i] + rows[ERROR] > ceiling:
+        if least[i] + rows[ERROR] > max_error:
             continue
         gap = table[i, FIRST] - table[i - 1, LAST] if i else 0.0
-        twin = -1  # all states of the second kind lead to one and the same line, so only the cheapest is kept
+        # All parents of the second kind lead to the same line, so they share one row, which the cheapest
+        # takes.
+        shared_row = -1
         for parent in range(firsts[i], firsts[i + 1]):
             on_point, cost, height = old[parent, CURVATURE] > 0, old[parent, COST], old[parent, VALUE]
-            if cost + rows[ERROR] > ceiling or (cuts[j] - cuts[i] + on_point < fewest and (i > 0 or not end)):
+            if cost + rows[ERROR] > max_error or (
+                cuts[j] - cuts[i] + on_point < min_points and (i > 0 or not end)
+            ):
                 continue
             work += 1
             # A parabola acts as one more data point.
@@ -72,9 +79,10 @@ def advance(
             if (flat_first and i == 0) or (flat_last and end):
                 error, slope, inverse = error + spread * slope * slope, 0.0, 0.0
             cost += error
-            if cost > ceiling:
+            if cost > max_error:
                 continue
-            # Raising v by z from its best value costs z^2 / variance, and lowers the line's start by z * drop.
+            # Raising v by z from its best value costs z^2 / variance, and lowers the line's start by z *
+            # drop.
             variance = 1 / weight + tail * tail * inverse
             value, turn, start = mean + slope * tail, tail * inverse / variance, mean - slope * head
             drop = turn * head - 1 / (weight * variance)
@@ -82,21 +90,22 @@ def advance(
             low, high = -math.inf, math.inf
             if on_point:
                 low, high = (start - old[parent, HIGH]) / drop, (start - old[parent, LOW]) / drop
-            elif i:  # the new line less the old changes sign between the gap's ends
+            elif i:
+                # The difference between the new line and the old one must change sign within the gap.
                 rise = old[parent, TILT] * gap
-                slack = _CROSSING * (1 + abs(height) + abs(rise) + abs(start) + abs(slope * gap))
+                slack = _CROSSING_TOLERANCE * (1 + abs(height) + abs(rise) + abs(start) + abs(slope * gap))
                 near, far, far_drop = start - height - rise, start - slope * gap - height, drop + turn * gap
                 low, high = (near - slack) / drop, (near + slack) / drop
                 low = (far - slack) / far_drop if far - slack < low * far_drop else low
                 high = (far + slack) / far_drop if far + slack > high * far_drop else high
 
-            radius = math.sqrt((ceiling - cost) * variance)
+            radius = math.sqrt((max_error - cost) * variance)
             for kind in range(2):
                 if kind == 0 and (end or in_gaps) and low <= 0 <= high:
-                    states, row, curvature = new, lines if on_point or twin < 0 else twin, 0.0
+                    states, row, curvature = new, lines if on_point or shared_row < 0 else shared_row, 0.0
                     if row < lines and new[row, COST] <= cost:
                         continue
-                    lines, twin = lines + (row == lines), twin if on_point else row
+                    lines, shared_row = lines + (row == lines), shared_row if on_point else row
                 elif kind == 1 and not end and low < radius and high > -radius:
                     states, row, curvature = parabolas, curves, 1 / variance
                     curves += 1
@@ -112,9 +121,11 @@ def advance(
 
 @compiled()
 def lower_envelope(parabolas: Floats, count: int, edges: Floats, owners: Ints) -> tuple[int, int]:
-    """Find which parabola is lowest where: piece p runs from edges[0, p] to edges[0, p + 1], and is owners[0, p]'s.
+    """Find which parabola is lowest where: piece p runs from edges[0, p] to edges[0, p + 1], and is owners[0,
+    p]'s.
 
-    An owner of -1 is none. The second rows are scratch. Returns the number of pieces, or -1 without room, and the work.
+    An owner of -1 means that no parabola covers the piece. The second rows of both arrays are scratch space.
+    Return the number of pieces, or -1 if the arrays are too small, and the work.
     """
     edges[0, 0], edges[0, 1], owners[0, 0] = -math.inf, math.inf, -1
     pieces, work = 1, 0
@@ -129,11 +140,11 @@ def lower_envelope(parabolas: Floats, count: int, edges: Floats, owners: Ints) -
         while last - first > 1:
             middle = (first + last) // 2
             first, last = (middle, last) if edges[0, middle] <= low else (first, middle)
-        # The pieces that it overlaps are cut anew into the scratch rows.
+        # The pieces that the new parabola overlaps are cut anew into the scratch rows.
         made, wins, last = 0, False, first
         while last < pieces and edges[0, last] < high:
             owner, left, right = owners[0, last], edges[0, last], edges[0, last + 1]
-            # New less old is square z^2 + 2 linear z + constant, for z = v - centre.
+            # The new parabola less the old one is square z^2 + 2 linear z + constant, for z = v - centre.
             square, linear, constant, root, other = 0.0, 0.0, -1.0, low, low
             if owner >= 0:
                 shift, b = parabolas[owner, VALUE] - centre, parabolas[owner, CURVATURE]

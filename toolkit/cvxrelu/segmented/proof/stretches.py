@@ -1,8 +1,8 @@
-"""Consecutive rows, summed up so that the error of any line on them is known.
+"""Stretches of consecutive rows, summarised so that the error of any line on them is known.
 
 A *summary* is a tuple of the first seven columns below. A line f has the weighted squared error
-ERROR + WEIGHT (f(mean x) - MEAN)^2 + SPREAD (f' - SLOPE)^2. HEAD and TAIL are the distances from the mean of x
-to the first and the last x. Positions enter only as such distances, and errors only as sums of squares, so
+ERROR + WEIGHT (f(mean x) - MEAN)^2 + SPREAD (f' - SLOPE)^2. HEAD and TAIL are the distances from the mean of
+x to the first and the last x. Positions enter only as such distances, and errors only as sums of squares, so
 nothing cancels however close the points are.
 """
 
@@ -20,14 +20,19 @@ Summary = tuple[float, float, float, float, float, float, float]
 
 @dataclass(frozen=True)
 class Stretches:
-    """A `table` with a row for each stretch. The *site* i lies before stretch i, after `cuts[i]` distinct x."""
+    """A sequence of stretches, with one row of the `table` for each.
+
+    The *site* i lies before stretch i, and has `cuts[i]` distinct x on its left.
+    """
 
     table: Floats
     cuts: Ints
 
     @classmethod
     def of(cls, x: Floats, y: Floats, weights: Floats) -> tuple[Self, float]:
-        """Return one stretch for each distinct x of sorted rows, and the error that remains within those."""
+        """Return one stretch for each distinct x of sorted rows, and the error that remains within the
+        stretches.
+        """
         table = np.zeros((len(x), 9))
         table[:, WEIGHT], table[:, MEAN], table[:, FIRST], table[:, LAST] = weights, y, x, x
         table = _grouped(table, np.flatnonzero(np.diff(x, prepend=-np.inf, append=np.inf)))
@@ -39,16 +44,16 @@ class Stretches:
         return len(self.table)
 
     def only(self, sites: Ints) -> "Stretches":
-        """Join the stretches between these sites and the two ends."""
+        """Keep only these sites and the two ends, and join the stretches between them."""
         sites = np.union1d(np.clip(sites, 0, len(self)), [0, len(self)]).astype(np.intp)
         return Stretches(_grouped(self.table, sites), self.cuts[sites])
 
     def blocks(self, count: int) -> "Stretches":
-        """Join them into at most so many, of about equal length."""
+        """Join the stretches into at most `count` blocks of about equal length."""
         return self.only(np.linspace(0, len(self), min(count, len(self)) + 1).round().astype(np.intp))
 
     def mirrored(self) -> "Stretches":
-        """Return those of the same rows with x negated."""
+        """Return the stretches of the same rows with x negated."""
         table = self.table[::-1, [WEIGHT, TAIL, HEAD, MEAN, SPREAD, SLOPE, ERROR, LAST, FIRST]]
         return Stretches(
             np.ascontiguousarray(table * [1, 1, 1, 1, 1, -1, 1, -1, -1]), self.cuts[-1] - self.cuts[::-1]
@@ -56,6 +61,7 @@ class Stretches:
 
 
 def _grouped(table: Floats, sites: Ints) -> Floats:
+    """Return the table in which the stretches between neighbouring `sites` are joined."""
     if len(sites) > len(table):
         return table
     grouped = np.empty((len(sites) - 1, 9))
@@ -78,8 +84,8 @@ def joined(left: Summary, right: Summary, gap: float) -> Summary:
     dx, dy, between = tail + gap + inner, y2 - y1, w1 * w2 * inverse
     spread = s1 + s2 + between * dx * dx
     slope = (s1 * b1 + s2 * b2 + between * dx * dy) / spread if spread > 0 else 0.0
-    d1, d2, miss = b1 - slope, b2 - slope, dy - slope * dx
-    error = e1 + e2 + s1 * d1 * d1 + s2 * d2 * d2 + between * miss * miss
+    d1, d2, offset = b1 - slope, b2 - slope, dy - slope * dx
+    error = e1 + e2 + s1 * d1 * d1 + s2 * d2 * d2 + between * offset * offset
     mean = (w1 * y1 + w2 * y2) * inverse
     return w1 + w2, head + w2 * inverse * dx, outer + w1 * inverse * dx, mean, spread, slope, error
 

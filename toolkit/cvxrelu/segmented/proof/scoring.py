@@ -1,0 +1,77 @@
+"""Score a broken line against a lower bound, and decide its status."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxrelu.bounds import squares
+from cvxrelu.bounds.objective import loss_upper_bound, reconciled, row_errors
+from cvxrelu.core import Bound, Network, Round, Status, relative_gap
+from cvxrelu.numerics import UNIT_ROUNDOFF, sum_with_error_bound
+from cvxrelu.problem import LossSpec, Options
+
+
+class BestLine(NamedTuple):
+    """The best broken line that was found for one number of kinks, in the problem's units.
+
+    `summary` holds its objective and its gap, and `route` names the method that found it.
+    """
+
+    network: Network
+    summary: Round
+    certificate: Bound
+    status: Status
+    route: str
+
+
+def score(
+    spec: LossSpec, options: Options, network: Network, proven: Bound, unproved: Status, route: str
+) -> BestLine:
+    """Compute a network's objective, rounded up, and compare it with a `proven` bound.
+
+    If the gap exceeds the tolerance and time is left, the status is `unproved`.
+    """
+    measure = spec.atoms.measure(network.nodes, network.outer, network.affine)
+    objective, floor, clock = loss_upper_bound(spec, measure), proven.gap_floor, options.clock
+    # A flat piece or a kink on a data point holds only up to rounding, which can lower the objective a
+    # little.
+    bound = reconciled(proven.lower_bound, objective, 1e-9 * objective + floor)
+    gap = relative_gap(objective, bound, floor)
+    status = Status.OPTIMAL if gap <= options.tol else Status.TIME_LIMIT if clock.expired else unproved
+    summary = Round("breakpoints", objective, bound, gap, measure.width, clock.elapsed)
+    return BestLine(measure.network(), summary, Bound(bound, gap_floor=floor), status, route)
+
+
+def has_shape(spec: LossSpec, network: Network, accuracy: float) -> bool:
+    """Return whether a network violates the shape by at most the fraction `accuracy` of the size of y."""
+    if not spec.shape:
+        return True
+    shape = spec.shape.scaled(spec.scaling)
+    ends = np.sort([*spec.sample.points[[0, -1], 0], *(x for x, _ in shape.through)])[[0, -1]]
+    heights = network(ends)
+    size = max(spec.spread, np.ptp(heights), 1e-3 * np.abs(heights).max())
+    return bool(shape.violation(network, *ends) <= accuracy * size)
+
+
+def saturated_bound(spec: LossSpec) -> Bound:
+    """Return a bound for any number of kinks: no function of x does better than the best value at each x.
+
+    Covariates can tell rows of equal x apart, so with them the bound is 0.
+    """
+    sample, floor = spec.sample, _gap_floor(spec)
+    if sample.points.shape[1] > 2:
+        return Bound(0.0, gap_floor=floor)
+    firsts = np.flatnonzero(np.diff(sample.points[:, 0], prepend=-np.inf))
+    total, error = sum_with_error_bound(spec.loss.saturated(sample.targets, sample.weights, firsts))
+    bound = (total - error) * (1 - (8 * len(sample.rows) + 64) * UNIT_ROUNDOFF)
+    return Bound(max(bound, 0.0), gap_floor=floor)
+
+
+def _gap_floor(spec: LossSpec) -> float:
+    """Return an objective so small that a fit for fixed kinks cannot tell it from 0."""
+    if spec.is_least_squares:
+        return 100 * squares.gap_floor(spec)
+    if spec.loss.classifies:
+        return 1e-9
+    errors = 1e-11 * spec.spread + row_errors(spec, spec.baseline)
+    return spec.sample.mean(spec.loss.of_error(errors, spec.sample.targets))

@@ -134,13 +134,13 @@ class _Exchanges(Moves):
 
 def _conic(spec: Spec, options: Options, network: Network) -> Network:
     """Refit under any loss and shape, by a local search of the conic model with a tiny alpha."""
-    from cvxrelu.solvers.conic.iterate import Solved
+    from cvxrelu.refinement.conic import ConicIterate
     from cvxrelu.solvers.conic.loss_model import LossModel
     from cvxrelu.solvers.conic.ring_search import ring_search
 
     model = LossModel.of(replace(spec, alpha=_CONIC_ALPHA * spec.alpha, penalty=L1()), options)
     measure = model.domain.admit(network)
     solved = model.on_grids([measure.nodes], [measure], None)
-    if not measure.width or not isinstance(solved, Solved) or solved.point.objective == np.inf:
+    if not measure.width or not isinstance(solved, ConicIterate) or solved.point.objective == np.inf:
         return network
     return model.networks(ring_search(model, solved.point, most=network.width).measures)[0]

@@ -14,10 +14,6 @@ from cvxrelu.solvers.interior_point import BoxTerms, DenseForms, Forms, SmoothTe
 _CONDITION_STEEPNESS = 1e7
 
 
-def is_smooth(loss: Loss) -> bool:
-    return loss.is_smooth
-
-
 def is_supported(loss: Loss) -> bool:
     """Return whether the interior-point method takes a loss: it must be smooth, or have the default dual."""
     return loss.is_smooth or type(loss).dual is Loss.dual

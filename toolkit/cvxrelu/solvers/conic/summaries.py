@@ -14,7 +14,7 @@ from cvxrelu.numerics import Floats, Ints, Mask
 from cvxrelu.numerics.moments import two_rows_per_group
 from cvxrelu.problem import Sample
 from cvxrelu.solvers.interior_point import Forms, PiecewiseForms
-from cvxrelu.solvers.terms import is_smooth, loss_terms
+from cvxrelu.solvers.terms import loss_terms
 
 # At least this many rows are kept as they are: those nearest to a nonsmooth point of the loss.
 _EXACT_ROWS = 2000
@@ -49,7 +49,7 @@ def summary_of(loss: Loss, sample: Sample, forms: PiecewiseForms, values: Floats
     """Return the summary around the fitted `values` that suits the loss. Each further `attempt` keeps more
     rows.
     """
-    if is_smooth(loss):
+    if loss.is_smooth:
         return _Quadratic(loss, sample, forms, values)
     sides, distances = _branches(loss, sample.targets, values)
     exact = int(_EXACT_ROWS * 1.5**attempt)

@@ -53,7 +53,7 @@ def test_pilanci_and_ergens_program_has_our_optimum(seed):
     found = pilanci_ergen.solve(result, None)
     spec = result.spec()
     assert found.remark.startswith("all ")
-    assert [found.objective, spec.objective(spec.admit(found.network))] == pytest.approx(
+    assert [found.objective, spec.objective(spec.as_measure(found.network))] == pytest.approx(
         [result.objective] * 2, rel=1e-6
     )
 

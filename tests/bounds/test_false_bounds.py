@@ -90,7 +90,7 @@ def test_an_audited_network_refutes_a_bound_too(monkeypatch):
 
 
 def test_a_bound_that_rests_on_clarabel_is_dropped(monkeypatch):
-    inflate(monkeypatch, gateway, "answer", lambda answer: answer._replace(bound=answer.bound * 1.01))
+    inflate(monkeypatch, gateway, "solve_scaled", lambda answer: answer._replace(bound=answer.bound * 1.01))
     f = cr.NetworkVariable(1, skip=True)
     problem = cr.Problem(cp.Minimize(f.norm()), [f([-1, 0, 1]) == [1, 0, 1]])
     with pytest.warns(cr.ConvergenceWarning):

@@ -23,7 +23,7 @@ METHODS = ["socp", "lp", "dp", "taut"]
 EVEN = np.linspace(-1, 1, 1000)
 
 
-def coarse(*arguments, **options):
+def rounded_dates(*arguments, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cr.ConvergenceWarning)
         return cr.interpolate(*arguments, **options)
@@ -57,7 +57,7 @@ def test_reference_values(data, cost, digits, kinks, method):
 def test_the_methods_agree(seed):
     x, y = random_runs(seed)
     socp, taut = (cr.interpolate(x, y, method, tol=1e-11) for method in ("socp", "taut"))
-    lp, dp = (coarse(x, y, method, grid=6) for method in ("lp", "dp"))
+    lp, dp = (rounded_dates(x, y, method, grid=6) for method in ("lp", "dp"))
     assert socp.objective == pytest.approx(taut.objective, rel=1e-11)
     np.testing.assert_allclose(socp.network.kinks, taut.network.kinks, atol=1e-7)
     assert lp.objective == pytest.approx(dp.objective, rel=1e-9)
@@ -117,7 +117,7 @@ def test_the_check_reports_the_dynamic_program():
 def test_the_check_can_fail(monkeypatch):
     """A method that returned a poor interpolator must show up."""
     monkeypatch.setitem(cr.interpolate.__globals__, "taut_shares", Chords.paired_shares)
-    assert not coarse(*six_points(), "taut", check=True).check.consistent
+    assert not rounded_dates(*six_points(), "taut", check=True).check.consistent
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -162,7 +162,7 @@ def test_collinear_data_gives_a_line(x, method, standardize):
 def test_bends_too_small_to_see_one_by_one_are_not_lost():
     x = np.linspace(-1, 1, 20_001)
     y = 1e6 + 1e-3 * x**2
-    result = coarse(x, y, "taut")
+    result = rounded_dates(x, y, "taut")
     assert np.abs(result.network(x) - y).max() < 1e-8
 
 
@@ -269,7 +269,7 @@ def test_max_margin_need_not_touch_the_ends_of_a_block():
     ],
 )
 def test_epsilon_bounds_the_exact_violation_and_a_large_violation_is_not_optimal(x, y, options):
-    result = coarse(x, y, **options)
+    result = rounded_dates(x, y, **options)
     net = result.network
     neurons = [list(map(Fraction, neuron)) for neuron in np.column_stack([net.nodes, net.outer])]
     slope, offset = map(Fraction, net.affine)

@@ -97,15 +97,15 @@ def test_a_second_solve_starts_from_the_last_network(capsys):
 
 @pytest.mark.parametrize(("size", "advice"), [(1, "too degenerate"), (1e8, "bring them near 1")])
 def test_the_scale_is_blamed_only_if_it_is_far_from_1(size, advice, monkeypatch):
-    answer, f = gateway.answer, cr.NetworkVariable(1, skip=True)
-    monkeypatch.setattr(gateway, "answer", lambda *given: answer(*given)._replace(bound=0.0))
+    answer, f = gateway.solve_scaled, cr.NetworkVariable(1, skip=True)
+    monkeypatch.setattr(gateway, "solve_scaled", lambda *given: answer(*given)._replace(bound=0.0))
     with pytest.warns(cr.ConvergenceWarning, match=advice):
         cr.Problem(cp.Minimize(f.norm()), [f([-1, 0, 1]) == [size, 0, size]]).solve()
 
 
 @pytest.mark.parametrize(("solver", "used"), [("SCS", "SCS"), ("HIGHS", "CLARABEL")])
 def test_the_named_solver_seeks_a_feasible_point_if_it_takes_cones(solver, used, monkeypatch):
-    answer, solvers, f = gateway.answer, set(), cr.NetworkVariable(1)
+    answer, solvers, f = gateway.solve_scaled, set(), cr.NetworkVariable(1)
 
     def recorded(problem, name, *rest):
         report = answer(problem, name, *rest)
@@ -113,7 +113,7 @@ def test_the_named_solver_seeks_a_feasible_point_if_it_takes_cones(solver, used,
             solvers.add(name)
         return report
 
-    monkeypatch.setattr(gateway, "answer", recorded)
+    monkeypatch.setattr(gateway, "solve_scaled", recorded)
     problem = cr.Problem(cp.Minimize(f.norm()), [f([-1, 0, 1]) == [1, 0, 1], f.norm() <= 0.1])
     problem.solve(solver)
     assert (problem.status, solvers) == ("infeasible", {used})

@@ -19,9 +19,11 @@ SHAPES = [
 
 def assert_agree(X, y, alpha, monkeypatch, **options):
     direct = cr.fit(X, y, alpha, method="grid", **options)
-    answer, sizes = gateway.answer, []
+    answer, sizes = gateway.solve_scaled, []
     monkeypatch.setattr(
-        gateway, "answer", lambda problem, *rest: sizes.append(problem.size_metrics) or answer(problem, *rest)
+        gateway,
+        "solve_scaled",
+        lambda problem, *rest: sizes.append(problem.size_metrics) or answer(problem, *rest),
     )
     ours = cr.fit(X, y, alpha, **options)
     assert all(each.num_scalar_variables < len(y) for each in sizes)  # no row went to CVXPY

@@ -31,7 +31,7 @@ class Lasso(Model):
     def tuning(self):
         return Tuning(
             patience=2,
-            least_gain=0.0,
+            min_gain=0.0,
             max_rounds=self.options.max_rounds,
             search_tol=0.0,
             reweighting_tol=0.0,

@@ -8,7 +8,7 @@ from cvxrelu.experiments import problems
 from cvxrelu.numerics.moments import two_rows_per_group
 from cvxrelu.problem import Options
 from cvxrelu.solvers.conic import interior, summaries
-from cvxrelu.solvers.squares import least_distance, reweighting
+from cvxrelu.solvers.squares import hybrid, least_distance, reweighting
 from problems import ONE_OUTPUT_LOSSES, noisy_curve
 
 FREE = [{"skip": True}, {}, {"intercept": True}, {"penalize_bias": False}]
@@ -61,6 +61,15 @@ def test_a_small_grid_is_solved_as_cvxpy_solves_it(free, monkeypatch):
     ours, theirs = np.transpose(pairs)
     assert ours == pytest.approx(theirs, rel=1e-4)
     assert (ours <= theirs * (1 + 1e-9)).all()
+
+
+def test_a_start_from_bins_ends_at_the_same_optimum(monkeypatch):
+    X, y = noisy_curve("squared", 3000)
+    plain = cr.fit(X, y, 1e-3, standardize=True)
+    monkeypatch.setattr(hybrid, "_BINS", 100)
+    ours = cr.fit(X, y, 1e-3, standardize=True)
+    assert ours.status == "optimal"
+    assert ours.objective == pytest.approx(plain.objective, rel=2e-6)
 
 
 @pytest.mark.slow

@@ -137,7 +137,7 @@ class _Fits:
     def score(self, network: Network) -> tuple[float, str | None]:
         """Return a network's objective, and None to say that it is feasible, as every network is in a fit."""
         spec = self.results[0].spec()
-        return spec.objective(spec.admit(network)), None
+        return spec.objective(spec.as_measure(network)), None
 
 
 class _Interpolations:
@@ -161,7 +161,7 @@ class _Interpolations:
         feasible.
         """
         spec = self.results[0].spec()
-        measure = spec.admit(network)
+        measure = spec.as_measure(network)
         violation = np.abs(spec.residual(measure)).max()
         allowed = 1e-9 * np.ptp(spec.sample.targets) + 1e-13 * term_size(spec, measure)
         infeasibility = f"it misses the data by {violation:.2g}" if violation > allowed else None

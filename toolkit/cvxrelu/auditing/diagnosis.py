@@ -94,7 +94,7 @@ def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, clock: Clock) -
     gain, node, weight = max(found, key=lambda each: each[0], default=(0.0, dual, dual))
     if gain > 0 and not spec.is_least_squares:
         gain, weight = _line_search(spec, values, spec.atoms.columns(node), weight)
-    if not gain > spec.noise(measure, spec.objective(measure)):
+    if not gain > spec.rounding_error(measure, spec.objective(measure)):
         return None
     return Insertion(spec.atoms.network(Measure(node[None], weight[None], 0 * measure.affine)), gain)
 

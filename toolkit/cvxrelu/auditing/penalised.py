@@ -40,7 +40,7 @@ def audit_fit(trained: Trained, data: Data, limits: Options) -> Audit:
     # An output bias under weight decay costs alpha |b|^2 / 2, so it is kept out of the measure's norm.
     constant = network.intercept * trained.decays_constant
     without_constant = _without_constant_and_rounding(spec, network, constant)
-    measure = spec.admit(without_constant)
+    measure = spec.as_measure(without_constant)
     with_constant = measure._replace(
         affine=np.concatenate([measure.affine[:-1], [measure.affine[-1] + constant]])
     )

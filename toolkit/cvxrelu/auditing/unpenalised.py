@@ -52,7 +52,7 @@ def audit_kinks(
         n_kinks = settings.n_kinks if n_kinks is None else n_kinks
         same_rows = np.array_equal(np.unique(data.inputs), np.unique(trained.result.data.inputs))
         options |= {"flat": settings.flat, "min_points": settings.min_points if same_rows else 2}
-    n_kinks = own if n_kinks is None else checks.whole(n_kinks, "n_kinks", least=0)
+    n_kinks = own if n_kinks is None else checks.whole(n_kinks, "n_kinks", minimum=0)
     if own > n_kinks:
         raise InputError(
             f"the model has {own} kinks within the data, so a bound for {n_kinks} would not cover it"
@@ -61,7 +61,7 @@ def audit_kinks(
         result = breakpoints(X, y, n_kinks, **options)
     spec = result.spec()
     require_shapes(spec.shapes, network, data)
-    measure = spec.admit(result.scaling.to_problem(as_relu(network)))
+    measure = spec.as_measure(result.scaling.to_problem(as_relu(network)))
     objective = spec.misfit(measure.network())
     margin = loss_upper_bound(spec, measure) - objective + 1e-13 * objective
     # The breakpoint tools report the sum of squared errors, where our objective is half their mean.
@@ -90,7 +90,7 @@ def audit_least_norm(trained: Trained, X: Any, y: Any, tol: float) -> Audit:
             )
         )
     spec = result.spec()
-    measure = spec.admit(result.scaling.to_problem(trained.network))
+    measure = spec.as_measure(result.scaling.to_problem(trained.network))
     residual = spec.residual(measure)
     violation = max((residual * spec.sample.targets if result.classifies else np.abs(residual)).max(), 0.0)
     if violation > _MAX_VIOLATION * spec.scaling.apply(spec.data).unit:

@@ -20,7 +20,7 @@ def local_certificate(
     loss = spec.least_squares(measure.nodes, residual)
     objective = sample.mean(residual**2) / 2 + spec.cost(measure)
     gradient = -loss.correlations(np.zeros((measure.width + len(spec.free), *residual.shape[1:])))
-    gradient[: measure.width] += scale_rows(spec.prices(measure) / measure.sizes, measure.weights)
+    gradient[: measure.width] += scale_rows(spec.marginal_penalties(measure) / measure.sizes, measure.weights)
     # This is the most by which rounding in the residual can change p.
     rounding = reach * evaluation_error(spec, measure)
     mismatch = row_norms(gradient) * np.where(np.arange(len(gradient)) < measure.width, 1, reach)

@@ -70,7 +70,7 @@ class Statistics(NamedTuple):
 
         def cells(each: "Interval") -> list[str]:
             if each.dated:
-                return dates.as_text(views.coarse(each.numbers, length))
+                return dates.as_text(views.rounded_dates(each.numbers, length))
             size, width = np.abs(each.numbers).max(), np.ptp(each.numbers)
             digits = int(np.clip(3 + np.log10(size / width), 3, 10)) if width else 6
             return [f"{value:.{digits}g}" for value in each.numbers]

@@ -10,7 +10,7 @@ import cvxrelu
 from cvxrelu.cli.breakpoint_summary import CAVEAT, BreakpointSummary, Statistics
 from cvxrelu.cli.loss_options import add_loss_arguments, add_shape_arguments, loss_of, shape_of
 from cvxrelu.cli.messages import show_notes, with_flags
-from cvxrelu.cli.reading import Columns, add_file_arguments, in_order
+from cvxrelu.cli.reading import Columns, add_file_arguments, sorted_labels
 from cvxrelu.cli.reporting import (
     add_output_arguments,
     check_result_outputs,
@@ -123,7 +123,7 @@ def _fitted(arguments: argparse.Namespace, columns: Columns, n_jobs: int | None)
 def _by_group(arguments: argparse.Namespace, columns: Columns) -> int:
     """Fit each group, and report them in one table and one figure."""
     labels = np.array(columns.groups)
-    names = Category.of(arguments.by, 0, in_order(set(labels.tolist()))).levels
+    names = Category.of(arguments.by, 0, sorted_labels(set(labels.tolist()))).levels
     parts = {name: columns.take(labels == name) for name in names}
     found = on_all_cores(_one_group, [(arguments, *pair) for pair in parts.items()], arguments.jobs)
     records: list[dict[str, Any]] = []

@@ -168,7 +168,7 @@ class Columns:
         header, parts = Header(0), []
         for column in roles.inputs:
             if column in roles.categorical:
-                header = header.with_category(table.names[column], in_order(set(present[column])))
+                header = header.with_category(table.names[column], sorted_labels(set(present[column])))
                 parts.append(header.categories[-1].indicators(present[column]))
             else:
                 header = header.with_input(table.names[column], column in dated)
@@ -212,7 +212,7 @@ def _read_numbers(table: Table, columns: list[int], inputs: list[int], dated: li
     return values
 
 
-def in_order(labels: set[str]) -> list[str]:
+def sorted_labels(labels: set[str]) -> list[str]:
     """Return labels sorted by value if all of them are numbers, and otherwise as text."""
     try:
         return sorted(sorted(labels), key=float)

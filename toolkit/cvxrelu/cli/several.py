@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cvxrelu.core import DualResult, Network, views
-from cvxrelu.core.terms import LEAST_SHARE, Decomposition, Term
+from cvxrelu.core.terms import MIN_SHOWN_SHARE, Decomposition, Term
 from cvxrelu.numerics import row_norms
 
 _MAX_SHOWN_INPUTS = 8
@@ -61,7 +61,7 @@ def as_text(result: DualResult, max_rows: int | None) -> list[str]:
         is_curve = len(term.inputs) == 1 and not parts.is_straight(term)
         # If an input also occurs in pairs, its term is a slice through the neurons of all those pairs. Such a
         # term, like one with a tiny share, is listed only with --all-segments.
-        is_worth_showing = term.neurons == term.network.width and term.share >= LEAST_SHARE
+        is_worth_showing = term.neurons == term.network.width and term.share >= MIN_SHOWN_SHARE
         if is_curve and (is_worth_showing or max_rows is None):
             text += listing(
                 f"segments of {term.name}",

@@ -78,7 +78,7 @@ class Season:
         """Return the season with as many of the requested harmonics as the spacing of x can resolve."""
         period, steps = checks.moderate(period, "season"), np.diff(np.unique(x))
         rows = period / float(np.median(steps)) if len(steps) else 0.0
-        count = min(2 * checks.whole(harmonics, "harmonics", least=1), round(rows) - 1, _MAX_LEVELS)
+        count = min(2 * checks.whole(harmonics, "harmonics", minimum=1), round(rows) - 1, _MAX_LEVELS)
         if count < 1:
             raise InputError(
                 f"a season of {period:g} holds under two rows; give it in the units of x, or for dates in days"
@@ -227,7 +227,7 @@ class Header:
             chosen = [{self.inputs_of(column) for column in group} for group in _checked_groups(interactions)]
         else:
             columns = list(filter(None, map(self.inputs_of, range(len(self.columns)))))
-            size = min(checks.whole(interactions, "interactions", least=1), len(columns))
+            size = min(checks.whole(interactions, "interactions", minimum=1), len(columns))
             _check_group_count(math.comb(len(columns), size))
             chosen = [set(group) for group in combinations(columns, size)]
         _check_group_count(sum(math.prod(map(len, filter(None, group))) for group in chosen))

@@ -204,7 +204,7 @@ class Network:
         )
 
 
-def on_a_line(network: object) -> Network:
+def checked_one_input(network: object) -> Network:
     """Return the argument if it is a ReLU network of one input and one output, or raise `InputError`."""
     if not isinstance(network, Network) or network.affine.shape != (2,):
         raise InputError(

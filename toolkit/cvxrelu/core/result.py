@@ -218,7 +218,7 @@ class Result:
 
         network = self._network_to_show(refitted)
         parts, points = Decomposition(network, self.data), network.points(self.data.header.numbers(X))[0]
-        if checks.whole(output, "output", least=0) >= (count := np.size(parts.constant)):
+        if checks.whole(output, "output", minimum=0) >= (count := np.size(parts.constant)):
             raise InputError(f"output must be below {count}, got {output}")
         values = [np.ones(len(points))[:, None] * parts.constant, *(term(points) for term in parts.terms)]
         table = np.column_stack([each.reshape(len(points), count)[:, output] for each in values])

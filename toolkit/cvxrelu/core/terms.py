@@ -19,7 +19,7 @@ from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats
 
 # By default a term is drawn, or has its segments listed, only if it has this share of the variance.
-LEAST_SHARE = 0.005
+MIN_SHOWN_SHARE = 0.005
 # A neuron that sees more inputs than this is not split into smaller terms.
 _MAX_INPUTS_TO_SPLIT = 3
 

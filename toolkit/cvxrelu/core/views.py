@@ -58,7 +58,7 @@ def segment_rows(network: Network, start: float, end: float, dated: bool) -> lis
     squares, dense = lines.get("quadratic", 0 * slopes), np.append(edges, np.linspace(start, end, 20))
     allowed = _PRINTED_ACCURACY * (np.ptp(network(dense)) or abs(float(network(start))))
     if dated:
-        edges = coarse(edges, end - start)
+        edges = rounded_dates(edges, end - start)
         names, firsts, reach = dates.as_text(edges), edges[:-1], np.diff(edges)
         slopes, offsets = slopes + 2 * squares * firsts, offsets + (slopes + squares * firsts) * firsts
     else:
@@ -79,7 +79,7 @@ def segment_records(network: Network, start: float, end: float, dated: bool) -> 
     edges = np.append(lines["from"], end)
     # Rounding to 15 digits makes a kink on a data point print as that point.
     names: list[Any] = [float(f"{edge:.15g}") for edge in edges]
-    names = dates.as_text(coarse(edges, min(end - start, 1))) if dated else names
+    names = dates.as_text(rounded_dates(edges, min(end - start, 1))) if dated else names
     lines |= {"from": names[:-1], "to": names[1:]}
     rows = [dict(zip(lines, row, strict=True)) for row in zip(*lines.values(), strict=True)]
     return {"kinks": names[1:-1], "segments": rows}
@@ -101,7 +101,7 @@ def shortened(rows: list[list[str]], most: int, where: str) -> list[list[str]]:
     return rows if rest <= 0 else [*rows[:-rest], [f"and {rest} more", where, *[""] * (len(rows[0]) - 2)]]
 
 
-def coarse(days: Floats, length: float) -> Floats:
+def rounded_dates(days: Floats, length: float) -> Floats:
     """Round dates to whole days, seconds or milliseconds, as suits a range of `length` days."""
     steps = 1 if length > 100 else 86_400 if length > 0.01 else 86_400_000
     return np.round(days * steps) / steps

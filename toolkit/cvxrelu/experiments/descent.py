@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from cvxrelu import losses
 from cvxrelu.core import Data, Network, kink_positions
-from cvxrelu.core.network import on_a_line
+from cvxrelu.core.network import checked_one_input
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats, Ints, checks, with_ones
 from cvxrelu.numerics.compiling import compiled, dot, subtract
@@ -68,8 +68,8 @@ def gradient_descent(
     """
     loss_class = losses.kind_of(checks.one_of(loss, "loss", ("squared", "logistic")))
     data = Data.checked(checks.matrix(x, "x"), checks.vector(loss_class.checked(y), "y"))
-    points, width = with_ones(data.inputs), checks.whole(width, "width", least=1)
-    rng, node_size = np.random.default_rng(checks.whole(seed, "seed", least=0)), points.shape[1]
+    points, width = with_ones(data.inputs), checks.whole(width, "width", minimum=1)
+    rng, node_size = np.random.default_rng(checks.whole(seed, "seed", minimum=0)), points.shape[1]
     theta = rng.normal(0, checks.positive(init_scale, "init_scale") / np.sqrt(width), (node_size + 1, width))
     decay = np.full(node_size + 1, checks.positive(alpha, "alpha"))
     decay[-2] *= checks.flag(penalize_bias, "penalize_bias")
@@ -85,7 +85,7 @@ def gradient_descent(
         rate * checks.flag(skip, "skip"),
     )
     recorded_steps = np.unique(
-        np.linspace(0, checks.whole(steps, "steps", least=0), _MAX_RECORDING_INTERVALS + 1).astype(np.intp)
+        np.linspace(0, checks.whole(steps, "steps", minimum=0), _MAX_RECORDING_INTERVALS + 1).astype(np.intp)
     )
     objectives = []
     for count in np.diff(recorded_steps, prepend=0):
@@ -114,7 +114,7 @@ def main_kinks(
     >>> main_kinks(Network([1, 1, 1], [-1, -1.001, -2], [1, 1, 1e-6]), 0, 3)
     array([1.])
     """
-    significant = np.abs(on_a_line(network).inner[:, 0] * network.outer) > checks.positive(
+    significant = np.abs(checked_one_input(network).inner[:, 0] * network.outer) > checks.positive(
         min_change, "min_change"
     )
     kinks = np.sort(kink_positions(network.nodes[significant]))

@@ -54,13 +54,13 @@ def planted_problem(
     >>> bool(np.isclose(result.objective, problem.objective, rtol=1e-8)), result.network.width
     (True, 4)
     """
-    size, width = checks.whole(size, "size", least=1), checks.whole(width, "width", least=1)
-    n_inputs, alpha = checks.whole(n_inputs, "n_inputs", least=1), checks.moderate(alpha, "alpha")
+    size, width = checks.whole(size, "size", minimum=1), checks.whole(width, "width", minimum=1)
+    n_inputs, alpha = checks.whole(n_inputs, "n_inputs", minimum=1), checks.moderate(alpha, "alpha")
     if size < 3 * width + 3 or size * n_inputs**2 > 50_000_000:
         raise InputError(
             f"size must be at least {3 * width + 3} for this width, and size x n_inputs^2 at most 5e7"
         )
-    rng = np.random.default_rng(checks.whole(seed, "seed", least=0))
+    rng = np.random.default_rng(checks.whole(seed, "seed", minimum=0))
     x = (np.arange(size) + rng.uniform(0.2, 0.8, size)) * 2 / size - 1
     # The points are divided into one block for each kink, and the kink falls in an interval inside its block.
     starts = 1 + (size - 3) * np.arange(width + 1) // width

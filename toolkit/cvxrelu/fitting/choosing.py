@@ -249,7 +249,7 @@ def _splits(spec: Spec, folds: Any, seed: int, clock: Clock) -> list[tuple[Spec,
     """Return the problem on each fold's training rows and on its test rows, while there is time."""
     data, rows = spec.data, np.flatnonzero(spec.data.weights)
     if not isinstance(folds, Iterable):
-        count = checks.whole(folds, "folds", least=2)
+        count = checks.whole(folds, "folds", minimum=2)
         if len(rows) < count:
             raise InputError(f"{count} folds need at least as many rows, and there are {len(rows)}")
         # The rows are sorted before they are shuffled, so that the folds do not depend on their order.

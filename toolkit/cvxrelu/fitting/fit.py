@@ -262,7 +262,7 @@ def _choice(alpha: object, max_width: object, folds: object, start: object) -> s
         else None
     )
     if max_width is not None:
-        checks.whole(max_width, "max_width", least=0)
+        checks.whole(max_width, "max_width", minimum=0)
     given = alpha is not None and not method
     conflicts = {
         "max_width chooses alpha, so give only one of the two": max_width is not None and given,

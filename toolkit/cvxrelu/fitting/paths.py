@@ -103,9 +103,9 @@ def path(
         if swept:
             values = checks.vector(given[parameter], parameter)
         else:
-            count = checks.whole(20 if n_alphas is None else n_alphas, "n_alphas", least=1)
+            count = checks.whole(20 if n_alphas is None else n_alphas, "n_alphas", minimum=1)
             stated = {name: value for name, value in (options | given).items() if name in _PROBLEM_OPTIONS}
-            seed = checks.whole(options.get("seed", 0), "seed", least=0)
+            seed = checks.whole(options.get("seed", 0), "seed", minimum=0)
             values = largest_alpha(Spec.checked(X, y, **stated), Options(seed=seed)) * np.geomspace(
                 1, _LAST_ALPHA_RATIO, count
             )

@@ -80,7 +80,7 @@ def _least_squares(spec: Spec, start: Network, width: int, seed: int, clock: Clo
     alpha = _SQUARES_ALPHA * min(spec.alpha, spec.spread * spec.atoms.reach or spec.alpha)
     spec = replace(spec, alpha=alpha, penalty=L1())
     moves = _Exchanges(polisher_for(spec, clock), spec.atoms.oracle(Options(seed=seed, clock=clock)))
-    measure = moves.polished(spec.with_best_free_term(spec.admit(start)))
+    measure = moves.polished(spec.with_best_free_term(spec.as_measure(start)))
     for _ in range(min(3 * width, moves.polisher.proposals(width))):
         to_beat = spec.objective(measure) * (1 - 1e-3) - 1e-16 * spec.spread**2
         better = next(
@@ -139,7 +139,7 @@ def _conic(spec: Spec, options: Options, network: Network) -> Network:
     from cvxrelu.solvers.conic.ring_search import ring_search
 
     model = LossModel.of(replace(spec, alpha=_CONIC_ALPHA * spec.alpha, penalty=L1()), options)
-    measure = model.domain.admit(network)
+    measure = model.domain.as_measure(network)
     solved = model.on_grids([measure.nodes], [measure], None)
     if not measure.width or not isinstance(solved, ConicIterate) or solved.point.objective == np.inf:
         return network

@@ -54,7 +54,7 @@ def quadrature(domain: ArrayLike, points: int | None = None) -> tuple[Floats, Fl
     count = (
         max(round(_DEFAULT_POINTS ** (1 / len(box))), 2)
         if points is None
-        else checks.whole(points, "points", least=1)
+        else checks.whole(points, "points", minimum=1)
     )
     if count ** len(box) > _MAX_POINTS:
         raise InputError(

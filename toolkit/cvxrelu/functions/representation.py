@@ -42,9 +42,9 @@ def integral_representation(
     >>> network([0, 1]).round(4)
     array([1.    , 0.3679])
     """
-    if checks.whole(n_inputs, "n_inputs", least=1) > 2:
+    if checks.whole(n_inputs, "n_inputs", minimum=1) > 2:
         raise InputError(f"the representation is available for 1 or 2 inputs, got {n_inputs}")
-    if checks.whole(resolution, "resolution", least=4) > (limit := 1_000_000 if n_inputs == 1 else 512):
+    if checks.whole(resolution, "resolution", minimum=4) > (limit := 1_000_000 if n_inputs == 1 else 512):
         raise InputError(f"resolution must be at most {limit:,} for {n_inputs} input(s), got {resolution}")
     # The number of steps is made even, so that 0 is one of the samples.
     resolution += resolution % 2
@@ -104,7 +104,7 @@ def cone_measure(apex: ArrayLike, width: int = 360) -> Network:
     centre = checks.vector(apex, "apex")
     if len(centre) != 2:
         raise InputError(f"apex must have 2 coordinates, got {len(centre)}")
-    directions = _unit_vectors(checks.whole(width, "width", least=2))
+    directions = _unit_vectors(checks.whole(width, "width", minimum=2))
     return Network(directions, -directions @ centre, np.full(width, np.pi / width)).normalized()
 
 

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from scipy import integrate
 
 from cvxrelu.core import Network, kink_positions
-from cvxrelu.core.network import on_a_line
+from cvxrelu.core.network import checked_one_input
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation.chords import Chords
 from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, checks, group_sums, relu
 from cvxrelu.problem import Measure
-from cvxrelu.solvers import facings
+from cvxrelu.solvers import orientations
 
 _ROOT_3 = np.sqrt(3)
 
@@ -89,7 +89,7 @@ def split_kinks(network: Network, x: ArrayLike, fraction: float = 1.0) -> Networ
     """
     if checks.positive(fraction, "fraction") > 1:
         raise InputError(f"fraction must be at most 1, got {fraction}")
-    points, (a, b) = np.unique(checks.vector(x, "x")), on_a_line(network).nodes.T
+    points, (a, b) = np.unique(checks.vector(x, "x")), checked_one_input(network).nodes.T
     kinks = kink_positions(network.nodes)
     after = np.searchsorted(points, kinks)
     within = np.flatnonzero((after > 0) & (after < len(points)))
@@ -113,7 +113,7 @@ def _cheapest_measure(network: Network, skip: bool) -> Measure:
 
     With `skip` it has one neuron for each kink, active to the right of it. Without, it has no affine term.
     """
-    a, b = on_a_line(network).nodes.T
+    a, b = checked_one_input(network).nodes.T
     affine = np.array([network.slope[0], network.intercept + network.outer[a == 0] @ relu(b[a == 0])])
     turned = (
         Measure(network.nodes, network.outer, affine).flipped(a < 0).take((a != 0) & (network.outer != 0))
@@ -135,7 +135,7 @@ def _without_affine(measure: Measure) -> Measure:
     that can remain form a polygon, whose edges are the neurons' lines in the order of their kinks. Either the
     polygon contains 0, or the cheapest remainder lies on an edge.
     """
-    absorbed = facings.absorb(measure, np.ones(2, dtype=bool))
+    absorbed = orientations.absorb(measure, np.ones(2, dtype=bool))
     if absorbed is not None:
         return absorbed
     lines, positive = measure.weights[:, None] * measure.nodes, measure.weights > 0
@@ -155,7 +155,7 @@ def _without_affine(measure: Measure) -> Measure:
         if costs[edge := costs.argmin()] < least:
             travelled = np.clip(edge + along[edge] - np.arange(len(edges)), 0, 1)
             best, least = np.where(turned, 1 - travelled, travelled), costs[edge]
-    shared = facings.share(measure, best)
+    shared = orientations.share(measure, best)
     a, b = shared.affine
     # Two opposite neurons make a line, since relu(t) - relu(-t) = t. An offset beyond |a| / sqrt(3) is
     # cheaper to make with a constant neuron.

@@ -26,7 +26,7 @@ _MAX_STORED = 2.5e7
 
 def check_size(method: str, points: int, grid: int) -> int:
     """Return `grid` as an integer, or refuse a grid that is too large before anything is allocated."""
-    grid = checks.whole(grid, "grid", least=2)
+    grid = checks.whole(grid, "grid", minimum=2)
     if points * grid**2 > _MAX_EDGES[method] or max(points, grid) * grid > _MAX_STORED:
         raise InputError(
             f"method {method} is limited to {_MAX_EDGES[method]:.0e} edges and {_MAX_STORED:.1e} stored values, and "

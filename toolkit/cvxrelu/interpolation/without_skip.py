@@ -14,7 +14,7 @@ from cvxrelu.interpolation.socp import Cones
 from cvxrelu.numerics import UNIT_ROUNDOFF, Floats
 from cvxrelu.oracles import Dual
 from cvxrelu.problem import CircleAtoms, LossSpec, Measure, Options
-from cvxrelu.solvers import facings, gateway
+from cvxrelu.solvers import gateway, orientations
 
 
 def solve(chords: Chords, with_skip: Candidate, solver: str) -> Candidate:
@@ -28,13 +28,13 @@ def solve(chords: Chords, with_skip: Candidate, solver: str) -> Candidate:
 
     # Often the neurons can be oriented so that they make up the affine term at no extra cost, which is
     # optimal.
-    reoriented = facings.absorb(with_skip.measure, paid)
+    reoriented = orientations.absorb(with_skip.measure, paid)
     if (
         reoriented is not None
         and (free := with_skip._replace(measure=_completed(spec, reoriented))).gap <= with_skip.gap + 1e-10
     ):
         return free
-    best = with_skip._replace(measure=spec.merged(spec.admit(with_skip.measure.network())))
+    best = with_skip._replace(measure=spec.merged(spec.as_measure(with_skip.measure.network())))
     if not best.measure.width:
         return best
     solved, dual = _solve_one_point(spec) if len(chords.x) == 1 else _solve_socp(chords, spec, solver)
@@ -46,7 +46,7 @@ def solve(chords: Chords, with_skip: Candidate, solver: str) -> Candidate:
     support = solved.take(solved.sizes > solved.sizes.max(initial=0) * np.maximum(slack, 1e-9))
     sparse, whole = (
         Candidate(
-            _completed(spec, spec.merged(facings.unshare(measure, paid))),
+            _completed(spec, spec.merged(orientations.unshare(measure, paid))),
             certificate,
             chords.rows,
         )
@@ -61,7 +61,7 @@ def _completed(spec: LossSpec, measure: Measure) -> Measure:
     residual = spec.residual(measure)
     if np.abs(residual).max() <= 1e-12 * np.ptp(sample.targets) + 16 * UNIT_ROUNDOFF * sample.target_size:
         return measure
-    rest = spec.admit(piecewise_linear(sample.points[:, 0], residual))
+    rest = spec.as_measure(piecewise_linear(sample.points[:, 0], residual))
     whole = measure.extended(rest.nodes, rest.weights)._replace(affine=measure.affine + rest.affine)
     return spec.merged(whole)
 

@@ -34,10 +34,12 @@ class StartedFromFit(UserModel):
         # An earlier network that is worse than the baseline is not used, since a wide one would be slow to
         # thin.
         useful = (
-            each for each in self.earlier if spec.objective(spec.admit(each)) < spec.objective(spec.baseline)
+            each
+            for each in self.earlier
+            if spec.objective(spec.as_measure(each)) < spec.objective(spec.baseline)
         )
         solution = routes.solve(spec, options, next(useful, None))
-        point = self.score([block.atoms.admit(solution.network, block.free)])
+        point = self.score([block.atoms.as_measure(solution.network, block.free)])
         duals = self.duals_of_fit(solution.certificate, spec.alpha, marginal)
         return ConicIterate.of(point, duals, self._first_grids(point.measures))
 

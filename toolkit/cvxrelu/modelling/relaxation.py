@@ -2,7 +2,7 @@
 
 A proven peak gives cuts that every network obeys. With those cuts in place of its networks, the problem is a
 finite relaxation, whose optimum is a lower bound. Clarabel solves it whichever solver the caller names,
-because only Clarabel's answers are checked; see `gateway.answer`.
+because only Clarabel's answers are checked; see `gateway.solve_scaled`.
 """
 
 import math
@@ -194,7 +194,9 @@ class Relaxation(ConicProblem[LinkDuals]):
         problem = cp.Problem(cp.Minimize(objective), [*plain.constraints, *domain, *cuts])
         if not problem.variables():
             return -math.inf, 0.0
-        report = gateway.answer(problem, "CLARABEL", self.options.clock.overtime(), abs(iterate.objective))
+        report = gateway.solve_scaled(
+            problem, "CLARABEL", self.options.clock.overtime(), abs(iterate.objective)
+        )
         return -math.inf if no_feasible_point and report.bound < math.inf else report.bound, report.floor
 
     def reconcile(self, iterate: ConicIterate[LinkDuals], certificate: Certificate) -> float:
@@ -224,7 +226,7 @@ class Relaxation(ConicProblem[LinkDuals]):
         problem = cp.Problem(
             cp.Minimize(-cost), [*self.plain.constraints, *self.plain.domain, cost >= 0, *more]
         )
-        return max(-gateway.answer(problem, "CLARABEL", self.options.clock).bound * (1 + 1e-6), 0.0)
+        return max(-gateway.solve_scaled(problem, "CLARABEL", self.options.clock).bound * (1 + 1e-6), 0.0)
 
 
 def one_cut(

@@ -50,7 +50,7 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
     def _first_grids(self, about: Sequence[Measure]) -> list[Floats]:
         pairs = zip(self.blocks, self.earlier, strict=False)
         return super()._first_grids(
-            [block.atoms.admit(network, block.free) for block, network in pairs] or about
+            [block.atoms.as_measure(network, block.free) for block, network in pairs] or about
         )
 
     def formulate(
@@ -120,10 +120,10 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
         residuals = [cp.Variable(values.shape) for values in sampled.values]
         problem, read = self.as_l1().formulate(spans, costs, residuals)
         try:
-            report = gateway.answer(problem, self.options.cvxpy_solver, self.options.clock)
+            report = gateway.solve_scaled(problem, self.options.cvxpy_solver, self.options.clock)
         except InputError:
             # The distance needs a second-order cone, which a solver of linear or quadratic programs lacks.
-            report = gateway.answer(problem, "CLARABEL", self.options.clock)
+            report = gateway.solve_scaled(problem, "CLARABEL", self.options.clock)
         if not report.solved:
             empty = [block.baseline for block in self.blocks]
             nothing = self.link_duals(

@@ -57,8 +57,8 @@ class NetworkVariable:
         activation: str | Activation = "relu",
         name: str | None = None,
     ) -> None:
-        self.n_inputs = checks.whole(n_inputs, "n_inputs", least=1)
-        self.n_outputs = checks.whole(n_outputs, "n_outputs", least=1)
+        self.n_inputs = checks.whole(n_inputs, "n_inputs", minimum=1)
+        self.n_outputs = checks.whole(n_outputs, "n_outputs", minimum=1)
         # This is the shape of one value of the network.
         self.outputs = (self.n_outputs,) if self.n_outputs > 1 else ()
         self.networks = networks = NetworkClass.checked(
@@ -110,7 +110,7 @@ class NetworkVariable:
         so the network that is found has no kink at its points, but may have one very close.
         """
         (x,), activation = self._on_the_line("derivative", x=x), self.networks.activation
-        if checks.whole(order, "order", least=1) > activation.degree:
+        if checks.whole(order, "order", minimum=1) > activation.degree:
             raise InputError(
                 f"the {activation} has no derivative of order {order}; the squared one goes up to 2"
             )

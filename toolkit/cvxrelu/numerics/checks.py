@@ -85,18 +85,18 @@ def moderate(value: object, name: str) -> float:
     return number
 
 
-def whole(value: object, name: str, least: int) -> int:
-    """Return `value` as an int, refusing anything but an integer of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise InputError(f"{name} must be an integer of at least {least}, got {value!r}")
+def whole(value: object, name: str, minimum: int) -> int:
+    """Return `value` as an int, refusing anything but an integer of at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
+        raise InputError(f"{name} must be an integer of at least {minimum}, got {value!r}")
     return int(value)
 
 
 def jobs(n_jobs: object) -> int | None:
     """Return `n_jobs` as the number of workers that joblib takes: None or a nonzero integer."""
-    if n_jobs is not None and not whole(n_jobs, "n_jobs", least=-(2**20)):
+    if n_jobs is not None and not whole(n_jobs, "n_jobs", minimum=-(2**20)):
         raise InputError("n_jobs must not be 0; 1 uses one core, and -1 all")
-    return None if n_jobs is None else whole(n_jobs, "n_jobs", least=-(2**20))
+    return None if n_jobs is None else whole(n_jobs, "n_jobs", minimum=-(2**20))
 
 
 def flag(value: object, name: str) -> bool:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from cvxrelu.core import Result, views
-from cvxrelu.core.terms import LEAST_SHARE, Decomposition, Term
+from cvxrelu.core.terms import MIN_SHOWN_SHARE, Decomposition, Term
 from cvxrelu.numerics import Floats, checks
 from cvxrelu.plot import style
 
@@ -26,7 +26,9 @@ def terms(result: Result, figure: Figure | None = None, *, most: int = 12, outpu
     figure is resized to hold the panels.
     """
     parts = Decomposition(result.final_network, result.data)
-    shown = [term for term in parts.terms if term.share >= LEAST_SHARE][: checks.whole(most, "most", least=1)]
+    shown = [term for term in parts.terms if term.share >= MIN_SHOWN_SHARE][
+        : checks.whole(most, "most", minimum=1)
+    ]
     figure, n_columns = style.figure(figure), min(_MAX_PANELS_PER_ROW, max(len(shown), 1))
     n_rows = max(math.ceil(len(shown) / n_columns), 1)
     figure.set_size_inches(max(3.7 * n_columns, 6), 0.6 + 2.9 * n_rows)

@@ -39,7 +39,7 @@ def broken_line(result: BreakpointResult, ax: Axes | None = None, level: float |
     if 0 < len(kinks) <= _MAX_KINKS_IN_TITLE:
         digits = int(np.clip(4 + np.log10(np.abs(kinks).max() / (end - start) + 1), 4, 15))
         names = (
-            dates.as_text(views.coarse(kinks, end - start))
+            dates.as_text(views.rounded_dates(kinks, end - start))
             if 0 in result.data.dates
             else [f"{k:.{digits}g}" for k in kinks]
         )

@@ -118,7 +118,7 @@ def headline(result: Result) -> str:
 
 def one_output(result: Result, values: Floats, output: int) -> Floats:
     """Return the column for one output, from `values` that have as many outputs as the targets."""
-    if checks.whole(output, "output", least=0) >= (count := result.data.targets[0].size):
+    if checks.whole(output, "output", minimum=0) >= (count := result.data.targets[0].size):
         raise InputError(f"output must be below {count}, got {output}")
     return values.reshape(len(values), count)[:, output]
 

@@ -53,9 +53,9 @@ class Options:
         return cls(
             tol=checks.positive(tol, "tol"),
             clock=Clock(None if time_limit is None else checks.positive(time_limit, "time_limit")),
-            max_rounds=checks.whole(max_rounds, "max_rounds", least=0),
+            max_rounds=checks.whole(max_rounds, "max_rounds", minimum=0),
             proof_budget=checks.positive(proof_budget, "proof_budget"),
-            seed=checks.whole(seed, "seed", least=0),
+            seed=checks.whole(seed, "seed", minimum=0),
             **others,
         )
 

@@ -140,9 +140,9 @@ class LossSpec:
         """The root mean square of what the free terms leave for the neurons to fit."""
         return self.sample.rms(self.residual(self.baseline))
 
-    def admit(self, network: Network) -> Measure:
-        """Return a network as a measure of this problem; see `Atoms.admit`."""
-        return self.atoms.admit(network, self.free)
+    def as_measure(self, network: Network) -> Measure:
+        """Return a network as a measure of this problem; see `Atoms.as_measure`."""
+        return self.atoms.as_measure(network, self.free)
 
     def merged(self, measure: Measure) -> Measure:
         """Return a measure with the same values on the data, no greater cost and no needless neuron."""
@@ -236,7 +236,7 @@ class Spec(LossSpec):
         """Return the penalty term of J."""
         return self.alpha * float(self.penalty.value(measure.sizes).sum())
 
-    def prices(self, measure: Measure) -> Floats:
+    def marginal_penalties(self, measure: Measure) -> Floats:
         """Return the marginal penalty alpha phi'(|c_n|) of each neuron."""
         return self.alpha * self.penalty.derivative(measure.sizes)
 
@@ -244,7 +244,7 @@ class Spec(LossSpec):
         """Return J."""
         return self.misfit(self.atoms.network(measure)) + self.cost(measure)
 
-    def noise(self, measure: Measure, objective: float) -> float:
+    def rounding_error(self, measure: Measure, objective: float) -> float:
         """Estimate the change in a least-squares J that rounding alone can cause. No bound rests on this."""
         size = self.sample.target_size + measure.sizes.sum()
         return float(

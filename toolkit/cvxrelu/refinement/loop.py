@@ -78,7 +78,7 @@ class _Limits(Generic[It]):
             return iterate.violation < 0.999 * self._last_violation
         excess, smallest_before = pricing.largest_seen - iterate.threshold, self._smallest_excess
         self._smallest_excess = min(excess, smallest_before)
-        gained = iterate.objective < self._last_objective - self._tuning.least_gain * abs(iterate.objective)
+        gained = iterate.objective < self._last_objective - self._tuning.min_gain * abs(iterate.objective)
         return gained or (self._options.effort is Effort.PROOF and 0 < excess < 0.9 * smallest_before)
 
 

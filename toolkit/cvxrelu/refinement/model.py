@@ -38,7 +38,7 @@ class Tuning(NamedTuple):
     ----------
     patience : int
         A solve has stalled after this many rounds in a row without progress.
-    least_gain : float
+    min_gain : float
         A round counts as progress if the objective falls by more than this fraction.
     max_rounds : int
         One run of the loop takes at most this many steps.
@@ -52,7 +52,7 @@ class Tuning(NamedTuple):
     """
 
     patience: int
-    least_gain: float
+    min_gain: float
     max_rounds: int
     search_tol: float
     reweighting_tol: float

@@ -47,7 +47,7 @@ def paced(solve: Solve, quick_rows: float, spec: Spec, options: Options, start: 
 
 def _unproved(spec: Spec, network: Network, options: Options) -> Solution:
     """Return a solution that scores a network on all rows, with the bound 0 that the dual vector 0 proves."""
-    measure = spec.admit(network)
+    measure = spec.as_measure(network)
     objective = objective_upper_bound(spec, measure)
     certificate = Certificate(0.0, np.zeros_like(spec.sample.targets), 0.0, spec.alpha)
     only_round = Round(

@@ -114,11 +114,11 @@ def breakpoints(
     """
     options = Options.checked(tol, time_limit, Options.max_rounds, proof_budget, seed)
     for name, count in {"n_kinks": n_kinks, "max_kinks": max_kinks}.items():
-        if count is not None and checks.whole(count, name, least=0) > _MAX_KINKS:
+        if count is not None and checks.whole(count, name, minimum=0) > _MAX_KINKS:
             raise InputError(f"{name} must be at most {_MAX_KINKS}, got {count}; for more, use fit")
     checks.refuse({"max_kinks limits the choice, so leave n_kinks out": None not in (n_kinks, max_kinks)})
     flat = None if flat is None else checks.one_of(flat, "flat", ("first", "last", "both"))
-    rules = Rules(0, checks.whole(min_points, "min_points", least=2), flat_ends(flat))
+    rules = Rules(0, checks.whole(min_points, "min_points", minimum=2), flat_ends(flat))
     data = _checked_data(x, y, sample_weight, covariates, season, harmonics)
     spec, observations = _checked_spec(data, sample_weight, loss, shapes.resolve(shape))
     correlated = checks.one_of(noise, "noise", ("independent", "ar1")) == "ar1"

@@ -18,7 +18,7 @@ from cvxrelu.problem import LossSpec
 from cvxrelu.segmented.proof.model import Budget, Fit, Rules, regressors
 from cvxrelu.segmented.proof.scoring import has_shape
 from cvxrelu.solvers.interior_point import DenseForms, PiecewiseForms, Units, minimise
-from cvxrelu.solvers.terms import condition_terms, loss_terms, units_of, weights_beside
+from cvxrelu.solvers.terms import condition_terms, loss_terms, units_of, weights_of_further_terms
 
 _OVERHEAD_WORK_PER_ITERATION = 15_000
 _TOLERANCE = 1e-11
@@ -108,7 +108,9 @@ class FixedKinks:
         )
         groups = [loss_terms(loss, forms, y, weights)]
         if len((conditions := self._conditions(shape, knots, 0 * knots if signs is None else signs))[0]):
-            groups.append(condition_terms(*conditions, self.units, partial(weights_beside, groups[0]))[0])
+            groups.append(
+                condition_terms(*conditions, self.units, partial(weights_of_further_terms, groups[0]))[0]
+            )
         start = np.append(self.spec.baseline.affine * (not loss.classifies), 0 * knots)
         unknowns, iterations = minimise(groups, start, self.units, _TOLERANCE, budget.clock.overtime())
         budget.work -= iterations * (_OVERHEAD_WORK_PER_ITERATION + 3 * len(x))

@@ -25,7 +25,7 @@ _ACCURACY: dict[str, dict[str, Any]] = {
     "OSQP": {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iter": 20_000},
     "SCS": {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iters": 20_000},
 }
-# No polish follows a call of `answer`, so there Clarabel runs until it makes no more progress.
+# No polish follows a call of `solve_scaled`, so there Clarabel runs until it makes no more progress.
 _TIGHTEST = {
     "tol_gap_abs": 1e-13,
     "tol_gap_rel": 1e-13,
@@ -109,7 +109,7 @@ def solve(problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT) -> bool:
         return unpack(call(data))
 
 
-def answer(
+def solve_scaled(
     problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT, size: float | None = None
 ) -> SolverReport:
     """Solve a minimisation in any units, whose objective is expected to be of about `size`.
@@ -126,7 +126,7 @@ def answer(
             return SolverReport(True, scale=size or abs(problem.value) or 1.0)
         # Only Clarabel's rays can be checked, so it is asked why the solve failed. If it finds a solution,
         # that is discarded.
-        return answer(problem, "CLARABEL", clock, size)._replace(solved=False)
+        return solve_scaled(problem, "CLARABEL", clock, size)._replace(solved=False)
     with _compiled(problem, solver, clock) as (data, call, unpack):
         program = ConeProgram.of(data)
         natural, negligible = program.objective_size(program.unit), size is not None and size <= program.floor

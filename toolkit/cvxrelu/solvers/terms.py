@@ -36,7 +36,7 @@ def loss_terms(loss: Loss, forms: Forms, y: Floats, weights: Floats) -> Terms:
     return BoxTerms(forms, weights, y, *loss.limits(y), curvature=float(loss.degree == 2))
 
 
-def weights_beside(data: Terms, count: int, rows: int | None = None) -> Floats:
+def weights_of_further_terms(data: Terms, count: int, rows: int | None = None) -> Floats:
     """Return the weights of `count` terms that stand beside the `data` terms.
 
     The weights affect only the path that the method takes. If the loss has nonsmooth points, heavy terms

@@ -75,7 +75,7 @@ class Atoms(ABC):
         """Return a measure of these neurons as a `Network`."""
         return measure.network(self.activation)
 
-    def one_facing(self, free: FreeTerms) -> bool:
+    def ignores_orientation(self, free: FreeTerms) -> bool:
         """Whether a node can stand for its opposite, because they differ only by a free term."""
         odd = self.activation.odd
         return odd is not None and (free.skip or not odd)
@@ -125,7 +125,7 @@ class Atoms(ABC):
         factors = np.where(norms > 0, norms, 1) ** (1 - self.activation.degree)
         return self.measure(vectors, scale_rows(factors, directions), affine)
 
-    def admit(self, network: Network, free: FreeTerms) -> Measure:
+    def as_measure(self, network: Network, free: FreeTerms) -> Measure:
         """Return a measure with the network's values at the points.
 
         Any part of the network's affine term that is not free is replaced by neurons.
@@ -161,7 +161,7 @@ class Atoms(ABC):
             return measure
         given, heights = measure, measure.nodes @ self.points.T
         # If orientation does not matter, the neurons are first oriented to be inactive at the first point.
-        if self.one_facing(free):
+        if self.ignores_orientation(free):
             turned = (heights[:, 0] > 0) & ~(free.skip & measure.nodes[:, ~free.columns].any(axis=1))
             measure, heights = measure.flipped(turned, self.activation), scale_rows(1 - 2 * turned, heights)
         active = heights > 1e-13 * self.reach
@@ -229,7 +229,7 @@ class Atoms(ABC):
             "a shape needs an input whose neurons see no other: use ", Option("interactions", value=1)
         )
 
-    def least_grid(self) -> Floats:
+    def anchor_grid(self) -> Floats:
         """Return the smallest grid that can represent every function whose only kinks are at the anchors."""
         raise NotImplementedError
 

@@ -106,8 +106,8 @@ class GroupAtoms(SphereAtoms):
             other.lines[int(groups[0])] = line.anchored({0: knots})
         return other
 
-    def least_grid(self) -> Floats:
-        return np.vstack([self._placed(line.least_grid(), group) for group, line in self.lines.items()])
+    def anchor_grid(self) -> Floats:
+        return np.vstack([self._placed(line.anchor_grid(), group) for group, line in self.lines.items()])
 
     def with_masses(self, points: Floats, dual: Floats, masses: Floats) -> Dual:
         parts = {}

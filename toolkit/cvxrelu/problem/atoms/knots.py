@@ -56,7 +56,7 @@ class KnotAtoms(CircleAtoms):
         """Return the nodes that face right and have these kinks."""
         return self.normalised(np.column_stack([np.ones(len(knots)), -knots]))
 
-    def least_grid(self) -> Floats:
+    def anchor_grid(self) -> Floats:
         """Return the nodes at the anchors and at both ends of the range."""
         return self.at(np.append(self.anchors, self.points[[0, -1], 0]))
 
@@ -71,7 +71,7 @@ class KnotAtoms(CircleAtoms):
         taken.
         """
         start, end = self.points[[0, -1], 0]
-        fixed, neighbours = self.least_grid(), self.candidates(measure, violators)
+        fixed, neighbours = self.anchor_grid(), self.candidates(measure, violators)
         kept: list[Floats] = []
         taken = np.array([-np.inf, np.inf])
         for group in map(unique_up_to_sign, (fixed, measure.nodes, violators, neighbours, grid)):

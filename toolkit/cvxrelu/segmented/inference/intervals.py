@@ -47,7 +47,7 @@ class Intervals:
     @one_blas_thread()
     def __init__(self, result: Result, level: float = 0.95, seed: int = 0, n_jobs: int | None = None) -> None:
         self.result, self.level, self.model = result, checked_level(level), NoiseModel.of(result)
-        seeds = np.random.SeedSequence(checks.whole(seed, "seed", least=0)).spawn(
+        seeds = np.random.SeedSequence(checks.whole(seed, "seed", minimum=0)).spawn(
             max(len(self.model.kinks), 1)
         )
         jobs = [(self.model, index, self.level, own) for index, own in enumerate(seeds)]

@@ -37,7 +37,7 @@ def no_kink(result: Result, draws: int, seed: int, n_jobs: int | None) -> KinkTe
 
     For counts this is the score test, which needs only the fit without a kink.
     """
-    fitted, draws = NoiseModel.of(result), checks.whole(draws, "draws", least=19)
+    fitted, draws = NoiseModel.of(result), checks.whole(draws, "draws", minimum=19)
     line = fitted.without_kinks()
     checks.refuse(
         {
@@ -54,7 +54,7 @@ def no_kink(result: Result, draws: int, seed: int, n_jobs: int | None) -> KinkTe
         line, **{name: getattr(line, name)[::stride] for name in ("inputs", "y", "weights", "values")}
     )
     sizes = np.diff([*range(0, draws, _DRAWS_PER_JOB), draws]).tolist()
-    seeds = np.random.SeedSequence(checks.whole(seed, "seed", least=0)).spawn(len(sizes))
+    seeds = np.random.SeedSequence(checks.whole(seed, "seed", minimum=0)).spawn(len(sizes))
     jobs = [(thinned, line.rho**stride, size, own) for size, own in zip(sizes, seeds, strict=True)]
     simulated = np.concatenate(run_all(_simulated, jobs, checks.jobs(n_jobs)))
     return KinkTest(observed, float(1 + np.sum(simulated >= observed)) / (draws + 1), draws)

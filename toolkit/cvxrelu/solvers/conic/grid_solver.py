@@ -12,7 +12,7 @@ from cvxrelu.core import Status
 from cvxrelu.numerics import Floats
 from cvxrelu.problem import KnotAtoms, Measure
 from cvxrelu.refinement.conic import Block, ConicIterate, ConicProblem, D, PrimalPoint
-from cvxrelu.solvers import clusters, facings, gateway
+from cvxrelu.solvers import clusters, gateway, orientations
 from cvxrelu.solvers.conic.span import Span, span_of
 
 # With more points than this, no solve is repeated only to gain a few more digits.
@@ -54,7 +54,7 @@ class GridSolver(ConicProblem[D]):
             for block, span, measure, other in zip(self.blocks, spans, about, slopes_at or about, strict=True)
         ]
         problem, read = self.formulate(spans, costs)
-        report = gateway.answer(problem, self.options.cvxpy_solver, self.options.clock, size)
+        report = gateway.solve_scaled(problem, self.options.cvxpy_solver, self.options.clock, size)
         if not report.solved:
             return Status.UNBOUNDED if report.unbounded else Status.STALLED
         duals, variables = read()
@@ -135,7 +135,7 @@ def _with_fewer_neurons(block: Block, measure: Measure) -> Measure:
 
     With several outputs, `curved` atoms or the squared activation, its values are only nearly the same.
     """
-    measure = facings.unshare(measure, ~block.free.columns, block.atoms.activation)
+    measure = orientations.unshare(measure, ~block.free.columns, block.atoms.activation)
     if measure.weights.ndim > 1 or block.atoms.curved or block.atoms.activation.degree > 1:
         return clusters.clustered(measure, block.atoms, block.free)
     measure = block.atoms.merged(measure, block.free)

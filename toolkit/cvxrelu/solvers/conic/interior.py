@@ -15,7 +15,7 @@ from cvxrelu.solvers.conic.loss_model import LossModel
 from cvxrelu.solvers.conic.shape_constraints import condition_rows
 from cvxrelu.solvers.conic.summaries import Summary, summary_of
 from cvxrelu.solvers.interior_point import BoxTerms, DenseForms, Forms, PiecewiseForms, minimise
-from cvxrelu.solvers.terms import condition_terms, units_of, weights_beside
+from cvxrelu.solvers.terms import condition_terms, units_of, weights_of_further_terms
 
 _ACCURACY = 1e-11
 # From this many rows on, several solves on summaries of the rows are quicker than one solve on all of them.
@@ -65,7 +65,10 @@ class InteriorModel(LossModel):
                 summary = summary_of(loss, sample, forms, centre, attempt)
             else:
                 summary = Summary(loss, sample, forms)
-            rows, beside = summary.terms, partial(weights_beside, summary.terms, rows=len(sample.rows))
+            rows, beside = (
+                summary.terms,
+                partial(weights_of_further_terms, summary.terms, rows=len(sample.rows)),
+            )
 
             # The penalty has one term for each weight, scaled to the size of the network's values.
             columns = rows.forms.reduced(rows.weights / rows.weights.sum())[0][:, len(basis) :]

@@ -65,7 +65,7 @@ class LossModel(LossProblem, ConicModel[LossDuals]):
         # steeper one is better. If the time limit cut the solve short, the caller's network or the fallback
         # may be better.
         steeper = Measure.empty(4 * first.point.measures[0].affine)
-        others = [domain.baseline, steeper, *([domain.admit(network)] if network else [])]
+        others = [domain.baseline, steeper, *([domain.as_measure(network)] if network else [])]
         points = first.point, *(self.score([each]) for each in others), self.score(self.fallback)
         best = min(points, key=lambda point: point.objective)
         return first if best is first.point else ConicIterate.of(best, first.duals, first.grids)
@@ -129,11 +129,11 @@ def _with_shapes(block: Block, shapes: Mapping[int, Shape]) -> Measure:
     """
     if not shapes:
         return block.baseline
-    span, points = span_of(block, with_opposites(block, block.atoms.least_grid())), block.atoms.points
+    span, points = span_of(block, with_opposites(block, block.atoms.anchor_grid())), block.atoms.points
     extremes = np.array([points.min(axis=0), points.max(axis=0)])
     objective = cp.Minimize(cp.norm1(span.departure(extremes)) + span.height * cp.sum(span.sizes))
     problem = cp.Problem(objective, [*span.constraints, *ShapeConstraints(shapes, span).constraints])
-    report = gateway.answer(problem, "CLARABEL")
+    report = gateway.solve_scaled(problem, "CLARABEL")
     if report.bound == np.inf:
         raise InputError("no function has this shape: its demands contradict one another")
     return span.measure() if report.solved else block.baseline

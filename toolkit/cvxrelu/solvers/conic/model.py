@@ -67,7 +67,8 @@ class ConicModel(GridSolver[D]):
         network.
         """
         about = [
-            block.atoms.admit(network, block.free) if network else block.baseline for block in self.blocks
+            block.atoms.as_measure(network, block.free) if network else block.baseline
+            for block in self.blocks
         ]
         with_overtime = replace(self, options=replace(self.options, clock=self.options.clock.overtime()))
         return with_overtime._step(self._first_grids(about), about, None)

@@ -29,7 +29,7 @@ def tangent_slopes(block: Block, nodes: Floats, penalty: Penalty, about: Measure
     A node takes the weight of its opposite if either can stand for the other.
     """
     own, given = (
-        scale_rows(directions(each), each) if block.atoms.one_facing(block.free) else each
+        scale_rows(directions(each), each) if block.atoms.ignores_orientation(block.free) else each
         for each in (nodes, about.nodes)
     )
     return penalty.derivative(np.append(about.sizes, 0))[matches(own, given)]
@@ -38,7 +38,7 @@ def tangent_slopes(block: Block, nodes: Floats, penalty: Penalty, about: Measure
 def with_opposites(block: Block, nodes: Floats) -> Floats:
     """Return the nodes and their opposites, or only one of each pair if either can stand for the other."""
     half = unique_up_to_sign(nodes)
-    return half if block.atoms.one_facing(block.free) else np.vstack([half, -half])
+    return half if block.atoms.ignores_orientation(block.free) else np.vstack([half, -half])
 
 
 def span_of(block: Block, nodes: Floats) -> "Span":

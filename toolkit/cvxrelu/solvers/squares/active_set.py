@@ -26,7 +26,7 @@ def solve_weights(spec: Spec, measure: Measure, clock: Clock, precision: float =
     weights = measure.weights.reshape(measure.width, outer.target.shape[1])
     initial = value = outer.objective(weights)
     for _ in range(_MAX_STEPS if measure.width else 0):
-        noise, before = spec.noise(measure, value), value
+        noise, before = spec.rounding_error(measure, value), value
         # If the model with the penalty's full curvature fails, less of that curvature is used.
         for concavity in (0.0,) if spec.penalty.linear else (1.0, 0.5, 0.0):
             target = _step(outer, weights, concavity)

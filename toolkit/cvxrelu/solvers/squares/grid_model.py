@@ -57,7 +57,7 @@ def solve_on_grid(spec: Spec, measure: Measure, nodes: Floats, options: Options)
     Returns None if the solver gave no point.
     """
     sample, grid = spec.sample, measure.extended(nodes).pooled()
-    fit, costs = GridLoss(spec, grid.nodes, measure), spec.prices(grid) / spec.alpha
+    fit, costs = GridLoss(spec, grid.nodes, measure), spec.marginal_penalties(grid) / spec.alpha
     columns = sparse.eye_array(grid.width, format="csc")
     # Splitting each weight into a positive and a negative part keeps the model a quadratic program.
     if sample.outputs == 1:

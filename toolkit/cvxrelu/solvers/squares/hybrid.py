@@ -1,19 +1,20 @@
 """The default method for least squares: `Reweighting`, with each round solved in the quickest way."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from cvxrelu.core import Network
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import CircleAtoms, Measure, Options, Spec
 from cvxrelu.refinement.model import Iterate, Tuning
+from cvxrelu.refinement.stages import Stages
 from cvxrelu.solvers.squares import least_distance
 from cvxrelu.solvers.squares.grid_model import solve_on_grid
 from cvxrelu.solvers.squares.whole_arcs import PromisingArcs
 
-# For l1, the conic solver is skipped once |p| exceeds alpha by less than this fraction. It would return many
-# tiny weights, which slow the polish.
-_SMALL_VIOLATION = 1e-4
+# A convex fit of very many rows starts from the fit of this many bins, which is usually within one polish of the answer.
+_BINS = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +37,15 @@ class Hybrid(PromisingArcs):
             spec, options, uses_arcs=spec.penalty.linear and isinstance(spec.atoms, CircleAtoms)
         )
 
+    def start(self, network: Network | None) -> Iterate:
+        """Without a network, a convex fit of very many rows with one input starts from the fit of their bins."""
+        many = network is None and self.convex and len(self.spec.sample.rows) > 20 * _BINS
+        if many and (binned := self.spec.binned(_BINS)) is not self.spec:
+            options = replace(self.options, callback=None)
+            model = replace(self, spec=binned, oracle=binned.atoms.oracle(options), options=options)
+            network = Stages(model).solve()[0].network
+        return super().start(network)
+
     def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
         spec, nodes = self.spec, self.grid(iterate, pricing)
         if self.uses_arcs and not self._stop_early:
@@ -44,7 +54,7 @@ class Hybrid(PromisingArcs):
             return
         if spec.sample.outputs == 1 and len(nodes) <= least_distance.MAX_NODES:
             yield least_distance.solve_on_small_grid(spec, iterate.measure, nodes)
-        elif not (self.convex and pricing.largest_seen < (1 + _SMALL_VIOLATION) * spec.alpha):
+        else:
             yield solve_on_grid(spec, iterate.measure, nodes, self.options)
 
     @property
@@ -55,7 +65,7 @@ class Hybrid(PromisingArcs):
     @property
     def tuning(self) -> Tuning:
         tuning = super().tuning
-        return tuning._replace(patience=1, least_gain=10 * self.precision) if self._stop_early else tuning
+        return tuning._replace(patience=1, min_gain=10 * self.precision) if self._stop_early else tuning
 
     @property
     def precision(self) -> float:

@@ -35,7 +35,10 @@ def solve_on_small_grid(spec: Spec, measure: Measure, nodes: Floats) -> Measure 
     if norms[-1] == np.inf:
         return None
     columns, target = rest[:, :-1] / norms[:-1], rest[:, -1] / norms[-1]
-    columns, costs = np.hstack([columns, -columns]), np.tile(spec.prices(grid) / norms[:-1] / norms[-1], 2)
+    columns, costs = (
+        np.hstack([columns, -columns]),
+        np.tile(spec.marginal_penalties(grid) / norms[:-1] / norms[-1], 2),
+    )
     excess = target @ columns - costs
     try:
         multipliers = nnls(np.vstack([columns, excess]), np.eye(1, len(target) + 1, len(target))[0])[0]

@@ -11,7 +11,7 @@ from cvxrelu.penalties import Penalty
 from cvxrelu.problem import Effort, Measure, Spec
 from cvxrelu.refinement.model import Iterate, Tuning
 from cvxrelu.refinement.squares import SquaresProblem
-from cvxrelu.solvers import facings
+from cvxrelu.solvers import orientations
 from cvxrelu.solvers.squares.moves import Moves
 from cvxrelu.solvers.squares.polishers import Polisher, polisher_for
 
@@ -42,7 +42,7 @@ class SquaresModel(SquaresProblem):
         rounds = self.options.max_rounds
         tuning = Tuning(
             patience=4,
-            least_gain=1e-13,
+            min_gain=1e-13,
             max_rounds=rounds,
             search_tol=1e-4,
             reweighting_tol=0,
@@ -52,7 +52,7 @@ class SquaresModel(SquaresProblem):
             return tuning
         # With several inputs a round is costly, and the last rounds gain too little to matter to a search.
         if self.options.effort is Effort.SEARCH:
-            return tuning._replace(patience=2, least_gain=2e-4, max_rounds=min(rounds, 20))
+            return tuning._replace(patience=2, min_gain=2e-4, max_rounds=min(rounds, 20))
         return tuning._replace(bound_tol=0.05)
 
     @property
@@ -66,17 +66,17 @@ class SquaresModel(SquaresProblem):
     def best_of(self, *iterates: Iterate) -> Iterate:
         """Return the last iterate that is, to rounding, as good as any."""
         best = min(iterates, key=lambda iterate: iterate.objective)
-        limit = best.objective + self.spec.noise(best.measure, best.objective)
+        limit = best.objective + self.spec.rounding_error(best.measure, best.objective)
         return next(iterate for iterate in reversed(iterates) if iterate.objective <= limit)
 
     def unshared(self, measure: Measure) -> Measure:
         """Return the same function with few kinks shared between opposite neurons; see `facings.unshare`."""
-        return facings.unshare(measure, ~self.spec.free.columns, self.spec.atoms.activation)
+        return orientations.unshare(measure, ~self.spec.free.columns, self.spec.atoms.activation)
 
     def start(self, network: Network | None) -> Iterate:
         if network is None:
             return self.score(self.spec.baseline)
-        return self.score(self.polisher.polish(self.spec.admit(network), self.precision))
+        return self.score(self.polisher.polish(self.spec.as_measure(network), self.precision))
 
     def restarts(self, warm: Iterate, best: Iterate) -> Iterator[tuple[Iterate, Sequence[Self]]]:
         """Yield a start from the empty network, and one that makes the penalty concave by degrees.

@@ -12,7 +12,7 @@ import numpy as np
 from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Oracle
 from cvxrelu.problem import Effort, Measure
-from cvxrelu.solvers import facings
+from cvxrelu.solvers import orientations
 from cvxrelu.solvers.squares.polishers import Polisher, polisher_for
 
 # For each effort this gives the fraction of the affordable proposals to use, the number of one move's
@@ -54,7 +54,7 @@ class Moves:
         inverse = np.linalg.pinv(gram + 1e-13 * np.diag(np.diag(gram)), rcond=0, hermitian=True)
         inverse_diagonal = np.abs(np.diag(inverse)[: measure.width])
         if saving is None:
-            saving = spec.alpha * spec.penalty.value(sizes) - spec.prices(measure) * sizes
+            saving = spec.alpha * spec.penalty.value(sizes) - spec.marginal_penalties(measure) * sizes
         for n in np.argsort(-saving * inverse_diagonal / sizes**2):
             yield measure.take(np.arange(measure.width) != n)
 
@@ -101,7 +101,7 @@ class Moves:
         """
         if self._orientations_matter and self.spec.sample.outputs == 1:
             relaxed = polisher_for(self.spec.with_skip, self.polisher.clock)
-            yield from facings.cheapest(self.spec, relaxed.polish(measure, 1e-7))
+            yield from orientations.cheapest(self.spec, relaxed.polish(measure, 1e-7))
 
     def flips(self, measure: Measure) -> Iterator[Measure]:
         """Yield the measure with one neuron reversed, smallest first.

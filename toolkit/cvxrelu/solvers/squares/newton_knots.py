@@ -44,7 +44,7 @@ class NewtonKnots:
         for _ in range(_MAX_STEPS):
             if self.clock.expired:
                 break
-            noise, before = self.spec.noise(state.measure, state.objective), state.objective
+            noise, before = self.spec.rounding_error(state.measure, state.objective), state.objective
             state = self._improved(state, noise)
             if before - state.objective <= max(
                 noise, precision * before, (state.objective - rival) / _MAX_STEPS_TO_BEAT_RIVAL

@@ -31,7 +31,7 @@ class Reweighting(SquaresModel):
         network, the polish starts from that network instead, with a small weight on each new node.
         """
         spec, measure = self.spec, iterate.measure
-        to_beat = iterate.objective - spec.noise(measure, iterate.objective)
+        to_beat = iterate.objective - spec.rounding_error(measure, iterate.objective)
         for solved in self.solutions(iterate, pricing):
             if solved is not None and (polished := self._polish(solved)).objective < to_beat:
                 return polished
@@ -47,7 +47,7 @@ class Reweighting(SquaresModel):
     def grid(self, iterate: Iterate, pricing: Pricing) -> Floats:
         """Return this round's nodes: those of the present network and those that the oracle found."""
         nodes = self.spec.atoms.candidates(iterate.measure, pricing.nodes)
-        return nodes if self.spec.atoms.one_facing(self.spec.free) else np.vstack([nodes, -nodes])
+        return nodes if self.spec.atoms.ignores_orientation(self.spec.free) else np.vstack([nodes, -nodes])
 
     def _polish(self, measure: Measure) -> Iterate:
         """Remove shared kinks and descend.

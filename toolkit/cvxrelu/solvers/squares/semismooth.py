@@ -23,7 +23,7 @@ def semismooth_newton(spec: Spec, measure: Measure, clock: Clock) -> Measure:
     outer, weights = OuterProblem(spec, measure.nodes), measure.weights
     value, rho = outer.objective(weights[:, None]), 1e7 * outer.ridge
     for _ in range(_MAX_SUBPROBLEMS if measure.width else 0):
-        noise = spec.noise(measure, value)
+        noise = spec.rounding_error(measure, value)
         trial, converged = _solve_subproblem(outer, weights, rho)
         gain = value - outer.objective(trial[:, None])
         if gain >= -noise:

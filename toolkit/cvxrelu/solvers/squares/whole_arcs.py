@@ -17,7 +17,7 @@ from cvxrelu.numerics import Mask
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import CircleAtoms, Measure
 from cvxrelu.refinement.model import Iterate
-from cvxrelu.solvers import facings, gateway
+from cvxrelu.solvers import gateway, orientations
 from cvxrelu.solvers.squares.grid_model import GridLoss
 from cvxrelu.solvers.squares.model import SquaresModel
 from cvxrelu.solvers.squares.reweighting import Reweighting
@@ -86,7 +86,9 @@ class _OnArcs(Reweighting):
         # Where the orientations do not matter, an interior-point solution uses both on every arc, with kinks
         # that differ slightly. So such pairs are merged and oriented again, if that saves many neurons.
         single = spec.atoms.merged(solved, spec.free.with_skip)
-        oriented = facings.absorb(single, ~spec.free.columns) if single.width < 0.75 * solved.width else None
+        oriented = (
+            orientations.absorb(single, ~spec.free.columns) if single.width < 0.75 * solved.width else None
+        )
         return solved if oriented is None else oriented
 
 

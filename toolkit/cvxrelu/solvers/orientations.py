@@ -77,12 +77,12 @@ def cheapest(spec: Spec, measure: Measure) -> list[Measure]:
     """
     paid, activation = ~spec.free.columns, spec.atoms.activation
     odd = activation.odd or 0.0
-    sharing_costs = np.abs(measure.weights) * (1.001 - spec.prices(measure) / spec.alpha)
+    sharing_costs = np.abs(measure.weights) * (1.001 - spec.marginal_penalties(measure) / spec.alpha)
     subsets = _subsets_near(-measure.affine[paid], (odd * measure.weights[:, None] * measure.nodes)[:, paid])
     found = {}
     for which in islice(subsets, _MAX_SUBSETS):
         turned = measure.flipped(which, activation)
-        vertex = _vertex(turned, paid, sharing_costs, odd) or spec.admit(spec.atoms.network(turned))
+        vertex = _vertex(turned, paid, sharing_costs, odd) or spec.as_measure(spec.atoms.network(turned))
         found[f"{spec.cost(vertex):.9e}"] = vertex
     return sorted(found.values(), key=spec.cost)
 

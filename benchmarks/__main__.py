@@ -16,6 +16,7 @@ from benchmarks import (
     modelling,
     peers,
     reach,
+    shortcuts,
     targets,
 )
 
@@ -25,6 +26,7 @@ TABLES = {
     "losses": losses.table,
     "modelling": modelling.table,
     "reach": reach.table,
+    "shortcuts": shortcuts.table,
     "interactions": interactions.table,
     "held-out": interactions.held_out,
     "limits": limits.table,

@@ -13,7 +13,8 @@ from cvxrelu.solvers.squares import least_distance
 from cvxrelu.solvers.squares.grid_model import solve_on_grid
 from cvxrelu.solvers.squares.whole_arcs import PromisingArcs
 
-# A convex fit of very many rows starts from the fit of this many bins, which is usually within one polish of the answer.
+# A convex fit of very many rows starts from the fit of this many bins.
+# That is usually within one polish of the answer.
 _BINS = 10_000
 
 

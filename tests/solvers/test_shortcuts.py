@@ -8,7 +8,7 @@ from cvxrelu.experiments import problems
 from cvxrelu.numerics.moments import two_rows_per_group
 from cvxrelu.problem import Options
 from cvxrelu.solvers.conic import interior, summaries
-from cvxrelu.solvers.squares import least_distance, reweighting
+from cvxrelu.solvers.squares import hybrid, least_distance, reweighting
 from problems import ONE_OUTPUT_LOSSES, noisy_curve
 
 FREE = [{"skip": True}, {}, {"intercept": True}, {"penalize_bias": False}]
@@ -32,7 +32,7 @@ def test_summaries_give_the_fit_of_all_rows(index, loss, monkeypatch):
     X, y = noisy_curve(loss, 3000)
     options = {"loss": loss, "shape": "increasing" if loss == "squared" else None, **FREE[index % 4]}
     plain, sizes, minimise = cr.fit(X, y, 5e-3, **options), [], interior.minimise
-    monkeypatch.setattr(interior, "_MANY_ROWS", 3000)
+    monkeypatch.setattr(interior, "_MIN_ROWS_TO_SUMMARISE", 3000)
     monkeypatch.setattr(summaries, "_EXACT_ROWS", 100)
     monkeypatch.setattr(summaries, "_MAX_KEPT", 0.9)
     monkeypatch.setattr(
@@ -61,6 +61,15 @@ def test_a_small_grid_is_solved_as_cvxpy_solves_it(free, monkeypatch):
     ours, theirs = np.transpose(pairs)
     assert ours == pytest.approx(theirs, rel=1e-4)
     assert (ours <= theirs * (1 + 1e-9)).all()
+
+
+def test_a_start_from_bins_ends_at_the_same_optimum(monkeypatch):
+    X, y = noisy_curve("squared", 3000)
+    plain = cr.fit(X, y, 1e-3, standardize=True)
+    monkeypatch.setattr(hybrid, "_BINS", 100)
+    ours = cr.fit(X, y, 1e-3, standardize=True)
+    assert ours.status == "optimal"
+    assert ours.objective == pytest.approx(plain.objective, rel=2e-6)
 
 
 @pytest.mark.slow

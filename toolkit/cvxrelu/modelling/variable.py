@@ -1,7 +1,10 @@
-"""`NetworkVariable`: an unknown network, and the CVXPY expressions that it gives."""
+"""`NetworkVariable`, which is an unknown network, and the placeholders that stand for it in CVXPY
+expressions.
+"""
 
 from collections.abc import Sequence
 from itertools import count
+from typing import Any, NoReturn
 
 import cvxpy as cp
 import numpy as np
@@ -9,10 +12,9 @@ from numpy.typing import ArrayLike
 
 from cvxrelu import penalties
 from cvxrelu.activations import Activation
-from cvxrelu.core import Header, Interactions, Network, NetworkClass
+from cvxrelu.core import Header, Interactions, Network, NetworkClass, Shape, shapes
 from cvxrelu.errors import InputError
-from cvxrelu.modelling.placeholders import Cost, Observed, OnInterval
-from cvxrelu.numerics import Floats, checks, frozen
+from cvxrelu.numerics import Floats, checks, frozen, row_norms
 from cvxrelu.penalties import L1, Penalty
 from cvxrelu.problem.observations import INTEGRAL, Observations
 
@@ -55,9 +57,10 @@ class NetworkVariable:
         activation: str | Activation = "relu",
         name: str | None = None,
     ) -> None:
-        self.n_inputs = checks.whole(n_inputs, "n_inputs", least=1)
-        self.n_outputs = checks.whole(n_outputs, "n_outputs", least=1)
-        self.outputs = (self.n_outputs,) * (self.n_outputs > 1)  # the shape of one value
+        self.n_inputs = checks.whole(n_inputs, "n_inputs", minimum=1)
+        self.n_outputs = checks.whole(n_outputs, "n_outputs", minimum=1)
+        # This is the shape of one value of the network.
+        self.outputs = (self.n_outputs,) if self.n_outputs > 1 else ()
         self.networks = networks = NetworkClass.checked(
             Header(self.n_inputs),
             interactions,
@@ -103,11 +106,11 @@ class NetworkVariable:
     def derivative(self, x: ArrayLike, order: int = 1) -> cp.Expression:
         """Return f' at fixed points of the one input, an affine expression shaped as `f(x)` is.
 
-        With the squared activation the `order` may be 2. The derivative of the highest order jumps at a kink, so
-        the network that is found has no kink at its points, but may have one very close.
+        With the squared activation the `order` may be 2. The derivative of the highest order jumps at a kink,
+        so the network that is found has no kink at its points, but may have one very close.
         """
         (x,), activation = self._on_the_line("derivative", x=x), self.networks.activation
-        if checks.whole(order, "order", least=1) > activation.degree:
+        if checks.whole(order, "order", minimum=1) > activation.degree:
             raise InputError(
                 f"the {activation} has no derivative of order {order}; the squared one goes up to 2"
             )
@@ -121,10 +124,11 @@ class NetworkVariable:
             self, Observations.at(a.reshape(-1, 1), INTEGRAL, b.ravel()), a.shape, ".integral(a, b)"
         )
 
-    def on(self, a: float, b: float) -> OnInterval:
-        """Return f at every point from a to b, for linear constraints that are to hold on that whole interval.
+    def on(self, a: float, b: float) -> "OnInterval":
+        """Return f at every point from a to b, for linear constraints that hold on the whole interval.
 
-        `f.on(a, b).derivative()` is its slope there, and `f.on(a, b).has(shape)` gives the constraints of a shape.
+        `f.on(a, b).derivative()` is its slope there, and `f.on(a, b).has(shape)` gives the constraints of a
+        shape.
         """
         start, end = self._on_the_line("on", a=a, b=b)
         if self.networks.activation.degree > 1:
@@ -136,7 +140,9 @@ class NetworkVariable:
         return OnInterval(self, float(start), float(end))
 
     def _on_the_line(self, method: str, **given: ArrayLike) -> Sequence[Floats]:
-        """Return numbers or vectors of the one input, in one shape."""
+        """Check that the network has one input, and return the given numbers or vectors broadcast to one
+        shape.
+        """
         if self.n_inputs > 1:
             raise InputError(f"{method} needs one input, and {self.name} has {self.n_inputs}")
         arrays = [_numbers(values, name) for name, values in given.items()]
@@ -149,11 +155,12 @@ class NetworkVariable:
 
     def norm(self) -> cp.Expression:
         """Return sum_n |c_n|, a convex expression."""
-        # Wrapped in abs, so that CVXPY's own rules refuse a norm that is pushed upward.
+        # The placeholder is wrapped in abs, so that CVXPY's own rules refuse a problem that rewards a larger
+        # norm.
         return cp.abs(self._norm)
 
     def penalty(self, penalty: str | Penalty = "mixed_log", *, gamma: float | None = None) -> cp.Expression:
-        """Return sum_n phi(|c_n|), for the objective. The names are those of `fit`, and gamma is 1 by default.
+        """Return sum_n phi(|c_n|), for the objective. The names are as in `fit`, and gamma is 1 by default.
 
         It is not convex, but may stand wherever the norm may. The solve then reweights, and ends as
         `stationary` with a loose global bound.
@@ -166,6 +173,100 @@ class NetworkVariable:
         given = "".join(f", {key}={value!r}" for key, value in options if value != getattr(NetworkClass, key))
         outputs = f", n_outputs={self.n_outputs}" if self.outputs else ""
         return f"NetworkVariable({self.n_inputs}{outputs}{given}, name={self.name!r})"
+
+
+class Placeholder(cp.Variable):  # type: ignore[misc]
+    """A CVXPY variable that stands for some quantity of a network, which is its `owner`.
+
+    `Problem` replaces every placeholder. Plain CVXPY would take it for a free variable, so it refuses to be
+    solved for.
+    """
+
+    def __init__(self, owner: NetworkVariable, shape: tuple[int, ...], name: str) -> None:
+        self.owner = owner
+        super().__init__(shape, name=name)
+
+    def save_value(self, *_: object) -> NoReturn:
+        """Refuse a solve by plain CVXPY. Every solve ends by calling this method."""
+        raise InputError(
+            f"{self.name()} belongs to a NetworkVariable, which a plain cvxpy.Problem would take for free "
+            "numbers; write cvxrelu.Problem(objective, constraints) instead"
+        )
+
+    # Most backends of CVXPY ask for the canonical form first, so they are refused before they solve.
+    canonical_form = property(save_value)
+
+    @property
+    def value(self) -> Any:
+        return None if self.owner.value is None else self.of(self.owner.value)
+
+    @value.setter
+    def value(self, value: object) -> None:
+        if value is not None:
+            raise InputError(f"{self.name()} follows from the network; set {self.owner.name}.value instead")
+
+    def of(self, network: Network) -> Floats | None:
+        """Return the quantity for a network, or None if it has no single value."""
+        return None
+
+
+class Observed(Placeholder):
+    """The placeholder for f(X), f.derivative(x) or f.integral(a, b)."""
+
+    def __init__(
+        self, owner: NetworkVariable, observations: Observations, shape: tuple[int, ...], name: str
+    ) -> None:
+        super().__init__(owner, shape + owner.outputs, f"{owner.name}{name}")
+        self.observations = observations
+
+    def of(self, network: Network) -> Floats:
+        return self.observations.of(network).reshape(self.shape)
+
+
+class OnInterval(Placeholder):
+    """The placeholder for f, or its derivative of some `order`, at every point from `start` to `end`.
+
+    It stands for infinitely many numbers, so its `value` is always None.
+    """
+
+    def __init__(self, owner: NetworkVariable, start: float, end: float, order: int = 0) -> None:
+        super().__init__(owner, owner.outputs, owner.name + "'" * order + f".on({start:g}, {end:g})")
+        self.start, self.end, self.order = start, end, order
+
+    def derivative(self) -> "OnInterval":
+        """Return the slope on the same interval."""
+        checks.refuse({f"{self.name()} has no derivative; use has('convex') or has('concave')": self.order})
+        return OnInterval(self.owner, self.start, self.end, 1)
+
+    def has(self, shape: Shape | str | Sequence[str]) -> list[cp.Constraint]:
+        """Return the constraints that give every output a shape on the interval. Name it as for `fit`."""
+        checks.refuse({f"a shape goes on the network itself, not on {self.name()}": self.order})
+        shape = shapes.resolve(shape)
+        constraints = [self.owner(x) == y for x, y in shape.through]
+        for order, (low, high) in enumerate((shape.value_range, shape.slope_range, shape.bend_range)):
+            along = OnInterval(self.owner, self.start, self.end, order)
+            if low == high:
+                constraints.append(along == low)
+                continue
+            if low > -np.inf:
+                constraints.append(along >= low)
+            if high < np.inf:
+                constraints.append(along <= high)
+        return constraints
+
+
+class Cost(Placeholder):
+    """The placeholder for the norm or a penalty of a network, which is sum_n phi(|c_n|)."""
+
+    def __init__(self, owner: NetworkVariable, penalty: Penalty) -> None:
+        super().__init__(owner, (), f"{owner.name}.{'norm' if penalty.linear else 'penalty'}()")
+        self.penalty = penalty
+
+    def of(self, network: Network) -> Floats:
+        norms = np.hypot.reduce(np.abs(network.nodes if self.owner.penalize_bias else network.inner), axis=1)
+        return np.asarray(
+            self.penalty.value(norms**network.activation.degree * row_norms(network.outer)).sum()
+        )
 
 
 def _numbers(values: ArrayLike, name: str) -> Floats:

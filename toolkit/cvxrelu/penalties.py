@@ -324,7 +324,17 @@ def _check_assumptions(penalty: Penalty, unit: float) -> None:
 
     Sampling can reveal a violation, but it cannot prove that there is none.
     """
-    t = np.append(0.0, unit * np.geomspace(1e-4, 1e4, 161))
+    name, t = type(penalty).__name__, np.append(0.0, unit * np.geomspace(1e-4, 1e4, 161))
+    # The slope at 0 is checked first, since for a penalty such as t^q it is not even finite.
+    with np.errstate(all="ignore"):
+        first_slope = np.ravel(penalty.derivative(t))[0]
+    if not abs(first_slope - 1) <= 1e-12:
+        raise InputError(
+            f"a penalty needs phi'(0) = 1, and {name} has {first_slope:g}. A new neuron helps where the dual "
+            "variable exceeds alpha phi'(0), and both the search and the certificates rest on that test. With an "
+            "infinite slope, as for t^q, no new neuron ever helps, so even the empty network is a local minimum; "
+            'use "log" with a large gamma instead. With a finite one, divide phi by it and multiply alpha by it'
+        )
     parts = penalty.value(t), penalty.derivative(t), penalty.second_derivative(t)
     value, slope, curvature = (checks.finite_array(part, "the penalty's output") for part in parts)
     if not value.shape == slope.shape == curvature.shape == t.shape:
@@ -332,14 +342,12 @@ def _check_assumptions(penalty: Penalty, unit: float) -> None:
     chord_slopes, tolerance = np.diff(value) / np.diff(t), 1e-7
     requirements = {
         "phi(0) = 0": value[0] == 0,
-        "phi'(0) = 1": abs(slope[0] - 1) <= 1e-12,
         "phi' >= 0": (slope >= 0).all(),
         "phi'' <= 0": (curvature <= 0).all() and (np.diff(slope) <= tolerance).all(),
         "a derivative that matches its value": np.all(
             (slope[1:] - tolerance <= chord_slopes) & (chord_slopes <= slope[:-1] + tolerance)
         ),
     }
-    name = type(penalty).__name__
     checks.refuse(
         {f"a penalty needs {need}, which {name} does not have": not met for need, met in requirements.items()}
     )

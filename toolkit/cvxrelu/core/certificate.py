@@ -106,6 +106,11 @@ class Certificate(Bound):
     masses : (P, 2) array or None
         For a shape, rows (x, q) that stand for its conditions and are added to the data's in the dual
         variable p. With several inputs, a third column says which input x is.
+    method : str
+        The argument behind `lower_bound`. "duality" is the l1 bound at `threshold`. The other two are for a
+        concave penalty, where `dual`, `peak` and `threshold` then prove only a weaker bound. "dynamic program"
+        is for least squares with one input, and can be tight. "total norm" is Lemma 2 of Pieper and Petrosyan,
+        which is loose.
     """
 
     dual: Floats
@@ -114,6 +119,7 @@ class Certificate(Bound):
     local: LocalCertificate | None = None
     eta: Floats | None = None
     masses: Floats | None = None
+    method: str = "duality"
 
     def __repr__(self) -> str:
         local = "" if self.local is None else f", local conditions {'hold' if self.local.holds else 'fail'}"

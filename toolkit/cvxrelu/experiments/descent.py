@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import losses
+from cvxrelu import losses, penalties
 from cvxrelu.core import Data, Network, kink_positions
 from cvxrelu.core.network import checked_one_input
 from cvxrelu.errors import InputError
@@ -32,6 +32,8 @@ def gradient_descent(
     y: ArrayLike,
     *,
     alpha: float = 5e-4,
+    penalty: str | penalties.Penalty = "l1",
+    gamma: float | None = None,
     loss: str = "squared",
     penalize_bias: bool = True,
     skip: bool = False,
@@ -50,6 +52,9 @@ def gradient_descent(
     ----------
     x : (K, d) array, or (K,) for one input
     y : (K,) array
+    penalty, gamma
+        These are as in `cvxrelu.fit`. With a concave penalty, each neuron costs alpha phi(|theta_n|^2 / 2). The
+        least such cost over the rescalings of a neuron is alpha phi(|c_n|), so the minimum is again that of `fit`.
     loss : str
         Use "squared", or "logistic" for labels. As alpha falls, the network for the logistic loss, divided
         by its smallest margin, approaches the network that `cvxrelu.max_margin` returns.
@@ -74,6 +79,8 @@ def gradient_descent(
     decay = np.full(node_size + 1, checks.positive(alpha, "alpha"))
     decay[-2] *= checks.flag(penalize_bias, "penalize_bias")
     rate, affine = checks.positive(step_size, "step_size"), np.zeros((2, node_size))
+    phi = penalties.resolve(penalty, gamma, 1.0 if loss_class.linked else data.unit)
+    marginals, workspace = np.ones(width), np.empty(theta.shape)
     arguments = (
         points,
         np.array(data.targets),
@@ -81,6 +88,7 @@ def gradient_descent(
         theta,
         affine,
         decay,
+        marginals,
         rate,
         rate * checks.flag(skip, "skip"),
     )
@@ -89,14 +97,21 @@ def gradient_descent(
     )
     objectives = []
     for count in np.diff(recorded_steps, prepend=0):
-        _take_steps(*arguments, count, np.empty(theta.shape))
+        if phi.linear:
+            _take_steps(*arguments, count, workspace)
+        # A kernel cannot call a penalty, so a concave one returns to Python for its derivative at every step.
+        for _ in range(0 if phi.linear else count):
+            if not (sizes := decay @ theta**2 / (2 * alpha)).max() < 1e100:
+                break
+            marginals[:] = phi.derivative(sizes)
+            _take_steps(*arguments, 1, workspace)
         if not np.abs(theta).max() < 1e50:
             raise InputError(
                 f"gradient descent diverged at step_size={step_size}; lower it or rescale the data"
             )
         network = Network(theta[:-2].T, *theta[-2:], slope=affine[0, :-1], intercept=affine[0, -1])
         mean_loss = loss_class().value(network(data.inputs), data.targets).mean()
-        objectives.append(mean_loss + decay @ (theta**2).sum(axis=1) / 2)
+        objectives.append(mean_loss + alpha * phi.value(decay @ theta**2 / (2 * alpha)).sum())
     return Training(network, recorded_steps, np.array(objectives))
 
 
@@ -130,6 +145,7 @@ def _take_steps(
     theta: Floats,
     affine: Floats,
     decay: Floats,
+    marginals: Floats,
     rate: float,
     affine_rate: float,
     steps: int,
@@ -138,7 +154,8 @@ def _take_steps(
     """Take `steps` steps of gradient descent, updating `theta` and `affine` in place.
 
     `theta` has a column for each neuron. It has a row for each entry of the nodes, and a last row for the
-    outer weights. `decay` holds the weight decay of each row. The first row of `affine` is the affine term,
+    outer weights. `decay` holds the weight decay of each row, and `marginals` its factor for each neuron.
+    The first row of `affine` is the affine term,
     and the second receives its gradient.
 
     `workspace` has the shape of `theta`. Entry (j, n) accumulates the derivative of the loss times coordinate
@@ -167,9 +184,9 @@ def _take_steps(
                     workspace[j, n] += term if per_neuron[n] > 0 else 0.0
         subtract(affine[0], affine_rate, affine[1])
         for n in range(len(outer)):
-            per_neuron[n] = decay[node_size] * outer[n]
+            per_neuron[n] = decay[node_size] * marginals[n] * outer[n]
         for j in range(node_size):
             for n in range(len(outer)):
                 per_neuron[n] += theta[j, n] * workspace[j, n]
-                theta[j, n] -= rate * (outer[n] * workspace[j, n] + decay[j] * theta[j, n])
+                theta[j, n] -= rate * (outer[n] * workspace[j, n] + decay[j] * marginals[n] * theta[j, n])
         subtract(outer, rate, per_neuron)

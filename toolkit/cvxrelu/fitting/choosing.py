@@ -166,7 +166,8 @@ class Chooser:
     def _solve_best(self, method: str, trials: Sequence[_Trial]) -> tuple[Spec, Solution, Selection]:
         """Solve with a proof at the largest alpha whose score ties with the best.
 
-        That solve searches harder than the trial did, and so may return a wider network. The next best trial
+        With a concave penalty, that solve stays in the local minimum that was scored. It is more accurate than
+        the trial, and so may still return a wider network. The next best trial
         is then taken if the network exceeds `max_width`, or if the penalty is concave and a larger alpha gave
         the same width as the chosen trial.
         """
@@ -176,7 +177,7 @@ class Chooser:
             best = min(left, key=lambda trial: trial.score)
             chosen = next(trial for trial in left if trial.score <= best.score + best.error)
             spec, width = replace(self.spec, alpha=chosen.alpha), chosen.network.width
-            solution = routes.solve(spec, self.options, chosen.network)
+            solution = routes.solve(spec, replace(self.options, keeps_minimum=True), chosen.network)
             has_substitute = any(
                 trial.alpha > chosen.alpha and trial.network.width == width for trial in left
             )

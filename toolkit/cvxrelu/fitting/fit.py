@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from cvxrelu.activations import Activation
 from cvxrelu.core import Interactions, Network, Round
 from cvxrelu.core.shapes import DescribedShapes, largest_violation
-from cvxrelu.errors import InputError
+from cvxrelu.errors import InputError, Option
 from cvxrelu.fitting import choosing, refitting
 from cvxrelu.fitting.result import FitResult, FitSettings
 from cvxrelu.losses import Loss
@@ -48,6 +48,8 @@ def fit(
     start: Network | None = None,
     method: str = "auto",
     solver: str | None = None,
+    trial_nodes: int | None = None,
+    train_nodes: bool = True,
     seed: int = 0,
     callback: Callable[[Round], object] | None = None,
 ) -> FitResult:
@@ -128,10 +130,12 @@ def fit(
     proof_budget : float
         With several inputs or outputs, the most tests of a data point against a cone of nodes in one
         proof. The default takes some seconds to use up. Where that proves too little, the search for a better
-        network goes on for about as much work again.
+        network goes on for about as much work again. For least squares with one input and a concave penalty,
+        it is the work of the global proof. The default is about a second's, and aims at a gap of 1e-3. A
+        larger budget lowers that aim in proportion, down to `tol`.
     start : Network, optional
         A network in the caller's units to begin from. With a concave penalty it replaces the l1
-        warm start and the other starts.
+        warm start and the other starts, and the global proof gives only its bound.
     method : str
         "grid" refines a grid of nodes and solves each round in CVXPY. "socp" solves the whole problem as one
         cone program, for l1 least squares with one input and one output. "auto" takes the quickest route that
@@ -141,6 +145,11 @@ def fit(
         1 of Pieper and Petrosyan, which uses no CVXPY; or "proximal" for its first-order variant, which
         seldom reaches a small `tol`. These two, like several outputs, need the squared loss and no shape. By
         default our own methods are used where they are quicker, and otherwise Clarabel.
+    trial_nodes : int, optional
+        For "newton" and "proximal", the most nodes that a round inserts: N_trial in Algorithm 1. By default
+        a round inserts every local maximum of |p| above alpha that the oracle finds.
+    train_nodes : bool
+        If false, "newton" and "proximal" train only the outer weights, and never move a node.
     seed : int
         Seeds every random choice. A fit with one input and one output makes none but the folds.
     callback : callable, optional
@@ -151,6 +160,7 @@ def fit(
     FitResult
         No network of the class that was asked for has an objective below `lower_bound`, whatever the status.
         The status is `optimal` only if `gap <= tol`, and `locally_optimal` only if `certificate.local` holds.
+        With a concave penalty, `certificate.method` says whether the bound is a tight or a loose one.
         With `skip`, an input that is collinear with others to rounding has no free slope.
 
     Warns
@@ -179,7 +189,15 @@ def fit(
         method=method,
         callback=callback,
         n_jobs=checks.jobs(n_jobs),
+        trial_nodes=None if trial_nodes is None else checks.whole(trial_nodes, "trial_nodes", minimum=1),
+        train_nodes=checks.flag(train_nodes, "train_nodes"),
     )
+    if (trial_nodes is not None or not train_nodes) and solver not in ("newton", "proximal"):
+        raise InputError(
+            Option("train_nodes" if trial_nodes is None else "trial_nodes"),
+            " belongs to Algorithm 1; give ",
+            Option("solver", value="newton"),
+        )
     choice, refit = _choice(alpha, max_width, folds, start), checks.flag(refit, "refit")
     spec = Spec.checked(
         X,
@@ -242,6 +260,8 @@ def _result(spec: Spec, solution: Solution, options: Options, standardize: bool)
         term_shapes=() if one_input else tuple(spec.shapes.items()),
         standardize=bool(standardize),
         method=options.method,
+        trial_nodes=options.trial_nodes,
+        train_nodes=options.train_nodes,
         **vars(spec.loss),
         **vars(spec.networks),
         **options.record(),

@@ -30,6 +30,8 @@ class FitSettings(LossSettings, NetworkSettings):
     gamma: float | None = None
     term_shapes: tuple[tuple[int, Shape], ...] = ()
     method: str
+    trial_nodes: int | None = None
+    train_nodes: bool = True
 
     @property
     def shapes(self) -> dict[int, Shape]:

@@ -35,6 +35,10 @@ class Options:
     effort: Effort = Effort.PROOF
     on_path: bool = False
     """Whether the solve is one of a search along alpha, and so starts close to its answer."""
+    keeps_minimum: bool = False
+    """Whether a concave solve must end in the local minimum of its start, and so looks for no better one."""
+    trial_nodes: int | None = None
+    train_nodes: bool = True
     callback: Callable[[Round], object] | None = None
 
     @classmethod

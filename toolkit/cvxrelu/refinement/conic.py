@@ -142,6 +142,12 @@ class ConicProblem(Model[ConicIterate[D]]):
             self, blocks=[replace(each, penalties=(L1(),) * len(each.penalties)) for each in self.blocks]
         )
 
+    def with_slope(self, slope: float) -> Self:
+        blocks = [
+            replace(each, penalties=(Proportional(slope),) * len(each.penalties)) for each in self.blocks
+        ]
+        return replace(self, blocks=blocks)
+
     def minorant(self, objective: float) -> tuple[Self, float]:
         blocks = []
         for index, block in enumerate(self.blocks):

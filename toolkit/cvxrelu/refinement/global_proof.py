@@ -21,6 +21,7 @@ _DEFAULT_GAP = 1e-3
 _SHARE_OF_EXCESS = 0.15
 # The program leaves the rest of a time limit to the local certificate.
 _SHARE_OF_TIME = 0.7
+_MAX_WIDTH_RATIO = 2
 
 
 class GlobalProof:
@@ -66,8 +67,9 @@ class GlobalProof:
             return None
         if level.winner is not None:
             winner = self._measure(level.winner)
-            # A winner that is far behind has many tiny kinks on the first chord, and is slow to polish.
-            if self._spec.objective(winner) < 2 * self._objective - level.bound:
+            # A winner with many tiny kinks on the first chord is slow to polish, and seldom leads anywhere new.
+            crowded = winner.width > _MAX_WIDTH_RATIO * (self.best.width + 10)
+            if not crowded or self._spec.objective(winner) < self._objective:
                 self._offer(winner)
         return reconciled(
             level.bound, self._objective, rounding_margin(self._spec, self.best, self._objective)

@@ -11,6 +11,7 @@ from cvxrelu import losses
 from cvxrelu.bounds.conditions import Conditions
 from cvxrelu.bounds.lagrangian import Lagrangian, SoftmaxLagrangian
 from cvxrelu.bounds.objective import reconciled, rounding_margin, row_errors
+from cvxrelu.bounds.total_norm import TotalNormBound
 from cvxrelu.core import Certificate, Data, Network, Scaling, Shape
 from cvxrelu.core.shapes import largest_violation
 from cvxrelu.errors import InputError
@@ -125,6 +126,9 @@ class LossProblem(ConicProblem[LossDuals]):
 
     def penalty_limit(self, block: int, term: int, objective: float) -> float:
         return objective / self.spec.alpha
+
+    def total_norm_bound(self, objective: float) -> TotalNormBound:
+        return TotalNormBound(self.blocks[0].penalties[0], self.spec.alpha)
 
     def _duals(self, multipliers: Floats, conditions: Conditions | None, discount: float) -> LossDuals:
         """Turn a solver's multipliers into a dual point. `conditions` is None if the solve imposed none.

@@ -1,10 +1,11 @@
 """What the loop and the stages need of a problem that is solved on a finite grid of nodes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Self, TypeVar
 
+from cvxrelu.bounds.total_norm import TotalNormBound
 from cvxrelu.core import Certificate, Network, Status
 from cvxrelu.oracles import Dual, Oracle, Pricing
 from cvxrelu.problem import Effort, Measure, Options
@@ -140,6 +141,25 @@ class Model(ABC, Generic[It]):
         model.
         """
         raise NotImplementedError
+
+    def with_slope(self, slope: float) -> Self:
+        """Return the model with `slope` times the l1 norm in place of each penalty."""
+        raise NotImplementedError
+
+    def total_norm_bound(self, objective: float) -> TotalNormBound | None:
+        """Return an empty `TotalNormBound` for networks that do as well as `objective`.
+
+        It is None unless the objective has the form that the bound needs, with one concave penalty.
+        """
+        return None
+
+    def global_prover(self) -> Callable[[It], tuple[float, It] | None] | None:
+        """Return a function that proves ever closer global bounds, if the problem has such a method.
+
+        It takes the best iterate so far. It returns its next bound and an iterate that is no worse, or None once
+        no further bound is worth its work.
+        """
+        return None
 
     def rescored(self, iterate: It) -> It:
         """Return an iterate of this model with the same network as an iterate of a related model."""

@@ -10,6 +10,7 @@ from cvxrelu.bounds import squares
 from cvxrelu.bounds.concave import chord_slope
 from cvxrelu.bounds.local import local_certificate
 from cvxrelu.bounds.objective import objective_upper_bound, reconciled, rounding_margin
+from cvxrelu.bounds.total_norm import TotalNormBound
 from cvxrelu.core import Certificate, LocalCertificate, Network, Status
 from cvxrelu.oracles import Pricing
 from cvxrelu.penalties import L1
@@ -107,11 +108,17 @@ class SquaresProblem(Model[Iterate]):
         return replace(iterate, objective=objective), replace(certificate, gap_floor=floor, local=local)
 
     def as_l1(self) -> Self:
-        return replace(self, spec=replace(self.spec, penalty=L1()))
+        return self.with_slope(1.0)
+
+    def with_slope(self, slope: float) -> Self:
+        return replace(self, spec=replace(self.spec, penalty=L1(), alpha=self.spec.alpha * slope))
 
     def minorant(self, objective: float) -> tuple[Self, float]:
         slope = chord_slope(self.spec.penalty, objective / self.spec.alpha)
-        return replace(self, spec=replace(self.spec, penalty=L1(), alpha=self.spec.alpha * slope)), slope
+        return self.with_slope(slope), slope
+
+    def total_norm_bound(self, objective: float) -> TotalNormBound:
+        return TotalNormBound(self.spec.penalty, self.spec.alpha)
 
     def rescored(self, iterate: Iterate) -> Iterate:
         return self.score(iterate.measure)

@@ -1,11 +1,16 @@
 """Run the stages of a solve, each of which calls the refinement loop.
 
-A convex problem has the one stage "l1". With a concave penalty that stage gives a warm start, and three
+A convex problem has the one stage "l1". With a concave penalty that stage gives a warm start, and four
 follow:
 
 1. "reweight" descends to a local minimum.
-2. "search" looks for better local minima, and then descends from the best one with a proof.
-3. "bound" solves a convex minorant, whose lower bound holds for the concave problem too.
+2. "global" runs the model's global method, if it has one, which gives both bounds and networks.
+3. "search" looks for better local minima, unless stage 2 has left little room for them. It then descends from
+   the best one with a proof of local optimality.
+4. "bound" solves l1 problems, whose bounds give one for the concave problem too, if that could be better.
+
+A solve from the caller's network stays with what stages 1 and 3 make of it. Stage 2 then comes last, and gives
+only its bounds.
 """
 
 import math
@@ -20,9 +25,16 @@ from cvxrelu.refinement.loop import FinalRound, gap_of, refine, strongest
 from cvxrelu.refinement.model import It, Model
 from cvxrelu.refinement.solution import Solution
 
+_PROGRAM = "dynamic program"
 _WARM_START_TOL = 1e-3
 # A minorant with a smaller slope takes long to solve, and gives only a trivial bound.
 _MIN_MINORANT_SLOPE = 1e-3
+# Once the global method has proved this gap, other local minima are not worth a search.
+_SEARCH_GAP = 3e-3
+# Another l1 problem is solved only if it could close this share of the gap. A proof with several inputs is
+# costly, so fewer are solved there.
+_MIN_SHARE_OF_GAP = 0.1
+_MAX_L1_SOLVES = {True: 4, False: 2}
 
 
 class Stages(Generic[It]):
@@ -80,39 +92,100 @@ class _ConcaveStages(Generic[It]):
 
     def __init__(self, model: Model[It], first: It, record: Callable[[str, It, Certificate], None]) -> None:
         self.model, self.best, self._record = model, first, record
-        minorant, pricing = model.minorant(first.objective)[0], model.oracle(first.dual, first.threshold)
-        self.bound = strongest(model, first, minorant.certify(first, pricing))
+        self._first_pricing = model.oracle(first.dual, first.threshold)
+        minorant = model.minorant(first.objective)[0]
+        self.bound = strongest(model, first, minorant.certify(first, self._first_pricing))
 
     def run(self, restart: bool) -> FinalRound[It]:
-        """Run the three stages. If `restart` is true, the search also tries the model's other starts."""
+        """Run the stages. `restart` says that the first iterate is the l1 solution, and not a caller's start."""
         model, first = self.model, self.best
         rough = model.without_proof(model.tuning.reweighting_tol)
         outcome = refine(rough, first, partial(self._update, "reweight"))
         self.best = outcome.iterate
-
-        for iterate, related_models in model.restarts(first, self.best) if restart else ():
-            for related in related_models:
-                if self._can_improve:
-                    start = related.rescored(iterate)
-                    iterate = refine(related.without_proof(), start, self._update_from_related).iterate
-        if self._can_improve:
-            self.best = model.local_search(self.best)
         if model.options.effort is not Effort.PROOF:
+            self._search(first, restart)
             return outcome._replace(iterate=self.best, certificate=self.bound, status=Status.ITERATION_LIMIT)
+
+        prover = model.global_prover()
+        if restart:
+            self._prove_globally(prover, adopt=True)
+        if self.bound.method != _PROGRAM or gap_of(self.best, self.bound) > _SEARCH_GAP:
+            self._search(first, restart)
         final, pricing, _, status = refine(model, self.best, partial(self._update, "search"))
         self.best = final
-
-        minorant, slope = model.minorant(final.objective)
-        if self._can_improve and slope > _MIN_MINORANT_SLOPE and not pricing.exhausted:
-            tol = max(model.options.tol / 4, (1 - slope) * model.tuning.bound_tol)
-            minorant = replace(minorant, options=replace(model.options, tol=tol))
-            refine(minorant, minorant.rescored(final), lambda _, bound: self._update("bound", final, bound))
+        if not restart:
+            self._prove_globally(prover, adopt=False)
+        self._bound_by_l1(first, can_prove=not pricing.exhausted)
         # The status is judged again with the bound that is returned. If that bound does not support an
         # earlier `optimal`, the solve counts as stalled.
         limit = Status.STALLED if status is Status.OPTIMAL else status
         return FinalRound(
             final, pricing, self.bound, model.verdict(final, pricing, gap_of(final, self.bound)) or limit
         )
+
+    def _search(self, first: It, restart: bool) -> None:
+        """Look for better local minima: from the model's other starts if `restart` is true, and then by moves."""
+        for iterate, related_models in self.model.restarts(first, self.best) if restart else ():
+            for related in related_models:
+                if self._can_improve:
+                    start = related.rescored(iterate)
+                    iterate = refine(related.without_proof(), start, self._update_from_related).iterate
+        if self._can_improve and not self.model.options.keeps_minimum:
+            self.best = self.model.local_search(self.best)
+
+    def _prove_globally(self, prover: Callable[[It], tuple[float, It] | None] | None, adopt: bool) -> None:
+        """Take the bounds of the model's global method, and if `adopt` is true also its networks."""
+        while prover and self._can_improve and (level := prover(self.best)):
+            bound, iterate = level
+            self._update("global", iterate if adopt else self.best, self._bound_of(bound, _PROGRAM))
+
+    def _bound_by_l1(self, first: It, can_prove: bool) -> None:
+        """Bound the problem by the duals of the `first` iterate, and if `can_prove`, by solving l1 problems.
+
+        The first of those is the minorant. Without a `TotalNormBound` it is also the last.
+        """
+        if not self._can_improve:
+            return
+        model, final = self.model, self.best
+        (convex, slope), lines = model.minorant(final.objective), model.total_norm_bound(final.objective)
+
+        def report(slope: float, iterate: It, certificate: Certificate) -> None:
+            if lines:
+                lines.add_network(iterate.objective, iterate.measure.sizes, slope)
+                lines.add_bound(slope, certificate.lower_bound)
+                certificate = self._bound_of(lines.solve()[0], "total norm")
+            self._update("bound", final, certificate)
+
+        def is_promising() -> bool:
+            gap = final.objective - self.bound.lower_bound
+            return not lines or not lines.attainable - self.bound.lower_bound < _MIN_SHARE_OF_GAP * gap
+
+        if lines:
+            lines.add_network(final.objective, final.measure.sizes)
+            if is_promising():
+                l1 = model.with_slope(1.0)
+                report(1.0, l1.rescored(first), l1.certify(first, self._first_pricing))
+        solved: list[float] = []
+        while (
+            can_prove
+            and len(solved) < _MAX_L1_SOLVES[model.oracle.exact]
+            and self._can_improve
+            and is_promising()
+        ):
+            if slope > _MIN_MINORANT_SLOPE:
+                tol = max(model.options.tol / 4, (1 - slope or 1) * model.tuning.bound_tol)
+                convex = replace(convex, options=replace(model.options, tol=tol))
+                can_prove = not refine(
+                    convex, convex.rescored(final), partial(report, slope)
+                ).pricing.exhausted
+            solved.append(slope)
+            if not lines or (slope := lines.solve()[1]) in solved:
+                break
+            convex = model.with_slope(slope)
+
+    def _bound_of(self, lower_bound: float, method: str) -> Certificate:
+        """Return the present certificate with a bound that another argument proves."""
+        return replace(self.bound, lower_bound=lower_bound, method=method)
 
     @property
     def _can_improve(self) -> bool:

@@ -8,11 +8,12 @@ from cvxrelu.problem import Measure, Spec
 _MAX_STEPS = 300
 
 
-def proximal_gradient(spec: Spec, measure: Measure, clock: Clock) -> Measure:
+def proximal_gradient(spec: Spec, measure: Measure, clock: Clock, train_nodes: bool = True) -> Measure:
     """Alternate a proximal step on the weights with a gradient step on the nodes. J does not rise.
 
     Each of the two steps has its own length, which is found by backtracking. The step on the weights starts
-    from an extrapolated point, as in Nesterov's method, for as long as that descends.
+    from an extrapolated point, as in Nesterov's method, for as long as that descends. Without
+    `train_nodes`, the step on the nodes is left out.
     """
     sample, (nodes, weights, _) = spec.sample, measure
 
@@ -39,6 +40,8 @@ def proximal_gradient(spec: Spec, measure: Measure, clock: Clock) -> Measure:
             previous, weights, streak, (value, dual, activations) = weights, trial, streak + 1, outcome
         else:
             step, streak = step if streak else step / 2, 0
+        if not train_nodes:
+            continue
 
         # The nodes move along the part of the negative gradient that is tangent to the sphere.
         factors = spec.atoms.activation.derivative(sample.points @ nodes.T) * (

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from benchmarks import (
     breakpoints,
+    concave,
     coverage,
     interactions,
     kinks,
@@ -23,6 +24,8 @@ from benchmarks import (
 TABLES = {
     "peers": peers.table,
     "targets": targets.table,
+    "concave": concave.table,
+    "scip": concave.beside_scip,
     "losses": losses.table,
     "modelling": modelling.table,
     "reach": reach.table,
@@ -47,6 +50,7 @@ PACKAGES = (
     "pwlf",
     "piecewise-regression",
     "pygam",
+    "pyscipopt",
     "interpret-core",
 )
 

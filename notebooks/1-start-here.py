@@ -87,7 +87,7 @@ assert all(each.lower_bound <= result.objective for each in result.history)
 #
 # - `"bic"` lets the Bayesian information criterion choose $\alpha$;
 # - `penalty="log"` favours few neurons, the more so the larger `gamma` is
-#   ([notebook 3](3-why-l1-is-not-sparse.ipynb)). The proof is then a local one;
+#   ([notebook 3](3-why-l1-is-not-sparse.ipynb)). The proof is then a local one, with a global bound beside it;
 # - `skip=True` adds a straight line to $f$ free of charge, so that only bends are paid for.
 #
 # That leaves one kink: the flow fell until about 1910, and then levelled off. It is a close call, as the right plot

@@ -132,10 +132,11 @@ assert local.holds
 assert np.isclose(convex.certificate.peak, alpha, rtol=1e-4, atol=0)
 assert local.slack > 0.1
 assert concave.gap > 0.9
-print(f"|p| is at most {1 - local.slack:.2f} alpha; the global gap is {concave.gap:.2f}")
+print(f"|p| is at most {1 - local.slack:.2f} alpha; the global gap is {concave.gap:.1e}")
 
 # %% [markdown]
-# The global bound is still valid, but here it is almost 0. "Locally optimal" does not say that nothing better exists.
+# "Locally optimal" does not say that nothing better exists. The global gap says how much better it could be. With one
+# input it comes from a dynamic program over all kinks, and is small. With several inputs it is valid but loose.
 #
 # ## Why is $p$ at the limit where there is no neuron?
 #

@@ -1,4 +1,4 @@
-"""Global optima for one input and a piecewise linear penalty, by trying all sites and types. No library code is used."""
+"""Global optima for one input, found by trying all sites and types without any library code."""
 
 import itertools
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 def layouts(first, last):
-    """Yield every list of disjoint kinks on the points first..last. A kink is one point, or two neighbours."""
+    """Yield every list of disjoint kinks on the points first..last. Each has one point or two neighbours."""
     if first > last:
         yield []
         return
@@ -19,8 +19,8 @@ def layouts(first, last):
 def candidates(x, y, weights, rho, slopes):
     """Yield, for each layout, the stationary points of all its types: the layout, the shares and the losses.
 
-    The x are distinct and sorted. A share is the slope change at one point, and a row of shares is one choice of types.
-    Every candidate is a real fit, whether or not its shares have the signs that its types assume.
+    The x are distinct and sorted. A share is the slope change at one point, and a row of shares is one choice
+    of types. Every candidate is a real fit, whether or not its shares have the signs that its types assume.
     """
     root = np.sqrt(weights)
     signed = np.concatenate([slopes, -slopes])

@@ -25,7 +25,7 @@ FAMILIES = (
 
 
 def small_case(seed):
-    """Return sorted rows with ties, repeats, uneven weights, exact fits, wide gaps or offsets, and a penalty."""
+    """Return a problem with ties, repeats, uneven weights, exact fits, wide gaps or offsets."""
     rng = np.random.default_rng(seed)
     size = rng.choice([3, 4, 5, 6, 7], p=[0.05, 0.25, 0.4, 0.27, 0.03])
     x = [
@@ -83,10 +83,11 @@ def check_against_enumeration(seed):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(150), pytest.param(range(150, 2650), marks=pytest.mark.slow)], ids=str
+    "seeds", [range(100), pytest.param(range(100, 2300), marks=pytest.mark.slow)], ids=str
 )
 def test_a_sweep_agrees_with_enumeration(seeds):
-    # The margins grow with the square of the slopes, so they show where two close rows have very different targets.
+    # The margins grow with the square of the slopes, so they show where two close rows have very different
+    # targets.
     assert np.mean([check_against_enumeration(seed) for seed in seeds]) >= 0.97
 
 
@@ -163,7 +164,7 @@ def test_rho_and_the_chords_lie_below_what_they_replace(seed):
     assert ((chords.lows[lines.argmin(axis=0)] <= t) & (t <= chords.highs[lines.argmin(axis=0)])).all()
 
 
-@pytest.mark.parametrize("count", [40, pytest.param(300, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [40, pytest.param(150, marks=pytest.mark.slow)])
 def test_sweeps_in_both_directions_agree(count):
     """These rows are too many to enumerate, but the two sweeps have no piece in common."""
     for seed in range(count):

@@ -184,8 +184,11 @@ def test_other_libraries_deprecations_stay_quiet(run, monkeypatch):
 
 def test_a_concave_fit_says_in_words_what_is_proved(run):
     out = run("fit data/nile.csv")[1]
-    assert all(part in out for part in ("\nproved ", "\nnot proved ", "slopes are shrunken"))
-    assert "\ngap" not in out
+    assert all(
+        part in out for part in ("\nproved ", "\ngap ", "\nglobal     no such network", "slopes are shrunken")
+    )
+    assert "loose" not in out
+    assert "this bound is loose" in run("fit data/nile.csv --proof-budget 1")[1]
     assert "shrunken" not in run("fit data/nile.csv --max-width 1 --refit")[1]
 
 

@@ -1,17 +1,19 @@
 """A global bound for a concave penalty from bounds on l1 problems, by Lemma 2 of Pieper and Petrosyan.
 
-The objective is J = R + `weight` sum_n phi(|c_n|), where the rest R is usually the loss. Let t = sum_n |c_n| be a network's
-total norm. A concave phi with phi(0) = 0 is subadditive, so the sum of the penalties is at least phi(t). If L bounds the
-l1 problem with the penalty `weight` s t, then R >= L - `weight` s t for every network. So each such bound gives a line,
-and
+The objective is J = R + `weight` sum_n phi(|c_n|), where the rest R is usually the loss. Let t = sum_n |c_n|
+be a network's total norm. A concave phi with phi(0) = 0 is subadditive, so the sum of the penalties is at
+least phi(t). If L bounds the l1 problem with the penalty `weight` s t, then R >= L - `weight` s t for every
+network. So each such bound gives a line, and
 
     J >= min over t >= 0 of (the highest line at t) + `weight` phi(t).
 
-This holds for any loss and any number of inputs. It is loose, because it charges many neurons as little as one.
+This holds for any loss and any number of inputs. It is loose, because it charges many neurons as little as
+one.
 
-A line plus phi is concave, so its minimum over an interval lies at an end. The axis is cut where the lines cross, and
-each interval takes the line that does best on it. Any cuts would be valid, so their rounding does not matter. Each value
-is lowered by 1e-12 of the sizes of its terms, which covers their rounding and the accuracy of `Penalty.value`.
+A line plus phi is concave, so its minimum over an interval lies at an end. The axis is cut where the lines
+cross, and each interval takes the line that does best on it. Any cuts would be valid, so their rounding does
+not matter. Each value is lowered by 1e-12 of the sizes of its terms, which covers their rounding and the
+accuracy of `Penalty.value`.
 """
 
 import math

@@ -111,6 +111,7 @@ class _FitSummary(NetworkSummary[FitResult]):
         return super().as_json() | {
             "refitted": result.refitted and self.figures(result.refitted),
             **{name: getattr(settings, name) for name in ("alpha", "penalty", "gamma", "loss", "skip")},
+            "bound_method": result.certificate.method,
             "selected_by": result.selection and result.selection.method,
             "activation": settings.activation.name,
             "leak": settings.activation.leak,
@@ -128,24 +129,17 @@ class _FitSummary(NetworkSummary[FitResult]):
         return {"problem": self.result.describe()} | ({"choice": str(selection)} if selection else {})
 
     def proof_lines(self, restricted: bool) -> dict[str, str]:
-        """Return the lines that say what is proved, which under a concave penalty is a local claim.
-
-        The global bound is loose under such a penalty, so it is shown only if the gap is below one half.
-        """
+        """Return the lines that say what is proved. A concave penalty has a global and a local claim."""
         result = self.result
         lines = super().proof_lines(restricted or bool(result.settings.shapes))
-        if result.status not in ("locally_optimal", "stationary"):
-            return lines
+        if result.settings.penalty != "l1":
+            lines["global"] = result.distance_to_optimum()
         change = "small change of the weights, and no new small neuron, lowers the objective"
-        return {
-            **(lines if result.gap < 0.5 else {}),
-            **(
-                {"proved": f"no {change}"}
-                if result.status.proved
-                else {"found": f"to first order, no {change}"}
-            ),
-            "not proved": "that no quite different network is better; --penalty l1 has a global proof",
+        local = {
+            "locally_optimal": {"proved": f"no {change}"},
+            "stationary": {"found": f"to first order, no {change}"},
         }
+        return lines | local.get(result.status, {})
 
     def title(self) -> str:
         counts = self.result.settings.loss == "poisson"

@@ -50,7 +50,12 @@ def add_problem_arguments(parser: argparse.ArgumentParser, title: str) -> Any:
     solve = parser.add_argument_group("the solve")
     solve.add_argument("--tol", type=float, help="relative gap to prove (default: 1e-6)")
     solve.add_argument("--time-limit", type=float, metavar="SECONDS", help="stop early, with a valid bound")
-    solve.add_argument("--proof-budget", type=float, metavar="WORK", help="for several inputs (default: 1e9)")
+    solve.add_argument(
+        "--proof-budget",
+        type=float,
+        metavar="WORK",
+        help="for several inputs, or a concave penalty (default: 1e9)",
+    )
     solve.add_argument("--seed", type=int, help="of the search for nodes (default: 0)")
     return model
 

@@ -108,9 +108,9 @@ class Certificate(Bound):
         variable p. With several inputs, a third column says which input x is.
     method : str
         The argument behind `lower_bound`. "duality" is the l1 bound at `threshold`. The other two are for a
-        concave penalty, where `dual`, `peak` and `threshold` then prove only a weaker bound. "dynamic program"
-        is for least squares with one input, and can be tight. "total norm" is Lemma 2 of Pieper and Petrosyan,
-        which is loose.
+        concave penalty, where `dual`, `peak` and `threshold` then prove only a weaker bound. "dynamic
+        program" is for least squares with one input, and can be tight. "total norm" is Lemma 2 of Pieper and
+        Petrosyan, which is loose.
     """
 
     dual: Floats

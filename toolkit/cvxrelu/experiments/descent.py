@@ -53,8 +53,9 @@ def gradient_descent(
     x : (K, d) array, or (K,) for one input
     y : (K,) array
     penalty, gamma
-        These are as in `cvxrelu.fit`. With a concave penalty, each neuron costs alpha phi(|theta_n|^2 / 2). The
-        least such cost over the rescalings of a neuron is alpha phi(|c_n|), so the minimum is again that of `fit`.
+        These are as in `cvxrelu.fit`. With a concave penalty, each neuron costs alpha phi(|theta_n|^2 / 2).
+        The least such cost over the rescalings of a neuron is alpha phi(|c_n|), so the minimum is again that
+        of `fit`.
     loss : str
         Use "squared", or "logistic" for labels. As alpha falls, the network for the logistic loss, divided
         by its smallest margin, approaches the network that `cvxrelu.max_margin` returns.

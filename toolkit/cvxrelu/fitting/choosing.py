@@ -166,10 +166,10 @@ class Chooser:
     def _solve_best(self, method: str, trials: Sequence[_Trial]) -> tuple[Spec, Solution, Selection]:
         """Solve with a proof at the largest alpha whose score ties with the best.
 
-        With a concave penalty, that solve stays in the local minimum that was scored. It is more accurate than
-        the trial, and so may still return a wider network. The next best trial
-        is then taken if the network exceeds `max_width`, or if the penalty is concave and a larger alpha gave
-        the same width as the chosen trial.
+        With a concave penalty, that solve stays in the local minimum that was scored. It is more accurate
+        than the trial, and so may still return a wider network. The next best trial is then taken if the
+        network exceeds `max_width`, or if the penalty is concave and a larger alpha gave the same width as
+        the chosen trial.
         """
         left = [trial for trial in trials if trial.network.width <= self._width_cap]
         cut_short = self._clock.expired

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, Context
 from typing import TYPE_CHECKING
 
 from cvxrelu import penalties
@@ -127,6 +128,21 @@ class FitResult(DualResult):
     def final_network(self) -> Network:
         return self.refitted or self.network
 
+    @property
+    def has_loose_bound(self) -> bool:
+        """Whether the penalty is concave and the bound is of a kind that can be far below the optimum."""
+        tight = self.certificate.method == "dynamic program" or self.status == "optimal"
+        return self.settings.penalty != "l1" and not tight
+
+    def distance_to_optimum(self) -> str:
+        """Say in words how far the objective can be from the global optimum, and if that bound is loose."""
+        # The percentage is rounded up, so that the printed statement is still true.
+        share = float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(100 * self.gap))
+        claim = f"no such network has an objective more than {share:g}% below this one's"
+        return (
+            f"{claim}; this bound is loose, so the fit may be much closer" if self.has_loose_bound else claim
+        )
+
     def spec(self) -> "Spec":
         """Return the problem that was solved, in the form that the solvers and the bounds take."""
         # This needs SciPy, which a result that is only loaded to predict should not wait for.
@@ -153,7 +169,8 @@ class FitResult(DualResult):
         return super()._scale_messages(met_a_limit=True)
 
     def _problem_rows(self) -> Sequence[tuple[str, str]]:
-        return [*super()._problem_rows(), *([("choice", str(self.selection))] if self.selection else [])]
+        rows = [*super()._problem_rows(), *([("choice", str(self.selection))] if self.selection else [])]
+        return rows if self.settings.penalty == "l1" else [*rows, ("global", self.distance_to_optimum())]
 
     def _listing(self) -> tuple[list[list[str]], str] | None:
         if self.settings.interactions:

@@ -1,8 +1,8 @@
 """The measure that represents a smooth function exactly (Pieper and Petrosyan, Theorem 7).
 
-With u = a / |a| and s = -b / |a|, the density on the sphere is f''(s u) / (2 |a|^3) for one input,
-d^3/ds^3 H[Rf](u, s) / (4 pi |a|^4) for two, and -d^4/ds^4 Rf(u, s) / (8 pi^2 |a|^5) for three. R is the Radon
-and H the Hilbert transform. The paper prints the first two with the wrong sign, and differentiates in b. In the
+With u = a / |a| and s = -b / |a|, the density on the sphere is f''(s u) / (2 |a|^3) for one input, d^3/ds^3
+H[Rf](u, s) / (4 pi |a|^4) for two, and -d^4/ds^4 Rf(u, s) / (8 pi^2 |a|^5) for three. R is the Radon and H
+the Hilbert transform. The paper prints the first two with the wrong sign, and differentiates in b. In the
 coordinates (u, s) the powers of |a| reduce to one, which only normalises the nodes.
 """
 
@@ -18,14 +18,13 @@ from cvxrelu.numerics import Floats, checks
 
 # The Hilbert transform decays slowly, so it is computed out to this many radii beyond the ball.
 _TAIL_RADII = 32
-# For each number of inputs, these are the default resolution and the largest.
-_RESOLUTIONS = {1: (128, 1_000_000), 2: (128, 512), 3: (32, 64)}
+_MAX_RESOLUTIONS = {1: 1_000_000, 2: 512, 3: 256}
 # With three inputs, the kinks are this many times closer than the planes on which the function is sampled.
 _KINKS_PER_PLANE = 4
 
 
 def integral_representation(
-    function: Function, n_inputs: int, radius: float, *, resolution: int | None = None
+    function: Function, n_inputs: int, radius: float, *, resolution: int = 128
 ) -> Network:
     """Return Theorem 7's even measure, discretised: a wide network close to `function`.
 
@@ -39,9 +38,9 @@ def integral_representation(
     n_inputs : int
         The number of inputs, which is 1, 2 or 3.
     radius : float
-    resolution : int, optional
-        The number of steps across the ball: by default 128, or 32 for three inputs. For two inputs it is also
-        the number of directions, and for three that number is a quarter of its square.
+    resolution : int
+        The number of steps across the ball, and for two inputs also the number of directions. For three
+        inputs, the function is sampled in steps four times as long, in (resolution / 8)^2 directions.
 
     Examples
     --------
@@ -49,11 +48,9 @@ def integral_representation(
     >>> network([0, 1]).round(4)
     array([1.    , 0.3679])
     """
-    if checks.whole(n_inputs, "n_inputs", minimum=1) not in _RESOLUTIONS:
+    if checks.whole(n_inputs, "n_inputs", minimum=1) not in _MAX_RESOLUTIONS:
         raise InputError(f"the representation is available for 1, 2 or 3 inputs, got {n_inputs}")
-    default, limit = _RESOLUTIONS[n_inputs]
-    resolution = default if resolution is None else checks.whole(resolution, "resolution", minimum=4)
-    if resolution > limit:
+    if checks.whole(resolution, "resolution", minimum=4) > (limit := _MAX_RESOLUTIONS[n_inputs]):
         raise InputError(f"resolution must be at most {limit:,} for {n_inputs} input(s), got {resolution}")
     # The number of steps is made even, so that 0 is one of the samples.
     resolution += resolution % 2
@@ -68,7 +65,9 @@ def integral_representation(
     if n_inputs == 1:
         directions, slope_changes = np.ones((1, 1)), np.diff(np.pad(sampled(s), 1), 2)[None] / step / 2
     elif n_inputs == 3:
-        directions, s, slope_changes = _in_three_inputs(sampled, s)
+        directions, s, slope_changes = _in_three_inputs(
+            sampled, radius, max(resolution // _KINKS_PER_PLANE, 4)
+        )
     else:
         directions = _unit_vectors(2 * resolution)[:resolution]
         along, across = (axis.reshape(-1, 1) for axis in np.meshgrid(s, s, indexing="ij"))
@@ -99,16 +98,17 @@ def integral_representation(
     return Network(both[:, :-1], both[:, -1], np.tile(slope_changes.ravel(), 2)).normalized()
 
 
-def _in_three_inputs(function: Callable[[Floats], Floats], s: Floats) -> tuple[Floats, Floats, Floats]:
+def _in_three_inputs(
+    function: Callable[[Floats], Floats], radius: float, count: int
+) -> tuple[Floats, Floats, Floats]:
     """Return directions on a hemisphere, the kinks along each, and the slope change at each kink.
 
-    The function is the integral over all unit vectors u of -Rf''(u, u . x) / (8 pi^2). The directions are those
-    of a Gauss rule in the height and even steps in the angle. Each also stands for its opposite.
+    The function is the integral over all unit vectors u of -Rf''(u, u . x) / (8 pi^2). The directions are
+    those of a Gauss rule in the height and even steps in the angle. Each also stands for its opposite. The
+    function is sampled in `count` steps across the ball.
     """
-    count, step = len(s) - 1, s[1] - s[0]
-    heights, shares = (
-        part[max(count // 4, 1) :] for part in np.polynomial.legendre.leggauss(2 * max(count // 4, 1))
-    )
+    s, step = np.linspace(-radius, radius, count + 1, retstep=True)
+    heights, shares = (part[count // 4 :] for part in np.polynomial.legendre.leggauss(2 * (count // 4)))
     grid = np.stack(np.meshgrid(s, s, s, indexing="ij"), axis=-1).reshape(-1, 3)
     directions, radon = [], []
     for height in heights:

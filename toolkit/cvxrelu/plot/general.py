@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cvxrelu.core import DualResult, Result
 from cvxrelu.errors import InputError
+from cvxrelu.fitting.result import FitResult
 from cvxrelu.interpolation.result import LeastNormResult
 from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import row_norms
@@ -83,13 +84,14 @@ def gap(result: Result, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax)
     stages = np.array([entry.stage for entry in result.history])
     gaps = np.clip([entry.gap for entry in result.history], 1e-16, 1e2)
-    markers_and_colors = cycle(zip("os^v", (style.LINE, style.MARK, style.DATA, style.LIMIT), strict=True))
+    colors = style.LINE, style.MARK, style.DATA, style.LIMIT, style.LINE
+    markers_and_colors = cycle(zip("os^vD", colors, strict=True))
     for stage, (marker, color) in zip(dict.fromkeys(stages), markers_and_colors, strict=False):
         rounds = np.flatnonzero(stages == stage)
         ax.semilogy(rounds, gaps[rounds], marker=marker, color=color, markersize=4, linewidth=1, label=stage)
     ax.axhline(result.settings.tol, color=style.LIMIT, linestyle="--", linewidth=1)
     ax.annotate("tol", (0.01, result.settings.tol), xycoords=ax.get_yaxis_transform(), va="bottom")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    return style.label(
-        ax, f"Global gap {result.gap:.2g}, status {result.status}", "round", "proven relative gap"
-    )
+    loose = isinstance(result, FitResult) and result.has_loose_bound
+    title = f"Global gap {result.gap:.2g}{' (a loose bound)' if loose else ''}, status {result.status}"
+    return style.label(ax, title, "round", "proven relative gap")

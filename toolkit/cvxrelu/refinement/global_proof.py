@@ -1,7 +1,8 @@
 """The dynamic program of `bounds.concave_program`, applied to a fit.
 
-The program solves the problem with a free affine term. That term can only lower the optimum, so the bound also holds
-without it. With it, the leaky ReLU is (1 - leak) times the ReLU, so its outer weights are larger by 1 / (1 - leak).
+The program solves the problem with a free affine term. That term can only lower the optimum, so the bound
+also holds without it. With it, the leaky ReLU is (1 - leak) times the ReLU, so its outer weights are larger
+by 1 / (1 - leak).
 """
 
 from collections.abc import Callable
@@ -15,9 +16,11 @@ from cvxrelu.bounds.objective import reconciled, rounding_margin
 from cvxrelu.core import Network
 from cvxrelu.problem import Measure, Options, Spec
 
-# With the default budget the program aims at this gap. A larger budget lowers the aim in proportion, down to `tol`.
+# With the default budget the program aims at this gap. A larger budget lowers the aim in proportion, down to
+# `tol`.
 _DEFAULT_GAP = 1e-3
-# If the fit is worse than the program's network, the program's own gap need only be this share of the difference.
+# If the fit is worse than the program's network, the program's own gap need only be this share of the
+# difference.
 _SHARE_OF_EXCESS = 0.15
 # The program leaves the rest of a time limit to the local certificate.
 _SHARE_OF_TIME = 0.7
@@ -40,7 +43,7 @@ class GlobalProof:
 
     @classmethod
     def of(cls, spec: Spec, options: Options, polish: Callable[[Measure], Measure]) -> Self | None:
-        """Return the proof for a least-squares fit, or None if the program does not apply or is out of reach."""
+        """Return the proof for a least-squares fit, or None if it does not apply or is out of reach."""
         sample, activation, groups = spec.sample, spec.atoms.activation, spec.networks.interactions
         if sample.points.shape[1] != 2 or sample.outputs != 1 or activation.degree != 1:
             return None
@@ -54,8 +57,8 @@ class GlobalProof:
         )
         return None if program is None else cls(program, spec.with_skip, options, polish)
 
-    def advance(self, fitted: Measure, objective: float) -> float | None:
-        """Return the next lower bound, or None if no further one is worth its work.
+    def advance(self, fitted: Measure, objective: float) -> tuple[float, bool] | None:
+        """Return the next lower bound and whether its winner was polished, or None if there is none.
 
         `fitted` is the network that the fit would return at present, and `objective` is its objective.
         """
@@ -65,15 +68,16 @@ class GlobalProof:
         level = self._program.refine(self._objective, self.best.sizes, goal, self._clock)
         if level is None:
             return None
+        polished = False
         if level.winner is not None:
             winner = self._measure(level.winner)
-            # A winner with many tiny kinks on the first chord is slow to polish, and seldom leads anywhere new.
+            # A winner with many tiny kinks on the first chord is slow to polish, and seldom leads anywhere
+            # new.
             crowded = winner.width > _MAX_WIDTH_RATIO * (self.best.width + 10)
-            if not crowded or self._spec.objective(winner) < self._objective:
+            if polished := not crowded or self._spec.objective(winner) < self._objective:
                 self._offer(winner)
-        return reconciled(
-            level.bound, self._objective, rounding_margin(self._spec, self.best, self._objective)
-        )
+        margin = rounding_margin(self._spec, self.best, self._objective)
+        return reconciled(level.bound, self._objective, margin), polished
 
     def _offer(self, measure: Measure) -> None:
         """Keep a network, or its polished form, if that is the best so far."""

@@ -32,6 +32,22 @@ class Iterate:
 It = TypeVar("It", bound=Iterate)
 
 
+class GlobalLevel(NamedTuple, Generic[It]):
+    """One step of a global method: a proven `bound`, and the best `iterate` after that step.
+
+    `searched` says that the method also polished its best candidate, so that a local search has little to
+    add.
+    """
+
+    bound: float
+    iterate: It
+    searched: bool
+
+
+GlobalProver = Callable[[It], GlobalLevel[It] | None]
+"""A function from the best iterate so far to the next level, or to None if none is worth its work."""
+
+
 class Tuning(NamedTuple):
     """The constants with which the loop and the stages run a family of models.
 
@@ -153,12 +169,8 @@ class Model(ABC, Generic[It]):
         """
         return None
 
-    def global_prover(self) -> Callable[[It], tuple[float, It] | None] | None:
-        """Return a function that proves ever closer global bounds, if the problem has such a method.
-
-        It takes the best iterate so far. It returns its next bound and an iterate that is no worse, or None once
-        no further bound is worth its work.
-        """
+    def global_prover(self) -> GlobalProver[It] | None:
+        """Return a method that proves ever closer global bounds, if the problem has one."""
         return None
 
     def rescored(self, iterate: It) -> It:

@@ -9,14 +9,15 @@ import numpy as np
 from cvxrelu.bounds import squares
 from cvxrelu.bounds.concave import chord_slope
 from cvxrelu.bounds.local import local_certificate
-from cvxrelu.bounds.objective import objective_upper_bound, reconciled, rounding_margin
+from cvxrelu.bounds.objective import evaluation_error, objective_upper_bound, reconciled, rounding_margin
 from cvxrelu.bounds.total_norm import TotalNormBound
 from cvxrelu.core import Certificate, LocalCertificate, Network, Status
 from cvxrelu.oracles import Pricing
 from cvxrelu.penalties import L1
 from cvxrelu.problem import Effort, Measure, Options, Spec
+from cvxrelu.refinement.global_proof import GlobalProof
 from cvxrelu.refinement.loop import gap_of
-from cvxrelu.refinement.model import TRIAL_TOL, Iterate, Model
+from cvxrelu.refinement.model import TRIAL_TOL, GlobalLevel, GlobalProver, Iterate, Model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +120,36 @@ class SquaresProblem(Model[Iterate]):
 
     def total_norm_bound(self, objective: float) -> TotalNormBound:
         return TotalNormBound(self.spec.penalty, self.spec.alpha)
+
+    def global_prover(self) -> GlobalProver[Iterate] | None:
+        proof = GlobalProof.of(self.spec, self.options, self.polished_with_skip)
+        if proof is None:
+            return None
+
+        def advance(best: Iterate) -> GlobalLevel[Iterate] | None:
+            if (level := proof.advance(best.measure, best.objective)) is None:
+                return None
+            bound, searched = level
+            # Between two nearly equal x, a jump can need weights so large that rounding hides whether the network
+            # is a local minimum. Such a network is not returned.
+            spec = self.spec
+            tolerable = 0.1 * self.options.tol * spec.alpha / spec.atoms.reach
+            limit = max(tolerable, 10 * evaluation_error(spec, best.measure))
+            accurate = (
+                each for each in self.networks_from(proof.best) if evaluation_error(spec, each) <= limit
+            )
+            candidates = [best, *map(self.score, accurate)]
+            return GlobalLevel(bound, min(candidates, key=lambda each: each.objective), searched)
+
+        return advance
+
+    def polished_with_skip(self, measure: Measure) -> Measure:
+        """Descend from a network in the same problem with a free affine term."""
+        return measure
+
+    def networks_from(self, measure: Measure) -> list[Measure]:
+        """Propose networks of this problem that are made from one with a free affine term."""
+        return []
 
     def rescored(self, iterate: Iterate) -> Iterate:
         return self.score(iterate.measure)

@@ -9,8 +9,8 @@ follow:
    the best one with a proof of local optimality.
 4. "bound" solves l1 problems, whose bounds give one for the concave problem too, if that could be better.
 
-A solve from the caller's network stays with what stages 1 and 3 make of it. Stage 2 then comes last, and gives
-only its bounds.
+A solve from the caller's network stays with what stages 1 and 3 make of it. Stage 2 then comes last, and
+gives only its bounds.
 """
 
 import math
@@ -22,15 +22,14 @@ from typing import Generic
 from cvxrelu.core import Certificate, Network, Round, Status
 from cvxrelu.problem import Effort
 from cvxrelu.refinement.loop import FinalRound, gap_of, refine, strongest
-from cvxrelu.refinement.model import It, Model
+from cvxrelu.refinement.model import GlobalProver, It, Model
 from cvxrelu.refinement.solution import Solution
 
-_PROGRAM = "dynamic program"
 _WARM_START_TOL = 1e-3
 # A minorant with a smaller slope takes long to solve, and gives only a trivial bound.
 _MIN_MINORANT_SLOPE = 1e-3
 # Once the global method has proved this gap, other local minima are not worth a search.
-_SEARCH_GAP = 3e-3
+_SEARCH_GAP = 5e-3
 # Another l1 problem is solved only if it could close this share of the gap. A proof with several inputs is
 # costly, so fewer are solved there.
 _MIN_SHARE_OF_GAP = 0.1
@@ -97,7 +96,7 @@ class _ConcaveStages(Generic[It]):
         self.bound = strongest(model, first, minorant.certify(first, self._first_pricing))
 
     def run(self, restart: bool) -> FinalRound[It]:
-        """Run the stages. `restart` says that the first iterate is the l1 solution, and not a caller's start."""
+        """Run the stages. `restart` says that they begin at the l1 solution, and not at a caller's start."""
         model, first = self.model, self.best
         rough = model.without_proof(model.tuning.reweighting_tol)
         outcome = refine(rough, first, partial(self._update, "reweight"))
@@ -107,9 +106,8 @@ class _ConcaveStages(Generic[It]):
             return outcome._replace(iterate=self.best, certificate=self.bound, status=Status.ITERATION_LIMIT)
 
         prover = model.global_prover()
-        if restart:
-            self._prove_globally(prover, adopt=True)
-        if self.bound.method != _PROGRAM or gap_of(self.best, self.bound) > _SEARCH_GAP:
+        searched = restart and self._prove_globally(prover, adopt=True)
+        if not searched or gap_of(self.best, self.bound) > _SEARCH_GAP:
             self._search(first, restart)
         final, pricing, _, status = refine(model, self.best, partial(self._update, "search"))
         self.best = final
@@ -124,7 +122,7 @@ class _ConcaveStages(Generic[It]):
         )
 
     def _search(self, first: It, restart: bool) -> None:
-        """Look for better local minima: from the model's other starts if `restart` is true, and then by moves."""
+        """Look for better local minima: from other starts if `restart` is true, and then by moves."""
         for iterate, related_models in self.model.restarts(first, self.best) if restart else ():
             for related in related_models:
                 if self._can_improve:
@@ -133,11 +131,16 @@ class _ConcaveStages(Generic[It]):
         if self._can_improve and not self.model.options.keeps_minimum:
             self.best = self.model.local_search(self.best)
 
-    def _prove_globally(self, prover: Callable[[It], tuple[float, It] | None] | None, adopt: bool) -> None:
-        """Take the bounds of the model's global method, and if `adopt` is true also its networks."""
+    def _prove_globally(self, prover: GlobalProver[It] | None, adopt: bool) -> bool:
+        """Take the bounds of the model's global method, and if `adopt` is true also its networks.
+
+        Return whether its last level did the work of a search.
+        """
+        searched = False
         while prover and self._can_improve and (level := prover(self.best)):
-            bound, iterate = level
-            self._update("global", iterate if adopt else self.best, self._bound_of(bound, _PROGRAM))
+            bound, iterate, searched = level
+            self._update("global", iterate if adopt else self.best, self._bound_of(bound, "dynamic program"))
+        return searched
 
     def _bound_by_l1(self, first: It, can_prove: bool) -> None:
         """Bound the problem by the duals of the `first` iterate, and if `can_prove`, by solving l1 problems.

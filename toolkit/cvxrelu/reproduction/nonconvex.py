@@ -10,6 +10,7 @@ from cvxrelu import penalties, plot
 from cvxrelu.core import Result
 from cvxrelu.experiments import problems
 from cvxrelu.fitting.fit import fit
+from cvxrelu.fitting.result import FitResult
 from cvxrelu.functions import cone_measure
 from cvxrelu.plot import plane, style
 from cvxrelu.reproduction.exhibit import CODE, Exhibit, Row, panels
@@ -42,11 +43,13 @@ _measure_by_angle = partial(plot.measure, against="angle")
 
 
 @cache
-def solved(problem: str, gamma: float) -> Result:
+def solved(problem: str, gamma: float) -> FitResult:
     """Fit the named test problem with the paper's penalty (18), which is the l1 penalty at gamma 0."""
     X, y = getattr(problems, problem)()
     tol = 1e-8 if X.ndim == 1 and not gamma else 1e-6
-    return fit(X, y, 1e-4 if problem == "cusp" else 1e-5, penalty="mixed_log", gamma=gamma, tol=tol)
+    # The cusp has too many rows for a global proof within the default budget.
+    alpha, budget = (1e-4, 1e10) if problem == "cusp" else (1e-5, 1e9)
+    return fit(X, y, alpha, penalty="mixed_log", gamma=gamma, tol=tol, proof_budget=budget)
 
 
 def figure_2() -> Exhibit:
@@ -109,6 +112,7 @@ def _rows(problem: str, gamma: float) -> list[Row]:
         Row(f"{name}: RMSE", result.rmse, rmse, ".2e"),
         Row(f"{name}: objective", result.objective, objective, ".7e", CODE),
         Row(f"{name}: status", str(result.status)),
+        Row(f"{name}: proven global gap{' (loose)' * result.has_loose_bound}", result.gap, form=".1e"),
     ]
 
 

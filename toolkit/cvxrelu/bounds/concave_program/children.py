@@ -1,20 +1,21 @@
 """The third step at each row: merge the proposals that tie, and turn the rest into new pieces.
 
-**Ties.** Different sites can give the same fit at the same cost, for example where the penalty is flat or the data
-are symmetric. Neither copy can be shown to be cheaper, and their number would double again and again. So a proposal is
-merged into another of its type if their ranges meet and their T, T' and S agree to about their errors. The survivor
-takes both ranges, and its errors grow to cover the measured differences. It then makes the lower claim for both. Its
-upper claim only gets weaker.
+**Ties.** Different sites can give the same fit at the same cost, for example where the penalty is flat or the
+data are symmetric. Neither copy can be shown to be cheaper, and their number would double again and again. So
+a proposal is merged into another of its type if their ranges meet and their T, T' and S agree to about their
+errors. The survivor takes both ranges, and its errors grow to cover the measured differences. It then makes
+the lower claim for both. Its upper claim only gets weaker.
 
-**A kink on x_j** adds a_k + beta rho_j (s - S(v)) to the cost. So the child's F starts as T(u) + a_k + beta rho_j s, with
-the proposal's errors. Its polygon is the segment, swept through the slope changes that the chord's range allows. It is
-attainable where the parent is, provided that the slope change has the right sign, since every chord lies above psi.
+**A kink on x_j** adds a_k + beta rho_j (s - S(v)) to the cost. So the child's F starts as T(u) + a_k + beta
+rho_j s, with the proposal's errors. Its polygon is the segment, swept through the slope changes that the
+chord's range allows. It is attainable where the parent is, provided that the slope change has the right sign,
+since every chord lies above psi.
 
-**A kink in the gap after x_j** has G = -beta rho'_j, which confines v to a tiny range.
-The kink adds a_k + beta rho_j (s - S(v)) - beta rho'_j (u - v), so the child's F starts as a
-linear function whose gradient is exact. Its constant is T at the middle of the tiny range, and the change of
-T(v) + beta rho'_j v over that range joins its error. The polygon has the lines that cross the parent's line in the gap with
-a weight in the chord's range, and its drift covers the uncertainty of the parent's line.
+**A kink in the gap after x_j** has G = -beta rho'_j, which confines v to a tiny range. The kink adds a_k +
+beta rho_j (s - S(v)) - beta rho'_j (u - v), so the child's F starts as a linear function whose gradient is
+exact. Its constant is T at the middle of the tiny range, and the change of T(v) + beta rho'_j v over that
+range joins its error. The polygon has the lines that cross the parent's line in the gap with a weight in the
+chord's range, and its drift covers the uncertainty of the parent's line.
 """
 
 import numpy as np
@@ -37,9 +38,6 @@ ANCESTOR = np.dtype(
 )
 """This is what is kept of every piece, under its serial number, to trace the winner back."""
 
-MAX_ERROR = 1e40
-"""A sweep is abandoned at an error or a slope this large, long before anything could overflow."""
-
 # No formula in this module has more than 16 roundings.
 _ROUNDOFF = 32 * UNIT_ROUNDOFF
 # Two proposals tie if they differ by at most this many times the sum of their errors.
@@ -52,8 +50,8 @@ def merge_ties(
 ) -> tuple[int, int]:
     """Move the surviving proposals to the front, with their inner ranges set and their ties merged.
 
-    `heads` has room for one number for each sign, kind of site and chord. The result is the number of survivors, or -1 if a number
-    has grown too large, and the number of pairs that were examined.
+    `heads` has room for one number for each sign, kind of site and chord. The result is the number of
+    survivors, and the number of pairs that were examined.
     """
     for chord in range(heads.shape[1]):
         for side in range(4):
@@ -63,9 +61,6 @@ def merge_ties(
         proposal = proposals[index]
         if proposal.low > proposal.high:
             continue
-        errors = proposal.cost_error + proposal.gradient_error + proposal.slope_error
-        if not errors + abs(proposal.slope) + proposal.turn * (proposal.high - proposal.low) < MAX_ERROR:
-            return -1, examined
         side = 2 * proposal.in_gap + (proposal.sign < 0)
         other = heads[side, proposal.chord]
         while other >= 0 and not _absorb(proposals[other], proposal):
@@ -73,7 +68,7 @@ def merge_ties(
             examined += 1
         if other < 0:
             parent, length = pieces[proposal.parent], proposal.high - proposal.low
-            # The range only shrank, so this stays within `INNER_REACH` times its first radius.
+            # The range only shrank, so this stays within three times its first radius, where the errors hold.
             proposal.inner_low, proposal.inner_high = attainable_range(
                 parent, moments[parent.origin], proposal, proposal.low - length, proposal.high + length
             )
@@ -214,7 +209,8 @@ def _in_gap(
     mismatch = abs(gradient - wanted) + gradient_error + _ROUNDOFF * abs(wanted) + proposal.curvature * radius
     piece.centre, piece.cost, piece.gradient, piece.curvature = proposal.centre + z, cost, wanted, 0.0
     piece.cost_error, piece.gradient_error = cost_error + mismatch * radius, 0.0
-    # The share at the far end of the gap is -z / step, and the rest of the slope change is the share at this end.
+    # The share at the far end of the gap is -z / step, and the rest of the slope change is the share at this
+    # end.
     piece.slope, piece.turn, piece.slope_error = slope, -1 / step, slope_error
     piece.inner_low, piece.inner_high = (-np.inf, 0.0) if sign > 0 else (0.0, np.inf)
     if not (proposal.inner_low <= z - radius and z + radius <= proposal.inner_high):

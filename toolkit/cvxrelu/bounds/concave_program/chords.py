@@ -1,12 +1,14 @@
 """The chords of the penalty: a concave, piecewise linear psi that lies below alpha phi.
 
-A line that lies below a concave function at both ends of an interval lies below it on all of the interval. Each
-chord is lowered by 1e-12 of the penalty at its ends, which covers the 1e-13 to which `Penalty.value` is accurate and
-the rounding here. So the least of the chords is below alpha phi from 0 to the last end. No fit in normal form that
-costs less than the ceiling has a greater weight: either the data rule it out, or it alone costs the ceiling.
+A line that lies below a concave function at both ends of an interval lies below it on all of the interval.
+Each chord is lowered by 1e-12 of the penalty at its ends, which covers the 1e-13 to which `Penalty.value` is
+accurate and the rounding here. So the least of the chords is below alpha phi from 0 to the last end. No fit
+in normal form that costs less than the ceiling has a greater weight: either the data rule it out, or it alone
+costs the ceiling.
 
-The floats a_k and b_k then define the relaxed problem exactly. They are strictly monotone, so a chord can be the least
-only between its crossings with its two neighbours. Those have three roundings each, and are moved outwards.
+The floats a_k and b_k then define the relaxed problem exactly. They are strictly monotone, so a chord can be
+the least only between its crossings with its two neighbours. Those have three roundings each, and are moved
+outwards.
 """
 
 from typing import NamedTuple
@@ -48,7 +50,8 @@ class ChordMaker:
         too_costly = np.flatnonzero(costs * _LOWERING > ceiling)
         end = weights[too_costly[0]] * (1 + 1e-9) if len(too_costly) else weights[-1]
         self._weights, self._costs = tabulate(end)
-        # On an interval, the error of a chord is about an eighth of the square of the integral of sqrt(-phi'').
+        # On an interval, the error of a chord is about an eighth of the square of the integral of
+        # sqrt(-phi'').
         slopes = np.diff(self._costs) / np.diff(self._weights)
         noise = 1e-12 * self._costs[2:] / np.diff(self._weights)[1:]
         self._bends = np.sqrt(np.maximum(-np.diff(slopes) - noise, 0) * np.diff(self._weights)[1:])
@@ -56,14 +59,14 @@ class ChordMaker:
     @property
     def usable(self) -> bool:
         """Whether the tabulated penalty is finite, and far enough from underflow for its accuracy to hold."""
-        return bool(((self._costs[1:] > 1e-150) & (self._costs[1:] < 1e100)).all())
+        return bool(((self._costs >= 0) & (self._costs < 1e100)).all() and self._costs[-1] > 1e-150)
 
     def error_for(self, count: float, typical: float) -> float:
         """Return the error of a chord at which about `count` chords are needed."""
         return float((self._lengths(typical)[-1] / count) ** 2 / 8)
 
     def chords(self, error: float, typical: float) -> Chords:
-        """Return chords that miss the penalty by about `error` up to the weight `typical`, and by more beyond."""
+        """Return chords with about this `error` up to the weight `typical`, and a larger one beyond."""
         lengths = self._lengths(typical)
         count = max(int(np.ceil(lengths[-1] / np.sqrt(8 * error) - 1e-9)), 1) if error > 0 else 1
         inner = np.searchsorted(lengths, np.linspace(0, lengths[-1], count + 1)[1:-1]) + 1
@@ -84,5 +87,5 @@ class ChordMaker:
         return Chords(intercepts, slopes, np.append(0.0, crossings) * (1 - 8 * UNIT_ROUNDOFF), highs)
 
     def _lengths(self, typical: float) -> Floats:
-        """Return the running integral of sqrt(-phi''), in which weights beyond `typical` count for less and less."""
+        """Return the running integral of sqrt(-phi''), in which weights beyond `typical` count less."""
         return np.cumsum(self._bends * np.minimum(typical / self._weights[1:-1], 1))

@@ -1,18 +1,19 @@
-"""The second step at each row: remove the parts of proposals at which another piece has the same line for less.
+"""The second step at each row: remove the proposed lines that another piece attains for less.
 
-Suppose that the optimum has a proposed kink, with the value v and the slope s before it. By the lower claim its cost
-so far is at least T(v) + price s - `cost_error`. If another piece is attainable at that line, some network has the
-same line at a cost of at most that piece's F + `cost_error`. If this is less, condition (g) fails.
+Suppose that the optimum has a proposed kink, with the value v and the slope s before it. By the lower claim
+its cost so far is at least T(v) + price s - `cost_error`. If another piece is attainable at that line, some
+network has the same line at a cost of at most that piece's F + `cost_error`. If this is less, condition (g)
+fails.
 
-Along the computed segment, the difference of the two costs is a quadratic in z. The true s is within `slope_error` of
-the segment, and the difference changes with s at the rate P - price, which the size of P bounds. That, both cost errors
-and the errors of evaluation are added to the quadratic. Its roots only suggest a range: the range is removed after the
-quadratic has been found negative at its ends and at its vertex.
+Along the computed segment, the difference of the two costs is a quadratic in z. The true s is within
+`slope_error` of the segment, and the difference changes with s at the rate P - price, which the size of P
+bounds. That, both cost errors and the errors of evaluation are added to the quadratic. Its roots only suggest
+a range: the range is removed after the quadratic has been found negative at its ends and at its vertex.
 
-**The index.** A comparison that is left out costs time later, but cannot make the bound false. So the search needs no
-margins. Proposals are filed in buckets by their slopes. Each piece visits the buckets that its polygon spans, and is
-compared only with the segments that meet the box of that polygon. A proposal leaves its buckets once nothing is left
-of it, so the buckets soon become short.
+**The index.** A comparison that is left out costs time later, but cannot make the bound false. So the search
+needs no margins. Proposals are filed in buckets by their slopes. Each piece visits the buckets that its
+polygon spans, and is compared only with the segments that meet the box of that polygon. A proposal leaves its
+buckets once nothing is left of it, so the buckets soon become short.
 """
 
 import math
@@ -34,7 +35,8 @@ ENTRY = np.dtype(
 def file_proposals(proposals: Records, count: int, edges: Floats, buckets: Ints, entries: Records) -> int:
     """File the proposals in the buckets that `edges` divide, and return the number of entries.
 
-    Bucket b gets the entries from buckets[0, b] to buckets[1, b]. If there is too little room, nothing is filed.
+    Bucket b gets the entries from buckets[0, b] to buckets[1, b]. If there is too little room, nothing is
+    filed.
     """
     for bucket in range(len(edges) + 1):
         buckets[1, bucket] = 0
@@ -173,7 +175,7 @@ def _compare(proposal: Record, piece: Record, sums: Record) -> None:
 
 @compiled(inner=True)
 def _remove(proposal: Record, start: float, stop: float) -> None:
-    """Remove a closed range from a proposal. Of the ranges inside it, only the longest is remembered, as its hole."""
+    """Remove a closed range from a proposal. Only the longest inner range is remembered, as its hole."""
     if start <= proposal.hole_high and stop >= proposal.hole_low:
         start, stop = lesser(start, proposal.hole_low), greater(stop, proposal.hole_high)
         proposal.hole_low = proposal.hole_high = np.inf

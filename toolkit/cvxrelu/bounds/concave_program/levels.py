@@ -1,10 +1,11 @@
 """Repeat the sweep with ever closer chords, within a budget of work.
 
-Every sweep that ends gives a valid bound, whatever its chords and its ceiling are. So nothing in this module can make
-a bound false: it only decides which sweeps are worth their work.
+Every sweep that ends gives a valid bound, whatever its chords and its ceiling are. So nothing in this module
+can make a bound false: it only decides which sweeps are worth their work.
 
-The gap of a sweep is about proportional to the error of its chords, and so falls with the square of their number. The
-first sweep has a few chords. Its gap and its work then predict how many the next one needs, and can afford.
+The gap of a sweep is about proportional to the error of its chords, and so falls with the square of their
+number. The first sweep has a few chords. Its gap and its work then predict how many the next one needs, and
+can afford.
 """
 
 from typing import NamedTuple, Self
@@ -17,11 +18,13 @@ from cvxrelu.numerics import Clock, Floats
 from cvxrelu.penalties import Penalty
 
 _FIRST_CHORDS, _MAX_CHORDS, _MAX_LEVELS = 4, 400, 10
-# The work of a sweep grows about as this power of the number of chords, and a sweep has at most this many times the
-# chords of the one before, so that the prediction stays good.
+# The work of a sweep grows about as this power of the number of chords, and a sweep has at most this many
+# times the chords of the one before, so that the prediction stays good.
 _WORK_POWER, _MAX_GROWTH = 1.5, 6.0
 # A sweep that would add fewer chords than this is not worth its work.
 _MIN_GROWTH = 1.15
+# Nor is a sweep worth its work if it cannot close this share of the gap.
+_MIN_SHARE_OF_GAP = 0.1
 # The chords are closest up to this multiple of the largest weight that has been seen.
 _HEADROOM = 1.5
 # A first sweep over n rows takes at least about n (_WORK_PER_ROW + _WORK_PER_PAIR n) units of work.
@@ -29,21 +32,21 @@ _WORK_PER_ROW, _WORK_PER_PAIR = 50_000, 40
 
 
 class Level(NamedTuple):
-    """What one sweep gives: a proven lower `bound`, and the relaxed optimum if that is below the known objective."""
+    """A sweep's proven lower `bound`, and the relaxed optimum if that is below the known objective."""
 
     bound: float
     winner: BrokenLine | None
 
 
 class ConcaveProgram:
-    """The program for one problem, with the state of its refinement. `work` is the part of the budget that it has used."""
+    """The program for one problem, with the state of its refinement and the `work` that it has done."""
 
     def __init__(self, rows: Rows, penalty: Penalty, alpha: float, budget: float) -> None:
         self._rows, self._penalty, self._alpha, self._budget = rows, penalty, alpha, budget
         self.work, self._levels = 0.0, 0
         # These describe the last sweep, in the units of the rows. No bound is known before the first.
         self._bound, self._error, self._typical, self._count, self._last_work = -np.inf, 0.0, 0.0, 0, 0.0
-        self._largest_weight, self._stalled = 0.0, False
+        self._largest_weight, self._undercharge, self._stalled = 0.0, np.inf, False
 
     @classmethod
     def of(
@@ -60,8 +63,8 @@ class ConcaveProgram:
     ) -> Self | None:
         """Return the program for rows that are sorted by x, or None if they are too many or do not suit it.
 
-        The `weights` are positive and have a sum of about 1. `unit_weight` is the outer weight that a slope change of
-        1 at x = 0 needs. The `budget` is in units of about a nanosecond.
+        The `weights` are positive and have a sum of about 1. `unit_weight` is the outer weight that a slope
+        change of 1 at x = 0 needs. The `budget` is in units of about a nanosecond.
         """
         distinct = np.count_nonzero(np.diff(x)) + 1.0
         if distinct * (_WORK_PER_ROW + _WORK_PER_PAIR * distinct) > budget:
@@ -72,20 +75,22 @@ class ConcaveProgram:
     def refine(self, objective: float, sizes: Floats, goal: float, clock: Clock) -> Level | None:
         """Run the next sweep, or return None if the goal is met or no further sweep would end or help.
 
-        `objective` and `sizes` are the objective and the outer weights of the best network that is known. `goal` is
-        the difference between that objective and the bound that is good enough.
+        `objective` and `sizes` are the objective and the outer weights of the best network that is known.
+        `goal` is the difference between that objective and the bound that is good enough.
         """
         rows = self._rows
-        ceiling, goal = rows.scaled_cost(objective) * (1 + 1e-9), goal / rows.scale**2
-        if self._stalled or self._levels == _MAX_LEVELS or clock.expired or not 1e-100 < ceiling < 1e100:
+        # The scaled targets have a mean square of at most 2, so the optimum costs at most 1.
+        ceiling, goal = min(rows.scaled_cost(objective) * (1 + 1e-9), 2.0), goal / rows.scale**2
+        if self._stalled or self._levels == _MAX_LEVELS or clock.expired or not ceiling > 1e-100:
             return None
-        if ceiling - self._bound <= goal:
+        gap = ceiling - self._bound
+        if gap <= goal or self._undercharge < _MIN_SHARE_OF_GAP * gap:
             return None
         maker = ChordMaker(rows, self._penalty, self._alpha, ceiling)
         if not maker.usable:
             return None
         typical = _HEADROOM * max(sizes.max(initial=0) / rows.scale, self._largest_weight) or 1.0
-        error = self._next_error(maker, typical, ceiling - self._bound, goal, len(sizes))
+        error = self._next_error(maker, typical, gap, goal, len(sizes))
         if error is None:
             return None
         chords = maker.chords(error, typical)
@@ -98,14 +103,15 @@ class ConcaveProgram:
         if bound is None:
             self._stalled = True
             return None
+        self._stalled = winner is None
         if winner is not None:
             weights = np.abs(winner.changes) * np.interp(winner.knots, rows.x, rows.rho)
             self._largest_weight = float(weights.max(initial=0))
-        # If much closer chords hardly narrow the gap, it comes from rho or from rounding, and no sweep can close it.
-        self._stalled = (
-            error < self._error / 2 and typical <= self._typical and bound < 0.8 * self._bound + 0.2 * ceiling
-        )
-        self._stalled &= _HEADROOM * self._largest_weight <= 1.2 * typical
+            # Closer chords can raise the bound by no more than these ones undercharge the winner. The rest of
+            # the gap comes from rho, from rounding, or from the known network.
+            charged = (chords.intercepts + chords.slopes * weights[:, None]).min(axis=1).sum()
+            owed = self._alpha * self._penalty.value(weights * rows.scale).sum() / rows.scale**2
+            self._undercharge = float(owed - charged)
         self._bound, self._error, self._typical = max(bound, self._bound), error, typical
         self._count, self._last_work = len(chords.slopes), work
         return Level(rows.original_bound(bound), None if winner is None else rows.original_line(winner))

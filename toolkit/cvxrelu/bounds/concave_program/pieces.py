@@ -1,27 +1,30 @@
 """A piece of the sweep: the partial fits whose last kink is on the point x_i or in the gap after it.
 
-A last line is given by its value u at x_i and its slope s. At row j, let D = x_j - x_i, t_k = x_k - x_i, l_k = x_j - x_k
-and z = u - `centre`. Sums run over the rows i < k <= j. The piece defines these functions *exactly*:
+A last line is given by its value u at x_i and its slope s. At row j, let D = x_j - x_i, t_k = x_k - x_i, l_k
+= x_j - x_k and z = u - `centre`. Sums run over the rows i < k <= j. The piece defines these functions
+*exactly*:
 
     F = `cost` + `gradient` z + `curvature` z^2 / 2 + `price` s + sum w_k (u + s t_k - y_k)^2 / 2,
     G = dF/du,        P = dF/ds - D G.
 
-`price` stands for the real number beta rho_i, and in a gap `gradient` stands for -beta rho'_i. Their rounding counts
-as an error of evaluation. The sweep maintains two claims.
+`price` stands for the real number beta rho_i, and in a gap `gradient` stands for -beta rho'_i. Their rounding
+counts as an error of evaluation. The sweep maintains two claims.
 
-**The lower claim.** After each row, some piece follows the optimum. Its polygon holds the optimum's last line. At that
-line the optimum's cost so far is at least F - `cost_error`, and for some |e| <= `gradient_error`, the optimum has
-G_j = G + e and P_j = P - D e. Adding a row adds the same terms to both sides, so it keeps this claim.
+**The lower claim.** After each row, some piece follows the optimum. Its polygon holds the optimum's last
+line. At that line the optimum's cost so far is at least F - `cost_error`, and for some |e| <=
+`gradient_error`, the optimum has G_j = G + e and P_j = P - D e. Adding a row adds the same terms to both
+sides, so it keeps this claim.
 
 **The upper claim.** Every piece is *attainable* on the lines with z from `inner_low` to `inner_high` and
-`sign` (s - `slope` - `turn` z) >= `slope_error`: some network has that last line and costs at most F + `cost_error`.
-Only this region is used to discard other pieces.
+`sign` (s - `slope` - `turn` z) >= `slope_error`: some network has that last line and costs at most F +
+`cost_error`. Only this region is used to discard other pieces.
 
-**Errors of evaluation.** Each sum in `MOMENTS` comes from a recurrence that only adds products. After N rows, each
-term has passed through at most 4 N + 8 roundings, and in a quotient of two sums at most 7 N + 16. The formulas that use
-the sums add fewer than 40. So a formula has an error of at most (7 N + 56) u times its *size*, which is its value with
-all terms made positive. `roundoff` is 16 (N + 8) u, which is more than twice that. The spare half pays for terms of
-second order, for the rounding of the margins themselves, and for the second error that `polygons.clip` asks for.
+**Errors of evaluation.** Each sum in `MOMENTS` comes from a recurrence that only adds products. After N rows,
+each term has passed through at most 4 N + 8 roundings, and in a quotient of two sums at most 7 N + 16. The
+formulas that use the sums add fewer than 40. So a formula has an error of at most (7 N + 56) u times its
+*size*, which is its value with all terms made positive. `roundoff` is 16 (N + 8) u, which is more than twice
+that. The spare half pays for terms of second order, for the rounding of the margins themselves, and for the
+second error that `polygons.clip` asks for.
 """
 
 import numpy as np
@@ -38,7 +41,7 @@ PARABOLA_FIELDS = [
     )
 ]
 PIECE = np.dtype([("origin", np.int64), ("serial", np.int64), *PARABOLA_FIELDS])
-"""`origin` is the row i, and `serial` is the piece's number in order of creation. In a gap, `curvature` is 0."""
+"""`origin` is the row i, and `serial` numbers the pieces in order of creation. In a gap, `curvature` is 0."""
 
 _SUMS = ("w", "t", "tt", "y", "ty", "yy", "l", "ll", "tl", "yl", "abs_y", "abs_yl", "determinant")
 MOMENTS = np.dtype([(name, float) for name in (*_SUMS, "distance", "roundoff")])
@@ -53,7 +56,7 @@ _MIN_TARGET_SIZE = 1e-20
 
 @compiled(inner=True)
 def add_row(sums: Record, step: float, distance: float, y: float, weight: float, age: int) -> None:
-    """Add the row that lies `step` beyond the last one and `distance` beyond the origin. It is row number `age`."""
+    """Add the row that lies `step` beyond the last one, and `distance` or `age` rows beyond the origin."""
     sums.ll += step * (2 * sums.l + step * sums.w)
     sums.l += step * sums.w
     sums.tl += step * sums.t
@@ -114,7 +117,8 @@ def attainable_range(
 ) -> tuple[float, float]:
     """Narrow a range of z to where the piece is certainly attainable on the lines of a proposal's `segment`.
 
-    Such a line has the value `centre` + z at the present row, and a slope within `slope_error` of `slope` + `turn` z.
+    Such a line has the value `centre` + z at the present row, and a slope within `slope_error` of `slope` +
+    `turn` z.
     """
     distance, radius = sums.distance, greater(-low, high)
     s_size = abs(segment.slope) + segment.turn * radius + segment.slope_error

@@ -1,14 +1,15 @@
-"""Polygons of lines (u, s), which are clipped in floats without ever losing a line that meets the constraints.
+"""Polygons of lines (u, s), which are clipped in floats without losing any line that they should keep.
 
-A polygon is a closed chain of vertices with a `drift` in each coordinate. It *holds* a line if that is within the
-drift of a point that lies on the chain or is encircled by it. Such a point is in the convex hull of the vertices, even
-if rounding has made the chain slightly concave.
+A polygon is a closed chain of vertices with a `drift` in each coordinate. It *holds* a line if that is within
+the drift of a point that lies on the chain or is encircled by it. Such a point is in the convex hull of the
+vertices, even if rounding has made the chain slightly concave.
 
-`clip` replaces each part of the chain that lies beyond a limit by a straight edge. It first moves the limit out by the
-effect of the drift. The caller has moved it out by twice the rounding error of the function at any vertex. So all that
-is removed, and each new edge, lies beyond the true limit, and the chain encircles any point within that limit as often
-as before. Each new vertex is then rounded, by at most 4 u times the largest coordinate. That changes the encircled
-points only within the same distance of the chain, so it is added to the drift.
+`clip` replaces each part of the chain that lies beyond a limit by a straight edge. It first moves the limit
+out by the effect of the drift. The caller has moved it out by twice the rounding error of the function at any
+vertex. So all that is removed, and each new edge, lies beyond the true limit, and the chain encircles any
+point within that limit as often as before. Each new vertex is then rounded, by at most 4 u times the largest
+coordinate. That changes the encircled points only within the same distance of the chain, so it is added to
+the drift.
 """
 
 from typing import Any
@@ -34,7 +35,7 @@ POLYGON = np.dtype(
         ("s", float, _MAX_VERTICES),
     ]
 )
-"""The box of the vertices serves the index. `u_size` and `s_size` bound |u| and |s| of all lines that are held."""
+"""The box of the vertices serves the index. `u_size` and `s_size` bound |u| and |s| of every line held."""
 
 
 @compiled(inner=True)
@@ -77,7 +78,7 @@ def clip(polygon: Record, scratch: Record, per_u: float, per_s: float, limit: fl
         u, s = polygon.u[k], polygon.s[k]
         excess = per_u * u + per_s * s - limit
         crosses = (excess > 0) != (last > 0)
-        if count + crosses + (excess <= 0) > _MAX_VERTICES:
+        if count + crosses + (not excess > 0) > _MAX_VERTICES:
             return
         if crosses:
             share = last / (last - excess)
@@ -101,9 +102,10 @@ def clip(polygon: Record, scratch: Record, per_u: float, per_s: float, limit: fl
 def extent_in_band(
     polygon: Record, of_u: float, of_s: float, per_u: float, per_s: float, middle: float, radius: float
 ) -> tuple[float, float]:
-    """Return the range of of_u u + of_s s over the lines held that have |per_u u + per_s s - middle| <= radius.
+    """Return the range of of_u u + of_s s over the lines held with |per_u u + per_s s - middle| <= radius.
 
-    The extremes lie on the chain, so each edge is cut to the band. If there is no such line, the range is empty.
+    The extremes lie on the chain, so each edge is cut to the band. If there is no such line, the range is
+    empty.
     """
     radius += abs(per_u) * polygon.u_drift + abs(per_s) * polygon.s_drift
     low, high = np.inf, -np.inf

@@ -1,29 +1,33 @@
-"""The first step at each row: add its loss, clip the polygons, and propose the kinks that the optimum could have there.
+"""The first step at each row: add its loss, clip the polygons, and propose the optimum's possible kinks.
 
-Let rho' be the slope of rho, and Q = G + P rho'_j / rho_j. Since P_{j+1} = P_j - (x_{j+1} - x_j) G_j, conditions (b) and
+Let rho' be the slope of rho, and Q = G + P rho'_j / rho_j. Since P_{j+1} = P_j - (x_{j+1} - x_j) G_j,
+conditions (b) and
 (c) for a kink of sign sigma read
 
-    on x_j:                P = beta rho_j,    sigma Q >= 0,    sigma (G - w_j e_j + P rho'_{j-1} / rho_j) <= 0,
-    in the gap after it:   P = beta rho_j,    Q = 0.
+    on x_j:                P = beta rho_j,    sigma Q >= 0,    sigma (G - w_j e_j + P rho'_{j-1} / rho_j) <=
+    0, in the gap after it:   P = beta rho_j,    Q = 0.
 
-All are linear in the last line, so they cut a segment out of a polygon, which for a gap is tiny. Each is relaxed by the error that the lower
-claim allows and by the error of evaluation (see `pieces`). Both cases confine Q to a narrow band around 0. Most polygons
-miss that band, and for the others the range of P in it leaves few types.
+All are linear in the last line, so they cut a segment out of a polygon, which for a gap is tiny. Each is
+relaxed by the error that the lower claim allows and by the error of evaluation (see `pieces`). Both cases
+confine Q to a narrow band around 0. Most polygons miss that band, and for the others the range of P in it
+leaves few types.
 
-**A proposal** describes that segment by the line's value v = `centre` + z at x_j, for z from `low` to `high`. For
-fixed v, let T(v) be the least of F - beta rho_j s, and S(v) the slope that attains it. With the parabola of the piece
-counted as one more row at x_i, and L1 and L2 the sums of w l and w l^2,
+**A proposal** describes that segment by the line's value v = `centre` + z at x_j, for z from `low` to `high`.
+For fixed v, let T(v) be the least of F - beta rho_j s, and S(v) the slope that attains it. With the parabola
+of the piece counted as one more row at x_i, and L1 and L2 the sums of w l and w l^2,
 
     S' = L1 / L2,      T' = G,      T'' = determinant / L2.
 
-None of these quotients involves a cancellation. If the optimum has this kink, then P - D e = beta rho_j at its line.
-So its slope is S(v) + D e / L2, and its G_j is T'(v) - e sum(w t l) / L2. Its cost so far, less beta rho_j s, is at least
-T(v) - `cost_error`, because T is a minimum. The fields `cost`, `gradient`, `curvature`, `slope` and `turn` are T, S and
-their derivatives at the centre. The computed slope misses S by at most some d, the rounding in P over L2. That adds
-L1 d to the error of T', and L2 d^2 / 2 to that of T. The three errors of a proposal add up these terms over its range.
+None of these quotients involves a cancellation. If the optimum has this kink, then P - D e = beta rho_j at
+its line. So its slope is S(v) + D e / L2, and its G_j is T'(v) - e sum(w t l) / L2. Its cost so far, less
+beta rho_j s, is at least T(v) - `cost_error`, because T is a minimum. The fields `cost`, `gradient`,
+`curvature`, `slope` and `turn` are T, S and their derivatives at the centre. The computed slope misses S by
+at most some d, the rounding in P over L2. That adds L1 d to the error of T', and L2 d^2 / 2 to that of T. The
+three errors of a proposal add up these terms over its range.
 
-The piece is attainable at the line (v, S(v)) for z from `inner_low` to `inner_high`. That range is allowed to reach
-beyond the segment, so that the attainable regions of neighbouring pieces overlap and leave no slivers between them.
+The piece is attainable at the line (v, S(v)) for z from `inner_low` to `inner_high`. That range is allowed to
+reach beyond the segment, so that the attainable regions of neighbouring pieces overlap and leave no slivers
+between them.
 """
 
 import numpy as np
@@ -52,7 +56,7 @@ from cvxrelu.numerics.compiling import compiled
 ROW = np.dtype(
     [(name, float) for name in ("x", "y", "weight", "rho", "rho_slope", "max_residual", "ceiling")]
 )
-"""`rho_slope` is the slope of rho in the gap after the row. `ceiling` bounds the optimum's cost up to there."""
+"""`rho_slope` is the slope of rho in the gap after the row. `ceiling` bounds the optimum's cost."""
 
 PROPOSAL = np.dtype(
     [
@@ -61,18 +65,19 @@ PROPOSAL = np.dtype(
         *PARABOLA_FIELDS,
     ]
 )
-"""`parent` is the index of the proposing piece. `visitor` and the hole serve `dominance`, and `next` `children`."""
+"""`parent` is the index of the proposing piece. `visitor`, `next` and the hole serve later steps."""
 
 INTERCEPT, SLOPE, LOW, HIGH = range(4)
 """These are the rows of the table of chords."""
 
-INNER_REACH = 3.0
-"""A proposal's errors hold up to this many times the half-length of its segment from the centre."""
-
+# A proposal's errors hold up to this many times the half-length of its segment from the centre.
+_INNER_REACH = 3.0
 # Condition (f) only serves to make a new polygon small, so it is applied for this many rows.
 _RESIDUAL_ROWS = 2
 # Condition (a) is applied only if it removes at least this share of a polygon's range of P.
 _MIN_CUT = 0.1
+# A sweep is abandoned at an error this large. Errors are proportional to sizes, so nothing else can overflow.
+_MAX_ERROR = 1e40
 
 
 @compiled()
@@ -102,13 +107,15 @@ def propose(
 ) -> tuple[int, int, int]:
     """Clip the first `count` pieces at row j, and write what they propose.
 
-    At the last row, `chords` must be a single chord of slope 0. The proposals are then the lines that meet (d).
+    At the last row, `chords` must be a single chord of slope 0. The proposals are then the lines that meet
+    (d).
 
     Returns
     -------
     made, alive, searched : int
-        The numbers of proposals, of pieces that remain, and of searches for a segment. If `made`
-        exceeds the room in `proposals`, the call must be repeated with more room.
+        The numbers of proposals, of pieces that remain, and of searches for a segment. If `made` exceeds the
+        room in `proposals`, the call must be repeated with more room. If it is -1, the sweep must be
+        abandoned.
     """
     row, last = rows[j], j == len(rows) - 1
     limit = chords[SLOPE, 0] * row.rho
@@ -177,6 +184,8 @@ def propose(
                 if low <= high:
                     whole = proposals[made]
                     _describe(whole, piece, sums, sign * price, low, high)
+                    if not whole.cost_error + whole.gradient_error + whole.slope_error < _MAX_ERROR:
+                        return -1, alive, searched
                     whole.parent, whole.chord, whole.sign = index, chord, sign
                     made = _cut_to_sites(rows, j, chords, piece, sums, proposals, made)
                     searched += 2
@@ -229,7 +238,7 @@ def _describe(proposal: Record, piece: Record, sums: Record, price: float, low: 
     proposal.gradient = duals_at(piece, sums, u, slope)[0]
     proposal.curvature = (sums.determinant + piece.curvature * sums.tt) * inverse
 
-    reach = INNER_REACH * radius
+    reach = _INNER_REACH * radius
     g_size, p_size = dual_sizes(piece, sums, u_size, abs(slope))
     slope_miss = roundoff * (p_size + abs(price)) * inverse
     gradient_miss = roundoff * (g_size + proposal.curvature * reach) + first * slope_miss

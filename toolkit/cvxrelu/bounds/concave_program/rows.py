@@ -1,14 +1,15 @@
 """The data of the program: one row for each distinct x, with the trend removed and y scaled to about 1.
 
-**The factors rho.** Write x = tan(theta). The tangent to r(x) = sqrt(1 + x^2) at the middle angle of a gap lies
-below r. At either end of the gap it has the value r cos(delta / 2), where delta is the gap's step in theta. Each
-point takes the smaller value of its two gaps, so the line between neighbouring rho lies below that tangent. The
-values are rounded down, and the resulting floats define the relaxed problem exactly.
+**The factors rho.** Write x = tan(theta). The tangent to r(x) = sqrt(1 + x^2) at the middle angle of a gap
+lies below r. At either end of the gap it has the value r cos(delta / 2), where delta is the gap's step in
+theta. Each point takes the smaller value of its two gaps, so the line between neighbouring rho lies below
+that tangent. The values are rounded down, and the resulting floats define the relaxed problem exactly.
 
-**Rounding in y and w.** Subtracting an affine function from y changes no optimum, and merging the rows at one x
-only sets aside their scatter. Merged weights are rounded down, which can only lower the optimum. The rounding in
-the merged targets is a perturbation of y. For any network, sqrt(2 J) is the norm of the weighted residuals and one
-further number, so it moves by at most the weighted norm of that perturbation. `original_bound` subtracts it.
+**Rounding in y and w.** Subtracting an affine function from y changes no optimum, and merging the rows at one
+x only sets aside their scatter. Merged weights are rounded down, which can only lower the optimum. The
+rounding in the merged targets is a perturbation of y. For any network, sqrt(2 J) is the norm of the weighted
+residuals and one further number, so it moves by at most the weighted norm of that perturbation.
+`original_bound` subtracts it.
 """
 
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ import numpy as np
 
 from cvxrelu.numerics import UNDERFLOW_MARGIN, UNIT_ROUNDOFF, Floats
 
-# Within these limits, no product in the kernels can overflow, and underflow is far below their margins.
+# Within these limits, no polygon is large enough to overflow, and underflow is far below the margins.
 _MIN_WEIGHT, _MIN_GAP, _MAX_INPUT = 1e-30, 1e-20, 1e20
 _MIN_SCALE, _MAX_SCALE = 1e-100, 1e100
 
@@ -57,14 +58,15 @@ class Rows:
     ) -> Self | None:
         """Prepare rows that are sorted by x and have positive weights with a sum of about 1.
 
-        `unit_weight` is the outer weight that a slope change of 1 at x = 0 needs. The result is None if there is no
-        room for a kink, or if the numbers are too extreme for the kernels.
+        `unit_weight` is the outer weight that a slope change of 1 at x = 0 needs. The result is None if there
+        is no room for a kink, or if the numbers are too extreme for the kernels.
         """
         firsts = np.flatnonzero(np.diff(x, prepend=-np.inf))
         points, counts = x[firsts], np.diff(firsts, append=len(x))
         if len(points) < 3 or np.diff(points).min() < _MIN_GAP or np.abs(points).max() > _MAX_INPUT:
             return None
-        if np.abs(y).max() > _MAX_SCALE:
+        totals, roundings = np.add.reduceat(weights, firsts), 4 * UNIT_ROUNDOFF * (counts + 1)
+        if np.abs(y).max() > _MAX_SCALE or totals.min() < _MIN_WEIGHT:
             return None
         mean_x, mean_y = float(weights @ x), float(weights @ y)
         across, up = x - mean_x, y - mean_y
@@ -73,17 +75,17 @@ class Rows:
         # Each of the four operations above has an error of at most u times the size of its result.
         errors = 4 * UNIT_ROUNDOFF * (np.abs(up) + np.abs(slope * across))
 
-        totals, roundings = np.add.reduceat(weights, firsts), 4 * UNIT_ROUNDOFF * (counts + 1)
         means = np.add.reduceat(weights * rest, firsts) / totals
         mean_errors = roundings * np.add.reduceat(weights * np.abs(rest), firsts) / totals
-        # The scatter about the exact mean is that about the computed one, less the weight times its squared error.
+        # The scatter about the exact mean is that about the computed one, less the weight times its squared
+        # error.
         sum_error = 4 * UNIT_ROUNDOFF * (len(x) + 4)
         about_computed = weights @ (rest - means.repeat(counts)) ** 2
         scatter = max(about_computed * (1 - sum_error) - 2 * totals @ mean_errors**2, 0.0) / 2
         target_error = 2 * np.sqrt(weights @ errors**2 + totals @ mean_errors**2)
 
         size = np.sqrt(totals @ means**2)
-        if totals.min() < _MIN_WEIGHT or not size > _MIN_SCALE:
+        if not size > _MIN_SCALE:
             return None
         # Dividing by a power of two is exact.
         scale = float(2.0 ** np.round(np.log2(size)))
@@ -125,7 +127,7 @@ class Rows:
         return np.asarray(np.sqrt(2 * ceiling / self.weights) * (1 + 1e-9) + 1e-9 * np.abs(self.y))
 
     def max_slopes(self, ceiling: float) -> Floats:
-        """Bound the slope between each row's fitted value and the next, in any fit that costs at most `ceiling`."""
+        """Bound the slope from each fitted value to the next, in any fit that costs at most `ceiling`."""
         residuals = self.max_residuals(ceiling)
         return np.asarray(
             (np.abs(np.diff(self.y)) + residuals[:-1] + residuals[1:]) / np.diff(self.x) * (1 + 1e-9)
@@ -142,7 +144,8 @@ def _lowered_norms(x: Floats) -> Floats:
     """Return r(x) cos(delta / 2) at each point, for the larger of its two steps delta in arctan x."""
     norms = np.hypot(1, x)
     sines, cosines = x / norms, 1 / norms
-    # Half the sum of two unit vectors has the length cos(delta / 2). The sines may cancel, so their sum is reduced.
+    # Half the sum of two unit vectors has the length cos(delta / 2). The sines may cancel, so their sum is
+    # reduced.
     across = np.maximum(np.abs(sines[:-1] + sines[1:]) - 8 * UNIT_ROUNDOFF, 0)
     factors = np.hypot(across, cosines[:-1] + cosines[1:]) / 2
     return np.asarray(norms * np.minimum(np.append(factors, 1), np.append(1, factors)))

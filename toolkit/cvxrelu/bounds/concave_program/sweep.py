@@ -1,7 +1,8 @@
 """One sweep along x, which solves the relaxed problem for one set of chords.
 
-The loop over the rows runs in Python and calls a few kernels for each, so a time limit or Ctrl-C takes effect within
-one row. Work is counted in units of about a nanosecond, from the numbers of operations and not from a clock.
+The loop over the rows runs in Python and calls a few kernels for each, so a time limit or Ctrl-C takes effect
+within one row. Work is counted in units of about a nanosecond, from the numbers of operations and not from a
+clock.
 """
 
 from typing import NamedTuple
@@ -27,7 +28,8 @@ _HOPELESS = 2.0
 class Swept(NamedTuple):
     """The outcome of a sweep, in the units of the rows.
 
-    `bound` is None if the sweep was abandoned. `winner` is the relaxed optimum, unless none is below the ceiling.
+    `bound` is None if the sweep was abandoned. `winner` is the relaxed optimum, unless none is below the
+    ceiling.
     """
 
     bound: float | None
@@ -86,7 +88,7 @@ class Sweep:
             self._moments, self._pieces, self._proposals, made, self._heads
         )
         self._work += _LOOK * 4 * pairs + _PROPOSAL * survivors
-        if survivors < 0 or alive + survivors > _MAX_PIECES or self._serial > _MAX_ANCESTORS:
+        if alive + survivors > _MAX_PIECES or self._serial > _MAX_ANCESTORS:
             return False
         if alive < 0.8 * self._count:
             self._count = children.drop_empty(self._pieces, self._polygons, self._count)
@@ -104,7 +106,7 @@ class Sweep:
         return True
 
     def _propose(self, j: int, chords: Floats) -> tuple[int, int]:
-        """Add row j. Return the number of proposals, or -1 if there are too many, and that of live pieces."""
+        """Add row j. Return the number of proposals, or -1 to abandon the sweep, and that of live pieces."""
         state = self._moments, self._pieces, self._polygons, self._count
         proposals.advance(self._rows, j, *state)
         while True:

@@ -1,8 +1,8 @@
 """Algorithm 1 of Pieper and Petrosyan, which needs no CVXPY.
 
 Each round inserts the oracle's nodes, trains the network, and removes the neurons of weight 0. The option
-`trial_nodes` limits the insertions to the nodes that violate most. With `train_nodes=False` only the outer weights
-are trained, and every node stays where the oracle or the caller's start put it.
+`trial_nodes` limits the insertions to the nodes that violate most. With `train_nodes=False` only the outer
+weights are trained, and every node stays where the oracle or the caller's start put it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from cvxrelu.solvers.squares.semismooth import semismooth_newton
 
 
 class _Insertion(SquaresModel):
-    """What the variants of Algorithm 1 share. If nodes are not trained, no other descent may move them either."""
+    """The base of the variants of Algorithm 1. If they do not train nodes, no other descent moves any."""
 
     def inserted(self, iterate: Iterate, pricing: Pricing) -> Measure:
         """Return the network with the round's trial nodes added, at weight 0."""
@@ -32,8 +32,8 @@ class _Insertion(SquaresModel):
     def restarts(self, warm: Iterate, best: Iterate) -> Iterator[tuple[Iterate, Sequence[Self]]]:
         return super().restarts(warm, best) if self.options.train_nodes else iter(())
 
-    def improved_by(self, measure: Measure, best: Iterate) -> Iterate:
-        return super().improved_by(measure, best) if self.options.train_nodes else best
+    def networks_from(self, measure: Measure) -> list[Measure]:
+        return super().networks_from(measure) if self.options.train_nodes else []
 
     def local_search(self, iterate: Iterate) -> Iterate:
         return super().local_search(iterate) if self.options.train_nodes else iterate

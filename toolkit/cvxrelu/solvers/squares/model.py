@@ -1,6 +1,6 @@
 """What the methods for least squares share: their polish, and their search for better local minima."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,7 +9,6 @@ from cvxrelu.core import Network
 from cvxrelu.numerics import Floats
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem import Effort, Measure, Spec
-from cvxrelu.refinement.global_proof import GlobalProof
 from cvxrelu.refinement.model import Iterate, Tuning
 from cvxrelu.refinement.squares import SquaresProblem
 from cvxrelu.solvers import orientations
@@ -94,31 +93,18 @@ class SquaresModel(SquaresProblem):
         if curved and self.polisher.proposals(best.measure.width) >= _CONTINUATION_COST:
             yield warm, [*(replace(self, spec=replace(self.spec, penalty=each)) for each in curved), self]
 
-    def global_prover(self) -> Callable[[Iterate], tuple[float, Iterate] | None] | None:
-        proof = GlobalProof.of(
-            self.spec,
-            self.options,
-            lambda each: polisher_for(self.spec.with_skip, self.options.clock).polish(each),
-        )
-        if proof is None:
-            return None
+    def polished_with_skip(self, measure: Measure) -> Measure:
+        return polisher_for(self.spec.with_skip, self.options.clock).polish(measure)
 
-        def advance(best: Iterate) -> tuple[float, Iterate] | None:
-            bound = proof.advance(best.measure, best.objective)
-            return None if bound is None else (bound, self.improved_by(proof.best, best))
-
-        return advance
-
-    def improved_by(self, measure: Measure, best: Iterate) -> Iterate:
-        """Return the better of `best` and what can be made of a network that has a free affine term."""
-        spec, candidates = self.spec, [measure]
-        if not spec.free.skip:
-            # The neurons must pay for the affine term, which costs least if some of them are reversed.
-            turned = spec.atoms.activation.odd and measure.width and measure.weights.ndim == 1
-            starts = orientations.cheapest(spec, measure)[:_ORIENTATIONS] if turned else []
-            starts.append(spec.as_measure(spec.atoms.network(measure)))
-            candidates = [self.polisher.polish(each, 1e-7) for each in starts]
-        return min([best, *map(self.score, candidates)], key=lambda each: each.objective)
+    def networks_from(self, measure: Measure) -> list[Measure]:
+        spec = self.spec
+        if spec.free.skip:
+            return [measure]
+        # The neurons must pay for the affine term, which often costs least if some of them are reversed.
+        reversible = spec.atoms.activation.odd and measure.width and measure.weights.ndim == 1
+        starts = orientations.cheapest(spec, measure)[:_ORIENTATIONS] if reversible else []
+        starts.append(spec.as_measure(spec.atoms.network(measure)))
+        return [self.polisher.polish(each, 1e-7) for each in starts]
 
     def local_search(self, iterate: Iterate) -> Iterate:
         return self.score(Moves(self.polisher, self.oracle).search(iterate.measure, self.options.effort))

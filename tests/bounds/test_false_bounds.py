@@ -15,7 +15,7 @@ from cvxrelu.bounds.objective import reconciled
 from cvxrelu.cli import main
 from cvxrelu.experiments.problems import cone, five_points
 from cvxrelu.interpolation import bounds as interpolation
-from cvxrelu.interpolation import several
+from cvxrelu.interpolation import several_bound
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.squares.model import SquaresModel
 
@@ -114,6 +114,6 @@ def test_the_command_says_so_and_exits_1(monkeypatch, capsys):
     ("name", "solve"), [("certify_dual", cr.interpolate), ("certify_margins", cr.interpolation.max_margin)]
 )
 def test_the_least_norm_with_several_inputs(name, solve, monkeypatch):
-    inflate(monkeypatch, several, name, by(1.01))
+    inflate(monkeypatch, several_bound, name, by(1.01))
     with pytest.raises(cr.InternalError, match="exceeds"):
         solve([[0, 0], [0, 1], [1, 0], [1, 1]], [-1, 1, 1, -1])

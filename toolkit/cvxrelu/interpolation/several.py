@@ -1,26 +1,21 @@
 """Interpolation of least norm with several inputs.
 
-It is solved as a `Problem` is, but its bound is the closed form in `bounds.py`, and so rests on no solver.
+It is solved as a `Problem` is, but its bound is in `several_bound.py`.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import cvxpy as cp
 
-from cvxrelu.bounds.balance import Balance
-from cvxrelu.core import Certificate, Data, NetworkSettings, Scaling
+from cvxrelu.core import Data, NetworkSettings, Scaling
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation import proof
-from cvxrelu.interpolation.bounds import certify_dual, certify_margins, reconciled_bound
 from cvxrelu.interpolation.chords import distinct_rows
+from cvxrelu.interpolation.several_bound import LeastNormProblem
 from cvxrelu.modelling import NetworkVariable
 from cvxrelu.modelling.plain_problem import PlainProblem
-from cvxrelu.modelling.relaxation import LinkDuals
 from cvxrelu.modelling.user_model import UserModel
-from cvxrelu.oracles import Pricing
 from cvxrelu.problem import LossSpec, Options
-from cvxrelu.refinement.conic import ConicIterate
 from cvxrelu.refinement.stages import Stages
 
 # Noisy data already takes over a minute at 200 points.
@@ -28,36 +23,8 @@ MAX_POINTS = 300
 
 
 @dataclass(frozen=True, kw_only=True)
-class LeastNorm(UserModel):
-    """The model that minimises the norm of a network whose values are the targets of `spec`.
-
-    With `margins`, the targets are labels of -1 or 1, and each value times its label must be at least 1.
-    """
-
-    spec: LossSpec
-    margins: bool
-
-    def link_duals(self, sampled: Any, duals: Any, *rest: Any) -> LinkDuals:
-        """Return the dual point. For margins, q first gets its labels' signs and is made orthogonal to the
-        free terms.
-        """
-        if self.margins:
-            labels, balance = (
-                self.spec.sample.targets,
-                Balance(self.spec.sample.points, self.spec.free.columns),
-            )
-            duals = [balance.projected(duals[0] * (duals[0] * labels > 0))]
-        return super().link_duals(sampled, duals, *rest)
-
-    def bound(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:
-        return (certify_margins if self.margins else certify_dual)(
-            self.spec, iterate.duals.multipliers[0], pricing.peak
-        )
-
-    def reconcile(self, iterate: ConicIterate[LinkDuals], certificate: Certificate) -> float:
-        return min(
-            reconciled_bound(iterate.measure, certificate, self.spec.data, self.margins), iterate.objective
-        )
+class LeastNorm(LeastNormProblem, UserModel):
+    """The least-norm problem, whose networks are found as those of a user's `Problem` are."""
 
 
 def least_norm(

@@ -1,5 +1,9 @@
-"""The global proof for a concave penalty: its gaps and times, and SCIP on the same data."""
+"""The global proof for a concave penalty: its gaps and times, and SCIP on the same data.
 
+Both methods use one core, so each time is the processor time of one run.
+"""
+
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,14 +11,15 @@ from typing import Any
 import numpy as np
 
 import cvxrelu as cr
-from benchmarks.measuring import Measured, Table, measure
+from benchmarks.measuring import Table
 from cvxrelu.experiments import problems
 from cvxrelu.numerics.arrays import Floats
+from cvxrelu.types import FitResult
 
 # Each problem is the data, the penalty, gamma, alpha, and the raised budget.
 PROBLEMS = (
     *(("ripple", "mixed_log", gamma, 1e-5, 4e9) for gamma in (1, 0.1, 0.01, 0.001)),
-    ("cusp", "mixed_log", 1, 1e-4, 2e10),
+    ("cusp", "mixed_log", 1, 1e-4, 1.6e10),
     ("nile", "mixed_log", 1, 1e-3, 4e9),
     ("nile", "log", 1, 1e-3, 4e9),
     ("nile", "log", 10, 1e-3, 4e9),
@@ -35,13 +40,13 @@ def data(name: str) -> tuple[Floats, Floats]:
     return table[:, 0], table[:, -1]
 
 
-def _fit(name: str, penalty: str, gamma: float, alpha: float, **options: Any) -> Measured:
-    job = partial(cr.fit, *data(name), alpha, penalty=penalty, gamma=gamma, **options)
-    return measure(job, partial(cr.fit, *data("nile"), 1e-3, penalty="mixed_log"))
-
-
-def _cell(run: Measured) -> str:
-    return f"{run.value.gap:.1e}{' (loose)' * run.value.has_loose_bound} in {run.seconds:.2f} s"
+def _fit(name: str, penalty: str, gamma: float, alpha: float, **options: Any) -> tuple[FitResult, str]:
+    """Return a fit, and a cell with its gap and its time. A small fit first loads the kernels."""
+    cr.fit(*data("nile"), 1e-3, penalty="mixed_log")
+    (x, y), start = data(name), time.process_time()
+    result = cr.fit(x, y, alpha, penalty=penalty, gamma=gamma, **options)
+    seconds = time.process_time() - start
+    return result, f"{result.gap:.1e}{' (loose)' * result.has_loose_bound} in {seconds:.1f} s"
 
 
 def table() -> Table:
@@ -60,17 +65,17 @@ def table() -> Table:
         problem = name, penalty, gamma, alpha
         fit = partial(_fit, *problem)
         runs = fit(skip=True), fit(skip=True, proof_budget=budget), fit()
-        best = runs[1].value
-        yield *problem, f"{best.objective:.6e}", best.network.width, *map(_cell, runs)
+        best = runs[1][0]
+        yield *problem, f"{best.objective:.6e}", best.network.width, *(cell for _, cell in runs)
 
 
 def beside_scip() -> Table:
     yield "penalty on `nile`", "our J", "our gap", "SCIP's J", "SCIP's gap"
     for penalty in ("mixed_log", "log"):
-        ours = _fit("nile", penalty, 1, 1e-3, skip=True)
+        ours, cell = _fit("nile", penalty, 1, 1e-3, skip=True)
         objective, bound, seconds = _scip(*data("nile"), penalty, 1e-3)
         theirs = f"{1 - bound / objective:.1e} in {seconds:.0f} s"
-        yield penalty, f"{ours.value.objective:.6f}", _cell(ours), f"{objective:.6f}", theirs
+        yield penalty, f"{ours.objective:.6f}", cell, f"{objective:.6f}", theirs
 
 
 def _scip(x: Floats, y: Floats, penalty: str, alpha: float) -> tuple[float, float, float]:
@@ -79,7 +84,7 @@ def _scip(x: Floats, y: Floats, penalty: str, alpha: float) -> tuple[float, floa
 
     model, count = pyscipopt.Model(), len(x)
     model.hideOutput()
-    model.setParams({"limits/time": _SCIP_SECONDS, "limits/gap": 1e-3})
+    model.setParams({"limits/time": _SCIP_SECONDS, "limits/gap": 1e-3, "timing/clocktype": 1})
     # The zero function costs 1/2 on standardised data, so no residual of an optimum exceeds sqrt(count).
     residuals = [model.addVar(lb=-(count**0.5), ub=count**0.5) for _ in x]
     slopes = [

@@ -130,8 +130,8 @@ class SquaresProblem(Model[Iterate]):
             if (level := proof.advance(best.measure, best.objective)) is None:
                 return None
             bound, searched = level
-            # Between two nearly equal x, a jump can need weights so large that rounding hides whether the network
-            # is a local minimum. Such a network is not returned.
+            # Between two nearly equal x, a jump can need weights so large that rounding hides whether the
+            # network is a local minimum. Such a network is not returned.
             spec = self.spec
             tolerable = 0.1 * self.options.tol * spec.alpha / spec.atoms.reach
             limit = max(tolerable, 10 * evaluation_error(spec, best.measure))

@@ -220,11 +220,13 @@ def test_an_objective_of_zero_on_the_first_grid_is_not_taken_for_optimal():
 def test_a_concave_penalty_reweights():
     x, f = np.linspace(-1, 1, 60), cr.NetworkVariable(1, skip=True)
     direct = cr.fit(x, x**2, 1e-4, skip=True, penalty="mixed_log", gamma=1)
+    # Without a budget for the dynamic program, `fit` has the same kind of bound as a problem.
+    loose = cr.fit(x, x**2, 1e-4, skip=True, penalty="mixed_log", gamma=1, proof_budget=1)
     loss = cp.sum_squares(f(x) - x**2) / 120
     problem = solved(cp.Minimize(loss + 1e-4 * f.penalty("mixed_log", gamma=1)), status="stationary")
     sizes = np.abs(f.value.outer)
     assert problem.value == pytest.approx(loss.value + 1e-4 * (sizes + np.log1p(2 * sizes) / 2).sum() / 2)
-    assert 0.95 * direct.lower_bound < problem.bound < direct.objective
+    assert 0.95 * loose.lower_bound < problem.bound < direct.objective
     assert problem.value < 1.02 * direct.objective
     assert f.value.width < cr.fit(x, x**2, 1e-4, skip=True).network.width / 3
 

@@ -41,11 +41,11 @@ def _fit(X: Any, y: Any, *alpha: float, **options: Any) -> Measured:
 
 def _against_b() -> Table:
     b = peers.theirs("ripple", "CVXPY by hand").seconds
-    concave = _fit(*peers.data("ripple"), penalty="mixed_log", gamma=1)
+    concave = _fit(*peers.data("ripple"), penalty="mixed_log", gamma=1, proof_budget=1)
     for work, run, target in (
         ("ripple, l1 to 1e-8", peers.ours("ripple"), 20),
         ("the same by grid alone", peers.ours("ripple", method="grid"), 5),
-        ("ripple, mixed log at gamma 1", concave, 25),
+        ("ripple, mixed log at gamma 1, without the global proof", concave, 25),
         ("ripple, squared ReLU to 1e-6", _fit(*peers.data("ripple"), activation="squared"), 2),
         ("cusp, l1 to 1e-8", peers.ours("cusp"), 30),
         ("cone, l1 to 1e-6", peers.ours("cone"), 30),

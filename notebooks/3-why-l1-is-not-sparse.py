@@ -100,7 +100,7 @@ plt.show()
 # ## What to notice
 #
 # - $J$ never rises, and the clusters collapse.
-# - `cr.fit` ends lower still. It also slides the kinks, merges and drops neurons, and tries other starts.
+# - `cr.fit` ends lower still. It also slides the kinks, and with one input searches over all of them at once.
 
 # %%
 assert (np.diff(objectives) <= 1e-7 * objectives[0]).all()
@@ -131,7 +131,7 @@ assert concave.status == "locally_optimal"
 assert local.holds
 assert np.isclose(convex.certificate.peak, alpha, rtol=1e-4, atol=0)
 assert local.slack > 0.1
-assert concave.gap > 0.9
+assert concave.gap < 1e-2
 print(f"|p| is at most {1 - local.slack:.2f} alpha; the global gap is {concave.gap:.1e}")
 
 # %% [markdown]

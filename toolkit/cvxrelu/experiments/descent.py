@@ -156,8 +156,7 @@ def _take_steps(
 
     `theta` has a column for each neuron. It has a row for each entry of the nodes, and a last row for the
     outer weights. `decay` holds the weight decay of each row, and `marginals` its factor for each neuron.
-    The first row of `affine` is the affine term,
-    and the second receives its gradient.
+    The first row of `affine` is the affine term, and the second receives its gradient.
 
     `workspace` has the shape of `theta`. Entry (j, n) accumulates the derivative of the loss times coordinate
     j, over the points at which neuron n is active. Its last row, `per_neuron`, holds the pre-activations at

@@ -33,7 +33,7 @@ _SEARCH_GAP = 5e-3
 # Another l1 problem is solved only if it could close this share of the gap. A proof with several inputs is
 # costly, so fewer are solved there.
 _MIN_SHARE_OF_GAP = 0.1
-_MAX_L1_SOLVES = {True: 4, False: 2}
+_MAX_L1_SOLVES, _MAX_COSTLY_L1_SOLVES = 4, 2
 
 
 class Stages(Generic[It]):
@@ -109,6 +109,8 @@ class _ConcaveStages(Generic[It]):
         searched = restart and self._prove_globally(prover, adopt=True)
         if not searched or gap_of(self.best, self.bound) > _SEARCH_GAP:
             self._search(first, restart)
+            # If the search has narrowed the gap, a closer bound may have become worth its work.
+            self._prove_globally(prover if restart else None, adopt=True)
         final, pricing, _, status = refine(model, self.best, partial(self._update, "search"))
         self.best = final
         if not restart:
@@ -169,18 +171,13 @@ class _ConcaveStages(Generic[It]):
                 l1 = model.with_slope(1.0)
                 report(1.0, l1.rescored(first), l1.certify(first, self._first_pricing))
         solved: list[float] = []
-        while (
-            can_prove
-            and len(solved) < _MAX_L1_SOLVES[model.oracle.exact]
-            and self._can_improve
-            and is_promising()
-        ):
+        max_solves = _MAX_L1_SOLVES if model.oracle.exact else _MAX_COSTLY_L1_SOLVES
+        while can_prove and len(solved) < max_solves and self._can_improve and is_promising():
             if slope > _MIN_MINORANT_SLOPE:
                 tol = max(model.options.tol / 4, (1 - slope or 1) * model.tuning.bound_tol)
                 convex = replace(convex, options=replace(model.options, tol=tol))
-                can_prove = not refine(
-                    convex, convex.rescored(final), partial(report, slope)
-                ).pricing.exhausted
+                last = refine(convex, convex.rescored(final), partial(report, slope))
+                can_prove = not last.pricing.exhausted
             solved.append(slope)
             if not lines or (slope := lines.solve()[1]) in solved:
                 break

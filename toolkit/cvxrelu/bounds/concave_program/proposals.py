@@ -1,11 +1,10 @@
 """The first step at each row: add its loss, clip the polygons, and propose the optimum's possible kinks.
 
 Let rho' be the slope of rho, and Q = G + P rho'_j / rho_j. Since P_{j+1} = P_j - (x_{j+1} - x_j) G_j,
-conditions (b) and
-(c) for a kink of sign sigma read
+conditions (b) and (c) ask the following of a kink of sign sigma. Both kinds need P = beta rho_j, and also
 
-    on x_j:                P = beta rho_j,    sigma Q >= 0,    sigma (G - w_j e_j + P rho'_{j-1} / rho_j) <=
-    0, in the gap after it:   P = beta rho_j,    Q = 0.
+    on x_j:                sigma Q >= 0   and   sigma (G - w_j e_j + P rho'_{j-1} / rho_j) <= 0,
+    in the gap after it:   Q = 0.
 
 All are linear in the last line, so they cut a segment out of a polygon, which for a gap is tiny. Each is
 relaxed by the error that the lower claim allows and by the error of evaluation (see `pieces`). Both cases

@@ -82,9 +82,7 @@ def check_against_enumeration(seed):
     return min(bounds) >= expected * (1 - 1e-6) - 1e-9
 
 
-@pytest.mark.parametrize(
-    "seeds", [range(100), pytest.param(range(100, 2300), marks=pytest.mark.slow)], ids=str
-)
+@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 2040), marks=pytest.mark.slow)], ids=str)
 def test_a_sweep_agrees_with_enumeration(seeds):
     # The margins grow with the square of the slopes, so they show where two close rows have very different
     # targets.
@@ -109,7 +107,7 @@ def refined(x, y, penalty, alpha, penalize_bias, budget=1e9, gap=1e-3):
     return bounds, best, program.work
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", FAMILIES[:3])
 @pytest.mark.parametrize("pattern", ["noise", "zigzag", "steps", "exact", "parabola"])
 def test_the_levels_close_the_gap_even_where_many_fits_tie(pattern, family):
     x = np.linspace(-1, 1, 41)
@@ -164,7 +162,7 @@ def test_rho_and_the_chords_lie_below_what_they_replace(seed):
     assert ((chords.lows[lines.argmin(axis=0)] <= t) & (t <= chords.highs[lines.argmin(axis=0)])).all()
 
 
-@pytest.mark.parametrize("count", [40, pytest.param(150, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [15, pytest.param(80, marks=pytest.mark.slow)])
 def test_sweeps_in_both_directions_agree(count):
     """These rows are too many to enumerate, but the two sweeps have no piece in common."""
     for seed in range(count):

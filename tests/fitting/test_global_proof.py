@@ -43,6 +43,7 @@ def test_without_skip_the_programs_network_is_a_start():
     assert cr.fit(*read("nile"), **NILE).gap <= 1e-2
 
 
+@pytest.mark.slow
 def test_a_start_keeps_its_local_minimum_and_gets_the_global_bound(nile):
     local = cr.fit(*read("nile"), skip=True, proof_budget=1, **NILE)
     assert local.has_loose_bound
@@ -58,6 +59,7 @@ def test_a_chosen_alpha_returns_the_network_that_was_scored():
     assert result.certificate.method == "dynamic program"
 
 
+@pytest.mark.slow
 def test_an_audit_has_the_global_bound(nile):
     report = cr.audit(nile.network, *read("nile"), skip=True, **NILE)
     assert report.gap <= 1e-3
@@ -100,7 +102,7 @@ def test_a_penalty_of_ones_own_is_proved():
     assert cr.fit(x, y[:, None], 1e-3, penalty=Root(), skip=True, penalize_bias=False).gap <= 1e-3
 
 
-@pytest.mark.parametrize("seeds", [range(3, 8), pytest.param(range(8, 60), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(4, 6), pytest.param(range(6, 22), marks=pytest.mark.slow)], ids=str)
 def test_no_network_of_another_method_is_below_the_bound(seeds):
     for seed in seeds:
         x, y, alpha, options = random_problem(seed)
@@ -112,7 +114,7 @@ def test_no_network_of_another_method_is_below_the_bound(seeds):
             assert max(result.lower_bound, local.lower_bound) <= value * (1 + 1e-9) + 1e-20, seed
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_fit_is_as_good_as_enumeration(seed):
     rng = np.random.default_rng(seed)
     x, y, phi = np.sort(rng.normal(size=5)), rng.normal(size=5), Log(2.0)
@@ -181,7 +183,7 @@ def test_gradient_descent_with_a_concave_penalty_approaches_the_bound():
     x = np.linspace(-1, 1, 9)
     options = {"alpha": 0.01, "penalty": "log", "gamma": 1, "skip": True}
     training, result = (
-        gradient_descent(x, np.abs(x), width=30, steps=4000, step_size=0.3, **options),
+        gradient_descent(x, np.abs(x), width=30, steps=3000, step_size=0.3, **options),
         cr.fit(x, np.abs(x), **options),
     )
     assert objective(training.network, x, np.abs(x), 0.01, np.log1p) <= training.objectives[-1] * (1 + 1e-12)

@@ -183,7 +183,7 @@ def test_gradient_descent_with_a_concave_penalty_approaches_the_bound():
     x = np.linspace(-1, 1, 9)
     options = {"alpha": 0.01, "penalty": "log", "gamma": 1, "skip": True}
     training, result = (
-        gradient_descent(x, np.abs(x), width=30, steps=3000, step_size=0.3, **options),
+        gradient_descent(x, np.abs(x), width=30, steps=4000, step_size=0.3, **options),
         cr.fit(x, np.abs(x), **options),
     )
     assert objective(training.network, x, np.abs(x), 0.01, np.log1p) <= training.objectives[-1] * (1 + 1e-12)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
@@ -213,3 +214,30 @@ def test_a_power_penalty_is_refused_with_the_reason():
 
     with pytest.raises(cr.InputError, match="even the empty network is a local minimum"):
         cr.fit([0, 1, 2], [0, 1, 0], penalty=Power())
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_problem_gets_the_bound_from_the_total_norm(sign):
+    (x, y), f = noisy_sine(15), cr.NetworkVariable(1)
+    cost = (cp.sum_squares(f(x) - y) / 15 + 2e-4 * f.penalty(Log(1.0))) / 2 - 1e-4
+    problem = cr.Problem(cp.Minimize(cost) if sign > 0 else cp.Maximize(-cost))
+    problem.solve()
+    convex, best = cr.fit(x, y, 1e-4), cr.fit(x, y, 1e-4, penalty="log", gamma=1)
+    assert problem.result.certificate.method == "total norm"
+    assert 0.9e-4 * np.log1p(convex.objective / 1e-4) <= problem.result.lower_bound + 1e-4 <= best.objective
+
+
+TWINS, STEP = np.array([-9, -7, -5, -3, -1, 0.3, 0.1 + 0.2]), np.eye(7)[-1]
+
+
+@pytest.mark.filterwarnings("ignore::cvxrelu.ConvergenceWarning")
+def test_inputs_that_standardising_merges_get_no_bound_above_a_steep_neuron():
+    result = cr.fit(TWINS, STEP, 1e-3, penalty="mcp", gamma=1, skip=True, standardize=True, tol=1e-3)
+    # One neuron between the last two x fits exactly, and the MCP charges it alpha / 2.
+    assert result.lower_bound <= 5e-4
+
+
+@pytest.mark.filterwarnings("ignore::cvxrelu.ConvergenceWarning")
+def test_a_network_whose_rounding_outweighs_its_gain_is_not_returned():
+    result = cr.fit(TWINS, STEP, 1e-3, penalty="log", gamma=10, skip=True)
+    assert result.lower_bound <= result.objective <= STEP.var() / 2

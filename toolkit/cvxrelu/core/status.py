@@ -35,7 +35,7 @@ class Round:
     ----------
     stage : str
         "l1" for the convex problem, whether it is the goal or a warm start. The other stages,
-        "reweight", "search" and "bound", belong to the problem with the concave penalty.
+        "reweight", "global", "search" and "bound", belong to the problem with the concave penalty.
         In interpolation, the stage is the method. `breakpoints` has one round.
     objective, lower_bound, gap : float
         These values belong to the stage's problem, and are for the best network and bound so far.

@@ -13,7 +13,10 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.binary_operators import DivExpression
+from cvxpy.atoms.affine.unary_operators import NegExpression
 
+from cvxrelu.bounds.total_norm import TotalNormBound
 from cvxrelu.core import Certificate
 from cvxrelu.modelling.intervals import Sampled
 from cvxrelu.modelling.plain_problem import PlainProblem
@@ -210,6 +213,21 @@ class Relaxation(ConicProblem[LinkDuals]):
         largest = self._max_cost(self.plain.proxies[block].costs[term], self.plain.objective <= objective)
         return largest if largest > 0 else math.inf
 
+    def total_norm_bound(self, objective: float) -> TotalNormBound | None:
+        """Return the bound of Lemma 2, if the only penalty is a term of the objective and in no constraint."""
+        costs = [cost for proxy in self.plain.proxies for cost in proxy.costs]
+        if len(self.blocks) > 1 or len(costs) != 1:
+            return None
+        constrained = any(
+            each is costs[0] for part in self.plain.finite_constraints for each in part.variables()
+        )
+        weight = _coefficient(self.plain.objective, costs[0])
+        if constrained or not weight > 0:
+            return None
+        # The largest penalty that the objective allows goes with the least value of its other terms.
+        floor = objective - weight * self.penalty_limit(0, 0, objective)
+        return TotalNormBound(self.blocks[0].penalties[0], weight, floor) if math.isfinite(floor) else None
+
     @cached_property
     def _max_norms(self) -> list[float]:
         """An upper bound on each network's norm from the constraints alone, or infinity if they set none."""
@@ -227,6 +245,25 @@ class Relaxation(ConicProblem[LinkDuals]):
             cp.Minimize(-cost), [*self.plain.constraints, *self.plain.domain, cost >= 0, *more]
         )
         return max(-gateway.solve_scaled(problem, "CLARABEL", self.options.clock).bound * (1 + 1e-6), 0.0)
+
+
+def _coefficient(expression: cp.Expression, cost: cp.Variable) -> float:
+    """Return w if a scalar expression is w times `cost` plus terms without it, and otherwise NaN."""
+    if not any(each is cost for each in expression.variables()):
+        return 0.0
+    # A penalty stands in the problem as the absolute value of its cost, which is never negative.
+    if expression is cost or (isinstance(expression, cp.abs) and expression.args[0] is cost):
+        return 1.0
+    if expression.size == 1 and isinstance(expression, cp.AddExpression):
+        return sum(_coefficient(each, cost) for each in expression.args)
+    if expression.size == 1 and isinstance(expression, NegExpression):
+        return -_coefficient(expression.args[0], cost)
+    if expression.size == 1 and isinstance(expression, cp.multiply | DivExpression):
+        factor, other = sorted(expression.args, key=lambda each: not each.is_constant())
+        if factor.is_constant():
+            power = -1 if isinstance(expression, DivExpression) else 1
+            return float(np.ravel(factor.value)[0]) ** power * _coefficient(other, cost)
+    return math.nan
 
 
 def one_cut(

@@ -6,13 +6,14 @@ by 1 / (1 - leak).
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from cvxrelu.bounds.concave_program.levels import ConcaveProgram
 from cvxrelu.bounds.concave_program.rows import BrokenLine
-from cvxrelu.bounds.objective import reconciled, rounding_margin
+from cvxrelu.bounds.objective import objective_upper_bound, reconciled, rounding_margin
 from cvxrelu.core import Network
 from cvxrelu.problem import Measure, Options, Spec
 
@@ -49,6 +50,10 @@ class GlobalProof:
             return None
         if groups is not None and not any(groups):
             return None
+        # Standardising can round two close x to one. A steep neuron between them is cheap under a concave
+        # penalty, so a bound for the merged rows could be far above the optimum for the caller's rows.
+        if len(np.unique(sample.points[:, 0])) < len(np.unique(spec.data.inputs[sample.rows])):
+            return None
         program = ConcaveProgram.of(
             *(sample.points[:, 0], sample.targets.ravel(), sample.weights, spec.penalty, spec.alpha),
             budget=options.proof_budget,
@@ -80,9 +85,14 @@ class GlobalProof:
         return reconciled(level.bound, self._objective, margin), polished
 
     def _offer(self, measure: Measure) -> None:
-        """Keep a network, or its polished form, if that is the best so far."""
+        """Keep a network, or its polished form, if that is the best so far even when rounding is allowed for.
+
+        A neuron between two nearly equal x can be so steep that its rounding error outweighs what it gains.
+        """
+        rounded_up = partial(objective_upper_bound, self._spec)
         for each in (measure, self._polish(measure)):
-            if (objective := self._spec.objective(each)) <= self._objective:
+            objective = self._spec.objective(each)
+            if objective <= self._objective and rounded_up(each) <= rounded_up(self.best) * (1 + 1e-9):
                 self.best, self._objective = each, objective
 
     def _measure(self, line: BrokenLine) -> Measure:

@@ -1,6 +1,5 @@
 """How often the intervals of breakpoints hold the truth, and how often its test and its choice raise a false alarm."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -31,6 +30,9 @@ class Setting(NamedTuple):
     covariate: float = 0.0
     loss: str = "squared"
     overdispersed: bool = False
+    trials: int = 50
+    unequal: bool = False
+    heavy_tails: bool = False
 
     def draw(self, seed: int) -> tuple[Floats, Floats, dict[str, Any]]:
         """Return x, y and the options of `breakpoints`. The covariate has mean 0, and rises with x."""
@@ -40,43 +42,59 @@ class Setting(NamedTuple):
             z = x + 0.5 * rng.normal(size=self.rows)
             values, options["covariates"] = values + self.covariate * (z - z.mean()), z
         if self.loss == "logistic":
-            return (
-                x,
-                rng.binomial(50, expit(values)) / 50,
-                options | {"sample_weight": np.full(self.rows, 50)},
-            )
+            extra = self.overdispersed * self.noise * rng.normal(size=self.rows)
+            successes = rng.binomial(self.trials, expit(values + extra))
+            return x, successes * 1.0, options | {"trials": np.full(self.rows, self.trials)}
         if self.loss == "poisson":
             exposure = rng.uniform(0.5, 2, self.rows)
-            means = exposure * np.exp(values)
-            means = rng.gamma(means / 2, 2) if self.overdispersed else means  # three times the variance
-            return x, rng.poisson(means) / exposure, options | {"sample_weight": exposure}
-        shocks = rng.normal(size=self.rows) * np.append(1, np.full(self.rows - 1, np.sqrt(1 - self.rho**2)))
-        options |= {"noise": "ar1"} if self.rho else {}
-        return x, values + self.noise * lfilter([1], [1, -self.rho], shocks), options
+            means = exposure * np.exp(values + (self.noise * self._noise(rng, x) if self.rho else 0))
+            # Overdispersed counts have three times the variance.
+            means = rng.gamma(means / 2, 2) if self.overdispersed else means
+            return x, rng.poisson(means) * 1.0, options | {"exposure": exposure}
+        return x, values + self.noise * self._noise(rng, x), options
+
+    def _noise(self, rng: np.random.Generator, x: Floats) -> Floats:
+        shocks = rng.standard_t(3, self.rows) if self.heavy_tails else rng.normal(size=self.rows)
+        shocks[1:] *= np.sqrt(1 - self.rho**2)
+        return np.asarray(lfilter([1], [1, -self.rho], shocks) * (0.1 + 3 * x**3 if self.unequal else 1))
 
 
 HINGE, LINE = ([0, 0.5, 1], [0, 0, 0.5]), ([0.0, 1], [0, 0.5])
-SETTINGS = {
-    "one kink": Setting(*HINGE),
-    "three kinks": Setting([0, 0.25, 0.5, 0.75, 1], [0, 0.6, 0, 0.6, 0.3], rows=200),
-    "a covariate": Setting(*HINGE, covariate=0.3),
-    "Poisson": Setting([0, 0.5, 1], [3, 4, 3.5], loss="poisson"),
-    "Poisson, overdispersed": Setting([0, 0.5, 1], [3, 4, 3.5], loss="poisson", overdispersed=True),
-    "logistic": Setting([0, 0.5, 1], [-1, 0.5, 0], loss="logistic"),
-    "a weak kink": Setting([0, 0.5, 1], [0, 0, 0.15]),
-    "AR(1) at 0.6": Setting(*HINGE, rho=0.6),
+_STEEP = ([0, 0.5, 1], [0.0, 0, 1])
+# Each kind of noise has a setting with a real kink, and one with a straight line.
+NOISES = {
+    "independent": (Setting(*HINGE), Setting(*LINE)),
+    "AR(1) at 0.7": (Setting(*_STEEP, rho=0.7), Setting(*LINE, rho=0.7)),
+    "unequal": (Setting(*HINGE, unequal=True), Setting(*LINE, unequal=True)),
+    "heavy tails": (Setting(*_STEEP, heavy_tails=True), Setting(*LINE, heavy_tails=True)),
+    "sparse counts": (
+        Setting([0, 0.5, 1], [-2, -2, 1], rows=200, loss="poisson"),
+        Setting([0, 1], [-3, -3], rows=200, loss="poisson"),
+    ),
+    "overdispersed proportions": (
+        Setting([0, 0.5, 1], [-2, -2, -1.6], 31, 0.03, loss="logistic", overdispersed=True, trials=100_000),
+        Setting([0, 1], [-2, -1.4], 31, 0.03, loss="logistic", overdispersed=True, trials=100_000),
+    ),
 }
-LINES = {
-    "a line": Setting(*LINE),
-    "a line and a covariate": Setting(*LINE, covariate=0.3),
-    "a line, Poisson": Setting([0, 1], [3, 4], loss="poisson"),
-    "a line, AR(1) at 0.6": Setting(*LINE, rho=0.6),
+SETTINGS = {name: kinked for name, (kinked, _) in NOISES.items()} | {
+    "a weak kink": Setting([0, 0.5, 1], [0, 0, 0.15]),
+    "three kinks": Setting([0, 0.25, 0.5, 0.75, 1], [0, 0.6, 0, 0.6, 0.3], rows=200),
+    "two close kinks": Setting([0, 0.48, 0.52, 1], [0, 0, 0.6, 0.6]),
+    "a covariate": Setting(*HINGE, covariate=0.3),
+    "overdispersed counts": Setting([0, 0.5, 1], [3, 4, 3.5], loss="poisson", overdispersed=True),
+    "Huber loss, heavy tails": Setting(*_STEEP, heavy_tails=True, loss="huber"),
+    "median, heavy tails": Setting(*_STEEP, heavy_tails=True, loss="quantile"),
+}
+LINES = {name: line for name, (_, line) in NOISES.items()} | {
+    "correlated counts": Setting([0, 1], [3, 4], noise=0.3, rho=0.7, loss="poisson"),
 }
 
 
 def covers(setting: Setting, seed: int) -> Floats:
-    """Return the shares of the kinks, the slopes and the band that are covered, and the first two's mean widths."""
+    """Return the shares of the kinks, the slopes and the band that are covered, and the first two's widths."""
     x, y, options = setting.draw(seed)
+    # For counts the proof takes far longer than finding the kink, and the intervals do not depend on it.
+    options |= {"proof_budget": 1e4} if setting.loss in ("poisson", "logistic") else {}
     with quietly():
         found = Intervals(cr.breakpoints(x, y, len(setting.knots) - 2, **options))
     table = np.array([each.numbers[1:] for each in found.table()[: 2 * len(setting.knots) - 3]])
@@ -109,19 +127,22 @@ def _peer_covers(setting: Setting, seed: int) -> Floats:
     )
 
 
-def rejects(setting: Setting, seed: int) -> bool:
-    """Return whether the test rejects at 5%."""
+def alarms(setting: Setting, seed: int) -> tuple[bool, bool]:
+    """Return whether a straight line gets a kink or a jump, and whether the test rejects it at 5%."""
     x, y, options = setting.draw(seed)
-    return cr.breakpoints(x, y, 0, **options).test_no_kink(draws=999, seed=seed).p_value <= 0.05
+    with quietly():
+        result = cr.breakpoints(x, y, **options)
+    return result.network.width > 0, result.test_no_kink(draws=399, seed=seed).p_value <= 0.05
 
 
-def alarms(seed: int) -> tuple[bool, bool, bool]:
-    """For a line with correlation 0.8: whether kinks are found with noise="ar1", and without it, and if that warns."""
-    x, y, options = Setting(*LINE, rows=144, rho=0.8).draw(seed)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        found = [bool(cr.breakpoints(x, y, **each).network.width) for each in (options, {})]
-    return found[0], found[1], any(each.category is cr.CorrelationWarning for each in caught)
+def finds_step(seed: int) -> tuple[bool, bool, bool]:
+    """Return whether a step of two deviations is chosen as one step, and its place and its size are covered."""
+    x = np.arange(100.0)
+    y = 2 * (x >= 50) + np.random.default_rng(seed).normal(size=100)
+    chosen = cr.breakpoints(x, y)
+    is_step = (chosen.settings.n_jumps, chosen.settings.flat) == (1, "all")
+    place, size, *_ = Intervals(chosen if is_step else cr.breakpoints(x, y, n_jumps=1, flat="all")).table()
+    return is_step, place.numbers[1] <= 49.5 <= place.numbers[2], size.numbers[1] <= 2 <= size.numbers[2]
 
 
 def _many(function: Callable[..., Any], *given: Setting, draws: int = DRAWS) -> Floats:
@@ -141,18 +162,21 @@ def table() -> Table:
         "piecewise-regression: kinks, slopes; widths",
     )
     for name, setting in SETTINGS.items():
-        ours, peer = _many(covers, setting).mean(axis=0), ""
+        found, peer = _many(covers, setting), ""
+        ours = np.append(found[:, :3].mean(axis=0), np.median(found[:, 3:], axis=0))
         if setting.loss == "squared" and not setting.covariate:
-            theirs = np.nanmean(_many(_peer_covers, setting, draws=_PEER_DRAWS), axis=0)
+            found = _many(_peer_covers, setting, draws=_PEER_DRAWS)
+            theirs = np.append(np.nanmean(found[:, :3], axis=0), np.nanmedian(found[:, 3:], axis=0))
             peer = f"{theirs[0]:.1%}, {theirs[1]:.1%}; {theirs[3]:.3f}, {theirs[4]:.2f}"
         yield name, *(f"{share:.1%}" for share in ours[:3]), f"{ours[3]:.3f}", f"{ours[4]:.2f}", peer
 
 
 def false_alarms() -> Table:
-    yield "event", "share of the draws"
+    yield "noise", "gets a kink or jump", "the 5% test rejects"
     for name, setting in LINES.items():
-        yield f"the test rejects {name}", f"{_many(rejects, setting).mean():.1%}"
-    allowed, ignored, warned = _many(alarms).T
-    yield 'a line with correlation 0.8 gets kinks, with `noise="ar1"`', f"{allowed.mean():.1%}"
-    yield "the same without it", f"{ignored.mean():.1%}"
-    yield "of those, the share that warns", f"{warned[ignored > 0].mean():.1%}"
+        yield name, *(f"{share:.1%}" for share in _many(alarms, setting).mean(axis=0))
+
+
+def steps() -> Table:
+    yield "chosen as one step", "its place is covered", "its size is covered"
+    yield tuple(f"{share:.1%}" for share in _many(finds_step).mean(axis=0))

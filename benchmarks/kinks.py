@@ -27,7 +27,8 @@ def finds(command: str, knots: list[float], heights: list[float], seed: int, pat
     np.savetxt(path, np.column_stack([x, y]), delimiter=",")
     with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(io.StringIO()):
         code = main([command, str(path), "--json"])
-    return code == 0 and len(json.loads(out.getvalue())["kinks"]) == len(knots) - 2
+    found = json.loads(out.getvalue())
+    return code == 0 and len(found["kinks"]) == len(knots) - 2 and not found.get("jumps")
 
 
 def table() -> Table:

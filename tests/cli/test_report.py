@@ -54,6 +54,23 @@ def test_groups_are_fitted_apart(frame, capsys):
     assert printed(capsys, command).count("kink 1") == 2
 
 
+def test_several_columns_make_groups_of_their_combinations(frame, capsys):
+    command = "breakpoints rates.csv --x year --y rate --by region --by wet --kinks 1 --jobs 1 --no-intervals --json"
+    groups = json.loads(printed(capsys, command))["groups"]
+    assert {each["group"]: round(each["kinks"][0]) for each in groups} == {
+        f"{region}, {wet}": year
+        for region, year in (("=north", 2010), ("$south$", 2020))
+        for wet in ("no", "yes")
+    }
+
+
+def test_an_outlier_is_named_by_its_line_in_the_file(frame, capsys):
+    frame[:30].assign(rate=frame.rate + 90 * (frame.index == 29)).to_csv("wild.csv", index=False)
+    assert "on line 31 of the file" in printed(
+        capsys, "breakpoints wild.csv --x year --y rate --plot wild.png"
+    )
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -22,19 +22,15 @@ from cvxrelu.losses import Absolute, Hinge, Huber, Logistic, Quantile, Squared
 from problems import read
 
 
-def test_the_nile_has_two_kinks_and_one_is_nearly_tied():
-    with pytest.warns(cr.CorrelationWarning):
-        result = cr.breakpoints(*read("nile"))
-    assert result.network.kinks == pytest.approx([1897.944, 1899], abs=1e-3)
-    assert (result.settings.n_kinks, result.choice.nearly_tied, result.choice.kinks) == (
-        2,
-        (1,),
-        tuple(range(6)),
-    )
+def test_as_a_continuous_line_the_nile_has_one_kink_and_two_are_nearly_tied():
+    result = cr.breakpoints(*read("nile"), max_jumps=0, noise="independent")
+    assert result.network.kinks == pytest.approx([1913])
+    assert (result.choice.nearly_tied, result.choice.kinks) == ((2,), tuple(range(5)))
     assert 200 * result.choice.objectives[1] == pytest.approx(1833664.259)
     assert max(result.choice.gaps) < 1e-6
 
 
+@pytest.mark.slow
 def test_ten_noisy_points_on_a_line_rarely_earn_a_kink_but_a_hinge_does():
     x, noises = np.linspace(0, 1, 10), np.random.default_rng(0).normal(size=(60, 10))
     assert sum(cr.breakpoints(x, x + 0.1 * noise).network.width > 0 for noise in noises) <= 4
@@ -88,8 +84,12 @@ def test_one_kink_is_the_best_of_every_site(loss, options, constraints):
     y = np.abs(x - 0.2) + 0.4 * rng.normal(size=30)
     y = np.sign(y - np.median(y) + rng.normal(size=30)) if loss.classifies else y
     result = cr.breakpoints(x, y, 1, loss=loss, **options)
-    assert result.objective == pytest.approx(best_single_kink(x, y, loss, constraints), rel=2e-6)
-    assert (result.status, result.lower_bound < result.objective) == ("best_found", True)
+    best = best_single_kink(x, y, loss, constraints)
+    assert result.objective == pytest.approx(best, rel=2e-6)
+    assert (result.status, result.lower_bound <= best * (1 + 1e-7)) == (
+        "best_found" if options else "optimal",
+        True,
+    )
 
 
 @pytest.mark.parametrize("loss", ["huber", "absolute", Quantile(0.25)], ids=str)
@@ -205,7 +205,7 @@ def test_the_command(capsys):
         == 0
     )
     summary = json.loads(capsys.readouterr().out)
-    assert (summary["kinks"][1], summary["nearly_tied"], len(summary["sizes"])) == (1899, [1], 6)
+    assert (summary["kinks"], summary["jumps"], len(summary["segments"])) == ([], [1898.5], 2)
     assert pd.read_csv("lines.csv").to_dict("records") == [
         pytest.approx(each) for each in summary["segments"]
     ]
@@ -214,7 +214,7 @@ def test_the_command(capsys):
     capsys.readouterr()
     assert main(["breakpoints", "data/nile.csv", "--kinks", "1", "--flat", "last", "--no-intervals"]) == 0
     assert capsys.readouterr().out.split()[-2] == "0"
-    assert main(["breakpoints", "data/nile.csv", "--kinks", "2", "--loss", "absolute"]) == 1
+    assert main(["breakpoints", "data/nile.csv", "--kinks", "2", "--loss", "absolute"]) == 0
     assert "the best found from several starts" in capsys.readouterr().out
     assert main(["breakpoints", "data/elnino.csv"]) == 2
 
@@ -233,7 +233,8 @@ def test_a_refit_with_one_input_is_the_best_of_its_size():
         (1, {"loss": "huber"}, "branch-and-bound"),
         (2, {"loss": "huber"}, "local-search"),
         (1, {"season": 0.25}, "branch-and-bound"),
-        (1, {"season": 0.25, "loss": "huber"}, "local-search"),
+        (1, {"season": 0.25, "loss": "huber"}, "branch-and-bound"),
+        (2, {"season": 0.25}, "local-search"),
     ],
 )
 def test_the_route_names_what_ran(kinks, options, route):

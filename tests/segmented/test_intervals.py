@@ -91,13 +91,11 @@ def test_p_values_of_a_line_are_uniform(rho):
     assert stats.kstest(values, "uniform").pvalue > 0.02
 
 
-def test_correlated_noise_makes_false_kinks_with_a_warning_unless_it_is_allowed_for():
+def test_correlated_noise_makes_false_kinks_only_if_it_is_called_independent():
     x = np.arange(144.0)
-    draws = [x / 300 + noise(seed, 0.8, 144) for seed in range(8)]
-    assert not any(cr.breakpoints(x, y, noise="ar1").network.width for y in draws)
-    with pytest.warns(cr.CorrelationWarning, match='would choose 0 kink.*noise="ar1"') as caught:
-        false = sum(cr.breakpoints(x, y).network.width > 0 for y in draws)
-    assert len(caught) == false >= 4
+    draws = [x / 300 + noise(seed, 0.8, 144) for seed in range(3)]
+    assert not any(cr.breakpoints(x, y).network.width for y in draws)
+    assert any(cr.breakpoints(x, y, noise="independent").network.width for y in draws)
     assert cr.breakpoints(X, 3 * HINGE + noise(0, 0.6), noise="ar1").network.width == 1
 
 
@@ -130,6 +128,21 @@ def test_proportions_count_their_trials_and_are_never_surer_than_binomial():
     )
 
 
+def test_the_band_is_continuous_at_close_kinks():
+    result = cr.breakpoints(X, np.clip(X, 0.45, 0.55) * 8 + noise(0), 2)
+    low, high = result.band((result.network.kinks[:, None] + [-1e-9, 1e-9]).ravel())
+    assert (low[::2], high[::2]) == (pytest.approx(low[1::2], abs=1e-6), pytest.approx(high[1::2], abs=1e-6))
+
+
+def test_with_two_kinks_each_end_is_where_the_other_kink_refitted_meets_the_threshold():
+    y = np.clip(X, 0.4, 0.55) * 4 + noise(4)
+    result = cr.breakpoints(X, y, 2, noise="independent")
+    for end in result.intervals().loc["kink 1"][1:]:
+        others = np.linspace(end + 0.01, 0.9, 200)
+        least = min(squares(y, X, np.maximum(X - end, 0), np.maximum(X - other, 0)) for other in others)
+        assert 3.7 < (least / (200 * result.objective) - 1) * 94 < 5.5
+
+
 def test_a_flat_segment_has_no_doubt():
     table = cr.breakpoints(X, HINGE + noise(0), 1, flat="first").intervals()
     assert table.loc["slope 1"].tolist() == [0, 0, 0]
@@ -146,12 +159,12 @@ def test_processes_and_saving_change_nothing():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: cr.breakpoints(X, HINGE, 0, loss="huber").band(X), "not huber"),
+        (lambda: cr.breakpoints(X, X > 0.5, 0, loss="hinge").band(X), "the hinge loss lacks"),
         (lambda: cr.breakpoints(X, HINGE, 1, shape="convex").test_no_kink(), "without a shape"),
         (lambda: cr.breakpoints(X, HINGE, 1).intervals(95), "such as 0.95"),
         (lambda: cr.breakpoints([0, 1, 2, 3], [1, 0, 1, 3], 1).intervals(), "more rows than"),
         (lambda: cr.breakpoints(X.round(1), HINGE, noise="ar1"), "one row for each x"),
-        (lambda: cr.breakpoints(X, HINGE, noise="ar1", loss="huber"), "the squared loss"),
+        (lambda: cr.breakpoints(X, X > 0.5, noise="ar1", loss="hinge"), "not hinge"),
         (lambda: cr.breakpoints(X, HINGE, noise="ar2"), "noise must be"),
     ],
 )

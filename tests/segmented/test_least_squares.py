@@ -147,6 +147,23 @@ def test_a_million_rows():
     assert result.network.kinks == pytest.approx([0.13, 0.3, 0.52, 0.7, 0.88], abs=1e-3)
 
 
+@unproved
+@pytest.mark.slow
+def test_heavy_tails_leave_a_small_gap_when_the_budget_ends():
+    rng = np.random.default_rng(4)
+    x = rng.uniform(size=6000)
+    assert cr.breakpoints(x, x + rng.standard_t(3, 6000), 2, proof_budget=9e7).gap < 2e-3
+
+
+@pytest.mark.parametrize("kinks", [1, 2])
+def test_a_line_in_single_precision_is_proved(kinks):
+    x = np.linspace(0, 1, 800)
+    result = cr.breakpoints(
+        x, np.interp(x, [0, 0.61, 0.8, 1], [1, 0, 0.19, 0.39 * kinks]).astype("f4"), kinks
+    )
+    assert (result.status, result.certificate.gap_floor < 1e-10) == ("optimal", True)
+
+
 @pytest.mark.parametrize("kinks", [2, 5, None])
 def test_an_exact_broken_line_gets_no_needless_kink(kinks):
     x = np.linspace(0, 1, 500)
@@ -155,7 +172,6 @@ def test_an_exact_broken_line_gets_no_needless_kink(kinks):
 
 
 @pytest.mark.parametrize(("shift", "scale"), [(1.7e18, 8.64e13), (0, 1e-30), (-5e4, -1)])
-@pytest.mark.filterwarnings("ignore::cvxrelu.CorrelationWarning")
 def test_units_do_not_matter(shift, scale):
     x, y = (column.ravel() for column in read("nile"))
     plain, other = cr.breakpoints(x, y), cr.breakpoints(shift + scale * x, 1e6 + 1e-3 * y)

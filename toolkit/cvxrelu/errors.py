@@ -65,7 +65,7 @@ class ConvergenceWarning(Message, UserWarning):
 
 
 class CorrelationWarning(Message, UserWarning):
-    """A warning that some of the chosen kinks may be only an effect of correlated noise."""
+    """A warning that cvxrelu never gives. Programs may still name it in their filters."""
 
 
 class ScaleWarning(Message, UserWarning):

@@ -2,21 +2,25 @@
 
 import argparse
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from cvxrelu import dates
+from cvxrelu.cli.several import listing
 from cvxrelu.cli.summary import MAX_SHOWN_SEGMENTS, Summary
 from cvxrelu.core import Network, rounded_down, views
 from cvxrelu.errors import InputError
-from cvxrelu.segmented.result import BreakpointResult
+from cvxrelu.segmented.result import BreakpointResult, is_nearly_tied
+from cvxrelu.segmented.settings import counted, has_log_scale, percents
 
 if TYPE_CHECKING:
     from cvxrelu.segmented.inference.intervals import Interval
 
-CAVEAT = "these are statistical statements, given the number of kinks and the noise model, and not proofs"
+_MAX_SHOWN_OUTLIERS = 10
+CAVEAT = "these are statistical statements, given the size of the line and the noise model, and not proofs"
 
 
 class Statistics(NamedTuple):
@@ -40,14 +44,7 @@ class Statistics(NamedTuple):
         except InputError:
             # There are too few rows for the test.
             p_value = None
-        model = found.model
-        remark = f"AR(1) noise with correlation {model.rho:.2f}" if model.correlated else "independent noise"
-        remark += (
-            ""
-            if model.dispersion_is_known or not model.loss.linked
-            else f", with dispersion {model.dispersion:.3g}"
-        )
-        return cls(found.table(), p_value, remark)
+        return cls(found.table(), p_value, found.model.describe())
 
     def as_json(self) -> dict[str, Any]:
         def json_values(each: "Interval") -> list[Any]:
@@ -63,15 +60,14 @@ class Statistics(NamedTuple):
     def rows(self, result: BreakpointResult) -> list[list[str]]:
         """Return the intervals as text, with enough digits to show their widths."""
         length, dated = float(np.ptp(result.data.span)), 0 in result.data.dates
-        units = {
-            "slope": " (per day)" if dated else "",
-            "percent": " (change per year)" if dated else " (change per unit)",
-        }
+        change = " (change per year)" if dated else " (change per unit)"
+        units = {"slope": " (per day)" if dated else "", "percent": change, "average": change}
 
         def cells(each: "Interval") -> list[str]:
             if each.dated:
                 return dates.as_text(views.rounded_dates(each.numbers, length))
-            size, width = np.abs(each.numbers).max(), np.ptp(each.numbers)
+            finite = each.numbers[np.isfinite(each.numbers)]
+            size, width = np.abs(finite).max(), np.ptp(finite)
             digits = int(np.clip(3 + np.log10(size / width), 3, 10)) if width else 6
             return [f"{value:.{digits}g}" for value in each.numbers]
 
@@ -107,9 +103,19 @@ class BreakpointSummary(Summary[BreakpointResult]):
         ]
         figures = {
             "n_kinks": settings.n_kinks,
+            "n_jumps": settings.n_jumps,
+            "flat": settings.flat,
+            "log": self.result.data.log,
+            "outlier_lines": [self.columns.lines[row] for row in settings.outliers],
+            "omits_outliers": self.result.omits_outliers,
             "loss": settings.loss,
             "noise": settings.noise,
             "sizes": sizes,
+            "jump_sizes": choice
+            and [
+                dict(zip(("jumps", "flat", "objective", "bic", "gap"), astuple(each), strict=True))
+                for each in choice.with_jumps
+            ],
         }
         return (
             super().as_json()
@@ -119,39 +125,79 @@ class BreakpointSummary(Summary[BreakpointResult]):
         )
 
     def pieces(self, network: Network) -> dict[str, Any]:
-        data = self.result.data
-        return views.segment_records(self.result.trend, *data.span, 0 in data.dates)
+        """Return the kinks, the jumps and the segments.
+
+        On a log scale, each segment has its change in percent.
+        """
+        result, dated = self.result, 0 in self.result.data.dates
+        found = views.segment_records(result.trend, *result.data.span, dated)
+        segments = list(compress(found["segments"], self._is_shown))
+        if has_log_scale(result):
+            intervals = self.statistics.as_json()["intervals"] or {}
+            for n, segment in enumerate(segments, 1):
+                own = intervals.get(f"percent {n}", {})
+                segment["percent"] = float(percents(result, np.array(segment["slope"])))
+                segment |= {f"percent_{end}": own.get(end) for end in ("low", "high")}
+                average = intervals.get("average percent", own)
+                segment["average_percent"] = average.get("estimate")
+                segment |= {f"average_percent_{end}": average.get(end) for end in ("low", "high")}
+        jumps = dates.as_text(result.jumps) if dated else result.jumps.tolist()
+        return {"kinks": [] if len(jumps) else found["kinks"], "jumps": jumps, "segments": segments}
+
+    @property
+    def _is_shown(self) -> list[bool]:
+        """For each of the network's segments, whether it is a piece of the line and not a jump's ramp."""
+        lines = views.segments(self.result.trend, *self.result.data.span)
+        return [not each for each in self.result.is_ramp(lines["from"], lines["to"])]
+
+    def outliers(self) -> str:
+        """Return the lines of the file that hold gross outliers, and what was done about them."""
+        lines = [str(self.columns.lines[row]) for row in self.result.outliers]
+        shown = ", ".join(lines[:_MAX_SHOWN_OUTLIERS]) + ", ..." * (len(lines) > _MAX_SHOWN_OUTLIERS)
+        use = (
+            "left out of the fit, its bound and" if self.result.omits_outliers else "fitted, but left out of"
+        )
+        return f"on line{'s' * (len(lines) > 1)} {shown} of the file: {use} the statistics"
 
     def lines(self) -> dict[str, str]:
         result, data = self.result, self.result.data
-        kinks = [row[0] for row in views.segment_rows(result.trend, *data.span, 0 in data.dates)[2:]]
-        logistic = result.settings.loss == "logistic"
+        rows = views.segment_rows(result.trend, *data.span, 0 in data.dates)[1:]
+        places = [row[0] for row in rows[1:]]
+        if result.settings.has_jumps:
+            places = [
+                f"between {row[0]} and {row[1]}"
+                for row, shown in zip(rows, self._is_shown, strict=True)
+                if not shown
+            ]
+        listed = ", ".join(places) if 0 < len(places) < MAX_SHOWN_SEGMENTS else str(len(places) or "none")
+        error = self.error(result.network)
+        if result.settings.loss == "logistic":
+            error = f"{result.objective:.6g} (mean logistic loss)"
+        elif data.log or self.columns.sizes:
+            error = f"{result.rmse:.6g} (RMSE of the {'logarithm' if data.log else 'rate'})"
         return {
             "problem": result.describe(),
             **({"choice": str(result.choice)} if result.choice else {}),
-            "kinks": ", ".join(kinks) if 0 < len(kinks) < MAX_SHOWN_SEGMENTS else str(len(kinks) or "none"),
-            "error": f"{result.objective:.6g} (mean logistic loss)"
-            if logistic
-            else self.error(result.network),
+            "jumps" if result.settings.has_jumps else "kinks": listed,
+            **({"outliers": self.outliers()} if result.outliers else {}),
+            "error": error,
             "objective": f"{result.objective:.10g}",
             **self._proof_lines(),
             "status": result.status,
         }
 
     def _proof_lines(self) -> dict[str, str]:
-        result, n_kinks, lines = self.result, self.result.settings.n_kinks, {}
+        result, size, lines = self.result, self.result.settings.size, {}
+        places = "jumps" if result.settings.has_jumps else "kinks"
         if result.lower_bound or result.status.proved:
-            bound = f"{rounded_down(result.lower_bound)} (no such broken line is below this, wherever its kinks lie)"
+            claim = f"no such broken line is below this, wherever its {places} lie"
+            bound = f"{rounded_down(result.lower_bound)} ({claim})"
             lines = {"bound": bound, "gap": f"{result.gap:.2g}"}
         if result.status == "best_found":
-            how = (
-                "in a search of every site"
-                if n_kinks == result.network.n_inputs == 1
-                else "from several starts"
-            )
+            how = "in a search of every site" if result.route == "branch-and-bound" else "from several starts"
             lines["not proved"] = (
-                f"that these kinks are the best: they are the best found {how}"
-                if n_kinks
+                f"that these {places} are the best: they are the best found {how}"
+                if size
                 else "that this line is the best: it solves a convex problem, but no bound confirms that"
             )
         return lines
@@ -159,28 +205,30 @@ class BreakpointSummary(Summary[BreakpointResult]):
     def tables(self, max_rows: int | None) -> list[str]:
         result = self.result
         scale = {"logistic": " of the log of the odds", "poisson": " of the log of the mean"}
+        scale["poisson"] = " of the log of the rate" if self.columns.sizes else scale["poisson"]
         covariates = ", with the covariates at their means" if result.network.n_inputs > 1 else ""
-        title = f"segments{scale.get(result.settings.loss, '')}{covariates}"
-        segments = self.segment_table(title, result.trend, max_rows)
+        title = (
+            f"segments{scale.get(result.settings.loss, ' of the logarithm' * result.data.log)}{covariates}"
+        )
+        rows = views.segment_rows(result.trend, *result.data.span, 0 in result.data.dates)
+        segments = listing(title, list(compress(rows, [True, *self._is_shown])), max_rows)
         return segments + self.statistics.as_text(result, self.level) + _sizes(result)
 
 
 def _sizes(result: BreakpointResult) -> list[str]:
-    """Return the table that compares the numbers of kinks. A gap is shown only where there is a bound."""
+    """Return the table that compares the sizes. A gap is shown only where there is a bound."""
     if (choice := result.choice) is None:
         return []
     squared = result.settings.loss == "squared"
-    rows = [["kinks", "RMSE" if squared else "mean loss", "BIC less the chosen", "proven gap", ""]]
-    for kinks, objective, score, gap in zip(
-        choice.kinks, choice.objectives, choice.scores, choice.gaps, strict=True
-    ):
-        remark = (
-            "chosen"
-            if kinks == result.settings.n_kinks
-            else "nearly tied"
-            if kinks in choice.nearly_tied
-            else ""
-        )
+    rows = [["", "RMSE" if squared else "mean loss", "BIC less the chosen", "proven gap", ""]]
+    names = [counted(kinks, "kink") for kinks in choice.kinks]
+    sizes = [*zip(names, choice.objectives, choice.scores, choice.gaps, strict=True)]
+    sizes += [
+        (str(each), each.objective, each.score, each.gap)
+        for each in sorted(choice.with_jumps, key=lambda each: not each.flat)
+    ]
+    for name, objective, score, gap in sizes:
+        remark = "nearly tied" if is_nearly_tied(score) else "" if score else "chosen"
         error = (2 * objective) ** 0.5 if squared else objective
-        rows.append([str(kinks), f"{error:.6g}", f"{score:.1f}", f"{gap:.1g}" if gap < 1 else "-", remark])
+        rows.append([name, f"{error:.6g}", f"{score:.1f}", f"{gap:.1g}" if gap < 1 else "-", remark])
     return ["", "sizes", *views.text_table(rows)]

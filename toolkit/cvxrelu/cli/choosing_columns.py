@@ -17,34 +17,37 @@ class Roles(NamedTuple):
     """The indices of the columns that a command uses, by role.
 
     The last `n_added` of the `inputs` come from --covariate or --categorical. `categorical` lists the inputs
-    that hold labels. `weights` and `by` (the column that splits the rows into groups) have at most one entry.
+    that hold labels. `amounts` maps "weights", "exposure" and "trials" to their columns, where those are
+    given. `by` lists the columns that split the rows into groups.
     """
 
     inputs: list[int]
     n_added: int
     categorical: list[int]
     target: int
-    weights: list[int]
+    amounts: dict[str, int]
     by: list[int]
 
 
 def column_roles(table: Table, arguments: argparse.Namespace, weights: str | None) -> Roles:
     """Return the roles of the columns. `weights` names the column of sample weights, if there is one."""
-    weighting = [] if weights is None else [table.find(weights)]
+    named = {"weights": weights} | {key: getattr(arguments, key, None) for key in ("exposure", "trials")}
+    amounts = {key: table.find(name) for key, name in named.items() if name is not None}
     categorical, covariates = (
         [table.find(name) for name in getattr(arguments, key, [])] for key in ("categorical", "covariate")
     )
-    by = [table.find(arguments.by)] if getattr(arguments, "by", None) else []
-    x, target = _x_and_y(table, arguments, weighting + categorical + covariates + by)
+    by = list(dict.fromkeys(map(table.find, getattr(arguments, "by", None) or [])))
+    x, target = _x_and_y(table, arguments, [*amounts.values(), *categorical, *covariates, *by])
     # A command with covariates fits a curve along x, so x must hold numbers or dates and have no other role.
     x_is_axis = "covariate" in arguments
-    for column in {target, *(x if x_is_axis else ())} & {*categorical, *covariates, *by}:
+    sizes = [column for key, column in amounts.items() if key != "weights"]
+    for column in {target, *(x if x_is_axis else ())} & {*categorical, *covariates, *by, *sizes}:
         raise InputError(f"column {table.names[column]!r} is given two roles")
     added = [column for column in dict.fromkeys(covariates + categorical) if column not in x]
     # A column of words counts as categorical without being declared so, unless it is the only input.
     x_may_hold_labels = "categorical" in arguments and not x_is_axis and len(x + added) > 1
     categorical += [n for n in (x + added if x_may_hold_labels else added) if table.kinds[n] is Kind.WORD]
-    return Roles(x + added, len(added), categorical, target, weighting, by)
+    return Roles(x + added, len(added), categorical, target, amounts, by)
 
 
 def _x_and_y(table: Table, arguments: argparse.Namespace, taken: list[int]) -> tuple[list[int], int]:

@@ -28,6 +28,22 @@ def add_loss_arguments(model: Any) -> None:
     )
 
 
+def add_rate_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options that say what y is, in an argument group of their own."""
+    rates = parser.add_argument_group("counts, proportions and growth")
+    rates.add_argument(
+        "--exposure",
+        metavar="COL",
+        help="y counts events out of this, such as a population; implies the poisson loss",
+    )
+    rates.add_argument(
+        "--trials",
+        metavar="COL",
+        help="y is the successes out of this, or their share; implies the logistic loss",
+    )
+    rates.add_argument("--log", action="store_true", help="fit the logarithm of y")
+
+
 def add_shape_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the options that constrain the shape, in an argument group of their own."""
     shape = parser.add_argument_group("the shape, for one input, in the units of the file")
@@ -49,15 +65,22 @@ def add_shape_arguments(parser: argparse.ArgumentParser) -> None:
 def loss_of(arguments: argparse.Namespace) -> str | losses.Loss | None:
     """Return the loss that the options choose, or None if they choose none.
 
-    --delta implies the Huber loss and --quantile the quantile loss. Either is an error with another loss.
+    --delta implies the Huber loss and --quantile the quantile loss. Likewise --exposure implies the Poisson
+    loss and --trials the logistic loss. Each is an error with another loss.
     """
     loss: str | losses.Loss | None = arguments.loss
     loss_name = arguments.loss
-    for option, kind in (("delta", losses.Huber), ("quantile", losses.Quantile)):
-        if (value := getattr(arguments, option)) is not None:
+    implied = {
+        "delta": losses.Huber,
+        "quantile": losses.Quantile,
+        "exposure": losses.Poisson,
+        "trials": losses.Logistic,
+    }
+    for option, kind in implied.items():
+        if (value := getattr(arguments, option, None)) is not None:
             if loss_name not in (None, kind.name):
                 raise InputError(f"--{option} belongs to the {kind.name} loss, not to {loss_name}")
-            loss, loss_name = kind(value), kind.name
+            loss, loss_name = kind.name if kind.linked else kind(value), kind.name
     return loss
 
 

@@ -47,7 +47,9 @@ def run(arguments: argparse.Namespace) -> int:
     show_notes(
         [*table.notes, f"no prediction for {missing_note(table, missing)}"] if missing.any() else table.notes
     )
-    values = result.response(network(result.data.header.completed(np.nan_to_num(inputs))))
+    values = result.data.unlogged(
+        result.response(network(result.data.header.completed(np.nan_to_num(inputs))))
+    )
     if arguments.json:
         predictions = [
             None if lacks else value for lacks, value in zip(missing, values.tolist(), strict=True)

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any, Self
@@ -56,7 +56,7 @@ def read_table(arguments: argparse.Namespace, check: Callable[[Table], object] |
     """Read the data file as the options say. `check` may refuse a long file from a preview of it."""
     if not 0 <= arguments.skip_rows < 10**9:
         raise InputError(f"--skip-rows must not be negative or huge, got {arguments.skip_rows}")
-    options = {field.name: getattr(arguments, field.name) for field in fields(Dialect)}
+    options = {each.name: getattr(arguments, each.name) for each in fields(Dialect)}
     options["na"] = tuple(arguments.na)
     return Table.read(arguments.file, Dialect(**options), check)
 
@@ -75,7 +75,7 @@ class Columns:
 
     `lines` holds the line number of each row that is kept, and `missing` counts the rows that are not. The
     last `added` columns of the `header` come from --covariate or --categorical. `groups` holds each row's
-    label in the column that --by names.
+    labels in the columns that --by names. `sizes` holds the column of --exposure or --trials under that name.
     """
 
     inputs: Floats
@@ -86,7 +86,8 @@ class Columns:
     lines: list[int]
     missing: int
     added: int = 0
-    groups: list[str] | None = None
+    groups: list[tuple[str, ...]] | None = None
+    sizes: dict[str, Floats] = field(default_factory=dict)
 
     @classmethod
     def read(cls, arguments: argparse.Namespace, weights: str | None = None) -> Self:
@@ -111,6 +112,7 @@ class Columns:
             weights=None if self.weights is None else self.weights[rows],
             lines=list(compress(self.lines, rows)),
             missing=0,
+            sizes={name: column[rows] for name, column in self.sizes.items()},
         )
 
     def frame(self) -> "pd.DataFrame":
@@ -154,7 +156,10 @@ class Columns:
         roles = column_roles(table, arguments, weights)
         labels = {column: table.labels(column) for column in roles.categorical + roles.by}
         numeric_inputs = [column for column in roles.inputs if column not in roles.categorical]
-        dated, numeric = _date_columns(table, numeric_inputs), [*numeric_inputs, roles.target, *roles.weights]
+        dated, numeric = (
+            _date_columns(table, numeric_inputs),
+            [*numeric_inputs, roles.target, *roles.amounts.values()],
+        )
         values = _read_numbers(table, numeric, numeric_inputs, dated)
         missing = _incomplete_rows(table, numeric, values, labels)
         numbers = dict(zip(numeric, values[~missing].T, strict=True))
@@ -173,16 +178,18 @@ class Columns:
             else:
                 header = header.with_input(table.names[column], column in dated)
                 parts.append(numbers[column])
+        amounts = {name: numbers[column] for name, column in roles.amounts.items()}
         return cls(
             inputs=np.column_stack(parts),
             targets=numbers[roles.target],
-            weights=numbers[roles.weights[0]] if roles.weights else None,
+            weights=amounts.pop("weights", None),
             header=header,
             target_name=table.names[roles.target],
             lines=[line for line, _ in compress(table.rows, ~missing)],
             missing=int(missing.sum()),
             added=roles.n_added,
-            groups=present[roles.by[0]] if roles.by else None,
+            groups=list(zip(*(present[column] for column in roles.by), strict=True)) or None,
+            sizes=amounts,
         )
 
 

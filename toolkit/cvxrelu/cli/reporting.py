@@ -9,7 +9,7 @@ from typing import Any
 
 import cvxrelu
 from cvxrelu.cli.summary import MAX_SHOWN_SEGMENTS, Summary
-from cvxrelu.core import Result
+from cvxrelu.core import Result, Status
 from cvxrelu.errors import InputError
 from cvxrelu.io.files import write_bytes
 from cvxrelu.io.tables import as_csv
@@ -65,13 +65,18 @@ def check_result_outputs(arguments: argparse.Namespace) -> None:
 
 
 def write_segments(path: str, segments: Sequence[dict[str, Any]]) -> None:
-    """Write segments as CSV. The keys of the first one become the header."""
-    write_bytes(path, as_csv(list(segments[0]), (list(each.values()) for each in segments)))
+    """Write segments as CSV. Their keys become the header, and a cell is empty where one lacks a value."""
+    names = list(dict.fromkeys(name for each in segments for name in each))
+    rows = (["" if each.get(name) is None else each[name] for name in names] for each in segments)
+    write_bytes(path, as_csv(names, rows))
 
 
 def exit_code(result: Result) -> int:
-    """Return 0 if the result is proved and no time limit interrupted a choice of model, and otherwise 1."""
-    return 0 if result.status.proved and not result.cut_short else 1
+    """Return 0 if the solve ran to its end and no time limit interrupted a choice of model, and otherwise 1.
+
+    A solve has run to its end if its result is proved, or is the best that a whole local search found.
+    """
+    return 0 if (result.status.proved or result.status is Status.BEST_FOUND) and not result.cut_short else 1
 
 
 def report(arguments: argparse.Namespace, summary: Summary[Any]) -> int:

@@ -36,6 +36,10 @@ class Data:
         The columns of labels, whose indicators are among the inputs.
     season : Season or None
         The seasonal harmonics of the first input, which are the last of the inputs.
+    log : bool
+        Whether the targets are the logarithms of the caller's y.
+    trials : float or None
+        For proportions, which are held as two weighted labels each, the total number of trials.
     """
 
     inputs: Floats
@@ -46,6 +50,8 @@ class Data:
     dates: tuple[int, ...] = ()
     categories: tuple[Category, ...] = ()
     season: Season | None = None
+    log: bool = False
+    trials: float | None = None
 
     def __post_init__(self) -> None:
         rows = self.inputs.shape[:1]
@@ -115,6 +121,11 @@ class Data:
         """The typical size of y: its standard deviation, or the size of its mean if that is 0, or else 1."""
         mean, deviation = (np.linalg.norm(moment) for moment in self.moments(self.targets))
         return float(deviation or mean or 1.0)
+
+    def unlogged(self, values: Floats) -> Floats:
+        """Convert values from the scale of the targets to that of the caller's y."""
+        with np.errstate(over="ignore"):
+            return np.exp(values) if self.log else values
 
     def error_rate(self, values: Floats) -> float:
         """Return the weighted share of the labels that a classifier's values get wrong."""

@@ -29,7 +29,7 @@ class Loss(ABC):
     joint : bool
         Whether it scores all of a row's outputs together.
     has_moments : bool
-        Whether it is the likelihood of an exponential family, and supplies `moments`. Intervals need that.
+        Whether it is the likelihood of an exponential family, and supplies `moments`.
     log_link : bool
         Whether f is the logarithm of the mean of y, so that a slope is a relative rate of change.
     """
@@ -137,6 +137,14 @@ class Loss(ABC):
         A label counts as 0 or 1 here. The default is for Gaussian noise.
         """
         return f, np.ones(len(f))
+
+    def deviances(self, f: Floats, means: Floats) -> Floats:
+        """Return twice the loss of each observed mean, less its least value, if the loss `has_moments`."""
+        return 2 * self.value(f, means)
+
+    def shocks(self, rng: np.random.Generator, f: Floats, sizes: Floats, draws: int) -> Floats:
+        """Draw columns of noise with variance 1, for rows of `sizes` trials or units of exposure."""
+        return rng.standard_normal((len(f), draws))
 
     @staticmethod
     def rows_for_means(means: Floats, weights: Floats) -> tuple[Ints, Floats, Floats]:

@@ -70,6 +70,17 @@ class Logistic(_Margin):
         mean = 1 / (1 + np.exp(-f.clip(-30, 30)))
         return mean, mean * (1 - mean)
 
+    def deviances(self, f: Floats, means: Floats) -> Floats:
+        ones = np.ones(len(f))
+        return 2 * (means * self.value(f, ones) + (1 - means) * self.value(f, -ones) - self.dual(means, ones))
+
+    def shocks(self, rng: np.random.Generator, f: Floats, sizes: Floats, draws: int) -> Floats:
+        mean, variance = (each[:, None] for each in self.moments(f))
+        trials = sizes.round().clip(1, 1e15).astype(np.int64)[:, None]
+        return np.asarray(
+            (rng.binomial(trials, mean, (len(f), draws)) - trials * mean) / np.sqrt(trials * variance)
+        )
+
     @staticmethod
     def rows_for_means(means: Floats, weights: Floats) -> tuple[Ints, Floats, Floats]:
         """Split each proportion into a row with the label 1 and a row with the label -1."""

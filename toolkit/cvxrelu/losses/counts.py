@@ -64,6 +64,10 @@ class Poisson(Loss):
         mean = np.exp(f.clip(-200, 200))
         return mean, mean
 
+    def shocks(self, rng: np.random.Generator, f: Floats, sizes: Floats, draws: int) -> Floats:
+        expected = (sizes * self.moments(f)[0]).clip(max=1e15)[:, None]
+        return np.asarray((rng.poisson(expected, (len(f), draws)) - expected) / np.sqrt(expected))
+
     def expression(self, cp: ModuleType, f: Any, y: Floats) -> Any:
         excess = f - _log(y)
         return cp.multiply(np.where(y > 0, y, 1), cp.exp(excess)) - cp.multiply(y, 1 + excess)

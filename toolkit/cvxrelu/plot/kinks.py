@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from scipy.special import expit
 
 from cvxrelu import dates
@@ -12,42 +13,85 @@ from cvxrelu.numerics import Floats, group_sums
 from cvxrelu.plot import style
 from cvxrelu.segmented.inference.intervals import Intervals, available
 from cvxrelu.segmented.result import BreakpointResult
+from cvxrelu.segmented.settings import has_log_scale
 
 _MAX_KINKS_IN_TITLE = 8
 # Labels at more distinct x than this are shown as shares in bins.
 _MAX_SHARES = 60
+# Positive rates or shares are drawn on a log axis if the fit varies by at least this factor.
+_MIN_LOG_RANGE = 4
 
 
 def broken_line(result: BreakpointResult, ax: Axes | None = None, level: float | None = 0.95) -> Axes:
-    """Draw the data and the fit with its band, and each kink with its interval.
+    """Draw the data and the fit with its band, and each kink or jump with its interval.
 
-    A logistic fit shows probabilities.
+    A logistic fit shows probabilities. Rates and small shares that vary widely get a log axis, on which the
+    segments are straight.
     """
     name, ax, (start, end) = _x_name(result), style.axes(ax), result.data.span
-    kinks = views.inner_kinks(result.trend, start, end)
-    x = np.union1d(np.linspace(start, end, 400), kinks)
+    places, noun = _places(result), "jump" if result.settings.has_jumps else "kink"
+    x = np.union1d(np.linspace(start, end, 400), views.inner_kinks(result.trend, start, end))
     label = ("observed share" if _is_logistic(result) else "data") + (
         ", adjusted" if result.network.n_inputs > 1 else ""
     )
-    style.scatter(ax, *_observed(result), label=label)
-    ax.plot(x, _fitted(result, x), color=style.LINE, linewidth=1.5, label="fit")
+    (observed_x, observed), fitted = _observed(result), _fitted(result, x)
+    style.scatter(ax, observed_x, observed, label=label)
+    ax.plot(x, fitted, color=style.LINE, linewidth=1.5, label="fit")
+    if rows := list(result.outliers):
+        wild = result.data.inputs[rows, 0], result.data.unlogged(result.data.targets[rows])
+        ax.plot(*wild, "x", color=style.LIMIT, label="outliers")
+    if _needs_log_axis(result):
+        _log_axis(ax, float(observed.max() / observed.min()))
     if isinstance(found := available(result, level, result.settings.seed), Intervals):
         _draw_intervals(found, ax, x)
-    if len(kinks):
-        style.marks(ax, kinks, _fitted(result, kinks), "kinks")
-    title = f"{len(kinks) or 'No'} kink{'s' * (len(kinks) != 1)}"
-    if 0 < len(kinks) <= _MAX_KINKS_IN_TITLE:
-        digits = int(np.clip(4 + np.log10(np.abs(kinks).max() / (end - start) + 1), 4, 15))
+    if len(places):
+        style.marks(ax, places, _fitted(result, places), f"{noun}s")
+    title = f"{len(places) or 'No'} {noun}{'s' * (len(places) != 1)}"
+    if 0 < len(places) <= _MAX_KINKS_IN_TITLE:
+        digits = int(np.clip(4 + np.log10(np.abs(places).max() / (end - start) + 1), 4, 15))
         names = (
-            dates.as_text(views.rounded_dates(kinks, end - start))
+            dates.as_text(views.rounded_dates(places, end - start))
             if 0 in result.data.dates
-            else [f"{k:.{digits}g}" for k in kinks]
+            else [f"{k:.{digits}g}" for k in places]
         )
         title += f", at {', '.join(names)}"
     _kink_lines(result, ax)
     target = style.target_name(result, 0)
-    style.label(ax, title, name, f"probability of {target}" if _is_logistic(result) else target)
+    is_rate = result.settings.loss_kind.log_link and (result.data.targets % 1).any()
+    style.label(
+        ax,
+        title,
+        name,
+        f"probability of {target}" if _is_logistic(result) else f"rate of {target}" if is_rate else target,
+    )
     return ax
+
+
+def _needs_log_axis(result: Result) -> bool:
+    """Return whether the data are positive rates or small shares, which vary so widely that a kink would not
+    show.
+    """
+    if not isinstance(result, BreakpointResult):
+        return False
+    x, observed = _observed(result)
+    fitted = _fitted(result, x)
+    is_relative = has_log_scale(result) or (_is_logistic(result) and fitted.max() < 0.5)
+    return bool(is_relative and observed.min() > 0 and fitted.max() >= _MIN_LOG_RANGE * fitted.min())
+
+
+def _log_axis(ax: Axes, ratio: float) -> None:
+    """Give the axes a log scale with plain numbers, for data that vary by this `ratio`."""
+    ax.set_yscale("log")
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if ratio < 1000 else (1,)))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    ax.yaxis.set_minor_formatter(NullFormatter())
+
+
+def _places(result: Result) -> Floats:
+    """Return the jumps of a line that has them, and otherwise the kinks."""
+    if isinstance(result, BreakpointResult) and result.settings.has_jumps:
+        return result.jumps
+    return views.inner_kinks(result.trend, *result.data.span)
 
 
 def report(result: BreakpointResult, figure: Figure, level: float | None) -> Figure:
@@ -64,19 +108,23 @@ def report(result: BreakpointResult, figure: Figure, level: float | None) -> Fig
 
 @style.of_result
 def residuals(result: Result, ax: Axes | None = None) -> Axes:
-    """Draw the data less the fit, for one input. For the logistic loss both are probabilities."""
+    """Draw the data less the fit, for one input. For the logistic loss both are probabilities.
+
+    Where `broken_line` has a log axis, the residuals are in percent of the fit.
+    """
     name, ax = _x_name(result), style.axes(ax)
     x, y = _observed(result)
+    fitted, is_relative = _fitted(result, x), _needs_log_axis(result)
     ax.axhline(0, color=style.LINE, linewidth=0.8)
-    style.scatter(ax, x, y - _fitted(result, x), label="")
+    style.scatter(ax, x, 100 * (y / fitted - 1) if is_relative else y - fitted, label="")
     _kink_lines(result, ax)
-    style.label(ax, "", name, "residual")
+    style.label(ax, "", name, "residual, %" if is_relative else "residual")
     return ax
 
 
 def _draw_intervals(found: Intervals, ax: Axes, x: Floats) -> None:
-    """Draw the band, and a bar through each kink. A wide band does not stretch the axes."""
-    result, level, kinks = found.result, f"{100 * found.level:g}%", found.kinks()
+    """Draw the band, and a bar through each kink or jump. A wide band does not stretch the axes."""
+    result, level, kinks = found.result, f"{100 * found.level:g}%", found.places()
     low, high = (_response(result, side) for side in found.band(x))
     ax.set_ylim(ax.get_ylim())
     ax.fill_between(x, low, high, color=style.LINE, alpha=0.13, linewidth=0, label=f"{level} band")
@@ -100,8 +148,8 @@ def _x_name(result: Result) -> str:
 
 
 def _kink_lines(result: Result, ax: Axes) -> None:
-    """Draw a dotted line at each of the first 50 kinks, and format the x axis for any dates."""
-    for kink in views.inner_kinks(result.trend, *result.data.span)[:50]:
+    """Draw a dotted line at each of the first 50 kinks or jumps, and format the x axis for any dates."""
+    for kink in _places(result)[:50]:
         ax.axvline(kink, color=style.MARK, linestyle=":", linewidth=0.8, zorder=0)
     style.date_axis(result, ax)
 
@@ -117,7 +165,9 @@ def _fitted(result: Result, x: Floats) -> Floats:
 def _response(result: Result, values: Floats) -> Floats:
     """Convert a network's values to the scale on which the data are drawn."""
     values = style.one_output(result, values, 0)
-    return np.asarray(expit(values)) if _is_logistic(result) else result.response(values)
+    return (
+        np.asarray(expit(values)) if _is_logistic(result) else result.data.unlogged(result.response(values))
+    )
 
 
 def _observed(result: Result) -> tuple[Floats, Floats]:
@@ -127,8 +177,10 @@ def _observed(result: Result) -> tuple[Floats, Floats]:
     """
     data, used = result.data, result.data.weights > 0
     x, y, weights = data.inputs[used, 0], style.one_output(result, data.targets[used], 0), data.weights[used]
-    y = (y > 0).astype(float) if _is_logistic(result) else y
-    if result.network.n_inputs > 1:
+    y = (y > 0).astype(float) if _is_logistic(result) else data.unlogged(y)
+    if result.network.n_inputs > 1 and isinstance(result, BreakpointResult) and has_log_scale(result):
+        y = y * np.exp(result.trend(x) - result.network(data.inputs[used]))
+    elif result.network.n_inputs > 1:
         y = y + _fitted(result, x) - _response(result, result.network(data.inputs[used]))
     if not _is_logistic(result):
         return x, y

@@ -1,133 +1,168 @@
-"""Choose the number of kinks by the Bayesian information criterion (BIC)."""
+"""Choose the kinks or jumps, together with the kind of noise, by the Bayesian information criterion (BIC)."""
 
 import math
+from collections.abc import Mapping
+from typing import NamedTuple
 
-import numpy as np
-
-from cvxrelu.core import Network, relative_gap
+from cvxrelu.core import relative_gap
 from cvxrelu.errors import InputError
-from cvxrelu.losses import Squared
-from cvxrelu.numerics.least_squares import weighted_least_squares
-from cvxrelu.problem import Sample
-from cvxrelu.problem.likelihood import mean_deviance, noise_floor
-from cvxrelu.segmented.inference.correlation import least_deviance, unmet_ar1_requirement
+from cvxrelu.segmented.inference.criterion import Criterion, parameters
+from cvxrelu.segmented.inference.noise import NoiseModel
 from cvxrelu.segmented.kink_fitter import KinkFitter
-from cvxrelu.segmented.proof.model import Fit, Flat, regressors
+from cvxrelu.segmented.proof.model import Rules
 from cvxrelu.segmented.proof.scoring import BestLine
-from cvxrelu.segmented.result import KinkChoice
+from cvxrelu.segmented.result import JumpSize, KinkChoice
 
-_DEFAULT_MAX_KINKS = 30
-# A residual of this many robust standard deviations is an outlier, and so many reweighted fits then follow.
-_OUTLIER_DEVIATIONS, _ROBUST_REFITS = 7.0, 5
-# As in `fit`, the smallest size whose BIC is this close to the least BIC is chosen.
+_DEFAULT_MAX_SIZE = 30
+# As in `fit`, the smallest line whose BIC is this close to the least BIC is chosen.
 _BIC_SLACK = 1.0
-# The choice ends after this many larger sizes in a row have not helped. A spike takes three kinks.
-_PATIENCE = 3
+# The choice ends at lines with this many parameters more than the best. That is three kinks, as a spike
+# needs.
+_PATIENCE = 10
+# A staircase looks like a line with correlated noise, so steps are then tried up to this many parameters
+# more.
+_STAIRCASE_PATIENCE = 30
 # Each size gets the first of these shares of the budget. A size that might still win then gets the second.
 _FIRST_SHARE, _SECOND_SHARE = 3e-3, 2e-2
 
 
-def _bic(fitter: KinkFitter, network: Network, kinks: int, observations: float, correlated: bool) -> float:
-    """Return the BIC up to a constant.
+class Chosen(NamedTuple):
+    """The chosen `rules`, their best line and kind of noise, and the record of the choice."""
 
-    A kink counts for its two numbers, and once more as it was searched for.
+    rules: Rules
+    line: BestLine
+    noise: str
+    choice: KinkChoice
 
-    If the scale of the noise is estimated from few rows, it comes out too small. A correction therefore makes
-    each parameter cost more.
+
+def likeliest(scores: Mapping[str, float]) -> str:
+    """Return the kind of noise that has the least BIC."""
+    return min(scores, key=scores.__getitem__)
+
+
+def _best(scores: Mapping[Rules, float]) -> Rules:
+    least = min(scores.values())
+    return min((rules for rules in scores if scores[rules] <= least + _BIC_SLACK), key=parameters)
+
+
+class Chooser:
+    """The choice among some families of lines, on the `rows` of their common problem.
+
+    Each family is a fitter, with the largest size that must be tried or else None. `noise` is the caller's
+    option.
     """
-    spec, sample, flat = fitter.spec, fitter.spec.sample, fitter.rules.flat
-    count = 3 * kinks + sample.points.shape[1] - sum(flat)
-    spare = observations - (count - kinks)
-    if kinks and spare < 1:
-        return math.inf
-    if correlated:
-        columns = regressors(sample.points[:, :-1], network.along([0]).kinks, flat)
-        deviance = least_deviance(columns, sample.targets, sample.weights, noise_floor(spec))
-    else:
-        network = _robustly_refitted(sample, flat, network) if isinstance(spec.loss, Squared) else network
-        deviance = observations * mean_deviance(spec, network)
-    correction = 0.0 if spec.loss.classifies else count * (count - 2) / max(spare - 2, 1)
-    return float(deviance + count * math.log(observations + 1) + correction)
 
+    def __init__(self, families: Mapping[KinkFitter, int | None], rows: NoiseModel, noise: str) -> None:
+        self._families, self._rows, self._noise = families, rows, noise
+        self._fitters = {fitter.rules: fitter for fitter in families}
+        first = next(iter(families))
+        self._spec, self._options = first.spec, first.options
+        self._criterion: Criterion | None = None
+        self._lines: dict[Rules, BestLine] = {}
+        self._by_kind: dict[Rules, dict[str, float]] = {}
+        self._scores: dict[Rules, float] = {}
 
-def _robustly_refitted(sample: Sample, flat: Flat, network: Network) -> Network:
-    """Keep the kinks, but if there is a gross outlier, refit the lines with less weight on it.
+    def choose(self) -> Chosen:
+        """Solve each size quickly, and then give the best one the whole budget.
 
-    Otherwise a spike that absorbs the outlier would seem to improve the fit of the other rows.
-    """
-    inputs, kinks = sample.points[:, :-1], network.along([0]).kinks
-    for step in range(_ROBUST_REFITS):
-        residual = sample.targets - network(inputs)
-        squares = (residual / (np.median(np.abs(residual)) / 0.6745 or np.inf)) ** 2
-        if not step and squares.max() < _OUTLIER_DEVIATIONS**2:
-            break
-        weights = sample.weights / (4 + squares)
-        coefficients = weighted_least_squares(regressors(inputs, kinks, flat), sample.targets, weights)
-        network = Fit.of(np.inf, 0.0, kinks, flat, coefficients).network()
-    return network
+        Any other size whose gap could hide a better score is solved once more.
+        """
+        cut_short, scores, lines = self._survey(), self._scores, self._lines
+        budget, proved, rechecked = self._options.proof_budget, set[Rules](), set[Rules]()
+        while True:
+            if (chosen := _best(scores)) not in proved:
+                proved.add(chosen)
+                self._solve(chosen, budget, None)
+                continue
+            # A smaller line wins if it reaches the first of these scores, and a larger line needs the second.
+            winning = min(scores.values()) + _BIC_SLACK, scores[chosen] - _BIC_SLACK
+            # Lowering the error by the fraction g lowers the score by about -n log(1 - g).
+            needed = {
+                rules: -math.expm1(
+                    (winning[parameters(rules) > parameters(chosen)] - score) / len(self._rows.y)
+                )
+                for rules, score in scores.items()
+                if rules not in proved | rechecked and self._spec.is_least_squares
+            }
+            doubtful = [rules for rules, gap in needed.items() if lines[rules].summary.gap > gap]
+            if not doubtful or self._options.clock.expired:
+                return Chosen(
+                    chosen, lines[chosen], likeliest(self._by_kind[chosen]), self._record(chosen, cut_short)
+                )
+            rechecked.add(doubtful[0])
+            self._solve(doubtful[0], _SECOND_SHARE * budget, needed[doubtful[0]])
 
+    def score(self, rules: Rules, line: BestLine) -> dict[str, float]:
+        """Return the BIC of any line on our rows, under each kind of noise."""
+        model = self._rows.with_fit(rules, line.network, line.jumps)
+        self._criterion = self._criterion or Criterion(self._spec, model, self._noise)
+        return self._criterion.scores(model, rules)
 
-def _best_size(scores: dict[int, float]) -> int:
-    return min(kinks for kinks in scores if scores[kinks] <= min(scores.values()) + _BIC_SLACK)
+    def loses(self, rules: Rules, line: BestLine) -> float:
+        """Return by how much the BIC rises if the places of another line replace those that we found.
 
+        The coefficients are fitted to our rows again, so only the places count.
+        """
+        model = self._rows.with_fit(rules, line.network, line.jumps)
+        # A place at or beyond our last rows rests on rows that we lack.
+        if ((model.places <= model.sites[0]) | (model.places >= model.sites[-1])).any():
+            return math.inf
+        assert self._criterion is not None
+        refitted = model if self._spec.shapes else model.refitted()
+        return min(self._criterion.scores(refitted, rules).values()) - self._scores[rules]
 
-def choose(
-    fitter: KinkFitter, max_kinks: int | None, observations: float, correlated: bool
-) -> tuple[int, BestLine, KinkChoice]:
-    """Return the chosen number of kinks, the best line of that size, and the record of the choice.
+    def _solve(self, rules: Rules, work: float, gap: float | None) -> None:
+        if (line := self._fitters[rules._replace(kinks=0)].solve(rules.kinks, work, gap)) is not None:
+            self._lines[rules], self._by_kind[rules] = line, self.score(rules, line)
+            self._scores[rules] = min(self._by_kind[rules].values())
 
-    Each size is first solved quickly. The best size then gets the whole budget, and any other size whose gap
-    could hide a better score is solved once more.
-    """
-    budget, clock, exact = fitter.options.proof_budget, fitter.options.clock, fitter.spec.is_least_squares
-    lines: dict[int, BestLine] = {}
-    scores: dict[int, float] = {}
+    def _survey(self) -> bool:
+        """Solve ever larger lines for as long as one might win, and return whether time ran out first."""
+        sizes, options = dict[Rules, bool](), self._options
+        for fitter, limit in self._families.items():
+            rules, sites = fitter.rules, len(self._rows.sites)
+            room = max(sites // rules.min_points - 1 if rules.jumps else sites - 2, 0)
+            # Without a jump, every family is the straight line or a special case of it.
+            for size in range(bool(sizes), min(_DEFAULT_MAX_SIZE if limit is None else limit, room) + 1):
+                sizes[rules._replace(kinks=size)] = limit is not None
+        for rules in sorted(sizes, key=parameters):
+            if (
+                self._lines
+                and not sizes[rules]
+                and parameters(rules) > self._largest_leader() + self._patience(rules)
+            ):
+                continue
+            if self._lines and options.clock.share(2 / 3).expired:
+                return True
+            self._solve(
+                rules, options.proof_budget * (_FIRST_SHARE if self._spec.is_least_squares else 0.1), 1e-9
+            )
+            line = self._lines.get(rules)
+            if line and relative_gap(line.summary.objective, 0.0, line.certificate.gap_floor) == 0:
+                break
+        if not self._lines:
+            raise InputError(f"no broken line with at most {rules.kinks} kinks and this shape was found")
+        return False
 
-    def solve(kinks: int, work: float, gap: float | None) -> None:
-        if (line := fitter.solve(kinks, work, gap)) is not None:
-            lines[kinks], scores[kinks] = line, _bic(fitter, line.network, kinks, observations, correlated)
+    def _patience(self, rules: Rules) -> int:
+        might_be_staircase = rules.steps and likeliest(self._by_kind[_best(self._scores)]) == "ar1"
+        return _STAIRCASE_PATIENCE if might_be_staircase else _PATIENCE
 
-    distinct, cut_short = len(np.unique(fitter.spec.sample.points[:, 0])), False
-    largest = min(_DEFAULT_MAX_KINKS if max_kinks is None else max_kinks, max(distinct - 2, 0))
-    for kinks in range(largest + 1):
-        if cut_short := bool(lines) and clock.share(2 / 3).expired:
-            break
-        solve(kinks, _FIRST_SHARE * budget if exact else budget / 10, 1e-9)
-        line = lines.get(kinks)
-        fits_exactly = line and relative_gap(line.summary.objective, 0.0, line.certificate.gap_floor) == 0
-        out_of_patience = max_kinks is None and lines and kinks >= _best_size(scores) + _PATIENCE
-        if scores.get(kinks) == math.inf or fits_exactly or out_of_patience:
-            break
-    if not lines:
-        raise InputError(f"no broken line with at most {kinks} kinks and this shape was found")
+    def _largest_leader(self) -> float:
+        """Return the parameters of the best line, or of the best under independent noise if that has more.
 
-    proved, rechecked = set[int](), set[int]()
-    while True:
-        if (chosen := _best_size(scores)) not in proved:
-            proved.add(chosen)
-            solve(chosen, budget, None)
-            continue
-        # A smaller size wins if it reaches the first of these scores, and a larger size needs the second.
-        winning = min(scores.values()) + _BIC_SLACK, scores[chosen] - _BIC_SLACK
-        # Lowering the error by the fraction g lowers the score by about -n log(1 - g).
-        rivals = lines.keys() - proved - rechecked
-        needed = {k: -math.expm1((winning[k > chosen] - scores[k]) / observations) for k in rivals}
-        doubtful = [k for k in sorted(needed) if exact and lines[k].summary.gap > needed[k]]
-        if not doubtful or clock.expired:
-            break
-        rechecked.add(doubtful[0])
-        solve(doubtful[0], _SECOND_SHARE * budget, needed[doubtful[0]])
-    shown, if_correlated = tuple(k for k in lines if scores[k] < math.inf), None
-    if not correlated and unmet_ar1_requirement(fitter.spec) is None:
-        if_correlated = _best_size(
-            {k: _bic(fitter, lines[k].network, k, observations, True) for k in shown if k <= chosen}
-        )
-    choice = KinkChoice(
-        kinks=shown,
-        objectives=tuple(lines[k].summary.objective for k in shown),
-        scores=tuple(scores[k] - scores[chosen] for k in shown),
-        gaps=tuple(lines[k].summary.gap for k in shown),
-        cut_short=cut_short,
-        if_correlated=if_correlated,
-    )
-    return chosen, lines[chosen], choice
+        Correlated noise can mimic many kinks or jumps until nearly all of them are in the line.
+        """
+        plain = {rules: next(iter(scores.values())) for rules, scores in self._by_kind.items()}
+        return max(parameters(_best(each)) for each in (self._scores, plain))
+
+    def _record(self, chosen: Rules, cut_short: bool) -> KinkChoice:
+        rows = {
+            rules: (line.summary.objective, self._scores[rules] - self._scores[chosen], line.summary.gap)
+            for rules, line in self._lines.items()
+            if self._scores[rules] < math.inf
+        }
+        continuous = [(rules.kinks, *row) for rules, row in rows.items() if not rules.jumps]
+        kinks, objectives, scores, gaps = zip(*continuous, strict=True) if continuous else ((),) * 4
+        with_jumps = (JumpSize(rules.kinks, rules.steps, *row) for rules, row in rows.items() if rules.jumps)
+        return KinkChoice(kinks, objectives, scores, gaps, cut_short, with_jumps=tuple(with_jumps))

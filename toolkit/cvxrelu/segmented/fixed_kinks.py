@@ -70,7 +70,8 @@ class FixedKinks:
         Its loss is infinite if it breaks the rules or lacks the shape.
         """
         kinks = np.unique(kinks)
-        if not self.rules.leave_room(self._distinct, kinks):
+        # The knots of jumps come from the dynamic program, which keeps the rules.
+        if not self.rules.jumps and not self.rules.leave_room(self._distinct, kinks):
             return Fit(np.inf, np.inf, kinks, np.zeros(len(kinks)), np.zeros(self.inputs.shape[1] + 1))
         fit = self.relaxed(kinks, budget)
         is_allowed = not self.shape or has_shape(self.spec, fit.network(), 1e-8)
@@ -90,11 +91,11 @@ class FixedKinks:
         ignored.
         """
         x, y, weights, shape, loss = self.x, self.y, self.weights, self.shape, self.spec.loss
-        if self.has_covariates:
-            columns = regressors(self.inputs, knots, self.rules.flat)
+        if self.has_covariates or self.rules.jumps:
+            columns = regressors(self.inputs, knots, self.rules.flat, self.rules.steps)
             coefficients = self.coefficients(columns, budget.clock)
             value = float(weights @ loss.value(columns @ coefficients, y))
-            return Fit.of(value, value, knots, self.rules.flat, coefficients)
+            return Fit.of(value, value, knots, self.rules.flat, coefficients, self.rules.steps)
         if outside:
             seen = (x <= knots[0]) | (x >= knots[-1])
             x, y, weights = x[seen], y[seen], weights[seen]
@@ -118,12 +119,27 @@ class FixedKinks:
         return Fit(value, value, knots, unknowns[2:], unknowns[:2])
 
     def coefficients(self, columns: Floats, clock: Clock) -> Floats:
-        """Return the coefficients of least loss for any design matrix, in a problem with covariates."""
-        loss = self.spec.loss
-        start = weighted_least_squares(columns, self.spec.guess * (not loss.classifies), self.weights)
+        """Return the coefficients of least loss for any design matrix."""
+        loss, start = self.spec.loss, self._start(columns, self.y, self.weights)
         return fit_columns(
             loss, columns, self.y, self.weights, start, self.units, _TOLERANCE, clock.overtime()
         )
+
+    def with_multipliers(
+        self, columns: Floats, y: Floats, weights: Floats, budget: Budget
+    ) -> tuple[Floats, Floats]:
+        """Return the coefficients of least loss on any rows, and the rows' multipliers for a dual bound."""
+        terms, start = (
+            loss_terms(self.spec.loss, DenseForms(columns), y, weights),
+            self._start(columns, y, weights),
+        )
+        coefficients, iterations = minimise([terms], start, self.units, _TOLERANCE, budget.clock.overtime())
+        budget.work -= iterations * (_OVERHEAD_WORK_PER_ITERATION + 2 * columns.size)
+        return coefficients, terms.weights * terms.slopes
+
+    def _start(self, columns: Floats, y: Floats, weights: Floats) -> Floats:
+        loss = self.spec.loss
+        return weighted_least_squares(columns, loss.guess(y) * (not loss.classifies), weights)
 
     def _conditions(self, shape: Shape, knots: Floats, signs: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the shape, the flat pieces and the signs as (matrix, lower limits, upper limits)."""

@@ -3,15 +3,13 @@
 | route            | problem                                                    | what is proved         |
 |------------------|------------------------------------------------------------|------------------------|
 | dynamic-program  | least squares without covariates, if the fit has the shape | the optimum            |
-| linear-fit       | any other problem with no kink                             | least squares only     |
-| branch-and-bound | one kink, but with covariates only for least squares       | least squares only     |
+| linear-fit       | any other problem with no kink or jump                     | all but a shape        |
+| branch-and-bound | any other problem with one kink                            | all but a shape        |
 | local-search     | everything else                                            | at most a weaker bound |
-
-In this table, least squares means the squared loss without a shape that binds.
 """
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -22,7 +20,8 @@ from cvxrelu.problem import Effort, LossSpec, Options, Spec
 from cvxrelu.segmented import alternation, local_search
 from cvxrelu.segmented.fixed_kinks import FixedKinks
 from cvxrelu.segmented.least_squares import Search
-from cvxrelu.segmented.proof.linear_bound import prove_at_most_one_kink
+from cvxrelu.segmented.proof.linear_bound import BoundedFit, bounded_squares_fit, prove_at_most_one_kink
+from cvxrelu.segmented.proof.loss_bound import bounded_loss_fit
 from cvxrelu.segmented.proof.model import Budget, Fit, Rules, best_of
 from cvxrelu.segmented.proof.one_kink import best_kink
 from cvxrelu.segmented.proof.scoring import BestLine, has_shape, saturated_bound, score
@@ -30,7 +29,7 @@ from cvxrelu.segmented.proof.search import Points
 
 
 class KinkFitter:
-    """The solver of one problem for any number of kinks. It keeps its work on each size for later calls.
+    """The solver of one problem for any number of kinks or jumps. It keeps its work for later calls.
 
     The first input of the `spec` is x, and any others are covariates. The spec must have a free affine term,
     and any penalty in it is ignored.
@@ -40,6 +39,7 @@ class KinkFitter:
         self.spec, self.rules, self.options, self.n_jobs = spec, rules, options, n_jobs
         self._searches: dict[int, Search] = {}
         self._fits: dict[int, Fit] = {}
+        self._searched: set[int] = set()
 
     def solve(self, kinks: int, work: float, gap: float | None = None) -> BestLine | None:
         """Return the best line with at most `kinks` kinks that this much work finds, or None if none has the
@@ -59,7 +59,12 @@ class KinkFitter:
             network, proven = self._points.network(search.line), self._points.bound(search.bound)
             if has_shape(spec, network, 1e-11):
                 unproved = Status.STALLED if search.reached(goal) else Status.PROOF_LIMIT
-                return score(spec, options, network, proven, unproved, "dynamic-program")
+                line = score(spec, options, network, proven, unproved, "dynamic-program")
+                if line.status is Status.STALLED:
+                    # The search is complete and only its rounding margins are left, so the fit may be exact.
+                    proven = replace(proven, gap_floor=max(proven.gap_floor, self._points.unprovable()))
+                    line = score(spec, options, network, proven, unproved, line.route)
+                return self._with_jumps(line, search.line.knots[1:-1])
             # The bound without the shape also holds with it, and the kinks are a good start.
             starts = [search.line.knots[1:-1]]
         else:
@@ -67,31 +72,46 @@ class KinkFitter:
 
         fitter, budget = FixedKinks(spec, rules), Budget(work, options.clock)
         fit, unproved = self._local_search(fitter, starts, budget, quick=gap is not None), Status.BEST_FOUND
-        exhaustive = kinks == 1 and gap is None and (spec.is_least_squares or not fitter.has_covariates)
-        if spec.is_least_squares and (exhaustive or not kinks):
-            found, bound = prove_at_most_one_kink(spec.sample, rules, fit, budget)
+        exhaustive = kinks == 1 and gap is None and not rules.jumps
+        if not spec.shapes and (exhaustive or not kinks):
+            bounded_fit: BoundedFit = partial(bounded_loss_fit, spec.loss, fitter.with_multipliers)
+            if spec.is_least_squares:
+                bounded_fit, unproved = bounded_squares_fit, Status.STALLED
+            found, bound = prove_at_most_one_kink(spec.sample, rules, fit, budget, bounded_fit)
             fit = fit if found is fit.kinks else best_of([fit, fitter.fit(found, budget)])
-            proven, unproved = replace(proven, lower_bound=bound), Status.STALLED
+            proven = replace(proven, lower_bound=max(bound, proven.lower_bound))
         elif exhaustive:
             fit, _ = best_kink(fitter.fit_outside, fitter.sites, fit, 1e-9, budget)
         self._fits[kinks] = fit
         route = "branch-and-bound" if exhaustive else "local-search" if kinks else "linear-fit"
         unproved = unproved if budget.work > 0 else Status.PROOF_LIMIT
-        return score(spec, options, fit.network(), proven, unproved, route) if fit.loss < np.inf else None
+        if fit.loss == np.inf:
+            return None
+        return self._with_jumps(score(spec, options, fit.network(), proven, unproved, route), fit.kinks)
+
+    def _with_jumps(self, line: BestLine, knots: Floats) -> BestLine:
+        """Record where a line jumps, which is between the two knots of each ramp."""
+        return line._replace(jumps=tuple((knots[::2] + knots[1::2]) / 2)) if self.rules.jumps else line
 
     def _local_search(self, fitter: FixedKinks, starts: list[Floats], budget: Budget, quick: bool) -> Fit:
         """Return a good fit with the fitter's number of kinks, making use of the fits found so far."""
         kinks, fits = fitter.rules.kinks, self._fits
-        if fitter.has_covariates:
+        if not self.spec.shapes:
             sizes = [size for size in fits if size <= kinks]
             known = fits[max(sizes)] if sizes else fitter.fit(np.zeros(0), budget)
-            return (
-                alternation.from_two_starts(fitter, known, 1e-3 if quick else 1e-8, budget)
-                if kinks
-                else known
-            )
-        if kinks in fits:
+            if not kinks:
+                return known
+            if fitter.has_covariates or (fitter.rules.jumps and not (quick and self.spec.loss.is_smooth)):
+                return alternation.from_two_starts(fitter, known, 1e-3 if quick else 1e-8, budget)
+            if self.spec.loss.is_smooth:
+                known = alternation.roughly(fitter, known, budget)
+                # A single kink needs no better start, because branch and bound follows.
+                if quick or kinks == 1:
+                    return known
+                starts = [known.kinks]
+        if kinks in self._searched:
             return fits[kinks]
+        self._searched.add(kinks)
         guide = self._fit_with_many_kinks if self.spec.shape and kinks else None
         fit = local_search.from_many_starts(fitter, starts, guide, budget, self.options.seed, self.n_jobs)
         fewer = fits.get(kinks - 1, fit)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxrelu.numerics import Clock, Floats
 from cvxrelu.segmented.proof.model import Budget, OutOfBudget, Rules
-from cvxrelu.segmented.proof.program import BrokenLine, Program
+from cvxrelu.segmented.proof.program import BrokenLine
 from cvxrelu.segmented.proof.search import Points, ProvenSearch
 from cvxrelu.segmented.proof.stretches import LAST, Stretches
 
@@ -28,7 +28,7 @@ class Search(ProvenSearch):
             if self.line.error <= (exact := self.rounding_error):
                 # An exact guess may have spent two kinks where one would do.
                 budget, near = Budget(work, clock), self._around(self.line, 1)
-                self.line = Program(near, self.rules, exact, budget).best(exact, budget) or self.line
+                self.line = self.program(near, self.rules, exact, budget).best(exact, budget) or self.line
             elif not self.reached(goal):
                 self.prove(goal, Budget(0.7 * work, clock))
         if not self.reached(goal):
@@ -45,7 +45,7 @@ class Search(ProvenSearch):
             return
         self._greedy_sites, stride, stretches, error = sites, len(rows) / sites, rows.blocks(sites), 4.0
         with suppress(OutOfBudget):
-            while line := Program(stretches, self.rules, error, budget, greedy=True).best(error, budget):
+            while line := self.program(stretches, self.rules, error, budget, greedy=True).best(error, budget):
                 self.line = min(self.line, line, key=lambda each: each.error)
                 if stride <= 1:
                     break
@@ -69,12 +69,12 @@ class Search(ProvenSearch):
 
 
 def least_squares_kinks(
-    x: Floats, y: Floats, weights: Floats, rules: Rules, work: float, clock: Clock
+    x: Floats, y: Floats, weights: Floats, rules: Rules, work: float, clock: Clock, goal: float = 1e-6
 ) -> Floats:
     """Return the best kinks for weighted least squares that this much work finds.
 
-    The rows are sorted by x.
+    The rows are sorted by x. The search ends at the relative gap `goal`. A jump counts as its two knots.
     """
     search = Search(Points(x, y, weights / weights.sum()), rules)
-    search.improve(1e-6, work, clock)
+    search.improve(goal, work, clock)
     return search.line.knots[1:-1]

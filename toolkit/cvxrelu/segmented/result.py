@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxrelu import dates
-from cvxrelu.core import Network, NetworkClass, Result, Status
+from cvxrelu.core import Network, Result, Status, views
 from cvxrelu.core.notices import Advice
-from cvxrelu.errors import CorrelationWarning, Option
-from cvxrelu.numerics import Floats
-from cvxrelu.segmented.settings import BreakpointSettings
+from cvxrelu.errors import Option
+from cvxrelu.numerics import Floats, Mask
+from cvxrelu.segmented.settings import BreakpointSettings, counted, problem_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,18 +31,36 @@ _ADVICE: Advice = {
 
 
 @dataclass(frozen=True)
+class JumpSize:
+    """A line with jumps that was tried: its best objective, its BIC less the chosen one's, and its proven
+    gap.
+    """
+
+    jumps: int
+    flat: bool
+    objective: float
+    score: float
+    gap: float
+
+    def __str__(self) -> str:
+        return counted(self.jumps, "step" if self.flat else "jump")
+
+
+@dataclass(frozen=True)
 class KinkChoice:
-    """The record of how the number of kinks was chosen.
+    """The record of how the number of kinks or jumps was chosen.
 
     Attributes
     ----------
     kinks, objectives, scores, gaps : tuple
-        For each size that was tried: its best objective, its BIC less the chosen one's, and its proven gap.
+        For each continuous line that was tried: its best objective, its BIC less the chosen one's, and its
+        proven gap. These leave out any outliers.
+    with_jumps : tuple of JumpSize
+        The lines with jumps that were tried.
     cut_short : bool
         Whether the time limit ended the search.
     if_correlated : int or None
-        The size, up to the chosen one, that noise="ar1" would choose. None if that option was or cannot be
-        given.
+        Only a file from an earlier release has it. It is the size that noise="ar1" would have chosen.
     """
 
     kinks: tuple[int, ...]
@@ -50,21 +69,25 @@ class KinkChoice:
     gaps: tuple[float, ...]
     cut_short: bool = False
     if_correlated: int | None = None
+    with_jumps: tuple[JumpSize, ...] = ()
 
     @property
     def nearly_tied(self) -> tuple[int, ...]:
-        """The other sizes whose BIC is within 3 of the chosen one's."""
-        chosen = self.kinks[self.scores.index(0)]
-        return tuple(
-            k
-            for k, score in zip(self.kinks, self.scores, strict=True)
-            if score <= _MAX_TIED_BIC and k != chosen
-        )
+        """The other numbers of kinks whose BIC is within 3 of the chosen line's."""
+        return tuple(k for k, score in zip(self.kinks, self.scores, strict=True) if is_nearly_tied(score))
 
     def __str__(self) -> str:
-        tied = f"; nearly tied with {' and '.join(map(str, self.nearly_tied))}" if self.nearly_tied else ""
-        cut_short = "; cut short" if self.cut_short else ""
-        return f"by BIC, among {self.kinks[0]} to {self.kinks[-1]} kinks{tied}{cut_short}"
+        among = [f"{self.kinks[0]} to {self.kinks[-1]} kinks"] if self.kinks else []
+        among += [f"up to {each}" for each in {each.flat: each for each in self.with_jumps}.values()]
+        rivals = [counted(kinks, "kink") for kinks in self.nearly_tied]
+        rivals += [str(each) for each in self.with_jumps if is_nearly_tied(each.score)]
+        tied = f"; nearly tied with {' and '.join(rivals)}" if rivals else ""
+        return f"by BIC, among {', '.join(among)}{tied}{'; cut short' if self.cut_short else ''}"
+
+
+def is_nearly_tied(score: float) -> bool:
+    """Return whether a line whose BIC exceeds the chosen one's by `score` is a close rival."""
+    return score != 0 and score <= _MAX_TIED_BIC
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -77,11 +100,55 @@ class BreakpointResult(Result):
     route : str or None
         "dynamic-program", "branch-and-bound", "local-search", or for some fits without a kink "linear-fit".
     choice : KinkChoice or None
-        How the number of kinks was chosen, if it was.
+        How the number of kinks or jumps was chosen, if it was.
     """
 
     settings: BreakpointSettings
     choice: KinkChoice | None = None
+
+    @property
+    def jumps(self) -> Floats:
+        """The middle of each gap that holds a jump. The network crosses that gap as a straight ramp."""
+        return np.array(self.settings.jumps, dtype=float)
+
+    @property
+    def outliers(self) -> tuple[int, ...]:
+        """The rows, counted from 0, that are gross outliers.
+
+        The choice, the test and the intervals leave them out.
+
+        The fit leaves them out only if they would capture a chosen kink or jump. Their weight in `data` is
+        then 0.
+        """
+        return self.settings.outliers
+
+    @property
+    def omits_outliers(self) -> bool:
+        """Whether the fit, its objective and its bound are for the rows other than the `outliers`."""
+        return bool(self.outliers and len(self.data.weights) and not self.data.weights[self.outliers[0]])
+
+    def is_ramp(self, starts: Floats, ends: Floats) -> Mask:
+        """Mark those of the network's segments that only carry a jump across its gap."""
+        distances = np.abs((starts + ends)[:, None] / 2 - self.jumps)
+        return np.asarray(distances.min(axis=1, initial=np.inf) < (ends - starts) / 8)
+
+    def segments(self, refitted: bool = False, *, input: int | str | None = None) -> "pd.DataFrame":
+        """Return the lines as `Result.segments` does, but without the ramps that carry the jumps."""
+        table = super().segments(refitted, input=input)
+        if input is not None or not self.settings.jumps:
+            return table
+        lines = views.segments(self.trend, *self.data.span)
+        with np.errstate(invalid="ignore"):
+            ramps = self.is_ramp(lines["from"], lines["to"])
+        return table[~ramps].reset_index(drop=True)
+
+    def predict(self, X: ArrayLike, refitted: bool = False) -> Floats:
+        """Return the `response` at new rows, or with `log` its exponential."""
+        return self.data.unlogged(super().predict(X, refitted))
+
+    def describe(self) -> str:
+        omitted = f", without {counted(len(self.outliers), 'outlier')}" if self.omits_outliers else ""
+        return super().describe() + ", on a log scale" * self.data.log + omitted
 
     def intervals(self, level: float = 0.95, *, seed: int = 0, n_jobs: int | None = None) -> "pd.DataFrame":
         """Return the `estimate`, `low` and `high` of "kink 1", ..., "slope 1", ... and covariates.
@@ -89,8 +156,10 @@ class BreakpointResult(Result):
         The intervals come from the profile likelihood, so they may be asymmetric. They are not proofs, but
         statistical statements, given the number of kinks and the model of the noise.
 
-        The Poisson loss adds "percent 1", ..., which is each segment's change in percent for a unit of x, or
-        with dates for a year.
+        Jumps have the rows "jump 1", ... for their places and "size 1", ... for their sizes, and flat pieces
+        have "level 1", ... in place of slopes. The Poisson loss and `log` add "percent 1", ..., which is each
+        segment's change in percent for a unit of x, or with dates for a year, and the "average percent" from
+        the first x to the last. They and the logistic loss add the ratio that each covariate stands for.
         """
         import pandas as pd
 
@@ -122,19 +191,10 @@ class BreakpointResult(Result):
 
     def spec(self) -> "LossSpec":
         """Return the rows, the loss and the shape, in the form that the searches and the bounds take."""
-        from cvxrelu.problem import LossSpec
-
-        networks = NetworkClass(skip=True, interactions=((0,),) if self.solution.n_inputs > 1 else None)
-        settings = self.settings
-        return LossSpec.of(self.data, self.scaling, networks, settings.loss_function, shapes=settings.shapes)
+        return problem_of(self.data, self.scaling, self.settings.loss_function, self.settings.shapes)
 
     def warnings(self, advice: Advice | None = None) -> list[Warning]:
-        """Return the usual warnings, and one if allowing for correlated noise would choose fewer kinks."""
-        found, kinks = super().warnings(advice or _ADVICE), self.settings.n_kinks
-        if self.choice and (fewer := self.choice.if_correlated) is not None and fewer < kinks:
-            text = f"allowing for noise that is correlated from row to row would choose {fewer} kink(s), not {kinks}"
-            found.append(CorrelationWarning(text, ": consider ", Option("noise", value="ar1")))
-        return found
+        return super().warnings(advice or _ADVICE)
 
     def _along_x(self, network: Network) -> Network:
         return self.trend
@@ -143,4 +203,9 @@ class BreakpointResult(Result):
         return "the kinks" if self.choice and self.choice.cut_short else None
 
     def _problem_rows(self) -> Sequence[tuple[str, str]]:
-        return [*super()._problem_rows(), *([("choice", str(self.choice))] if self.choice else [])]
+        rows = {"choice": self.choice, "outlying rows": ", ".join(map(str, self.outliers))}
+        return [*super()._problem_rows(), *((name, str(value)) for name, value in rows.items() if value)]
+
+    def __repr__(self) -> str:
+        shown = ", ".join(map(str, self.outliers[:10])) + ", ..." * (len(self.outliers) > 10)
+        return f"{super().__repr__()[:-1]}; outlying rows {shown})" if shown else super().__repr__()

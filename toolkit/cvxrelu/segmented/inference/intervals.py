@@ -1,29 +1,28 @@
-"""The intervals of a broken line, in the caller's units."""
+"""The intervals of a line with kinks or jumps, in the caller's units."""
 
 import numbers
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu.core import Result
+from cvxrelu.core import Result, views
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats, checks
 from cvxrelu.numerics.parallel import run_all
 from cvxrelu.numerics.process import one_blas_thread
+from cvxrelu.segmented.inference.fitted import model_of
+from cvxrelu.segmented.inference.grid import Grid
 from cvxrelu.segmented.inference.noise import NoiseModel
-from cvxrelu.segmented.inference.profile import Profile
+from cvxrelu.segmented.inference.profile import ConfidenceSet, Profile
 from cvxrelu.segmented.proof.model import sloping
+from cvxrelu.segmented.settings import BreakpointSettings, has_log_scale, percents
 
-_DAYS_IN_A_YEAR = 365.25
-_BAND_ROWS_PER_BLOCK = 10_000
+_BAND_ENTRIES_PER_BLOCK = 500_000
 
 
 class Interval(NamedTuple):
-    """The interval of a kink, a slope, a change in percent or a covariate.
-
-    `numbers` is (estimate, low, high).
-    """
+    """The interval of one quantity, such as a kink or a slope. `numbers` is (estimate, low, high)."""
 
     name: str
     numbers: Floats
@@ -43,42 +42,107 @@ class Intervals:
     result: Result
     model: NoiseModel
     _profiles: list[Profile]
+    _set: ConfidenceSet
+    _places: Floats
 
     @one_blas_thread()
     def __init__(self, result: Result, level: float = 0.95, seed: int = 0, n_jobs: int | None = None) -> None:
-        self.result, self.level, self.model = result, checked_level(level), NoiseModel.of(result)
-        seeds = np.random.SeedSequence(checks.whole(seed, "seed", minimum=0)).spawn(
-            max(len(self.model.kinks), 1)
-        )
-        jobs = [(self.model, index, self.level, own) for index, own in enumerate(seeds)]
+        self.result, self.level, self.model = result, checked_level(level), model_of(result)
+        settings, scaling = cast(BreakpointSettings, result.settings), result.scaling
+        span = (np.array(result.data.span) - scaling.input_shift[0]) / scaling.input_scale[0]
+        jumps = (np.array(settings.jumps) - scaling.input_shift[0]) / scaling.input_scale[0]
+        self._places = jumps if settings.has_jumps else views.inner_kinks(result.solution.along([0]), *span)
+        self._edges = np.concatenate([span[:1], self._places, span[1:]])
+        if len(self._places) != len(self.model.places):
+            raise InputError("intervals are not given for a kink or jump that only an outlier supports")
+        grid = Grid(self.model)
+        seeds = np.random.SeedSequence(checks.whole(seed, "seed", minimum=0)).spawn(len(self._places))
+        jobs = [(grid, index, self.level, own) for index, own in enumerate(seeds)]
         self._profiles = run_all(Profile, jobs, checks.jobs(n_jobs))
+        self._set = ConfidenceSet(grid, self._profiles, self.level)
 
     @one_blas_thread()
-    def kinks(self) -> Floats:
-        """Return a row (estimate, low, high) for each kink."""
-        pairs, scaling = zip(self.model.kinks, self._profiles, strict=False), self.result.scaling
-        rows = np.reshape([(kink, *profile.kink()) for kink, profile in pairs], (-1, 3))
-        return np.asarray(rows * scaling.input_scale[0] + scaling.input_shift[0])
+    def places(self) -> Floats:
+        """Return a row (estimate, low, high) for each kink or jump."""
+        ends, scaling = np.reshape([each.ends() for each in self._profiles], (-1, 2)), self.result.scaling
+        return np.asarray(_holding(self._places, ends.T) * scaling.input_scale[0] + scaling.input_shift[0])
 
     def table(self) -> list[Interval]:
-        """Return the intervals of the kinks, the slopes, any changes in percent, and the covariates."""
-        result, model, dated = self.result, self.model, 0 in self.result.data.dates
-        edges = np.concatenate([model.inputs[:1, 0], model.kinks, model.inputs[-1:, 0]])
-        slopes = result.solution.along([0]).gradient((edges[:-1] + edges[1:]) / 2) * sloping(
-            len(edges) - 1, model.flat
+        """Return the intervals of the places, the sizes of jumps, the slopes and the covariates.
+
+        On a log scale, changes in percent and ratios follow.
+        """
+        result, rules, names = self.result, self.model.rules, self.result.data.header.names[1:]
+        sizes, slopes, covariates = self._coefficients()
+        table = _numbered("jump" if rules.jumps else "kink", self.places(), 0 in result.data.dates)
+        table += _numbered("size", sizes)
+        table += _numbered("level", self._levels()) if rules.steps else _numbered("slope", slopes)
+        if has_log_scale(result):
+            table += _numbered("size in percent", 100 * np.expm1(sizes.clip(max=700)))
+            table += [] if rules.steps else _numbered("percent", percents(result, slopes))
+            table += [Interval("average percent", percents(result, self._average_slope()))] * (
+                len(slopes) > 1
+            )
+        table += map(Interval, names, covariates)
+        if has_log_scale(result) or self.model.loss.linked:
+            ratio = (
+                "ratio" if result.data.log else "odds ratio" if self.model.loss.classifies else "rate ratio"
+            )
+            table += map(Interval, [f"{ratio} of {name}" for name in names], np.exp(covariates.clip(max=700)))
+        return table
+
+    def _coefficients(self) -> tuple[Floats, Floats, Floats]:
+        """Return the rows (estimate, low, high) of the sizes of the jumps, the slopes and the covariates."""
+        result, grid, rules, count = self.result, self._set.grid, self.model.rules, len(self._places)
+        line, scales = result.solution.along([0]), result.scaling.input_scale
+        middles = (self._edges[:-1] + self._edges[1:]) / 2
+        is_free = sloping(count + 1, rules.flat) & (not rules.steps)
+        slopes, unit = line.gradient(middles) * is_free, np.eye(grid.indices(grid.estimate[None]).size)
+        on_common, on_places = np.split(unit, [grid.n_common])
+        passed = np.tri(count + 1, count, -1)
+        on_slopes = (1 - passed if grid.faces_left else passed) @ on_places[len(on_places) - count :]
+        on_slopes = (on_slopes + (on_common[1] if grid.has_slope else 0)) * is_free[:, None]
+        # A jump's size is the distance between its two lines at the middle of its gap.
+        sizes = (np.diff(line(middles) - slopes * middles) + np.diff(slopes) * self._places)[
+            : count * rules.jumps
+        ]
+        rows = [
+            _holding(estimates, self._set.limits(weights)) + 0.0
+            for estimates, weights in (
+                (sizes, on_places[: len(sizes)]),
+                (slopes, on_slopes),
+                (result.solution.slope[1:], on_common[1 + grid.has_slope :]),
+            )
+        ]
+        # A segment that may have no row inside it may be as steep as one likes.
+        for segment, profile in enumerate(self._profiles, 1):
+            if len(profile.shared_gaps(1)):
+                rows[1][segment, 1:] = np.where(
+                    rows[1][segment, 1:] * [-1, 1] > 0, [-np.inf, np.inf], rows[1][segment, 1:]
+                )
+        return rows[0], rows[1] / scales[0], rows[2] / scales[1:, None]
+
+    def _levels(self) -> Floats:
+        """Return a row (estimate, low, high) for the height of each flat piece, with the covariates at their
+        means.
+        """
+        middles, count = self._trend_inputs((self._edges[:-1] + self._edges[1:]) / 2), len(self._places)
+        weights = np.hstack([np.ones((count + 1, 1)), middles[:, 1:], np.tri(count + 1, count, -1)])
+        return _holding(self.result.solution(middles), self._set.limits(weights))
+
+    def _average_slope(self) -> Floats:
+        """Return (estimate, low, high) for the slope from the line's first point to its last."""
+        ends = self._trend_inputs(self._edges[[0, -1]])
+        limits = self._set.limits_of_columns(np.diff(self._set.grid.columns(ends), axis=0))
+        return np.asarray(
+            _holding(np.diff(self.result.solution(ends)), limits)[0] / np.ptp(self.result.data.span)
         )
-        scales = np.insert(
-            result.scaling.input_scale, 0, np.full(len(model.kinks), result.scaling.input_scale[0])
-        )
-        limits = [profile.parameters() for profile in self._profiles]
-        rows = _widest_limits(np.append(slopes, result.solution.slope[1:]), limits).T / scales[:, None] + 0.0
-        slopes, covariates = np.split(rows, [len(slopes)])
-        table = [Interval(f"kink {n}", row, dated) for n, row in enumerate(self.kinks(), 1)]
-        table += [Interval(f"slope {n}", row) for n, row in enumerate(slopes, 1)]
-        if model.loss.log_link:
-            percents = 100 * np.expm1((slopes * (_DAYS_IN_A_YEAR if dated else 1)).clip(max=700))
-            table += [Interval(f"percent {n}", row) for n, row in enumerate(percents, 1)]
-        return table + list(map(Interval, result.data.header.names[1:], covariates))
+
+    def _trend_inputs(self, x: Floats) -> Floats:
+        """Return rows in the problem's units, with these x and the covariates at their means."""
+        data, scaling = self.result.data, self.result.scaling
+        means = (data.weights @ data.inputs - scaling.input_shift) / scaling.input_scale
+        return np.column_stack([x, np.tile(means[1:], (len(x), 1))])
 
     @one_blas_thread()
     def band(self, X: ArrayLike) -> tuple[Floats, Floats]:
@@ -86,13 +150,14 @@ class Intervals:
         result, scaling = self.result, self.result.scaling
         if np.ndim(X) < 2:
             x, shape = result.trend.points(X)
-            points = np.hstack([x, np.tile(result.data.weights @ result.data.inputs[:, 1:], (len(x), 1))])
+            inputs = self._trend_inputs((x[:, 0] - scaling.input_shift[0]) / scaling.input_scale[0])
         else:
             points, shape = result.network.points(result.data.header.numbers(X))
-        inputs = (points - scaling.input_shift) / scaling.input_scale
-        blocks = np.array_split(inputs, 1 + len(inputs) // _BAND_ROWS_PER_BLOCK)
-        limits = [np.hstack([profile.values(block) for block in blocks]) for profile in self._profiles]
-        _, low, high = _widest_limits(result.solution(inputs), limits)
+            inputs = (points - scaling.input_shift) / scaling.input_scale
+        entries = len(inputs) * (len(self._set) + len(self._set.grid.places))
+        blocks = np.array_split(inputs, 1 + entries // _BAND_ENTRIES_PER_BLOCK)
+        limits = np.hstack([self._set.limits_of_columns(self._set.grid.columns(block)) for block in blocks])
+        _, low, high = _holding(result.solution(inputs), limits).T
         return low.reshape(shape)[()], high.reshape(shape)[()]
 
 
@@ -100,14 +165,19 @@ def available(
     result: Result, level: float | None, seed: int = 0, n_jobs: int | None = None
 ) -> Intervals | str:
     """Return the intervals, or a message that says why there are none."""
+    if level is None:
+        return "none were asked for"
+    level = checked_level(level)
     try:
-        NoiseModel.of(result)
+        return Intervals(result, level, seed, n_jobs)
     except InputError as error:
         return str(error)
-    return "none were asked for" if level is None else Intervals(result, level, seed, n_jobs)
 
 
-def _widest_limits(estimates: Floats, limits: list[Floats]) -> Floats:
-    """Return the estimates, and the least and the greatest of those and all the limits."""
-    everything = np.vstack([estimates, *limits])
-    return np.array([estimates, everything.min(axis=0), everything.max(axis=0)])
+def _numbered(name: str, rows: Floats, dated: bool = False) -> list[Interval]:
+    return [Interval(f"{name} {n}", row, dated) for n, row in enumerate(rows, 1)]
+
+
+def _holding(estimates: Floats, limits: Floats) -> Floats:
+    """Return rows (estimate, low, high), with the lows and the highs widened to hold the estimates."""
+    return np.column_stack([estimates, np.minimum(limits[0], estimates), np.maximum(limits[1], estimates)])

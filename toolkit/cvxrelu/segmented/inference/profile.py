@@ -1,196 +1,217 @@
-"""The profile likelihood of one kink, and the intervals that follow from it.
+"""The profile likelihood of each kink or jump, and the confidence set from which every interval follows.
 
-The kink runs over a grid of places between its neighbours. The other kinks move to first order, which adds a
-jump at each. The test of no kink makes the same scan, with no other kinks.
+One kink or jump runs over a grid of places, and at each place its neighbours move to where they fit best.
 """
 
+from collections.abc import Callable
+from itertools import pairwise
+
 import numpy as np
-from scipy.linalg import block_diag
+from scipy import stats
 from scipy.optimize import brentq
 
-from cvxrelu.numerics import Floats, row_dots
-from cvxrelu.numerics.least_squares import weighted_least_squares
-from cvxrelu.segmented.inference.noise import NoiseModel
-from cvxrelu.segmented.proof.model import Fit, Flat, regressors, segment_columns, sloping
+from cvxrelu.numerics import Floats, Ints
+from cvxrelu.segmented.inference.grid import Grid
+from cvxrelu.segmented.inference.scan import Scan, kink_columns
+from cvxrelu.segmented.proof.model import regressors
 
 _DRAWS = 2000
 # With more rows than this, the threshold comes from the F distribution alone, with no simulation.
 _MAX_ROWS_TO_SIMULATE = 5000
-# A grid has about this many places divided by the number of rows, but from 20 to 100.
-_GRID_ENTRIES = 10_000_000
+# This many neighbours move on each side, in at most so many sweeps. The others stay at their estimates.
+_MOVING_NEIGHBOURS, _MAX_SWEEPS = 2, 8
+# A neighbour tries these moves along the grid.
+_MOVES = np.outer([-1, 1], [1, 2, 3, 5, 8, 13, 21, 34, 55]).ravel()
+# The slope between two kinks depends on both, so this many likely places of each are combined.
+_PLACES_PER_PAIR = 13
 
 
-def places_between(sites: Floats, rows: int) -> Floats:
-    """Return a grid that is evenly spaced in the rank of the `sites`, and coarser for more `rows`."""
-    ranks = np.linspace(0, len(sites) - 1, int(np.clip(_GRID_ENTRIES // rows, 20, 100)))
-    return np.asarray(np.interp(ranks, np.arange(len(sites)), sites))
-
-
-class MovingKink:
-    """The columns of a linear model in which one kink moves. It has `index` of the `others` on its left."""
-
-    def __init__(self, others: Floats, index: int, flat: Flat) -> None:
-        self.others, self.index, self._flat = others, index, flat
-        self.before, self.after = np.concatenate([[-np.inf], others, [np.inf]])[index : index + 2]
-        # The kink gives a new slope to the segment on its right, or on its left if the right one must be
-        # flat.
-        self.frees_left = flat[1] and index == len(others)
-
-    def base(self, inputs: Floats) -> Floats:
-        """Return the columns that do not depend on the kink's place."""
-        return np.hstack([regressors(inputs, self.others, self._flat), inputs[:, :1] > self.others])
-
-    def candidates(self, inputs: Floats, places: Floats) -> Floats:
-        """Return for each place the one column that a kink there adds."""
-        ends = (self.before, places) if self.frees_left else (places, self.after)
-        return segment_columns(inputs[:, 0], *ends)
-
-
-class Scan:
-    """The least-squares fits of a `base` of columns with each one of the `candidates` added in turn.
-
-    The `model` whitens both, at the correlation `rho` if that is given. Responses must be whitened likewise.
-    A candidate that the base nearly spans adds nothing.
-    """
-
-    def __init__(self, model: NoiseModel, base: Floats, candidates: Floats, rho: float | None = None) -> None:
-        base, candidates = model.whitened(base, rho), model.whitened(candidates, rho)
-        scales = np.linalg.norm(base, axis=0).clip(min=1e-100)
-        self.base, self.inverse = base, np.linalg.pinv(base / scales, 1e-11) / scales[:, None]
-        self.explained = self.inverse @ candidates
-        self.rest = candidates - base @ self.explained
-        squares = np.sum(self.rest**2, axis=0)
-        self.squares = np.where(squares > 1e-18 * np.sum(candidates**2, axis=0), squares, np.inf)
-
-    def gains(self, responses: Floats) -> Floats:
-        """Return by how much each candidate lowers the sum of squares of each column of responses."""
-        return np.asarray((self.rest.T @ responses) ** 2 / self.squares[:, None])
-
-    def residuals(self, responses: Floats) -> Floats:
-        """Return the residuals of the responses after a fit by the base alone."""
-        return np.asarray(responses - self.base @ (self.inverse @ responses))
+def quantile(grid: Grid, level: float) -> float:
+    """Return a quantile of the squared t statistic."""
+    return float(stats.f.ppf(level, 1, grid.model.degrees_of_freedom))
 
 
 class Profile:
-    """The profile likelihood of the kink at `index`. A model without kinks has one too, with nothing to move.
+    """The profile likelihood of the kink or jump at `index`.
 
     Attributes
     ----------
-    places : array
-        The grid. Its first place is the estimate.
-    excess : array
-        The likelihood ratio statistic at each place, in the least-squares approximation of the likelihood.
+    layouts : array
+        For each place of this kink or jump, from left to right, the best layout that was found.
+    gains : array
+        What each layout gains in the sum of squares.
     threshold : float
-        The largest value of that statistic within the confidence set.
+        The largest likelihood ratio statistic within the confidence set.
     """
 
-    def __init__(self, model: NoiseModel, index: int, level: float, seed: np.random.SeedSequence) -> None:
-        self.model, kinks = model, model.kinks
-        self._moving = MovingKink(np.delete(kinks, slice(index, index + 1)), index, model.flat)
-        self.places = self._grid() if len(kinks) else np.zeros(1)
-        self._scan = scan = Scan(model, *self._columns(model.inputs, self.places))
-        response = model.whitened(model.working[0])
-        self._coefficients, residual = scan.inverse @ response, scan.residuals(response)
-        self._changes = residual @ scan.rest / scan.squares
-        gains = scan.gains(residual[:, None])[:, 0]
-        self.excess = (gains.max() - gains) / model.dispersion
-        self.threshold = model.quantile(level)
-        if len(kinks) and len(response) <= _MAX_ROWS_TO_SIMULATE:
-            self.threshold = max(
-                self.threshold, float(np.quantile(self._simulated(np.random.default_rng(seed)), level))
-            )
+    def __init__(self, grid: Grid, index: int, level: float, seed: np.random.SeedSequence) -> None:
+        self.grid, self.index, model = grid, index, grid.model
+        self.layouts, self.gains = self._best_layouts()
+        self.threshold = quantile(grid, level)
+        if model.rules.jumps:
+            # This is the quantile for the greatest value of a two-sided random walk (Siegmund, 1988).
+            self.threshold *= -2 * np.log1p(-np.sqrt(level)) / stats.chi2.ppf(level, 1)
+        elif len(model.y) <= _MAX_ROWS_TO_SIMULATE:
+            simulated = self._simulated(np.random.default_rng(seed))
+            self.threshold = max(self.threshold, float(np.quantile(simulated, level)))
 
-    def kink(self) -> tuple[float, float]:
-        """Return the outer ends of the kink's confidence set, by the exact likelihood.
+    def _best_layouts(self) -> tuple[Ints, Floats]:
+        """Hold our kink or jump at each place, and move its neighbours in turn for as long as that helps."""
+        grid, index, estimate = self.grid, self.index, self.grid.estimate
+        distances, last = np.arange(len(estimate)) - index, len(grid.places) - 1
+        moving = np.flatnonzero((distances != 0) & (np.abs(distances) <= _MOVING_NEIGHBOURS))
+        fences = np.pad(estimate, _MOVING_NEIGHBOURS, constant_values=(0, last))
+        own = np.arange(fences[index], fences[index + 2 * _MOVING_NEIGHBOURS] + 1)
+        layouts = np.where(distances == 0, own[:, None], estimate)
+        # A place beyond a neighbour starts with that neighbour pushed ahead of it.
+        for side in (-1, 1):
+            if 0 <= index + side < len(estimate):
+                passed = side * (own - estimate[index + side]) >= 0
+                layouts[passed, index + side] = (own[passed] + side * 8).clip(0, last)
+        gains, active = grid.gains(layouts), np.arange(len(own))
+        for _ in range(_MAX_SWEEPS if len(moving) else 0):
+            before = gains[active]
+            for other in moving:
+                nearby = (layouts[active, other, None] + _MOVES).clip(0, last)
+                targets = np.hstack([nearby, np.tile(estimate[[index, *moving]], (len(active), 1))])
+                trials = np.repeat(layouts[active, None], targets.shape[1], axis=1)
+                trials[:, :, other] = targets
+                found = grid.gains(trials.reshape(-1, len(estimate))).reshape(targets.shape)
+                better = found.max(axis=1) > gains[active]
+                layouts[active[better]] = trials[better, found.argmax(axis=1)[better]]
+                gains[active] = np.maximum(gains[active], found.max(axis=1))
+            if not len(active := active[gains[active] > before + 1e-3 * grid.model.dispersion]):
+                break
+        # The estimate itself is kept, even if rounding has put one of its kinks beside a data point.
+        lost = (own == estimate[index]) & (gains == -np.inf)
+        layouts[lost], gains[lost] = estimate, grid.fit(estimate[None]).gains
+        return layouts[gains > -np.inf], gains[gains > -np.inf]
+
+    @property
+    def likely(self) -> Ints:
+        """The rows of `layouts` that lie in the confidence set, in the least-squares approximation."""
+        allowance = self.threshold * self.grid.model.dispersion + self.grid.resolution()
+        return np.flatnonzero(self.gains >= self.gains.max() - allowance)
+
+    def ends(self) -> tuple[float, float]:
+        """Return the outer ends of the confidence set for the place, by the exact likelihood.
 
         The set may have gaps.
         """
-        model, estimate = self.model, self.places[0]
+        model, index, places = self.grid.model, self.index, self.grid.places[self.layouts]
+        centre, likely = int(places[:, index].searchsorted(model.places[index])), self.likely
 
-        def deviance(place: float) -> float:
-            return model.deviance(model.fit(np.hstack(self._columns(model.inputs, np.array([place])))))
+        def deviance(layout: Floats) -> float:
+            return model.deviance(model.fit(model.columns_at(layout)))
 
-        least = min(deviance(estimate), deviance(self.places[self.excess.argmin()]))
+        least = min(deviance(model.places), deviance(places[self.gains.argmax()]))
 
-        def beyond(place: float) -> float:
-            return (deviance(place) - least) / model.dispersion - self.threshold
+        def beyond(layout: Floats) -> float:
+            return (deviance(layout) - least) / model.dispersion - self.threshold
 
-        def end(side: int) -> float:
-            outward = np.sort(side * self.places[side * self.places >= side * estimate]) * side
-            likely = np.isin(outward, self.places[self.excess <= self.threshold])
-            inside = next((n for n in np.flatnonzero(likely)[::-1] if beyond(outward[n]) <= 0), None)
-            if inside is None:
-                return float(estimate)
-            outside = next((n for n in range(inside + 1, len(outward)) if beyond(outward[n]) > 0), None)
+        def end(outward: Ints) -> tuple[Floats, Floats | None]:
+            """Return the outermost layout that is in the set, and the next one if there is any."""
+            candidates = np.flatnonzero(np.isin(outward, likely))[::-1]
+            inside = next((n for n in candidates if beyond(places[outward[n]]) <= 0), 0)
+            for n in range(inside + 1, len(outward)):
+                if beyond(places[outward[n]]) > 0:
+                    return places[outward[n - 1]], places[outward[n]]
+            return places[outward[-1]], None
+
+        low = self._boundary(*end(np.arange(centre, -1, -1)), -1, beyond)
+        return low, self._boundary(*end(np.arange(centre, len(places))), 1, beyond)
+
+    def _boundary(
+        self, inside: Floats, outside: Floats | None, side: int, beyond: Callable[[Floats], float]
+    ) -> float:
+        """Return where the confidence set ends between two layouts, on the left (-1) or the right (1)."""
+        model, index, sites = self.grid.model, self.index, self.grid.model.sites
+        if model.rules.jumps:
+            # The jump may lie anywhere in a gap, up to the first gap that is ruled out.
             if outside is None:
-                return float(outward[-1])
-            first, last = outward[outside - 1 : outside + 1]
-            return float(brentq(beyond, first, last, xtol=1e-6 * abs(last - first)))
+                return float(sites[sites.searchsorted(inside[index]) - (side < 0)])
+            return float(sites[sites.searchsorted(outside[index]) - (side > 0)])
+        place = inside[index]
+        if outside is not None and beyond(inside) <= 0:
+            share = brentq(lambda share: beyond(inside + share * (outside - inside)), 0, 1, xtol=1e-7)
+            place += share * (outside[index] - inside[index])
+        # Two kinks with no row between them fit equally well anywhere in their gap.
+        for gap in self.shared_gaps(-1), self.shared_gaps(1):
+            place = side * np.max(side * gap, initial=side * place)
+        return float(place)
 
-        return end(-1), end(1)
-
-    def parameters(self) -> Floats:
-        """Return the lows and highs of each segment's slope, and then of each covariate's coefficient."""
-        model, index, others = self.model, self._moving.index, len(self._moving.others)
-        segments = np.eye(others + 1)[:, sloping(others + 1, model.flat)]
-        segments = np.insert(segments, index, segments[index], axis=0) if len(model.kinks) else segments
-        on_base = np.pad(block_diag(segments, np.eye(model.inputs.shape[1] - 1)), [(0, 0), (1, others)])
-        freed = np.arange(len(on_base)) == (index if self._moving.frees_left else index + 1)
-        return self._limits(on_base, (freed & bool(len(model.kinks)))[:, None].astype(float))
-
-    def values(self, inputs: Floats) -> Floats:
-        """Return the lows and highs of the fit at some rows."""
-        return self._limits(*self._columns(inputs, self.places))
-
-    def _limits(self, on_base: Floats, on_candidates: Floats) -> Floats:
-        """Return the extremes of linear functionals over the confidence set, which at each place is an
-        ellipsoid.
-
-        A functional is a row of weights on the coefficients of the base, and on that of each candidate.
+    def shared_gaps(self, side: int) -> Floats:
+        """Return the likely pairs of our kink and its left (-1) or right (1) neighbour with no row between
+        them.
         """
-        scan, inside = self._scan, self.excess <= self.threshold
-        leverage = (on_candidates - on_base @ scan.explained)[:, inside]
-        centres = (on_base @ self._coefficients)[:, None] + leverage * self._changes[inside]
-        variances = (
-            row_dots(on_base @ (scan.inverse @ scan.inverse.T), on_base)[:, None]
-            + leverage**2 / scan.squares[inside]
-        )
-        radii = np.sqrt(
-            variances.clip(min=0) * self.model.dispersion * (self.threshold - self.excess[inside])
-        )
-        return np.array([(centres - radii).min(axis=1), (centres + radii).max(axis=1)])
-
-    def _columns(self, inputs: Floats, places: Floats) -> tuple[Floats, Floats]:
-        """Return the base and the candidates at some rows.
-
-        In a model without kinks, the one candidate is 0.
-        """
-        moving, has_kink = self._moving, len(self.model.kinks)
-        return moving.base(inputs), moving.candidates(inputs, places) if has_kink else np.zeros(
-            (len(inputs), 1)
-        )
-
-    def _grid(self) -> Floats:
-        """Return the estimate, places all over the kink's range, and more within five standard errors."""
-        model, moving, x = self.model, self._moving, self.model.inputs[:, 0]
-        estimate = model.kinks[moving.index]
-        sites = np.union1d(np.unique(x[(x > moving.before) & (x <= moving.after)])[1:-1], estimate)
-        everywhere = places_between(sites, len(x))
-        # A jump of c times the change of slope moves the kink by c, which gives the kink's standard error.
-        jump = Scan(
-            model, np.hstack([model.columns, x[:, None] > moving.others]), 1.0 * (x[:, None] > estimate)
-        )
-        coefficients = weighted_least_squares(model.columns, model.values, model.weights)
-        change = Fit.of(np.inf, 0.0, model.kinks, model.flat, coefficients).changes[moving.index]
-        error = np.sqrt(model.dispersion / jump.squares[0]) / (abs(change) or np.inf)
-        near = estimate + error * np.linspace(-5, 5, len(everywhere))
-        return np.append(
-            estimate, np.setdiff1d(np.append(everywhere, near).clip(sites[0], sites[-1]), estimate)
+        sites, pair = self.grid.model.sites, sorted([self.index, self.index + side])
+        if self.grid.model.rules.jumps or pair[0] < 0 or pair[1] == len(self.grid.estimate):
+            return np.zeros((0, 2))
+        places = self.grid.places[self.layouts[self.likely][:, pair]]
+        # The margin allows for the rounding of a kink that lies on a row.
+        return np.asarray(
+            places[sites.searchsorted(places[:, 0] + 1e-12) >= sites.searchsorted(places[:, 1] - 1e-12)]
         )
 
     def _simulated(self, rng: np.random.Generator) -> Floats:
-        """Return the statistic at the true place, for many data sets that are drawn from the fit."""
-        scan, freedom = self._scan, self.model.degrees_of_freedom
-        signal = scan.rest[:, :1] * self._changes[0] / np.sqrt(self.model.dispersion)
+        """Return the statistic at the true place of a kink, for many data sets drawn from the fit."""
+        model, index, freedom = self.grid.model, self.index, self.grid.model.degrees_of_freedom
+        others, places = np.delete(model.places, index), self.grid.places
+        places = np.append(model.places[index], places[others.searchsorted(places) == index])
+        candidates = kink_columns(model.inputs[:, 0], places, others, index, model.rules.flat)
+        scan = Scan(model, regressors(model.inputs, others, model.rules.flat), candidates)
+        change = scan.residuals(model.whitened(model.targets)) @ scan.rest[:, 0] / scan.squares[0]
+        signal = scan.rest[:, :1] * change / np.sqrt(model.dispersion)
         gains = scan.gains(signal + rng.standard_normal((len(signal), _DRAWS)))
         return np.asarray((gains.max(axis=0) - gains[0]) * freedom / rng.chisquare(freedom, _DRAWS))
+
+
+class ConfidenceSet:
+    """The likely layouts of all profiles, each with an ellipsoid of likely coefficients."""
+
+    def __init__(self, grid: Grid, profiles: list[Profile], level: float) -> None:
+        self.grid, usual = grid, quantile(grid, level)
+        parts = [(each.layouts[each.likely], each.threshold) for each in profiles]
+        for left, right in pairwise(profiles):
+            parts.append((_paired(left, right), max(left.threshold, right.threshold)))
+        parts = parts or [(grid.estimate[None], usual)]
+        layouts = np.vstack([each for each, _ in parts])
+        thresholds = np.concatenate([np.full(len(each), threshold) for each, threshold in parts])
+        fits, dispersion = grid.fit(layouts), grid.model.dispersion
+        room = thresholds - (fits.gains.max() - fits.gains - grid.resolution()).clip(min=0) / dispersion
+        inside = room >= 0
+        # The place of a jump has a larger threshold than the coefficients need.
+        room = room * usual / thresholds if grid.model.rules.jumps else room
+        self._indices, self._coefficients = grid.indices(layouts[inside]), fits.coefficients[inside]
+        self._shapes = np.linalg.inv(fits.grams[inside]) * (dispersion * room[inside])[:, None, None]
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def limits(self, weights: Floats) -> Floats:
+        """Return the lows and highs of linear functionals, which are rows of weights on a layout's columns.
+
+        The weights may have a leading axis with one entry for each layout.
+        """
+        weights = self.grid.free(weights)
+        centres = (weights @ self._coefficients[:, :, None])[:, :, 0]
+        radii = np.sqrt(np.sum(weights @ self._shapes * weights, axis=2).clip(min=0))
+        return np.array([(centres - radii).min(axis=0), (centres + radii).max(axis=0)])
+
+    def limits_of_columns(self, rows: Floats) -> Floats:
+        """Return the lows and highs of functionals given as rows of weights on all the grid's columns."""
+        return self.limits(rows[:, self._indices].swapaxes(0, 1))
+
+
+def _paired(left: Profile, right: Profile) -> Ints:
+    """Combine likely places of two neighbours. Each keeps the layout that suits it on its own side."""
+    first, second = (
+        each.layouts[
+            np.unique(np.quantile(each.likely, np.linspace(0, 1, _PLACES_PER_PAIR), method="nearest"))
+        ]
+        for each in (left, right)
+    )
+    layouts = np.where(np.arange(first.shape[1]) <= left.index, first[:, None], second).reshape(
+        -1, first.shape[1]
+    )
+    return np.asarray(layouts[left.grid.gains(layouts) > -np.inf])

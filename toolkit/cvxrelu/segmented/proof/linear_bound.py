@@ -1,5 +1,6 @@
 """Rigorous bounds for least squares with covariates: for given kinks, and from those for any single kink."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from itertools import compress, pairwise
 
@@ -18,7 +19,13 @@ _WORK_PER_RATIONAL_OPERATION = 100
 _MAX_CONDITION = 1e6
 
 
-def prove_at_most_one_kink(sample: Sample, rules: Rules, best: Fit, budget: Budget) -> tuple[Floats, float]:
+BoundedFit = Callable[[Floats, Floats, Flat, Floats, Floats, Budget], Fit]
+"""From (inputs, knots, flat, y, weights, budget), it returns a fit with a proven bound for those knots."""
+
+
+def prove_at_most_one_kink(
+    sample: Sample, rules: Rules, best: Fit, budget: Budget, bounded_fit: BoundedFit
+) -> tuple[Floats, float]:
     """Return the best kinks, and a proven bound on the loss of every fit that keeps the `rules`.
 
     The rules must allow at most one kink. `best` is the best fit that is known.
@@ -28,17 +35,17 @@ def prove_at_most_one_kink(sample: Sample, rules: Rules, best: Fit, budget: Budg
     def fit_outside(knots: Floats, budget: Budget) -> Fit:
         seen = (inputs[:, 0] <= knots[0]) | (inputs[:, 0] >= knots[-1])
         budget.spend(_OVERHEAD_WORK_PER_FIT + 10 * inputs.size + 30 * len(inputs))
-        return _bounded_fit(inputs[seen], knots, flat, y[seen], weights[seen], budget)
+        return bounded_fit(inputs[seen], knots, flat, y[seen], weights[seen], budget)
 
-    straight = _bounded_fit(inputs, np.zeros(0), flat, y, weights, Budget(np.inf, Clock()))
+    straight = bounded_fit(inputs, np.zeros(0), flat, y, weights, Budget(np.inf, Clock()))
     sites = np.unique(inputs[:, 0])[rules.min_points - 1 : 1 - rules.min_points]
     if not (rules.kinks and len(sites)) or all(flat):
         return best.kinks, straight.bound
-    best, bound = best_kink(fit_outside, sites, best, 1e-10, budget)
+    best, bound = best_kink(fit_outside, sites, best, 1e-9, budget)
     return best.kinks, min(straight.bound, bound)
 
 
-def _bounded_fit(
+def bounded_squares_fit(
     inputs: Floats, kinks: Floats, flat: Flat, y: Floats, weights: Floats, budget: Budget
 ) -> Fit:
     """Fit the `regressors` by least squares. The fit's loss is rounded up, and its bound is proved."""

@@ -44,11 +44,20 @@ class Rules(NamedTuple):
 
     It has at most `kinks` kinks, and at least `min_points` distinct x on each segment, counting the segment's
     ends.
+
+    With `jumps`, the segments need not meet, and `kinks` counts the jumps between them. Either no segment is
+    then `flat`, or all are. As a network, a jump is a ramp from one value of x to the next, with two knots.
     """
 
     kinks: int
     min_points: int = 2
     flat: Flat = (False, False)
+    jumps: bool = False
+
+    @property
+    def steps(self) -> bool:
+        """Whether the line consists of flat pieces with jumps between them."""
+        return self.jumps and all(self.flat)
 
     def leave_room(self, sites: Floats, kinks: Floats) -> bool:
         """Return whether the sorted `kinks` leave `min_points` of the distinct sorted `sites` on every
@@ -82,9 +91,11 @@ class Fit(NamedTuple):
     affine: Floats
 
     @classmethod
-    def of(cls, loss: float, bound: float, kinks: Floats, flat: Flat, coefficients: Floats) -> Self:
+    def of(
+        cls, loss: float, bound: float, kinks: Floats, flat: Flat, coefficients: Floats, steps: bool = False
+    ) -> Self:
         """Return the fit that has these coefficients of the `regressors`."""
-        slopes, is_free = np.zeros(len(kinks) + 1), sloping(len(kinks) + 1, flat)
+        slopes, is_free = np.zeros(len(kinks) + 1), sloping(len(kinks) + 1, flat, steps)
         slopes[is_free], effects = np.split(coefficients[1:], [is_free.sum()])
         intercept = coefficients[0] - slopes[0] * kinks[:1].sum()
         return cls(loss, bound, kinks, np.diff(slopes), np.concatenate([slopes[:1], effects, [intercept]]))
@@ -100,9 +111,9 @@ def best_of(fits: Iterable[Fit]) -> Fit:
     return min(fits, key=lambda fit: fit.loss)
 
 
-def sloping(segments: int, flat: Flat) -> Mask:
-    """Mark the segments whose slope is not fixed at 0."""
-    marks = np.ones(segments, dtype=bool)
+def sloping(segments: int, flat: Flat, steps: bool = False) -> Mask:
+    """Mark the segments whose slope is not fixed at 0. With `steps`, those are the ramps of the jumps."""
+    marks = np.arange(segments) % 2 == 1 if steps else np.ones(segments, dtype=bool)
     marks[[0] * flat[0] + [-1] * flat[1]] = False
     return marks
 
@@ -116,10 +127,12 @@ def segment_columns(x: Floats, starts: Floats | float, ends: Floats | float) -> 
     return np.asarray(np.clip(x[:, None], starts, ends) - origins)
 
 
-def regressors(inputs: Floats, kinks: Floats, flat: Flat) -> Floats:
+def regressors(inputs: Floats, kinks: Floats, flat: Flat, steps: bool = False) -> Floats:
     """Return the design matrix: a constant, a column for each sloping segment, and the covariates.
 
     The first column of `inputs` is x, and the others are the covariates.
     """
     segments = segment_columns(inputs[:, 0], np.append(-np.inf, kinks), np.append(kinks, np.inf))
-    return np.column_stack([np.ones(len(inputs)), segments[:, sloping(len(kinks) + 1, flat)], inputs[:, 1:]])
+    return np.column_stack(
+        [np.ones(len(inputs)), segments[:, sloping(len(kinks) + 1, flat, steps)], inputs[:, 1:]]
+    )

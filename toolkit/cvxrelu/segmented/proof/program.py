@@ -154,13 +154,13 @@ class Program:
 
 
 def localised(
-    rows: Stretches, kinks: int, max_error: float, count: int, budget: Budget
+    rows: Stretches, rules: Rules, max_error: float, count: int, budget: Budget
 ) -> tuple[float, Stretches]:
     """Cut the rows into `count` blocks, and bound the error by leaving out each block that holds a kink.
 
     Also return the rows with only those sites at which a fit within `max_error` can have a kink.
     """
-    blocks = rows.blocks(count)
+    kinks, blocks = rules.kinks, (rows.levelled() if rules.steps else rows).blocks(count)
     before, after = (
         segmentation(each, kinks + 1, max_error, budget, blocks=True) for each in (blocks, blocks.mirrored())
     )

@@ -14,7 +14,8 @@ from cvxrelu.problem import LossSpec, Options
 class BestLine(NamedTuple):
     """The best broken line that was found for one number of kinks, in the problem's units.
 
-    `summary` holds its objective and its gap, and `route` names the method that found it.
+    `summary` holds its objective and its gap, and `route` names the method that found it. `jumps` holds the
+    middle of each gap in which the line jumps.
     """
 
     network: Network
@@ -22,6 +23,7 @@ class BestLine(NamedTuple):
     certificate: Bound
     status: Status
     route: str
+    jumps: tuple[float, ...] = ()
 
 
 def score(

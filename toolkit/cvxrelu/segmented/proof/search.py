@@ -7,6 +7,7 @@ import numpy as np
 from cvxrelu.core import Bound, Network
 from cvxrelu.numerics import UNIT_ROUNDOFF, Clock, Floats
 from cvxrelu.numerics.rounding import exact_centre
+from cvxrelu.segmented.proof.jumps import JumpProgram
 from cvxrelu.segmented.proof.model import Budget, Rules
 from cvxrelu.segmented.proof.program import BrokenLine, Program, deflated, localised, rounding
 from cvxrelu.segmented.proof.stretches import Stretches
@@ -14,6 +15,7 @@ from cvxrelu.segmented.proof.stretches import Stretches
 # After a threshold that took less work than this, the next one is twice as far above the first bound.
 _MAX_WORK_FOR_DOUBLING = 1e6
 _MIN_ROWS_PER_BLOCK = 8
+_MIN_HALVED_GAP = 1e-4
 
 
 def unit_scale(values: Floats) -> tuple[float, float]:
@@ -40,6 +42,13 @@ class Points:
         floor = (2 * rounding(self.count) * self._scale + 16 * UNIT_ROUNDOFF * abs(self._shift)) ** 2 / 2
         return Bound(bound, gap_floor=floor)
 
+    def unprovable(self) -> float:
+        """Return an objective below which the rounding margins alone can make a relative gap of 1e-6.
+
+        Its residuals are never above 1e-5 of the size of y.
+        """
+        return (min(4e6 * rounding(self.count), 1e-5) * self._scale) ** 2 / 2
+
     def network(self, line: BrokenLine) -> Network:
         """Return a broken line as a network in the units of y."""
         apart = np.diff(line.knots, prepend=-np.inf) > 0
@@ -62,12 +71,15 @@ class ProvenSearch:
     def __init__(self, points: Points, rules: Rules, start: BrokenLine | None = None) -> None:
         self.points, self.rows, self.bound = points, points.stretches, 0.0
         self.rules = rules._replace(kinks=max(min(rules.kinks, len(self.rows) - 2), 0))
+        self.program = JumpProgram if rules.jumps else Program
         self.line = start or self._straight_line()
         self.rounding_error = rounding(points.count) ** 2
 
     def _straight_line(self) -> BrokenLine:
         unlimited = Budget(np.inf, Clock())
-        line = Program(self.rows.blocks(1), self.rules._replace(kinks=0), 4.0, unlimited).best(4.0, unlimited)
+        line = self.program(self.rows.blocks(1), self.rules._replace(kinks=0), 4.0, unlimited).best(
+            4.0, unlimited
+        )
         # Because |y| <= 1, the best line's error is below 4.
         assert line is not None
         return line
@@ -84,7 +96,7 @@ class ProvenSearch:
         kinks, rows, max_error = self.rules.kinks, self.rows, self._needed_bound(goal)
         count = min(len(rows) // _MIN_ROWS_PER_BLOCK, int(np.sqrt(budget.work / (8 * (kinks + 1)))))
         if count > 2 * kinks:
-            bound, rows = localised(rows, kinks, max_error, count, budget)
+            bound, rows = localised(rows, self.rules, max_error, count, budget)
             self.bound = max(self.bound, bound)
         if not self.reached(goal) and (kinks + 1) * len(rows) ** 2 / 8 <= budget.work:
             for bound in self.raise_threshold(rows, max_error, budget):
@@ -96,7 +108,7 @@ class ProvenSearch:
         Each value that is yielded bounds the error of the lines with kinks at the sites of these stretches.
         The work grows steeply with the threshold, so a threshold far above the optimum would be wasteful.
         """
-        program = Program(stretches, self.rules, max_error, budget)
+        program = self.program(stretches, self.rules, max_error, budget)
         first = program.bound
         excess = max(
             first * self.rules.kinks / len(self.rows), (max_error - first) / 64, 1.2 * (self.bound - first)
@@ -106,7 +118,19 @@ class ProvenSearch:
         yield first
         while program.bound < max_error:
             before = budget.work
-            line = program.best(min(exact.pop() if exact else first + excess, max_error), budget)
+            threshold, rest = (
+                min(exact.pop() if exact else first + excess, max_error),
+                max_error - program.bound,
+            )
+            # If one run could use up the budget, the last stretch is approached in halves, so that little is
+            # lost.
+            if (
+                len(stretches) ** 2 > budget.work
+                and rest > _MIN_HALVED_GAP * max_error
+                and not self.rules.jumps
+            ):
+                threshold = min(threshold, program.bound + rest / 2)
+            line = program.best(threshold, budget)
             self.line = line or self.line
             yield program.bound
             if line is not None:

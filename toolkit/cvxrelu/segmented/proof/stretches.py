@@ -52,6 +52,13 @@ class Stretches:
         """Join the stretches into at most `count` blocks of about equal length."""
         return self.only(np.linspace(0, len(self), min(count, len(self)) + 1).round().astype(np.intp))
 
+    def levelled(self) -> "Stretches":
+        """Return the stretches of the same rows with all x equal, on which the best line is a constant."""
+        table = np.zeros_like(self.table)
+        table[:, [WEIGHT, MEAN]] = self.table[:, [WEIGHT, MEAN]]
+        table[:, ERROR] = self.table[:, ERROR] + self.table[:, SPREAD] * self.table[:, SLOPE] ** 2
+        return Stretches(table, self.cuts)
+
     def mirrored(self) -> "Stretches":
         """Return the stretches of the same rows with x negated."""
         table = self.table[::-1, [WEIGHT, TAIL, HEAD, MEAN, SPREAD, SLOPE, ERROR, LAST, FIRST]]

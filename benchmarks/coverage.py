@@ -44,13 +44,17 @@ class Setting(NamedTuple):
         if self.loss == "logistic":
             extra = self.overdispersed * self.noise * rng.normal(size=self.rows)
             successes = rng.binomial(self.trials, expit(values + extra))
-            return x, successes * 1.0, options | {"trials": np.full(self.rows, self.trials)}
+            return (
+                x,
+                np.asarray(successes, dtype=float),
+                options | {"trials": np.full(self.rows, self.trials)},
+            )
         if self.loss == "poisson":
             exposure = rng.uniform(0.5, 2, self.rows)
             means = exposure * np.exp(values + (self.noise * self._noise(rng, x) if self.rho else 0))
             # Overdispersed counts have three times the variance.
             means = rng.gamma(means / 2, 2) if self.overdispersed else means
-            return x, rng.poisson(means) * 1.0, options | {"exposure": exposure}
+            return x, np.asarray(rng.poisson(means), dtype=float), options | {"exposure": exposure}
         return x, values + self.noise * self._noise(rng, x), options
 
     def _noise(self, rng: np.random.Generator, x: Floats) -> Floats:

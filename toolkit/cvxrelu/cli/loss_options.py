@@ -70,7 +70,7 @@ def loss_of(arguments: argparse.Namespace) -> str | losses.Loss | None:
     """
     loss: str | losses.Loss | None = arguments.loss
     loss_name = arguments.loss
-    implied = {
+    implied: dict[str, Any] = {
         "delta": losses.Huber,
         "quantile": losses.Quantile,
         "exposure": losses.Poisson,

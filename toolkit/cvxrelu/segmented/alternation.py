@@ -17,6 +17,7 @@ _MAX_WORK_PER_ALTERNATION = 3e7
 _MAX_GAUSS_NEWTON_STEPS = 30
 # A rough search goes on while a step gains the loss of this many average sites.
 _MIN_ROUGH_GAIN = 8
+_ROUGH_WORK = 3e6
 
 
 def from_two_starts(fitter: FixedKinks, known: Fit, tol: float, budget: Budget) -> Fit:
@@ -40,7 +41,9 @@ def roughly(fitter: FixedKinks, known: Fit, budget: Budget) -> Fit:
     least = saturated_bound(fitter.spec).lower_bound
     for _ in range(_MAX_ALTERNATIONS):
         targets, weights, _ = _least_squares_model(fitter, known)
-        kinks = least_squares_kinks(fitter.x, targets, weights, fitter.rules, 0.0, budget.clock, goal=1.0)
+        kinks = least_squares_kinks(
+            fitter.x, targets, weights, fitter.rules, _ROUGH_WORK, budget.clock, goal=1e-9
+        )
         last, known = known, best_of([known, fitter.fit(kinks, budget)])
         if last.loss - known.loss <= _MIN_ROUGH_GAIN * (known.loss - least) / len(fitter.sites):
             break

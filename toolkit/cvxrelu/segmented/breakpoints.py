@@ -32,6 +32,8 @@ from cvxrelu.solvers import terms
 _MAX_KINKS = 1000
 # Outliers have captured a kink or jump if the places that they lead to have a BIC higher by this much.
 _MIN_CAPTURED_BIC = 4.0
+# A fit without the outliers that serves only to choose the noise gets this share of the budget.
+_ROUGH_SHARE = 3e-3
 
 
 @one_blas_thread()
@@ -230,7 +232,8 @@ def _solved(
     line: BestLine | None
     if size is None:
         rules, line, noise, choice = chooser.choose()
-        whole = outliers and KinkFitter(spec, rules, options, n_jobs).solve(rules.kinks, options.proof_budget)
+        fitter = KinkFitter(spec, rules, options, n_jobs)
+        whole = fitter.solve(rules.kinks, options.proof_budget) if outliers else None
         if whole and chooser.loses(rules, whole) < _MIN_CAPTURED_BIC:
             line = whole
         elif outliers:
@@ -243,7 +246,9 @@ def _solved(
             raise InputError(
                 f"no broken line with {size} kinks and this shape was found; it may need more kinks"
             )
-        unspoilt = outliers and next(iter(fitters)).solve(size, options.proof_budget / 300, 1e-3)
+        unspoilt = (
+            next(iter(fitters)).solve(size, _ROUGH_SHARE * options.proof_budget, 1e-3) if outliers else None
+        )
         noise = likeliest(chooser.score(rules, unspoilt or line))
     jumps = np.array(line.jumps) * spec.scaling.input_scale[0] + spec.scaling.input_shift[0]
     settings = replace(

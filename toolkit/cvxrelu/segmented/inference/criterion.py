@@ -135,7 +135,7 @@ def _overstatement(model: NoiseModel) -> float:
             return 1.0
         pearson = model.precisions @ (model.targets - model.values) ** 2
         deviance = model.weights @ loss.deviances(model.values, model.y)
-        return float(pearson / max(deviance, rows))
+        return float(pearson / max(float(deviance), rows))
     if loss.has_moments:
         return 1.0
     spread = np.mean(model.influences(errors) * loss.negative_gradient(model.values, model.y))

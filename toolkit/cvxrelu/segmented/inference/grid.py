@@ -94,7 +94,7 @@ class Grid:
         coefficients = np.linalg.solve(grams, products[:, :, None])[:, :, 0]
         gains = np.sum(coefficients * products, axis=1)
         coefficients[:, : self.n_common] += self._offsets
-        return Fits(gains, coefficients, grams)
+        return Fits(gains, np.asarray(coefficients, dtype=float), grams)
 
     def resolution(self) -> float:
         """Return a difference in the sum of squares that the rounding in `fit` does not reach."""
@@ -126,7 +126,7 @@ def _kink_places(model: NoiseModel) -> Floats:
     coefficients = weighted_least_squares(model.columns, model.values, model.weights)
     changes = Fit.of(np.inf, 0.0, kinks, model.rules.flat, coefficients).changes
     # A jump of c times the change of slope moves a kink by c, which gives the kink's standard error.
-    squares = Scan(model, model.columns, 1.0 * (x[:, None] > kinks)).squares
+    squares = Scan(model, model.columns, (x[:, None] > kinks).astype(float)).squares
     errors = np.sqrt(model.dispersion / squares) / np.where(changes == 0, np.inf, np.abs(changes))
     return np.concatenate([*parts, (kinks[:, None] + errors[:, None] * offsets).ravel()]).clip(
         sites[0], sites[-1]

@@ -115,7 +115,7 @@ class NoiseModel:
     def columns_at(self, places: Floats) -> Floats:
         """Return the design matrix of a line with its kinks or jumps at these places."""
         if self.rules.jumps:
-            places = self.sites[self.sites.searchsorted(places)[:, None] + [-1, 0]].ravel()
+            places = self.sites.take(self.sites.searchsorted(places)[:, None] + np.arange(-1, 1)).ravel()
         return regressors(self.inputs, places, self.rules.flat, self.rules.steps)
 
     @cached_property

@@ -97,8 +97,12 @@ LINES = {name: line for name, (_, line) in NOISES.items()} | {
 def covers(setting: Setting, seed: int) -> Floats:
     """Return the shares of the kinks, the slopes and the band that are covered, and the first two's widths."""
     x, y, options = setting.draw(seed)
-    # For counts the proof takes far longer than finding the kink, and the intervals do not depend on it.
-    options |= {"proof_budget": 1e4} if setting.loss in ("poisson", "logistic") else {}
+    # With another loss the proof takes far longer than finding the kink, and the intervals do not need it.
+    options |= (
+        {"proof_budget": 1e4 if setting.loss in ("poisson", "logistic") else 2e7}
+        if setting.loss != "squared"
+        else {}
+    )
     with quietly():
         found = Intervals(cr.breakpoints(x, y, len(setting.knots) - 2, **options))
     table = np.array([each.numbers[1:] for each in found.table()[: 2 * len(setting.knots) - 3]])

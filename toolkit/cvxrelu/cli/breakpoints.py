@@ -140,13 +140,14 @@ def _fitted(arguments: argparse.Namespace, columns: Columns, n_jobs: int | None)
         frame = columns.frame()
         x, options["covariates"] = frame.iloc[:, 0], frame.iloc[:, 1:]
     options |= {"loss": loss_of(arguments) or "squared", "shape": shape_of(arguments), "n_jobs": n_jobs}
+    options |= columns.sizes
     result = cvxrelu.breakpoints(
         x,
         columns.targets,
         arguments.kinks,
         n_jumps=arguments.jumps,
         sample_weight=columns.weights,
-        **(options | columns.sizes),
+        **options,
     )
     return named(result, columns)
 

@@ -20,13 +20,12 @@ from cvxrelu.problem import LossSpec, Options
 from cvxrelu.segmented.choosing import Chooser, likeliest
 from cvxrelu.segmented.inference.criterion import allowed_kinds
 from cvxrelu.segmented.inference.fitted import rows_of, without_rows
-from cvxrelu.segmented.inference.kinds import PHRASES
 from cvxrelu.segmented.kink_fitter import KinkFitter
 from cvxrelu.segmented.proof.model import Rules
 from cvxrelu.segmented.proof.scoring import BestLine
 from cvxrelu.segmented.proof.search import unit_scale
 from cvxrelu.segmented.result import BreakpointResult, KinkChoice
-from cvxrelu.segmented.settings import BreakpointSettings, flat_ends, problem_of
+from cvxrelu.segmented.settings import NOISES, BreakpointSettings, flat_ends, problem_of
 from cvxrelu.solvers import terms
 
 _MAX_KINKS = 1000
@@ -132,7 +131,7 @@ def breakpoints(
     """
     options = Options.checked(tol, time_limit, Options.max_rounds, proof_budget, seed)
     flat = None if flat is None else checks.one_of(flat, "flat", ("first", "last", "both", "all"))
-    noise, own_shape = checks.one_of(noise, "noise", ("auto", *PHRASES)), shapes.resolve(shape)
+    noise, own_shape = checks.one_of(noise, "noise", ("auto", *NOISES)), shapes.resolve(shape)
     rules = Rules(0, checks.whole(min_points, "min_points", minimum=2), flat_ends(flat))
     families, size = _families(rules, flat, bool(own_shape), n_kinks, n_jumps, max_kinks, max_jumps)
     rates = Rates.checked(y, loss, sample_weight, exposure, trials, log)

@@ -9,11 +9,11 @@ import numpy as np
 from cvxrelu.core import Data, LossSettings, NetworkClass, Result, Scaling, Shape
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import Floats
-from cvxrelu.segmented.inference.kinds import PHRASES
 
 if TYPE_CHECKING:
     from cvxrelu.problem import LossSpec
 
+NOISES = {"independent": "independent noise", "ar1": "AR(1) noise", "unequal": "noise of unequal size"}
 _DAYS_IN_A_YEAR = 365.25
 
 
@@ -99,5 +99,5 @@ class BreakpointSettings(LossSettings):
             self.flat and not self.has_jumps and ("flat ends" if self.flat == "both" else flat),
             *self._loss_phrases(),
             len(names) > 1 and f"linear in {', '.join(names[1:])}",
-            self.noise != "independent" and PHRASES[self.noise],
+            self.noise != "independent" and NOISES[self.noise],
         ]

@@ -9,9 +9,9 @@ from cvxrelu.losses import Squared
 from cvxrelu.numerics import Floats
 from cvxrelu.problem import LossSpec
 from cvxrelu.problem.likelihood import noise_floor
-from cvxrelu.segmented.inference.kinds import PHRASES
 from cvxrelu.segmented.inference.noise import NoiseModel
 from cvxrelu.segmented.proof.model import Rules
+from cvxrelu.segmented.settings import NOISES
 
 # Fewer rows than the first of these cannot tell one kind of noise from another, and fewer than the second
 # cannot tell overdispersed counts from a kink.
@@ -51,7 +51,7 @@ def allowed_kinds(rows: NoiseModel, option: str) -> list[str]:
         raise InputError(Option("noise", value=option), f" needs {fault}")
     if option != "auto":
         return [option]
-    return [kind for kind in PHRASES if not faults.get(kind)][
+    return [kind for kind in NOISES if not faults.get(kind)][
         : None if len(rows.y) >= _MIN_ROWS_FOR_KINDS else 1
     ]
 

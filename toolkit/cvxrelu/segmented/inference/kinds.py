@@ -10,7 +10,6 @@ import numpy as np
 
 from cvxrelu.numerics import Floats, scale_rows
 
-PHRASES = {"independent": "independent noise", "ar1": "AR(1) noise", "unequal": "noise of unequal size"}
 MAX_CORRELATION = 0.995
 _RHO_GRID = np.tanh(np.linspace(-1.5, np.arctanh(MAX_CORRELATION), 300))
 # These are the logarithms of the deviation at the last row over that at the first.

@@ -16,9 +16,10 @@ from cvxrelu.numerics import Clock, Floats, Ints, Mask, group_sums, scale_rows
 from cvxrelu.numerics.least_squares import weighted_least_squares
 from cvxrelu.problem import Sample
 from cvxrelu.segmented.fixed_kinks import fit_columns
-from cvxrelu.segmented.inference.kinds import PHRASES, LinearModel, Noise
+from cvxrelu.segmented.inference.kinds import LinearModel, Noise
 from cvxrelu.segmented.inference.outliers import gross_outliers
 from cvxrelu.segmented.proof.model import Rules, regressors
+from cvxrelu.segmented.settings import NOISES
 from cvxrelu.solvers.terms import units_of
 
 # With fewer trials to a row than this, on average, proportions cannot show overdispersion.
@@ -278,7 +279,7 @@ class NoiseModel:
 
     def describe(self) -> str:
         """Return what is assumed of the noise, in words and with its estimates."""
-        text, (rho, scales) = PHRASES[self.kind], self.noise
+        text, (rho, scales) = NOISES[self.kind], self.noise
         if self.kind == "ar1":
             text += f" with correlation {rho:.2f}"
         if scales is not None:

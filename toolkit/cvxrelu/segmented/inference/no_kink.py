@@ -26,6 +26,7 @@ _DRAWS_PER_JOB = 1000
 _MIN_ROWS_FOR_SIGNS = 20
 # Up to this dispersion, independent counts are drawn as Poisson or binomial.
 _MAX_PLAIN_DISPERSION = 1.5
+_MAX_INFERRED_DRIFT = 0.9
 
 
 class KinkTest(NamedTuple):
@@ -65,10 +66,20 @@ def no_kink(result: Result, draws: int, seed: int, n_jobs: int | None) -> KinkTe
 
 def _simulated(line: NoiseModel, rho: float, draws: int, seed: np.random.SeedSequence) -> Floats:
     """Return the statistics of `draws` data sets that have no kink."""
-    shocks, scales = _shocks(line, draws, np.random.default_rng(seed)), line.noise.scales
-    shocks[0] /= np.sqrt(1 - rho**2)
+    rng, scales = np.random.default_rng(seed), line.noise.scales
+    shocks, drift = _shocks(line, draws, rng), rho
+    if rate_drifts := line.counted and rho > 0:
+        # Only the rate of a count drifts. The independent noise of counting, whose variance is 1, dilutes the
+        # correlation that is seen, so the rate itself is more persistent.
+        share = 1 - (1 - rho**2) / line.dispersion
+        drift = max(rho, min(rho / share, _MAX_INFERRED_DRIFT))
+        shocks *= np.sqrt(share * (1 - drift**2) / (1 - rho**2))
+    shocks[0] /= np.sqrt(1 - drift**2)
+    noise = lfilter([1], [1, -drift], shocks, axis=0)
+    if rate_drifts:
+        noise += rng.standard_normal(noise.shape)
     deviations = (1 if scales is None else scales) / np.sqrt(line.precisions)
-    return _statistics(line, lfilter([1], [1, -rho], shocks, axis=0) * deviations[:, None], rho)
+    return _statistics(line, noise * deviations[:, None], rho)
 
 
 def _shocks(line: NoiseModel, draws: int, rng: np.random.Generator) -> Floats:

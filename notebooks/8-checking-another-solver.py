@@ -160,7 +160,7 @@ assert table.rows[0].gap <= 1e-6 < 1e-3 < table.rows[-1].gap
 # ## The exact checker
 #
 # All that rests on our bound, which was computed in floating point. `cr.verify` reads a saved result and proves its
-# claims again in rational arithmetic. It is a few hundred lines that share no code with the solver.
+# claims again in rational arithmetic. It is one small folder that shares no code with the solver.
 
 # %%
 folder = tempfile.TemporaryDirectory()

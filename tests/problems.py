@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cvxrelu import checker, losses
+from cvxrelu import losses
+from cvxrelu.checker import duality
 from cvxrelu.experiments.problems import from_slopes
-from cvxrelu.types import FitResult, InterpolationResult
+from cvxrelu.types import FitResult
 
 DATA = Path(__file__).parents[1] / "data"
 ONE_OUTPUT_LOSSES = tuple(name for name, kind in losses.KINDS.items() if not kind.joint)
@@ -52,21 +53,30 @@ def random_problem(seed):
     )
 
 
+def checkable(result):
+    """Whether the exact checker can prove at least the objective of this result."""
+    return result.settings.task != "model" and not (isinstance(result, FitResult) and result.source)
+
+
+def neuron_inputs(result):
+    """Return the most inputs that a neuron sees, and the number of groups of inputs."""
+    if result.settings.task == "breakpoints":
+        return 1, 1
+    groups = result.settings.interactions or [range(result.data.inputs.shape[1])]
+    return max(map(len, groups)), len(groups)
+
+
 def covered(result):
-    """Whether the exact checker takes this kind of result."""
-    settings, (rows, inputs) = result.settings, result.data.inputs.shape
-    if isinstance(result, FitResult):
-        if (settings.penalty, result.source, settings.activation.degree) != ("l1", None, 1):
-            return False
-        if settings.shapes or settings.loss not in ("squared", "huber", "absolute", "quantile", "hinge"):
-            return False
-    elif not (isinstance(result, InterpolationResult) and inputs == 1):
+    """Whether the exact checker must prove every claim of this result."""
+    settings, targets, (largest, _) = result.settings, result.data.targets, neuron_inputs(result)
+    if not checkable(result) or settings.task == "breakpoints" or getattr(settings, "penalty", "l1") != "l1":
         return False
-    largest = max(map(len, settings.interactions or [range(inputs)]))
-    return (
-        result.data.targets.ndim == 1
-        and (largest == 1 or (largest == 2 and rows <= checker.problem.MAX_POINTS))
-        and "collinear" not in result.certificate.basis  # that bound is for a narrower free term
+    most_points = duality.MAX_POINTS
+    if targets.ndim > 1:
+        most_points = 0 if settings.penalize_bias else duality.MAX_POINTS_WITH_OUTPUTS
+    # With collinear inputs, the fit's bound is for a narrower free term than the checker's.
+    return (largest == 1 or (largest == 2 and len(targets) <= most_points)) and (
+        "collinear" not in result.certificate.basis
     )
 
 

@@ -26,7 +26,7 @@ with chdir(folder.name):
     except cr.ProofError as error:
         message = str(error)
 folder.cleanup()
-assert "is not proved" in message
+assert "is rejected" in message
 print(message)
 
 # %% [markdown]

@@ -60,7 +60,7 @@ def test_a_converged_classifier_is_close_and_one_stopped_early_is_not(classes):
     report = cr.audit(good, x, labels, **weights)
     assert report.own_objective == pytest.approx(good.loss_, rel=1e-6)
     assert report.gap < 0.01
-    assert report.summary.startswith(("optimal", "practically optimal", "close to optimal"))
+    assert report.summary.startswith(("optimal", "very slightly above", "close to optimal"))
     hasty = cr.audit(bad, x, labels, **weights)
     assert (hasty.suboptimality[0] > 0.1, hasty.summary[:16]) == (True, "far from optimal")
     assert 0 < hasty.insertion.gain <= hasty.objective - hasty.lower_bound

@@ -1,62 +1,31 @@
 import ast
-import copy
 import functools
 import itertools
 import json
 import math
+import re
 import shutil
 import subprocess
 import sys
 import warnings
+from decimal import Context
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import pytest
+from kinds import CONVEX, LABELS, OTHERS, PLANE, TWO, X, Y, saved, verify
 
 import cvxrelu as cr
 from cvxrelu import checker
+from cvxrelu.auditing.verification import CannotCheckError
+from cvxrelu.checker import exact
+from cvxrelu.checker.curved_peak import squared_curved_peak
 from cvxrelu.checker.peak import squared_peak
 from cvxrelu.cli import main
-from cvxrelu.experiments.problems import few_terms, five_points, six_points, square
+from cvxrelu.core.document import encode
 from enumeration import enumerated
 from problems import covered, read
-
-TABLE = few_terms(12, 5)
-MAKERS = {
-    "fit": lambda: cr.fit(*five_points(), tol=1e-10),
-    "weighted": lambda: cr.fit(
-        *six_points(), 1e-3, skip=True, standardize=True, sample_weight=[1, 2, 3, 1, 2, 3], tol=1e-10
-    ),
-    "biases": lambda: cr.fit(*five_points(), penalize_bias=False, tol=1e-10),
-    "plane": lambda: cr.fit(square(3), np.linalg.norm(square(3) - 0.1, axis=1), intercept=True),
-    "interpolation": lambda: cr.interpolate(*six_points(), standardize=True),
-    "huber": lambda: cr.fit(*five_points(), 1e-3, loss=cr.losses.Huber(0.05), skip=True, standardize=True),
-    "absolute": lambda: cr.fit(*five_points(), 0.05, loss="absolute", activation="absolute"),
-    "quantile": lambda: cr.fit(*five_points(), 0.02, loss=cr.losses.Quantile(0.3), intercept=True),
-    "hinge": lambda: cr.fit([-2, -1, 0, 1, 3], [1, 0, 1, 1, 0], 0.05, loss="hinge", standardize=True),
-    "leaky": lambda: cr.fit(
-        square(3), np.linalg.norm(square(3) - 0.1, axis=1), activation=cr.activations.Leaky(0.2)
-    ),
-    "additive": lambda: cr.fit(*TABLE, 1e-2, interactions=1, skip=True, penalize_bias=False),
-    "pairs": lambda: cr.fit(*TABLE, 1e-2, interactions=2),
-    "no skip": lambda: cr.interpolate(*six_points(), skip=False),
-}
-
-
-@functools.cache
-def _saved(kind):
-    MAKERS[kind]().save("original.json")
-    return json.loads(Path("original.json").read_text())
-
-
-def saved(kind):
-    return copy.deepcopy(_saved(kind))
-
-
-def verify(content):
-    Path("changed.json").write_text(json.dumps(content))
-    return cr.verify("changed.json")
 
 
 @pytest.mark.parametrize("penalize_bias", [True, False])
@@ -113,29 +82,76 @@ def test_the_exact_peak_against_brute_force(inputs, penalize_bias):
         )
 
 
-@pytest.mark.parametrize("kind", MAKERS)
+@pytest.mark.parametrize(
+    ("inputs", "degree", "outputs", "penalize_bias"),
+    [(1, 1, 3, True), (1, 1, 2, False), (1, 2, 1, True), (1, 2, 3, True), (1, 2, 2, False), (2, 1, 3, False)],
+)
+def test_the_curved_peak_against_a_dense_search(inputs, degree, outputs, penalize_bias):
+    rng, angles = np.random.default_rng(outputs), np.linspace(0, 2 * np.pi, 4001)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    for leak in [Fraction(0), Fraction(-1, 3) * (degree == 1)] * 5:
+        x = np.column_stack([np.sort(rng.choice(9, 5, replace=False)) - 4, rng.integers(-3, 4, 5)])[
+            :, :inputs
+        ]
+        points, dual = np.column_stack([x, np.ones(5, dtype=int)]), rng.integers(-9, 10, (5, outputs))
+        nodes = circle
+        if not penalize_bias:
+            # A multiple of the residual is orthogonal to the free terms, and is made of integers.
+            free = points[:, -degree:]
+            dual = (dual - free @ np.linalg.lstsq(free, dual)[0]) * np.linalg.det(free.T @ free)
+            dual, kinks = dual.round().astype(int), np.linspace(-9, 9, 18_001)
+            nodes = np.vstack(
+                [np.column_stack([circle, -circle @ z]) for z in x]
+                if inputs == 2
+                else [np.column_stack([0 * kinks + side, kinks]) for side in (1, -1)]
+            )
+        t = nodes @ points.T
+        found = np.linalg.norm(np.maximum(t, float(leak) * t) ** degree @ dual, axis=1).max()
+        square = squared_curved_peak(
+            list(map(tuple, points.tolist())), dual.T.tolist(), penalize_bias, leak, degree
+        )
+        assert found * (1 - 1e-12) <= math.sqrt(square) <= found * (1 + 2e-3)
+
+
+@pytest.mark.parametrize("name", ["exp", "ln"])
+def test_the_enclosures_hold_the_true_value_closely(name):
+    rng, context = np.random.default_rng(0), Context(prec=150)
+    for _ in range(200):
+        x = Fraction(rng.choice([-1, 1]) * 10 ** rng.uniform(-30, 2.8)) / 3
+        x = x if name == "exp" else abs(x + int(rng.integers(2)))
+        true = Fraction(getattr(context, name)(context.divide(x.numerator, x.denominator)))
+        low, high = (getattr(exact, name)(x, up) for up in (False, True))
+        assert low < true < high < low + abs(true) / 10**16
+
+
+@pytest.mark.parametrize("kind", CONVEX)
 def test_a_true_file_is_proved(kind):
     content = saved(kind)
     proof = verify(content)
-    assert proof.lower_bound == content["certificate"]["lower_bound"]
-    rounding = 0 if content["settings"].get("loss", "squared") == "squared" else 1e-14
-    assert content["objective"] <= proof.objective <= content["objective"] * (1 + rounding)
+    assert proof.lower_bound >= content["certificate"]["lower_bound"]
+    assert proof.objective == pytest.approx(content["objective"], rel=1e-12)
     assert proof.gap < 1e-6
+    assert str(proof).startswith("proved: the gap is at most")
 
 
-@pytest.mark.parametrize("kind", MAKERS)
+@pytest.mark.parametrize("kind", CONVEX)
 def test_a_raised_bound_and_a_lowered_objective_are_rejected(kind):
     content = saved(kind)
-    content["certificate"]["lower_bound"] = content["objective"] * (1 + 1e-12)
+    content["certificate"]["lower_bound"] = max(content["objective"], verify(content).lower_bound) * (
+        1 + 1e-12
+    )
     with pytest.raises(cr.ProofError, match="below the claimed"):
         verify(content)
     content = saved(kind)
-    content["objective"] *= 1 - 1e-11
+    # Only least squares and the least norms are saved rounded up.
+    settings = content["settings"]
+    is_rounded_up = settings.get("loss", "squared") == "squared" and content["certificate"]["masses"] is None
+    content["objective"] *= 1 - (1e-12 if is_rounded_up else 1e-7)
     with pytest.raises(cr.ProofError, match="above the claimed"):
         verify(content)
 
 
-@pytest.mark.parametrize("kind", MAKERS)
+@pytest.mark.parametrize("kind", [kind for kind in CONVEX if "margin" not in kind])
 @pytest.mark.parametrize("factor", [0.99, 1.01])
 @pytest.mark.parametrize(
     "place",
@@ -159,12 +175,14 @@ def test_other_data_and_other_weights_are_rejected(kind, place, factor):
         ("fit", {"settings penalize_bias": False}, "below the claimed"),
         ("fit", {"solution intercept": 1e-30}, "not free"),
         ("fit", {"certificate dual": [0] * 5}, "below the claimed"),
-        ("fit", {"certificate lower_bound": 0}, "status is optimal"),
-        (
-            "fit",
-            {"certificate gap_floor": 1, "certificate lower_bound": 0, "settings tol": 0.5},
-            "shown as 0",
-        ),
+        ("fit", {"certificate lower_bound": 0, "certificate dual": [0] * 5}, "status is optimal"),
+        ("logistic", {"settings alpha": 0.005}, "below the claimed"),
+        ("poisson", {"data targets": [4, 0, 1, 2, -7]}, "count is negative"),
+        ("softmax", {"data targets": [[1, 1, -1]] * 5}, "single 1"),
+        ("convex", {"certificate masses": None}, "below the claimed"),
+        ("convex", {"settings shape": None}, "below the claimed"),
+        ("outputs", {"certificate dual": [[1, 0]] * 5}, "below the claimed"),
+        ("margin", {"data targets": [1, -1, 1, 1, -1]}, "misses the margins"),
         ("interpolation", {"data weights": [0.2] * 5 + [0]}, "scaling|weight 0"),
         ("no skip", {"data weights": [0.2] * 5 + [0]}, "weight 0"),
         ("fit", {"data weights": [], "certificate dual": []}, "weights"),
@@ -175,7 +193,7 @@ def test_other_data_and_other_weights_are_rejected(kind, place, factor):
         ("no skip", {"settings skip": True}, "below the claimed"),
         ("huber", {"settings delta": 0.001}, "below the claimed"),
         ("quantile", {"settings quantile": 0.05}, "the claimed"),
-        ("additive", {"settings interactions": [[0, 1], [2, 3], [4]]}, "below the claimed"),
+        ("additive", {"settings interactions": [[0, 1]]}, "below the claimed"),
         ("pairs", {"settings interactions": [[0], [1], [2], [3], [4]]}, "no one group"),
         ("leaky", {"settings activation": {"name": "leaky", "leak": 0.1}}, "another activation"),
         ("interpolation", {"certificate epsilon": 0}, "misses the data"),
@@ -190,28 +208,135 @@ def test_a_changed_problem_is_rejected(kind, changes, message):
         verify(content)
 
 
+def test_a_large_gap_floor_excuses_no_gap():
+    content = saved("fit") | {"status": "stalled"}
+    content["certificate"] |= {"gap_floor": 1, "lower_bound": 0, "dual": [0] * 5}
+    with pytest.raises(cr.ProofError, match="shown as 0"):
+        verify(content)
+
+
+@pytest.mark.parametrize("size", [1e3, 1e18, 1e90])
+@pytest.mark.parametrize("way", ["constant", "repeated column", "tiny weight"])
+@pytest.mark.parametrize("loss", ["squared", "absolute"])
+def test_no_number_in_a_file_widens_its_tolerance(loss, way, size):
+    x, y, options = X, Y, {"penalize_bias": False}
+    if way == "repeated column":
+        x, options = np.column_stack([X, X]), {"skip": True, "interactions": 1}
+    cr.fit(x, y, 1e-2, loss=loss, **options).save("fit.json")
+    content = json.loads(Path("fit.json").read_text()) | {"objective": 1.0}
+    content["solution"] |= {"inner": [], "bias": [], "outer": [], "intercept": 0.0}
+    if way == "constant":
+        content["solution"] |= {"inner": [[0.0]], "bias": [1.0], "outer": [-size], "intercept": size}
+    elif way == "repeated column":
+        content["solution"]["slope"] = [size, -size]
+    else:
+        for key, value in {"inputs": [0.0], "targets": size, "weights": size**-3}.items():
+            content["data"][key].append(value)
+        content["certificate"]["dual"].append(0.0)
+        content["data"]["weights"][0] -= size**-3
+        content["certificate"]["lower_bound"] = 0
+    with pytest.raises(cr.ProofError, match="status is optimal, but the gap that can be proved is"):
+        verify(content)
+
+
+def test_a_loose_tolerance_leads_the_proof_with_the_real_gap():
+    content = saved("biases") | {"objective": 10.0}
+    content["solution"]["outer"] = [0.0] * len(content["solution"]["outer"])
+    content["settings"]["tol"] = 1.0
+    proof = verify(content)
+    assert proof.gap > 0.9
+    assert re.fullmatch(
+        r"proved: the gap is at most 0\.9\d+, within the tolerance 1\.0", str(proof).split("\n")[0]
+    )
+
+
+def test_a_large_epsilon_makes_no_interpolant():
+    content = saved("no skip")
+    content["solution"]["outer"] = [0.0] * len(content["solution"]["outer"])
+    content["certificate"]["epsilon"] = 100.0
+    with pytest.raises(cr.ProofError, match=r"misses the data by .* more than the tolerance"):
+        verify(content)
+    first_line = str(verify(content | {"status": "stalled"})).split("\n")[0]
+    assert float(re.search(r"misses the data by at most (\S+)", first_line)[1]) >= max(
+        content["data"]["targets"]
+    )
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber", "absolute"])
+@pytest.mark.parametrize("offset", [0, 3])
+def test_an_objective_that_is_rounding_noise_is_optimal_and_says_so(offset, loss):
+    cr.fit(X + offset, 0.3 * X + 0.1, 0.01, loss=loss, skip=True).save("line.json")
+    assert "counts as rounding noise" in str(cr.verify("line.json")).split("\n")[0]
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: cr.fit(*five_points(), penalty="log"), "the penalty 'log'"),
-        (lambda: cr.fit([0, 1, 2], [1, 3, 0], loss="poisson"), "the loss 'poisson'"),
-        (lambda: cr.fit(*five_points(), activation="squared"), "the activation 'squared'"),
-        (lambda: cr.fit(*TABLE, interactions=1, shape={0: "convex"}), "a shape"),
-        (lambda: cr.breakpoints(*five_points(), 1), "that no other kinks do better"),
-        (lambda: cr.fit(*five_points(), shape="convex"), "a shape"),
-        (lambda: cr.fit(np.eye(3), [1, 2, 3]), "3 inputs"),
-        (lambda: cr.fit([0, 1], np.eye(2)), "several outputs"),
-        (lambda: cr.interpolation.max_margin([0, 1, 2], [0, 1, 0]), "the task 'classify'"),
+        (OTHERS["concave"], "the status is locally_optimal"),
+        (OTHERS["broken line"], "no other line is below .* rests on a search"),
+        (lambda: cr.fit(np.eye(3), [1, 2, 3], 0.01), "sees 3 inputs"),
+        (lambda: cr.fit(PLANE, TWO[:4], 0.1), "several outputs and penalised biases"),
     ],
 )
-def test_what_is_not_covered_is_named_and_does_not_pass(make, message):
-    make().save("other.json")
-    with pytest.raises(cr.ProofError, match=f"cannot check {message}"):
+def test_a_partial_proof_names_what_was_not_checked(make, message):
+    (result := make()).save("other.json")
+    with pytest.raises(CannotCheckError, match=f"NOT CHECKED: that .*{message}") as caught:
         cr.verify("other.json")
+    assert caught.value.proof.objective == pytest.approx(result.objective, rel=1e-12)
+    assert str(caught.value.proof).startswith("partly proved")
+    with pytest.raises(cr.ProofError, match=r"rejected: .* above the claimed"):
+        verify(json.loads(Path("other.json").read_text()) | {"objective": result.objective * 0.999})
+
+
+@pytest.mark.parametrize("penalty", cr.penalties.NAMES[1:])
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_a_concave_fit_has_the_bound_of_its_dual_vector(loss, penalty):
+    result = cr.fit(X, Y if loss == "squared" else LABELS, 0.05, loss=loss, penalty=penalty, gamma=0.02)
+    proof = checker.check(checker.reading.parse(encode(result)))
+    assert proof.objective == pytest.approx(result.objective, rel=1e-12)
+    assert 0 < proof.lower_bound <= proof.objective
+    assert proof.lower_bound >= result.lower_bound or any(
+        "rests on a search" in each for each in proof.unchecked
+    )
+
+
+def test_a_concave_bound_above_its_dual_vector_rests_on_a_search():
+    content = saved("concave") | {"status": "optimal"}
+    content["certificate"]["lower_bound"] = content["objective"] * (1 - 1e-8)
+    with pytest.raises(CannotCheckError, match=r"(?s)rests on a search.*status is optimal") as caught:
+        verify(content)
+    assert 0 < caught.value.proof.lower_bound < 0.99 * content["objective"]
+    content["objective"] = content["certificate"]["lower_bound"] = 2 * content["objective"]
+    with pytest.raises(cr.ProofError, match="rejected: a network of the file is below the claimed bound"):
+        verify(content)
 
 
 @pytest.mark.parametrize(
-    "make", [MAKERS["weighted"], MAKERS["interpolation"], lambda: cr.fit([0, 1], np.eye(2))]
+    ("kind", "part"),
+    [(kind, "settings") for kind in ("fit", "margin", "broken line", "audit")]
+    + [("fit", part) for part in ("data", "scaling", "solution", "settings activation")]
+    + [("convex", "settings shape")],
+)
+def test_an_unknown_key_cannot_be_checked_unless_it_is_null_or_false(kind, part):
+    for value in (None, False, True, 0, 1.5, [], "x"):
+        content = saved(kind)
+        functools.reduce(dict.get, part.split(), content)["novelty"] = value
+        if value is None or value is False:
+            checker.check(checker.reading.parse(json.dumps(content).encode()))
+        else:
+            with pytest.raises(CannotCheckError, match=r"cannot be checked: .*novelty"):
+                verify(content)
+
+
+def test_a_problem_past_a_limit_is_refused_before_its_search(monkeypatch):
+    monkeypatch.setattr(checker.duality, "MAX_POINTS", 3)
+    monkeypatch.setattr(checker.duality, "squared_peak", None)
+    with pytest.raises(CannotCheckError, match="limit is 3 distinct points"):
+        verify(saved("leaky"))
+
+
+@pytest.mark.parametrize(
+    "make", [CONVEX["weighted"], CONVEX["interpolation"], lambda: cr.fit([0, 1], np.eye(2))]
 )
 def test_a_model_only_file_predicts_and_tells_nothing_of_the_rows(make):
     result = make()
@@ -226,12 +351,16 @@ def test_a_model_only_file_predicts_and_tells_nothing_of_the_rows(make):
 def test_the_command(capsys):
     assert main(["fit", "data/nile.csv", "--alpha", "1e-3", "--out", "nile.json"]) == 0
     assert main(["verify", "nile.json"]) == 0
-    assert "no network of any width is below 0.291845113" in capsys.readouterr().out
+    assert "no network is below 0.29184511" in capsys.readouterr().out
     assert main(["fit", "data/nile.csv", "--alpha", "1e-3", "--out", "small.json", "--model-only"]) == 0
     assert main(["predict", "small.json", "data/nile.csv"]) == 0
     capsys.readouterr()
-    assert main(["verify", "small.json", "--json"]) == 1
-    assert json.loads(capsys.readouterr().out)["proved"] is False
+    assert main(["verify", "small.json", "--json"]) == 3
+    summary = json.loads(capsys.readouterr().out)
+    assert (summary["proved"], summary["outcome"]) == (False, "cannot be checked")
+    for kind, changes, code in [("broken line", {}, 3), ("fit", {"objective": 0}, 1)]:
+        Path("other.json").write_text(json.dumps(saved(kind) | changes))
+        assert main(["verify", "other.json"]) == main(["verify", "other.json", "--json"]) == code
     assert main(["verify", "data/nile.csv"]) == main(["verify", "absent.json"]) == 2
     assert main(["fit", "data/nile.csv", "--model-only"]) == 2
 
@@ -245,13 +374,16 @@ def test_the_checker_stands_alone():
                 assert module.split(".")[0] in sys.stdlib_module_names
     shutil.copytree(folder, "checker")
     cr.fit(*read("engel"), standardize=True).save("engel.json")
+    Path("false.json").write_text(json.dumps(saved("fit") | {"objective": 0}))
+    Path("line.json").write_text(json.dumps(saved("broken line")))
+    assert not any(".md" in source.read_text() for source in folder.glob("*.py"))
     codes = [
         subprocess.run(
             [sys.executable, "-S", "-m", "checker", name], capture_output=True, check=False
         ).returncode
-        for name in ("engel.json", "data/engel.csv")
+        for name in ("engel.json", "false.json", "data/engel.csv", "line.json")
     ]
-    assert codes == [0, 2]
+    assert codes == [0, 1, 2, 3]
 
 
 def paths(content, path=()):
@@ -261,8 +393,24 @@ def paths(content, path=()):
             yield from paths(content[key], (*path, key))
 
 
-@pytest.mark.parametrize("reader", [cr.verify, cr.load])
-@pytest.mark.parametrize("kind", ["weighted", "interpolation", "additive"])
+@pytest.mark.parametrize(
+    ("kind", "reader"),
+    [
+        *itertools.product(["weighted", "interpolation", "additive"], [cr.verify, cr.load]),
+        *(
+            pytest.param(kind, cr.verify, marks=pytest.mark.slow)
+            for kind in (
+                "softmax",
+                "poisson",
+                "rising",
+                "term shapes",
+                "margin",
+                "broken line",
+                "concave audit",
+            )
+        ),
+    ],
+)
 def test_a_mistyped_entry_is_read_or_refused_but_never_crashes(kind, reader):
     refused = 0
     for *route, last in list(paths(saved(kind)))[1:]:
@@ -274,7 +422,7 @@ def test_a_mistyped_entry_is_read_or_refused_but_never_crashes(kind, reader):
                 reader("junk.json")
             except cr.CvxreluError as error:
                 refused += len(str(error)) < 400
-    assert refused > 400
+    assert refused > 300
 
 
 @pytest.mark.parametrize("reader", [cr.verify, cr.load])

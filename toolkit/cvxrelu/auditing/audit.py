@@ -51,7 +51,8 @@ def audit(
 ) -> Audit:
     """Find how far a network is from the global optimum of the problem of `fit`, or of `breakpoints`.
 
-    Only the model's weights are used. They are rescored, and compared with a solve of our own.
+    Only the model's weights are used. They are rescored, and compared with a solve of our own. The report's
+    `save` writes a file from which `verify` proves the outcome in exact arithmetic.
 
     Parameters
     ----------
@@ -118,6 +119,12 @@ def audit(
     )
     if trained.weights is not None:
         data = Data.checked(X, y, trained.weights, coded=interactions is not None)
+        # A breakpoint tool reports its weighted sum of squares, so the size of its weights matters.
+        if trained.regulariser == "none":
+            total_weight = float(trained.weights.sum())
+    replaces_shape = bool(loss_options["shape"] and trained.options.get("shape"))
+    note = "the shape that you gave replaces the model's own, with any points that it was forced through"
+    trained = trained.noting({note: replaces_shape and loss_options["shape"] != trained.options["shape"]})
 
     # Each of n_kinks, alpha and weight_decay names a problem. Without them, the model's own is audited.
     on_own_problem = n_kinks is None and alpha is None and weight_decay is None

@@ -95,7 +95,9 @@ def crosscheck(
     bound = max(result.lower_bound for result in comparison.results)
     rows = tuple(_scored_row(comparison, bound, *outcome) for outcome in outcomes)
     proved = any(result.status.proved for result in comparison.results)
-    return Crosscheck(rows, bound, comparison.results[0].settings, proved)
+    first = comparison.results[0]
+    convex = not isinstance(first, FitResult) or first.spec().penalty.linear
+    return Crosscheck(rows, bound, first.settings, proved, convex, first.certificate.gap_floor)
 
 
 class _Fits:
@@ -192,7 +194,11 @@ def _run_solver_alone(result: FitResult, solver: str, seconds: float | None) -> 
         np.stack(part, axis=-1) for part in zip(*((net.outer, net.affine) for net in parts), strict=True)
     )
     network = replace(parts[0], outer=outer, slope=affine[:-1], intercept=affine[-1])
-    return Claim(network, str(problem.status), float(problem.value), binding=False)
+    if result.spec().penalty.linear:
+        return Claim(network, str(problem.status), float(problem.value), binding=False)
+    # With a concave penalty the grid's problem is a convex stand-in, so the solver's "optimal" is not about ours.
+    remark = f"{problem.status} only for the convex model at the default route's network"
+    return Claim(network, "one step", float(problem.value), remark, binding=False)
 
 
 def _run_callers_route(comparison: _Comparison, function: Callable[..., Any]) -> Claim:

@@ -12,12 +12,17 @@ from cvxrelu.activations import Activation
 from cvxrelu.auditing import pytorch, scikit_learn
 from cvxrelu.auditing.files import read_model
 from cvxrelu.auditing.trained import Trained
-from cvxrelu.core import LossSettings, Network, NetworkSettings, Result
+from cvxrelu.core import LossSettings, Network, NetworkSettings, Result, Shape
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.interpolation.cost import piecewise_linear
 from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import Floats, checks
+
+_OTHER_ROWS = "it was fitted to other values of x than are audited here"
+_OTHER_ROWS_WEIGHTED = (
+    "it was fitted with weights, but to other rows, so they are not used; give sample_weight"
+)
 
 
 def read_if_path(model: Any) -> Any:
@@ -45,7 +50,7 @@ def recognise(
     elif isinstance(model, np.ndarray) and model.ndim == 2 and model.shape[1] > 2 and nodes is None:
         model = {"inner": model[:, :-2], "bias": model[:, -2], "outer": model[:, -1]}
     if nodes is not None or hasattr(model, "coef_"):
-        return _with_activation(scikit_learn.lasso(model, nodes), activation)
+        return _noting_lost_weights(_with_activation(scikit_learn.lasso(model, nodes), activation), weights)
     if hasattr(model, "named_modules"):
         return pytorch.module(model, inputs, activation)
     if isinstance(model, Mapping) and model and all(str(key).endswith(("weight", "bias")) for key in model):
@@ -56,6 +61,12 @@ def recognise(
     if activation not in (None, trained.network.activation):
         raise InputError(f"the model has the {trained.network.activation}, not the {activation}")
     return trained
+
+
+def _noting_lost_weights(trained: Trained, weights: Floats | None) -> Trained:
+    """Add a note that the model does not record its sample weights, unless the caller gave some."""
+    note = "the model does not record sample weights; if it was trained with any, give sample_weight"
+    return trained.noting({note: weights is None})
 
 
 def _with_activation(trained: Trained, activation: Activation | None) -> Trained:
@@ -75,11 +86,12 @@ def _recognise_with_known_activation(model: Any, inputs: Floats, weights: Floats
     if isinstance(model, Mapping):
         return _from_arrays(model)
     if hasattr(model, "hidden_layer_sizes"):
-        return scikit_learn.perceptron(model, np.ones(len(inputs)) if weights is None else weights)
+        trained = scikit_learn.perceptron(model, np.ones(len(inputs)) if weights is None else weights)
+        return _noting_lost_weights(trained, weights)
     if hasattr(model, "fit_with_breaks"):
-        return _from_pwlf(model)
+        return _from_pwlf(model, inputs, weights)
     if hasattr(model, "best_muggeo"):
-        return _from_piecewise_regression(model)
+        return _from_piecewise_regression(model, inputs)
     raise InputError(
         f"cannot audit this {type(model).__name__}. Pass a Network, a tuple (inner, bias, outer) or (knots, values), a "
         "file, an MLPRegressor or MLPClassifier (not its Pipeline), a PyTorch module or state dict, a pwlf or "
@@ -106,15 +118,15 @@ def _from_result(result: Result, inputs: Floats, unweighted: bool) -> Trained:
         options |= {"alpha": result.alpha} | (
             {"penalty": result.source, "gamma": None} if result.source else {}
         )
-    note = "a Problem's objective and constraints are not audited, only its first network as a fit"
-    return Trained(
-        result.network,
-        "a cvxrelu result",
-        options,
-        notes=(note,) if isinstance(result, ModelResult) else (),
-        weights=result.data.weights if unweighted and np.array_equal(result.data.inputs, inputs) else None,
-        result=result,
-    )
+    own, same_rows = result.data.weights, np.array_equal(result.data.inputs, inputs)
+    notes = {
+        "a Problem's objective and constraints are not audited, only its first network as a fit": isinstance(
+            result, ModelResult
+        ),
+        _OTHER_ROWS_WEIGHTED: unweighted and not same_rows and len(np.unique(own)) > 1,
+    }
+    weights = own if unweighted and same_rows else None
+    return Trained(result.network, "a cvxrelu result", options, weights=weights, result=result).noting(notes)
 
 
 def _from_arrays(arrays: Mapping[Any, Any]) -> Trained:
@@ -144,7 +156,11 @@ def _by_neuron(values: Any, name: str, width: int) -> Floats:
     return matrix.T if len(matrix) != width == matrix.shape[1] else matrix
 
 
-def _from_pwlf(model: Any) -> Trained:
+def _from_pwlf(model: Any, inputs: Floats, weights: Floats | None) -> Trained:
+    """Read a pwlf fit, with its weights and the points that it was forced through.
+
+    Its weights multiply the residuals, so their squares are sample weights. The caller's `weights` come first.
+    """
     if getattr(model, "beta", None) is None:
         raise InputError("the pwlf model has not been fitted")
     if np.any(np.not_equal(model.degree, 1)):
@@ -153,13 +169,51 @@ def _from_pwlf(model: Any) -> Trained:
     network = Network(
         np.ones(len(breaks)), np.negative(breaks), changes, slope=slope, intercept=level - slope * start
     )
-    return Trained(network, "pwlf", {"skip": True}, reduction="sum", regulariser="none")
+    options: dict[str, Any] = {"skip": True}
+    forced = getattr(model, "x_c", None) is not None and getattr(model, "y_c", None) is not None
+    # The model keeps its forced points even after a later fit without them, which then misses them.
+    is_through = forced and np.abs(network(model.x_c) - model.y_c).max() <= 1e-6 * np.std(model.y_data)
+    if is_through:
+        options["shape"] = {0: Shape(through=list(zip(model.x_c, model.y_c, strict=True)))}
+    own = None if getattr(model, "weights", None) is None else np.square(model.weights, dtype=np.float64)
+    in_order = np.array_equal(model.x_data, inputs[:, 0])
+    same_rows = np.array_equal(np.sort(model.x_data), np.sort(inputs[:, 0]))
+    used = None
+    # Rows in another order can be matched only if no x is repeated.
+    if own is not None and (in_order or (same_rows and len(np.unique(inputs)) == len(own))):
+        used = own if in_order else own[np.argsort(model.x_data)][np.argsort(np.argsort(inputs[:, 0]))]
+    notes = {
+        "its weights multiply the residuals, so their squares are the sample weights": used is not None
+        and weights is None,
+        "the sample_weight that you gave replaces its own weights, whose squares differ from it": used
+        is not None
+        and weights is not None
+        and not np.allclose(weights * used.sum(), used * weights.sum(), rtol=1e-9, atol=0),
+        _OTHER_ROWS: not same_rows,
+        _OTHER_ROWS_WEIGHTED: own is not None and used is None and weights is None,
+        "it holds forced points that its line misses, so they are not imposed": forced and not is_through,
+        "pwlf does not record whether its breaks were given or bounded; here they may lie anywhere": True,
+    }
+    trained = Trained(
+        network,
+        "pwlf",
+        options,
+        reduction="sum",
+        regulariser="none",
+        weights=used if weights is None else None,
+    )
+    return trained.noting(notes)
 
 
-def _from_piecewise_regression(model: Any) -> Trained:
+def _from_piecewise_regression(model: Any, inputs: Floats) -> Trained:
     if not model.best_muggeo:
         raise InputError("the piecewise-regression fit did not converge, so it has no line")
     found, numbers = model.get_params(), range(1, model.n_breakpoints + 1)
     kinks, changes = (np.array([found[f"{name}{n}"] for n in numbers]) for name in ("breakpoint", "beta"))
     network = Network(np.ones(len(kinks)), -kinks, changes, slope=found["alpha1"], intercept=found["const"])
-    return Trained(network, "piecewise-regression", {"skip": True}, reduction="sum", regulariser="none")
+    notes = {
+        _OTHER_ROWS: not np.array_equal(np.sort(getattr(model, "xx", inputs[:, 0])), np.sort(inputs[:, 0])),
+        "it keeps its breakpoints apart and away from the edges; here they may lie anywhere": True,
+    }
+    trained = Trained(network, "piecewise-regression", {"skip": True}, reduction="sum", regulariser="none")
+    return trained.noting(notes)

@@ -1,12 +1,13 @@
 """The audit of a network on the penalised problem of `fit`."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from cvxrelu.auditing import diagnosis
-from cvxrelu.auditing.reference import ReferenceFit
+from cvxrelu.auditing.evidence import Evidence, as_member, without_constant_and_rounding
+from cvxrelu.auditing.movement import descend
+from cvxrelu.auditing.reference import Reference, ReferenceFit
 from cvxrelu.auditing.report import Audit
 from cvxrelu.auditing.trained import Trained
 from cvxrelu.auditing.unpenalised import require_shapes
@@ -39,7 +40,7 @@ def audit_fit(trained: Trained, data: Data, limits: Options) -> Audit:
 
     # An output bias under weight decay costs alpha |b|^2 / 2, so it is kept out of the measure's norm.
     constant = network.intercept * trained.decays_constant
-    without_constant = _without_constant_and_rounding(spec, network, constant)
+    without_constant = without_constant_and_rounding(spec, network, constant)
     measure = spec.as_measure(without_constant)
     with_constant = measure._replace(
         affine=np.concatenate([measure.affine[:-1], [measure.affine[-1] + constant]])
@@ -50,6 +51,8 @@ def audit_fit(trained: Trained, data: Data, limits: Options) -> Audit:
         if spec.shapes
         else diagnosis.best_insertion(spec, oracle, with_constant, limits.clock.share(1 / 3))
     )
+    dead = diagnosis.dead_neurons(spec.sample, network)
+    movement = None if spec.shapes else descend(spec, network, dead, limits.clock.share(1 / 3))
     local = (
         diagnosis.local_conditions(spec, oracle, measure, tol)
         if spec.is_least_squares and not spec.penalty.linear
@@ -77,6 +80,13 @@ def audit_fit(trained: Trained, data: Data, limits: Options) -> Audit:
             reference = reference._replace(
                 network=_with_neurons_of(trained.network, neuron), objective=objective - insertion.gain
             )
+    floor = reference.result.certificate.gap_floor
+    if movement is None or relative_gap(objective, objective - movement.gain, floor) <= max(tol, 1e-12):
+        movement = None
+    else:
+        movement = replace(movement, network=scaling.to_caller(movement.network))
+        if objective - movement.gain < reference.objective * (1 - tol):
+            reference = reference._replace(network=movement.network, objective=objective - movement.gain)
     margin = rounding_margin(spec, with_constant, spec.objective(with_constant))
     rests_on_clarabel = trained.decays_constant and not spec.is_least_squares
     if rests_on_clarabel or spec.shapes:
@@ -90,7 +100,6 @@ def audit_fit(trained: Trained, data: Data, limits: Options) -> Audit:
             rests_on_clarabel
         ),
     }
-    dead, floor = diagnosis.dead_neurons(spec.sample, network), reference.result.certificate.gap_floor
     settings = replace(reference.result.settings, intercept=spec.networks.intercept, tol=tol)
     return Audit(
         network=trained.network,
@@ -101,6 +110,7 @@ def audit_fit(trained: Trained, data: Data, limits: Options) -> Audit:
         better=reference.network if reference.objective < objective * (1 - 1e-12) else None,
         own_objective=trained.own_objective(spec.misfit(network)),
         insertion=insertion,
+        movement=movement,
         dead=dead,
         duplicates=diagnosis.duplicate_neurons(network, dead),
         neurons_examined=True,
@@ -115,6 +125,7 @@ def audit_fit(trained: Trained, data: Data, limits: Options) -> Audit:
         notes=(*trained.notes, *(note for note, applies in notes.items() if applies)),
         settings=settings,
         status=reference.status,
+        evidence=_evidence(spec, trained, reference),
     )
 
 
@@ -126,12 +137,19 @@ def _with_neurons_of(network: Network, more: Network) -> Network:
     return replace(network, inner=inner, bias=bias, outer=outer)
 
 
-def _without_constant_and_rounding(spec: Spec, network: Network, constant: Any) -> Network:
-    """Subtract `constant` from the intercept, and zero the affine coefficients that are rounding errors.
-
-    A change of units leaves such errors in an affine term that was 0.
-    """
-    affine = network.affine
-    affine[-1] -= constant
-    affine[np.abs(affine) <= 1e-13 * spec.sample.target_size / np.abs(spec.sample.points).max()] = 0
-    return replace(network, slope=affine[:-1], intercept=affine[-1])
+def _evidence(spec: Spec, trained: Trained, reference: Reference) -> Evidence:
+    """Return what the file of this audit needs. The rows' weights and the scaling are those of our own solve."""
+    result, decays = reference.result, trained.decays_constant
+    is_own_solution = reference.network is result.network
+    further_settings: dict[str, object] = {"decayed_constant": decays}
+    # A penalty of the caller's own may have inherited the name of another, whose formula it need not have.
+    if result.source is not None:
+        further_settings["penalty"] = "custom"
+    return Evidence(
+        replace(result.data, targets=spec.data.targets),
+        result.scaling,
+        as_member(spec, trained.network, decays),
+        result.solution if is_own_solution else as_member(spec, reference.network, decays),
+        reference.certificates,
+        further_settings,
+    )

@@ -62,11 +62,23 @@ def module(model: Any, inputs: Floats, activation: Activation | None) -> Trained
         for each in [activation] if activation else _candidate_activations(network, inputs, outputs, leaks):
             candidate = replace(network, activation=each)
             if (np.abs(outputs - link(candidate(inputs))) <= accuracy).all():
-                return replace(trained, network=candidate, options={"loss": loss} if loss else {})
+                trained = replace(trained, network=candidate, options={"loss": loss} if loss else {})
+                return trained.noting(_training_notes(model, names))
     raise InputError(
         "the module's forward is not Linear, ReLU or LeakyReLU, Linear: it has another activation or a skip "
         "connection, or dropout that eval() would turn off"
     )
+
+
+def _training_notes(model: Any, layers: list[str]) -> dict[str, bool]:
+    """Return notes on how a module's training differed from the audited problem, and whether each applies."""
+    parameters = model.parameters() if hasattr(model, "parameters") else ()
+    return {
+        "with dropout it trained on another objective than is audited here": "Dropout" in layers,
+        "some of its parameters are frozen, while the bound is for networks in which all are free": not all(
+            each.requires_grad for each in parameters
+        ),
+    }
 
 
 def _candidate_activations(
@@ -106,6 +118,7 @@ def state_dict(state: Mapping[Any, Any], inputs: int, activation: Activation | N
         "objective": True,
         "a state dict does not name its activation; the ReLU is assumed": activation is None,
         "its hidden layer has no biases, while the bound is for networks that may have them": bias is None,
+        "the weights do not tell whether the loss had class weights or label smoothing; none are assumed": True,
     }
     network = Network(
         inner,

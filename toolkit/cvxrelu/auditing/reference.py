@@ -9,12 +9,12 @@ import numpy as np
 from scipy.optimize import brentq, root
 
 from cvxrelu.bounds import squares
-from cvxrelu.core import Network, Status
+from cvxrelu.core import Certificate, Network, Status
 from cvxrelu.core.notices import quietly
 from cvxrelu.fitting.fit import fit
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.modelling import NetworkVariable, Problem
-from cvxrelu.numerics import Clock, Floats
+from cvxrelu.numerics import Clock, Floats, scale_rows
 from cvxrelu.problem import Spec
 
 # The search for an output bias tries about this many values for each output.
@@ -27,7 +27,8 @@ class Reference(NamedTuple):
     """The outcome of our own solve, with which the audited network is compared.
 
     `network` is in the caller's units, and `result` is the fit that supplies the settings. If the proof fell
-    short, `estimate` is the least objective that the search suggests. It is not a bound.
+    short, `estimate` is the least objective that the search suggests. It is not a bound. The exact checker
+    derives a bound from the `certificates`.
     """
 
     network: Network
@@ -35,6 +36,7 @@ class Reference(NamedTuple):
     lower_bound: float
     result: FitResult
     status: Status
+    certificates: tuple[Certificate, ...]
     estimate: float | None = None
 
 
@@ -86,7 +88,13 @@ class ReferenceFit:
         if f.value is not None and value < objective:
             network, objective = replace(f.value, intercept=bias.value), value
         bound = max(relaxed.lower_bound, min(problem.result.lower_bound, objective))
-        return Reference(network, objective, bound, relaxed.result, problem.result.status)
+        # The `Problem` leaves no dual vector. At the optimum, the loss's negative gradient is one.
+        gradient = spec.loss.negative_gradient(network(spec.data.inputs), spec.data.targets)
+        certificates = (
+            *relaxed.certificates,
+            replace(relaxed.certificates[0], dual=scale_rows(spec.data.weights, gradient)),
+        )
+        return Reference(network, objective, bound, relaxed.result, problem.result.status, certificates)
 
     def _search_over_bias(self) -> Reference:
         """Solve a least-squares problem by a root search for the optimal output bias b.
@@ -171,12 +179,19 @@ class ReferenceFit:
             )
         estimate = None if result.estimated_gap is None else result.objective * (1 - result.estimated_gap)
         return Reference(
-            result.network, result.objective, result.lower_bound, result, result.status, estimate
+            result.network,
+            result.objective,
+            result.lower_bound,
+            result,
+            result.status,
+            (result.certificate,),
+            estimate,
         )
 
 
 def _best_of(found: list[Reference]) -> Reference:
     """Return the outcome with the least objective, with the greatest lower bound of all the outcomes."""
+    strongest = max(found, key=lambda each: each.lower_bound)
     return min(found, key=lambda each: each.objective)._replace(
-        lower_bound=max(each.lower_bound for each in found)
+        lower_bound=strongest.lower_bound, certificates=strongest.certificates
     )

@@ -1,12 +1,20 @@
 """The report that `audit` returns."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 from enum import StrEnum
 
-import numpy as np
-
 from cvxrelu.auditing.diagnosis import Insertion
+from cvxrelu.auditing.evidence import Evidence
+from cvxrelu.auditing.movement import Movement
 from cvxrelu.core import LocalCertificate, Network, Settings, Status, relative_gap, rounded_down
+from cvxrelu.core.document import encode_audit
+from cvxrelu.io.files import write_bytes
+
+# The file of an audit holds these attributes. The exact checker checks the first four.
+_SAVED = ("verdict", "objective", "best_objective", "lower_bound", "tool", "problem", "notes")
+_MAX_SHOWN_MOVES = 3
 
 
 class Verdict(StrEnum):
@@ -37,6 +45,8 @@ class Audit:
         The objective that the tool itself would report, on its own scale and without rebalancing.
     insertion : Insertion or None
         The most helpful single neuron that was found, in the caller's units.
+    movement : Movement or None
+        Where the nodes should move, if a local descent gains more than `tol`. It is in the caller's units.
     dead, duplicates
         Indices of the neurons that add nothing on the data, and groups of those that share a node.
     neurons_examined : bool
@@ -49,6 +59,8 @@ class Audit:
         The status of our own solve.
     estimated_gap : float or None
         Where our proof fell short, the excess that our search suggests. It is an estimate, and proves nothing.
+    evidence : Evidence
+        What `save` writes beside the figures.
     """
 
     network: Network
@@ -59,6 +71,7 @@ class Audit:
     better: Network | None
     own_objective: float | None = None
     insertion: Insertion | None = None
+    movement: Movement | None = None
     dead: tuple[int, ...] = ()
     duplicates: tuple[tuple[int, ...], ...] = ()
     neurons_examined: bool = False
@@ -69,6 +82,7 @@ class Audit:
     notes: tuple[str, ...]
     settings: Settings
     status: Status
+    evidence: Evidence = field(compare=False)
 
     @property
     def gap(self) -> float:
@@ -92,23 +106,51 @@ class Audit:
     def summary(self) -> str:
         """A sentence on how far the objective is above the optimum."""
         least, most = self.suboptimality
-        if most <= self.settings.tol:
-            return f"optimal: at most {_percent(most)} of its objective can be saved"
-        if most <= 1.02 * least:
-            return f"{_in_words(least)}: {_percent(least)} of its objective can be saved"
-        found = f"between {_percent(least)} and {_percent(most)} of its objective can be saved"
-        if _in_words(least) == _in_words(most):
-            return f"{_in_words(least)}: {found}"
+        at_most, at_least = _percent(most, ROUND_CEILING), _percent(least, ROUND_FLOOR)
+        if self.verdict is Verdict.WITHIN_TOLERANCE:
+            words = "optimal" if most < 1e-4 else "within the tolerance"
+            return f"{words}: at most {at_most} of its objective can be saved"
+        if _percent(least) == _percent(most) or most <= 1.02 * least:
+            return f"{self._in_words(least)}: {_percent(least)} of its objective can be saved"
+        found = f"between {at_least} and {at_most} of its objective can be saved"
+        if self._in_words(least) == self._in_words(most):
+            return f"{self._in_words(least)}: {found}"
         if (estimate := self.estimated_gap) is not None:
-            return f"probably {_in_words(estimate)}: {found}, and an estimate without proof is {_percent(estimate)}"
-        return f"not settled: {found}"
+            guess = f"an estimate without proof is {_percent(estimate)}"
+            return f"probably {self._in_words(estimate)}: {found}, and {guess}"
+        # The upper end comes from a loose bound alone, so it must not read like a saving that was found.
+        words = "not optimal" if self.verdict is Verdict.BETTER_POINT_FOUND else "not settled"
+        saved = f"saves {_percent(least)} of its objective" if self.better else "found nothing better"
+        return f"{words}: our search {saved}, but the bound does not rule out a saving of {at_most}"
+
+    def _in_words(self, excess: float) -> str:
+        """Return the size of an excess in words. A beaten network is never called practically optimal."""
+        is_beaten = self.verdict is Verdict.BETTER_POINT_FOUND
+        sizes = {
+            1e-4: "very slightly above the optimum" if is_beaten else "practically optimal",
+            1e-2: "close to optimal",
+            0.1: "noticeably above the optimum",
+        }
+        return next((words for limit, words in sizes.items() if excess < limit), "far from optimal")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the audit as one JSON file, which holds both networks and the data.
+
+        `cvxrelu.verify` then proves in exact arithmetic how much of the audited network's objective can be
+        saved. So does a copy of the checker, which needs only Python.
+        """
+        fields = {name: getattr(self, name) for name in _SAVED} | self.evidence.fields()
+        write_bytes(path, encode_audit(self.settings, self.evidence.further_settings, fields))
 
     def __repr__(self) -> str:
         return f"Audit({self.verdict}, objective={self.objective:.8g}, gap={self.gap:.2g})"
 
     def __str__(self) -> str:
         own = "" if self.own_objective is None else f" (by the tool's own count, {self.own_objective:.10g})"
-        least, most = self.suboptimality
+        # Gains within the tolerance are left out, since they would seem to contradict the verdict.
+        can_gain = self.verdict is not Verdict.WITHIN_TOLERANCE
+        holds = "the conditions of Theorem 4 hold"
+        holds += ", but they keep the nodes fixed, and these should move" if self.movement else ""
         # A line whose text is None or False does not apply to this audit, and is left out.
         lines = [
             ("summary", self.summary),
@@ -120,16 +162,21 @@ class Audit:
                 "bound",
                 f"{rounded_down(self.lower_bound)} (no such network is below this; our solve ended as {self.status})",
             ),
-            ("excess", f"between {least:.3g} and {most:.3g} of the objective"),
-            ("better", self.better and f"objective {self.best_objective:.10g}, width {self.better.width}"),
-            ("insert", self.insertion and _describe_insertion(self.insertion)),
+            (
+                "better",
+                can_gain
+                and self.better
+                and f"objective {self.best_objective:.10g}, width {self.better.width}",
+            ),
+            ("insert", can_gain and self.insertion and _describe_insertion(self.insertion)),
+            ("move", can_gain and self.movement and _describe_movement(self.network, self.movement)),
             ("dead", self.neurons_examined and _short_list(self.dead)),
             (
                 "duplicate",
                 self.neurons_examined
                 and _short_list([f"({_short_list(group)})" for group in self.duplicates]),
             ),
-            ("local", self.local and ("; ".join(self.local.failures) or "the conditions of Theorem 4 hold")),
+            ("local", self.local and ("; ".join(self.local.failures) or holds)),
             ("verdict", f"{self.verdict} (tol {self.settings.tol:g})"),
         ]
         return "\n".join(f"{name:<10} {text}" for name, text in lines if isinstance(text, str))
@@ -143,13 +190,25 @@ def _describe_insertion(insertion: Insertion) -> str:
     return f"node ({node}) with weight {weight} gains {insertion.gain:.3g}"
 
 
-def _in_words(excess: float) -> str:
-    sizes = {1e-4: "practically optimal", 1e-2: "close to optimal", 0.1: "noticeably above the optimum"}
-    return next((words for limit, words in sizes.items() if excess < limit), "far from optimal")
+def _describe_movement(network: Network, movement: Movement) -> str:
+    """Say where the neurons that matter most should go: their kinks for one input, and else their nodes."""
+    moves = []
+    for n in movement.neurons[:_MAX_SHOWN_MOVES]:
+        old, new = network.nodes[n], movement.network.nodes[n]
+        if len(old) == 2 and old[0] * new[0] > 0:
+            kink = -old[1] / old[0] + 0.0
+            moves.append(f"the kink of neuron {n} from {kink:.5g} by {-new[1] / new[0] - kink:+.2g}")
+        else:
+            moves.append(f"node {n} by ({', '.join(f'{each:+.2g}' for each in new - old)})")
+    more = len(movement.neurons) - len(moves)
+    listing = ", ".join(moves) + (f" and {more} more" if more else "")
+    return f"{listing}; with the outer weights following, that gains {movement.gain:.3g}"
 
 
-def _percent(share: float) -> str:
-    return f"{np.format_float_positional(100 * share, 2, fractional=False, trim='-')}%"
+def _percent(share: float, rounding: str = ROUND_HALF_EVEN) -> str:
+    """Format a share as a percentage with two digits."""
+    context = Context(prec=2, rounding=rounding)
+    return f"{context.normalize(context.scaleb(context.create_decimal(share), 2)):f}%"
 
 
 def _short_list(items: tuple[int, ...] | list[str]) -> str:

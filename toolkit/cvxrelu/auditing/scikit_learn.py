@@ -84,9 +84,11 @@ def lasso(model: Any, nodes: ArrayLike | None) -> Trained:
     if not hasattr(model, "coef_"):
         raise InputError(f"nodes= goes with a fitted lasso or its coefficients, not with this {name}")
     alpha = float(getattr(model, "alpha_", None) or model.alpha)
-    return on_grid(
+    trained = on_grid(
         nodes, np.ravel(model.coef_), np.squeeze(model.intercept_), alpha, bool(model.fit_intercept)
     )
+    note = "its coefficients had to be positive, while the bound is for outer weights of either sign"
+    return trained.noting({note: getattr(model, "positive", False)})
 
 
 def _is_lasso(model: Any) -> bool:

@@ -1,9 +1,10 @@
 """The answers that the routes of a cross-check give, and the table in which they are compared."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cvxrelu.core import Network, NetworkSettings, rounded_down
+from cvxrelu.core import Network, NetworkSettings, relative_gap, rounded_down
 from cvxrelu.core.views import text_table
 
 
@@ -56,22 +57,55 @@ class Crosscheck:
     """The result of `crosscheck`, which `print` shows as a table.
 
     It holds one of the `rows` for each route, the best `lower_bound` of all routes, and whether any route
-    `proved` its answer.
+    `proved` its answer. The problem is `convex` unless its penalty is concave, and an objective below
+    `gap_floor` is rounding noise.
     """
 
     rows: tuple[RouteRow, ...]
     lower_bound: float
     settings: NetworkSettings
     proved: bool
+    convex: bool = True
+    gap_floor: float = 0.0
 
     @property
     def consistent(self) -> bool:
         """Whether no row contradicts the others."""
         return not any(row.contradicts for row in self.rows)
 
+    @property
+    def spread(self) -> float:
+        """The share by which the best rescored objective is below the worst, among feasible networks."""
+        found = [row.objective for row in self.rows if row.objective is not None and row.gap != math.inf]
+        return relative_gap(max(found), min(found), self.gap_floor) if found else 0.0
+
+    @property
+    def different_minima(self) -> bool:
+        """Whether the penalty is concave, and the routes ended at objectives that differ by more than `tol`.
+
+        Such routes can still be `consistent`, because none of them claims the global minimum.
+        """
+        return not self.convex and self.spread > self.settings.tol
+
+    def _conclusion(self) -> str:
+        if not self.consistent:
+            return "the routes are INCONSISTENT"
+        scored = [row for row in self.rows if row.objective is not None]
+        best = min(scored, key=lambda row: row.objective or 0.0)
+        if not self.different_minima:
+            is_open = not self.convex and (best.gap or 0.0) > self.settings.tol
+            return "the routes are consistent" + (
+                ", but their minimum is not proved to be global" if is_open else ""
+            )
+        return (
+            f"the routes found DIFFERENT MINIMA, as a concave penalty allows: the best, from {best.route}, "
+            f"is {float(f'{100 * self.spread:.2g}'):g}% below the worst"
+        )
+
     def __repr__(self) -> str:
         bound = rounded_down(self.lower_bound, 8)
-        return f"Crosscheck({len(self.rows)} routes, consistent={self.consistent}, lower_bound={bound})"
+        outcome = f"consistent={self.consistent}" + (", different minima" if self.different_minima else "")
+        return f"Crosscheck({len(self.rows)} routes, {outcome}, lower_bound={bound})"
 
     def __str__(self) -> str:
         cells = [("route", "status", "claimed", "rescored", "proven gap", "width", "seconds", "")]
@@ -91,8 +125,7 @@ class Crosscheck:
                 (row.route, status, claimed, objective, gap, width, time, " ".join(row.remark.split())[:120])
             )
         lines = text_table(cells)
-        verdict = "the routes are consistent" if self.consistent else "the routes are INCONSISTENT"
         problem = self.settings.describe() + ", standardised" * self.settings.standardize
         return "\n".join(
-            [problem, *lines, f"no network is below {rounded_down(self.lower_bound)}; {verdict}"]
+            [problem, *lines, f"no network is below {rounded_down(self.lower_bound)}; {self._conclusion()}"]
         )

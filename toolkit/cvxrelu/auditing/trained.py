@@ -57,6 +57,10 @@ class Trained:
     result: Result | None = None
     loss_factor: float = 1.0
 
+    def noting(self, notes: dict[str, Any]) -> Self:
+        """Return a copy with further notes: those keys of `notes` whose values are true."""
+        return replace(self, notes=(*self.notes, *(note for note, applies in notes.items() if applies)))
+
     def resolved(
         self, total_weight: float, weight_decay: float | None, reduction: str | None, **given: Any
     ) -> Self:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from cvxrelu.auditing.evidence import Evidence, as_member
 from cvxrelu.auditing.report import Audit
 from cvxrelu.auditing.trained import Trained
 from cvxrelu.bounds.objective import loss_upper_bound, reconciled
-from cvxrelu.core import Data, Network, Result, Shape, views
+from cvxrelu.core import Data, DualResult, Network, Result, Shape, views
 from cvxrelu.core.network import as_relu
 from cvxrelu.core.notices import quietly
 from cvxrelu.core.shapes import largest_violation
@@ -67,7 +68,7 @@ def audit_kinks(
     # The breakpoint tools report the sum of squared errors, where our objective is half their mean.
     reports_squares = trained.regulariser == "none" and spec.loss.name == "squared"
     return replace(
-        _compared_with(trained, result, objective, margin),
+        _compared_with(trained, result, as_member(spec, as_relu(network)), objective, margin),
         own_objective=2 * total_weight * objective if reports_squares else None,
     )
 
@@ -98,15 +99,21 @@ def audit_least_norm(trained: Trained, X: Any, y: Any, tol: float) -> Audit:
     objective, certificate = float(measure.sizes.sum()), result.certificate
     # By violating its constraints, the network can have a norm that is this much below the bound.
     saving = 2 * violation * np.abs(certificate.dual).sum() / certificate.peak
-    report = _compared_with(trained, result, objective, saving + 1e-12 * objective)
+    report = _compared_with(
+        trained, result, as_member(spec, trained.network), objective, saving + 1e-12 * objective
+    )
     return replace(report, settings=replace(result.settings, tol=tol))
 
 
-def _compared_with(trained: Trained, result: Result, objective: float, margin: float) -> Audit:
+def _compared_with(
+    trained: Trained, result: Result, member: Network, objective: float, margin: float
+) -> Audit:
     """Return the audit of a network with this `objective`, given our own `result` for the same problem.
 
-    `margin` is how far the objective may fall below the bound through rounding or a slight violation.
+    `member` is the network as `as_member` returns it. `margin` is how far the objective may fall below the
+    bound through rounding or a slight violation.
     """
+    certificates = (result.certificate,) if isinstance(result, DualResult) else ()
     return Audit(
         network=trained.network,
         objective=objective,
@@ -119,4 +126,5 @@ def _compared_with(trained: Trained, result: Result, objective: float, margin: f
         notes=trained.notes,
         settings=result.settings,
         status=result.status,
+        evidence=Evidence(result.data, result.scaling, member, result.solution, certificates),
     )

@@ -6,12 +6,21 @@ from cvxrelu import checker
 from cvxrelu.errors import InputError, ProofError
 
 
-def verify(path: str | os.PathLike[str]) -> checker.Proof:
-    """Recheck a saved result in exact rational arithmetic.
+class CannotCheckError(ProofError):
+    """An error for a saved file with a claim that the exact checker can neither prove nor refute.
 
-    It proves that the claimed objective is not below the network's, and that the claimed lower bound
-    holds for all networks. It covers interpolation with one input, and l1 fits whose neurons see one input or two,
-    with the squared, Huber, absolute, quantile or hinge loss and any activation but the squared.
+    `proof` holds what was proved nevertheless, and lists the rest as `unchecked`. It is None if nothing was.
+    """
+
+    proof: checker.Proof | None = None
+
+
+def verify(path: str | os.PathLike[str]) -> checker.Proof:
+    """Recheck a saved result or audit in exact rational arithmetic.
+
+    The checker computes the network's objective and the bound of the file's dual vector anew, and judges the
+    status by those. For an audit it proves how much of the audited network's objective can be saved. It
+    returns only if every claim of the file is proved.
 
     Returns
     -------
@@ -21,7 +30,10 @@ def verify(path: str | os.PathLike[str]) -> checker.Proof:
     Raises
     ------
     ProofError
-        If a claim is not proved, or the checker does not cover the problem.
+        If a claim is false, or the file's own certificate does not support it.
+    CannotCheckError
+        If a claim is beyond the checker, as is one that rests on a search. This is a kind of `ProofError`, and
+        its `proof` holds the part that was proved.
     InputError
         If the file cannot be read.
 
@@ -34,11 +46,19 @@ def verify(path: str | os.PathLike[str]) -> checker.Proof:
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(
-            f"verify takes the path of a saved result, got {path!r}; use result.save(path) first"
+            f"verify takes the path of a saved result or audit, got {path!r}; use its save(path) first"
         )
+    name = os.fspath(path)
     try:
-        return checker.check(checker.read(path))
+        proof = checker.check(checker.read(path))
     except checker.Unreadable as error:
-        raise InputError(f"{os.fspath(path)}: {error}") from error
+        raise InputError(f"{name}: {error}") from error
     except checker.NotProved as error:
-        raise ProofError(f"{os.fspath(path)} is not proved: {error}") from error
+        raise ProofError(f"{name} is rejected: {error}") from error
+    except checker.CannotCheck as error:
+        raise CannotCheckError(f"{name} cannot be checked: {error}") from error
+    if proof.unchecked:
+        partial = CannotCheckError(f"{name} is only {proof}")
+        partial.proof = proof
+        raise partial
+    return proof

@@ -1,12 +1,16 @@
-"""Recheck a saved result in exact rational arithmetic.
+"""Recheck a saved result or audit in exact rational arithmetic.
 
 This folder uses the standard library alone, and nothing from the rest of cvxrelu. Copy it anywhere
 and run `python -m checker result.json`.
-Read it in the order reading, claims, problem, network, duality, peak.
+
+Read `claims` first, which says what is proved. `reading` and `problem` state the problem. `network`,
+`losses`, `penalties` and `shapes` score a network. `duality`, `projection`, `peak` and `curved_peak` bound the
+optimum. `tolerances` holds every allowance for rounding, and `proof` puts the outcome into words.
 """
 
-from .claims import Proof, check
-from .exact import NotProved
+from .claims import check
+from .exact import CannotCheck, NotProved
+from .proof import Proof
 from .reading import Unreadable, read
 
-__all__ = ["NotProved", "Proof", "Unreadable", "check", "read"]
+__all__ = ["CannotCheck", "NotProved", "Proof", "Unreadable", "check", "read"]

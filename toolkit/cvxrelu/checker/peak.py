@@ -35,7 +35,7 @@ def _candidates_on_circle(
     points: Sequence[Vector], terms: Sequence[Vector], base: Vector, penalize_bias: bool
 ) -> Iterator[Ratio]:
     """Yield the values of p^2 / |v|^2 among which the maximum lies, for one input."""
-    for start, end, (moment, total) in _arcs(points, terms, base):
+    for start, end, (moment, total) in arcs(points, terms, base):
         yield from _candidates_on_arc(start, end, (moment, total * points[0][1]), (1, 0, int(penalize_bias)))
 
 
@@ -59,7 +59,7 @@ def _candidates_on_sphere(
             if penalize_bias
             else (constant**2, 0, constant**2)
         )
-        for start, end, sums in _arcs([(u - x, v - y) for u, v, _ in points], terms, base):
+        for start, end, sums in arcs([(u - x, v - y) for u, v, _ in points], terms, base):
             for numerator, denominator in _candidates_on_arc(
                 start, end, (sums[0] - sums[2] * x, sums[1] - sums[2] * y), form
             ):
@@ -80,7 +80,7 @@ def _candidates_on_sphere(
                     yield g * g + h * h + total * offset, 1
 
 
-def _arcs(
+def arcs(
     vectors: Sequence[Vector], terms: Sequence[Vector], base: Vector
 ) -> Iterator[tuple[Vector, Vector, Vector]]:
     """Go clockwise round the circle of directions a, and yield the start, end and gradient of each arc.

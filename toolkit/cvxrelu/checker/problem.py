@@ -1,191 +1,184 @@
-"""The problem that a saved result claims to solve: its rows, its loss and its class of networks."""
+"""The problem that a file claims to solve: its task, its rows and its class of networks."""
 
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 
-from .exact import dot, integers, require
+from .exact import integers, need, require
 from .peak import Vector
 from .reading import Fields, Unreadable
 
-# A pair of inputs may have this many distinct points. The work grows as the square of their number.
-MAX_POINTS = 1000
-# This limits the sum, over all pairs of inputs, of the squared number of points.
-_MAX_TOTAL_WORK = 30 * MAX_POINTS**2
-# This limits the number of points of a pair times the bits in the longest coordinate. It is more than 1000
-# ordinary points need.
-_MAX_BITS_PER_PAIR = 200_000
-_MAX_INPUTS = 50
-_LOSSES = {
-    "squared": "least-squares",
-    "huber": "Huber",
-    "absolute": "absolute-loss",
-    "quantile": "quantile",
-    "hinge": "hinge-loss",
+_SOLVE = "task tol seed proof_budget solver method"
+_NETWORKS = "skip intercept penalize_bias interactions activation standardize"
+_LOSS = "loss delta quantile shape"
+# These are all the keys that the checker knows in the parts of a file that state the problem. The entry of a
+# task lists its settings. Any other key that is not null or false might change the problem, so a file that
+# has one cannot be checked.
+KNOWN_KEYS = {
+    "fit": f"{_SOLVE} {_NETWORKS} {_LOSS} term_shapes alpha penalty gamma decayed_constant",
+    "interpolate": f"{_SOLVE} {_NETWORKS} grid",
+    "classify": f"{_SOLVE} {_NETWORKS}",
+    "breakpoints": f"{_SOLVE} {_LOSS} n_kinks min_points flat noise observations",
+    "shape": "increasing decreasing convex concave slope value through",
+    "activation": "name leak",
+    "network": "inner bias outer slope intercept activation",
+    "scaling": "input_shift input_scale target_shift target_scale",
+    "data": "inputs targets weights input_names target_name dates categories season",
 }
+_TASKS = ("fit", "interpolate", "classify", "breakpoints")
+# The targets of these losses are labels or counts, which are never standardised.
+LINKED_LOSSES = ("hinge", "logistic", "softmax", "poisson")
+_MAX_OUTPUTS = 50
+
+
+def known(fields: Fields, kind: str) -> Fields:
+    """Return the fields, or raise `CannotCheck` if they have a key that `KNOWN_KEYS[kind]` lacks."""
+    for key in fields.others(KNOWN_KEYS[kind]):
+        need(False, f"this checker does not know {key!a:.60}, which may change the problem")
+    return fields
+
+
+def read_activation(owner: Fields) -> tuple[int, Fraction]:
+    """Return the degree and the leak of an activation, which is max(t, leak t)^degree."""
+    activation = known(owner.part("activation"), "activation")
+    name, leak = activation.take("name", str), activation.numbers("leak")
+    leaks = {"relu": 0, "squared": 0, "absolute": -1, "leaky": leak}
+    need(name in leaks, f"this checker does not know the activation {name!a:.40}")
+    require(-1 <= leak == leaks[name] < 1, "the leak is not that of the activation")
+    return 2 if name == "squared" else 1, Fraction(leak)
 
 
 class ExactProblem:
-    """The problem of a saved result, in the problem's units and in integers.
+    """The problem of a file, in the problem's units and in integers.
 
-    Only the rows of positive weight are kept, in sorted order. Their `points`, `targets` and `weights` are
-    numerators over `x_denominator`, `y_denominator` and `w_denominator`. Each point ends with a coordinate of
-    value 1, which multiplies the bias. `free` marks the coordinates whose affine coefficient is not
-    penalised.
+    Only the rows of positive weight are kept, in sorted order, and `rows` holds their places in the file.
+    Their `points`, `targets` and `weights` are numerators over `x_denominator`, `y_denominator` and
+    `w_denominator`. `targets` has one list for each output. Each point ends with a coordinate of value 1,
+    which multiplies the bias. `free` marks the coordinates whose affine coefficient is not penalised. If
+    `decayed_constant` is true, a network may also have a constant b at the cost alpha |b|^2 / 2.
 
-    A neuron computes max(t, `leak` t), and sees the inputs of one of the `groups`.
+    A neuron computes max(t, `leak` t)^`degree`, and sees the inputs of one of the `groups`.
 
-    The loss of a residual r is the maximum over s of s r - s^2 / 2 if `is_quadratic`, and of s r otherwise.
-    The slope s ranges over the row's `slope_limits`, which are numerators over `s_denominator`. Least squares
-    has no such limits.
+    A problem of least norm has a constraint at each row. Its `loss_name` is that of a loss which is 0 exactly
+    where the constraint holds.
     """
 
     def __init__(self, file: Fields) -> None:
-        settings, inputs = file.part("settings"), len(file.part("scaling").take("input_scale", list))
+        settings = self.settings = file.part("settings")
         self.task = settings.take("task", str)
-        require(
-            self.task != "breakpoints",
-            "cannot check that no other kinks do better: that bound rests on a search, of which the file holds no "
-            "record. cvxrelu.audit with n_kinks repeats the search",
-        )
-        # Only a fit must name a loss. An interpolation's dual vector is treated like that of least squares.
-        self.loss_name = (
-            settings.take("loss", str) if self.task == "fit" or settings.has("loss") else "squared"
-        )
-        self.activation = settings.part("activation").take("name", str)
-        self.groups = _groups(settings, inputs)
-        self._require_covered(file, inputs)
-        self.leak = Fraction(settings.part("activation").numbers("leak"))
-        named = {"relu": 0, "absolute": -1}.get(self.activation, self.leak)
-        require(-1 <= self.leak == named < 1, "the leak is not that of the activation")
-        skip, intercept, self.penalize_bias, self.standardize = (
-            settings.take(key, bool) for key in ("skip", "intercept", "penalize_bias", "standardize")
-        )
-        self.free = [skip] * inputs + [skip or intercept or not self.penalize_bias]
-        self._read_rows(file, inputs)
-        self._read_slope_limits(settings)
-        pairs = [set(self.seen_by(group)) for group in self.groups if len(group) == 2]
-        require(
-            all(len(each) <= MAX_POINTS for each in pairs),
-            f"cannot check more than {MAX_POINTS} points with two inputs",
-        )
-        require(
-            sum(len(each) ** 2 for each in pairs) <= _MAX_TOTAL_WORK,
-            "cannot check so many pairs with so many points",
-        )
-        bits = max(abs(entry).bit_length() for z in self.points for entry in z)
-        require(
-            all(len(each) * bits <= _MAX_BITS_PER_PAIR for each in pairs),
-            "cannot check so many inputs of such different sizes",
-        )
-
-    def seen_by(self, group: Sequence[int]) -> list[Vector]:
-        """Return the points with only the inputs in `group`, followed by the constant coordinate."""
-        return [(*(z[index] for index in group), self.x_denominator) for z in self.points]
-
-    def loss(self, residuals: Sequence[int], denominator: int) -> Fraction:
-        """Return the weighted sum of the losses of the residuals, which are numerators over `denominator`."""
-        slopes = residuals = [r * self.s_denominator for r in residuals]
-        if self.slope_limits:
-            slopes = [
-                min(max(r, low * denominator), high * denominator)
-                if self.is_quadratic
-                else (high if r > 0 else low) * denominator
-                for r, (low, high) in zip(residuals, self.slope_limits, strict=True)
-            ]
-        doubled = [s * (2 * r - self.is_quadratic * s) for s, r in zip(slopes, residuals, strict=True)]
-        return Fraction(
-            dot(self.weights, doubled), 2 * self.w_denominator * (denominator * self.s_denominator) ** 2
-        )
-
-    def describe(self, alpha: Fraction | None) -> str:
-        """Return the problem in words. `alpha` is None for an interpolation."""
-        phrases = {
-            f"{len(self.points)} rows with {len(self.free) - 1} input(s)": True,
-            "standardised": self.standardize,
-            "a free affine term" if self.free[0] else "a free constant": self.free[-1],
-            "biases not penalised": not self.penalize_bias,
-            f"the {self.activation} activation with leak {float(self.leak)!r}": self.leak != 0,
-            f"each neuron on one of the groups {str(self.groups)[:200]}": len(self.groups[0])
-            < len(self.free) - 1,
-        }
-        parts = [phrase for phrase, applies in phrases.items() if applies]
-        if alpha is None:
-            return f"the least-norm interpolation of {', '.join(parts)}"
-        return f"the l1 {_LOSSES[self.loss_name]} fit at alpha {float(alpha)!r} of {', '.join(parts)}"
-
-    def _require_covered(self, file: Fields, inputs: int) -> None:
-        """Raise `NotProved` if the problem is of a kind that the checker does not support."""
-        settings, targets = file.part("settings"), file.part("data").take("targets", list)
-        penalty = settings.take("penalty", str) if self.task == "fit" else "l1"
-        largest = max(map(len, self.groups))
-        unsupported = {
-            f"the task {self.task!r:.40}": self.task not in ("fit", "interpolate"),
-            "a model-only file, which holds no data": not targets,
-            f"the penalty {penalty!r:.40}": penalty != "l1",
-            f"the loss {self.loss_name!r:.40}": self.loss_name
-            not in (_LOSSES if self.task == "fit" else ["squared"]),
-            f"the activation {self.activation!r:.40}": self.activation not in ("relu", "leaky", "absolute"),
-            "a shape": settings.has("shape") or settings.has("term_shapes"),
-            "several outputs": bool(targets) and isinstance(targets[0], list),
-            f"{largest} inputs to a neuron": largest not in (1, 2),
-            f"{inputs} inputs": inputs > (_MAX_INPUTS if self.task == "fit" else 1),
-        }
-        for what, applies in unsupported.items():
-            require(
-                not applies, f"cannot check {what}; see the exact checker's table in docs/certificates.md"
+        need(self.task != "model", "the file of a cvxrelu.Problem does not hold its objective or constraints")
+        need(self.task in _TASKS, f"this checker does not know the task {self.task!a:.40}")
+        known(settings, self.task)
+        data, scaling = known(file.part("data"), "data"), known(file.part("scaling"), "scaling")
+        need(data.take("targets", list), "it is a model-only file, which holds no data")
+        self.inputs, self.is_least_norm = len(scaling.take("input_scale", list)), self.task in _TASKS[1:3]
+        require(self.inputs > 0, "the data has no inputs")
+        constraints = {"interpolate": "squared", "classify": "hinge"}
+        self.loss_name = constraints.get(self.task) or settings.take("loss", str)
+        if self.task == "breakpoints":
+            # A broken line bends only along its first input, and is linear in any others.
+            self.groups, self.degree, self.leak = [[0]], 1, Fraction(0)
+            skip, intercept, self.penalize_bias, self.standardize = True, True, True, False
+        else:
+            self.groups, (self.degree, self.leak) = _groups(settings, self.inputs), read_activation(settings)
+            skip, intercept, self.penalize_bias, self.standardize = (
+                settings.take(key, bool) for key in ("skip", "intercept", "penalize_bias", "standardize")
             )
+        self.free = [skip] * self.inputs + [skip or intercept or not self.penalize_bias]
+        self.decayed_constant = settings.has("decayed_constant") and settings.take("decayed_constant", bool)
+        first = data.take("targets", list)[0]
+        self.output_shape = (len(first),) if isinstance(first, list) else ()
+        self.outputs = len(first) if isinstance(first, list) else 1
+        need(0 < self.outputs <= _MAX_OUTPUTS, f"the limit is {_MAX_OUTPUTS} outputs")
+        need(self.outputs == 1 or self.task == "fit", "only a fit may have several outputs")
+        self._read_rows(data, scaling)
 
-    def _read_slope_limits(self, settings: Fields) -> None:
-        """Set the least and the greatest slope of the loss at each row."""
-        self.is_quadratic, self.s_denominator = self.loss_name in ("squared", "huber"), 1
-        self.slope_limits: list[tuple[int, int]] = []
-        if self.loss_name == "hinge":
-            require(all(abs(y) == self.y_denominator for y in self.targets), "a label is not -1 or 1")
-            self.slope_limits = [(0, 1) if y > 0 else (-1, 0) for y in self.targets]
-        elif self.loss_name != "squared":
-            key = {"huber": "delta", "quantile": "quantile"}.get(self.loss_name)
-            high, self.s_denominator = settings.numbers(key).as_integer_ratio() if key else (1, 1)
-            low = high - self.s_denominator if key == "quantile" else -high
-            require(low < 0 < high, f"the {key} is out of its range")
-            self.slope_limits = [(low, high)] * len(self.targets)
+    def by_output(self, fields: Fields, key: str, *shape: int) -> list[list[float]]:
+        """Read an array of at most one axis, with a further axis if there are several outputs.
 
-    def _read_rows(self, file: Fields, inputs: int) -> None:
-        """Read the data and the dual vector, check the scaling, and convert the scaled rows to integers."""
-        data, scaling, certificate = file.part("data"), file.part("scaling"), file.part("certificate")
-        count, self.has_eta = len(data.take("weights", list)), certificate.has("eta")
+        Return one list of numbers for each output.
+        """
+        values = fields.numbers(key, *shape, *self.output_shape)
+        rows = values if shape else [values]
+        return [[row[j] for row in rows] for j in range(self.outputs)] if self.output_shape else [rows]
+
+    def _read_rows(self, data: Fields, scaling: Fields) -> None:
+        """Read the data, check the scaling, and convert the scaled rows to integers."""
+        inputs = self.inputs
+        count = self.row_count = len(data.take("weights", list))
         weights = data.numbers("weights", count)
-        dual = certificate.numbers("eta" if self.has_eta else "dual", count)
         require(
             min(weights, default=0) >= 0 and abs(sum(weights) - 1) < 1e-9,
             "the weights are negative, or do not sum to 1",
         )
-        columns = [*zip(*data.numbers("inputs", count, inputs), strict=True), data.numbers("targets", count)]
-        shifts = [*scaling.numbers("input_shift", inputs), scaling.numbers("target_shift")]
-        scales = [*scaling.numbers("input_scale", inputs), scaling.numbers("target_scale")]
-        for index, (shift, scale) in enumerate(zip(shifts, scales, strict=True)):
+        require(all(weights) or not self.is_least_norm, "a row with a constraint has weight 0")
+        columns = [
+            *map(list, zip(*data.numbers("inputs", count, inputs), strict=True)),
+            *self.by_output(data, "targets", count),
+        ]
+        self.shifts, self.scales = (
+            [
+                *scaling.numbers(f"input_{name}", inputs),
+                *(each for (each,) in self.by_output(scaling, f"target_{name}")),
+            ]
+            for name in ("shift", "scale")
+        )
+        for index, (shift, scale) in enumerate(zip(self.shifts, self.scales, strict=True)):
             require(scale > 0, "a scale is not positive")
             # The scaling is done in floating point on purpose, because the rounded values define the problem.
-            column = columns[index] = [(value - shift) / scale for value in columns[index]]
-            if not all(abs(value) < 1e100 for value in column):
-                raise Unreadable("the scaled data reaches 1e100")
-            mean, square = (
-                sum(w * value**n for w, value in zip(weights, column, strict=True)) for n in (1, 2)
-            )
-            tolerance = 1e-9 + 1e-15 * abs(shift) / scale
-            standard = abs(mean) <= tolerance and (abs(square - 1) <= tolerance or (square, scale) == (0, 1))
-            labels = index == inputs and self.loss_name == "hinge"
-            fits = standard if self.standardize and not labels else (shift, scale) == (0, 1)
+            given = columns[index]
+            column = columns[index] = [(value - shift) / scale for value in given]
+            need(all(abs(value) < 1e100 for value in column), "the scaled data reaches the limit of 1e100")
+            fits = (shift, scale) == (0, 1)
+            if self.task == "breakpoints" and index < inputs:
+                # A shift and a scale of the inputs leave the best broken line as it is, if they are exact.
+                errors = (
+                    w and math.fsum([z * scale, shift, -x])
+                    for w, z, x in zip(weights, column, given, strict=True)
+                )
+                need(
+                    math.frexp(scale)[0] == 0.5 and not any(errors), "the scaling of the inputs is not exact"
+                )
+                continue
+            if self.standardize and (index < inputs or self.loss_name not in LINKED_LOSSES):
+                mean, square = (
+                    sum(w * value**n for w, value in zip(weights, column, strict=True)) for n in (1, 2)
+                )
+                # The shift is a rounded mean. Whatever its size, the column may not be far from standard.
+                tolerance = min(1e-9 + 1e-15 * abs(shift) / scale, 1.5)
+                has_unit_size = abs(square - 1) <= tolerance and square > 0.25
+                fits = abs(mean) <= tolerance and (has_unit_size or (square, scale) == (0, 1))
             require(fits, "the scaling is not the one that the settings and the data imply")
-        rows = sorted(row for row in zip(*columns, weights, dual, strict=True) if row[-2])
-        *coordinates, targets, weights, dual = zip(*rows, strict=True)
-        flat, self.x_denominator = integers([value for column in coordinates for value in column])
-        self.points: list[Vector] = [(*flat[k :: len(rows)], self.x_denominator) for k in range(len(rows))]
-        (self.targets, self.y_denominator), (self.weights, self.w_denominator) = (
-            integers(targets),
-            integers(weights),
-        )
-        # Every positive multiple of q proves the same bound, so its denominator is dropped.
-        self.dual, self.target_scale = integers(dual)[0], scales[-1]
+        table = list(zip(*columns, strict=True))
+        rows = self.rows = sorted((k for k in range(count) if weights[k]), key=table.__getitem__)
+        size = len(rows)
+        flat, self.x_denominator = integers([column[k] for column in columns[:inputs] for k in rows])
+        self.points: list[Vector] = [(*flat[k::size], self.x_denominator) for k in range(size)]
+        flat, self.y_denominator = integers([column[k] for column in columns[inputs:] for k in rows])
+        self.targets = [flat[start : start + size] for start in range(0, len(flat), size)]
+        self.weights, self.w_denominator = integers([weights[k] for k in rows])
+
+    def phrases(self) -> list[str]:
+        """Return the rows and the class of networks in words."""
+        is_grouped = self.task != "breakpoints" and max(map(len, self.groups)) < self.inputs
+        phrases = {
+            f"{len(self.points)} rows with {self.inputs} input(s)": True,
+            f"{self.outputs} outputs": self.outputs > 1,
+            "unequal weights": len(set(self.weights)) > 1,
+            "standardised": self.standardize,
+            "a free affine term" if self.free[0] else "a free constant": self.free[-1],
+            "an output bias under weight decay": self.decayed_constant,
+            "biases not penalised": not self.penalize_bias,
+            f"the activation max(t, {float(self.leak)!r} t)": self.leak != 0,
+            "the squared ReLU": self.degree == 2,
+            f"each neuron on one of the groups {str(self.groups)[:200]}": is_grouped,
+        }
+        return [phrase for phrase, applies in phrases.items() if applies]
+
+
+def seen_by(points: Sequence[Vector], group: Sequence[int]) -> list[Vector]:
+    """Return the points with only the inputs in `group`, followed by the constant coordinate."""
+    return [(*(z[index] for index in group), z[-1]) for z in points]
 
 
 def _groups(settings: Fields, inputs: int) -> list[list[int]]:

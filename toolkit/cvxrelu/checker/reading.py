@@ -1,6 +1,6 @@
-"""Read a saved result, trusting nothing about it.
+"""Read a saved result or audit, trusting nothing about it.
 
-This is the only module of the checker that knows how files of versions 1 and 2 differ from version 3.
+This is the only module of the checker that knows how results of versions 1 and 2 differ from version 3.
 """
 
 import json
@@ -9,10 +9,12 @@ import os
 from typing import Any
 
 MAX_BYTES = 200_000_000
+_NEWEST_VERSIONS = {"cvxrelu-result": 3, "cvxrelu-audit": 1}
+_RELU = {"name": "relu", "leak": 0.0}
 
 
 class Unreadable(ValueError):
-    """The file is not a saved result."""
+    """The file is not a saved result or audit."""
 
 
 class Fields:
@@ -30,6 +32,18 @@ class Fields:
     def part(self, key: str) -> "Fields":
         """Return the JSON object under this key."""
         return Fields(self._entries.get(key), f"{self._name}{key}.")
+
+    def parts(self, key: str) -> list["Fields"]:
+        """Return the list of JSON objects under this key."""
+        return [Fields(each, f"{self._name}{key}.") for each in self.take(key, list)]
+
+    def others(self, known: str) -> list[str]:
+        """Return the paths of the entries that are neither null nor false, apart from the `known` words."""
+        return [
+            f"{self._name}{key}"
+            for key, value in self._entries.items()
+            if key not in known.split() and value is not None and value is not False
+        ]
 
     def take(self, key: str, kind: type) -> Any:
         """Return the value under this key, which must have exactly the type `kind`."""
@@ -54,9 +68,15 @@ class Fields:
         """Give a default value to each of these keys that has no value."""
         self._entries.update({key: value for key, value in defaults.items() if not self.has(key)})
 
+    def drop(self, **placeholders: object) -> None:
+        """Remove each of these keys that holds its placeholder."""
+        for key, value in placeholders.items():
+            if self._entries.get(key) == value:
+                del self._entries[key]
+
 
 def read(path: str | os.PathLike[str]) -> Fields:
-    """Return the fields of the saved result at `path`, in the layout of version 3."""
+    """Return the fields of the file at `path`, in the newest layout."""
     try:
         with open(path, "rb") as file:
             too_large = os.fstat(file.fileno()).st_size > MAX_BYTES
@@ -69,7 +89,7 @@ def read(path: str | os.PathLike[str]) -> Fields:
 
 
 def parse(content: bytes) -> Fields:
-    """Return the fields of a saved result from its bytes, in the layout of version 3.
+    """Return the fields of a file from its bytes, in the newest layout.
 
     Every number in the file stands for the nearest binary64 float.
     """
@@ -77,19 +97,29 @@ def parse(content: bytes) -> Fields:
         fields = Fields(json.loads(content, parse_int=float, object_pairs_hook=_without_repeats))
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"it is not a saved result, or is cut short: {error}") from error
-    if not fields.has("format") or fields.take("format", str) != "cvxrelu-result":
-        raise Unreadable('it is not a saved result: it lacks "format": "cvxrelu-result"')
-    if fields.numbers("version") not in (1, 2, 3):
+    kind = fields.take("format", str) if fields.has("format") else ""
+    if kind not in _NEWEST_VERSIONS:
+        raise Unreadable('it is not a saved result: it lacks "format": "cvxrelu-result" or "cvxrelu-audit"')
+    if (version := fields.numbers("version")) not in range(1, _NEWEST_VERSIONS[kind] + 1):
         raise Unreadable(
-            f"it has format version {fields.numbers('version'):g}, and this checker reads versions 1 to 3"
+            f"it has format version {version:g}, and this checker reads up to {_NEWEST_VERSIONS[kind]}"
         )
-    if fields.numbers("version") < 3:
-        # Versions 1 and 2 may leave out the squared loss and the ReLU. They also give every task the keys of
-        # all tasks, but those need not be removed: the checker ignores them, or finds that they are null.
-        relu = {"name": "relu", "leak": 0.0}
-        fields.part("settings").fill(loss="squared", activation=relu)
-        fields.part("solution").fill(activation=relu)
+    if kind == "cvxrelu-result" and version < 3:
+        _upgrade(fields)
     return fields
+
+
+def _upgrade(fields: Fields) -> None:
+    """Convert a result of version 1 or 2, which may leave out defaults and has the settings of all tasks."""
+    settings = fields.part("settings")
+    settings.fill(task="fit", loss="squared", activation=_RELU)
+    fields.part("solution").fill(activation=_RELU)
+    if (task := settings.take("task", str)) != "fit":
+        settings.drop(penalty="l1", term_shapes=[])
+    if task == "breakpoints":
+        settings.drop(skip=True, penalize_bias=True, activation=_RELU, interactions=[[0]])
+    elif task != "fit":
+        settings.drop(loss="squared")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

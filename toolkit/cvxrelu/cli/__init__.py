@@ -1,5 +1,7 @@
 """The `cvxrelu` command. It exits with 0 on success, 1 if a claim is not proved, and 2 on bad input.
 
+`verify` exits with 1 only for a claim that it rejects, and with 3 for one that it cannot check.
+
 Each subcommand is a module with the functions `add_arguments` and `run`. The docstring of that module is the
 text that `--help` shows.
 """

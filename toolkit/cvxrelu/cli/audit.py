@@ -48,6 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("mean", "half_mean", "sum", "half_sum"),
         help="that loss, over the rows (default: mean)",
     )
+    parser.add_argument(
+        "--out", metavar="FILE.json", help="save the audit, with both networks and the data, for verify"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -62,10 +65,18 @@ def run(arguments: argparse.Namespace) -> int:
         sample_weight=columns.weights,
         **problem_options(arguments),
     )
+    if arguments.out:
+        report.save(arguments.out)
     summary = {
         **{name: getattr(report, name) for name in _JSON_FIELDS},
         "insertion": report.insertion
         and {"gain": report.insertion.gain, **_weights_as_json(report.insertion.neuron)},
+        "movement": report.movement
+        and {
+            "gain": report.movement.gain,
+            "neurons": report.movement.neurons,
+            **_weights_as_json(report.movement.network),
+        },
         "better": report.better and _weights_as_json(report.better),
         "failures": report.local and report.local.failures,
     }

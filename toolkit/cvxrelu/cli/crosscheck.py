@@ -44,6 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
         "lower_bound": table.lower_bound,
         "proved": table.proved,
         "consistent": table.consistent,
+        "different_minima": table.different_minima,
+        "spread": table.spread,
         "rows": rows,
     }
     print(json.dumps(summary, indent=2) if arguments.json else table)

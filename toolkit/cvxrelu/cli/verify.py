@@ -1,25 +1,37 @@
-"""Recheck a saved result in exact rational arithmetic."""
+"""Recheck a saved result or audit in exact rational arithmetic."""
 
 import argparse
 import json
 from dataclasses import asdict
 
-from cvxrelu.auditing.verification import verify
+from cvxrelu.auditing.verification import CannotCheckError, verify
+from cvxrelu.checker import Proof
 from cvxrelu.errors import ProofError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE.json", help="a result saved with --out")
+    parser.add_argument("file", metavar="FILE.json", help="a result or an audit that was saved with --out")
     parser.add_argument("--json", action="store_true", help="print the outcome as JSON")
+    parser.epilog = (
+        "The exit code is 0 if every claim is proved, 1 if one is false or not supported by the file's "
+        "certificate, 2 if the file is unreadable, and 3 if some or all of its claims cannot be checked."
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     try:
         proof = verify(arguments.file)
+    except CannotCheckError as error:
+        outcome = "partly proved" if error.proof else "cannot be checked"
+        code, text = 3, str(error.proof or error)
+        summary = {"proved": False, "outcome": outcome, "reason": str(error), **_as_json(error.proof)}
     except ProofError as error:
-        print(json.dumps({"proved": False, "reason": str(error)}, indent=2) if arguments.json else error)
-        return 1
-    print(
-        json.dumps({"proved": True, **asdict(proof), "gap": proof.gap}, indent=2) if arguments.json else proof
-    )
-    return 0
+        code, text, summary = 1, str(error), {"proved": False, "outcome": "rejected", "reason": str(error)}
+    else:
+        code, text, summary = 0, str(proof), {"proved": True, "outcome": "proved", **_as_json(proof)}
+    print(json.dumps(summary, indent=2) if arguments.json else text)
+    return code
+
+
+def _as_json(proof: Proof | None) -> dict[str, object]:
+    return {} if proof is None else {**asdict(proof), "gap": proof.gap}

@@ -1,4 +1,6 @@
-"""Write a result as one JSON file, under a format name and a version. `cvxrelu.loading` reads it back.
+"""Write a result or an audit as one JSON file, under a format name and a version.
+
+`cvxrelu.loading` reads a result back, and the exact checker reads both.
 
 The keys are the names of the dataclasses' fields. Renaming or removing a field therefore needs a
 new version, and a conversion of the old files in `cvxrelu.loading`.
@@ -18,6 +20,8 @@ from cvxrelu.io.files import write_bytes
 
 FORMAT = "cvxrelu-result"
 VERSION = 3
+AUDIT_FORMAT = "cvxrelu-audit"
+AUDIT_VERSION = 1
 MAX_BYTES = 1_000_000_000
 
 
@@ -37,6 +41,13 @@ def encode(result: Any) -> bytes:
     fields["settings"] = {"task": result.settings.task, **fields["settings"]}
     convert_infinities(fields, lambda value: str(value) if value in (math.inf, -math.inf) else value)
     return msgspec.json.encode({"format": FORMAT, "version": VERSION, **fields}) + b"\n"
+
+
+def encode_audit(settings: Any, further_settings: dict[str, Any], fields: dict[str, Any]) -> bytes:
+    """Return an audit as JSON. `further_settings` add to the `settings` of its task, or replace some."""
+    plain = msgspec.to_builtins({"settings": settings, **fields}, enc_hook=_encoded)
+    plain["settings"] = {"task": settings.task, **plain["settings"], **further_settings}
+    return msgspec.json.encode({"format": AUDIT_FORMAT, "version": AUDIT_VERSION, **plain}) + b"\n"
 
 
 def convert_infinities(fields: dict[str, Any], convert: Callable[[Any], Any]) -> None:

@@ -1,0 +1,100 @@
+"""What was proved, as numbers and in words. Every number is rounded so that it stays true as printed."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from .exact import as_float, shown
+
+
+@dataclass(frozen=True)
+class Proof:
+    """The statements that the checker proved about a saved result or audit.
+
+    Attributes
+    ----------
+    problem : str
+        The problem in words.
+    objective : float
+        The objective of the network, or of the audited network, is at most this.
+    lower_bound : float
+        No network that meets the problem's constraints exactly has a smaller objective. It is 0 if the file
+        holds no dual vector that can be checked.
+    epsilon : float or None
+        If the problem has `constraints`, the network misses them by at most this, in the caller's units.
+        For an audit, that holds for both networks.
+    constraints : str
+        "the data", "the margins" or "the shape". It is empty if there are none.
+    tolerance : float
+        The relative gap by which the status or the verdict was judged.
+    allowed_epsilon : float or None
+        The value by which `epsilon` was judged.
+    noise_floor : float or None
+        If the gap is above the tolerance and the objective is rounding noise, the level of that noise.
+    best_objective, least_saving : float or None
+        For an audit, a network of the file has an objective of at most the first. So at least the second, as
+        a share of the audited network's objective, can be saved.
+    unchecked : tuple of str
+        The claims of the file that are neither proved nor refuted, each with the reason.
+    """
+
+    problem: str
+    objective: float
+    lower_bound: float
+    epsilon: float | None = None
+    constraints: str = ""
+    tolerance: float = 0.0
+    allowed_epsilon: float | None = None
+    noise_floor: float | None = None
+    best_objective: float | None = None
+    least_saving: float | None = None
+    unchecked: tuple[str, ...] = ()
+
+    @property
+    def gap(self) -> float:
+        """The relative gap (objective - lower_bound) / objective, rounded up. No greater share can be saved."""
+        if self.lower_bound >= self.objective:
+            return 0.0
+        return as_float(1 - Fraction(self.lower_bound) / Fraction(self.objective), True)
+
+    def __str__(self) -> str:
+        whose = "network" if self.least_saving is None else "audited network"
+        rival = f"network that meets {self.constraints} exactly" if self.constraints else "network"
+        lines = [
+            f"problem: {self.problem}",
+            f"the {whose}'s objective is at most {shown(self.objective, True, 12)}",
+        ]
+        if self.best_objective is not None and self.least_saving:
+            lines.append(f"the other network's objective is at most {shown(self.best_objective, True, 12)}")
+        if self.lower_bound:
+            lines.append(f"no {rival} is below {shown(self.lower_bound, False, 12)}, whatever its width")
+        lines += [f"NOT CHECKED: {claim}" for claim in self.unchecked]
+        return "\n  ".join([f"{'partly proved' if self.unchecked else 'proved'}: {self._headline()}", *lines])
+
+    def _headline(self) -> str:
+        """Return the gap and the violation that were proved, and what each was judged by."""
+        if self.least_saving is None and not (
+            self.lower_bound or self.noise_floor or self.gap <= self.tolerance
+        ):
+            text = f"the objective is at most {shown(self.objective, True, 12)}, with no lower bound above 0"
+        elif self.least_saving is None:
+            side = "within" if self.gap <= self.tolerance else "which is not within"
+            text = f"the gap is at most {shown(self.gap, True, 3)}, {side} the tolerance {self.tolerance!r}"
+        else:
+            least, most = (Fraction(share) * 100 for share in (self.least_saving, self.gap))
+            shares = [f"at least {shown(least, False, 3)}%"] if least or not self.lower_bound else []
+            shares += [f"at most {shown(most, True, 3)}%"] if self.lower_bound else []
+            text = (
+                f"{' and '.join(shares)} of the audited network's objective can be saved "
+                f"(tolerance {self.tolerance!r} of it)"
+            )
+        if self.noise_floor is not None:
+            text += (
+                f"; the objective is below {shown(self.noise_floor, True, 3)}, and counts as rounding noise"
+            )
+        if self.epsilon is not None and self.allowed_epsilon is not None:
+            who = "the network misses" if self.least_saving is None else "both networks miss"
+            text += (
+                f"; {who} {self.constraints} by at most {shown(self.epsilon, True, 3)} "
+                f"(tolerance {self.allowed_epsilon:.3g})"
+            )
+        return text

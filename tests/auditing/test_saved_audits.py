@@ -68,6 +68,17 @@ def test_an_optimal_network_is_proved_to_be(make):
     assert (report.verdict, proof_of(report).gap <= 1e-6) == ("within tolerance", True)
 
 
+def test_a_network_that_misses_the_data_beats_no_interpolant():
+    cr.audit(cr.interpolate(X, Y), X, Y).save("audit.json")
+    content = json.loads(Path("audit.json").read_text())
+    content["reference"] |= {"inner": [], "bias": [], "outer": []}
+    Path("audit.json").write_text(json.dumps(content))
+    assert cr.verify("audit.json").least_saving == 0
+    Path("audit.json").write_text(json.dumps(content | {"verdict": "better point found"}))
+    with pytest.raises(cr.ProofError, match=r"rejected: .*misses the data"):
+        cr.verify("audit.json")
+
+
 def test_without_a_dual_only_the_least_saving_is_proved():
     plane = np.random.default_rng(0).normal(size=(5, 3))
     for report in (

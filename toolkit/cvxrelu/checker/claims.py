@@ -101,9 +101,9 @@ class _Judge:
         verdict, claimed = file.take("verdict", str), file.numbers("objective")
         audited = self._score(file.part("audited"), is_rival=False)
         rival = self._score(file.part("reference"), is_rival=True)
-        # Another tool's network may miss the constraints by more than ours may. The proof states the larger
-        # violation, and a network that misses them is never called within tolerance.
-        if self.shapes:
+        # The audited network may miss the constraints, and the proof states by how much. But no verdict may
+        # rest on a network that misses them by more than the tolerance.
+        if self.shapes or verdict == "better point found":
             self._require_feasible(rival)
         self._require_not_understated(audited, claimed, "the audited network's objective")
         require(
@@ -113,7 +113,8 @@ class _Judge:
         best = min(audited, rival, key=lambda each: each.high)
         self._require_not_understated(best, file.numbers("best_objective"), "the better network's objective")
         both = audited._replace(violation=max(audited.violation, rival.violation))
-        saving = 1 - rival.high / audited.low if rival.high < audited.low else Fraction(0)
+        is_beaten = rival.high < audited.low and rival.violation <= self.allowed_violation
+        saving = 1 - rival.high / audited.low if is_beaten else Fraction(0)
         proof = replace(
             self._proof(both, best, certificates, claimed),
             best_objective=as_float(best.high, True),

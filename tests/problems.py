@@ -76,7 +76,7 @@ def covered(result):
         most_points = 0 if settings.penalize_bias else duality.MAX_POINTS_WITH_OUTPUTS
     # With collinear inputs, the fit's bound is for a narrower free term than the checker's.
     return (largest == 1 or (largest == 2 and len(targets) <= most_points)) and (
-        "collinear" not in result.certificate.basis
+        result.data.inputs.shape[1] == 1 or not result.spec().free.collinear
     )
 
 

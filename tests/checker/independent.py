@@ -5,6 +5,7 @@ found by evaluating it at every node where it can be attained.
 """
 
 import itertools
+import math
 from decimal import Context, Decimal
 from fractions import Fraction as F
 
@@ -37,6 +38,12 @@ def exact(values, *shape):
     return np.array([F(value) for value in np.ravel(values).tolist()], dtype=object).reshape(shape)
 
 
+def whole(values):
+    """Return an array of fractions as integers over one denominator, which are much quicker."""
+    common = math.lcm(*(F(each).denominator for each in np.ravel(values)))
+    return np.frompyfunc(lambda each: int(each * common), 1, 1)(np.array(values, dtype=object)), common
+
+
 def projected(vector, weights, columns):
     """Project by Gram-Schmidt, moving each entry in proportion to its weight."""
     columns = list(columns)
@@ -49,7 +56,7 @@ def projected(vector, weights, columns):
 
 
 def eigenvectors(matrix):
-    (a, b), (_, d) = matrix
+    (a, b), (_, d) = matrix * F(1)
     top = (a - d) / 2 + root((a - d) ** 2 / 4 + b * b)
     return [(top, b), (-b, top)]
 
@@ -73,7 +80,7 @@ class Problem:
         self.w = exact(np.array(data["weights"])[self.keep], -1)
         self.loss, self.least_norm = s.get("loss"), self.task in ("interpolate", "classify")
         self.alpha = F(s.get("alpha", self.least_norm))
-        self.degree, self.leak = 1 + (s["activation"]["name"] == "squared"), F(s["activation"]["leak"])
+        self.degree, self.leak = 1 + (s["activation"]["name"] == "squared"), F(s["activation"]["leak"]) or 0
         self.metric = np.array([1] * self.d + [int(s["penalize_bias"])], dtype=object)
         self.free = [s["skip"]] * self.d + [s["skip"] or s.get("intercept") or not s["penalize_bias"]]
         self.shapes = {int(j): shape for j, shape in s.get("term_shapes", [])}
@@ -208,7 +215,7 @@ class Problem:
     def dual(self, certificate):
         """Return the points and masses of a functional that is 0 on the free terms, and the shapes' constant."""
         q, columns = exact(np.array(certificate["dual"])[self.keep], -1, self.m), self.Z.T[self.free]
-        if self.least_norm and certificate.get("eta"):
+        if self.least_norm and self.d == 1 and certificate.get("eta"):
             eta, x, margins = exact(certificate["eta"], -1), self.Z[:, 0], self.task == "classify"
             rows, q = [k for k in np.argsort(x) if q[k, 0] or not margins], 0 * q
             for a, b in itertools.pairwise(rows):
@@ -253,18 +260,30 @@ class Problem:
             points = np.array(sorted(merged))
             masses, metric = np.array([merged[tuple(z)] for z in points]), self.metric[columns]
             search = self.nodes_on_circle if len(columns) == 2 else self.nodes_on_sphere
-            for v in {tuple(sign * F(a) for a in v) for v in search(points, masses) for sign in (1, -1)}:
-                if length := np.square(v) @ metric:
-                    p = self.sigma(points @ v) @ masses
-                    best = max(best, p @ p / length**self.degree)
+            (masses, mass_unit), (scaled, point_unit) = whole(masses), whole(points)
+            unit = (mass_unit * point_unit**self.degree) ** 2
+            nodes = search(scaled if len(columns) == 2 else points, masses)
+            for v in {tuple(sign * whole(v)[0]) for v in nodes for sign in (1, -1)}:
+                v = np.array(v, dtype=object)
+                if length := v * v @ metric:
+                    p = self.sigma(scaled @ v) @ masses
+                    best = max(best, F(p @ p) / (length**self.degree * unit))
         return root(best)
 
     def nodes_on_circle(self, Z, q):
-        yield from [(1, 0), (0, 1), *((1, -x) for x, _ in Z)]
+        yield from [(1, 0), (0, 1), *((one, -x) for x, one in Z)]
         for cut, side in itertools.product(range(len(Z) * self.metric[-1]), (0, 1)):
-            masses = q * np.array([1 if (k >= cut) == side else self.leak for k in range(len(Z))])[:, None]
+            masses = (
+                q
+                * np.array([1 if (k >= cut) == side else self.leak for k in range(len(Z))], dtype=object)[
+                    :, None
+                ]
+            )
             gradients = Z.T @ masses
-            yield from eigenvectors(gradients @ gradients.T if self.degree == 1 else Z.T @ (Z * masses))
+            if self.degree == self.m == 1:
+                yield gradients[:, 0]
+            else:
+                yield from eigenvectors(gradients @ gradients.T if self.degree == 1 else Z.T @ (Z * masses))
 
     def nodes_on_sphere(self, Z, q):
         yield from (np.cross(a, b) for a, b in itertools.combinations(Z, 2))

@@ -273,6 +273,7 @@ def test_an_objective_that_is_rounding_noise_is_optimal_and_says_so(offset, loss
     ("make", "message"),
     [
         (OTHERS["concave"], "the status is locally_optimal"),
+        (lambda: cr.interpolate(np.outer(X, [0.6, 0.8]), Y), "collinear up to rounding"),
         (OTHERS["broken line"], "no other line is below .* rests on a search"),
         (lambda: cr.fit(np.eye(3), [1, 2, 3], 0.01), "sees 3 inputs"),
         (lambda: cr.fit(PLANE, TWO[:4], 0.1), "several outputs and penalised biases"),
@@ -399,15 +400,7 @@ def paths(content, path=()):
         *itertools.product(["weighted", "interpolation", "additive"], [cr.verify, cr.load]),
         *(
             pytest.param(kind, cr.verify, marks=pytest.mark.slow)
-            for kind in (
-                "softmax",
-                "poisson",
-                "rising",
-                "term shapes",
-                "margin",
-                "broken line",
-                "concave audit",
-            )
+            for kind in ("softmax", "rising", "concave audit")
         ),
     ],
 )

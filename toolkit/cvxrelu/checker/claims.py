@@ -232,8 +232,10 @@ class _Judge:
         if self.problem.decayed_constant and not self.is_least_squares:
             return "That rests on the accuracy of a conic solver, and the file's dual vectors prove less"
         has_slopes = self.problem.free[0] and self.problem.inputs > 1
-        if has_slopes and any("collinear" in each.take("basis", str) for each in certificates):
-            return "The fit gave no free slope to an input that is collinear up to rounding, and the checker does"
+        is_noted = has_slopes and any("collinear" in each.take("basis", str) for each in certificates)
+        # A problem of least norm may leave out such a slope without a note in its certificate.
+        if is_noted or (has_slopes and self.problem.is_least_norm and self.problem.is_nearly_collinear()):
+            return "The solve gave no free slope to an input that is collinear up to rounding, and the checker does"
         return ""
 
     def _with_closed_gap(self, proof: Proof, claim: str) -> Proof:

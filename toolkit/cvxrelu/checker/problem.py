@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 
-from .exact import integers, need, require
+from .exact import dot, integers, need, require
 from .peak import Vector
 from .reading import Fields, Unreadable
 
@@ -157,6 +157,16 @@ class ExactProblem:
         flat, self.y_denominator = integers([column[k] for column in columns[inputs:] for k in rows])
         self.targets = [flat[start : start + size] for start in range(0, len(flat), size)]
         self.weights, self.w_denominator = integers([weights[k] for k in rows])
+
+    def is_nearly_collinear(self) -> bool:
+        """Whether the first two inputs are collinear to eight digits, but not exactly."""
+        columns = [[z[j] for z in self.points] for j in (0, 1)]
+        u, v = (
+            [len(each) * x - total for x in each]
+            for each, total in zip(columns, map(sum, columns), strict=True)
+        )
+        product = dot(u, u) * dot(v, v)
+        return 0 < (product - dot(u, v) ** 2) * 10**16 <= product
 
     def phrases(self) -> list[str]:
         """Return the rows and the class of networks in words."""

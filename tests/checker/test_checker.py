@@ -470,6 +470,50 @@ def test_only_an_old_file_may_leave_out_the_squared_loss_and_the_relu(place, ver
         verify(content)
 
 
+def test_a_free_constant_is_never_charged_to_the_audited_network():
+    content = saved("audit with decay")
+    content["settings"]["intercept"] = True
+    with pytest.raises(cr.ProofError, match=r"rejected: .* both free and"):
+        verify(content)
+
+
+def test_a_negative_tolerance_finds_no_better_point():
+    content = saved("audit")
+    content |= {"reference": content["audited"], "best_objective": content["objective"]}
+    content["settings"]["tol"] = -1
+    with pytest.raises(cr.ProofError, match="rejected: the tolerance is negative"):
+        verify(content)
+
+
+def test_a_note_of_collinear_inputs_counts_only_if_they_are():
+    content = saved("additive")
+    content["certificate"] |= {"dual": [0] * 5, "basis": "collinear"}
+    with pytest.raises(cr.ProofError, match="rejected: the certificate proves a bound of 0"):
+        verify(content)
+    inputs = np.column_stack([X, X**2, 0.3 * X - 0.7 * X**2 + 5])
+    cr.fit(inputs, Y, 0.01, skip=True, interactions=1).save("collinear.json")
+    with pytest.raises(CannotCheckError, match="collinear up to rounding"):
+        cr.verify("collinear.json")
+
+
+def test_a_miss_of_the_data_saves_nothing_below_the_bound():
+    # The line y = x has norm 0 and misses by 5e-7, but every interpolant has a norm above 500.
+    x, y = [0, 2**-30, 1], [0, 2**-21, 1]
+    cr.audit(cr.interpolate(x, y), x, y).save("audit.json")
+    content = json.loads(Path("audit.json").read_text())
+    content["reference"] |= {"inner": [], "bias": [], "outer": [], "slope": [1], "intercept": 0}
+    content |= {"verdict": "better point found", "best_objective": 0}
+    with pytest.raises(cr.ProofError, match="not better by more than the tolerance"):
+        verify(content)
+    assert "exactly may save less" in str(verify(content | {"certificates": [], "lower_bound": 0}))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_an_editor_saved_again_is_read(encoding):
+    Path("edited.json").write_text(json.dumps(saved("audit"), indent=2), encoding, newline="\r\n")
+    assert cr.verify("edited.json") == verify(saved("audit"))
+
+
 def test_a_repeated_key_is_refused():
     Path("twice.json").write_text(json.dumps(saved("fit"))[:-1] + ', "objective": 1}')
     with pytest.raises(cr.InputError, match="twice"):

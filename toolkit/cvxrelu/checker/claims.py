@@ -51,6 +51,7 @@ class _Judge:
         self.is_audit = file.take("format", str) == "cvxrelu-audit"
         self.claimed_bound = (file if self.is_audit else file.part("certificate")).numbers("lower_bound")
         self.shapes, self.is_broken_line = read_shapes(problem), problem.task == "breakpoints"
+        require(problem.settings.numbers("tol") >= 0, "the tolerance is negative")
         self.tol = max(problem.settings.numbers("tol"), tolerances.MIN_TOL)
         self.is_least_squares = problem.task == "fit" and self.loss.name == "squared" and not self.shapes
         self.floor = tolerances.noise_floor(self.loss, self.is_least_squares)
@@ -113,13 +114,12 @@ class _Judge:
         best = min(audited, rival, key=lambda each: each.high)
         self._require_not_understated(best, file.numbers("best_objective"), "the better network's objective")
         both = audited._replace(violation=max(audited.violation, rival.violation))
-        is_beaten = rival.high < audited.low and rival.violation <= self.allowed_violation
-        saving = 1 - rival.high / audited.low if is_beaten else Fraction(0)
-        proof = replace(
-            self._proof(both, best, certificates, claimed),
-            best_objective=as_float(best.high, True),
-            least_saving=as_float(saving, False),
-        )
+        proof = self._proof(both, best, certificates, claimed)
+        # Only by missing the constraints can a network get below the bound, and that part is no saving.
+        reached = max(rival.high, Fraction(proof.lower_bound))
+        is_beaten = reached < audited.low and rival.violation <= self.allowed_violation
+        saving = 1 - reached / audited.low if is_beaten else Fraction(0)
+        proof = replace(proof, best_objective=as_float(best.high, True), least_saving=as_float(saving, False))
         if verdict == "within tolerance":
             self._require_feasible(audited)
             require(
@@ -181,7 +181,7 @@ class _Judge:
         `best` is the score of the file's best network, and `objective` is the file's figure for `score`.
         """
         problem, penalty, proved = self.problem, self.penalty, Fraction(0)
-        obstacle = self._why_the_bound_may_be_stronger(certificates)
+        obstacle = ""
         try:
             for certificate in [] if self.is_broken_line else certificates:
                 conditions = read_conditions(certificate, self.shapes, problem.inputs)
@@ -194,6 +194,7 @@ class _Judge:
             obstacle = f"The checker cannot repeat its proof: {error}"
         bound, unchecked = self.claimed_bound, []
         if bound > as_float(proved, False):
+            obstacle = obstacle or self._why_the_bound_may_be_stronger(certificates)
             require(
                 obstacle,
                 f"the certificate proves a bound of {shown(proved, False)}, below the claimed {bound!r}",
@@ -233,8 +234,10 @@ class _Judge:
             return "That rests on the accuracy of a conic solver, and the file's dual vectors prove less"
         has_slopes = self.problem.free[0] and self.problem.inputs > 1
         is_noted = has_slopes and any("collinear" in each.take("basis", str) for each in certificates)
-        # A problem of least norm may leave out such a slope without a note in its certificate.
-        if is_noted or (has_slopes and self.problem.is_least_norm and self.problem.is_nearly_collinear()):
+        # The note counts only if the data bears it out. A problem of least norm has no such note.
+        if (is_noted and self.problem.has_dependent_input()) or (
+            has_slopes and self.problem.is_least_norm and self.problem.is_nearly_collinear()
+        ):
             return "The solve gave no free slope to an input that is collinear up to rounding, and the checker does"
         return ""
 

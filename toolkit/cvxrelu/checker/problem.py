@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from textwrap import shorten
 
 from .exact import dot, integers, need, require
 from .peak import Vector
@@ -86,11 +87,16 @@ class ExactProblem:
             )
         self.free = [skip] * self.inputs + [skip or intercept or not self.penalize_bias]
         self.decayed_constant = settings.has("decayed_constant") and settings.take("decayed_constant", bool)
+        require(
+            not (self.decayed_constant and self.free[-1]),
+            "the settings make the constant both free and subject to weight decay",
+        )
         first = data.take("targets", list)[0]
         self.output_shape = (len(first),) if isinstance(first, list) else ()
         self.outputs = len(first) if isinstance(first, list) else 1
         need(0 < self.outputs <= _MAX_OUTPUTS, f"the limit is {_MAX_OUTPUTS} outputs")
         need(self.outputs == 1 or self.task == "fit", "only a fit may have several outputs")
+        need(self.outputs > 1 or self.loss_name != "softmax", "the softmax loss needs several outputs")
         self._read_rows(data, scaling)
 
     def by_output(self, fields: Fields, key: str, *shape: int) -> list[list[float]]:
@@ -168,6 +174,20 @@ class ExactProblem:
         product = dot(u, u) * dot(v, v)
         return 0 < (product - dot(u, v) ** 2) * 10**16 <= product
 
+    def has_dependent_input(self) -> bool:
+        """Whether an input that varies is, to three digits, an affine function of the earlier ones."""
+        basis = [[len(self.points) ** -0.5] * len(self.points)]
+        for j in range(self.inputs):
+            rest = [(z[j] - self.points[0][j]) / self.x_denominator for z in self.points]
+            if size := math.hypot(*rest):
+                for unit in basis:
+                    share = sum(a * b for a, b in zip(rest, unit, strict=True))
+                    rest = [a - share * b for a, b in zip(rest, unit, strict=True)]
+                if (length := math.hypot(*rest)) <= 1e-3 * size:
+                    return True
+                basis.append([a / length for a in rest])
+        return False
+
     def phrases(self) -> list[str]:
         """Return the rows and the class of networks in words."""
         is_grouped = self.task != "breakpoints" and max(map(len, self.groups)) < self.inputs
@@ -181,7 +201,7 @@ class ExactProblem:
             "biases not penalised": not self.penalize_bias,
             f"the activation max(t, {float(self.leak)!r} t)": self.leak != 0,
             "the squared ReLU": self.degree == 2,
-            f"each neuron on one of the groups {str(self.groups)[:200]}": is_grouped,
+            f"each neuron on one of the groups {shorten(str(self.groups), 200)}": is_grouped,
         }
         return [phrase for phrase, applies in phrases.items() if applies]
 

@@ -32,7 +32,8 @@ class Proof:
         If the gap is above the tolerance and the objective is rounding noise, the level of that noise.
     best_objective, least_saving : float or None
         For an audit, a network of the file has an objective of at most the first. So at least the second, as
-        a share of the audited network's objective, can be saved.
+        a share of the audited network's objective, can be saved, by a network that may miss the constraints
+        by `epsilon`.
     unchecked : tuple of str
         The claims of the file that are neither proved nor refuted, each with the reason.
     """
@@ -65,6 +66,10 @@ class Proof:
         ]
         if self.best_objective is not None and self.least_saving:
             lines.append(f"the other network's objective is at most {shown(self.best_objective, True, 12)}")
+        if self.least_saving and self.epsilon:
+            lines.append(
+                f"the saving allows for that miss, and meeting {self.constraints} exactly may save less"
+            )
         if self.lower_bound:
             lines.append(f"no {rival} is below {shown(self.lower_bound, False, 12)}, whatever its width")
         lines += [f"NOT CHECKED: {claim}" for claim in self.unchecked]

@@ -38,6 +38,7 @@ TABLES = {
     "kinks": kinks.table,
     "coverage": coverage.table,
     "false-alarms": coverage.false_alarms,
+    "steps": coverage.steps,
 }
 PACKAGES = (
     "cvxpy",

@@ -11,6 +11,7 @@ from cvxrelu.auditing.penalised import audit_fit
 from cvxrelu.auditing.report import Audit
 from cvxrelu.auditing.unpenalised import audit_kinks, audit_least_norm
 from cvxrelu.core import Data, Interactions, Result
+from cvxrelu.core.rates import Rates
 from cvxrelu.core.shapes import DescribedShapes, shapes_by_input
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation.result import LeastNormResult
@@ -97,6 +98,8 @@ def audit(
     if isinstance(model, BreakpointResult) and model.solution.n_inputs > 1:
         raise InputError("a broken line with covariates or a season cannot be audited")
     X = model.data.header.numbers(X) if isinstance(model, Result) and model.data.categories else X
+    if isinstance(model, Result) and model.data.log:
+        y = Rates.checked(y, "squared", None, None, None, True).targets
     y = _encoded_labels(y, getattr(model, "classes_", None))
     data = Data.checked(X, y, sample_weight, coded=interactions is not None)
     weights = None if sample_weight is None else checks.vector(sample_weight, "sample_weight")

@@ -49,17 +49,21 @@ def audit_kinks(
         )
     own = len(views.inner_kinks(network, *data.span))
     if isinstance(trained.result, BreakpointResult):
-        settings = trained.result.settings
-        n_kinks = settings.n_kinks if n_kinks is None else n_kinks
-        same_rows = np.array_equal(np.unique(data.inputs), np.unique(trained.result.data.inputs))
-        options |= {"flat": settings.flat, "min_points": settings.min_points if same_rows else 2}
+        settings, fitted = trained.result.settings, trained.result.data
+        same_rows = np.array_equal(*(np.unique(each.inputs[each.weights > 0]) for each in (data, fitted)))
+        rules = {"flat": settings.flat, "min_points": settings.min_points if same_rows else 2}
+        if not settings.has_jumps:
+            n_kinks, options = settings.n_kinks if n_kinks is None else n_kinks, options | rules
+        elif same_rows and n_kinks is None:
+            # Other rows could lie on the ramp of a jump, which would then count as two kinks.
+            own, options = 0, options | rules | {"n_jumps": settings.n_jumps}
     n_kinks = own if n_kinks is None else checks.whole(n_kinks, "n_kinks", minimum=0)
     if own > n_kinks:
         raise InputError(
             f"the model has {own} kinks within the data, so a bound for {n_kinks} would not cover it"
         )
     with quietly():
-        result = breakpoints(X, y, n_kinks, **options)
+        result = breakpoints(X, y, n_kinks, noise="independent", **options)
     spec = result.spec()
     require_shapes(spec.shapes, network, data)
     measure = spec.as_measure(result.scaling.to_problem(as_relu(network)))

@@ -17,7 +17,7 @@ from collections.abc import Sequence
 import cvxrelu
 from cvxrelu.cli import audit, breakpoints, crosscheck, fit, interpolate, predict, reproduce, verify
 from cvxrelu.cli.messages import with_flags
-from cvxrelu.errors import ConvergenceWarning, CorrelationWarning, CvxreluError, InternalError, ScaleWarning
+from cvxrelu.errors import ConvergenceWarning, CvxreluError, InternalError, ScaleWarning
 
 
 def _version(_: argparse.Namespace) -> int:
@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
 
     with warnings.catch_warnings(record=True) as caught:
-        for category in (ConvergenceWarning, CorrelationWarning, ScaleWarning):
+        for category in (ConvergenceWarning, ScaleWarning):
             warnings.simplefilter("always", category)
         try:
             code = int(run(arguments))

@@ -173,8 +173,6 @@ class BreakpointSummary(Summary[BreakpointResult]):
         error = self.error(result.network)
         if result.settings.loss == "logistic":
             error = f"{result.objective:.6g} (mean logistic loss)"
-        elif data.log or self.columns.sizes:
-            error = f"{result.rmse:.6g} (RMSE of the {'logarithm' if data.log else 'rate'})"
         return {
             "problem": result.describe(),
             **({"choice": str(result.choice)} if result.choice else {}),

@@ -4,13 +4,14 @@ import argparse
 from typing import Any
 
 import cvxrelu
-from cvxrelu.cli.loss_options import add_shape_arguments, shape_of
+from cvxrelu.cli.loss_options import add_rate_arguments, add_shape_arguments, shape_of
 from cvxrelu.cli.messages import status_line
 from cvxrelu.cli.options import add_problem_arguments, problem_options
 from cvxrelu.cli.reading import Columns, add_file_arguments
 from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, report
 from cvxrelu.cli.summary import NetworkSummary, named
 from cvxrelu.core import Header
+from cvxrelu.core.rates import Rates
 from cvxrelu.core.shapes import shapes_by_input
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.result import FitResult
@@ -52,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     choice.add_argument(
         "--refit", action="store_true", help="also optimise knots and weights on the loss alone"
     )
+    add_rate_arguments(parser)
     add_shape_arguments(parser)
     terms = parser.add_argument_group("several inputs")
     terms.add_argument(
@@ -84,6 +86,8 @@ def run(arguments: argparse.Namespace) -> int:
         "folds": arguments.folds,
         "n_jobs": arguments.jobs,
         "refit": arguments.refit,
+        "log": arguments.log,
+        **columns.sizes,
     }
     if arguments.alpha is None:
         options = _defaults_without_alpha(options, columns) | options
@@ -143,7 +147,8 @@ class _FitSummary(NetworkSummary[FitResult]):
 
     def title(self) -> str:
         counts = self.result.settings.loss == "poisson"
-        title = "segments of the log of the mean" if counts else "segments"
+        title = "segments" + " of the logarithm" * self.result.data.log
+        title += f" of the log of the {'rate' if self.columns.sizes else 'mean'}" * counts
         if self.result.refitted is not None:
             return title + (", refitted" if counts else " of the refitted network")
         shrunken = " (the slopes are shrunken by the penalty; --refit removes that)"
@@ -194,5 +199,6 @@ def _defaults_without_alpha(options: dict[str, Any], columns: Columns) -> dict[s
         or options["interactions"]
     ):
         return {"skip": True}
-    unit = 1.0 if options["standardize"] else float(columns.targets.std()) or 1.0
+    targets = Rates.checked(columns.targets, "squared", None, None, None, options["log"]).targets
+    unit = 1.0 if options["standardize"] else float(targets.std()) or 1.0
     return {"skip": True, "penalty": "log", "gamma": _DEFAULT_GAMMA / unit}

@@ -87,7 +87,8 @@ class Summary(ABC, Generic[R]):
         """Return a network's error on the data, in words."""
         figures = self.figures(network)
         if "rmse" in figures:
-            return f"{figures['rmse']:.6g} (RMSE, in the units of the file)"
+            scale = " of the rate" if self.columns.sizes else ", in the units of the file"
+            return f"{figures['rmse']:.6g} (RMSE{' of the logarithm' if self.result.data.log else scale})"
         return f"{figures['error_rate']:.2%} misclassified"
 
     def segment_table(self, title: str, network: Network, max_rows: int | None) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from cvxrelu.core.data import Data, Scaling
 from cvxrelu.core.network import Network
 from cvxrelu.core.status import Status
-from cvxrelu.errors import ConvergenceWarning, CorrelationWarning, Option, ScaleWarning
+from cvxrelu.errors import ConvergenceWarning, Option, ScaleWarning
 from cvxrelu.numerics.process import silenced
 
 Parts = tuple[str | Option, ...]
@@ -27,7 +27,7 @@ DEFAULT_ADVICE: Advice = {
 
 def quietly() -> AbstractContextManager[None]:
     """Return a context that silences solves' warnings, for a caller that reports their statuses itself."""
-    return silenced(ConvergenceWarning, CorrelationWarning, ScaleWarning)
+    return silenced(ConvergenceWarning, ScaleWarning)
 
 
 def far_from_unit_scale(data: Data) -> list[Parts]:

@@ -156,11 +156,11 @@ class Result:
         return self.data.error_rate(self.network(self.data.inputs))
 
     def predict(self, X: ArrayLike, refitted: bool = False) -> Floats:
-        """Return the `response` at new rows.
+        """Return the `response` at new rows, or after a fit with `log` its exponential.
 
         A DataFrame's columns are found by name, and its labels are remembered.
         """
-        return self.response(self._network_to_show(refitted)(self.data.header.numbers(X)))
+        return self.data.unlogged(self.response(self._network_to_show(refitted)(self.data.header.numbers(X))))
 
     def segments(self, refitted: bool = False, *, input: int | str | None = None) -> "pd.DataFrame":
         """Return the lines of a network of one input, or of one `input`'s term, over the range of the data.
@@ -237,7 +237,7 @@ class Result:
 
     def describe(self) -> str:
         """Return the problem in words, with the names of the inputs."""
-        return self.settings.describe(self.data.header.names)
+        return self.settings.describe(self.data.header.names) + ", on a log scale" * self.data.log
 
     def warn(self, advice: Advice | None = None) -> None:
         """Give this result's `warnings`. Every public solve calls this last."""

@@ -14,7 +14,7 @@ def bic(spec: Spec, network: Network, least_width: int) -> float:
     searched for.
     """
     sample = spec.sample
-    size = sample.targets.size
+    size = max(sample.targets.size, spec.data.trials or 0)
     count = network.width * (spec.atoms.node_size + sample.outputs) + len(spec.free) * sample.outputs
     if network.width > least_width and count >= size:
         return math.inf

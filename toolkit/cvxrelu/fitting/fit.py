@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from cvxrelu.activations import Activation
 from cvxrelu.core import Interactions, Network, Round
+from cvxrelu.core.rates import Rates
 from cvxrelu.core.shapes import DescribedShapes, largest_violation
 from cvxrelu.errors import InputError, Option
 from cvxrelu.fitting import choosing, refitting
@@ -37,6 +38,9 @@ def fit(
     penalize_bias: bool = True,
     standardize: bool = False,
     sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
+    log: bool = False,
     max_width: int | None = None,
     refit: bool = False,
     folds: int | Iterable[tuple[ArrayLike, ArrayLike]] | None = None,
@@ -108,6 +112,11 @@ def fit(
         returns the caller's units.
     sample_weight : (K,) array, optional
         Nonnegative, in any scale.
+    exposure, trials : (K,) array, optional
+        For "poisson", what each count is out of, such as a population. The network gives the log of the rate.
+        For "logistic", the number of trials, with y the successes or their proportion.
+    log : bool
+        Fit the logarithm of y, to which the objective and the bound then belong. `predict` converts back.
     max_width : int, optional
         Choose alpha for the best fit of at most this width, or with "bic" or "cv" limit their choice. The
         bound is for that alpha, and not for the size. A concave penalty does far better here than l1.
@@ -199,22 +208,26 @@ def fit(
             Option("solver", value="newton"),
         )
     choice, refit = _choice(alpha, max_width, folds, start), checks.flag(refit, "refit")
+    rates = Rates.checked(y, loss, sample_weight, exposure, trials, log)
+    if choice == "cv" and rates.rows is not None:
+        raise InputError("cross-validation needs a row for each label; choose alpha for proportions by BIC")
     spec = Spec.checked(
-        X,
-        y,
+        rates.inputs(X),
+        rates.targets,
         None if choice else alpha,
         penalty=penalty,
         gamma=gamma,
         loss=loss,
         shape=shape,
         standardize=standardize,
-        sample_weight=sample_weight,
+        sample_weight=rates.weights,
         interactions=interactions,
         activation=activation,
         skip=skip,
         intercept=intercept,
         penalize_bias=penalize_bias,
     )
+    spec = replace(spec, data=rates.recorded(spec.data))
     if start is not None:
         start = spec.scaling.to_problem(spec.data.checked_network(start, "start"))
         if start.activation != spec.atoms.activation:

@@ -33,7 +33,8 @@ def graph(result: Result, ax: Axes | None, output: int = 0) -> Axes:
         draw(result.final_network, "--", style.LIMIT, "refitted")
     style.marks(ax, kinks, heights(network, kinks), "kinks")
     style.date_axis(result, ax)
-    return style.label(ax, style.headline(result), name, style.target_name(result, output))
+    target = "log of " * result.data.log + style.target_name(result, output)
+    return style.label(ax, style.headline(result), name, target)
 
 
 @style.of_network

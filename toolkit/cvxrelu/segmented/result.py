@@ -142,13 +142,9 @@ class BreakpointResult(Result):
             ramps = self.is_ramp(lines["from"], lines["to"])
         return table[~ramps].reset_index(drop=True)
 
-    def predict(self, X: ArrayLike, refitted: bool = False) -> Floats:
-        """Return the `response` at new rows, or with `log` its exponential."""
-        return self.data.unlogged(super().predict(X, refitted))
-
     def describe(self) -> str:
         omitted = f", without {counted(len(self.outliers), 'outlier')}" if self.omits_outliers else ""
-        return super().describe() + ", on a log scale" * self.data.log + omitted
+        return super().describe() + omitted
 
     def intervals(self, level: float = 0.95, *, seed: int = 0, n_jobs: int | None = None) -> "pd.DataFrame":
         """Return the `estimate`, `low` and `high` of "kink 1", ..., "slope 1", ... and covariates.

@@ -13,7 +13,6 @@ from sklearn.neural_network import MLPClassifier
 
 import cvxrelu as cr
 from cvxrelu import checker
-from cvxrelu.auditing.verification import CannotCheckError
 from cvxrelu.cli import main
 from interface import SAVED
 
@@ -86,7 +85,7 @@ def test_without_a_dual_only_the_least_saving_is_proved():
         cr.audit(cr.Network([[1, 1, 1]], [0], [1]), plane, plane[:, 0], 0.1, tol=1e-2),
     ):
         report.save("audit.json")
-        with pytest.raises(CannotCheckError, match="NOT CHECKED: that no") as caught:
+        with pytest.raises(cr.CannotCheckError, match="NOT CHECKED: that no") as caught:
             cr.verify("audit.json")
         assert caught.value.proof.least_saving == pytest.approx(report.suboptimality[0])
         assert "at most" not in str(caught.value.proof).split("\n")[0]
@@ -97,7 +96,7 @@ def test_a_penalty_that_borrows_a_name_is_not_proved_under_it():
         pass
 
     cr.audit(NET, X, Y, 0.01, penalty=Own(2.0)).save("audit.json")
-    with pytest.raises(CannotCheckError, match="does not hold its formula"):
+    with pytest.raises(cr.CannotCheckError, match="does not hold its formula"):
         cr.verify("audit.json")
 
 

@@ -18,7 +18,6 @@ from kinds import CONVEX, LABELS, OTHERS, PLANE, TWO, X, Y, saved, verify
 
 import cvxrelu as cr
 from cvxrelu import checker
-from cvxrelu.auditing.verification import CannotCheckError
 from cvxrelu.checker import exact
 from cvxrelu.checker.curved_peak import squared_curved_peak
 from cvxrelu.checker.peak import squared_peak
@@ -281,7 +280,7 @@ def test_an_objective_that_is_rounding_noise_is_optimal_and_says_so(offset, loss
 )
 def test_a_partial_proof_names_what_was_not_checked(make, message):
     (result := make()).save("other.json")
-    with pytest.raises(CannotCheckError, match=f"NOT CHECKED: that .*{message}") as caught:
+    with pytest.raises(cr.CannotCheckError, match=f"NOT CHECKED: that .*{message}") as caught:
         cr.verify("other.json")
     assert caught.value.proof.objective == pytest.approx(result.objective, rel=1e-12)
     assert str(caught.value.proof).startswith("partly proved")
@@ -304,7 +303,7 @@ def test_a_concave_fit_has_the_bound_of_its_dual_vector(loss, penalty):
 def test_a_concave_bound_above_its_dual_vector_rests_on_a_search():
     content = saved("concave") | {"status": "optimal"}
     content["certificate"]["lower_bound"] = content["objective"] * (1 - 1e-8)
-    with pytest.raises(CannotCheckError, match=r"(?s)rests on a search.*status is optimal") as caught:
+    with pytest.raises(cr.CannotCheckError, match=r"(?s)rests on a search.*status is optimal") as caught:
         verify(content)
     assert 0 < caught.value.proof.lower_bound < 0.99 * content["objective"]
     content["objective"] = content["certificate"]["lower_bound"] = 2 * content["objective"]
@@ -325,14 +324,14 @@ def test_an_unknown_key_cannot_be_checked_unless_it_is_null_or_false(kind, part)
         if value is None or value is False:
             checker.check(checker.reading.parse(json.dumps(content).encode()))
         else:
-            with pytest.raises(CannotCheckError, match=r"cannot be checked: .*novelty"):
+            with pytest.raises(cr.CannotCheckError, match=r"cannot be checked: .*novelty"):
                 verify(content)
 
 
 def test_a_problem_past_a_limit_is_refused_before_its_search(monkeypatch):
     monkeypatch.setattr(checker.duality, "MAX_POINTS", 3)
     monkeypatch.setattr(checker.duality, "squared_peak", None)
-    with pytest.raises(CannotCheckError, match="limit is 3 distinct points"):
+    with pytest.raises(cr.CannotCheckError, match="limit is 3 distinct points"):
         verify(saved("leaky"))
 
 
@@ -492,7 +491,7 @@ def test_a_note_of_collinear_inputs_counts_only_if_they_are():
         verify(content)
     inputs = np.column_stack([X, X**2, 0.3 * X - 0.7 * X**2 + 5])
     cr.fit(inputs, Y, 0.01, skip=True, interactions=1).save("collinear.json")
-    with pytest.raises(CannotCheckError, match="collinear up to rounding"):
+    with pytest.raises(cr.CannotCheckError, match="collinear up to rounding"):
         cr.verify("collinear.json")
 
 

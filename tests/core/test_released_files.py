@@ -1,7 +1,8 @@
 """Every kind of file that a release wrote opens whole, and gives the answers that it gave in that release.
 
-`saved/answers.json` holds what `answers` returned under the release. These tests use only public attributes of a
-loaded result, so they say nothing about the layout in which a file is written today.
+`saved/answers.json` holds what `answers` returned under the release, except that `verify` proves more
+today. No released file is rejected. These tests use only public attributes of a loaded result,
+so they say nothing about the layout in which a file is written today.
 """
 
 import json

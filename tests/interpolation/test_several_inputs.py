@@ -46,8 +46,7 @@ def test_repeats_units_and_files(tmp_path):
     result = cr.load(tmp_path / "result.json")
     assert result.status == "optimal"
     assert result.network(X) == pytest.approx(y, abs=1e-6)
-    with pytest.raises(cr.ProofError, match="2 inputs"):
-        cr.verify(tmp_path / "result.json")
+    assert cr.verify(tmp_path / "result.json").gap <= 1e-6
 
 
 def test_a_plane_costs_nothing():

@@ -164,7 +164,7 @@ def test_a_result_saves_loads_predicts_and_exports():
     for refused in (cr.grid_problem, cr.plot.dual):
         with pytest.raises(cr.InputError):
             refused(loaded)
-    with pytest.raises(cr.ProofError, match="cannot check that no other kinks do better"):
+    with pytest.raises(cr.CannotCheckError, match="rests on a search"):
         cr.verify("fit.json")
 
 

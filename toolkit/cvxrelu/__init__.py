@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from cvxrelu import activations, dates, exports, losses, penalties
 from cvxrelu.core import Network, Result, Shape, Status
 from cvxrelu.errors import (
+    CannotCheckError,
     ConvergenceWarning,
     CorrelationWarning,
     CvxreluError,
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from cvxrelu.segmented.breakpoints import breakpoints
 
 __all__ = [
+    "CannotCheckError",
     "ConvergenceWarning",
     "CorrelationWarning",
     "CvxreluError",

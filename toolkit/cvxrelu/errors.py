@@ -1,5 +1,7 @@
 """The errors and warnings that cvxrelu raises."""
 
+from typing import Any
+
 
 class Option:
     """The name of an option, or of several alternative options, as a part of a message.
@@ -47,7 +49,17 @@ class ConflictingRows(InputError):
 
 
 class ProofError(CvxreluError):
-    """An error for a saved result that is readable, but whose claims the exact checker did not prove."""
+    """An error for a saved result or audit that is readable, but whose claims the exact checker did not prove."""
+
+
+class CannotCheckError(ProofError):
+    """An error for a saved file with a claim that the exact checker can neither prove nor refute.
+
+    `proof` holds the `Proof` of what was proved nevertheless, which lists the rest as `unchecked`. It is None
+    if nothing was proved.
+    """
+
+    proof: Any = None
 
 
 class InternalError(CvxreluError):

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxrelu.activations import RELU, Activation, from_record
 from cvxrelu.core import Network, Result
-from cvxrelu.core.document import FORMAT, MAX_BYTES, VERSION, convert_infinities
+from cvxrelu.core.document import AUDIT_FORMAT, FORMAT, MAX_BYTES, VERSION, convert_infinities
 from cvxrelu.errors import InputError
 from cvxrelu.io.files import read_bytes
 from cvxrelu.numerics import checks, frozen
@@ -31,6 +31,8 @@ def load(path: str | os.PathLike[str]) -> Result:
         fields = msgspec.json.decode(content.decode("utf-8-sig"))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{name} is not a saved result, or is cut short: {error}") from error
+    if isinstance(fields, dict) and fields.get("format") == AUDIT_FORMAT:
+        raise InputError(f"{name} is not a saved result but an audit, which only verify reads")
     if not isinstance(fields, dict) or fields.get("format") != FORMAT:
         raise InputError(f'{name} is not a saved result: it lacks "format": "{FORMAT}"')
     if fields.get("version") not in range(1, VERSION + 1):

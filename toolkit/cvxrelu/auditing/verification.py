@@ -3,16 +3,7 @@
 import os
 
 from cvxrelu import checker
-from cvxrelu.errors import InputError, ProofError
-
-
-class CannotCheckError(ProofError):
-    """An error for a saved file with a claim that the exact checker can neither prove nor refute.
-
-    `proof` holds what was proved nevertheless, and lists the rest as `unchecked`. It is None if nothing was.
-    """
-
-    proof: checker.Proof | None = None
+from cvxrelu.errors import CannotCheckError, InputError, ProofError
 
 
 def verify(path: str | os.PathLike[str]) -> checker.Proof:

@@ -52,6 +52,9 @@ class _Judge:
         self.claimed_bound = (file if self.is_audit else file.part("certificate")).numbers("lower_bound")
         self.shapes, self.is_broken_line = read_shapes(problem), problem.task == "breakpoints"
         require(problem.settings.numbers("tol") >= 0, "the tolerance is negative")
+        # A jump is saved as a steep piece between two kinks.
+        self.jumps = problem.settings.numbers("n_jumps") if problem.settings.has("n_jumps") else 0
+        self.max_kinks = problem.settings.numbers("n_kinks") + 2 * self.jumps if self.is_broken_line else 0
         self.tol = max(problem.settings.numbers("tol"), tolerances.MIN_TOL)
         self.is_least_squares = problem.task == "fit" and self.loss.name == "squared" and not self.shapes
         self.floor = tolerances.noise_floor(self.loss, self.is_least_squares)
@@ -141,9 +144,7 @@ class _Judge:
         if self.is_broken_line and is_rival:
             first, last = (Fraction(problem.points[k][0], problem.x_denominator) for k in (0, -1))
             kinks = sum(first < place < last for place in network.kinks(0))
-            require(
-                kinks <= problem.settings.numbers("n_kinks"), f"the line has {kinks} kinks, which is too many"
-            )
+            require(kinks <= self.max_kinks, f"the line has {kinks} kinks, which is too many")
         violation = max((shape.violation(network) for shape in self.shapes), default=Fraction(0))
         if problem.is_least_norm:
             rows = zip(self.loss.residuals(values, denominator)[0], problem.targets[0], strict=True)
@@ -213,6 +214,8 @@ class _Judge:
             unchecked.append(
                 "that a line has the flat pieces, or the points on each segment, that the settings ask for"
             )
+        if self.jumps:
+            unchecked.append("that the kinks of a line pair up into jumps")
         return Proof(
             self._describe(),
             as_float(score.high, True),
@@ -263,7 +266,7 @@ class _Judge:
                 "with margins of 1" if problem.task == "classify" else "through every point"
             )
         elif self.is_broken_line:
-            goal += f" of a line with at most {problem.settings.numbers('n_kinks'):g} kink(s)"
+            goal += f" of a line with at most {self.max_kinks:g} kink(s)"
         else:
             goal += f" and the {penalty.name} penalty at alpha {float(penalty.alpha)!r}"
             goal += f" and gamma {float(penalty.gamma)!r}" if penalty.is_concave else ""

@@ -19,12 +19,12 @@ KNOWN_KEYS = {
     "fit": f"{_SOLVE} {_NETWORKS} {_LOSS} term_shapes alpha penalty gamma decayed_constant",
     "interpolate": f"{_SOLVE} {_NETWORKS} grid",
     "classify": f"{_SOLVE} {_NETWORKS}",
-    "breakpoints": f"{_SOLVE} {_LOSS} n_kinks min_points flat noise observations",
+    "breakpoints": f"{_SOLVE} {_LOSS} n_kinks min_points flat noise observations n_jumps jumps events outliers",
     "shape": "increasing decreasing convex concave slope value through",
     "activation": "name leak",
     "network": "inner bias outer slope intercept activation",
     "scaling": "input_shift input_scale target_shift target_scale",
-    "data": "inputs targets weights input_names target_name dates categories season",
+    "data": "inputs targets weights input_names target_name dates categories season log",
 }
 _TASKS = ("fit", "interpolate", "classify", "breakpoints")
 # The targets of these losses are labels or counts, which are never standardised.

@@ -4,9 +4,9 @@ import argparse
 import json
 from dataclasses import asdict
 
-from cvxrelu.auditing.verification import CannotCheckError, verify
+from cvxrelu.auditing.verification import verify
 from cvxrelu.checker import Proof
-from cvxrelu.errors import ProofError
+from cvxrelu.errors import CannotCheckError, ProofError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

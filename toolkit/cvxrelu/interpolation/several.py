@@ -46,7 +46,11 @@ def least_norm(
     met = cp.multiply(y, f(X)) >= 1 if margins else f(X) == y
     plain = PlainProblem(cp.Problem(cp.Minimize(f.norm()), [met]))
     solution, last = Stages(LeastNorm.of(plain, options, spec=spec, margins=margins)).solve()
-    best = proof.Candidate(last.measure, solution.certificate, rows)
+    certificate = solution.certificate
+    if collinear := spec.free.collinear:
+        basis = f"{certificate.basis}; the free term leaves out the collinear inputs {collinear}"
+        certificate = replace(certificate, basis=basis)
+    best = proof.Candidate(last.measure, certificate, rows)
     rounds = [(best, options.clock.elapsed)]
     result = proof.conclude(kind, settings, "conic", rounds, data, scaling, solution.status)
     result = replace(result, history=solution.history, estimated_gap=solution.estimated_gap)

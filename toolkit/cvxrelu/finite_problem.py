@@ -113,9 +113,7 @@ def _assembled(
 
 
 def _span(block: Block, network: Network, extra: Floats) -> Span:
-    """Return the span of the network's nodes, the `extra` nodes, and enough others to make up any affine
-    term.
-    """
+    """Return the span of the network's nodes, the `extra` nodes, and enough others for any affine term."""
     if extra[~block.atoms.allowed(extra)].any():
         raise InputError("one of the nodes uses inputs that are in no one group of the result's interactions")
     others = block.atoms.normalised(np.vstack([extra, np.eye(network.n_inputs + 1)]))

@@ -159,9 +159,7 @@ class _Interpolations:
                 yield f"{method} {solver or ''}".strip(), partial(_run_own_route, solve, self.results)
 
     def score(self, network: Network) -> tuple[float, str | None]:
-        """Return a network's norm, and the reason why the network is infeasible, or None if it is
-        feasible.
-        """
+        """Return a network's norm, and the reason why it is infeasible, or None if it is feasible."""
         spec = self.results[0].spec()
         measure = spec.as_measure(network)
         violation = np.abs(spec.residual(measure)).max()

@@ -100,8 +100,9 @@ def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, clock: Clock) -
 
 
 def _line_search(spec: Spec, values: Floats, activations: Floats, weight: Floats) -> tuple[float, Floats]:
-    """Find the multiple of a new neuron's weight that lowers the objective most. Return the gain and the
-    new weight.
+    """Find the multiple of a new neuron's weight that lowers the objective most.
+
+    Return the gain and the new weight.
     """
     sample, change = spec.sample, np.multiply.outer(activations, weight)
 

@@ -99,9 +99,9 @@ class ReferenceFit:
     def _search_over_bias(self) -> Reference:
         """Solve a least-squares problem by a root search for the optimal output bias b.
 
-        For a fixed b the problem is a plain fit of y - b, with a dual vector q, and b is optimal if alpha b =
-        sum q. Every fit on the way gives a network and a bound for the whole problem, so the search stops as
-        soon as the best network and the best bound are close enough.
+        For a fixed b the problem is a plain fit of y - b, with a dual vector q, and b is optimal if
+        alpha b = sum q. Every fit on the way gives a network and a bound for the whole problem, so the search
+        stops as soon as the best network and the best bound are close enough.
         """
         alpha, shape = self.spec.alpha, self.spec.data.targets.shape[1:]
         found: list[Reference] = []

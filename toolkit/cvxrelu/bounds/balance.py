@@ -38,8 +38,7 @@ class Balance:
         return np.asarray(multipliers)
 
     def shares(self, multipliers: Floats) -> Floats:
-        """Return for each multiplier an upper bound on the relative change that would make them exactly
-        orthogonal.
+        """Bound the relative change in each multiplier that would make them all exactly orthogonal.
 
         The change in m_i is -|m_i| b_i . inverse(G) sum_j m_j b_j, where b_i holds the values of the basis at
         row i and G is their Gram matrix under the weights |m|. If the distance below is finite, G is within
@@ -58,8 +57,9 @@ class Balance:
 
 
 def _spanning(rows: Floats, columns: Mask) -> Mask:
-    """Return the columns without those that are exact combinations of others, to which orthogonality then
-    follows.
+    """Return the columns without those that are exact combinations of others.
+
+    Orthogonality to the rest implies orthogonality to those.
 
     If the rank is in doubt, Gaussian elimination in rational arithmetic decides.
     """

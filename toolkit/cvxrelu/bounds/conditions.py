@@ -15,8 +15,9 @@ from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, Ints
 
 
 class Conditions(NamedTuple):
-    """The conditions lower[i] <= L_i(f) <= upper[i], where L_i(f) = sum_j coefficients[i, j] f(places[i,
-    j]).
+    """The conditions lower[i] <= L_i(f) <= upper[i].
+
+    Here L_i(f) = sum_j coefficients[i, j] f(places[i, j]).
 
     The places are values of the input `along[i]`, with any others held fixed. Each coefficient is within four
     roundings of its exact value. For an affine f = (a, b), L_i(f) is exactly on_affine[i] . (a, b).
@@ -31,8 +32,9 @@ class Conditions(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Iterable["Conditions"], size: int) -> "Conditions":
-        """Return the conditions of all parts in order. There may be no parts, so `size` gives the entries
-        of a node.
+        """Return the conditions of all parts in order.
+
+        There may be no parts, so `size` gives the entries of a node.
         """
         triples, limits = np.zeros((0, 3)), np.zeros(0)
         none = cls(triples, triples, np.zeros((0, size)), limits, limits, np.zeros(0, dtype=np.intp))
@@ -40,8 +42,9 @@ class Conditions(NamedTuple):
 
 
 def kink_tolerance(start: float, end: float) -> float:
-    """Return the distance within which two kinks in this range differ only by rounding, and so count as
-    one.
+    """Return the distance within which two kinks in this range differ only by rounding.
+
+    Such kinks count as one.
     """
     return 16 * UNIT_ROUNDOFF * max(abs(start), abs(end))
 

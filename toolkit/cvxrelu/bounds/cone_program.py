@@ -41,8 +41,9 @@ class ConeProgram:
 
     @cached_property
     def _constants(self) -> Floats:
-        """The sizes of the constants that can make x = 0 infeasible. If there are none, the smallest other
-        one stands in.
+        """The sizes of the constants that can make x = 0 infeasible.
+
+        If there are none, the smallest other one stands in.
         """
         sizes = np.abs(self.b)
         forcing = sizes[(sizes > 0) & ~(self.relaxing & (self.b > 0))]
@@ -53,15 +54,14 @@ class ConeProgram:
 
     @cached_property
     def unit(self) -> float:
-        """The unit in which x is given to the solver: `given_unit`, or else the size of a typical
-        constant.
-        """
+        """The unit in which the solver sees x: `given_unit`, or else the size of a typical constant."""
         return self.given_unit or float(np.quantile(self._constants, 0.7, method="lower"))
 
     @cached_property
     def row_scales(self) -> Floats:
-        """The divisor of each row. It is the unit, except that a very loose inequality is scaled by its
-        own constant.
+        """The divisor of each row.
+
+        It is the unit, except that a very loose inequality is scaled by its own constant.
         """
         return np.where(self.linear, np.maximum(self.b / 10, self.unit), self.unit)
 
@@ -74,8 +74,9 @@ class ConeProgram:
 
     @cached_property
     def floor(self) -> float:
-        """An objective that the solver cannot tell from 0, as when each variable is 1e-11 times a smallish
-        constant.
+        """An objective that the solver cannot tell from 0.
+
+        An example is the objective when each variable is 1e-11 times a smallish constant.
         """
         return self.objective_size(1e-11 * float(np.quantile(self._constants, 0.2, method="lower")))
 
@@ -111,8 +112,9 @@ class ConeProgram:
         return bool(np.abs(self.A.T @ z).sum() * far < -self.b @ z)
 
     def is_descent_ray(self, x: Floats, s: Floats) -> bool:
-        """Whether the ray x lowers the objective and meets every row, each on its own scale, with the
-        slack s in the cone.
+        """Whether the ray x lowers the objective and meets every row, with the slack s in the cone.
+
+        Each row is judged on its own scale.
         """
         columns = (abs(self.A).max(axis=0).toarray().ravel() + np.abs(self.c)).clip(min=1e-300)
         reach = _BACKWARD_ERROR * np.minimum((np.abs(x) * columns).max() / columns, np.abs(x).max())

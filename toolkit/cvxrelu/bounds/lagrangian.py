@@ -23,8 +23,7 @@ from cvxrelu.problem import LossSpec
 
 @dataclass(frozen=True)
 class Lagrangian:
-    """The lower bound as a function of multipliers, which belong to the rows of `spec` and then to the
-    conditions.
+    """The lower bound as a function of multipliers: those of the rows of `spec`, then of the conditions.
 
     `domain` is `spec` together with the points that the shape passes through. The neurons range over its
     rows.
@@ -52,14 +51,16 @@ class Lagrangian:
         )
 
     def projected(self, multipliers: Floats) -> Floats:
-        """Return a solver's multipliers clipped to their limits, and orthogonal to the free terms as far
-        as floats allow.
+        """Return a solver's multipliers clipped to their limits, and orthogonal to the free terms.
+
+        They are orthogonal only as far as floats allow.
         """
         return self._balance.projected(multipliers.clip(*self._limits))
 
     def masses(self, multipliers: Floats) -> Floats:
-        """Return the conditions' part of the functional as rows (x, mass, input). Rows with equal x are
-        not added up.
+        """Return the conditions' part of the functional as rows (x, mass, input).
+
+        Rows with equal x are not added up.
 
         A neuron that does not use an input is constant along it, so that input's rows add exactly 0 to the
         neuron's p.
@@ -131,8 +132,9 @@ class SoftmaxLagrangian(Lagrangian):
 
     @cached_property
     def _balance(self) -> Balance:
-        """The requirement of orthogonality. A margin ignores a term that all classes share, so the last
-        class is left out.
+        """The requirement that the weighted sum of the margins is 0 on the free terms.
+
+        Adding the same free term to every class changes no margin, so the last class is left out.
         """
         sample, (rows, classes) = self.spec.sample, np.nonzero(self._wrong)
         margins = (sample.targets[rows] - np.eye(sample.outputs)[classes])[:, :-1]

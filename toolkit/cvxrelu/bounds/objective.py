@@ -1,6 +1,4 @@
-"""Bound how far rounding can move a network's objective, and check that no lower bound exceeds that
-objective.
-"""
+"""Bound how far rounding can move a network's objective, and check that no lower bound exceeds it."""
 
 import numpy as np
 
@@ -39,8 +37,9 @@ def reconciled(bound: float, objective: float, margin: float) -> float:
 
 
 def objective_upper_bound(spec: Spec, measure: Measure) -> float:
-    """Return the objective J rounded up. For the l1 penalty it is at least the exact J of the measure as
-    stored.
+    """Return the objective J rounded up.
+
+    For the l1 penalty it is at least the exact J of the measure as stored.
     """
     sizes = measure.sizes * spec.atoms.norms(measure.nodes) ** spec.atoms.activation.degree
     return loss_upper_bound(spec, measure, spec.alpha * sum_with_error_bound(spec.penalty.value(sizes))[0])
@@ -67,8 +66,9 @@ def rounding_margin(spec: Spec, measure: Measure, objective: float) -> float:
 
 
 def term_size(spec: LossSpec, measure: Measure) -> float:
-    """Return the size of the terms that make up a residual: the root mean square of each row's sum of
-    their sizes.
+    """Return the size of the terms that make up a residual.
+
+    It is the root mean square, over the rows, of the sum of their sizes.
     """
     return spec.sample.rms(_term_sizes(spec, measure))
 

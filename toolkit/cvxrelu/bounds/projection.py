@@ -1,5 +1,4 @@
-"""Allow for the fact that a dual vector of floats is never exactly orthogonal to the free terms, as it
-must be.
+"""Allow for a dual vector of floats that is not exactly orthogonal to the free terms, as a bound needs.
 
 Each bound is stated for the vector's exact projection, and is weakened by what the distance to that
 projection can be worth.
@@ -27,8 +26,9 @@ def projected(spec: LossSpec, dual: Floats, peak: float) -> tuple[float, float]:
 
 
 def distance_to_orthogonal(points: Floats, weights: Floats, free: Floats, dual: Floats) -> float:
-    """Bound the distance from q to the vectors orthogonal to the free terms, in the norm |q|^2 = sum q_k^2
-    / w_k.
+    """Bound the distance from q to the vectors orthogonal to the free terms.
+
+    The norm is given by |q|^2 = sum q_k^2 / w_k.
 
     Let B hold the exact values of the free basis. The distance is the length of B'q in the norm of
     inverse(B'WB). If B'WB is within 1/2 of the identity, that is below 1.5 |B'q|, which is what is returned.

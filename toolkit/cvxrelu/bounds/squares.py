@@ -38,7 +38,8 @@ def certify(
 
 
 def gap_floor(spec: LossSpec) -> float:
-    """Return the objective of a residual of about ten rounding errors of the data. Any smaller objective
-    is noise.
+    """Return the objective of a residual of about ten rounding errors of the data.
+
+    Any smaller objective is noise.
     """
     return min(10 * UNIT_ROUNDOFF * term_size(spec, spec.baseline), 1e-12 * spec.sample.target_size) ** 2 / 2

@@ -182,8 +182,9 @@ class Result:
         return pd.DataFrame(columns)
 
     def terms(self, refitted: bool = False) -> "pd.DataFrame":
-        """Return a row for each term, largest first, with its `inputs`, its `neurons` and its `share` of the
-        variance.
+        """Return a row for each term, largest first.
+
+        A row has the term's `inputs`, its `neurons` and its `share` of the variance.
 
         The term of one input is how the network changes along that input, with the others at their medians.
         The term of a pair or a triple is what the smaller terms leave unexplained. The shares are fractions

@@ -46,8 +46,9 @@ class Settings:
 
     @property
     def loss_kind(self) -> type[losses.Loss]:
-        """The type of loss, which says how to interpret the network's values. By default they estimate y
-        itself.
+        """The type of loss, which says how to interpret the network's values.
+
+        By default they estimate y itself.
         """
         return losses.Squared
 

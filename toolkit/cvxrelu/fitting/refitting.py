@@ -31,8 +31,9 @@ _POLISH_TOLERANCE = 1e-5
 
 
 def refit(spec: Spec, options: Options, solution: Solution, width: int | None, n_jobs: int | None) -> Network:
-    """Return a network of no greater loss than the solution's, with at most `width` neurons or by default its
-    own.
+    """Return a network of no greater loss than the solution's, with at most `width` neurons.
+
+    By default `width` is that of the solution.
     """
     clock, seed, network = options.clock, options.seed, solution.network
     if solution.status is Status.TIME_LIMIT:

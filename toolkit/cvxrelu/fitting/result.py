@@ -163,8 +163,9 @@ class FitResult(DualResult):
         return "alpha" if self.selection and self.selection.cut_short else None
 
     def _scale_messages(self, met_a_limit: bool) -> list[Parts]:
-        """Return the messages about scale even if the solve met no limit, since the penalty depends on the
-        units of X.
+        """Return the messages about scale, even if the solve met no limit.
+
+        They always apply, since the penalty depends on the units of X.
         """
         return super()._scale_messages(met_a_limit=True)
 

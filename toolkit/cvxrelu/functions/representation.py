@@ -77,8 +77,9 @@ def integral_representation(
                 for u in directions
             ]
         )
-        # H multiplies the spectrum by -i sign(k). The second difference that follows makes the
-        # neurons' sum pass exactly through H[Rf]' / (4 pi) at the kinks: filtered back-projection.
+        # The Hilbert transform H multiplies the spectrum by -i sign(k). The second difference that follows
+        # makes the neurons' sum pass exactly through H[Rf]' / (4 pi) at the kinks, where R is the Radon
+        # transform. This is filtered back-projection.
         padded = np.pad(radon, ((0, 0), (_TAIL_RADII * resolution // 2,) * 2))
         frequencies = 2 * np.pi * np.fft.rfftfreq(8 * padded.shape[1], step)
         filtered = np.fft.irfft(np.fft.rfft(padded, 8 * padded.shape[1]) * frequencies)[:, : padded.shape[1]]

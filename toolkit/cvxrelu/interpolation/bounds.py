@@ -52,8 +52,7 @@ def certify_dual(spec: LossSpec, dual: Floats, peak: float) -> Certificate:
 
 
 def certify_margins(spec: LossSpec, dual: Floats, peak: float) -> Certificate:
-    """Bound the norm of every network with margins of 1, from a dual vector q with the signs of the
-    labels.
+    """Bound the norm of every network with margins of 1, from a dual vector q with the labels' signs.
 
     Such a network has sum |q| <= q . f(X) <= peak |f|. Making q exactly orthogonal to the free terms changes
     each entry by at most the fraction `shares` of itself, and both sides allow for that change.

@@ -128,8 +128,9 @@ def _cheapest_measure(network: Network, skip: bool) -> Measure:
 
 
 def _without_affine(measure: Measure) -> Measure:
-    """Remove the affine term: reverse neurons to cancel as much of it as possible, and add neurons for the
-    rest.
+    """Remove the affine term.
+
+    Neurons are reversed to cancel as much of it as possible, and new neurons make up the rest.
 
     Reversing a fraction of a neuron adds that fraction of its line to the affine term. So the affine terms
     that can remain form a polygon, whose edges are the neurons' lines in the order of their kinks. Either the

@@ -61,9 +61,7 @@ class Layers:
         return Layers(self.chords, shares.clip(0, 1))
 
     def edges(self, i: int) -> Floats:
-        """Return the (G, G) costs of interval i, for each slope at its left end and each slope at its
-        right.
-        """
+        """Return the (G, G) costs of interval i, for each pair of slopes at its left and right ends."""
         x, u, v = self.chords.x, self._u[i], self._v[i]
         size = len(u)
         # In an end interval, the cost depends only on the slope at the inner point.

@@ -50,8 +50,9 @@ class Cones:
 
 
 def socp_shares(chords: Chords, solver: str) -> list[Floats]:
-    """Solve the model, and return the polished shares followed by the solver's own in case the polish
-    failed.
+    """Solve the model, and return the polished shares.
+
+    The solver's own shares follow them, in case the polish failed.
 
     If the data is collinear, the solver fails or biases are not penalised, only the paired shares are
     returned.

@@ -155,8 +155,7 @@ class Loss(ABC):
         return np.arange(len(means)), means, weights
 
     def saturated(self, y: Floats, weights: Floats, firsts: Ints) -> Floats:
-        """Return for each group of rows a lower bound on its weighted loss if all its rows share one value of
-        f.
+        """Return a lower bound on the weighted loss of each group of rows, if its rows share one f.
 
         The groups are consecutive, and begin at the rows `firsts`. The default of 0 holds for every loss.
         """

@@ -80,8 +80,7 @@ class IntervalConstraint:
         self.rest = cp.reshape(substituted(constraint.expr), (1, constraint.size), order="F")
 
     def written(self, values: Sequence[cp.Expression]) -> cp.Constraint | None:
-        """Return the finite constraint on each network's values at some knots, or on its slopes between
-        them.
+        """Return the finite constraint on each network's values at some knots, or its slopes between them.
 
         There is none, and so None is returned, for a constraint on the curvature with fewer than two slopes.
         """

@@ -22,9 +22,7 @@ from cvxrelu.solvers import routes
 
 @dataclass(frozen=True, kw_only=True)
 class StartedFromFit(UserModel):
-    """The model of a user's problem that starts from the solution of the `fit` that `as_least_squares`
-    returned.
-    """
+    """The model of a user's problem that starts by solving the `fit` from `as_least_squares`."""
 
     fit: tuple[Spec, float]
 
@@ -82,9 +80,7 @@ def as_least_squares(plain: PlainProblem) -> tuple[Spec, float] | None:
 
 
 def _gradient(plain: PlainProblem, values: Floats | float, norm: float) -> tuple[Floats, float]:
-    """Return the objective's gradients with respect to the values and to the norm, or NaN where CVXPY has
-    none.
-    """
+    """Return the objective's gradients in the values and in the norm, or NaN where CVXPY has none."""
     variables = plain.proxies[0].values, plain.proxies[0].costs[0]
     for variable, value in zip(variables, (values, norm), strict=True):
         variable.save_value(value + np.zeros(variable.shape))

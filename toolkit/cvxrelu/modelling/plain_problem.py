@@ -96,9 +96,7 @@ class PlainProblem:
 
     @property
     def sizes(self) -> list[float]:
-        """The sizes of each network's points and of each constraint's constants, leaving out 0 and
-        infinity.
-        """
+        """The sizes of each network's points and each constraint's constants, without 0 and infinity."""
         points = [np.abs(proxy.observations.inputs).max() for proxy in self.proxies]
         return [size for size in (*points, *(size for size, _ in self._constants)) if 0 < size < np.inf]
 
@@ -124,8 +122,7 @@ class PlainProblem:
         return [np.asarray(constraint.violation()) for constraint in self.constraints]
 
     def violation(self) -> float:
-        """Return the largest violation of a constraint, relative to the size of that constraint's sides
-        and variables.
+        """Return the largest violation of a constraint, relative to the size of its sides and variables.
 
         A constraint without constants can be met by values that are only rounding errors. For such a
         constraint, the problem's `unit` sets a lower limit on the size.
@@ -160,9 +157,7 @@ class PlainProblem:
 
 
 def evaluated(expression: cp.Expression) -> Any:
-    """Return an expression's value at a trial point, or NaN if the point lies outside the domain of some
-    atom.
-    """
+    """Return an expression's value at a trial point, or NaN outside the domain of some CVXPY atom."""
     try:
         with np.errstate(all="ignore"):
             return expression.value
@@ -197,9 +192,7 @@ def _substituted(part: Any, substitutes: dict[int, Any]) -> Any:
 
 
 def _size_and_spread(sides: Sequence[Any]) -> tuple[float, float]:
-    """Return the largest size of an entry of the sides, and the largest range of the entries within one
-    side.
-    """
+    """Return the largest size of an entry of the sides, and the largest range within one side."""
     filled = [side for side in map(dense, sides) if side.size] or [np.zeros(1)]
     return max(np.abs(side).max() for side in filled), max(
         np.ptp(np.nan_to_num(side.real)) for side in filled

@@ -59,8 +59,9 @@ class Problem(cp.Problem):  # type: ignore[misc]
     def __init__(
         self, objective: cp.Minimize | cp.Maximize, constraints: Sequence[Any] | None = None
     ) -> None:
-        """Make the problem. A list among the constraints, such as the one that a shape gives, counts as
-        its entries.
+        """Make the problem.
+
+        A list among the constraints, such as the one that a shape gives, counts as its entries.
         """
         listed = [each if isinstance(each, list) else [each] for each in constraints or ()]
         super().__init__(objective, [constraint for each in listed for constraint in each])
@@ -183,8 +184,9 @@ class Problem(cp.Problem):  # type: ignore[misc]
 
 
 def _advice(plain: PlainProblem, feasible: bool) -> Advice:
-    """Return advice for each status of an unfinished solve. The data's scale is blamed only if it is far
-    from 1.
+    """Return advice for each status of an unfinished solve.
+
+    The data's scale is blamed only if it is far from 1.
     """
     sizes = [plain.unit, *plain.sizes]
     cause = "the constraints may contradict one another, or leave no room; loosen them"

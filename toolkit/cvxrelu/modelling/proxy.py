@@ -69,15 +69,11 @@ class Proxy:
         )
 
     def for_oracle(self, observations: Observations, dual: Floats) -> Dual:
-        """Convert a multiplier for each observation to the form that the oracle of the block's atoms
-        takes.
-        """
+        """Convert a multiplier for each observation to the `Dual` that the block's oracle takes."""
         return Dual(dual) if self.pointwise else Dual.of_masses(observations.masses(dual))
 
     def limits(self, observations: Observations) -> tuple[Floats, Floats]:
-        """Return the observations of the free basis, and the most that a neuron of norm 1 adds to each
-        observation.
-        """
+        """Return the observations of the free basis, and the most that a neuron of norm 1 adds to each."""
         radii = self.block.atoms.radii() + 1e-6 * (not self.owner.networks.penalize_bias)
         return observations.on_affine @ self.block.free.basis.T, observations.reach(
             radii if self.pointwise else radii.max(), self.owner.networks.activation.degree
@@ -96,9 +92,7 @@ class Proxy:
 
     @property
     def spread(self) -> float:
-        """The largest range of one output's present values, over the points at which its value is
-        observed.
-        """
+        """The largest range of one output's present values, over the points where it is observed."""
         return float(np.ptp(self.values.value[self.observations.orders == VALUE], axis=0).max())
 
     def assign(self, network: Network) -> None:

@@ -143,8 +143,9 @@ class Relaxation(ConicProblem[LinkDuals]):
         return self.bound(iterate, pricing)
 
     def bound(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:
-        """Return the bound from solving the user's problem with its networks replaced by cuts that every
-        network obeys.
+        """Return the bound from solving the user's problem with cuts in place of its networks.
+
+        Every network obeys the cuts.
         """
         trivial = Certificate(-math.inf, np.zeros(0), pricing.peak, 1.0, basis=_BASIS)
         if not self.convex:
@@ -169,8 +170,7 @@ class Relaxation(ConicProblem[LinkDuals]):
         pricing: JointPricing,
         make_cuts: Callable[..., list[cp.Constraint]],
     ) -> tuple[float, float]:
-        """Return the bound that one kind of cuts gives, and the objective that the solver cannot tell from
-        0.
+        """Return the bound from one kind of cuts, and the objective that the solver cannot tell from 0.
 
         While no feasible point is known, only feasibility is tested. The bound is then inf if the relaxation
         is infeasible, and otherwise -inf.
@@ -207,9 +207,7 @@ class Relaxation(ConicProblem[LinkDuals]):
         return -math.inf
 
     def penalty_limit(self, block: int, term: int, objective: float) -> float:
-        """Return the largest value that the objective allows for one penalty, if the networks' values were
-        free.
-        """
+        """Return the most that the objective allows one penalty to be, if the networks' values were free."""
         largest = self._max_cost(self.plain.proxies[block].costs[term], self.plain.objective <= objective)
         return largest if largest > 0 else math.inf
 
@@ -284,8 +282,7 @@ def one_cut(
 def all_cuts(
     on_free: Floats, reach: Floats, values: cp.Expression, norm: cp.Variable, dual: Floats, peak: float
 ) -> list[cp.Constraint]:
-    """Return cuts on the observed `values` of a network and on its norm |f|, from any q and its proven
-    peak.
+    """Return cuts on a network's observed `values` and its norm |f|, from any q and its proven peak.
 
     The values are those of a free term, whose basis is observed as `on_free`, plus a rest r. Every network
     has q . r <= peak |f| and |r_k| <= reach_k |f|. The second kind of cut keeps the solver's error in q from

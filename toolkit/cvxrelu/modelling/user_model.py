@@ -56,8 +56,9 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
     def formulate(
         self, spans: Sequence[Span], costs: Sequence[Sequence[cp.Expression]], residuals: Sequence[Any] = ()
     ) -> tuple[cp.Problem, Callable[[], tuple[LinkDuals, Sequence[Floats]]]]:
-        """Return the user's problem on the spans, and a function that reads its duals and other variables
-        once solved.
+        """Return the user's problem on the spans, and a function that reads its solution.
+
+        That function returns the duals and the other variables.
 
         If variables for `residuals` are given, the observations may differ from the networks' by those. The
         objective is then the norm of the residuals, which is the distance from feasibility.

@@ -1,6 +1,4 @@
-"""`NetworkVariable`, which is an unknown network, and the placeholders that stand for it in CVXPY
-expressions.
-"""
+"""The unknown network `NetworkVariable`, and the placeholders that stand for it in CVXPY expressions."""
 
 from collections.abc import Sequence
 from itertools import count
@@ -140,9 +138,7 @@ class NetworkVariable:
         return OnInterval(self, float(start), float(end))
 
     def _on_the_line(self, method: str, **given: ArrayLike) -> Sequence[Floats]:
-        """Check that the network has one input, and return the given numbers or vectors broadcast to one
-        shape.
-        """
+        """Check that the network has one input, and broadcast the given numbers or vectors to one shape."""
         if self.n_inputs > 1:
             raise InputError(f"{method} needs one input, and {self.name} has {self.n_inputs}")
         arrays = [_numbers(values, name) for name, values in given.items()]

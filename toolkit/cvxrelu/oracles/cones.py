@@ -5,13 +5,13 @@ Since relu(t) = (t + |t|) / 2, the dual variable has an odd and an even part:
 
 A leak only scales g and h. So a search of half of the sphere covers both each node and its opposite.
 
-A cone is the set of nonnegative combinations of D vertices, each of l1 norm 1. If the hyperplane z_k .
-node = 0 does not cross the cone, the term of that data point is linear there. All such terms are added into
-one linear function, which serves the cone and all its subcones. The other terms are bounded above by convex
-functions. The norm of the node is bounded below by a linear function, its tangent at the centre of the cone.
-The inequality then holds on the whole cone if it holds at the vertices. A cone on which that test fails is
-bisected along one edge. Linear functions are stored as their values at the vertices, so a bisection only has
-to take means.
+A cone is the set of nonnegative combinations of D vertices, each of l1 norm 1. If the hyperplane
+z_k . node = 0 does not cross the cone, the term of that data point is linear there. All such terms are added
+into one linear function, which serves the cone and all its subcones. The other terms are bounded above by
+convex functions. The norm of the node is bounded below by a linear function, its tangent at the centre of the
+cone. The inequality then holds on the whole cone if it holds at the vertices. A cone on which that test fails
+is bisected along one edge. Linear functions are stored as their values at the vertices, so a bisection only
+has to take means.
 
 `cone_bounds.py` bounds |p| on a single cone, and describes the arrays called the pool and its blocks.
 """
@@ -92,9 +92,9 @@ def explore(
         np.empty((slots, 3), np.intp),
         np.empty(slots, np.intp),
     )
-    # Each block is stored directly after its parent's block. It is no longer than the parent's block, and no
-    # longer than the work that it took to make. So the depth and the work each limit the columns that the
-    # pool needs.
+    # A block is the range of the pool's columns that belongs to one cone; see `cone_bounds.py`. It is
+    # stored directly after its parent's block. It is no longer than that block, and no longer than the
+    # work that it took to make. So the depth and the work each limit the columns that the pool needs.
     pool = np.empty((size + DIRECTION + outputs, min(max_work + 3 * count, (slots + 1) * count) | 8))
     violators, odd, scratch = np.empty((_MAX_VIOLATORS, size)), np.empty((outputs, size)), np.empty((6, size))
     vectors = np.empty((2, outputs, size)) if outputs > 1 else None

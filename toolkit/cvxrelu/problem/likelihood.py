@@ -8,7 +8,7 @@ _NOISE_FLOOR = 1e-3
 
 
 def noise_floor(spec: LossSpec) -> float:
-    """Return the error below which a fit counts as exact."""
+    """Return the size of residual below which a fit counts as exact."""
     return _NOISE_FLOOR * spec.spread + 1e-12 * spec.sample.rms(spec.guess) + 1e-100
 
 

@@ -36,8 +36,7 @@ class Observations:
 
     @classmethod
     def slopes_between(cls, knots: Floats, length: float) -> Self:
-        """Return an observation of the slope on each segment between the knots, whose range has this
-        `length`.
+        """Return an observation of the slope on each segment between the knots, which span `length`.
 
         It is the mean slope, or for a very short segment the derivative at its middle.
         """
@@ -97,8 +96,9 @@ class Observations:
         return self._by_order(self.widths, 1, 1 / (length or 1), 1 / (length or 1) ** 2)
 
     def _by_order(self, *choices: Floats | float) -> Floats:
-        """Pick for each row the choice for its order. The choices are for integral, value, slope and
-        curvature.
+        """Pick for each row the choice for its order.
+
+        The choices are for integral, value, slope and curvature.
         """
         return np.asarray(
             np.choose((self.orders - INTEGRAL).astype(np.intp), np.broadcast_arrays(*choices)),

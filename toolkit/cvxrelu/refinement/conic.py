@@ -129,9 +129,7 @@ class ConicProblem(Model[ConicIterate[D]]):
 
     @abstractmethod
     def penalty_limit(self, block: int, term: int, objective: float) -> float:
-        """Return an upper bound on one penalty of one block, over all points whose objective is at most
-        `objective`.
-        """
+        """Bound one penalty of one block from above, over all points of at most this `objective`."""
 
     @property
     def convex(self) -> bool:
@@ -170,8 +168,9 @@ class ConicProblem(Model[ConicIterate[D]]):
         return [block.atoms.network(measure) for block, measure in zip(self.blocks, measures, strict=True)]
 
     def score(self, measures: Sequence[Measure], variables: Sequence[Floats] = ()) -> PrimalPoint:
-        """Return the primal point of some networks. Its objective is infinite if they violate the
-        constraints.
+        """Return the primal point of some networks.
+
+        Its objective is infinite if they violate the constraints.
         """
         objective, violation = self.evaluate(measures, variables)
         feasible = violation <= np.clip(self.options.tol / 10, 1e-9, 1e-7) and math.isfinite(objective)

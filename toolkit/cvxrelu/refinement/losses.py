@@ -68,8 +68,9 @@ class LossProblem(ConicProblem[LossDuals]):
 
     @cached_property
     def gap_floor(self) -> float:
-        """An objective too small to tell from 0: the loss of the smallest residual that a solver or
-        rounding allows.
+        """An objective too small to tell from 0.
+
+        It is the loss of the smallest residual that a solver or rounding allows.
         """
         spec = self.spec
         # Only a free term that separates the labels can reach this floor, since any useful neuron costs more.
@@ -107,8 +108,7 @@ class LossProblem(ConicProblem[LossDuals]):
         )
 
     def reconcile(self, iterate: ConicIterate[LossDuals], certificate: Certificate) -> float:
-        """Check the bound against the objective, with a margin for rounding and for a slight violation of
-        the shapes.
+        """Check the bound against the objective, allowing for rounding and slightly violated shapes.
 
         A network that violates them can lie below the optimum by that violation times the total mass of the
         conditions.

@@ -58,8 +58,9 @@ def _least_squares_model(fitter: FixedKinks, fit: Fit) -> tuple[Floats, Floats, 
 
 
 def _alternate(fitter: FixedKinks, fit: Fit, tried: list[Floats], tol: float, budget: Budget) -> Fit:
-    """Return the best fit that the alternation reaches from `fit`, and add the targets that it uses to
-    `tried`.
+    """Return the best fit that the alternation reaches from `fit`.
+
+    The targets that it uses are added to `tried`.
     """
     best, work = fit._replace(loss=np.inf), min(budget.work, _MAX_WORK_PER_ALTERNATION)
     for _ in range(_MAX_ALTERNATIONS):

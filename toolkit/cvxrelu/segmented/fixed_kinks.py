@@ -34,8 +34,7 @@ def fit_columns(
     tol: float,
     clock: Clock,
 ) -> Floats:
-    """Return the coefficients of the `columns` that minimise the weighted loss, to the relative tolerance
-    `tol`.
+    """Return the coefficients of the `columns` that minimise the weighted loss, to a relative `tol`.
 
     `start` is a least-squares fit. For the squared loss it must be the fit of y, and so is the answer.
     """

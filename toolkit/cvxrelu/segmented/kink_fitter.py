@@ -42,8 +42,9 @@ class KinkFitter:
         self._searched: set[int] = set()
 
     def solve(self, kinks: int, work: float, gap: float | None = None) -> BestLine | None:
-        """Return the best line with at most `kinks` kinks that this much work finds, or None if none has the
-        shape.
+        """Return the best line with at most `kinks` kinks that this much work finds.
+
+        Return None if no line that was found has the shape.
 
         A `gap` asks for a quick answer: no smaller gap is proved, and branch and bound does not run.
         """

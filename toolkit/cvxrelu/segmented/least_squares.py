@@ -36,9 +36,7 @@ class Search(ProvenSearch):
             self._polish(Budget(0.1 * work, clock))
 
     def _guess(self, work: float, budget: Budget) -> None:
-        """Fit greedily with kinks between blocks of rows, and then within ever finer windows round those
-        kinks.
-        """
+        """Fit greedily with kinks between blocks of rows, and then in ever finer windows round them."""
         kinks, rows = self.rules.kinks, self.rows
         sites = min(max(int(np.sqrt(work / max(kinks, 1))), 3 * kinks), len(rows))
         if not kinks or sites <= self._greedy_sites:

@@ -1,6 +1,4 @@
-"""The gateway through which the package hands CVXPY problems to solvers, with their tolerances and time
-limits.
-"""
+"""The gateway that hands CVXPY problems to solvers, with their tolerances and time limits."""
 
 import math
 import signal
@@ -62,8 +60,9 @@ def is_installed(solver: str) -> bool:
 
 
 def installed(solver: object, others: tuple[str, ...] = ()) -> str:
-    """Return an installed solver's name in CVXPY's spelling, or raise an error that lists those and
-    `others`.
+    """Return an installed solver's name in CVXPY's spelling.
+
+    For any other name, raise an error that lists the installed solvers and `others`.
     """
     name = solver.upper() if isinstance(solver, str) else solver
     return (

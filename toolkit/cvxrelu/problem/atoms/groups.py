@@ -62,8 +62,9 @@ class GroupAtoms(SphereAtoms):
         return Grouped(oracles, self._masks, options.n_jobs)
 
     def allowed(self, vectors: Floats) -> Mask:
-        """Mark the entries of the first group that holds all of each vector, or else of the one that holds
-        most.
+        """Mark for each vector the entries of the first group that holds all of it.
+
+        If no group does, mark those of the group that holds most of it.
         """
         used = vectors != 0
         holds = used @ self._members == used.sum(axis=1, keepdims=True)

@@ -67,9 +67,7 @@ class KnotAtoms(CircleAtoms):
         return self.grown(self.normalised(np.eye(2)), Measure.empty(np.zeros(2)), self.at(some))
 
     def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
-        """Join the sets of nodes, the most needed first, and leave out any knot too close to one already
-        taken.
-        """
+        """Join the sets of nodes, the most needed first, without any knot too close to an earlier one."""
         start, end = self.points[[0, -1], 0]
         fixed, neighbours = self.anchor_grid(), self.candidates(measure, violators)
         kept: list[Floats] = []
@@ -88,7 +86,8 @@ class KnotAtoms(CircleAtoms):
         return unique_up_to_sign(np.vstack(kept))
 
     def pruned(self, grid: Floats, slacks: Floats, width: int, reweighting: bool) -> Floats:
-        """Keep every node, since a banded model can afford them, unless the model is to be solved
-        many times.
+        """Keep every node, unless the model is to be solved many times.
+
+        A banded model can afford them all.
         """
         return self.first_grid(0, MIN_NODES) if reweighting else unique_up_to_sign(grid)

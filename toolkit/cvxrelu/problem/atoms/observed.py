@@ -45,9 +45,7 @@ class ObservedAtoms(KnotAtoms):
         return self.grown(super().first_grid(seed, count), Measure.empty(np.zeros(2)), self.at(even))
 
     def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
-        """Grow the grid, and replace any kink too close to an observed derivative by one on each
-        side of it.
-        """
+        """Grow the grid, and replace any kink too close to an observed derivative by one on each side."""
         grid = super().grown(grid, measure, violators)
         edges = np.sort(np.append(self.sharp - self.clearances / 2, self.sharp + self.clearances / 2))
         hit, close = np.divmod(edges.searchsorted(kink_positions(grid)), 2)

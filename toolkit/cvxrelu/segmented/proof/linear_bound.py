@@ -64,8 +64,9 @@ def bounded_squares_fit(
 
 
 def _regress(columns: Floats, y: Floats, weights: Floats) -> tuple[Floats, float | None]:
-    """Return the least-squares coefficients, and a lower bound on half the weighted sum of squares of any
-    fit.
+    """Return the least-squares coefficients, and a lower bound on the loss of any fit.
+
+    The loss is half the weighted sum of squares.
 
     For any q that is orthogonal to the columns, every fit has a loss of at least (q . y)^2 / (2 sum q^2 / w).
     The bound allows for the rounding in the columns. It is None if they are nearly dependent.

@@ -60,8 +60,9 @@ class Rules(NamedTuple):
         return self.jumps and all(self.flat)
 
     def leave_room(self, sites: Floats, kinks: Floats) -> bool:
-        """Return whether the sorted `kinks` leave `min_points` of the distinct sorted `sites` on every
-        segment.
+        """Return whether the sorted `kinks` leave `min_points` of the `sites` on every segment.
+
+        The `sites` are distinct and sorted.
         """
         edges = np.concatenate([[-np.inf], kinks, [np.inf]])
         counts = sites.searchsorted(edges[1:], "right") - sites.searchsorted(edges[:-1])

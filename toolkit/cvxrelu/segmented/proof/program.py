@@ -26,8 +26,9 @@ class BrokenLine(NamedTuple):
 
 
 def rounding(rows: int) -> float:
-    """Return by how much the program's rounding can move the root of an error, for |y| <= 1 and weights of
-    sum 1.
+    """Return by how much the program's rounding can move the root of an error.
+
+    This holds for |y| <= 1 and weights of sum 1.
 
     Each join of two stretches errs as a few roundings of their y and weights would, and a fit has a join for
     each row.
@@ -64,8 +65,9 @@ class Program:
         self.bound = min(float(self.ahead[-1, 0]), max_error)
 
     def best(self, threshold: float, budget: Budget) -> BrokenLine | None:
-        """Return the best broken line if there is one within the threshold, and raise `bound` as far as is
-        proved.
+        """Return the best broken line if there is one within the threshold.
+
+        The call also raises `bound` as far as is proved.
         """
         # The first level has a single state, at site 0.
         levels, found = [np.zeros((1, 9))], None

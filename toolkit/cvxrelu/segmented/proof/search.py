@@ -61,8 +61,7 @@ class Points:
 
 
 class ProvenSearch:
-    """The best `line` so far under some rules, and a proven `bound` on the error of every line that keeps
-    them.
+    """The best `line` so far under some rules, and a proven `bound` on the error of every such line.
 
     Only `prove` raises the bound. A heuristic may replace the line, which affects the work that a proof takes
     but not its validity. A `goal` is a relative gap between the line's error and the bound.

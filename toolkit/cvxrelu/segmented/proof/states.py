@@ -121,8 +121,9 @@ def advance(
 
 @compiled()
 def lower_envelope(parabolas: Floats, count: int, edges: Floats, owners: Ints) -> tuple[int, int]:
-    """Find which parabola is lowest where: piece p runs from edges[0, p] to edges[0, p + 1], and is owners[0,
-    p]'s.
+    """Find which parabola is lowest where.
+
+    Piece p runs from edges[0, p] to edges[0, p + 1], and belongs to the parabola owners[0, p].
 
     An owner of -1 means that no parabola covers the piece. The second rows of both arrays are scratch space.
     Return the number of pieces, or -1 if the arrays are too small, and the work.

@@ -30,9 +30,7 @@ class Stretches:
 
     @classmethod
     def of(cls, x: Floats, y: Floats, weights: Floats) -> tuple[Self, float]:
-        """Return one stretch for each distinct x of sorted rows, and the error that remains within the
-        stretches.
-        """
+        """Return one stretch for each distinct x of sorted rows, and the error that remains within them."""
         table = np.zeros((len(x), 9))
         table[:, WEIGHT], table[:, MEAN], table[:, FIRST], table[:, LAST] = weights, y, x, x
         table = _grouped(table, np.flatnonzero(np.diff(x, prepend=-np.inf, append=np.inf)))

@@ -28,8 +28,9 @@ class GridSolver(ConicProblem[D]):
     def formulate(
         self, spans: Sequence[Span], costs: Sequence[Sequence[cp.Expression]]
     ) -> tuple[cp.Problem, Callable[[], tuple[D, Sequence[Floats]]]]:
-        """Return the CVXPY problem on the spans, and a function that reads its duals and other variables
-        once solved.
+        """Return the CVXPY problem on the spans, and a function that reads its solution.
+
+        That function returns the duals and the other variables.
 
         `costs` has an expression for each penalty of each block.
         """
@@ -41,8 +42,9 @@ class GridSolver(ConicProblem[D]):
         size: float | None,
         slopes_at: Sequence[Measure] | None = None,
     ) -> ConicIterate[D] | Status:
-        """Solve on one grid for each block. Return the solver's own dense answer, or the status of a
-        failed solve.
+        """Solve on one grid for each block.
+
+        Return the solver's own dense answer, or the status of a failed solve.
 
         Each penalty is replaced by its tangent at the networks `about`; see `Span.tangent`, also for
         `slopes_at`. `size` is the expected size of the objective, if that is known. The status is UNBOUNDED
@@ -68,8 +70,9 @@ class GridSolver(ConicProblem[D]):
         return ConicIterate.of(point, duals, nodes, slacks=slacks, scale=report.scale, floor=report.floor)
 
     def sparsest(self, solved: ConicIterate[D]) -> PrimalPoint:
-        """Return a point with few neurons that is as good as the solver's, whose weights have no exact
-        zeros.
+        """Return a point with few neurons that is as good as the solver's.
+
+        The solver's own weights have no exact zeros.
         """
         whole = solved.point
         max_objective = (

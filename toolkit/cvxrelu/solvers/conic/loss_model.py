@@ -46,15 +46,14 @@ class LossModel(LossProblem, ConicModel[LossDuals]):
 
     @staticmethod
     def quick_rows(spec: Spec) -> float:
-        """Return a number of rows on which a round surely takes well under a second; see
-        `refinement/pacing.py`.
-        """
+        """Return a number of rows on which a round surely takes well under a second; see `pacing.py`."""
         return 2000 if spec.data.inputs.shape[1] == 1 else 400
 
     @property
     def _needs_discount(self) -> bool:
-        """Whether the bound rests on multipliers that the loss confines to an interval, as all but least
-        squares do.
+        """Whether the bound rests on multipliers that the loss confines to an interval.
+
+        Every loss but the squared one confines them.
         """
         return self.convex and not isinstance(self.spec.loss, losses.Squared)
 

@@ -49,8 +49,9 @@ class ConicModel(GridSolver[D]):
         )
 
     def rescored(self, iterate: ConicIterate[D]) -> ConicIterate[D]:
-        """Score a related model's iterate. Reweighting takes many solves, so it goes back to the small
-        first grids.
+        """Score a related model's iterate.
+
+        Reweighting takes many solves, so it goes back to the small first grids.
         """
         grids = iterate.grids if self.convex else self._first_grids([block.baseline for block in self.blocks])
         return ConicIterate.of(
@@ -63,8 +64,9 @@ class ConicModel(GridSolver[D]):
         return ConicIterate.of(ring_search(self, iterate.point), iterate.duals, iterate.grids)
 
     def start(self, network: Network | None) -> ConicIterate[D]:
-        """Solve on the first grids. This solve may run a little past the time limit, so that there is a
-        network.
+        """Solve on the first grids.
+
+        This solve may run a little past the time limit, so that there is a network.
         """
         about = [
             block.atoms.as_measure(network, block.free) if network else block.baseline
@@ -119,8 +121,9 @@ class ConicModel(GridSolver[D]):
     def _step(
         self, grids: Sequence[Floats], about: Sequence[Measure], last: PrimalPoint | None
     ) -> ConicIterate[D]:
-        """Solve on the grids, make the networks sparse, and prune the grids. `last` is the previous
-        round's point.
+        """Solve on the grids, make the networks sparse, and prune the grids.
+
+        `last` is the previous round's point.
         """
         grids = list(map(with_opposites, self.blocks, grids))
         solved = self.on_grids(grids, about, last and abs(last.objective))

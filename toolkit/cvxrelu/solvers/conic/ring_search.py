@@ -1,5 +1,6 @@
-"""A local search that moves the neurons of a conic model. Reweighting alone would leave them where they
-are.
+"""A local search that moves the neurons of a conic model.
+
+Reweighting alone would leave them where they are.
 
 Each neuron is offered a ring of neighbouring nodes at its own marginal penalty. The solver mixes them, each
 ring's mixture is summed into one neuron, and the model is solved on those neurons. The outcome counts only if
@@ -17,7 +18,7 @@ from cvxrelu.solvers.conic.span import matches, with_opposites
 
 _MAX_STEPS = 40
 _MAX_NODES = 2000
-# The radius of a ring is an angle between nodes, measured after the data is whitened.
+# A ring's radius is the angle from a neuron's node to its neighbours, measured after the data is whitened.
 _FIRST_RADIUS, _MIN_RADIUS = 0.03, 2e-4
 
 
@@ -53,8 +54,9 @@ def _moved(model: GridSolver[D], point: PrimalPoint, radius: float) -> PrimalPoi
 
 
 def _rings(block: Block, measure: Measure, radius: float) -> tuple[Measure, Ints]:
-    """Return the neurons followed by their neighbours, and for each the index of the neuron whose ring it
-    is in.
+    """Return the neurons followed by their neighbours, and the index of each one's ring.
+
+    A ring has the index of the neuron at its centre.
 
     Each neighbour gets the weight of that neuron, and so the same marginal penalty.
     """
@@ -66,9 +68,7 @@ def _rings(block: Block, measure: Measure, radius: float) -> tuple[Measure, Ints
 
 
 def _summed(block: Block, rings: Measure, owners: Ints, mixture: Measure) -> Measure:
-    """Add up the neurons of the `mixture` within each ring, and separately those on the ring's opposite
-    nodes.
-    """
+    """Add up the `mixture`'s neurons within each ring, and separately those on its opposite nodes."""
     rows = matches(mixture.nodes, np.vstack([rings.nodes, -rings.nodes]))
     both = np.append(owners, owners + owners.max(initial=0) + 1)
     return clusters.summed(mixture.take(rows >= 0), block.atoms, both[rows[rows >= 0]])

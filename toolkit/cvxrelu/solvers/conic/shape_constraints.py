@@ -1,6 +1,4 @@
-"""Write the conditions of some shapes on a grid of nodes, either as a matrix or as CVXPY constraints on a
-span.
-"""
+"""Write the conditions of some shapes on a grid of nodes, as a matrix or as CVXPY constraints on a span."""
 
 import operator
 from collections.abc import Mapping
@@ -57,8 +55,9 @@ class ShapeConstraints:
                 self._impose(cp.multiply(lengths, departure), lengths)
 
     def multipliers(self) -> Floats:
-        """Return each condition's multiplier after a solve: positive if its lower limit binds, negative if
-        its upper.
+        """Return each condition's multiplier after a solve.
+
+        It is positive if the lower limit binds, and negative if the upper one does.
         """
         total = np.zeros(len(self.conditions.lower))
         for rows, factors, side in self._sides:
@@ -66,8 +65,9 @@ class ShapeConstraints:
         return total
 
     def _impose(self, scaled: cp.Expression, scales: Floats) -> None:
-        """Add the constraints. `scaled` is `scales` times L(f - origin), so the limits are shifted and
-        scaled alike.
+        """Add the constraints.
+
+        `scaled` is `scales` times L(f - origin), so the limits are shifted and scaled alike.
         """
         given = self.conditions
         low, high = (scales * (side - given.on_affine @ self._origin) for side in (given.lower, given.upper))
@@ -83,9 +83,7 @@ class ShapeConstraints:
 
 
 def _banded(span: BandedSpan, name: str, part: Conditions) -> tuple[cp.Expression, Floats]:
-    """Return the conditions of one kind in the span's own variables, and the factor by which each is
-    scaled.
-    """
+    """Return the conditions of one kind in the span's own variables, and the factor that scales each."""
     ones = np.ones(len(part.lower))
     if name in ("value", "through"):
         return span.heights if name == "value" else span.departure(part.on_affine), ones

@@ -1,8 +1,8 @@
 """The model of a softmax fit, which solves the problem on each grid by a barrier method of its own.
 
-Minimising the barrier of the cone |c| <= t over t smooths the penalty a|c| at c = 0. With s = sqrt(mu^2 + a^2
-|c|^2), the smoothed penalty is s - mu log(mu + s). The smoothed optimum differs from the true one by about mu
-for each node.
+Minimising the barrier of the cone |c| <= t over t smooths the penalty a|c| at c = 0. With
+s = sqrt(mu^2 + a^2 |c|^2), the smoothed penalty is s - mu log(mu + s). The smoothed optimum differs from the
+true one by about mu for each node.
 """
 
 from collections.abc import Sequence
@@ -24,8 +24,9 @@ _ACCURACY = 1e-5
 
 
 class SoftmaxModel(LossModel):
-    """The model of a softmax fit. The unknowns are the weights and the free terms, each summing to 0 over
-    classes.
+    """The model of a softmax fit.
+
+    The unknowns are the weights and the free terms, each summing to 0 over classes.
     """
 
     def on_grids(
@@ -100,8 +101,9 @@ def _minimise(
 def _derivatives(
     sample: Sample, columns: Floats, contrasts: Floats, unknowns: Floats
 ) -> tuple[Floats, Floats]:
-    """Return the loss's gradient, shaped like the unknowns, and its Hessian, whose shape is that shape
-    repeated.
+    """Return the loss's gradient and its Hessian.
+
+    The gradient has the shape of the unknowns, and the Hessian has that shape repeated.
     """
     probabilities = Softmax.response(columns @ unknowns @ contrasts)
     centred = contrasts - (probabilities @ contrasts.T)[:, :, None]
@@ -113,8 +115,9 @@ def _derivatives(
 
 
 def _ridge_solve(matrix: Floats, vector: Floats) -> Floats:
-    """Solve a linear system, with the smallest ridge that lets Cholesky's method cope with nearly equal
-    columns.
+    """Solve a linear system by Cholesky's method.
+
+    The ridge is the smallest that lets the method cope with nearly equal columns.
     """
     diagonal = matrix.diagonal() + 1e-100
     for ridge in (1e-14, 1e-11, 1e-8):

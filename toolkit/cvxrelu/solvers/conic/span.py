@@ -97,8 +97,9 @@ class Span(ABC):
 
     @abstractmethod
     def _typical_activation(self) -> float:
-        """Return the size of a typical activation. The variables are the weights times this, and so have
-        the size of y.
+        """Return the size of a typical activation.
+
+        The variables are the weights times this, and so have the size of y.
         """
 
     @abstractmethod
@@ -117,8 +118,9 @@ class Span(ABC):
         return neurons @ self.weights + observations.on_affine @ self.affine
 
     def tangent(self, penalty: Penalty, about: Measure, slopes_at: Measure | None = None) -> cp.Expression:
-        """Return the weighted l1 norm, plus a constant, that lies above a concave penalty and touches it
-        at `about`.
+        """Return a weighted l1 norm plus a constant: the tangent to a concave penalty at `about`.
+
+        It lies above the penalty.
 
         If `slopes_at` is given, the slopes are taken at its weights instead. The result then need not lie
         above the penalty.
@@ -166,8 +168,7 @@ class DenseSpan(Span):
 
 
 class BandedSpan(Span):
-    """A span of ReLUs of one input, which is held as a piecewise linear function on the range of the
-    points.
+    """A span of ReLUs of one input, held as a piecewise linear function on the range of the points.
 
     The number of its variables and constraints grows with the grid, and not with the number of points.
 

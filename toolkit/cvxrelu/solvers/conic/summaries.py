@@ -1,5 +1,6 @@
-"""Summaries, in which a few rows stand for very many, for networks on one grid of knots that are near a
-given fit.
+"""Summaries, in which a few rows stand for very many.
+
+A summary serves the networks on one grid of knots that are near a given fit.
 
 Between two knots a network is a line. So if the loss is a single quadratic for a whole set of rows there, two
 rows can take their place. A solve on a summary is followed by a solve on the summary around its answer, until
@@ -35,8 +36,9 @@ class Summary:
         self.terms = loss_terms(loss, forms, sample.targets, sample.weights)
 
     def slopes(self, values: Floats) -> Floats | None:
-        """Return -l' at each row for the `values` that a solve gave, or None if the summary is inaccurate
-        there.
+        """Return -l' at each row for the `values` that a solve gave.
+
+        Return None if the summary is inaccurate at those values.
         """
         return self.terms.slopes
 
@@ -46,8 +48,9 @@ class Summary:
 
 
 def summary_of(loss: Loss, sample: Sample, forms: PiecewiseForms, values: Floats, attempt: int) -> Summary:
-    """Return the summary around the fitted `values` that suits the loss. Each further `attempt` keeps more
-    rows.
+    """Return the summary around the fitted `values` that suits the loss.
+
+    Each further `attempt` keeps more rows.
     """
     if loss.is_smooth:
         return _Quadratic(loss, sample, forms, values)
@@ -72,8 +75,9 @@ def _branches(loss: Loss, y: Floats, values: Floats) -> tuple[Ints, Floats]:
 
 
 class _Quadratic(Summary):
-    """A summary of a smooth loss by its second-order Taylor model, with two rows for each piece of the
-    network.
+    """A summary of a smooth loss by its second-order Taylor model.
+
+    It has two rows for each piece of the network.
     """
 
     def __init__(self, loss: Loss, sample: Sample, forms: PiecewiseForms, values: Floats) -> None:
@@ -147,7 +151,8 @@ class _Nonsmooth(Summary):
 
 
 def _crossed(sides: Ints, before: Ints) -> Mask:
-    """Return which rows changed branch. Branches -1 and 1 are both Huber's quadratic part, so they count
-    as one.
+    """Return which rows changed branch.
+
+    Branches -1 and 1 are both Huber's quadratic part, so they count as one.
     """
     return np.asarray(np.fix(sides / 2) != np.fix(before / 2))

@@ -39,7 +39,7 @@ class Hybrid(PromisingArcs):
         )
 
     def start(self, network: Network | None) -> Iterate:
-        """Without a network, a convex fit of very many rows with one input starts from the fit of their bins."""
+        """Without a network, start a convex fit of very many rows and one input from a fit of their bins."""
         many = network is None and self.convex and len(self.spec.sample.rows) > 20 * _BINS
         if many and (binned := self.spec.binned(_BINS)) is not self.spec:
             options = replace(self.options, callback=None)

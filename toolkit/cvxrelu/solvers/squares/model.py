@@ -72,7 +72,7 @@ class SquaresModel(SquaresProblem):
         return next(iterate for iterate in reversed(iterates) if iterate.objective <= limit)
 
     def unshared(self, measure: Measure) -> Measure:
-        """Return the same function with few kinks shared between opposite neurons; see `facings.unshare`."""
+        """Return the same function with few kinks shared by opposite neurons; see `orientations.unshare`."""
         return orientations.unshare(measure, ~self.spec.free.columns, self.spec.atoms.activation)
 
     def start(self, network: Network | None) -> Iterate:

@@ -8,7 +8,7 @@
 #
 # The data is a broken line with kinks at 0.4 and 0.6, plus noise. $\ell_1$ takes a kink too many, and shrinks the
 # bends so much that it still fits worst. The log penalty of [notebook 3](3-why-l1-is-not-sparse.ipynb) finds two and
-# shrinks them less, but its proof is only local. `cr.breakpoints` counts the kinks, and does not charge for their size.
+# shrinks them less. `cr.breakpoints` counts the kinks, and does not charge for their size.
 
 # %%
 from itertools import combinations, product

@@ -45,6 +45,8 @@ def audit(
     penalize_bias: bool | None = None,
     standardize: bool | None = None,
     sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
     tol: float = 1e-6,
     time_limit: float | None = None,
     proof_budget: float = 1e9,
@@ -62,8 +64,8 @@ def audit(
         those keys; a path to CSV, .npz, .npy, .mat or a saved result; an `MLPRegressor` or
         `MLPClassifier`; a PyTorch module or state dict; a pwlf or piecewise-regression fit; or a lasso or its
         coefficients, with `nodes`.
-    X, y, sample_weight
-        The data that the model was trained on.
+    X, y, sample_weight, exposure, trials
+        The data that the model was trained on, as `fit` takes it.
     alpha : float, optional
         The weight of the penalty relative to the mean loss, as in `fit`. Scikit-learn's models supply it.
     n_kinks : int, optional
@@ -100,6 +102,13 @@ def audit(
     X = model.data.header.numbers(X) if isinstance(model, Result) and model.data.categories else X
     if isinstance(model, Result) and model.data.log:
         y = Rates.checked(y, "squared", None, None, None, True).targets
+    if exposure is not None or trials is not None:
+        rates = Rates.checked(
+            y, "poisson" if trials is None else "logistic", sample_weight, exposure, trials, False
+        )
+        X, y, sample_weight = rates.inputs(X), rates.targets, rates.weights
+    elif isinstance(model, Result) and _are_counts_of(model, y):
+        raise InputError("this result was fitted to rates, and y holds their counts; give the exposure too")
     y = _encoded_labels(y, getattr(model, "classes_", None))
     data = Data.checked(X, y, sample_weight, coded=interactions is not None)
     weights = None if sample_weight is None else checks.vector(sample_weight, "sample_weight")
@@ -153,6 +162,16 @@ def audit(
             seed=seed,
         )
     return audit_fit(trained.resolved(total_weight, **fit_options, **loss_options), data, limits)
+
+
+def _are_counts_of(result: Result, y: ArrayLike) -> bool:
+    """Return whether y holds the counts from which the rates of a Poisson fit were computed."""
+    rates, weights = result.data.targets, result.data.weights
+    if not result.settings.loss_kind.log_link or np.shape(y) != rates.shape:
+        return False
+    counts = checks.vector(y, "y")
+    in_proportion = np.allclose(counts * (weights @ rates), weights * rates * counts.sum(), rtol=1e-9, atol=0)
+    return in_proportion and not np.allclose(counts, rates, rtol=1e-9, atol=0)
 
 
 def _refuse_options(options: dict[str, Any], problem: str) -> None:

@@ -16,15 +16,17 @@ _LOSS = "loss delta quantile shape"
 # task lists its settings. Any other key that is not null or false might change the problem, so a file that
 # has one cannot be checked.
 KNOWN_KEYS = {
-    "fit": f"{_SOLVE} {_NETWORKS} {_LOSS} term_shapes alpha penalty gamma decayed_constant",
+    "fit": f"{_SOLVE} {_NETWORKS} {_LOSS} term_shapes alpha penalty gamma decayed_constant "
+    "trial_nodes train_nodes",
     "interpolate": f"{_SOLVE} {_NETWORKS} grid",
     "classify": f"{_SOLVE} {_NETWORKS}",
-    "breakpoints": f"{_SOLVE} {_LOSS} n_kinks min_points flat noise observations n_jumps jumps events outliers",
+    "breakpoints": f"{_SOLVE} {_LOSS} n_kinks n_jumps jumps min_points flat noise observations events "
+    "outliers omits_outliers",
     "shape": "increasing decreasing convex concave slope value through",
     "activation": "name leak",
     "network": "inner bias outer slope intercept activation",
     "scaling": "input_shift input_scale target_shift target_scale",
-    "data": "inputs targets weights input_names target_name dates categories season log",
+    "data": "inputs targets weights input_names target_name dates categories season log trials",
 }
 _TASKS = ("fit", "interpolate", "classify", "breakpoints")
 # The targets of these losses are labels or counts, which are never standardised.

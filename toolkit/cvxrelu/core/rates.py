@@ -52,6 +52,7 @@ class Rates(NamedTuple):
         kind, names = losses.kind_of(loss), names_of(y)
         name = names[0] if names and len(names) == 1 else None
         weights: Any = sample_weight
+        successes = y
         for option, given, needed in (("exposure", exposure, "poisson"), ("trials", trials, "logistic")):
             if given is not None:
                 if kind.name != needed:
@@ -75,8 +76,12 @@ class Rates(NamedTuple):
             return cls(y, weights, None, name, total)
         if shares.min() < 0 or shares.max() > 1:
             raise InputError("y, for the logistic loss, must be labels or proportions from 0 to 1")
-        rows, labels, sizes = kind.rows_for_means(shares, sizes)
-        return cls(labels, sizes, rows, name, total)
+        rows, labels, split = kind.rows_for_means(shares, sizes)
+        if trials is not None and (counts := checks.vector(successes, "y")).max() > 1:
+            # One minus a proportion near 1 has lost digits, so the failures are taken from the counts.
+            failures = checks.vector(trials, "trials") - counts
+            split[labels < 0] = failures * _beside(counts, sample_weight, "sample_weight")
+        return cls(labels, split, rows, name, total)
 
     def inputs(self, X: Any) -> Any:
         """Return the caller's X with one row for each of the targets."""

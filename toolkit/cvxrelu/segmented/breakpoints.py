@@ -80,8 +80,8 @@ def breakpoints(
         Try every size up to this. By default the choice ends when larger lines do not help, or at 30.
         `max_jumps=0` keeps the line continuous, as does a shape or a flat end.
     min_points : int
-        The fewest distinct x on a segment, its ends included. Without `flat`, the default rules out no better
-        fit.
+        The fewest distinct x on a segment, its ends included. With jumps, each x belongs to only one
+        piece. For kinks without `flat`, the default rules out no better fit.
     flat : "first", "last", "both" or "all", optional
         The pieces that must have slope 0. "all" asks for steps between flat pieces.
     loss, shape, sample_weight
@@ -100,9 +100,8 @@ def breakpoints(
         become further covariates.
     noise : "auto", "independent", "ar1" or "unequal"
         What the choice, the test and the intervals assume: "ar1" is correlation between neighbouring rows,
-        and
-        "unequal" a deviation that grows or falls along x. By default the BIC chooses, and `settings.noise`
-        says which. The fit for a given size does not depend on it.
+        and "unequal" a deviation that grows or falls along x. By default the BIC chooses, and
+        `settings.noise` says which. The fit for a given size does not depend on it.
     tol : float
         The relative gap at which the status is `optimal`.
     time_limit : float, optional
@@ -118,10 +117,11 @@ def breakpoints(
     BreakpointResult
         No broken line with at most `settings.n_kinks` kinks, or `settings.n_jumps` jumps, and the
         `min_points` and `flat` pieces of the settings, has an objective below `lower_bound`. Least squares
-        ends `optimal` unless a limit is met, and so does any loss with at most one kink. Other problems with
-        another loss or covariates, and a shape that the best fit lacks, end `best_found`: those places are
-        not proved to be the best. `intervals`, `band` and `test_no_kink` say how sure the fit is. `outliers`
-        names any gross outliers, which the fit leaves out only if they would capture a chosen kink or jump.
+        ends `optimal` unless a limit is met, and so does any loss with at most one kink and no jump or shape.
+        Other problems with another loss or covariates, and a shape that the best fit lacks, end
+        `best_found`: those places are not proved to be the best. `intervals`, `band` and `test_no_kink` say how sure
+        the fit is. `outliers` names any gross outliers, which the fit leaves out only if they would capture a
+        chosen kink or jump.
 
     Examples
     --------
@@ -238,7 +238,8 @@ def _solved(
         elif outliers:
             kept_share = rows.weights @ rows.y / (everything.weights @ everything.y) if settings.events else 0
             events = settings.events and float(settings.events * kept_share)
-            spec, settings = clean, replace(settings, observations=float(len(rows.y)), events=events)
+            settings = replace(settings, observations=float(len(rows.y)), events=events, omits_outliers=True)
+            spec = clean
     else:
         rules = next(iter(families))._replace(kinks=size)
         if (line := KinkFitter(spec, rules, options, n_jobs).solve(size, options.proof_budget)) is None:

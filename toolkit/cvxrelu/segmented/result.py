@@ -125,7 +125,7 @@ class BreakpointResult(Result):
     @property
     def omits_outliers(self) -> bool:
         """Whether the fit, its objective and its bound are for the rows other than the `outliers`."""
-        return bool(self.outliers and len(self.data.weights) and not self.data.weights[self.outliers[0]])
+        return self.settings.omits_outliers
 
     def is_ramp(self, starts: Floats, ends: Floats) -> Mask:
         """Mark those of the network's segments that only carry a jump across its gap."""

@@ -61,6 +61,8 @@ class BreakpointSettings(LossSettings):
         For the Poisson loss, the number of events, if the data tell it.
     outliers : tuple of int
         The rows, counted from 0, that the choice, the test and the intervals leave out.
+    omits_outliers : bool
+        Whether the fit itself leaves those rows out too.
     jumps : tuple of float
         The middle of each gap that holds a jump.
     """
@@ -75,6 +77,7 @@ class BreakpointSettings(LossSettings):
     observations: float | None = None
     events: float | None = None
     outliers: tuple[int, ...] = ()
+    omits_outliers: bool = False
     jumps: tuple[float, ...] = ()
 
     @property

@@ -14,7 +14,7 @@ from cvxrelu.numerics import Floats
 from cvxrelu.segmented.proof.model import Budget, Fit, OutOfBudget, best_of
 
 Fitter = Callable[[Floats, Budget], Fit]
-"""A fitter returns the best fit with kinks at one or two knots, ignoring the rows strictly between them."""
+"""A fitter returns the best fit with kinks at one knot or two distinct ones, ignoring the rows between them."""
 
 
 def best_kink(fitter: Fitter, sites: Floats, best: Fit, tol: float, budget: Budget) -> tuple[Fit, float]:
@@ -45,9 +45,13 @@ def best_kink(fitter: Fitter, sites: Floats, best: Fit, tol: float, budget: Budg
 
 def _best_in_gap(fitter: Fitter, ends: Floats, budget: Budget) -> tuple[Fit, float]:
     """Return the best fit with a kink between two neighbouring sites, and a bound on all such fits."""
+    # If only one site is allowed, both ends are that site and there is no gap.
+    if ends[0] == ends[1]:
+        fit = fitter(ends[:1], budget)
+        return fit, fit.bound
     free = fitter(ends, budget)
     # The two lines cross in the gap if the slope changes in the same direction at both of its ends.
-    if np.sign(free.changes).prod() > 0:
+    if lines_cross := np.sign(free.changes).prod() > 0:
         crossing = np.clip([np.average(ends, weights=np.abs(free.changes))], *ends)
         if (fit := fitter(crossing, budget)).loss < np.inf:
             return fit, free.bound
@@ -56,4 +60,4 @@ def _best_in_gap(fitter: Fitter, ends: Floats, budget: Budget) -> tuple[Fit, flo
     # the gap.
     at_ends = [fitter(end[None], budget) for end in ends]
     bound = min(each.bound for each in at_ends)
-    return best_of(at_ends), bound if bound > free.loss else free.bound
+    return best_of(at_ends), bound if bound > free.loss and not lines_cross else free.bound

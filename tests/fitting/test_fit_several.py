@@ -17,7 +17,7 @@ from cvxrelu.penalties import NAMES, MixedLog
 from cvxrelu.problem import Spec
 from problems import objective, random_problem, read, values
 
-ROUTES = ["CLARABEL", "newton"]
+ROUTES = [None, "newton"]
 
 
 def enumerated_optimum(X, y, alpha, sample_weight=None, skip=False, intercept=False, penalize_bias=True):

@@ -38,6 +38,7 @@ class Tube(losses.Loss):
         return cp.pos(cp.abs(f - y) - 0.1)
 
 
+@pytest.mark.unverified  # the exact checker knows only the built-in losses
 def test_a_loss(monkeypatch):
     monkeypatch.setitem(losses.KINDS, "tube", Tube)
     fitted, norm = one_shot.network_values(X[:, 0])

@@ -50,7 +50,8 @@ def audit_kinks(
     own = len(views.inner_kinks(network, *data.span))
     if isinstance(trained.result, BreakpointResult):
         settings, fitted = trained.result.settings, trained.result.data
-        same_rows = np.array_equal(*(np.unique(each.inputs[each.weights > 0]) for each in (data, fitted)))
+        given_x, fitted_x = (np.unique(each.inputs[each.weights > 0]) for each in (data, fitted))
+        same_rows = np.array_equal(given_x, fitted_x)
         rules = {"flat": settings.flat, "min_points": settings.min_points if same_rows else 2}
         if not settings.has_jumps:
             n_kinks, options = settings.n_kinks if n_kinks is None else n_kinks, options | rules

@@ -61,10 +61,6 @@ class KinkFitter:
             if has_shape(spec, network, 1e-11):
                 unproved = Status.STALLED if search.reached(goal) else Status.PROOF_LIMIT
                 line = score(spec, options, network, proven, unproved, "dynamic-program")
-                if line.status is Status.STALLED:
-                    # The search is complete and only its rounding margins are left, so the fit may be exact.
-                    proven = replace(proven, gap_floor=max(proven.gap_floor, self._points.unprovable()))
-                    line = score(spec, options, network, proven, unproved, line.route)
                 return self._with_jumps(line, search.line.knots[1:-1])
             # The bound without the shape also holds with it, and the kinks are a good start.
             starts = [search.line.knots[1:-1]]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxrelu.bounds import squares
-from cvxrelu.bounds.objective import loss_upper_bound, reconciled, row_errors
+from cvxrelu.bounds.objective import evaluation_error, loss_upper_bound, reconciled, row_errors
 from cvxrelu.core import Bound, Network, Round, Status, relative_gap
 from cvxrelu.numerics import UNIT_ROUNDOFF, sum_with_error_bound
 from cvxrelu.problem import LossSpec, Options
@@ -35,6 +35,10 @@ def score(
     """
     measure = spec.atoms.measure(network.nodes, network.outer, network.affine)
     objective, floor, clock = loss_upper_bound(spec, measure), proven.gap_floor, options.clock
+    if spec.is_least_squares:
+        # An exact fit with steep pieces has an objective of the size of its own rounding error. The limit keeps
+        # a network whose terms cancel from passing a real error off as rounding.
+        floor = max(floor, min(2 * evaluation_error(spec, measure), 1e-12 * spec.sample.target_size) ** 2 / 2)
     # A flat piece or a kink on a data point holds only up to rounding, which can lower the objective a
     # little.
     bound = reconciled(proven.lower_bound, objective, 1e-9 * objective + floor)

@@ -42,13 +42,6 @@ class Points:
         floor = (2 * rounding(self.count) * self._scale + 16 * UNIT_ROUNDOFF * abs(self._shift)) ** 2 / 2
         return Bound(bound, gap_floor=floor)
 
-    def unprovable(self) -> float:
-        """Return an objective below which the rounding margins alone can make a relative gap of 1e-6.
-
-        Its residuals are never above 1e-5 of the size of y.
-        """
-        return (min(4e6 * rounding(self.count), 1e-5) * self._scale) ** 2 / 2
-
     def network(self, line: BrokenLine) -> Network:
         """Return a broken line as a network in the units of y."""
         apart = np.diff(line.knots, prepend=-np.inf) > 0

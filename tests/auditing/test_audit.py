@@ -42,6 +42,7 @@ def test_the_interval_holds_the_true_excess():
     assert cr.audit(report.better.balanced(1, 3), X, Y, 1e-3).verdict == "within tolerance"
 
 
+@pytest.mark.slow
 def test_without_a_proof_the_verdict_is_undecided():
     problem = cr.experiments.planted_problem(12, 2, n_inputs=2)
     report = cr.audit(problem.network, problem.X, problem.y, problem.alpha, proof_budget=1)
@@ -80,6 +81,7 @@ def test_theorem_4_for_a_concave_penalty():
     assert shrunk.verdict == empty.verdict == "better point found"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["plain", "weighted", "two outputs", "two inputs"])
 def test_an_mlp_regressor(case):
     x = square(4) if case == "two inputs" else X
@@ -157,6 +159,7 @@ def test_layers_that_were_declared_in_the_other_order():
     )
 
 
+@pytest.mark.slow
 def test_a_decayed_output_bias_with_two_outputs():
     state = state_dict() | {"2.weight": np.array([NET.outer, -NET.outer]), "2.bias": np.array([0.3, 0.1])}
     y = np.column_stack([Y, X**2])[::4]

@@ -58,6 +58,7 @@ def test_pilanci_and_ergens_program_has_our_optimum(seed):
     )
 
 
+@pytest.mark.slow
 def test_sampled_patterns_give_only_a_network():
     X, y = cr.experiments.problems.smooth(15, 3)
     result = cr.fit(X, y, 0.02)
@@ -66,6 +67,7 @@ def test_sampled_patterns_give_only_a_network():
     assert result.lower_bound < objective(found.network, X, y, 0.02) < 1.2 * result.objective
 
 
+@pytest.mark.slow
 def test_a_cross_check_of_a_classifier():
     table = cr.crosscheck([-2, -1, 0, 1, 3], [1, 0, 1, 1, 0], 0.02, loss="hinge", activation="absolute")
     rows = {row.route: row for row in table.rows}
@@ -81,6 +83,7 @@ def test_a_route_that_does_not_suit_is_a_row():
     assert str(table).count("failed") == 3
 
 
+@pytest.mark.slow
 def test_several_outputs_and_a_concave_penalty():
     table = cr.crosscheck([0, 1, 2], [[0, 1], [1, 0], [0, 0]], 1e-2, penalty="log", gamma=1, tol=1e-4)
     rows = {row.route: row for row in table.rows}

@@ -69,6 +69,7 @@ def test_a_concave_cross_check_says_that_the_minima_differ():
     assert str(same).endswith("consistent, but their minimum is not proved to be global")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("turn", [0.01, -0.01])
 def test_turned_nodes_are_told_which_way_to_move(turn):
     best = cr.fit(X, Y, 1e-3, **CONCAVE).network

@@ -150,6 +150,7 @@ def test_a_raised_bound_and_a_lowered_objective_are_rejected(kind):
         verify(content)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [kind for kind in CONVEX if "margin" not in kind])
 @pytest.mark.parametrize("factor", [0.99, 1.01])
 @pytest.mark.parametrize(
@@ -268,6 +269,7 @@ def test_an_objective_that_is_rounding_noise_is_optimal_and_says_so(offset, loss
     assert "counts as rounding noise" in str(cr.verify("line.json")).split("\n")[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -393,6 +395,7 @@ def paths(content, path=()):
             yield from paths(content[key], (*path, key))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "reader"),
     [

@@ -50,6 +50,7 @@ def test_a_path_warns_once():
     assert len(caught) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("knots", "heights"),
     [
@@ -144,6 +145,7 @@ def test_a_refit_of_a_given_size_matches_pwlf(width, theirs):
     assert result.status == "optimal"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [0, 1, 4])
 @pytest.mark.parametrize("options", [{}, {"penalty": "log"}, {"loss": "absolute", "skip": True}], ids=str)
 def test_max_width_is_never_passed(width, options):

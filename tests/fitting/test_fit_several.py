@@ -82,6 +82,7 @@ def test_reference_values(data, alpha, standardize, low, high, solver):
     assert low <= result.objective <= high * (1 + 1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("gamma", "authors"), [(0.625, 3.0535393e-5), (3.125, 2.6878316e-5)])
 def test_cone_is_as_good_as_the_authors(gamma, authors):
     result = cr.fit(*cone(), 1e-5, penalty="mixed_log", gamma=gamma)
@@ -158,6 +159,7 @@ def test_a_duplicated_column_is_one_column_scaled_and_a_collinear_free_term_is_d
     assert "collinear inputs" in twice.certificate.basis
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES[1:])
 def test_every_penalty(name):
     result = cr.fit(X[:12], Y[:12], 1e-2, penalty=name, standardize=True)
@@ -179,6 +181,7 @@ def test_outputs_along_one_direction_are_one_output(inputs, solver):
     assert vector.objective == pytest.approx(scalar.objective, rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{}, {"skip": True, "standardize": True}, {"penalize_bias": False}, {"penalty": "mixed_log"}]
 )
@@ -227,6 +230,7 @@ def test_newton_with_a_concave_penalty(inputs):
     assert newton.objective == pytest.approx(default.objective, rel=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("penalty", ["l1", "log"])
 @pytest.mark.parametrize("data", [(X, Y), tuple(column[::100] for column in cusp())])
 def test_proximal_gradient_comes_close(data, penalty):

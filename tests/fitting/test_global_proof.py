@@ -216,6 +216,7 @@ def test_a_power_penalty_is_refused_with_the_reason():
         cr.fit([0, 1, 2], [0, 1, 0], penalty=Power())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_problem_gets_the_bound_from_the_total_norm(sign):
     (x, y), f = noisy_sine(15), cr.NetworkVariable(1)

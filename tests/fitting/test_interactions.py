@@ -104,6 +104,7 @@ def test_all_inputs_together_are_the_plain_fit():
     assert (whole.objective, whole.settings) == (plain.objective, plain.settings)
 
 
+@pytest.mark.slow
 def test_groups_equal_a_problem_with_a_network_for_each():
     X, y = table("generic", 25, 1)
     for groups in ([[0], [1], [2]], [[0, 2], [1]]):
@@ -118,6 +119,7 @@ def test_groups_equal_a_problem_with_a_network_for_each():
         assert cr.grid_problem(result).solve(solver="CLARABEL") == pytest.approx(result.objective, rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

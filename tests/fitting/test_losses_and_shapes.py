@@ -180,6 +180,7 @@ def test_the_bound_is_below_an_optimum_known_exactly(seed):
     assert optimum * Fraction(1 - 1e-6) < Fraction(result.lower_bound) <= optimum
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", list(MODELS)[1:], ids=repr)
 def test_losses_with_two_inputs(loss):
     X, f = np.random.default_rng(0).normal(size=(10, 2)), cr.NetworkVariable(2, intercept=True)
@@ -190,6 +191,7 @@ def test_losses_with_two_inputs(loss):
     assert other * (1 - 1.1e-4) <= result.lower_bound <= other
 
 
+@pytest.mark.slow
 def test_a_concave_penalty_is_sparser_and_keeps_the_shape():
     x = np.linspace(-1, 1, 50)
     options = {"alpha": 1e-4, "skip": True, "loss": Huber(0.01), "shape": "increasing"}
@@ -452,6 +454,7 @@ def test_one_huge_outlier_excuses_neither_a_gap_nor_a_miss(weight):
     assert result.status != "optimal" or result.lower_bound > 0.999 * result.objective
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::cvxrelu.ConvergenceWarning")
 @pytest.mark.parametrize("loss", ["hinge", "logistic"])
 def test_a_tiny_alpha_does_not_sink_a_classifier_below_the_floor(loss):

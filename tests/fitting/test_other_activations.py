@@ -101,6 +101,7 @@ def test_every_route(activation, options):
         np.testing.assert_allclose(network(X), by_hand(network, X, SIGMAS[activation]), atol=1e-9)
 
 
+@pytest.mark.slow
 @each_activation
 def test_additive_models_and_classes(activation):
     X, y = noisy_curve("squared", 40, inputs=3)

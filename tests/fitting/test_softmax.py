@@ -16,6 +16,7 @@ from cvxrelu.experiments.problems import spirals
 CLASSES = [{"skip": True}, {}, {"intercept": True}, {"penalize_bias": False}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", CLASSES)
 def test_two_classes_are_the_logistic_loss(options):
     """The best weights are (-c, c) / 2, whose length is |c| / sqrt(2)."""
@@ -29,6 +30,7 @@ def test_two_classes_are_the_logistic_loss(options):
     assert ours.lower_bound <= logistic.objective
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("inputs", "options"), list(zip([1, 2, 1, 2], CLASSES, strict=True)))
 def test_the_default_route_agrees_with_cvxpy(inputs, options):
     X, y = spirals(24, 4)

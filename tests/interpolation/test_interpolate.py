@@ -172,6 +172,7 @@ def test_order_and_exact_duplicates_do_not_matter():
     assert cr.interpolate(x[rows], y[rows]).objective == cr.interpolate(x, y).objective
 
 
+@pytest.mark.slow
 def test_taut_on_dense_data_and_on_a_million_points():
     x = np.sort(np.random.default_rng(0).uniform(-3, 3, 100_000))
     assert cr.interpolate(x, np.sin(2 * x), "taut", tol=1e-8).status == "optimal"

@@ -92,6 +92,7 @@ def test_fewest_kinks_against_brute_force(seed):
     assert not any(can_interpolate(x, y, *choice) for choice in fewer)
 
 
+@pytest.mark.slow
 def test_the_histogram_of_kinks_on_35_convex_points():
     rng = np.random.default_rng(0)
     kinks = [ip.sparsity_report(*convex_points(rng)).kinks for _ in range(2000)]
@@ -156,6 +157,7 @@ def large_kinks(network):
     return len(cr.experiments.main_kinks(network, -1.5, 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("skip", [False, True])
 def test_gradient_descent_finds_the_sparse_optimum_only_with_penalised_biases(skip):
     x, y = five_points()

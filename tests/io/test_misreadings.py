@@ -146,6 +146,7 @@ def test_too_many_rows_for_several_inputs_are_refused_from_a_preview(name, monke
     assert max(laid_out) < 3000
 
 
+@pytest.mark.slow
 def test_rows_that_lack_a_value_do_not_count_toward_that_limit():
     assert len(table("a,b,y\n" + ("1,2,3\n2,3,5\n" + "4,1,\n" * 5) * 40_000)) == 80_000
 

@@ -56,6 +56,7 @@ def test_a_solve_that_is_cut_short_has_a_valid_bound(limits):
     assert (10 if "max_rounds" in limits else -1e-9) < problem.bound < 10.59606
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("outputs", [1, 2])
 def test_least_squares_goes_to_fit_and_ends_as_the_conic_rounds_do(outputs, monkeypatch):
     X, y = cone(5)
@@ -119,6 +120,7 @@ def test_the_named_solver_seeks_a_feasible_point_if_it_takes_cones(solver, used,
     assert (problem.status, solvers) == ("infeasible", {used})
 
 
+@pytest.mark.slow
 def test_the_networks_can_be_plotted():
     f, g = cr.NetworkVariable(1, skip=True), cr.NetworkVariable(2, skip=True)
     X, y = cone(3)

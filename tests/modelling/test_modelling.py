@@ -45,6 +45,7 @@ def test_the_engel_references():
     assert "as accurate as" in problem.result.certificate.basis
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(36))
 def test_random_models_against_the_one_shot_socp(seed):
     x, y, alpha, options = random_problem(seed)
@@ -86,6 +87,7 @@ def test_fit_written_as_a_problem(inputs, free):
     agrees(problem, cr.fit(X, y, 1e-3, tol=1e-7, **free).objective, slack=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("skip", [True, False])
 @pytest.mark.parametrize("points", [five_points, six_points, eleven_points])
 def test_interpolate_written_as_a_problem(points, skip):
@@ -217,6 +219,7 @@ def test_an_objective_of_zero_on_the_first_grid_is_not_taken_for_optimal():
     agrees(problem, -0.001)
 
 
+@pytest.mark.slow
 def test_a_concave_penalty_reweights():
     x, f = np.linspace(-1, 1, 60), cr.NetworkVariable(1, skip=True)
     direct = cr.fit(x, x**2, 1e-4, skip=True, penalty="mixed_log", gamma=1)
@@ -372,6 +375,7 @@ def quartic(r):
     return cp.sum(cp.power(r, 4))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::cvxrelu.ConvergenceWarning")
 @pytest.mark.parametrize("size", [1e8, 1e12])
 def test_a_tiny_coefficient_or_a_huge_offset_claims_nothing_false(size):
@@ -397,6 +401,7 @@ def test_a_loose_bound_changes_nothing(limit):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::cvxrelu.ConvergenceWarning")
 @pytest.mark.parametrize("size", [1e3, 1e7, 1e10])
 @pytest.mark.parametrize(
@@ -428,6 +433,7 @@ def test_mixed_scales_may_stall_but_claim_nothing_false(model, optimum, size):
     assert problem.status != "optimal" or problem.value <= best + slack
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("constrained", [False, True])
 def test_a_perspective_equals_the_same_model_written_out(constrained):
     x, y = five_points()

@@ -21,6 +21,7 @@ def quadrature(f, a, b, count=150):
     return cp.multiply(b - a, cp.mean(cp.reshape(f(x.ravel()), x.shape, order="C"), axis=0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_hermite_data_has_the_closed_form_norm(seed):
     rng = np.random.default_rng(seed)
@@ -39,6 +40,7 @@ def test_hermite_data_has_the_closed_form_norm(seed):
         assert f.value.gradient(x + side) == pytest.approx(slopes, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", CLASSES)
 def test_bin_averages_agree_with_quadrature(options):
     edges = np.linspace(-1, 2, 7)
@@ -113,6 +115,7 @@ def test_a_variable_can_bound_an_interval_and_the_dual_is_its_total():
     assert (top.value, limit.dual_value) == pytest.approx((10, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_no_bound_exceeds_a_feasible_network(seed):
     """The constraints are made to suit a random network, some of whose kinks are all but on the points."""

@@ -78,6 +78,7 @@ def test_the_first_in_may_be_the_first_out_and_other_threads_still_hear_their_wa
         assert set(future.result()) == {1}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")
 @pytest.mark.parametrize("solver", ["SCS", "OSQP"])
 def test_ctrl_c_in_a_solver_that_catches_it(solver):

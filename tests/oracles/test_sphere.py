@@ -59,6 +59,7 @@ def check(points, q, penalize_bias=True):
     assert pricing.largest_seen == pytest.approx(true, rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("inputs", [2, 3])
 @pytest.mark.parametrize("kind", KINDS)
@@ -92,6 +93,7 @@ def test_higher_dimensions(inputs):
     check(*case("generic", inputs, 0))
 
 
+@pytest.mark.slow
 def test_a_larger_budget_buys_a_tighter_bound_where_the_goal_is_out_of_reach():
     rng = np.random.default_rng(0)
     points, q = np.column_stack([rng.normal(size=(400, 4)), np.ones(400)]), rng.normal(size=400)

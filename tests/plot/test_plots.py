@@ -113,6 +113,7 @@ def test_kink_lines_and_projected_nodes_are_the_networks():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inputs", [1, 2, 3])
 @pytest.mark.parametrize(("outputs", "alpha"), [(1, 0.1), (2, 0.1), (1, 100)])
 def test_every_shape_of_fit_has_a_summary(inputs, outputs, alpha):

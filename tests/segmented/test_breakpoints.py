@@ -118,6 +118,7 @@ def test_a_shape_that_the_best_fit_has_is_proved():
     assert (shaped.status, shaped.objective, shaped.network.width) == ("optimal", free.objective, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "shape", ["decreasing", "convex", cr.Shape(value=(0, 0.7), through=[(0, 0), (1.2, 0.5)])], ids=str
 )

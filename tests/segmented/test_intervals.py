@@ -63,6 +63,7 @@ def draw(setting, seed):
     }[setting]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "setting",
     ["plain", *(pytest.param(each, marks=pytest.mark.slow) for each in ("covariate", "ar1", "poisson"))],
@@ -149,6 +150,7 @@ def test_a_flat_segment_has_no_doubt():
     assert table.low["slope 2"] < 1 < table.high["slope 2"]
 
 
+@pytest.mark.slow
 def test_processes_and_saving_change_nothing():
     result = cr.breakpoints(X, np.abs(X - 0.3) - 2 * HINGE + noise(0, 0.3), 2, noise="ar1")
     result.save("saved.json")

@@ -106,6 +106,7 @@ def test_corners_and_edges_are_no_outliers(y):
     assert cr.breakpoints(X, y + 1e-5 * np.random.default_rng(0).normal(size=120), 0).outliers == ()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["huber", cr.losses.Quantile(0.75)], ids=str)
 def test_robust_losses_have_intervals_that_wild_rows_do_not_widen(loss):
     rng = np.random.default_rng(0)

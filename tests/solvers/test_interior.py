@@ -40,6 +40,7 @@ def test_each_loss(index, loss, monkeypatch):
     assert_agree(*noisy_curve(loss), 5e-3, monkeypatch, loss=loss, sample_weight=weights, **FREE[index % 4])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["squared", "absolute"])
 @pytest.mark.parametrize("index", range(4))
 def test_each_shape(loss, index, monkeypatch):

@@ -93,6 +93,7 @@ class FirstInputAtoms(Atoms):
         return np.tile([True, False, True], (len(vectors), 1))
 
 
+@pytest.mark.slow
 @pytest.mark.unverified  # the exact checker knows only the whole sphere
 def test_a_kind_of_neuron(monkeypatch):
     monkeypatch.setattr(atoms, "KINDS", (FirstInputAtoms, *atoms.KINDS))

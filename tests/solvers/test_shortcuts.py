@@ -27,6 +27,7 @@ def test_two_rows_tell_lines_apart_as_their_group_does():
     assert np.ptp(differences) < 1e-12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("index", "loss"), list(enumerate(ONE_OUTPUT_LOSSES)))
 def test_summaries_give_the_fit_of_all_rows(index, loss, monkeypatch):
     X, y = noisy_curve(loss, 3000)

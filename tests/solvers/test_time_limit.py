@@ -22,6 +22,7 @@ def time(simulated_time, monkeypatch):
     return simulated_time
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

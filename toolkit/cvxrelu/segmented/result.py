@@ -32,8 +32,9 @@ _ADVICE: Advice = {
 
 @dataclass(frozen=True)
 class JumpSize:
-    """A line with jumps that was tried: its best objective, its BIC less the chosen one's, and its proven
-    gap.
+    """A line with jumps that was tried.
+
+    It has its best `objective`, a `score`, which is its BIC less the chosen line's, and its proven `gap`.
     """
 
     jumps: int
@@ -115,10 +116,8 @@ class BreakpointResult(Result):
     def outliers(self) -> tuple[int, ...]:
         """The rows, counted from 0, that are gross outliers.
 
-        The choice, the test and the intervals leave them out.
-
-        The fit leaves them out only if they would capture a chosen kink or jump. Their weight in `data` is
-        then 0.
+        The choice, the test and the intervals leave them out. The fit leaves them out only if they would
+        capture a chosen kink or jump. Their weight in `data` is then 0.
         """
         return self.settings.outliers
 

@@ -1,6 +1,7 @@
 """What was released still works: every public name, argument, default, flag and JSON key."""
 
 import json
+import re
 from importlib import import_module
 
 import pytest
@@ -9,6 +10,8 @@ import cvxrelu as cr
 import interface
 
 RELEASED = json.loads((interface.SAVED / "interface.json").read_text())
+# These differences from the release are deliberate, and the changelog gives the upgrade step for each.
+ANNOUNCED = (r".*/refitted: \d: False became \d: None",)
 
 
 def differences(released, present, path=""):
@@ -28,7 +31,8 @@ def differences(released, present, path=""):
 @pytest.mark.parametrize("part", ["names", "results", "instances", "flags", "json_keys"])
 def test_the_released_interface_is_kept(part):
     assert RELEASED[part]
-    assert list(differences(RELEASED[part], getattr(interface, part)())) == []
+    found = differences(RELEASED[part], getattr(interface, part)())
+    assert [each for each in found if not re.fullmatch("|".join(ANNOUNCED), each)] == []
 
 
 def test_a_break_would_be_noticed():

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import cvxrelu as cr
 from interface import CERTIFICATE_FIELDS, SAVED, SETTINGS_FIELDS
@@ -61,7 +62,7 @@ def answers(path, content):
         "status": str(result.status),
         **{name: repr(float(getattr(result, name))) for name in ("objective", "lower_bound", "gap")},
         "verify": verdict(path),
-        "predictions": result.predict(rows).ravel().tolist(),
+        "predictions": result.predict(rows, refitted=False).ravel().tolist(),
         "networks": [
             value
             for network in networks
@@ -113,9 +114,13 @@ def assert_as_released(path, sample):
     """Assert that the file at `path` holds every value of the sample, and gives its recorded answers."""
     content = json.loads(sample.read_text())
     assert list(lost(meaningful(content), cr.load(path))) == []
+    recorded = dict(ANSWERS[sample.name])
+    # The release predicted log odds for the logistic loss, where `predict` now gives probabilities.
+    if content["settings"].get("loss") == "logistic":
+        recorded["predictions"] = expit(recorded["predictions"]).tolist()
     expected = {
         key: pytest.approx(value, rel=TOLERANCES[key], abs=TOLERANCES[key]) if key in TOLERANCES else value
-        for key, value in ANSWERS[sample.name].items()
+        for key, value in recorded.items()
     }
     assert answers(path, content) == expected
 

@@ -4,8 +4,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-
 from cvxrelu.cli import several
 from cvxrelu.cli.reading import Columns
 from cvxrelu.core import DualResult, Network, Result, rounded_down, views
@@ -51,11 +49,10 @@ class Summary(ABC, Generic[R]):
     def figures(self, network: Network) -> dict[str, Any]:
         """Return a network's width, its error on the data, and its segments or terms, as JSON values."""
         result, data = self.result, self.result.data
-        values = network(data.inputs)
         if result.classifies:
-            error = {"error_rate": data.error_rate(values)}
+            error = {"error_rate": data.error_rate(network(data.inputs))}
         else:
-            error = {"rmse": float(np.sqrt(data.weights @ (result.response(values) - data.targets) ** 2))}
+            error = {"rmse": result.rmse_of(network)}
         return {"width": network.width, **error, "kinks": None, "segments": None, **self.pieces(network)}
 
     @abstractmethod

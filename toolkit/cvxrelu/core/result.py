@@ -88,7 +88,7 @@ class Result:
 
     @property
     def final_network(self) -> Network:
-        """The network that reports and plots show. It differs from `network` only after a refit."""
+        """The network that predicts, and that reports show. It differs from `network` only after a refit."""
         return self.network
 
     @cached_property
@@ -128,15 +128,22 @@ class Result:
     def response(self, values: Floats) -> Floats:
         """Convert a network's values to the scale of y.
 
-        They become means for a Poisson fit and probabilities for a softmax fit. Otherwise they are unchanged.
+        They become means for a Poisson fit, and probabilities for a logistic or a softmax fit. Otherwise they
+        are unchanged.
         """
         return self.settings.loss_kind.response(values)
 
     @property
     def rmse(self) -> float:
         """The weighted root mean squared error over the data and the outputs, in the caller's units."""
+        return self.rmse_of(self.network)
+
+    def rmse_of(self, network: Network) -> float:
+        """Return the `rmse` of another network, such as the refitted one."""
         self.data.require_rows("the RMSE")
-        errors = self.response(self.network(self.data.inputs)) - self.data.targets
+        errors = self.response(network(self.data.inputs)) - self.settings.loss_kind.observed(
+            self.data.targets
+        )
         return float(np.sqrt(np.mean(self.data.weights @ errors**2)))
 
     @property
@@ -155,14 +162,20 @@ class Result:
             raise InputError("only a classifier has an error rate; see rmse")
         return self.data.error_rate(self.network(self.data.inputs))
 
-    def predict(self, X: ArrayLike, refitted: bool = False) -> Floats:
-        """Return the `response` at new rows, or after a fit with `log` its exponential.
+    def predict(self, X: ArrayLike, refitted: bool | None = None) -> Floats:
+        """Return the prediction at new rows, on the scale of y.
+
+        That is the `response`, or after a fit with `log` its exponential. For the hinge loss it is a score
+        whose sign is the label.
+
+        Like `segments`, `terms`, `coefficients` and `contributions`, this uses the refitted network if there
+        is one. With `refitted=False` they use `network`, which the proof is about.
 
         A DataFrame's columns are found by name, and its labels are remembered.
         """
         return self.data.unlogged(self.response(self._network_to_show(refitted)(self.data.header.numbers(X))))
 
-    def segments(self, refitted: bool = False, *, input: int | str | None = None) -> "pd.DataFrame":
+    def segments(self, refitted: bool | None = None, *, input: int | str | None = None) -> "pd.DataFrame":
         """Return the lines of a network of one input, or of one `input`'s term, over the range of the data.
 
         The columns are `from`, `to`, `slope` and `intercept`, in the caller's units. With dates the first two
@@ -181,7 +194,7 @@ class Result:
             columns |= {name: dates.as_dates(columns[name]) for name in ("from", "to")}
         return pd.DataFrame(columns)
 
-    def terms(self, refitted: bool = False) -> "pd.DataFrame":
+    def terms(self, refitted: bool | None = None) -> "pd.DataFrame":
         """Return a row for each term, largest first.
 
         A row has the term's `inputs`, its `neurons` and its `share` of the variance.
@@ -198,7 +211,7 @@ class Result:
             rows, pd.Index([each.name for each in terms], name="term"), ["inputs", "neurons", "share"]
         )
 
-    def coefficients(self, refitted: bool = False) -> "pd.Series[float] | pd.DataFrame":
+    def coefficients(self, refitted: bool | None = None) -> "pd.Series[float] | pd.DataFrame":
         """Return the slopes of the terms that are straight lines, in the caller's units.
 
         With several outputs there is a column for each. The slope of an indicator is the difference between
@@ -210,7 +223,7 @@ class Result:
         several = self.solution.outer.ndim > 1
         return pd.DataFrame(slopes).T if several else pd.Series(slopes, name="coefficient", dtype=float)
 
-    def contributions(self, X: ArrayLike, refitted: bool = False, *, output: int = 0) -> "pd.DataFrame":
+    def contributions(self, X: ArrayLike, refitted: bool | None = None, *, output: int = 0) -> "pd.DataFrame":
         """Return a column for the constant and for each term at new rows.
 
         They sum to the network's values.
@@ -226,11 +239,11 @@ class Result:
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
         return pd.DataFrame(table, index, ["constant", *(term.name for term in parts.terms)])
 
-    def _network_to_show(self, refitted: bool) -> Network:
-        """Return the refitted network if it is asked for, and otherwise the one that the proof is about."""
+    def _network_to_show(self, refitted: bool | None) -> Network:
+        """Return the refitted network if there is one, unless `refitted` is false."""
         if refitted and self.final_network is self.network:
             raise InputError("this result was not refitted; fit with refit=True")
-        return self.final_network if refitted else self.network
+        return self.final_network if refitted or refitted is None else self.network
 
     def _along_x(self, network: Network) -> Network:
         """Return the function whose segments are listed when the caller names no input."""

@@ -211,10 +211,7 @@ def largest_alpha(spec: Spec, options: Options) -> float:
     For least squares the value returned is just above that alpha.
     """
     loss, sample = spec.loss, spec.sample
-    residual = sample.targets - loss.response(spec.baseline.network()(sample.points[:, :-1]))
-    negative_gradient = np.clip(
-        residual if loss.degree == 2 or loss.joint else np.sign(residual), *loss.limits(sample.targets)
-    )
+    negative_gradient = loss.negative_gradient(spec.baseline.network()(sample.points[:, :-1]), sample.targets)
     found = spec.atoms.oracle(options)(spec.dual_of(negative_gradient), np.inf).largest_seen
     floor = 1e-9 * (sample.target_size or 1.0) ** (loss.degree - 1)
     if spec.shapes and sample.outputs == 1:

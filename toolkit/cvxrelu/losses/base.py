@@ -55,8 +55,13 @@ class Loss(ABC):
 
     @staticmethod
     def response(f: Floats) -> Floats:
-        """Return what is compared with y, for a network's values."""
+        """Convert a network's values to the scale of y: a probability, a mean count, or the value itself."""
         return f
+
+    @staticmethod
+    def observed(y: Floats) -> Floats:
+        """Return the targets on the scale of the `response`."""
+        return y
 
     def describe(self) -> str:
         """Return the loss and its parameters in words, for the description of a problem."""

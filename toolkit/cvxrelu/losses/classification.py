@@ -47,6 +47,15 @@ class Logistic(_Margin):
     name, scale_name = "logistic", "log odds of "
     has_moments = True
 
+    @staticmethod
+    def response(f: Floats) -> Floats:
+        """Return the probability of the label 1."""
+        return np.asarray(np.exp(-np.logaddexp(0, -f)))
+
+    @staticmethod
+    def observed(y: Floats) -> Floats:
+        return (y + 1) / 2
+
     def value(self, f: Floats, y: Floats) -> Floats:
         return np.asarray(np.log1p(np.exp(-np.abs(f))) + np.maximum(-y * f, 0))
 

@@ -60,7 +60,7 @@ def dual(result: Result, ax: Axes | None = None) -> Axes:
 def predictions(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     """Draw the network's values against the targets."""
     ax, name = style.axes(ax), style.target_name(result, output)
-    targets = style.one_output(result, result.data.targets, output)
+    targets = style.one_output(result, result.settings.loss_kind.observed(result.data.targets), output)
     style.scatter(
         ax, targets, style.one_output(result, result.response(result.network(result.data.inputs)), output)
     )

@@ -16,7 +16,8 @@ def graph(result: Result, ax: Axes | None, output: int = 0) -> Axes:
     name = style.input_name(result)
     ax, x, network = style.axes(ax), result.data.inputs[:, 0], result.network
     kinks = inner_kinks(network, x.min(), x.max())
-    curved = result.settings.loss_kind.response is not Loss.response or network.activation.degree > 1
+    loss = result.settings.loss_kind
+    curved = loss.response is not Loss.response or network.activation.degree > 1
 
     def heights(drawn: Network, places: Floats) -> Floats:
         return style.one_output(result, result.response(drawn(places)), output)
@@ -27,7 +28,7 @@ def graph(result: Result, ax: Axes | None, output: int = 0) -> Axes:
         )
         ax.plot(places, heights(drawn, places), line, color=color, linewidth=1.3, label=label)
 
-    style.scatter(ax, x, style.one_output(result, result.data.targets, output))
+    style.scatter(ax, x, style.one_output(result, loss.observed(result.data.targets), output))
     draw(network, "-", style.LINE, "network")
     if result.final_network is not network:
         draw(result.final_network, "--", style.LIMIT, "refitted")

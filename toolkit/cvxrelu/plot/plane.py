@@ -28,7 +28,9 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     margin = np.where(np.ptp(X, axis=0) > 0, 0.03 * np.ptp(X, axis=0), 1)
     low, high = X.min(axis=0) - margin, X.max(axis=0) + margin
     first, second = np.meshgrid(*np.linspace(low, high, _GRID_POINTS_PER_AXIS).T)
-    heights = style.one_output(result, network(np.column_stack([first.ravel(), second.ravel()])), output)
+    heights = style.one_output(
+        result, result.response(network(np.column_stack([first.ravel(), second.ravel()]))), output
+    )
     filled = ax.contourf(first, second, heights.reshape(first.shape), levels=14, cmap="viridis")
     ax.figure.colorbar(filled, ax=ax).set_label(style.target_name(result, output), parse_math=False)
 

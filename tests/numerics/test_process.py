@@ -9,6 +9,7 @@ import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import joblib
@@ -18,6 +19,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import cvxrelu as cr
 from cvxrelu.numerics import Clock
+from cvxrelu.numerics.parallel import in_parallel
 from cvxrelu.numerics.process import one_blas_thread, silenced
 from problems import noisy_sine
 
@@ -76,6 +78,73 @@ def test_the_first_in_may_be_the_first_out_and_other_threads_still_hear_their_wa
         finally:
             leave.set()
         assert set(future.result()) == {1}
+
+
+@pytest.mark.usefixtures("_unchanged")
+def test_a_fit_in_a_worker_has_one_blas_thread_inside_the_limit_of_the_main_thread():
+    during = []
+    with threadpool_limits(3, "blas"):
+        before = state()[1]
+        elsewhere(lambda: cr.fit(x, y, 1e-3, callback=lambda _: during.extend(state()[1])))
+        assert state()[1] == before
+    assert set(during) == {1} != set(before)
+
+
+@pytest.mark.usefixtures("_unchanged")
+def test_a_limit_that_the_caller_lifts_during_a_fit_stays_lifted():
+    with ExitStack() as fit, threadpool_limits(3, "blas"):
+        fit.enter_context(one_blas_thread())
+
+
+def test_fits_call_nothing_that_swaps_the_warning_filters(monkeypatch):
+    """Overlapping uses of `catch_warnings` leave a filter behind. SciPy's `nnls` had one before 1.15."""
+
+    def fits():
+        return [cr.fit(x, y, 1e-2, **options) for options in ({}, {"penalty": "log", "proof_budget": 1})]
+
+    fits()
+    monkeypatch.setattr(
+        warnings.catch_warnings, "__enter__", lambda _: pytest.fail("the filters were swapped")
+    )
+    try:
+        fits()
+    finally:
+        monkeypatch.undo()
+
+
+@pytest.mark.slow
+def test_fits_in_a_thread_that_outlives_the_main_thread():
+    script = """
+import threading, numpy as np, cvxrelu as cr
+def job():
+    threading.main_thread().join()
+    x = np.linspace(-1, 1, 40)
+    X = np.column_stack([x, np.sin(9 * x)])
+    print(cr.fit(x, abs(x), 1e-3).status, cr.fit(x, abs(x), "cv").status)
+    print(cr.fit(X, abs(x), 1e-2, interactions=1).status)
+threading.Thread(target=job).start()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.split() == ["optimal"] * 3, done.stderr
+
+
+def test_parallel_tasks_keep_their_order_and_an_error_drops_those_not_begun(monkeypatch):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
+    both, begun = threading.Barrier(2, timeout=20), []
+
+    def meet(task):
+        both.wait()
+        return in_parallel(lambda inner: (task, inner), range(2))
+
+    def fail(task):
+        begun.append(task)
+        both.wait()
+        raise KeyError(task)
+
+    assert in_parallel(meet, range(4)) == [[(task, 0), (task, 1)] for task in range(4)]
+    with pytest.raises(KeyError, match="0"):
+        in_parallel(fail, range(100))
+    assert sorted(begun) == [0, 1]
 
 
 @pytest.mark.slow

@@ -1,9 +1,10 @@
 """The decorator that compiles numerical kernels with Numba, and two small kernels that others share."""
 
 import logging
+import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
@@ -11,6 +12,7 @@ from numba.extending import register_jitable
 
 from cvxrelu.numerics.arrays import Floats
 from cvxrelu.numerics.clock import Clock
+from cvxrelu.numerics.fingerprints import fingerprint
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -35,13 +37,14 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         pass
 
 
-_COMPILE_NOTICE = _CompileNotice()
+_COMPILE_NOTICE, _CACHE_LOCK = _CompileNotice(), threading.Lock()
 
 
 def compiled(reorder: bool = False, inner: bool = False) -> Callable[[F], F]:
     """Return a decorator that compiles a function with Numba on first use, as a kernel that releases the GIL.
 
-    The compiled code is cached on disk if there is a writable place for it.
+    The compiled code is cached on disk if there is a writable place for it. It is compiled anew once the kernel,
+    a kernel that it calls, a constant that they read or this decorator has changed.
 
     `reorder` lets the compiler add the terms of a sum in any order, which vectorises it, and fuse a
     multiplication with an addition. The usual bound on a sum's rounding error holds for every order. An
@@ -54,22 +57,35 @@ def compiled(reorder: bool = False, inner: bool = False) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         fastmath = {"reassoc", "contract"} if reorder else False
         options = {"error_model": "numpy", "fastmath": fastmath, "no_cfunc_wrapper": True, "_nrt": False}
+        # This attribute marks a kernel, so that a fingerprint looks inside it.
+        vars(function)["compile_options"] = reorder, inner
         if inner:
             return cast(F, register_jitable(**options)(function))
         kernel = numba.njit(function, nogil=True, **options)
-        # Numba raises RuntimeError if neither the package's folder nor the home folder is writable.
-        with suppress(RuntimeError):
-            kernel.enable_caching()
         build = kernel.compile
 
         def build_outside_time_limit(signature: object) -> object:
             with Clock.compiling(), event.install_listener("numba:compile", _COMPILE_NOTICE):
+                _enable_caching(kernel)
                 return build(signature)
 
         kernel.compile = build_outside_time_limit
         return cast(F, kernel)
 
     return decorate
+
+
+def _enable_caching(kernel: Any) -> None:
+    """Cache a kernel in files whose names include its fingerprint.
+
+    This waits for the first call, because the kernels that it uses may be defined further down in its file.
+    """
+    function = kernel.py_func
+    # Numba raises RuntimeError if neither the package's folder nor the home folder is writable.
+    with _CACHE_LOCK, suppress(RuntimeError):
+        # Numba names the files after the function's qualified name.
+        function.__qualname__ = f"{function.__name__}_{fingerprint(function, compiled.__code__)}"
+        kernel.enable_caching()
 
 
 # Kernels use plain loops and the two functions below, because array expressions are slow to compile.

@@ -1,9 +1,11 @@
 """Functions that run independent jobs on threads, or on the joblib backend that the caller has set up."""
 
 import os
+import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar
 
 from cvxrelu.numerics.process import one_blas_thread
@@ -11,7 +13,8 @@ from cvxrelu.numerics.process import one_blas_thread
 T = TypeVar("T")
 R = TypeVar("R")
 
-_WORKER_NAME_PREFIX = "cvxrelu worker"
+# This has the attribute `busy` in a thread that is working on the tasks of `in_parallel`.
+_THIS_THREAD = threading.local()
 
 
 def in_parallel(kernel: Callable[[T], R], tasks: Iterable[T]) -> list[R]:
@@ -19,20 +22,62 @@ def in_parallel(kernel: Callable[[T], R], tasks: Iterable[T]) -> list[R]:
 
     The kernel should release the GIL. NUMBA_NUM_THREADS limits the number of threads. If a task calls this
     function again, the inner tasks run one after another. On Ctrl-C, tasks that have not begun are dropped.
-    """
-    from joblib import cpu_count
 
-    tasks = list(tasks)
-    if len(tasks) < 2 or threading.current_thread().name.startswith(_WORKER_NAME_PREFIX):
-        return list(map(kernel, tasks))
-    with ThreadPoolExecutor(
-        int(os.environ.get("NUMBA_NUM_THREADS") or cpu_count()), _WORKER_NAME_PREFIX
-    ) as pool:
-        return list(pool.map(kernel, tasks))
+    The threads are plain ones, because an executor refuses new tasks once the main thread has ended.
+    """
+    waiting = deque(enumerate(tasks))
+    if len(waiting) < 2 or hasattr(_THIS_THREAD, "busy"):
+        return [kernel(task) for _, task in waiting]
+    results: dict[int, R] = {}
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        _THIS_THREAD.busy = True
+        try:
+            while True:
+                try:
+                    index, task = waiting.popleft()
+                except IndexError:
+                    return
+                try:
+                    results[index] = kernel(task)
+                except BaseException as error:
+                    errors[index] = error
+                    waiting.clear()
+        finally:
+            del _THIS_THREAD.busy
+
+    threads = min(int(os.environ.get("NUMBA_NUM_THREADS") or _cores()), len(waiting))
+    helpers = [threading.Thread(target=work, name="cvxrelu worker") for _ in range(threads - 1)]
+    try:
+        for helper in helpers:
+            helper.start()
+        work()
+    finally:
+        waiting.clear()
+        for helper in filter(threading.Thread.is_alive, helpers):
+            helper.join()
+    if errors:
+        raise errors[min(errors)]
+    return [results[index] for index in range(len(results))]
+
+
+@cache
+def _cores() -> int:
+    """Return the number of cores that this process may use, which a container may limit."""
+    try:
+        from joblib import cpu_count
+    except RuntimeError:
+        # joblib cannot be imported once the main thread has ended.
+        return os.cpu_count() or 1
+    return int(cpu_count())
 
 
 def run_all(function: Callable[..., T], jobs: Sequence[Sequence[Any]], n_jobs: int | None) -> list[T]:
     """Call `function` through joblib on each argument list in `jobs`, and return the results in order."""
+    # A caller who has not imported joblib has set up no backend, so the calls would run one after another.
+    if n_jobs in (None, 1) and "joblib" not in sys.modules:
+        return [_with_one_blas_thread(function, job) for job in jobs]
     from joblib import Parallel, delayed
 
     return list(Parallel(n_jobs=n_jobs)(delayed(_with_one_blas_thread)(function, job) for job in jobs))

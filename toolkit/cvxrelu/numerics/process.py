@@ -8,7 +8,6 @@ caller to enter changes a setting, and the last one to leave restores it.
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -76,22 +75,49 @@ def _blas_controller() -> Any:
 
 
 @contextmanager
-def _blas_limited_from_own_thread() -> Iterator[None]:
-    """Limit BLAS to one thread, using a dedicated thread to set the limit and to lift it.
+def _blas_limited() -> Iterator[None]:
+    """Limit each BLAS library to one thread, and lift that limit on exit unless the caller has changed it."""
+    libraries = _blas_controller().lib_controllers
+    changed = [(library, threads) for library in libraries if (threads := library.num_threads) != 1]
+    try:
+        for library, _ in changed:
+            _set_threads(library, 1)
+        yield
+    finally:
+        for library, threads in changed:
+            if library.num_threads == 1:
+                _set_threads(library, threads)
 
-    threadpoolctl lets only the thread that set a limit lift it, and the last caller to leave need not be the
-    first one that entered.
+
+def _set_threads(library: Any, threads: int) -> None:
+    # From threadpoolctl 3.8 on, the public method does nothing to OpenBLAS while another thread has a limit.
+    getattr(library, "_real_set_num_threads", library.set_num_threads)(threads)
+
+
+@contextmanager
+def _blas_limited_for_the_process() -> Iterator[None]:
+    """Limit those BLAS libraries that have one setting for the whole process.
+
+    The last caller to leave need not be the first one that entered. So the limit is set and lifted in
+    short-lived threads, which leaves the callers' own settings alone where each thread has one.
     """
-    with ThreadPoolExecutor(1) as owner:
-        limit = ExitStack()
-        try:
-            owner.submit(lambda: limit.enter_context(_blas_controller().limit(limits=1))).result()
-            yield
-        finally:
-            owner.submit(limit.close)
+
+    def in_new_thread(action: Callable[[], object]) -> None:
+        thread = threading.Thread(target=action)
+        thread.start()
+        thread.join()
+
+    # The libraries are loaded here, where an error reaches the caller.
+    _blas_controller()
+    limit = ExitStack()
+    try:
+        in_new_thread(lambda: limit.enter_context(_blas_limited()))
+        yield
+    finally:
+        in_new_thread(limit.close)
 
 
-_FILTER, _ONE_THREAD = _SharedContext(_filter_installed), _SharedContext(_blas_limited_from_own_thread)
+_FILTER, _ONE_THREAD = _SharedContext(_filter_installed), _SharedContext(_blas_limited_for_the_process)
 
 
 @contextmanager
@@ -102,7 +128,7 @@ def one_blas_thread() -> Iterator[None]:
     limit is set twice, because some BLAS libraries have one limit for the process and others have one for
     each thread.
     """
-    with _ONE_THREAD, _blas_controller().limit(limits=1):
+    with _ONE_THREAD, _blas_limited():
         yield
 
 

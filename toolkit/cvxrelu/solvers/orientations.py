@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import milp
 from scipy.spatial import KDTree
 
@@ -98,7 +99,10 @@ def _vertex(measure: Measure, paid: Mask, costs: Floats, odd: float) -> Measure 
     moves = (odd * measure.weights[:, None] * measure.nodes)[:, paid].T
     needed = -measure.affine[paid] / size
     # With no integer variables `milp` runs the simplex method, in a third of the time of `linprog`'s set-up.
-    solution = milp(costs / costs.max(), bounds=(0, 1), constraints=(moves / size, needed, needed))
+    # The matrix is sparse because SciPy checks a dense one inside `catch_warnings`, which is unsafe in threads.
+    solution = milp(
+        costs / costs.max(), bounds=(0, 1), constraints=(sparse.csc_array(moves / size), needed, needed)
+    )
     if not solution.success:
         return None
     shared = share(measure, solution.x.clip(0, 1), odd)

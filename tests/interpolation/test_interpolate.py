@@ -190,7 +190,7 @@ def test_taut_on_dense_data_and_on_a_million_points():
         ({"x": np.arange(602).reshape(-1, 2), "y": np.zeros(301)}, "the limit is 300"),
         ({"x": np.eye(3), "method": "taut"}, "with several inputs only method socp"),
         ({"x": np.eye(3), "y": np.eye(3)}, "one output"),
-        ({"method": "spline"}, "one of socp, lp, dp, taut"),
+        ({"method": "spline"}, "one of auto, socp, lp, dp, taut"),
         ({"grid": 5}, "grid applies"),
         ({"refine": True}, "refine applies"),
         ({"method": "dp", "grid": 1}, "at least 2"),
@@ -205,6 +205,13 @@ def test_taut_on_dense_data_and_on_a_million_points():
 def test_bad_input(changes, message):
     with pytest.raises(cr.InputError, match=message):
         cr.interpolate(**{"x": [0, 1, 2], "y": [0, 1, 3], **changes})
+
+
+def test_the_default_is_the_taut_string_wherever_that_applies():
+    x, y = eleven_points()
+    default, named, paid = (cr.interpolate(x, y, **each) for each in ({}, {"solver": "SCS"}, {"skip": False}))
+    assert (default.route, named.route, paid.route) == ("taut", "socp", "socp")
+    assert default.objective == pytest.approx(named.objective, rel=1e-9)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -26,9 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     switch = argparse.BooleanOptionalAction
     parser.add_argument(
         "--method",
-        choices=("socp", "lp", "dp", "taut"),
-        default="socp",
-        help="taut is the fastest (default: socp)",
+        choices=("auto", "socp", "lp", "dp", "taut"),
+        default="auto",
+        help="auto takes taut, the fastest, where it applies, and otherwise socp (default: auto)",
     )
     parser.add_argument("--grid", type=int, help="slopes at each point, for lp, dp and the check")
     parser.add_argument("--refine", action=switch, help="refine that grid (default: unless --grid is given)")

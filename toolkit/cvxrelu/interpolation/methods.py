@@ -17,7 +17,7 @@ from cvxrelu.numerics import Clock, Floats, checks
 from cvxrelu.problem import Options
 from cvxrelu.solvers import gateway
 
-METHODS = ("socp", "lp", "dp", "taut")
+METHODS = ("auto", "socp", "lp", "dp", "taut")
 _SOLVERS = {"socp": "CLARABEL", "lp": "HIGHS"}
 _MAX_REFINEMENTS = 40
 
@@ -25,7 +25,7 @@ _MAX_REFINEMENTS = 40
 def interpolate(
     x: ArrayLike,
     y: ArrayLike,
-    method: str = "socp",
+    method: str = "auto",
     *,
     skip: bool = True,
     penalize_bias: bool = True,
@@ -49,6 +49,7 @@ def interpolate(
     method : str
         "socp", the exact CVXPY model; "lp" and "dp", a linear and a dynamic program over a grid of
         slopes; or "taut", which is exact and takes time O(n). Several inputs need "socp".
+        "auto" takes "taut" if there is one input, `skip` is true and no solver is named, and otherwise "socp".
     skip : bool
         If false, the affine term is not free. This needs "socp".
     penalize_bias : bool
@@ -80,7 +81,11 @@ def interpolate(
     optimal [0.1] 20.0
     """
     clock, data = Clock(), Data.checked(x, y)
-    gridded = checks.one_of(method, "method", METHODS) in slope_grid.DEFAULT_GRID
+    if checks.one_of(method, "method", METHODS) == "auto":
+        method = (
+            "taut" if data.inputs.shape[1] == 1 and checks.flag(skip, "skip") and solver is None else "socp"
+        )
+    gridded = method in slope_grid.DEFAULT_GRID
     standardize, tol = checks.flag(standardize, "standardize"), checks.positive(tol, "tol")
     settings = InterpolationSettings(
         method=method, skip=skip, penalize_bias=penalize_bias, standardize=standardize, tol=tol

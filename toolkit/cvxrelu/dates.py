@@ -16,31 +16,23 @@ __all__ = ["as_dates"]
 _EPOCH, _DAY = np.datetime64(0, "us"), np.timedelta64(1, "D")
 
 
-def as_numbers(values: Any) -> tuple[Any, tuple[int, ...]]:
-    """Convert the dates in an array, a pandas Series or a DataFrame to days since 1970.
+def as_days(values: Any) -> tuple[Any, bool]:
+    """Convert dates or periods to days since 1970, and durations to days. Other values are unchanged.
 
-    The result is the converted values and the indices of the columns that held dates. Values without dates
-    are returned unchanged.
+    The second result says whether the values were dates. A period counts as the instant at which it starts.
     """
-    if hasattr(values, "columns") and hasattr(values, "iloc"):
-        converted = [as_numbers(values.iloc[:, index]) for index in range(values.shape[1])]
-        date_columns = tuple(index for index, (_, found) in enumerate(converted) if found)
-        return (
-            np.column_stack([column for column, _ in converted]) if date_columns else values
-        ), date_columns
-    if isinstance(values, np.ndarray) and values.dtype.kind not in "MO":
-        return values, ()
     try:
         array = np.asarray(values)
     except (TypeError, ValueError):
-        return values, ()
-    if array.dtype.kind == "O" and array.size and all(isinstance(each, datetime.date) for each in array.flat):
-        array = np.reshape([_as_datetime64(each) for each in array.flat], array.shape)
-    if array.dtype.kind != "M":
-        return values, ()
-    return (array.astype("datetime64[us]") - _EPOCH) / _DAY, tuple(
-        range(array.shape[1] if array.ndim > 1 else 1)
-    )
+        return values, False
+    if array.dtype.kind == "O" and array.size and all(map(_is_time, array.flat)):
+        array = np.reshape([_as_numpy_time(each) for each in array.flat], array.shape)
+    # Months and years have no fixed length in days.
+    if array.dtype.kind == "m" and np.datetime_data(array.dtype)[0] not in ("M", "Y"):
+        return array / _DAY, False
+    if array.dtype.kind == "M":
+        return (array.astype("datetime64[us]") - _EPOCH) / _DAY, True
+    return values, False
 
 
 def as_dates(days: Floats) -> NDArray[np.datetime64]:
@@ -67,10 +59,18 @@ def as_text(days: Floats) -> list[str]:
     return [str(each) for each in instants.astype(f"M8[{unit}]")]
 
 
-def _as_datetime64(moment: datetime.date) -> np.datetime64:
+def _is_time(value: object) -> bool:
+    """Return whether a value is a date, a duration or a pandas period."""
+    return isinstance(value, datetime.date | datetime.timedelta) or hasattr(value, "start_time")
+
+
+def _as_numpy_time(value: Any) -> np.datetime64 | np.timedelta64:
     # Only pandas' missing date, NaT, is unequal to itself.
-    if moment != moment:
+    if value != value:
         return np.datetime64("NaT", "us")
+    if isinstance(value, datetime.timedelta):
+        return np.timedelta64(value, "us")
+    moment = getattr(value, "start_time", value)
     if isinstance(moment, datetime.datetime) and moment.tzinfo is not None:
         moment = moment.astimezone(datetime.UTC).replace(tzinfo=None)
     return np.datetime64(moment, "us")

@@ -26,7 +26,7 @@ KNOWN_KEYS = {
     "activation": "name leak",
     "network": "inner bias outer slope intercept activation",
     "scaling": "input_shift input_scale target_shift target_scale",
-    "data": "inputs targets weights input_names target_name dates categories season log trials",
+    "data": "inputs targets weights input_names target_name dates categories season log trials classes",
 }
 _TASKS = ("fit", "interpolate", "classify", "breakpoints")
 # The targets of these losses are labels or counts, which are never standardised.

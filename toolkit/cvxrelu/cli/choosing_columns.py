@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cvxrelu import losses
+from cvxrelu.core.header import MAX_LEVELS
 from cvxrelu.errors import InputError
-from cvxrelu.io.cells import Kind
+from cvxrelu.io.cells import VALUE_KINDS, Kind
 from cvxrelu.io.sheet import MAX_COLUMNS
 from cvxrelu.io.tables import Table, quoted
 
@@ -18,7 +20,8 @@ class Roles(NamedTuple):
 
     The last `n_added` of the `inputs` come from --covariate or --categorical. `categorical` lists the inputs
     that hold labels. `amounts` maps "weights", "exposure" and "trials" to their columns, where those are
-    given. `by` lists the columns that split the rows into groups.
+    given. `by` lists the columns that split the rows into groups. `target_has_labels` says that y holds the
+    names of classes.
     """
 
     inputs: list[int]
@@ -27,6 +30,7 @@ class Roles(NamedTuple):
     target: int
     amounts: dict[str, int]
     by: list[int]
+    target_has_labels: bool
 
 
 def column_roles(table: Table, arguments: argparse.Namespace, weights: str | None) -> Roles:
@@ -45,9 +49,49 @@ def column_roles(table: Table, arguments: argparse.Namespace, weights: str | Non
         raise InputError(f"column {table.names[column]!r} is given two roles")
     added = [column for column in dict.fromkeys(covariates + categorical) if column not in x]
     # A column of words counts as categorical without being declared so, unless it is the only input.
-    x_may_hold_labels = "categorical" in arguments and not x_is_axis and len(x + added) > 1
+    x_may_hold_labels = (
+        ("categorical" in arguments or _has_terms(arguments)) and not x_is_axis and len(x + added) > 1
+    )
     categorical += [n for n in (x + added if x_may_hold_labels else added) if table.kinds[n] is Kind.WORD]
-    return Roles(x + added, len(added), categorical, target, amounts, by)
+    return Roles(
+        x + added, len(added), categorical, target, amounts, by, _has_classes(table, arguments, target)
+    )
+
+
+def _has_terms(arguments: argparse.Namespace) -> bool:
+    """Return whether the options ask for a sum of terms, in which a column of labels is a factor."""
+    return getattr(arguments, "interactions", None) is not None or bool(getattr(arguments, "group", None))
+
+
+def _classifies(arguments: argparse.Namespace) -> bool:
+    """Return whether the options ask for a loss whose targets are labels."""
+    loss = getattr(arguments, "loss", None)
+    return bool(loss and losses.kind_of(loss).classifies and not getattr(arguments, "trials", None))
+
+
+def _has_classes(table: Table, arguments: argparse.Namespace, target: int) -> bool:
+    """Return whether y holds the names of classes. Raise `InputError` if it does and the loss takes numbers."""
+    if table.kinds[target] is not Kind.WORD:
+        return False
+    if not _classifies(arguments) and "loss" in arguments and _is_factor(table, target):
+        labels = sorted(set(filter(None, table.labels(target))))
+        raise InputError(
+            f"column {table.names[target]!r} holds the labels {quoted(labels)}; to predict them, give "
+            f"--loss {'logistic' if len(labels) == 2 else 'softmax'}"
+        )
+    return _classifies(arguments)
+
+
+def _is_factor(table: Table, column: int) -> bool:
+    """Return whether a column holds labels that divide the rows into groups.
+
+    A column of names or identifiers does not, since its labels hardly repeat. Nor does one of remarks, which most
+    rows lack.
+    """
+    if table.kinds[column] is not Kind.WORD:
+        return False
+    labels = list(filter(None, table.labels(column)))
+    return 2 * len(labels) > len(table.rows) and 2 <= len(set(labels)) <= min(MAX_LEVELS, len(labels) / 2)
 
 
 def _x_and_y(table: Table, arguments: argparse.Namespace, taken: list[int]) -> tuple[list[int], int]:
@@ -68,9 +112,13 @@ def _x_and_y(table: Table, arguments: argparse.Namespace, taken: list[int]) -> t
         )
     table.require_values(set(range(MAX_COLUMNS)) - table.sheet.hidden_columns)
     others = [index for index in range(len(table.names)) if index not in (*inputs, *taken, target)]
+    if target is None and _classifies(arguments):
+        target = _column_of_classes(table, others)
+        others = [index for index in others if index != target]
     n_needed = (not inputs) + (target is None)
-    usable = _usable_columns(table, others, n_needed)
-    target = _default_target(table, usable, n_needed) if target is None else target
+    factors = [n for n in others if _is_factor(table, n)] if _has_terms(arguments) and not inputs else []
+    usable = _usable_columns(table, others, n_needed, factors)
+    target = _default_target(table, usable, n_needed, factors) if target is None else target
     inputs = inputs or [index for index in usable if index != target]
     # The choice gets a note if it was a guess among more than two columns, or if the output is JSON, which
     # does not name the columns.
@@ -86,14 +134,24 @@ def _x_and_y(table: Table, arguments: argparse.Namespace, taken: list[int]) -> t
     return inputs, target
 
 
-def _usable_columns(table: Table, others: list[int], n_needed: int) -> list[int]:
+def _column_of_classes(table: Table, others: list[int]) -> int | None:
+    """Return the last factor if it follows all columns of numbers, unless the last of those numbers classes."""
+    visible = [index for index in others if index not in table.sheet.hidden_columns]
+    numeric = [index for index in visible if table.kinds[index] is Kind.NUMBER]
+    if numeric and set(np.unique(np.nan_to_num(table.as_written(numeric[-1])))) in ({0, 1}, {-1, 1}):
+        return None
+    return next((n for n in reversed(visible) if n > max(numeric, default=-1) and _is_factor(table, n)), None)
+
+
+def _usable_columns(table: Table, others: list[int], n_needed: int, factors: list[int]) -> list[int]:
     """Return the columns among `others` that may serve as x or y, and add a note on the rest.
 
-    These are the visible columns of numbers or dates, if there are at least `n_needed` of them.
+    These are the visible columns of numbers or dates, and the `factors`, if there are at
+    least `n_needed` of them.
     """
     hidden = [index for index in others if index in table.sheet.hidden_columns]
     visible = [index for index in others if index not in hidden]
-    usable = [index for index in visible if table.kinds[index] in (Kind.NUMBER, Kind.DATE)]
+    usable = [index for index in visible if table.kinds[index] in VALUE_KINDS or index in factors]
     if len(usable) > n_needed and usable[0] == 0 and _has_row_numbers(table):
         usable.pop(0)
     not_blank = [
@@ -115,13 +173,16 @@ def _usable_columns(table: Table, others: list[int], n_needed: int) -> list[int]
     return usable
 
 
-def _default_target(table: Table, usable: list[int], n_needed: int) -> int:
-    """Return the last usable column that is not constant, preferring numbers to dates.
+def _default_target(table: Table, usable: list[int], n_needed: int, factors: list[int]) -> int:
+    """Return the last usable column that is not constant, preferring numbers to dates and `factors`.
 
     The constant columns that are skipped on the way are removed from `usable`.
     """
     while True:
-        last = ([index for index in usable if table.kinds[index] is not Kind.DATE] or usable)[-1]
+        last = (
+            [index for index in usable if table.kinds[index] is not Kind.DATE and index not in factors]
+            or usable
+        )[-1]
         if not _is_constant(table, last):
             return last
         if len(usable) <= n_needed:
@@ -137,7 +198,7 @@ def _is_constant(table: Table, column: int) -> bool:
     """
     with suppress(InputError):
         for part in (replace(table, rows=table.rows[:100]), table):
-            values = part.column(column)
+            values = part.as_written(column)
             values = values[~np.isnan(values)]
             if (values != values[:1]).any():
                 return False

@@ -17,9 +17,10 @@ from cvxrelu.core.data import SEVERAL_LIMITS
 from cvxrelu.core.header import Category
 from cvxrelu.errors import InputError
 from cvxrelu.io import suspect_values
-from cvxrelu.io.cells import Kind
 from cvxrelu.io.dialect import Dialect
-from cvxrelu.io.tables import Table, quoted
+from cvxrelu.io.labels import Classes
+from cvxrelu.io.labels import sorted_labels as sorted_labels
+from cvxrelu.io.tables import NO_DATE_FORMAT, Table, quoted
 from cvxrelu.numerics import Floats, Mask
 
 if TYPE_CHECKING:
@@ -40,11 +41,21 @@ def add_file_arguments(parser: argparse.ArgumentParser, target: bool = True) -> 
     group.add_argument(
         "--na", metavar="MARK", action="append", default=[], help="a mark for no value, such as -99.99"
     )
+    group.add_argument(
+        "--keep",
+        metavar="NUMBER",
+        type=float,
+        action="append",
+        default=[],
+        help="a real value, such as -999, that looks like such a mark",
+    )
     group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
     group.add_argument("--delimiter", metavar="CHAR", help="between cells: a character, tab or space")
     group.add_argument("--dayfirst", action=switch, help="whether 01/02/2024 is the first of February")
     group.add_argument(
-        "--date-format", metavar="FORMAT", help="of an input that holds dates, such as %%y%%m%%d, or serial"
+        "--date-format",
+        metavar="FORMAT",
+        help="of an input that holds dates, such as %%y%%m%%d; or serial, or none",
     )
     group.add_argument("--skip-rows", type=int, default=0, metavar="N", help="lines to pass over at the top")
     group.add_argument("--header", action=switch, help="whether the first row holds names")
@@ -57,7 +68,7 @@ def read_table(arguments: argparse.Namespace, check: Callable[[Table], object] |
     if not 0 <= arguments.skip_rows < 10**9:
         raise InputError(f"--skip-rows must not be negative or huge, got {arguments.skip_rows}")
     options = {each.name: getattr(arguments, each.name) for each in fields(Dialect)}
-    options["na"] = tuple(arguments.na)
+    options |= {"na": tuple(arguments.na), "keep": tuple(arguments.keep)}
     return Table.read(arguments.file, Dialect(**options), check)
 
 
@@ -76,6 +87,7 @@ class Columns:
     `lines` holds the line number of each row that is kept, and `missing` counts the rows that are not. The
     last `added` columns of the `header` come from --covariate or --categorical. `groups` holds each row's
     labels in the columns that --by names. `sizes` holds the column of --exposure or --trials under that name.
+    If y is a column of labels, `targets` holds their indices in `classes`.
     """
 
     inputs: Floats
@@ -88,6 +100,7 @@ class Columns:
     added: int = 0
     groups: list[tuple[str, ...]] | None = None
     sizes: dict[str, Floats] = field(default_factory=dict)
+    classes: tuple[str, ...] | None = None
 
     @classmethod
     def read(cls, arguments: argparse.Namespace, weights: str | None = None) -> Self:
@@ -155,17 +168,23 @@ class Columns:
         """Parse the columns that the command uses, and add any doubts about them to the table's notes."""
         roles = column_roles(table, arguments, weights)
         labels = {column: table.labels(column) for column in roles.categorical + roles.by}
-        numeric_inputs = [column for column in roles.inputs if column not in roles.categorical]
-        dated, numeric = (
-            _date_columns(table, numeric_inputs),
-            [*numeric_inputs, roles.target, *roles.amounts.values()],
+        values, dated = _read_inputs(
+            table, [column for column in roles.inputs if column not in roles.categorical]
         )
-        values = _read_numbers(table, numeric, numeric_inputs, dated)
-        missing = _incomplete_rows(table, numeric, values, labels)
-        numbers = dict(zip(numeric, values[~missing].T, strict=True))
+        if roles.target_has_labels:
+            labels[roles.target] = table.labels(roles.target)
+        else:
+            values[roles.target] = table.column(roles.target)
+        values |= {column: table.column(column) for column in roles.amounts.values() if column not in values}
+        missing = _incomplete_rows(table, values, labels)
+        numbers = {column: part[~missing] for column, part in values.items()}
         present = {
             column: [each or "" for each in compress(part, ~missing)] for column, part in labels.items()
         }
+        classes = Classes.of(present.pop(roles.target)) if roles.target_has_labels else None
+        target_name = table.names[roles.target]
+        if classes:
+            table.notes.append(_classes_note(table, target_name, classes, arguments.loss))
         for column, names in present.items():
             table.notes.extend(
                 f"column {table.names[column]!r} {doubt}" for doubt in suspect_values.alike_labels(set(names))
@@ -173,7 +192,7 @@ class Columns:
         header, parts = Header(0), []
         for column in roles.inputs:
             if column in roles.categorical:
-                header = header.with_category(table.names[column], sorted_labels(set(present[column])))
+                header = header.with_category(table.names[column], sorted_labels(present[column]))
                 parts.append(header.categories[-1].indicators(present[column]))
             else:
                 header = header.with_input(table.names[column], column in dated)
@@ -181,63 +200,56 @@ class Columns:
         amounts = {name: numbers[column] for name, column in roles.amounts.items()}
         return cls(
             inputs=np.column_stack(parts),
-            targets=numbers[roles.target],
+            targets=classes.numbers if classes else numbers[roles.target],
             weights=amounts.pop("weights", None),
             header=header,
-            target_name=table.names[roles.target],
+            target_name=classes.target_name(target_name) if classes else target_name,
             lines=[line for line, _ in compress(table.rows, ~missing)],
             missing=int(missing.sum()),
             added=roles.n_added,
             groups=list(zip(*(present[column] for column in roles.by), strict=True)) or None,
             sizes=amounts,
+            classes=classes.names if classes else None,
         )
 
 
-def _date_columns(table: Table, inputs: list[int]) -> list[int]:
-    """Return the inputs that hold dates. --date-format applies only to the first input that matches it."""
+def _read_inputs(table: Table, inputs: list[int]) -> tuple[dict[int, Floats], list[int]]:
+    """Return the values of the inputs by column, and the columns that hold dates.
+
+    --date-format applies only to the first input that matches it.
+    """
     formatted = next(filter(table.has_format, inputs), None)
-    if table.dialect.date_format and formatted is None:
+    if table.dialect.date_format not in (None, NO_DATE_FORMAT) and formatted is None:
         raise InputError(f"no input of {table.source} has the --date-format {table.dialect.date_format}")
     if formatted is not None and len(inputs) > 1:
         table.notes.append(f"applied --date-format to {table.names[formatted]!r} alone")
-    return [column for column in inputs if column == formatted or table.kinds[column] is Kind.DATE]
+    read = {n: (table.column(n, dates=True), True) if n == formatted else table.input(n) for n in inputs}
+    return {n: values for n, (values, _) in read.items()}, [n for n, (_, dated) in read.items() if dated]
 
 
-def _read_numbers(table: Table, columns: list[int], inputs: list[int], dated: list[int]) -> Floats:
-    """Return the `columns` as an array, and add notes on numbers that probably mean something else.
-
-    The columns in `dated` are read as dates. Only the other `inputs` are suspected of being dates too.
-    """
-    values = np.column_stack([table.column(column, column in dated) for column in columns])
-    for column, part in zip(columns, values.T, strict=True):
-        if column not in dated:
-            name = table.names[column]
-            doubts = suspect_values.sentinel(part) + (
-                suspect_values.disguised_dates(name, part) if column in inputs else []
-            )
-            table.notes.extend(f"column {name!r} {doubt}" for doubt in doubts)
-    return values
+def _classes_note(table: Table, name: str, classes: Classes, loss: str) -> str:
+    """Return a note on how the classes are numbered, or raise `InputError` if the loss cannot take that many."""
+    if len(classes.names) < 2 or (len(classes.names) > 2 and loss != "softmax"):
+        advice = "; for more, give --loss softmax" if len(classes.names) > 2 else ""
+        raise InputError(
+            f"column {name!r} of {table.source} has the label(s) {quoted(classes.names)}, "
+            f"and the {loss} loss needs two{advice}"
+        )
+    numbered = ", ".join(f"{number} for {label!r}" for number, label in enumerate(classes.names))
+    return f"the classes of {name!r} are {numbered}"
 
 
-def sorted_labels(labels: set[str]) -> list[str]:
-    """Return labels sorted by value if all of them are numbers, and otherwise as text."""
-    try:
-        return sorted(sorted(labels), key=float)
-    except ValueError:
-        return sorted(labels)
-
-
-def _incomplete_rows(
-    table: Table, numeric: list[int], values: Floats, labels: dict[int, list[str | None]]
-) -> Mask:
+def _incomplete_rows(table: Table, values: dict[int, Floats], labels: dict[int, list[str | None]]) -> Mask:
     """Return a mask of the rows that lack a value, and add a note on them.
 
-    `values` holds the `numeric` columns, and `labels` the others. If most rows are lost, the note or error
+    `values` holds the columns of numbers, and `labels` the others. If most rows are lost, the note or error
     names the column with the most missing values.
     """
-    gaps = np.column_stack([np.isnan(values), *([each is None for each in part] for part in labels.values())])
+    gaps = np.column_stack(
+        [*map(np.isnan, values.values()), *([each is None for each in part] for part in labels.values())]
+    )
     missing, counts = np.asarray(gaps.any(axis=1)), gaps.sum(axis=0)
-    names = [table.names[column] for column in (*numeric, *labels)]
+    names = [table.names[column] for column in (*values, *labels)]
     worst = names[counts.argmax()]
     if counts.max() == len(gaps):
         raise InputError(f"column {worst!r} of {table.source} is empty; choose others with --x and --y")

@@ -40,6 +40,8 @@ class Data:
         Whether the targets are the logarithms of the caller's y.
     trials : float or None
         For proportions, which are held as two weighted labels each, the total number of trials.
+    classes : tuple of str or None
+        The labels of the classes 0, 1, ..., where y was given as text.
     """
 
     inputs: Floats
@@ -52,6 +54,7 @@ class Data:
     season: Season | None = None
     log: bool = False
     trials: float | None = None
+    classes: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         rows = self.inputs.shape[:1]

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, product
@@ -10,15 +10,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from cvxrelu import dates
 from cvxrelu.errors import InputError, Option
+from cvxrelu.io import frames
 from cvxrelu.numerics import Floats, checks
 
 Groups = tuple[tuple[int, ...], ...]
 Interactions = int | Iterable[Iterable[int | str]] | None
 
 MAX_GROUPS = 5000
-_MAX_LEVELS = 100
+MAX_LEVELS = 100
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class Category:
     def of(cls, name: str, start: int, levels: Iterable[str]) -> Self:
         """Return the category, or raise `InputError` if its many labels are probably identifiers."""
         category = cls(name, start, tuple(levels))
-        if (count := len(category.levels)) > _MAX_LEVELS:
+        if (count := len(category.levels)) > MAX_LEVELS:
             raise InputError(
-                f"column {name!r} has {count} different labels, and the limit is {_MAX_LEVELS}; "
+                f"column {name!r} has {count} different labels, and the limit is {MAX_LEVELS}; "
                 "leave it out, or join its rare labels"
             )
         return category
@@ -78,7 +78,7 @@ class Season:
         """Return the season with as many of the requested harmonics as the spacing of x can resolve."""
         period, steps = checks.moderate(period, "season"), np.diff(np.unique(x))
         rows = period / float(np.median(steps)) if len(steps) else 0.0
-        count = min(2 * checks.whole(harmonics, "harmonics", minimum=1), round(rows) - 1, _MAX_LEVELS)
+        count = min(2 * checks.whole(harmonics, "harmonics", minimum=1), round(rows) - 1, MAX_LEVELS)
         if count < 1:
             raise InputError(
                 f"a season of {period:g} holds under two rows; give it in the units of x, or for dates in days"
@@ -117,17 +117,18 @@ class Header:
 
         If `coded`, a pandas categorical of numbers is a category too.
         """
-        columns = [X.iloc[:, index] for index in range(X.shape[1])] if _is_frame(X) else []
-        labelled = [_holds_labels(column, coded) for column in columns]
+        X = frames.as_pandas(X)
+        columns = [column for _, column in X.items()] if frames.is_frame(X) else []
+        labelled = [frames.holds_labels(column, coded) for column in columns]
         if not any(labelled):
-            values, dated = dates.as_numbers(X)
+            values, dated = frames.as_numbers(X)
             return values, cls((*getattr(values, "shape", ()), 1, 1)[1], names_of(X), dated)
         header = cls(0, ())
         for column, is_category in zip(columns, labelled, strict=True):
             if is_category:
                 header = header.with_category(str(column.name), _levels(column))
             else:
-                header = header.with_input(str(column.name), bool(dates.as_numbers(column)[1]))
+                header = header.with_input(str(column.name), bool(frames.as_numbers(column)[1]))
         return header.numbers(X), header
 
     def with_input(self, name: str, dated: bool) -> Self:
@@ -175,20 +176,36 @@ class Header:
 
         A table that has all the named columns may have them in any order, and may have other columns too.
         """
-        if _is_frame(X) and self.input_names and len(names := self.column_names) == len(set(names)):
-            places = {str(name): place for place, name in enumerate(X.columns)}
-            X = X.iloc[:, [places[name] for name in names]] if set(names) <= set(places) else X
+        X = self._own_columns(X)
         if not self.categories:
-            return self.completed(dates.as_numbers(X)[0])
-        if not _is_frame(X) or X.shape[1] != len(self.columns):
+            return self.completed(frames.as_numbers(X)[0])
+        if not frames.is_frame(X) or X.shape[1] != len(self.columns):
             raise InputError(f"X must be a DataFrame with the columns {self.column_names}, as in the fit")
         parts = (
             each.indicators(_labels(X.iloc[:, place]))
             if isinstance(each, Category)
-            else checks.matrix(dates.as_numbers(X.iloc[:, place])[0], f"column {self.names[each]!r} of X")
+            else checks.matrix(frames.as_numbers(X.iloc[:, place])[0], f"column {self.names[each]!r} of X")
             for place, each in enumerate(self.columns)
         )
         return self.completed(np.hstack(list(parts)))
+
+    def evaluate(self, function: Callable[[Any], Floats], X: Any) -> Floats:
+        """Return a function of the inputs at new rows. It is NaN where a frame's row lacks a value."""
+        missing = frames.incomplete_rows(X := self._own_columns(X))
+        if missing is None or not missing.any():
+            return function(self.numbers(X))
+        present = function(self.numbers(X[~missing]))
+        values = np.full((len(missing), *present.shape[1:]), np.nan)
+        values[~missing] = present
+        return values
+
+    def _own_columns(self, X: Any) -> Any:
+        """Return the named columns in their order if X is a frame that has them all, and otherwise X."""
+        X = frames.as_pandas(X)
+        if frames.is_frame(X) and self.input_names and len(names := self.column_names) == len(set(names)):
+            places = {str(name): place for place, name in enumerate(X.columns)}
+            return X.iloc[:, [places[name] for name in names]] if set(names) <= set(places) else X
+        return X
 
     def completed(self, inputs: Any) -> Any:
         """Return the inputs of the caller's columns, followed by any harmonics."""
@@ -239,7 +256,8 @@ class Header:
 
 
 def names_of(table: object) -> tuple[str, ...] | None:
-    """Return the names of a pandas object's columns, if they are text."""
+    """Return the names of the columns of a frame or a series, if they are text."""
+    table = frames.as_pandas(table)
     names = list(getattr(table, "columns", [getattr(table, "name", None)]))
     return tuple(names) if all(isinstance(name, str) for name in names) else None
 
@@ -261,28 +279,6 @@ def _check_group_count(count: int) -> None:
             Option("interactions"),
             f" gives {count:,} groups of inputs, and the limit is {MAX_GROUPS:,}; list the groups that matter",
         )
-
-
-def _is_frame(values: object) -> bool:
-    return hasattr(values, "columns") and hasattr(values, "iloc")
-
-
-def _holds_labels(column: Any, coded: bool) -> bool:
-    """Return whether a pandas column holds labels.
-
-    Text that is mostly numbers does not count. It is more likely to be a mistake in the data, and is refused
-    later.
-    """
-    if column.dtype.name == "category" and coded:
-        return True
-    if column.dtype.kind != "O" or not all(isinstance(each, str) for each in column.dropna().unique()):
-        return False
-    import pandas as pd
-
-    numeric = pd.to_numeric(column.dropna().astype(str), errors="coerce").notna()
-    return bool(
-        len(numeric) and not numeric.all() and (column.dtype.name == "category" or numeric.mean() < 0.5)
-    )
 
 
 def _labels(column: Any) -> list[str]:

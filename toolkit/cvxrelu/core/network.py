@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu import activations, dates
+from cvxrelu import activations
 from cvxrelu.activations import RELU, Activation
 from cvxrelu.errors import InputError
+from cvxrelu.io import frames
 from cvxrelu.numerics import Floats, checks, frozen, row_norms, running_sums, scale_rows
 
 # A network is evaluated in blocks of rows, so that about this many activations are in memory at once.
@@ -184,7 +185,7 @@ class Network:
 
     def points(self, X: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
         """Return the points as (K, d), and the shape that their values should have."""
-        array = checks.finite_array(dates.as_numbers(X)[0], "X")
+        array = checks.finite_array(frames.as_numbers(X)[0], "X")
         if self.n_inputs == 1 and array.ndim < 2:
             return array.reshape(-1, 1), array.shape
         if array.ndim > 2 or array.shape[-1:] != (self.n_inputs,):

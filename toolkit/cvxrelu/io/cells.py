@@ -7,9 +7,12 @@ from enum import Enum
 _MISSING_MARKS = frozenset(
     ("", "-", "--", ".", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "missing", "<na>")
 )
-# This pattern matches a spreadsheet's error values, such as #N/A and #DIV/0!, and translations such as
-# #WERT!.
-SPREADSHEET_ERROR = re.compile(r"#(n/a|nv|#{3,}|[a-z/0]+[!?])", re.IGNORECASE)
+# This pattern matches a spreadsheet's error values in any language. Most end in ! or ?, as #DIV/0! and
+# #¡VALOR! do. The translations of #N/A and #NAME? that do not are two initials, such as #N/D, or are listed.
+SPREADSHEET_ERROR = re.compile(
+    r"#([¡¿]?[^\W\d][\w/.]*[!?]|[^\W\d]/[^\W\d]|nv|yok|hiányzik|není_k_dispozici|nedostupný|#{3,})|err:\d{3}",
+    re.IGNORECASE,
+)
 _UNIT_SYMBOLS = "$€£¥%"
 # Each decimal mark has its own pattern. Thousands may be separated by the other mark, a space or an
 # apostrophe.
@@ -19,12 +22,28 @@ _NUMBER_PATTERNS = {
     )
     for point, group in (".,", ",.")
 }
-_MONTH_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH_NAME = rf"({'|'.join(MONTHS)})[a-z]*\.?"
+_YEAR = r"(?:1[89]|2[01])\d\d"
+# These patterns match the label of a quarter (Q or T), a half year (H or S), a month (M) or a week (W), such
+# as 2012-Q1, 2012M01, Q1 2012 or 1Q12.
+_PERIODS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"(?P<year>{_YEAR})[-/ :]*(?P<unit>[QTHSMW])(?P<number>\d\d?)",
+        rf"(?P<unit>[QTH])(?P<number>\d)[-/ ,]*(?P<year>{_YEAR})",
+        r"(?P<unit>Q)(?P<number>[1-4])[-/ ']+(?P<year>\d\d)",
+        rf"(?P<number>\d)(?P<unit>Q)[-/ ']*(?P<year>{_YEAR}|\d\d)",
+    )
+]
 _DATE = re.compile(
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{{4}}|\d\d)|\d{{4}}-\d\d|\d\d?[-/](19|20)\d\d"
+    rf"|{_YEAR}[-/ ]{_MONTH_NAME}([-/ ]\d\d?)?"
     rf"|(\d\d?[-/. ]+)?{_MONTH_NAME}[-/ ]+(\d\d?,? )?(\d{{4}}|\d\d))((t|,? )\d\d?:\d\d.{{0,22}})?",
     re.IGNORECASE,
 )
+# A plausible column name starts with a letter, an underscore or a bracket, and does not spell infinity.
+COLUMN_NAME = re.compile(r"(?!inf(inity)?$)[^\W\d].*|[\[(].*", re.IGNORECASE)
 # This pattern matches a month and a year in digits, such as 01.2024 or 1/2024.
 NUMERIC_MONTH_YEAR = re.compile(r"^(0?[1-9]|1[0-2])[-/.]((?:19|20)\d\d)$")
 
@@ -36,6 +55,9 @@ class Kind(Enum):
     DATE = "date"
     MISSING = "missing"
     WORD = "word"
+
+
+VALUE_KINDS = (Kind.NUMBER, Kind.DATE)
 
 
 def tidied(cell: str) -> str:
@@ -79,6 +101,11 @@ def parse_number(cell: str, point: str) -> float | None:
     return value if abs(value) < float("inf") else None
 
 
+def match_period(cell: str) -> re.Match[str] | None:
+    """Match the label of a period, such as Q1 2012. The groups are named year, unit and number."""
+    return next((found for pattern in _PERIODS if (found := pattern.fullmatch(cell))), None)
+
+
 def kind_of(cell: str, na_marks: tuple[str, ...] = ()) -> Kind:
     """Return the kind of content in a cell. `na_marks` are the user's own marks for a missing value."""
     cell = tidied(cell)
@@ -86,4 +113,4 @@ def kind_of(cell: str, na_marks: tuple[str, ...] = ()) -> Kind:
         return Kind.MISSING
     if parse_number(cell, ".") is not None or parse_number(cell, ",") is not None:
         return Kind.NUMBER
-    return Kind.DATE if _DATE.fullmatch(cell) else Kind.WORD
+    return Kind.DATE if _DATE.fullmatch(cell) or match_period(cell) else Kind.WORD

@@ -17,5 +17,6 @@ class Dialect:
     skip_rows: int = 0
     header: bool | None = None
     na: tuple[str, ...] = ()
+    keep: tuple[float, ...] = ()
     dayfirst: bool | None = None
     date_format: str | None = None

@@ -10,22 +10,18 @@ from dataclasses import dataclass
 from itertools import islice
 
 from cvxrelu.errors import InputError
-from cvxrelu.io.cells import NUMERIC_MONTH_YEAR, Kind, kind_of
+from cvxrelu.io.cells import COLUMN_NAME, NUMERIC_MONTH_YEAR, VALUE_KINDS, Kind, kind_of
 from cvxrelu.io.dialect import Dialect
+from cvxrelu.io.footers import first_table, start_of_footers
 from cvxrelu.io.sheet import MAX_COLUMNS, Line, Sheet
 
-_VALUE_KINDS = (Kind.NUMBER, Kind.DATE)
-_SUMMARY_LABEL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|mean|average)\b.*", re.IGNORECASE)
-_STATISTIC_LABEL = re.compile(
-    r"(s\.?d|s\.?e|std|stdev|var|variance|min|max|median|count|n)\b.*", re.IGNORECASE
-)
 _UNITS = re.compile(
     r"[\[(].*[\])]|[\W\d]*|[kmµunMG]?(s|m|g|N|V|A|W|Hz|Pa)|°?[CF]|K|cm|min|h|sec|deg|.+/.{1,3}"
 )
-# A plausible column name starts with a letter, an underscore or a bracket, and does not spell infinity.
-_COLUMN_NAME = re.compile(r"(?!inf(inity)?$)[^\W\d].*|[\[(].*", re.IGNORECASE)
-# This pattern matches a year or a period within one, such as 2020, X2020, 2020Q1 or 2020-01.
-_YEAR = re.compile(r"[XY]?((?:1[5-9]|2[01])\d\d)(?:\.0*|[-/ ]?[QM]?\d\d?(?:-\d\d.*)?| \[.*\])?")
+# This pattern matches a year or a period within one, such as 2020, X2020, 2020Q1, Q1 2020 or 2020-01.
+_YEAR = re.compile(
+    r"(?:[XY]|Q[1-4][-/ ]?)?((?:1[5-9]|2[01])\d\d)(?:\.0*|[-/ ]?[QM]?\d\d?(?:-\d\d.*)?| \[.*\])?"
+)
 _MAX_PREAMBLE_ROWS = 1000
 
 
@@ -66,7 +62,7 @@ def find_layout(sheet: Sheet, source: str, dialect: Dialect) -> Layout:
     width, kinds = _infer_columns(rows, dialect)
     if width > MAX_COLUMNS:
         raise InputError(f"{source} has {width:,} columns; the limit is {MAX_COLUMNS:,}")
-    value_columns = [index for index, kind in enumerate(kinds) if kind in _VALUE_KINDS]
+    value_columns = [index for index, kind in enumerate(kinds) if kind in VALUE_KINDS]
 
     def kinds_in_value_columns(cells: list[str]) -> list[Kind]:
         return [
@@ -79,7 +75,7 @@ def find_layout(sheet: Sheet, source: str, dialect: Dialect) -> Layout:
         aligned = sheet.delimiter != " " or len(cells) == width
         all_missing = len(cells) == width and all(kind_of(cell, dialect.na) is Kind.MISSING for cell in cells)
         return all_missing or (
-            aligned and Kind.WORD not in found and any(kind in _VALUE_KINDS for kind in found)
+            aligned and Kind.WORD not in found and any(kind in VALUE_KINDS for kind in found)
         )
 
     # The data is rows[first:end]. This first guess at its start is corrected once the header is known.
@@ -106,15 +102,10 @@ def find_layout(sheet: Sheet, source: str, dialect: Dialect) -> Layout:
         )
     if headers and first < len(rows) and _is_units_row(rows[first], headers[-1], dialect):
         first, headers = first + 1, [*headers, rows[first]]
-    n_above, end = first - len(headers), len(rows)
-    # Footers are removed from the bottom up. A row labelled as a statistic, such as SD or max, counts as a
-    # footer only if another footer, such as a total or a mean, stands above it.
-    for index in range(len(rows) - 1, first, -1):
-        cells = rows[index][1]
-        if _is_footer(cells, kinds_in_value_columns(cells), width):
-            end = index
-        elif not _STATISTIC_LABEL.fullmatch(_row_label(cells)):
-            break
+    if (shorter := first_table(sheet, first, headers)) is not None:
+        return find_layout(shorter, source, dialect)
+    n_above = first - len(headers)
+    end = start_of_footers(rows, first, width, value_columns, dialect.na)
     if first == end:
         raise InputError(f"{source} has a header but no data")
     # NumPy's savetxt writes the header as a comment directly above the data.
@@ -166,7 +157,7 @@ def _has_years(cells: list[str]) -> bool:
     There must be at least three of them, and at least 70% as many as the row has numbers and dates.
     """
     years = sum(bool(_YEAR.fullmatch(cell.strip())) for cell in cells)
-    return years >= max(3, 0.7 * sum(kind_of(cell) in _VALUE_KINDS for cell in cells))
+    return years >= max(3, 0.7 * sum(kind_of(cell) in VALUE_KINDS for cell in cells))
 
 
 def _is_year_header(cells: list[str]) -> bool:
@@ -187,7 +178,7 @@ def _is_units_row(row: Line, header: Line, dialect: Dialect) -> bool:
     )
     all_could_be_units = all(
         _UNITS.fullmatch(cell)
-        and kind_of(cell) not in _VALUE_KINDS
+        and kind_of(cell) not in VALUE_KINDS
         and cell not in ("NA", "N/A", "n/a", "#N/A")
         for cell in cells
     )
@@ -222,7 +213,7 @@ def _ambiguity_notes(sheet: Sheet, headers: list[Line], rows: list[Line], width:
     notes = [
         f"took line {line} for the header; --no-header reads it as data"
         for line, cells in headers[-1:]
-        if any(kind_of(cell) in _VALUE_KINDS for cell in cells)
+        if any(kind_of(cell) in VALUE_KINDS for cell in cells)
     ]
     if (
         not headers
@@ -236,7 +227,7 @@ def _ambiguity_notes(sheet: Sheet, headers: list[Line], rows: list[Line], width:
     commented_rows = [
         line
         for line, cells in sheet.comments
-        if line > start and len(cells) == width and kind_of(cells[-1]) in _VALUE_KINDS
+        if line > start and len(cells) == width and kind_of(cells[-1]) in VALUE_KINDS
     ]
     if commented_rows:
         notes.append(
@@ -244,11 +235,6 @@ def _ambiguity_notes(sheet: Sheet, headers: list[Line], rows: list[Line], width:
             f"from line {min(commented_rows)}"
         )
     return notes
-
-
-def _row_label(cells: list[str]) -> str:
-    """Return the first cell of a row that is not blank, or an empty string if there is none."""
-    return next((cell.strip() for cell in cells if cell.strip()), "")
 
 
 def _used_width(cells: list[str]) -> int:
@@ -260,7 +246,7 @@ def _infer_columns(rows: list[Line], dialect: Dialect) -> tuple[int, list[Kind]]
     """Return the number of columns and the kind of each, judged from a sample of the rows with values."""
     chosen = sorted(random.Random(0).sample(range(len(rows)), min(len(rows), 300)))
     sample = [[kind_of(cell, dialect.na) for cell in rows[n][1][: MAX_COLUMNS + 1]] for n in chosen]
-    sample = [kinds for kinds in sample if any(kind in _VALUE_KINDS for kind in kinds)] or sample
+    sample = [kinds for kinds in sample if any(kind in VALUE_KINDS for kind in kinds)] or sample
     usual_width = Counter(map(len, reversed(sample))).most_common(1)[0][0]
     counts = [
         Counter(kinds[index] for kinds in sample if len(kinds) == usual_width) for index in range(usual_width)
@@ -271,7 +257,7 @@ def _infer_columns(rows: list[Line], dialect: Dialect) -> tuple[int, list[Kind]]
         if count.keys() <= {Kind.MISSING} and usual_width <= MAX_COLUMNS:
             filled = (cells[index] for _, cells in rows[1:] if index < len(cells) and cells[index].strip())
             count.update(kind_of(cell, dialect.na) for cell in islice(filled, 20))
-        value_kind = max(_VALUE_KINDS, key=lambda kind: count[kind])
+        value_kind = max(VALUE_KINDS, key=lambda kind: count[kind])
         fallback = Kind.WORD if count[Kind.WORD] else Kind.MISSING
         kinds.append(value_kind if count[value_kind] >= max(count[Kind.WORD], 1) else fallback)
     while (
@@ -314,12 +300,12 @@ def _find_headers(
     # A row with both values and words may be a header, or data with a bad cell. It is data if a row of names
     # stands directly above it, or if its words do not look like names.
     top = first
-    while top and as_header(top - 1) and any(kind in _VALUE_KINDS for kind in kinds_above[top - 1]):
+    while top and as_header(top - 1) and any(kind in VALUE_KINDS for kind in kinds_above[top - 1]):
         top -= 1
     if top < first:
         has_header_above = top and as_header(top - 1) and touches_next_row(top - 1)
         words = [cell.strip() for cell in rows[top][1] if kind_of(cell) is Kind.WORD]
-        if has_header_above or not all(map(_COLUMN_NAME.fullmatch, words)):
+        if has_header_above or not all(map(COLUMN_NAME.fullmatch, words)):
             first = top
         elif first - top > 1 and touches_next_row(first - 2):
             first = top + 1
@@ -339,18 +325,3 @@ def _find_headers(
     if first > 1 and touches_next_row(first - 2) and (upper := as_header(first - 2)) and len(upper) >= width:
         headers.insert(0, (rows[first - 2][0], upper))
     return first, headers
-
-
-def _is_footer(cells: list[str], kinds: list[Kind], width: int) -> bool:
-    """Return whether a row is a summary, such as a total, or a remark in words.
-
-    `kinds` are the kinds of the row's cells in the columns of values. A remark has no value there, and either
-    fills one cell of a wider table or has a different number of cells from the table.
-    """
-    only_words = not any(kind in _VALUE_KINDS for kind in kinds) and any(
-        kind_of(cell) is Kind.WORD for cell in cells
-    )
-    summary = bool(_SUMMARY_LABEL.fullmatch(_row_label(cells)))
-    return summary or (
-        only_words and (sum(bool(cell.strip()) for cell in cells) == 1 < width or len(cells) != width)
-    )

@@ -21,21 +21,12 @@ from cvxrelu.io.sheet import MAX_BYTES, MAX_COLUMNS, PREVIEW_ROWS, Sheet, as_tex
 from cvxrelu.io.text import read_text
 from cvxrelu.numerics.process import silenced
 
-_ENCODINGS = [
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-32",
-    "utf-16-le",
-    "utf-16-be",
-    "cp1252",
-    "cp1250",
-    "cp1251",
-]
+# Windows-1252 is the only code page here. A table has too few words to tell it from the others, so a detector
+# that may choose among them turns £ into Ł and año into ańo.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "utf-16-le", "utf-16-be", "cp1252"]
 _OPENERS_BY_SIGNATURE: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
 
@@ -103,7 +94,8 @@ def _decode(content: bytes, source: str, encoding: str | None) -> str:
             raise UnicodeError("it holds zero bytes")
     except (UnicodeError, LookupError) as error:
         raise InputError(
-            f"{source} is not text that --encoding {encoding or 'utf-8'} reads ({error}); save it as UTF-8"
+            f"{source} is not text that --encoding {encoding or 'utf-8'} reads ({error}); "
+            "save it as UTF-8, or give its own --encoding"
         ) from error
     return text.removeprefix("\ufeff").rstrip("\x1a")
 
@@ -124,9 +116,7 @@ def _read_array(content: bytes, preview: bool) -> Sheet:
     stride = 1 + len(array) // PREVIEW_ROWS if preview else 1
     columns = [array[name][::stride] for name in names] if names else list(np.atleast_2d(array[::stride].T))
     texts = [
-        dates.as_text(dates.as_numbers(column)[0])
-        if column.dtype.kind == "M"
-        else map(as_text, column.tolist())
+        dates.as_text(dates.as_days(column)[0]) if column.dtype.kind == "M" else map(as_text, column.tolist())
         for column in columns
     ]
     rows = [(line, list(cells)) for line, cells in enumerate(zip(*texts, strict=True), start=1)]

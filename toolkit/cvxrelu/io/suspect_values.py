@@ -1,70 +1,67 @@
 """Detect values that were read without an error but probably mean something else.
 
-Each function returns notes for the user. A note continues a sentence that starts with the column's name.
+A note that a function returns continues a sentence that starts with the column's name.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from enum import Enum
 
 import numpy as np
 
 from cvxrelu.numerics import Floats
 
-# This pattern matches numbers that often stand for a missing value, such as -99.99, 1e+30 and 32767.
-_SENTINEL = re.compile(r"-?9+(\.9+)?|-?99+\.0|-?9(\.9+)?e\+\d+|-?1e\+[23]\d|-?3276[78]|65535")
+# These numbers often stand for a missing value: runs of nines such as -99.99, and the limits of number types.
+_NINES = [float(f"{'9' * whole}.{'9' * decimals}") for whole in range(1, 11) for decimals in range(7)]
+_LIMITS = [32767.0, 65535.0, 2147483647.0, *(float(f"1e{power}") for power in range(20, 39))]
+_SENTINELS = np.array([*_NINES, *_LIMITS, *np.negative([*_NINES, *_LIMITS]), -32768, -2147483648])
+# Instruments and single precision have further codes near this size, such as 9.9e37, which nothing measures.
+_HUGE = 1e30
+# These few could just as well be real counts or prices.
+_WEAK_SENTINELS = (9, 9.9, 99, -9, -9.9)
 _DATE_COLUMN_NAME = re.compile("date|datum|day|time|month|monat", re.IGNORECASE)
-# Each of these date formats looks like a plain number, and has the range in which such numbers usually lie.
-_NUMERIC_DATE_RANGES = {"serial": (20_000, 80_000), "%Y%m%d": (19_000_000, 21_000_000)}
 
 
-def sentinel(values: Floats) -> list[str]:
-    """Return a note for each extreme of a column that seems to be a code for a missing value.
+class Suspicion(Enum):
+    """How sure it is that a value stands for a missing one."""
 
-    The smallest or largest value is suspect if it looks like a common code, such as -99.99, and its distance
-    from the other values exceeds their range. Any other extreme is suspect only if it is repeated and lies
-    more than three such ranges away.
+    POSSIBLE = "possible"
+    LIKELY = "likely"
+    CLEAR = "clear"
+
+
+def sentinels(values: Floats) -> Iterator[tuple[float, Suspicion]]:
+    """Yield the values of a column that may be codes for a missing value.
+
+    The evidence is that a value looks like a common code, and its distance from the ordinary values, measured in
+    their range. A repeated extreme that is no common code, such as 0, is never more than possible.
     """
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    notes = []
-    for end, rest in ((0, distinct[1:]), (-1, distinct[:-1])) if len(distinct) > 3 else ():
-        text, distance = f"{distinct[end]:.15g}", np.abs(rest - distinct[end]).min() / np.ptp(rest)
-        # A column may have a code at each end, and each would inflate the range by which the other is judged.
-        # So the distance is also measured with both extremes left out.
-        distance_from_interior = np.abs(distinct[1:-1] - distinct[end]).min() / np.ptp(distinct[1:-1])
-        is_common_code = _SENTINEL.fullmatch(text) and (
-            distance > 1 or (distance_from_interior > 3 and len(distinct) > 6)
-        )
-        if is_common_code or (counts[end] > 1 and distance > 3 and len(rest) > 9):
-            notes.append(
-                f"has {text} in {counts[end]} row(s), far from all else; "
-                f"if that marks a gap, give --na {text}"
-            )
-    return notes
+    is_code = np.isin(distinct, _SENTINELS) | (np.abs(distinct) >= _HUGE)
+    ordinary = distinct[~is_code]
+    if len(ordinary) < 2 or counts[~is_code].sum() < 4 or np.abs(ordinary).max() > _HUGE**0.5:
+        return
+    low, high, usual_step = ordinary[0], ordinary[-1], np.median(np.diff(ordinary))
+    for code in distinct[is_code].tolist():
+        gap, is_strong = max(low - code, code - high), code not in _WEAK_SENTINELS
+        # A negative code stands out from values that are never negative, however wide their range is.
+        has_other_sign = code < 0 <= low and (gap > high - low or (is_strong and gap > 5 * usual_step))
+        grade = int(gap > high - low) + int(gap > 3 * (high - low)) + is_strong
+        if has_other_sign or gap > high - low:
+            yield code, Suspicion.CLEAR if has_other_sign else list(Suspicion)[grade - 1]
+    for end, rest in ((0, ordinary[1:]), (-1, ordinary[:-1])) if len(ordinary) > 10 else ():
+        if counts[~is_code][end] > 1 and np.abs(rest - ordinary[end]).min() > 3 * np.ptp(rest):
+            yield float(ordinary[end]), Suspicion.POSSIBLE
 
 
-def disguised_dates(name: str, values: Floats) -> list[str]:
-    """Return a note for each date format that a column of numbers seems to have.
+def day_numbers(name: str, values: Floats) -> list[str]:
+    """Return a note if a column's name and values suggest a spreadsheet's day numbers.
 
-    A spreadsheet's day numbers, and numbers such as 20240131, are suspect only if the column's `name`
-    suggests dates. Months such as 1.2024 or 2024.01 are recognised by their values alone.
+    They are evenly spaced in time, so a fit to them is right, and only its dates are hard to read.
     """
-    values = values[~np.isnan(values)][:1000]
-    if not len(values):
-        return []
-    formats = [
-        date_format
-        for date_format, (low, high) in _NUMERIC_DATE_RANGES.items()
-        if _DATE_COLUMN_NAME.search(name) and low < values.max() < high
-    ]
-    for date_format, year, month, digits in (
-        ("%m.%Y", values % 1 * 1e4, values // 1, 4),
-        ("%Y.%m", values // 1, values % 1 * 100, 2),
-    ):
-        plausible = (abs(year - 2000) <= 100) & (abs(month - 6.5) < 5.6) & (values == values.round(digits))
-        if plausible.all() and len(np.unique(month.round())) > 3 and (digits == 4 or np.ptp(year) > 0):
-            formats.append(date_format)
-    return [f"was read as numbers; for dates give --date-format {date_format}" for date_format in formats]
+    is_suspect = _DATE_COLUMN_NAME.search(name) and 20_000 < np.nanmax(values, initial=0) < 80_000
+    return ["was read as numbers; for dates give --date-format serial"] if is_suspect else []
 
 
 def alike_labels(labels: Iterable[str]) -> list[str]:

@@ -1,11 +1,9 @@
 """Read columns of numbers, dates or labels from a table in any supported format, and write CSV."""
 
-import csv
-import io
 import os
 import re
-from collections.abc import Callable, Container, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Self
@@ -13,17 +11,20 @@ from typing import Self
 import numpy as np
 
 from cvxrelu.errors import InputError
-from cvxrelu.io import columns
+from cvxrelu.io import columns, date_columns, period_codes, suspect_values
 from cvxrelu.io.cells import Kind, is_missing, tidied
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.layout import Layout, find_layout
 from cvxrelu.io.sheet import Line, Sheet
 from cvxrelu.io.sources import open_source
+from cvxrelu.io.suspect_values import Suspicion
 from cvxrelu.numerics import Floats
 
 # A number is taken for a spreadsheet's day number only if its date is later than this, which is in 1915. A
 # smaller number is more likely to be a measurement.
 _MIN_SERIAL_DAYS_SINCE_1970 = -20_000
+# This value of --date-format says that no numbers are dates.
+NO_DATE_FORMAT = "none"
 
 
 @dataclass(frozen=True)
@@ -105,36 +106,47 @@ class Table(Layout):
         """Return whether the first value of a column is a date in the dialect's `date_format`."""
         date_format, cells = self.dialect.date_format, self._cells(column, self.rows[:1000])
         first = [cell for cell in cells if not is_missing(tidied(cell), self.dialect.na)][:1]
+        if not first or date_format in (None, NO_DATE_FORMAT):
+            return False
         try:
-            days = (
-                columns.read_dates(first, self.dialect, [], self.sheet.serial_of_1970)
-                if date_format and first
-                else [-np.inf]
-            )
-        except columns.BadFormat as error:
+            days = self._dates(first, self.kinds[column], date_format, [])
+        except date_columns.BadFormat as error:
             raise InputError(f"--date-format {date_format} is no format such as %Y-%m-%d") from error
         except columns.BadCell:
             return False
         return bool(days[0] > (_MIN_SERIAL_DAYS_SINCE_1970 if date_format == "serial" else -np.inf))
 
+    def input(self, column: int) -> tuple[Floats, bool]:
+        """Return a column of an input as `column` does, and whether it holds dates or codes for periods."""
+        if self.kinds[column] is Kind.DATE:
+            return self.column(column, dates=True), True
+        values, name = self.as_written(column), self.names[column]
+        if self.dialect.date_format != NO_DATE_FORMAT:
+            if date_format := self._period_format(column, values, expected=False):
+                return self._date_column(column, date_format), True
+            self._note(column, *suspect_values.day_numbers(name, values))
+        return self._without_sentinels(column, values), False
+
     def column(self, column: int, dates: bool = False) -> Floats:
-        """Return one column as numbers, with NaN where a value is missing.
+        """Return one column as numbers, with NaN where a value is missing or is a code such as -99.99.
 
         With `dates`, the cells are read as dates and returned as days since 1970.
         """
-        self.require_values([column])
-        cells, dialect = self._cells(column, self.rows), self.dialect
-        # The user's date format may be meant for another column, so this column's format is inferred.
-        if dates and self.kinds[column] is Kind.DATE and not self.has_format(column):
-            dialect = replace(dialect, date_format=None)
-        try:
-            if dates:
-                return columns.read_dates(cells, dialect, self.notes, self.sheet.serial_of_1970)
+        if not dates:
+            return self._without_sentinels(column, self.as_written(column))
+        if self.has_format(column):
+            return self._date_column(column, self.dialect.date_format)
+        # Any format that the user gave is meant for another column, so that of this column is inferred.
+        if self.kinds[column] is Kind.NUMBER:
+            return self._date_column(
+                column, self._period_format(column, self.as_written(column), expected=True)
+            )
+        return self._date_column(column, None)
+
+    def as_written(self, column: int) -> Floats:
+        """Return one column as numbers, with NaN where a value is missing. No number counts as a code."""
+        with self._reading(column) as cells:
             return columns.read_numbers(cells, self.dialect, lambda: self._decimal_mark_from_table(cells))
-        except columns.BadCell as error:
-            raise InputError(
-                f"{self._location(error.row, column)}: {cells[error.row].strip()[:60]!r} {error}"
-            ) from error
 
     def labels(self, column: int) -> list[str | None]:
         """Return one column as text, with None where a label is missing.
@@ -160,17 +172,73 @@ class Table(Layout):
             line, column = found[0]
             raise InputError(
                 f"{self.source}, line {line}, column {column + 1}: a formula has no stored value. "
-                "Open the workbook in a spreadsheet program and save it, "
+                "Open the workbook in a spreadsheet program, recalculate it and save it, "
                 "or choose other columns with --x and --y"
             )
 
     def numbers(self, chosen: Sequence[int]) -> Floats:
         """Return the chosen columns as an array of shape (K, len(chosen)). A missing value is an error."""
-        values = np.column_stack([self.column(column) for column in chosen])
+        values = np.column_stack([self.as_written(column) for column in chosen])
         if np.isnan(values).any():
             row, position = np.argwhere(np.isnan(values))[0]
             raise InputError(f"{self._location(row, chosen[position])}: the value is missing")
         return values
+
+    @contextmanager
+    def _reading(self, column: int) -> Iterator[list[str]]:
+        """Yield the cells of a column, and turn a `BadCell` into an `InputError` that says where it is."""
+        self.require_values([column])
+        cells = self._cells(column, self.rows)
+        try:
+            yield cells
+        except columns.BadCell as error:
+            cell = cells[error.row].strip()[:60]
+            raise InputError(f"{self._location(error.row, column)}: {cell!r} {error}") from error
+
+    def _date_column(self, column: int, date_format: str | None) -> Floats:
+        with self._reading(column) as cells:
+            return self._dates(cells, self.kinds[column], date_format, self.notes)
+
+    def _dates(self, cells: Sequence[str], kind: Kind, date_format: str | None, notes: list[str]) -> Floats:
+        """Return cells as days since 1970. The format "serial" stands for a spreadsheet's day numbers."""
+        if date_format == "serial":
+            return columns.read_numbers(cells, self.dialect, lambda: ".") - self.sheet.serial_of_1970
+        if date_format and kind is Kind.NUMBER and period_codes.is_code(date_format):
+            cells = period_codes.as_text(columns.read_numbers(cells, self.dialect, lambda: "."), date_format)
+        return date_columns.read_dates(cells, replace(self.dialect, date_format=date_format), notes)
+
+    def _period_format(self, column: int, values: Floats, expected: bool) -> str | None:
+        """Return the format in which a column's numbers are dates, with a note, or None if they are not."""
+        advice = "" if expected else f"; for plain numbers give --date-format {NO_DATE_FORMAT}"
+        try:
+            date_format = period_codes.infer_format(self.names[column], values, expected)
+        except period_codes.AmbiguousCode as error:
+            raise InputError(f"{self.source}, column {self.names[column]!r} {error}{advice}") from error
+        if date_format:
+            self._note(column, f"was read as dates of the form {date_format}{advice}")
+        return date_format
+
+    def _without_sentinels(self, column: int, values: Floats) -> Floats:
+        """Replace clear codes for a missing value by NaN, refuse likely ones, and add a note on the others."""
+        for code, suspicion in list(suspect_values.sentinels(values)):
+            if code in self.dialect.keep:
+                continue
+            rows, text = np.flatnonzero(values == code), f"{code:.15g}"
+            found = f"has {text} in {len(rows)} row(s), far from all else"
+            if suspicion is Suspicion.LIKELY:
+                raise InputError(
+                    f"{self._location(rows[0], column)} {found}; "
+                    f"give --na={text} if that marks a gap, or --keep={text} if it is real"
+                )
+            if suspicion is Suspicion.CLEAR:
+                self._note(column, f"{found}, which was taken for a missing value; --keep={text} keeps it")
+                values = np.where(values == code, np.nan, values)
+            else:
+                self._note(column, f"{found}; if that marks a gap, give --na={text}")
+        return values
+
+    def _note(self, column: int, *remarks: str) -> None:
+        self.notes.extend(f"column {self.names[column]!r} {remark}" for remark in remarks)
 
     def _location(self, row: int, column: int) -> str:
         """Describe where a cell is in the file, for an error message."""
@@ -209,12 +277,16 @@ def quoted(names: Sequence[str]) -> str:
 
 def as_csv(names: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     """Return a table as CSV, with text escaped so that a spreadsheet never runs it as a formula."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerows(map(_escape_formula, row) for row in chain([names], rows))
-    return text.getvalue().encode()
+    return "".join(",".join(map(_csv_cell, row)) + "\n" for row in chain([names], rows)).encode()
 
 
-def _escape_formula(cell: object) -> object:
-    """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+def _csv_cell(cell: object) -> str:
+    """Write one cell. Text that a spreadsheet would take for a formula gets an apostrophe in front.
+
+    Text is quoted if it holds any character at which some spreadsheet splits cells or rows. The `csv` module
+    would quote only for the comma, and in some versions of Python not for a carriage return.
+    """
+    if not isinstance(cell, str):
+        return "" if cell is None else str(cell)
+    text = f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[",;|\t\r\n]', text) else text

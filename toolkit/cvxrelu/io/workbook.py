@@ -1,6 +1,7 @@
 """Read an .xlsx workbook as rows of cells, and find its hidden cells and its formulas without values."""
 
 import io
+import re
 import zipfile
 from datetime import datetime
 from itertools import islice
@@ -22,7 +23,8 @@ def read_workbook(content: bytes, wanted: str | None, preview: bool) -> Sheet:
     the first visible worksheet that holds a table is read, or failing that the visible one with the most
     rows.
     """
-    if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_BYTES:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
         raise ValueError(f"unpacked, it is larger than the limit of {MAX_BYTES // 10**6} MB")
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     worksheets = book.worksheets
@@ -60,7 +62,7 @@ def read_workbook(content: bytes, wanted: str | None, preview: bool) -> Sheet:
     sheet = parsed[worksheet]._replace(
         notes=notes, serial_of_1970=int(to_excel(datetime(1970, 1, 1), book.epoch))
     )
-    return sheet if preview else _with_hidden_cells_and_formulas(sheet, worksheet)
+    return sheet if preview else _with_hidden_cells_and_formulas(sheet, worksheet, _is_uncalculated(archive))
 
 
 def _read_worksheet(worksheet: Any, preview: bool) -> Sheet:
@@ -76,12 +78,22 @@ def _read_worksheet(worksheet: Any, preview: bool) -> Sheet:
     return Sheet(rows, [], None, stride=stride)
 
 
-def _with_hidden_cells_and_formulas(sheet: Sheet, worksheet: Any) -> Sheet:
+def _is_uncalculated(archive: zipfile.ZipFile) -> bool:
+    """Return whether a workbook asks to be calculated when it is opened, as those that programs write do.
+
+    openpyxl cannot tell, because it reports this setting as true where a workbook lacks it.
+    """
+    parts = (archive.read(name) for name in archive.namelist() if name.endswith("workbook.xml"))
+    return any(re.search(rb"fullCalcOnLoad=.(1|true)", part) for part in parts)
+
+
+def _with_hidden_cells_and_formulas(sheet: Sheet, worksheet: Any, is_uncalculated: bool) -> Sheet:
     """Return the sheet with its hidden lines, hidden columns and formulas without values filled in.
 
     This parses the worksheet's XML directly, because openpyxl's streaming reader reports only values.
     """
-    lines, columns, formulas, line = set(), set[int](), set(), 0
+    lines, columns, line = set(), set[int](), 0
+    formulas: dict[tuple[int, int], str | None] = {}
     with worksheet._get_source() as source:
         for _, element in iterparse(source):
             tag, hidden = element.tag.rpartition("}")[2], element.get("hidden") in ("1", "true")
@@ -94,24 +106,23 @@ def _with_hidden_cells_and_formulas(sheet: Sheet, worksheet: Any) -> Sheet:
                 if hidden:
                     lines.add(line)
                 for position, cell in enumerate(element):
-                    # A formula of type "str" with an empty value does have a result: the empty string.
-                    if (
-                        len(cell)
-                        and cell[0].tag.endswith("}f")
-                        and not cell.findtext("{*}v")
-                        and cell.get("t") != "str"
-                    ):
-                        formulas.add(
-                            (
-                                line,
-                                coordinate_to_tuple(cell.attrib["r"])[1] - 1
-                                if "r" in cell.attrib
-                                else position,
-                            )
+                    # A formula of type "str" has a result even if its value is empty: the empty string.
+                    if len(cell) and cell[0].tag.endswith("}f") and cell.get("t") != "str":
+                        column = (
+                            coordinate_to_tuple(cell.attrib["r"])[1] - 1 if "r" in cell.attrib else position
                         )
+                        formulas[line, column] = cell.findtext("{*}v")
                 element.clear()
+    # A program that cannot calculate, such as XlsxWriter, stores 0 for a formula unless it is given the result.
+    # So a 0 is believed only in a column where some formula has another value.
+    calculated = {column for (_, column), value in formulas.items() if value and value != "0"}
+    without_value = (
+        cell
+        for cell, value in formulas.items()
+        if not value or (is_uncalculated and cell[1] not in calculated)
+    )
     return sheet._replace(
         hidden_lines=frozenset(lines),
         hidden_columns=frozenset(columns),
-        formulas_without_value=frozenset(formulas),
+        formulas_without_value=frozenset(without_value),
     )

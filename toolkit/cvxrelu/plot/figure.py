@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import textwrap
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -22,6 +23,9 @@ from cvxrelu.plot import effects, general, interpolation, kinks, line, paths, pl
 from cvxrelu.segmented.result import BreakpointResult
 
 Draw = Callable[[Result, Axes], Axes]
+
+# This many characters fit above the panel of one group.
+_TITLE_WIDTH = 50
 
 
 @style.of_result
@@ -52,7 +56,9 @@ def by_group(results: Mapping[str, BreakpointResult], level: float | None) -> Fi
     legend: dict[str, Artist] = {}
     for place, (name, result) in enumerate(results.items(), start=1):
         ax = kinks.broken_line(result, figure.add_subplot(n_rows, n_columns, place), level)
-        ax.set_title(f"{name}: {ax.get_title().lower()}", parse_math=False, fontsize="medium", wrap=True)
+        # Matplotlib's own wrapping would parse the text between two dollar signs as mathematics.
+        title = textwrap.fill(f"{name}: {ax.get_title().lower()}", _TITLE_WIDTH)
+        ax.set_title(title, parse_math=False, fontsize="medium")
         legend |= dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
         ax.legend().remove()
     figure.legend(

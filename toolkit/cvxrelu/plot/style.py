@@ -10,7 +10,6 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from cvxrelu.core import Data, DualResult, Result
@@ -18,6 +17,7 @@ from cvxrelu.errors import InputError
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import Floats, checks, row_norms, scale_rows
+from cvxrelu.plot.date_ticks import DayFormatter, DayLocator
 
 DATA, LINE, MARK, LIMIT = "#9db7d5", "#1a1a1a", "#d95f02", "#7570b3"
 
@@ -145,14 +145,10 @@ def input_name(result: Result) -> str:
 
 
 def date_axis(result: Result, ax: Axes, index: int = 0) -> None:
-    """Show dates on the horizontal axis if the input with this `index` holds dates.
-
-    No conversion is needed, because Matplotlib also counts dates in days since 1970.
-    """
+    """Show dates on the horizontal axis if the input with this `index` holds dates."""
     if index in result.data.dates:
-        locator = AutoDateLocator()  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator := DayLocator())
+        ax.xaxis.set_major_formatter(DayFormatter(locator))
 
 
 def label(ax: Axes, title: str, x: str, y: str) -> Axes:
@@ -164,7 +160,7 @@ def label(ax: Axes, title: str, x: str, y: str) -> Axes:
     ax.set_xlabel(x, parse_math=False)
     ax.set_ylabel(y, parse_math=False)
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(
+        legend = ax.legend(
             loc="upper center",
             bbox_to_anchor=(0.5, -0.17),
             ncols=5,
@@ -172,4 +168,6 @@ def label(ax: Axes, title: str, x: str, y: str) -> Axes:
             frameon=False,
             fontsize="small",
         )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
     return ax

@@ -102,7 +102,10 @@ def classes_of(y: Any) -> Classes | None:
     labels = _as_text(y)
     if labels is None or labels.shape[1:] not in ((), (1,)):
         return None
-    return Classes.of(labels.ravel().tolist())
+    classes = Classes.of(labels.ravel().tolist())
+    if len(classes.names) < 2:
+        raise InputError(f"y has only the label {classes.names[0]!r}, and a classifier needs two")
+    return classes
 
 
 def incomplete_rows(values: Any) -> Mask | None:

@@ -1,6 +1,7 @@
 """The form in which every reader returns a file: rows of cells, each of which is text."""
 
 import datetime
+import re
 from typing import Any, NamedTuple
 
 MAX_BYTES = 300_000_000
@@ -55,5 +56,7 @@ def as_text(value: Any) -> str:
     """Return the value of a workbook's cell, or an entry of an array, as text."""
     if isinstance(value, datetime.date):
         return value.isoformat()
-    # A float is written with an exponent, so that 1.234 cannot be read as 1234 with a thousands separator.
-    return "" if value is None else f"{value:.17e}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        # Three decimals get a fourth, so that 1.234 cannot be read as 1234 with a thousands separator.
+        return re.sub(r"\.\d{3}(?!\d)", r"\g<0>0", repr(value))
+    return "" if value is None else str(value)

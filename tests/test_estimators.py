@@ -90,10 +90,9 @@ def test_a_loss_of_the_other_kind_is_refused():
             model.fit([[0], [1]], [0, 1])
 
 
-def test_durations_in_another_unit_are_refused():
+def test_durations_may_come_in_another_unit():
     seconds = np.arange(20).astype("m8[s]")[:, None]
     for form in (np.asarray, lambda column: pd.DataFrame({"t": column[:, 0]})):
         model = SparseReLURegressor().fit(form(seconds), np.arange(20.0))
         assert model.predict(form(seconds[7:8])) == pytest.approx([7])
-        with pytest.raises(ValueError, match=r"timedelta64\[ns\], but the fit was on timedelta64\[s\]"):
-            model.predict(form(seconds.astype("m8[ns]")))
+        assert model.predict(form(seconds[7:8].astype("m8[ns]"))) == pytest.approx([7])

@@ -11,7 +11,12 @@ import interface
 
 RELEASED = json.loads((interface.SAVED / "interface.json").read_text())
 # These differences from the release are deliberate, and the changelog gives the upgrade step for each.
-ANNOUNCED = (r".*/refitted: \d: False became \d: None",)
+ANNOUNCED = (
+    r".*/refitted: \d: False became \d: None",
+    r".*interpolate/(method|--method/takes): .*'socp' became .*'auto'",
+    r"/fit/(skip|standardize): keyword_only: False became keyword_only: None",
+    r"/estimators.*/__init__/(alpha|skip|standardize|tol): .* became .*",
+)
 
 
 def differences(released, present, path=""):

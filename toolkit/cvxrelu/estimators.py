@@ -10,6 +10,7 @@ from cvxrelu.core import Header, Interactions, Status, notices, pooled
 from cvxrelu.core.shapes import DescribedShapes, shapes_by_input
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import fit
+from cvxrelu.io import frames
 from cvxrelu.losses import Hinge, Loss, Softmax, kind_of
 from cvxrelu.numerics import Floats, checks
 from cvxrelu.penalties import Penalty
@@ -63,27 +64,21 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, y, skip_check_array=True)
         numbers, header = Header.read(X, coded=self.interactions is not None)
         inputs, y = check_X_y(numbers, y, estimator=self, **options)
-        self._header, self._durations = replace(header, count=inputs.shape[1]), _duration_types(X)
+        self._header = replace(header, count=inputs.shape[1])
         self.n_features_in_ = len(self._header.columns)
         return inputs, y
 
     def _values(self, X: Any) -> Floats:
         """Return the network's values at new rows, after checking those against the columns of the fit."""
         check_is_fitted(self)
-        if _duration_types(X) not in ("", self._durations):
-            raise InputError(
-                f"X holds durations as {_duration_types(X)}, but the fit was on "
-                f"{self._durations or 'plain numbers'}; convert them with astype"
-            )
-        inputs = check_array(self._header.numbers(X), dtype=np.float64, estimator=self, input_name="X")
-        validate_data(self, X if hasattr(X, "columns") else inputs, reset=False, skip_check_array=True)
-        return self.network_(inputs)
+        X = frames.as_pandas(X)
 
+        def at_complete_rows(numbers: Any) -> Floats:
+            inputs = check_array(numbers, dtype=np.float64, estimator=self, input_name="X")
+            validate_data(self, X if frames.is_frame(X) else inputs, reset=False, skip_check_array=True)
+            return self.network_(inputs)
 
-def _duration_types(X: Any) -> str:
-    """Return the dtypes of the timedelta columns of X as text, which is empty if there are none."""
-    kinds = list(X.dtypes) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
-    return ", ".join(dict.fromkeys(str(kind) for kind in kinds if getattr(kind, "kind", None) == "m"))
+        return self._header.evaluate(at_complete_rows, X)
 
 
 def _checked_weights(sample_weight: Any, rows: int) -> Floats:
@@ -158,6 +153,7 @@ class SparseReLURegressor(_Regressor):
     ) -> None:
         _store_parameters(self, locals())
 
+    @frames.takes_frames
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the network."""
         self._solve(*pooled(*self._regression_data(X, y, sample_weight)))
@@ -194,6 +190,7 @@ class SparseReLURegressorCV(_Regressor):
     ) -> None:
         _store_parameters(self, locals())
 
+    @frames.takes_frames
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose alpha and fit the network. `groups` goes to the splitter."""
         X, y, weights = self._regression_data(X, y, sample_weight, ensure_min_samples=2)
@@ -239,6 +236,7 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     ) -> None:
         _store_parameters(self, locals())
 
+    @frames.takes_frames
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the network."""
         X, y = self._validated(X, y, dtype=np.float64)
@@ -268,8 +266,10 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Any:
         """Return the classes."""
         # The scores come first, so that an unfitted estimator raises NotFittedError.
-        best = self._scores(X).argmax(axis=1)
-        return self.classes_[best]
+        scores = self._scores(X)
+        if np.isnan(scores).any():
+            raise InputError("X has rows that lack a value, which have no class; remove or fill them")
+        return self.classes_[scores.argmax(axis=1)]
 
     @available_if(lambda self: kind_of(self.loss) is not Hinge)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:

@@ -47,9 +47,15 @@ def run(arguments: argparse.Namespace) -> int:
     show_notes(
         [*table.notes, f"no prediction for {missing_note(table, missing)}"] if missing.any() else table.notes
     )
-    values = result.data.unlogged(
-        result.response(network(result.data.header.completed(np.nan_to_num(inputs))))
-    )
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = result.data.unlogged(
+            result.response(network(result.data.header.completed(np.nan_to_num(inputs))))
+        )
+    overflows = ~np.isfinite(values).reshape(len(values), -1).all(axis=1) & ~missing
+    if overflows.any():
+        line = table.rows[overflows.argmax()][0]
+        show_notes([f"no prediction for {overflows.sum()} row(s) at which it overflows, from line {line}"])
+        missing |= overflows
     if arguments.json:
         predictions = [
             None if lacks else value for lacks, value in zip(missing, values.tolist(), strict=True)
@@ -61,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
             [f"prediction {n + 1}" for n in range(values.shape[1])] if values.shape[1] > 1 else ["prediction"]
         )
         if result.settings.loss_kind.joint:
-            names = [f"probability of {label}" for label in range(len(names))]
+            names = [f"probability of {label}" for label in result.data.classes or range(len(names))]
         # A missing number (NaN, which differs from itself) or date (NaT) is written as an empty cell.
         rows = (
             ["" if cell != cell or cell == "NaT" else cell for cell in row]

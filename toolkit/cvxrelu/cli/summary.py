@@ -20,7 +20,12 @@ def named(result: R, columns: Columns) -> R:
     A result that was computed from a DataFrame already has the names of its inputs, and keeps them.
     """
     header = result.data.header if result.data.input_names else columns.header
-    return replace(result, data=replace(result.data, target_name=columns.target_name, **header.record()))
+    return replace(
+        result,
+        data=replace(
+            result.data, target_name=columns.target_name, classes=columns.classes, **header.record()
+        ),
+    )
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from cvxrelu import losses
 from cvxrelu.core.data import Data
 from cvxrelu.core.header import names_of
 from cvxrelu.errors import InputError, Option
+from cvxrelu.io import frames
 from cvxrelu.numerics import Floats, Ints, checks
 
 
@@ -29,6 +30,8 @@ class Rates(NamedTuple):
         For the logistic loss with weights or trials, their sum.
     log : bool
         Whether the targets are logarithms.
+    classes : tuple of str or None
+        The labels of the classes, if y is text.
     """
 
     targets: Any
@@ -37,6 +40,7 @@ class Rates(NamedTuple):
     name: str | None = None
     trials: float | None = None
     log: bool = False
+    classes: tuple[str, ...] | None = None
 
     @classmethod
     def checked(
@@ -51,6 +55,9 @@ class Rates(NamedTuple):
         """Validate the options of `fit` and `breakpoints` that say what y is."""
         kind, names = losses.kind_of(loss), names_of(y)
         name = names[0] if names and len(names) == 1 else None
+        if kind.classifies and (classes := frames.classes_of(y)):
+            numbered = cls.checked(classes.numbers, loss, sample_weight, exposure, trials, log)
+            return numbered._replace(name=classes.target_name(name or "y"), classes=classes.names)
         weights: Any = sample_weight
         successes = y
         for option, given, needed in (("exposure", exposure, "poisson"), ("trials", trials, "logistic")):
@@ -95,7 +102,7 @@ class Rates(NamedTuple):
     def recorded(self, data: Data) -> Data:
         """Return the data that was made from these rows, with a record of what y was."""
         trials = None if self.rows is None else self.trials
-        return replace(data, target_name=self.name, log=self.log, trials=trials)
+        return replace(data, target_name=self.name, log=self.log, trials=trials, classes=self.classes)
 
     def events(self) -> float | None:
         """Return the number of events behind the rates of a Poisson fit, or None if that cannot be told.

@@ -171,9 +171,12 @@ class Result:
         Like `segments`, `terms`, `coefficients` and `contributions`, this uses the refitted network if there
         is one. With `refitted=False` they use `network`, which the proof is about.
 
-        A DataFrame's columns are found by name, and its labels are remembered.
+        A DataFrame's columns are found by name, and its labels are remembered. A row of it that lacks a
+        value gets NaN.
         """
-        return self.data.unlogged(self.response(self._network_to_show(refitted)(self.data.header.numbers(X))))
+        return self.data.unlogged(
+            self.response(self.data.header.evaluate(self._network_to_show(refitted), X))
+        )
 
     def segments(self, refitted: bool | None = None, *, input: int | str | None = None) -> "pd.DataFrame":
         """Return the lines of a network of one input, or of one `input`'s term, over the range of the data.

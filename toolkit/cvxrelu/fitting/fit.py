@@ -12,6 +12,7 @@ from cvxrelu.core.shapes import DescribedShapes, largest_violation
 from cvxrelu.errors import InputError, Option
 from cvxrelu.fitting import choosing, refitting
 from cvxrelu.fitting.result import FitResult, FitSettings
+from cvxrelu.io.frames import takes_frames
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import checks
 from cvxrelu.numerics.process import one_blas_thread
@@ -22,6 +23,7 @@ from cvxrelu.solvers import routes
 
 
 @one_blas_thread()
+@takes_frames
 def fit(
     X: ArrayLike,
     y: ArrayLike,
@@ -69,8 +71,8 @@ def fit(
     Parameters
     ----------
     X : (K, d) array, or (K,) for one input
-        Pandas objects keep their names. A date counts as the days since the start of 1970. A column of
-        text becomes an indicator for each label but the first.
+        A data frame keeps its names, and its rows that lack a value are left out with a warning. A date
+        counts as the days since the start of 1970. A column of labels becomes an indicator for each but the first.
     y : (K,) array, or (K, m) for m outputs
         The outputs share their nodes. Each c_n is then a vector, and |.| its norm.
     alpha : float, "bic" or "cv", optional

@@ -12,6 +12,7 @@ from cvxrelu.errors import InputError
 from cvxrelu.fitting.choosing import largest_alpha
 from cvxrelu.fitting.fit import fit
 from cvxrelu.fitting.result import FitResult
+from cvxrelu.io.frames import takes_frames
 from cvxrelu.numerics import Floats, Ints, checks
 from cvxrelu.numerics.process import one_blas_thread
 from cvxrelu.problem import Options, Spec
@@ -64,6 +65,7 @@ class Path(Sequence[FitResult]):
 
 
 @one_blas_thread()
+@takes_frames
 def path(
     X: ArrayLike,
     y: ArrayLike,

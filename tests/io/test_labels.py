@@ -36,6 +36,14 @@ def test_labels_need_a_loss_that_takes_them():
     assert read_for_fit("x y", rows, "--loss softmax").targets.tolist() == [2, 0, 1, 2, 0, 1]
 
 
+def test_case_tells_more_than_two_classes_apart():
+    assert read_for_fit("x y", enumerate(["aa", "Aa", "AA"] * 2), "--loss softmax").classes == (
+        "AA",
+        "Aa",
+        "aa",
+    )
+
+
 def test_classes_that_are_numbers_stay_y_beside_a_later_column_of_text():
     rows = [(n, n % 2, "ab"[n // 4]) for n in range(8)]
     assert read_for_fit("x y site", rows, "--loss logistic").target_name == "y"

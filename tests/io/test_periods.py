@@ -59,6 +59,18 @@ def test_periods_are_read_as_their_first_days(days, form):
     assert (columns.inputs[:, 0].tolist(), columns.header.dates) == (since_1970(days), (0,))
 
 
+@pytest.mark.parametrize(("name", "cells"), [("t", written(MONTHS, "{d:%Y%m}")), ("Year", range(2000, 2010))])
+def test_time_is_not_y_by_default(name, cells):
+    assert (
+        read(f"sales,{name}\n" + "".join(f"{n % 7},{cell}\n" for n, cell in enumerate(cells))).target_name
+        == "sales"
+    )
+
+
+def test_codes_that_a_spreadsheet_gave_thousands_points():
+    assert read("month;y\n197.001;1,5\n197.002;2,5\n").inputs[:, 0].tolist() == [0, 31]
+
+
 def test_codes_in_an_array_of_floats():
     np.save("in.npy", [[float(cell), n] for n, cell in enumerate(written(MONTHS, "{d:%Y.%m}"))])
     for options in ("", "--date-format %Y.%m"):

@@ -10,9 +10,10 @@ import numpy as np
 from cvxrelu import losses
 from cvxrelu.core.header import MAX_LEVELS
 from cvxrelu.errors import InputError
+from cvxrelu.io import period_codes
 from cvxrelu.io.cells import VALUE_KINDS, Kind
 from cvxrelu.io.sheet import MAX_COLUMNS
-from cvxrelu.io.tables import Table, quoted
+from cvxrelu.io.tables import NO_DATE_FORMAT, Table, quoted
 
 
 class Roles(NamedTuple):
@@ -174,21 +175,31 @@ def _usable_columns(table: Table, others: list[int], n_needed: int, factors: lis
 
 
 def _default_target(table: Table, usable: list[int], n_needed: int, factors: list[int]) -> int:
-    """Return the last usable column that is not constant, preferring numbers to dates and `factors`.
+    """Return the last usable column that is not constant, preferring measurements to times and `factors`.
 
     The constant columns that are skipped on the way are removed from `usable`.
     """
     while True:
-        last = (
-            [index for index in usable if table.kinds[index] is not Kind.DATE and index not in factors]
-            or usable
-        )[-1]
+        measured = (
+            index for index in reversed(usable) if index not in factors and not _tells_time(table, index)
+        )
+        last = next(measured, usable[-1])
         if not _is_constant(table, last):
             return last
         if len(usable) <= n_needed:
             raise InputError(f"column {table.names[last]!r} is constant; to fit it even so, name it with --y")
         usable.remove(last)
         table.notes.append(f"passed over the column {table.names[last]!r}, which is constant")
+
+
+def _tells_time(table: Table, column: int) -> bool:
+    """Return whether a column holds dates, or numbers that stand for periods or years."""
+    if table.kinds[column] is Kind.NUMBER and table.dialect.date_format != NO_DATE_FORMAT:
+        with suppress(InputError):
+            return period_codes.tells_time(
+                table.names[column], replace(table, rows=table.rows[:1000]).as_written(column)
+            )
+    return table.kinds[column] is Kind.DATE
 
 
 def _is_constant(table: Table, column: int) -> bool:

@@ -31,16 +31,16 @@ class Classes(NamedTuple):
     def of(cls, labels: Sequence[str]) -> Self:
         """Number the labels in alphabetical order, except that of two classes a "no" comes first.
 
-        Labels that differ only in case are one class.
+        Two classes may be spelt in any case, as Yes, yes and No are. Otherwise case counts, as in AA, Aa and aa.
         """
         spellings = {label.casefold(): label for label in reversed(labels)}
-        keys = sorted_labels(spellings)
-        if len(keys) == 2:
-            keys.sort(key=lambda key: not _NEGATION.fullmatch(key))
-        places = {key: float(place) for place, key in enumerate(keys)}
-        return cls(
-            np.array([places[label.casefold()] for label in labels]), tuple(map(spellings.__getitem__, keys))
-        )
+        if len(spellings) == 2:
+            labels = [spellings[label.casefold()] for label in labels]
+        names = sorted_labels(labels)
+        if len(names) == 2:
+            names.sort(key=lambda name: (not _NEGATION.fullmatch(name), name.casefold()))
+        places = {name: float(place) for place, name in enumerate(names)}
+        return cls(np.array([places[label] for label in labels]), tuple(names))
 
     def target_name(self, column: str) -> str:
         """Return the name of the target. With two classes it names the one that counts as 1, as in failed=Yes."""

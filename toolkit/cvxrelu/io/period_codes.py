@@ -53,6 +53,7 @@ _FIELDS = {
     "H": r"[01]\d|2[0-4]",
 }
 _DATE_NAME = re.compile("date|datum|fecha|day|week|month|monat|mois|quart|qtr|period|yyyy", re.IGNORECASE)
+_YEAR_NAME = re.compile("year|yr|jahr|année|annee|año|ano|anno|jaar|år", re.IGNORECASE)
 # A few values may be mistyped. The column is still read as dates, and the error then names them.
 _MIN_MATCHING_SHARE = 0.9
 _SAMPLE_SIZE = 300
@@ -79,6 +80,17 @@ def as_text(values: Floats, date_format: str) -> list[str]:
     return ["" if text == "nan" else text.zfill(width) for text in texts]
 
 
+def tells_time(name: str, values: Floats) -> bool:
+    """Return whether a column of numbers holds codes for periods, or years in order under a name such as year."""
+    steps = np.diff(values := values[~np.isnan(values)])
+    if _YEAR_NAME.fullmatch(name) and np.isin(values, np.arange(1000, 2200)).all():
+        return bool((steps >= 0).all() or (steps <= 0).all())
+    try:
+        return infer_format(name, values) is not None
+    except AmbiguousCode:
+        return True
+
+
 def infer_format(name: str, values: Floats, expected: bool = False) -> str | None:
     """Return the date format of a column of numbers, or None if they seem to be plain numbers.
 
@@ -88,14 +100,10 @@ def infer_format(name: str, values: Floats, expected: bool = False) -> str | Non
     sample = distinct[np.linspace(0, len(distinct) - 1, min(len(distinct), _SAMPLE_SIZE)).round().astype(int)]
     is_named, found = bool(_DATE_NAME.search(name)), {}
     for date_format, code in _CODES.items():
-        # Small numbers, such as 101 and 202, must not pass for dates of the year 00.
-        pattern = "(?!00)" + re.sub(
-            "%(.)", lambda field: f"({_FIELDS[field[1]]})", date_format.replace(".", r"\.")
-        )
-        rows = [
-            match.groups() for text in as_text(sample, date_format) if (match := re.fullmatch(pattern, text))
-        ]
-        if not rows or len(rows) < _MIN_MATCHING_SHARE * len(sample):
+        # Three values are tried first, because they rule the format out for almost every column.
+        if not _fields(sample[len(sample) // 4 :: 1 + len(sample) // 4], date_format):
+            continue
+        if len(rows := _fields(sample, date_format)) < _MIN_MATCHING_SHARE * len(sample):
             continue
         fields = np.array(rows, dtype=int)
         # Unless two fields vary, the numbers are evenly spaced in time, and a fit to them is right as it is.
@@ -118,3 +126,11 @@ def infer_format(name: str, values: Floats, expected: bool = False) -> str | Non
             f"are months or {date_format[:-1]}q if they are quarters, and write half years as 2024-H1"
         )
     return date_format
+
+
+def _fields(values: Floats, date_format: str) -> list[tuple[str, ...]]:
+    """Return the fields, such as the year and the month, of each value that has the format."""
+    pattern = re.sub("%(.)", lambda field: f"({_FIELDS[field[1]]})", date_format.replace(".", r"\."))
+    # Small numbers, such as 101 and 202, must not pass for dates of the year 00.
+    texts = (text for text in as_text(values, date_format) if not text.startswith("00"))
+    return [match.groups() for text in texts if (match := re.fullmatch(pattern, text))]

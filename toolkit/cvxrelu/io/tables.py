@@ -146,7 +146,7 @@ class Table(Layout):
     def as_written(self, column: int) -> Floats:
         """Return one column as numbers, with NaN where a value is missing. No number counts as a code."""
         with self._reading(column) as cells:
-            return columns.read_numbers(cells, self.dialect, lambda: self._decimal_mark_from_table(cells))
+            return self._numbers(cells)
 
     def labels(self, column: int) -> list[str | None]:
         """Return one column as text, with None where a label is missing.
@@ -195,6 +195,9 @@ class Table(Layout):
             cell = cells[error.row].strip()[:60]
             raise InputError(f"{self._location(error.row, column)}: {cell!r} {error}") from error
 
+    def _numbers(self, cells: Sequence[str]) -> Floats:
+        return columns.read_numbers(cells, self.dialect, lambda: self._decimal_mark_from_table(cells))
+
     def _date_column(self, column: int, date_format: str | None) -> Floats:
         with self._reading(column) as cells:
             return self._dates(cells, self.kinds[column], date_format, self.notes)
@@ -202,9 +205,9 @@ class Table(Layout):
     def _dates(self, cells: Sequence[str], kind: Kind, date_format: str | None, notes: list[str]) -> Floats:
         """Return cells as days since 1970. The format "serial" stands for a spreadsheet's day numbers."""
         if date_format == "serial":
-            return columns.read_numbers(cells, self.dialect, lambda: ".") - self.sheet.serial_of_1970
+            return self._numbers(cells) - self.sheet.serial_of_1970
         if date_format and kind is Kind.NUMBER and period_codes.is_code(date_format):
-            cells = period_codes.as_text(columns.read_numbers(cells, self.dialect, lambda: "."), date_format)
+            cells = period_codes.as_text(self._numbers(cells), date_format)
         return date_columns.read_dates(cells, replace(self.dialect, date_format=date_format), notes)
 
     def _period_format(self, column: int, values: Floats, expected: bool) -> str | None:

@@ -35,7 +35,6 @@ def test_summaries_give_the_fit_of_all_rows(index, loss, monkeypatch):
     plain, sizes, minimise = cr.fit(X, y, 5e-3, **options), [], interior.minimise
     monkeypatch.setattr(interior, "_MIN_ROWS_TO_SUMMARISE", 3000)
     monkeypatch.setattr(summaries, "_EXACT_ROWS", 100)
-    monkeypatch.setattr(summaries, "_MAX_KEPT", 0.9)
     monkeypatch.setattr(
         interior,
         "minimise",
@@ -43,6 +42,26 @@ def test_summaries_give_the_fit_of_all_rows(index, loss, monkeypatch):
     )
     ours = cr.fit(X, y, 5e-3, **options)
     assert sizes[-1] < 3000
+    assert ours.status == "optimal"
+    assert ours.objective == pytest.approx(plain.objective, rel=2e-6)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "absolute"])
+def test_a_fit_along_the_nonsmooth_points_of_many_rows_is_solved_on_runs_of_them(loss, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, 4000)
+    y, sizes, minimise = np.sign(x + 0.3 * rng.normal(size=4000)), [], interior.minimise
+    plain = cr.fit(x, y, 1e-3, loss=loss, skip=True)
+    assert np.mean(np.abs(plain.network(x) - y) < 1e-6) > 0.3
+    monkeypatch.setattr(interior, "_MIN_ROWS_TO_SUMMARISE", 4000)
+    monkeypatch.setattr(summaries, "_EXACT_ROWS", 100)
+    monkeypatch.setattr(
+        interior,
+        "minimise",
+        lambda groups, *rest: sizes.append(len(groups[0].weights)) or minimise(groups, *rest),
+    )
+    ours = cr.fit(x, y, 1e-3, loss=loss, skip=True)
+    assert sizes[-1] < 2000
     assert ours.status == "optimal"
     assert ours.objective == pytest.approx(plain.objective, rel=2e-6)
 

@@ -21,8 +21,8 @@ from cvxrelu.solvers.terms import loss_terms
 _EXACT_ROWS = 2000
 # A row is also kept if its distance from a nonsmooth point is below this share of the mean distance.
 _NEAR_SHARE = 1e-4
-# A summary that keeps more than this share of the rows saves no time.
-_MAX_KEPT = 0.3
+# Runs of rows that are merged may understate the loss by this share of it.
+_RUN_ERROR = 1e-9
 # The distances from a nonsmooth point fall into this many bins, each three times as wide as the last.
 _DISTANCE_BINS = 8
 # Log odds or a log rate may move by at most this much in one of Newton's steps.
@@ -57,10 +57,7 @@ def summary_of(loss: Loss, sample: Sample, forms: PiecewiseForms, values: Floats
     sides, distances = _branches(loss, sample.targets, values)
     exact = int(_EXACT_ROWS * 1.5**attempt)
     band = max(np.partition(distances, exact)[exact], _NEAR_SHARE * distances.mean(), 1e-100)
-    # A fit can put very many rows at a nonsmooth point of the loss, as happens with the hinge loss.
-    if np.mean(distances <= band) > _MAX_KEPT:
-        return Summary(loss, sample, forms)
-    return _Nonsmooth(loss, sample, forms, sides, distances / band)
+    return _Nonsmooth(loss, sample, forms, sides, distances / band, exact)
 
 
 def _branches(loss: Loss, y: Floats, values: Floats) -> tuple[Ints, Floats]:
@@ -116,15 +113,19 @@ class _Nonsmooth(Summary):
 
     A row that is far from a nonsmooth point is unlikely to cross it, so such rows are merged. They are
     grouped by their distance from it too, so that the summary charges about the right loss for a long step.
+
+    A fit can also run along the nonsmooth points of very many rows that have the same y, as it does with the
+    hinge loss. A *run* of such rows is replaced by one row at its mean x, whose slope all of them take. That is
+    exact unless the fit crosses y within the run.
     """
 
     def __init__(
-        self, loss: Loss, sample: Sample, forms: PiecewiseForms, sides: Ints, distances: Floats
+        self, loss: Loss, sample: Sample, forms: PiecewiseForms, sides: Ints, distances: Floats, runs: int
     ) -> None:
-        """Keep the rows whose scaled `distances` are at most 1, and merge the others."""
+        """Merge the rows whose scaled `distances` exceed 1, and put the others into about `runs` runs."""
         self._loss, self._y, self._sides, pieces = loss, sample.targets, sides, forms.pieces
-        self._near = near = distances <= 1
-        far = np.flatnonzero(~near)
+        self._near = distances <= 1
+        near, far = np.flatnonzero(self._near), np.flatnonzero(~self._near)
         bins = np.minimum(np.log(distances[far]) / np.log(3), _DISTANCE_BINS - 1).astype(np.intp)
         labels = (self._y[far] > 0) & loss.classifies
         keys = ((pieces[far] * 5 + self._sides[far] + 2) * 2 + labels) * _DISTANCE_BINS + bins
@@ -132,10 +133,19 @@ class _Nonsmooth(Summary):
         rows = sample.points[:, 0], self._y, sample.weights
         merged = two_rows_per_group((used.cumsum() - 1)[keys], *(each[far] for each in rows))
         owners, sides = np.divmod(np.flatnonzero(used).repeat(2) // (2 * _DISTANCE_BINS), 5)
-        self._merged_sides, owners = sides - 2, np.append(pieces[near], owners)
+        self._runs, firsts = _runs(
+            pieces[near], self._y[near], max(len(near) // runs, 1) if loss.degree == 1 else 1
+        )
+        self._weights, firsts = sample.weights, near[firsts]
+        masses = np.bincount(self._runs, sample.weights[near])
+        offsets = np.bincount(
+            self._runs, sample.weights[near] * (rows[0][near] - rows[0][firsts][self._runs])
+        )
+        kept = rows[0][firsts] + offsets / masses, self._y[firsts], masses
+        self._merged_sides, owners = sides - 2, np.append(pieces[firsts], owners)
         order = np.argsort(owners, kind="stable")
-        x, y, weights = (np.append(each[near], more)[order] for each, more in zip(rows, merged, strict=True))
-        self._near_places, self._merged_places = np.split(np.argsort(order), [near.sum()])
+        x, y, weights = (np.append(*pair)[order] for pair in zip(kept, merged, strict=True))
+        self._near_places, self._merged_places = np.split(np.argsort(order), [len(firsts)])
         self._merged_y = merged[1]
         self.terms = loss_terms(loss, forms.at(x, owners[order]), y, weights)
 
@@ -146,8 +156,22 @@ class _Nonsmooth(Summary):
             return None
         unclipped = self._y - values if self._loss.degree == 2 else sides * np.inf
         slopes = np.clip(unclipped, *self._loss.limits(self._y))
-        slopes[self._near] = self.terms.slopes[self._near_places]
+        slopes[self._near] = self.terms.slopes[self._near_places][self._runs]
+        if len(self._near_places) < len(self._runs):
+            losses = self._loss.value(values, self._y)
+            if self._weights @ (losses - slopes * (self._y - values)) > _RUN_ERROR * (self._weights @ losses):
+                return None
         return np.asarray(slopes)
+
+
+def _runs(pieces: Ints, y: Floats, length: int) -> tuple[Ints, Ints]:
+    """Group sorted rows into runs that share their piece and their y, and span at most `length` rows.
+
+    Return the run of each row, and the first row of each run.
+    """
+    starts = np.arange(len(y)) % length == 0
+    starts[1:] |= (pieces[1:] != pieces[:-1]) | (y[1:] != y[:-1])
+    return starts.cumsum() - 1, np.flatnonzero(starts)
 
 
 def _crossed(sides: Ints, before: Ints) -> Mask:

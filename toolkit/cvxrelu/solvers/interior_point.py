@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from cvxrelu.numerics.arrays import Floats, Ints
 from cvxrelu.numerics.clock import Clock
@@ -25,6 +25,8 @@ _MIN_INVERSE_CURVATURE = 1e-7
 # Each Newton step has a ridge penalty of this relative size, so that it can be solved even if columns are
 # linearly dependent.
 _RIDGE = 1e-7
+# A Cholesky factor is used only if every pivot keeps at least this share of its entry in the Gram matrix.
+_MIN_PIVOT = 1e-9
 
 Reduction = tuple[Floats, Callable[[Floats], Floats]]
 """A reduction replaces a weighted least-squares problem in the forms by an equivalent unweighted one.
@@ -330,8 +332,13 @@ _SLACK_SIGNS = np.array([[1.0], [-1.0]])
 def _ridge_solver(ridge: Floats, matrix: Floats) -> Callable[[Floats], Floats]:
     """Return a function that maps targets t to the u that minimises |matrix u - t|^2 + |ridge u|^2.
 
-    The QR factorisation is computed once, here, and every call of that function reuses it.
+    The factorisation is computed once, here, and every call of that function reuses it. It is Cholesky's, which
+    is several times quicker than QR, unless that has lost too many digits.
     """
+    gram = blas.dsyrk(1.0, matrix.T) + ridge**2
+    factor, failure = lapack.dpotrf(gram)
+    if not failure and (factor.diagonal() ** 2 > _MIN_PIVOT * gram.diagonal()).all():
+        return lambda targets: np.asarray(lapack.dpotrs(factor, targets @ matrix)[0])
     triangle, reflectors, blocks, _ = lapack.dtpqrt(0, min(len(ridge), 16), ridge, matrix)
 
     def solve(targets: Floats) -> Floats:

@@ -119,8 +119,11 @@ def _softmax(spec: Spec, options: Options) -> dict[str, bool]:
 
 def _hard_for_cvxpy(spec: Spec, options: Options) -> dict[str, bool]:
     # A conic solver is slow on many rows, and on the large dense grids that groups of inputs need. It is also
-    # inaccurate for large Poisson counts, whose terms cancel to far less than it resolves.
-    slow = len(spec.sample.rows) >= _MIN_INTERIOR_ROWS or isinstance(spec.atoms, GroupAtoms)
+    # inaccurate for large Poisson counts, whose terms cancel to far less than it resolves. Along a path of many
+    # small fits, building the models would take most of the time.
+    slow = (
+        len(spec.sample.rows) >= _MIN_INTERIOR_ROWS or options.on_path or isinstance(spec.atoms, GroupAtoms)
+    )
     return _any_loss(spec, options) | {
         "a loss that is smooth, or has the default dual": is_supported(spec.loss),
         "a problem that is hard for a conic solver": slow or isinstance(spec.loss, Poisson),

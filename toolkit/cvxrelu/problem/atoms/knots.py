@@ -60,11 +60,16 @@ class KnotAtoms(CircleAtoms):
         """Return the nodes at the anchors and at both ends of the range."""
         return self.at(np.append(self.anchors, self.points[[0, -1], 0]))
 
-    def first_grid(self, seed: int, count: int | None = None) -> Floats:
+    def spread_over_points(self, count: int) -> Floats:
+        """Return nodes with kinks at `count` evenly spaced ranks of the points, and a node along each axis."""
         distinct = self.arcs.points
-        count = count or max(_FIRST_KNOTS, len(distinct) // _ROWS_PER_KNOT)
         some = distinct[np.linspace(0, len(distinct) - 1, count).round().astype(int)]
-        return self.grown(self.normalised(np.eye(2)), Measure.empty(np.zeros(2)), self.at(some))
+        return np.vstack([self.at(some), self.normalised(np.eye(2))])
+
+    def first_grid(self, seed: int, count: int | None = None) -> Floats:
+        count = count or max(_FIRST_KNOTS, len(self.arcs.points) // _ROWS_PER_KNOT)
+        some, axes = np.split(self.spread_over_points(count), [count])
+        return self.grown(axes, Measure.empty(np.zeros(2)), some)
 
     def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
         """Join the sets of nodes, the most needed first, without any knot too close to an earlier one."""

@@ -118,4 +118,7 @@ class InteriorModel(LossModel):
         atoms, (start,) = self.blocks[0].atoms, about
         if not isinstance(atoms, KnotAtoms):
             return super()._first_grids(about)
+        # A fit along a path starts close to its answer, and needs few knots besides its own.
+        if self.options.on_path and start.width:
+            return [atoms.grown(atoms.spread_over_points(MIN_NODES // 2), start, start.nodes)]
         return [atoms.grown(atoms.first_grid(self.options.seed, MIN_NODES), start, start.nodes)]

@@ -12,6 +12,8 @@ from cvxrelu.bounds.projection import distance_to_orthogonal
 from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, Mask
 from cvxrelu.problem.free_terms import orthonormal_basis
 
+_FEW_ROWS = 1000
+
 
 @dataclass(frozen=True)
 class Balance:
@@ -28,11 +30,9 @@ class Balance:
         """
         for negligible in (0, 1e-11, 1e-8, 1e-5):
             multipliers = given * (np.abs(given) > negligible * np.abs(given).max())
-            values = self.rows @ self._basis(multipliers).T
+            values = self._basis(multipliers) @ self.rows.T
             for _ in range(3):
-                multipliers = multipliers - np.abs(multipliers) * (values @ (multipliers @ values)).clip(
-                    -1, 1
-                )
+                multipliers = multipliers - np.abs(multipliers) * (values @ multipliers @ values).clip(-1, 1)
             if self.shares(multipliers).max() < 1e-2:
                 break
         return np.asarray(multipliers)
@@ -48,11 +48,11 @@ class Balance:
         distance = distance_to_orthogonal(self.rows, sizes, basis, multipliers)
         if distance == np.inf:
             return np.ones(len(sizes))
-        rounding = 2 * basis.shape[1] * UNIT_ROUNDOFF * (np.abs(self.rows) @ np.abs(basis.T))
-        return np.asarray(2 * distance * (np.abs(self.rows @ basis.T) + rounding).sum(axis=1) * (sizes > 0))
+        rounding = 2 * basis.shape[1] * UNIT_ROUNDOFF * (np.abs(basis) @ np.abs(self.rows.T))
+        return np.asarray(2 * distance * (np.abs(basis @ self.rows.T) + rounding).sum(axis=0) * (sizes > 0))
 
     def _basis(self, multipliers: Floats) -> Floats:
-        columns = _spanning(self.rows[multipliers != 0], self.columns)
+        columns = _spanning(self.rows.T.compress(multipliers != 0, axis=1).T, self.columns)
         return orthonormal_basis(self.rows, np.abs(multipliers), columns)
 
 
@@ -66,8 +66,10 @@ def _spanning(rows: Floats, columns: Mask) -> Mask:
     part = rows[:, columns]
     if not part.size:
         return columns & False
-    if np.linalg.matrix_rank(part / np.abs(part).max(axis=0).clip(min=1e-300)) == part.shape[1]:
-        return columns
+    # Columns that are independent on a few of the rows are independent on all of them.
+    for some in (part[:: len(part) // _FEW_ROWS + 1], part):
+        if np.linalg.matrix_rank(some / np.abs(some).max(axis=0).clip(min=1e-300)) == part.shape[1]:
+            return columns
     exact, kept = np.vectorize(Fraction, otypes=[object])(np.unique(part, axis=0)), columns.copy()
     for index, column in enumerate(np.flatnonzero(columns)):
         pivots = np.flatnonzero(exact[:, index])

@@ -39,12 +39,12 @@ def distance_to_orthogonal(points: Floats, weights: Floats, free: Floats, dual: 
     if dual.ndim > 1:
         return sum(distance_to_orthogonal(points, weights, free, column) for column in dual.T)
     roundoff = 2 * points.shape[1] * UNIT_ROUNDOFF
-    root = np.sqrt(weights)[:, None]
-    basis = root * (points @ free.T)
-    rounding = roundoff * np.linalg.norm(root * (np.abs(points) @ np.abs(free.T)))
+    root = np.sqrt(weights)
+    basis = root * (free @ points.T)
+    rounding = roundoff * np.linalg.norm(root * (np.abs(free) @ np.abs(points.T)))
     # If this test passes, the computed singular values are within 6% of 1. The exact ones are within
     # `rounding` of the computed ones.
-    if not (rounding < 0.1 and np.linalg.norm(basis.T @ basis - np.eye(len(free))) < 0.1):
+    if not (rounding < 0.1 and np.linalg.norm(basis @ basis.T - np.eye(len(free))) < 0.1):
         return np.inf
     moments, errors = np.array([sum_with_error_bound(dual * column) for column in points.T]).T
     sizes = np.abs(free @ moments) + np.abs(free) @ (errors + roundoff * np.abs(moments))

@@ -74,7 +74,7 @@ def gradient_descent(
     """
     loss_class = losses.kind_of(checks.one_of(loss, "loss", ("squared", "logistic")))
     data = Data.checked(checks.matrix(x, "x"), checks.vector(loss_class.checked(y), "y"))
-    points, width = with_ones(data.inputs), checks.whole(width, "width", minimum=1)
+    points, width = np.ascontiguousarray(with_ones(data.inputs)), checks.whole(width, "width", minimum=1)
     rng, node_size = np.random.default_rng(checks.whole(seed, "seed", minimum=0)), points.shape[1]
     theta = rng.normal(0, checks.positive(init_scale, "init_scale") / np.sqrt(width), (node_size + 1, width))
     decay = np.full(node_size + 1, checks.positive(alpha, "alpha"))

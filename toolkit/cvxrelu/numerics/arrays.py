@@ -23,8 +23,11 @@ def relu(values: Floats) -> Floats:
 
 
 def with_ones(inputs: Floats) -> Floats:
-    """Append a column of ones to the inputs, which gives the points z_k = (x_k, 1)."""
-    return np.column_stack([inputs, np.ones(len(inputs))])
+    """Append a column of ones to the inputs, which gives the points z_k = (x_k, 1).
+
+    The points are stored column by column, because NumPy is slow on very many short rows.
+    """
+    return np.vstack([np.ascontiguousarray(inputs.T), np.ones(len(inputs))]).T
 
 
 def group_sums(groups: Ints, values: Floats, count: int) -> Floats:

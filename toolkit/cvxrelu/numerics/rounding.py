@@ -1,5 +1,6 @@
 """Sums with known rounding errors, and the constants from which every bound takes its safety margin."""
 
+import math
 from typing import cast
 
 import numpy as np
@@ -16,7 +17,7 @@ UNDERFLOW_MARGIN = 1e-290
 """This exceeds the total error that underflow can cause in a sum of `MAX_TERMS` products."""
 
 MAX_TERMS = 50_000_000
-"""The error bound of `running_sums` holds for up to this many terms n, since it needs (n u)^2 <= u / 2."""
+"""The error bounds of the sums below hold for up to this many terms n, since they need (n u)^2 <= u / 2."""
 
 
 def extended(values: Floats) -> Floats:
@@ -57,7 +58,19 @@ def sum_with_error_bound(terms: Floats) -> tuple[float, float]:
     """Return the sum of `terms` and a bound on its error.
 
     The bound allows for up to four roundings in each term, so that the terms may be products.
+
+    Adding and subtracting a power of two, s, splits each term exactly into a multiple of u s and a rest of at
+    most u s. If s is 2 to 4 times sum|terms|, the multiples add up without error in any order, and the sum of
+    the rests errs by at most (n u)^2 s <= 2 u sum|terms|. Adding the two sums is one more rounding.
     """
-    return float(running_sums(terms.ravel())[-1]), 8 * UNIT_ROUNDOFF * float(
-        np.abs(terms).sum()
-    ) + UNDERFLOW_MARGIN
+    terms = terms.ravel(order="K")
+    parts = np.abs(terms)
+    size = float(parts.sum())
+    if not size < 1e300:
+        return float(terms.sum()), math.inf
+    shift = math.ldexp(2.0, math.frexp(size)[1])
+    np.add(terms, shift, out=parts)
+    parts -= shift
+    multiples = parts.sum()
+    rests = np.subtract(terms, parts, out=parts).sum()
+    return float(multiples + rests), 8 * UNIT_ROUNDOFF * size + UNDERFLOW_MARGIN

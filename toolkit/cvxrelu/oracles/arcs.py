@@ -31,10 +31,13 @@ class Arcs:
         self.points: Floats = x[first_rows]
         self.rows_through: Ints = np.append(first_rows[1:], len(x))
         """Entry i is the number of rows whose x is at most `points[i]`."""
-        rightward = np.column_stack([np.ones(len(first_rows)), -self.points])
+        # The corners are stored column by column, as the oracle reads them.
+        corners = np.empty((2, 2, len(first_rows)))
+        corners[0, 0], corners[1, 0] = 1.0, -self.points
         if penalize_bias:
-            rightward /= np.hypot(1, self.points)[:, None]
-        self.endpoints: Floats = np.vstack([rightward, -rightward])
+            corners[:, 0] /= np.hypot(1, self.points)
+        np.negative(corners[:, 0], out=corners[:, 1])
+        self.endpoints: Floats = corners.reshape(2, -1).T
 
     def locate(self, nodes: Floats) -> Ints:
         """Return each node's place on the circle: 2i if it is corner i, and 2i + 1 if it is inside arc i."""
@@ -58,6 +61,10 @@ class Arcs:
         )
         limits[overlapping, 1] = limits[overlapping + 1, 0] = middles
         return limits.ravel()
+
+    def corners(self, indices: Ints) -> Floats:
+        """Return the corners with these indices, which may wrap round the circle."""
+        return self.endpoints[indices % len(self.endpoints)]
 
     def tangents(self, nodes: Floats) -> Floats:
         """Return the clockwise direction at each node, in which its kink moves to the right."""

@@ -12,6 +12,7 @@ from cvxrelu.oracles.combined import JointPricing
 
 # A round returns at most as many nodes as the network already has, plus this many.
 _MAX_EXTRA_NODES = 200
+_MIN_ROWS_FOR_THREADS = 5000
 
 
 class Grouped(Oracle):
@@ -39,7 +40,11 @@ class Grouped(Oracle):
                 dual.part(group), threshold, nodes[nonzero[:, mask].sum(axis=1) == nonzero_counts][:, mask]
             )
 
-        return self._join_pricings(in_parallel(search, range(len(self._oracles))))
+        groups = range(len(self._oracles))
+        # On few rows an exact oracle spends its time in Python, where threads would only wait for one another.
+        if self.exact and len(dual.q) < _MIN_ROWS_FOR_THREADS:
+            return self._join_pricings([search(group) for group in groups])
+        return self._join_pricings(in_parallel(search, groups))
 
     def prove(self, dual: Dual, threshold: float, pricing: Pricing, goal: float) -> JointPricing:
         assert isinstance(pricing, JointPricing)
@@ -55,12 +60,13 @@ class Grouped(Oracle):
     def _join_pricings(self, parts: Sequence[Pricing]) -> JointPricing:
         """Merge the groups' answers, keeping the nodes of largest |p| and writing them in all coordinates."""
         values = np.concatenate([part.values for part in parts])
-        owners = np.arange(len(parts)).repeat([len(part.values) for part in parts])
-        rows = np.concatenate([np.arange(len(part.values)) for part in parts])
         best = np.argsort(-row_norms(values), kind="stable")[: self._max_nodes]
+        owners = np.arange(len(parts)).repeat([len(part.values) for part in parts])[best]
+        firsts = np.cumsum([0, *(len(part.values) for part in parts)])
         nodes = np.zeros((len(best), self._masks.shape[1]))
-        for node, group, row in zip(nodes, owners[best], rows[best], strict=True):
-            node[self._masks[group]] = parts[group].nodes[row]
+        for group in np.unique(owners):
+            own = np.flatnonzero(owners == group)
+            nodes[np.ix_(own, self._masks[group])] = parts[group].nodes[best[own] - firsts[group]]
         return JointPricing.of(nodes, values[best], parts)
 
 

@@ -82,4 +82,15 @@ def directions(nodes: Floats) -> Floats:
 
 def unique_up_to_sign(nodes: Floats) -> Floats:
     """Return the distinct nodes, after reversing those whose first nonzero entry is negative."""
-    return np.unique(scale_rows(directions(nodes), nodes) + 0.0, axis=0)
+    turned = scale_rows(directions(nodes), nodes) + 0.0
+    turned = turned[np.lexsort(turned.T[::-1])]
+    # This is several times quicker than `np.unique` along an axis.
+    return np.asarray(np.vstack([turned[:1], turned[1:][(turned[1:] != turned[:-1]).any(axis=1)]]))
+
+
+def first_up_to_sign(nodes: Floats) -> Ints:
+    """Return the indices of the nodes that do not repeat an earlier one or its opposite, to 11 digits."""
+    # The shift drops the last 14 bits of each entry.
+    rows = np.ascontiguousarray(scale_rows(directions(nodes), nodes) + 0.0).view(np.int64) >> 14
+    # Rows that are viewed as bytes sort more quickly than `np.unique` sorts along an axis.
+    return np.sort(np.unique(rows.view(f"V{8 * nodes.shape[1]}"), return_index=True)[1])

@@ -1,6 +1,6 @@
 """Least squares as a `Model`: its objective, its bound, and when it counts as solved."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -29,6 +29,7 @@ class SquaresProblem(Model[Iterate]):
     """
 
     spec: Spec
+    _last_rounded: list[tuple[Measure, float]] = field(default_factory=list, init=False, compare=False)
 
     @classmethod
     def of(cls, spec: Spec, options: Options, **fields: Any) -> Self:
@@ -80,8 +81,8 @@ class SquaresProblem(Model[Iterate]):
     def verdict(self, iterate: Iterate, pricing: Pricing, gap: float) -> Status | None:
         tol = self.options.tol
         # The gap must also be small enough once the objective is rounded up.
-        if gap <= tol and iterate.objective > self.gap_floor:
-            gap += max(objective_upper_bound(self.spec, iterate.measure) / iterate.objective - 1, 0)
+        if gap <= tol and iterate.objective > self.gap_floor and self.options.effort is Effort.PROOF:
+            gap += max(self._rounded_up(iterate) / iterate.objective - 1, 0)
         if gap <= tol:
             return Status.OPTIMAL
         if self.convex or pricing.peak > self.spec.alpha * (1 + tol):
@@ -98,15 +99,20 @@ class SquaresProblem(Model[Iterate]):
         """Round the objective up, and add the local certificate for a concave penalty.
 
         If the objective was below the gap floor, the floor rises with it, so that the gap stays 0.
+        A search claims nothing, so its iterate stays as it is.
         """
-        objective = max(objective_upper_bound(self.spec, iterate.measure), iterate.objective)
+        if self.options.effort is Effort.SEARCH:
+            return iterate, certificate
+        objective = max(self._rounded_up(iterate), iterate.objective)
         floor = max(self.gap_floor, objective) if iterate.objective <= self.gap_floor else self.gap_floor
-        local = (
-            None
-            if self.convex or self.options.effort is Effort.SEARCH
-            else self._local_certificate(iterate, pricing)
-        )
+        local = None if self.convex else self._local_certificate(iterate, pricing)
         return replace(iterate, objective=objective), replace(certificate, gap_floor=floor, local=local)
+
+    def _rounded_up(self, iterate: Iterate) -> float:
+        """Return an iterate's objective rounded up. The last answer is kept, since `claim` follows `verdict`."""
+        if not self._last_rounded or self._last_rounded[0][0] is not iterate.measure:
+            self._last_rounded[:] = [(iterate.measure, objective_upper_bound(self.spec, iterate.measure))]
+        return self._last_rounded[0][1]
 
     def as_l1(self) -> Self:
         return self.with_slope(1.0)

@@ -22,6 +22,7 @@ from cvxrelu.problem.sample import Sample
 # A grid starts with this many nodes. When it grows or is pruned, this many are added to a count that depends
 # on the width.
 MIN_NODES = 40
+_ENTRIES_PER_BLOCK = 15_000
 
 
 class Atoms(ABC):
@@ -69,7 +70,7 @@ class Atoms(ABC):
 
     def columns(self, nodes: Floats, points: Floats | None = None) -> Floats:
         """Return a column of activations for each node, at the given points or else at `self.points`."""
-        return self.activation((self.points if points is None else points) @ nodes.T)
+        return self.activation(nodes @ (self.points if points is None else points).T).T
 
     def network(self, measure: Measure) -> Network:
         """Return a measure of these neurons as a `Network`."""
@@ -148,7 +149,12 @@ class Atoms(ABC):
     def least_squares(self, sample: Sample, nodes: Floats, free: FreeTerms) -> LeastSquares:
         """Return the loss of fitting the sample's targets by these nodes, followed by the free terms."""
         root = np.sqrt(sample.weights)
-        columns = np.hstack([self.columns(nodes), self.points @ free.basis.T])
+        # The matrix is filled in place, a few columns at a time, so that no second array is as large.
+        columns = np.empty((len(root), len(nodes) + len(free)), order="F")
+        for first in range(0, len(nodes), step := 1 + _ENTRIES_PER_BLOCK // len(root)):
+            block = nodes[first : first + step]
+            columns[:, first : first + len(block)] = self.columns(block)
+        columns[:, len(nodes) :] = self.points @ free.basis.T
         columns *= root[:, None]
         return DenseLeastSquares(columns, scale_rows(root, sample.targets))
 

@@ -40,7 +40,7 @@ class GroupAtoms(SphereAtoms):
         checks.refuse({message: len(groups) * len(points) > _MAX_POINTS})
         self.coordinates = [np.array([*group, size - 1]) for group in groups]
         self._masks = np.array([np.isin(np.arange(size), own) for own in self.coordinates])
-        self._members = sparse.csr_array(self._masks.astype(float)).T
+        self._members = sparse.csr_array(self._masks.astype(float))
         self.lines: dict[int, KnotAtoms] = {}
         super().__init__(points, weights, networks)
 
@@ -67,9 +67,9 @@ class GroupAtoms(SphereAtoms):
         If no group does, mark those of the group that holds most of it.
         """
         used = vectors != 0
-        holds = used @ self._members == used.sum(axis=1, keepdims=True)
+        holds = self._members @ used.T == used.sum(axis=1)
         return np.asarray(
-            self._masks[np.where(holds, np.inf, np.abs(vectors) @ self._members).argmax(axis=1)]
+            self._masks[np.where(holds, np.inf, self._members @ np.abs(vectors.T)).argmax(axis=0)]
         )
 
     def radii(self) -> Floats:

@@ -100,7 +100,7 @@ class FixedArcs:
         nodes = self.measure.nodes
         normals = (nodes * self.spec.atoms.metric)[None]
         if bounded:
-            ends = self.circle.endpoints.take(np.add(self.arcs, [[0], [1]]), axis=0, mode="wrap")
+            ends = self.circle.corners(np.add(self.arcs, [[0], [1]]))
             normals = np.concatenate([normals, ends[:, :, ::-1] * _INWARD])
         distance = np.maximum(np.einsum("snj,nj->sn", normals, nodes) * self.sizes, 0)
         first, second = (normals * step.vectors).transpose(2, 0, 1)
@@ -125,7 +125,7 @@ class FixedArcs:
         again for the others. Stopping many neurons `all_at_once` is quick, while stopping only the first is
         sure to descend.
         """
-        state, endpoints, norms = self, self.circle.endpoints, self.spec.atoms.norms
+        state, norms = self, self.spec.atoms.norms
         for stop in range(_MAX_STOPS):
             max_lengths = state.max_lengths(step, bounded)
             first = max_lengths.min(axis=0)
@@ -135,7 +135,7 @@ class FixedArcs:
             stopped = (first < 1) & (first <= minimum_filter1d(first, 5)) if all_at_once else first <= length
             vectors = state.sizes[:, None] * state.measure.nodes + length * step.vectors
             limit = np.where(all_at_once & (max_lengths[0] < 1), 0, max_lengths.argmin(axis=0))[stopped]
-            ends = endpoints.take(state.arcs[stopped] + limit - 1, axis=0, mode="wrap")
+            ends = self.circle.corners(state.arcs[stopped] + limit - 1)
             vectors[stopped] = (norms(vectors[stopped]) * (limit > 0))[:, None] * ends
             may_move = stop < _MAX_QUICK_STOPS or not (bounded and all_at_once)
             state = state._with_vectors(vectors, length * step.affine, state.moving & ~stopped & may_move)

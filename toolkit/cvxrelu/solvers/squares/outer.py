@@ -1,6 +1,7 @@
 """The objective J as a function of the outer weights alone, on fixed nodes."""
 
 import numpy as np
+from scipy.linalg import blas
 
 from cvxrelu.numerics import Floats, row_norms
 from cvxrelu.problem import Measure, Spec
@@ -19,11 +20,14 @@ class OuterProblem:
         self.spec, self.nodes = spec, nodes
         loss = spec.least_squares(nodes)
         columns = loss.matrix()
-        self.matrix = columns[:, : len(nodes)]
+        self.matrix = np.asfortranarray(columns[:, : len(nodes)])
         self.target = loss.target[: len(columns)].reshape(len(columns), -1)
-        if len(spec.free):
-            free = np.linalg.qr(columns[:, len(nodes) :])[0]
-            self.matrix, self.target = (part - free @ (free.T @ part) for part in (self.matrix, self.target))
+        free, self._free_triangle = np.linalg.qr(columns[:, len(nodes) :])
+        self._free_parts = free.T @ self.matrix, free.T @ self.target
+        if len(spec.free) and len(nodes):
+            # BLAS subtracts the product in place, which saves two copies of the matrix.
+            self.matrix = blas.dgemm(-1.0, free, self._free_parts[0], 1.0, self.matrix, overwrite_c=True)
+        self.target = self.target - free @ self._free_parts[1]
         self.gram: Floats = self.matrix.T @ self.matrix
         self.ridge = 1e-13 * max(float(np.diag(self.gram).max(initial=0)), 1e-6 * spec.atoms.reach**2)
 
@@ -38,8 +42,11 @@ class OuterProblem:
 
     def measure(self, weights: Floats) -> Measure:
         """Return the network with these weights, without the zeros and with its best free term."""
-        spec = self.spec
-        shaped = weights.reshape(len(weights), *spec.sample.targets.shape[1:])
-        return spec.with_best_free_term(
-            Measure(self.nodes, shaped, 0 * spec.baseline.affine).take(row_norms(weights) > 0)
+        outputs, (of_neurons, of_target) = self.spec.sample.targets.shape[1:], self._free_parts
+        affine = (
+            self.spec.free.basis.T @ np.linalg.lstsq(self._free_triangle, of_target - of_neurons @ weights)[0]
         )
+        whole = Measure(
+            self.nodes, weights.reshape(len(weights), *outputs), affine.reshape(len(affine), *outputs)
+        )
+        return whole.take(row_norms(weights) > 0)

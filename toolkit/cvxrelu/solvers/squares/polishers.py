@@ -74,7 +74,8 @@ class ActiveSetPolisher(Polisher):
             return solve_weights(spec, self.train(measure, precision), clock, precision)
         best = solve_weights(spec, measure, clock)
         if (merged := spec.merged(best)).width < best.width:
-            best = solve_weights(spec, merged, clock)
+            # Merging keeps the residual, so for l1 the next round can take up what is left to gain.
+            best = merged if spec.penalty.linear else solve_weights(spec, merged, clock)
         # With a smooth activation, training alone puts the nodes in place.
         if spec.atoms.activation.degree > 1:
             trained = solve_weights(spec, clustered(self.train(best), spec.atoms, spec.free), clock)

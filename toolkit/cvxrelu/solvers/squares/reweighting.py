@@ -11,6 +11,7 @@ import numpy as np
 from cvxrelu.numerics import Floats, row_norms, scale_rows
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import CircleAtoms, Measure, Spec
+from cvxrelu.problem.measure import first_up_to_sign
 from cvxrelu.refinement.model import Iterate
 from cvxrelu.solvers.squares.grid_model import solve_on_grid
 from cvxrelu.solvers.squares.model import SquaresModel
@@ -35,8 +36,12 @@ class Reweighting(SquaresModel):
         for solved in self.solutions(iterate, pricing):
             if solved is not None and (polished := self._polish(solved)).objective < to_beat:
                 return polished
-        excess = scale_rows(1 - spec.alpha / row_norms(pricing.values), pricing.values)
-        seeded = measure.extended(pricing.nodes, excess / (len(excess) * spec.atoms.reach**2))
+        nodes, values = pricing.nodes, pricing.values
+        if spec.atoms.ignores_orientation(spec.free):
+            distinct = first_up_to_sign(nodes)
+            nodes, values = nodes[distinct], values[distinct]
+        excess = scale_rows(1 - spec.alpha / row_norms(values), values)
+        seeded = measure.extended(nodes, excess / (len(excess) * spec.atoms.reach**2))
         return self.best_of(iterate, self._polish(seeded))
 
     def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:

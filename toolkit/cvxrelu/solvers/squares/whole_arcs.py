@@ -56,7 +56,7 @@ class _OnArcs(Reweighting):
         if not len(arcs):
             return None
         spec, circle = self.spec, self._atoms.arcs
-        starts, ends = circle.endpoints[arcs], circle.endpoints.take(arcs + 1, axis=0, mode="wrap")
+        starts, ends = circle.endpoints[arcs], circle.corners(arcs + 1)
         # The arc that is active everywhere can span half the circle, so it is taken in two parts.
         everywhere, constant = arcs == len(circle.endpoints) - 1, np.array([0.0, 1.0])
         starts = np.vstack([starts, np.tile(constant, (everywhere.sum(), 1))])

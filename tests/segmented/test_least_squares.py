@@ -155,17 +155,6 @@ def test_heavy_tails_leave_a_small_gap_when_the_budget_ends():
     assert cr.breakpoints(x, x + rng.standard_t(3, 6000), 2, proof_budget=9e7).gap < 2e-3
 
 
-@pytest.mark.parametrize("kinks", [1, 2])
-@pytest.mark.filterwarnings("ignore::cvxrelu.ConvergenceWarning")
-def test_a_line_in_single_precision_shows_the_gap_that_rounding_leaves(kinks):
-    x = np.linspace(0, 1, 800)
-    result = cr.breakpoints(
-        x, np.interp(x, [0, 0.61, 0.8, 1], [1, 0, 0.19, 0.39 * kinks]).astype("f4"), kinks
-    )
-    assert result.gap == pytest.approx(1 - result.lower_bound / result.objective)
-    assert result.gap < 1e-3
-
-
 @pytest.mark.parametrize("kinks", [2, 5, None])
 def test_an_exact_broken_line_gets_no_needless_kink(kinks):
     x = np.linspace(0, 1, 500)

@@ -13,13 +13,14 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from cvxrelu.core import Network, Status
+from cvxrelu.core import Bound, Network, Status
 from cvxrelu.losses import Squared
 from cvxrelu.numerics import Floats
 from cvxrelu.problem import Effort, LossSpec, Options, Spec
 from cvxrelu.segmented import alternation, local_search
 from cvxrelu.segmented.fixed_kinks import FixedKinks
-from cvxrelu.segmented.least_squares import Search
+from cvxrelu.segmented.least_squares import Search, with_near_ties_equal
+from cvxrelu.segmented.proof.close_fit import close_bound
 from cvxrelu.segmented.proof.linear_bound import BoundedFit, bounded_squares_fit, prove_at_most_one_kink
 from cvxrelu.segmented.proof.loss_bound import bounded_loss_fit
 from cvxrelu.segmented.proof.model import Budget, Fit, Rules, best_of
@@ -57,11 +58,9 @@ class KinkFitter:
             goal = max(0.9 * options.tol - 1e-6, 1e-3 * options.tol) if gap is None else gap
             search = self._searches[kinks]
             search.improve(goal, work, options.clock)
-            network, proven = self._points.network(search.line), self._points.bound(search.bound)
-            if has_shape(spec, network, 1e-11):
-                unproved = Status.STALLED if search.reached(goal) else Status.PROOF_LIMIT
-                line = score(spec, options, network, proven, unproved, "dynamic-program")
-                return self._with_jumps(line, search.line.knots[1:-1])
+            proven = self._points.bound(search.bound)
+            if has_shape(spec, self._points.network(search.line), 1e-11):
+                return self._least_squares_line(search, goal, work, quick=gap is not None)
             # The bound without the shape also holds with it, and the kinks are a good start.
             starts = [search.line.knots[1:-1]]
         else:
@@ -85,6 +84,33 @@ class KinkFitter:
         if fit.loss == np.inf:
             return None
         return self._with_jumps(score(spec, options, fit.network(), proven, unproved, route), fit.kinks)
+
+    def _scored(self, search: Search, proven: Bound, unproved: Status) -> BestLine:
+        network = search.points.network(search.line)
+        line = score(self.spec, self.options, network, proven, unproved, "dynamic-program")
+        return self._with_jumps(line, search.line.knots[1:-1])
+
+    def _least_squares_line(self, search: Search, goal: float, work: float, quick: bool) -> BestLine:
+        """Score the line of a search, and mend what rounding has cost its network or its bound."""
+        points, clock, proven = search.points, self.options.clock, search.points.bound(search.bound)
+        unproved = Status.STALLED if search.reached(goal) else Status.PROOF_LIMIT
+        line = self._scored(search, proven, unproved)
+        intended = points.exact_bound(search.line.error + points.scatter).lower_bound
+        if line.summary.objective > intended * (1 + self.options.tol) and self._without_near_ties:
+            # No network in floating point can be steep enough to tell nearly tied x apart. So a line that takes
+            # them as tied may do better. The bound still covers the lines that do not.
+            tied = Search(self._without_near_ties, self.rules._replace(kinks=search.rules.kinks))
+            tied.improve(goal, work, clock)
+            other = self._scored(tied, proven, unproved)
+            if other.summary.objective < line.summary.objective and has_shape(
+                self.spec, other.network, 1e-11
+            ):
+                return other
+        if line.status is Status.STALLED and not quick:
+            closer = points.exact_bound(close_bound(search, Budget(work, clock)))
+            if closer.lower_bound > proven.lower_bound:
+                return self._scored(search, closer, unproved)
+        return line
 
     def _with_jumps(self, line: BestLine, knots: Floats) -> BestLine:
         """Record where a line jumps, which is between the two knots of each ramp."""
@@ -117,6 +143,13 @@ class KinkFitter:
     @cached_property
     def _points(self) -> Points:
         return Points(self.spec.sample.points[:, 0], self.spec.sample.targets, self.spec.sample.weights)
+
+    @cached_property
+    def _without_near_ties(self) -> Points | None:
+        """The rows with nearly tied x made equal, or None if there are no such x."""
+        sample = self.spec.sample
+        x = with_near_ties_equal(sample.points[:, 0])
+        return None if np.array_equal(x, sample.points[:, 0]) else Points(x, sample.targets, sample.weights)
 
     @cached_property
     def _fit_with_many_kinks(self) -> Network:

@@ -9,6 +9,7 @@ from cvxrelu.segmented.proof.model import Budget, OutOfBudget, Rules
 from cvxrelu.segmented.proof.program import BrokenLine
 from cvxrelu.segmented.proof.search import Points, ProvenSearch
 from cvxrelu.segmented.proof.stretches import LAST, Stretches
+from cvxrelu.segmented.settings import NEAR_TIE
 
 # In the first greedy fit, this is the number of kinks times the square of the number of sites.
 _FIRST_GREEDY_WORK = 2e5
@@ -42,13 +43,14 @@ class Search(ProvenSearch):
         if not kinks or sites <= self._greedy_sites:
             return
         self._greedy_sites, stride, stretches, error = sites, len(rows) / sites, rows.blocks(sites), 4.0
+        near = np.zeros(0)
         with suppress(OutOfBudget):
-            while line := self.program(stretches, self.rules, error, budget, greedy=True).best(error, budget):
+            while line := self.program(stretches, self.rules, error, budget, near).best(error, budget):
                 self.line = min(self.line, line, key=lambda each: each.error)
                 if stride <= 1:
                     break
                 stride, error = stride / 3, line.error * (1 + 1e-9)
-                stretches = self._around(line, int(np.ceil(stride)))
+                stretches, near = self._around(line, int(np.ceil(stride))), line.knots[1:-1]
 
     def _around(self, line: BrokenLine, stride: int) -> Stretches:
         """Return the rows with only a window of sites, `stride` apart, round each kink of a line."""
@@ -66,13 +68,19 @@ class Search(ProvenSearch):
                 list(self.raise_threshold(self._around(self.line, 1), error * (1 - 1e-9), budget))
 
 
+def with_near_ties_equal(x: Floats) -> Floats:
+    """Return sorted and scaled x, with each run of nearly tied values replaced by its first."""
+    return np.maximum.accumulate(np.where(np.diff(x, prepend=-np.inf) > NEAR_TIE, x, -np.inf))
+
+
 def least_squares_kinks(
     x: Floats, y: Floats, weights: Floats, rules: Rules, work: float, clock: Clock, goal: float = 1e-6
 ) -> Floats:
     """Return the best kinks for weighted least squares that this much work finds.
 
-    The rows are sorted by x. The search ends at the relative gap `goal`. A jump counts as its two knots.
+    The rows are sorted by x, and nearly tied x count as equal. The search ends at the relative gap `goal`.
+    A jump counts as its two knots.
     """
-    search = Search(Points(x, y, weights / weights.sum()), rules)
+    search = Search(Points(with_near_ties_equal(x), y, weights / weights.sum()), rules)
     search.improve(goal, work, clock)
     return search.line.knots[1:-1]

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from cvxrelu.problem import LossSpec
 
 NOISES = {"independent": "independent noise", "ar1": "AR(1) noise", "unequal": "noise of unequal size"}
+NEAR_TIE = 1e-10
+"""Two values of x are nearly tied if they differ by at most this, once x is scaled into [-1, 1]."""
 _DAYS_IN_A_YEAR = 365.25
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cvxrelu.numerics import Floats
 from cvxrelu.segmented.proof.model import Budget, Rules
 from cvxrelu.segmented.proof.program import BrokenLine, deflated
 from cvxrelu.segmented.proof.segmentation import one_more_line, segmentation
@@ -12,11 +13,11 @@ class JumpProgram:
     """The dynamic program for rules with jumps, which may lie at the sites of some stretches.
 
     It takes the place of a `Program`. The pieces are independent of one another, so one table holds the
-    optimum itself, and there is no need for a `greedy` form.
+    optimum itself, and there is no need for a greedy form that stays `near` some kinks.
     """
 
     def __init__(
-        self, stretches: Stretches, rules: Rules, max_error: float, budget: Budget, greedy: bool = False
+        self, stretches: Stretches, rules: Rules, max_error: float, budget: Budget, near: Floats | None = None
     ) -> None:
         self.stretches, self.rules = stretches, rules
         self._fitted = stretches.levelled() if rules.steps else stretches

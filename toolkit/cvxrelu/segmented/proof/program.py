@@ -15,6 +15,8 @@ _MAX_STATES = 2_000_000
 # A lower envelope has room for this many pieces for each parabola.
 _MAX_PIECES_PER_PARABOLA = 6
 _OVERHEAD_WORK_PER_SITE = 1000
+# A greedy program moves a kink past at most this many of the kinks that it starts from.
+_GREEDY_REACH = 2
 
 
 class BrokenLine(NamedTuple):
@@ -50,18 +52,23 @@ class Program:
     threshold. So if nothing reaches the end, every broken line is above it. Thresholds may not exceed
     `max_error`.
 
-    A `greedy` program keeps one state at each site. It is quick and always finds a fit, but proves nothing.
+    Given kinks to stay `near`, which may be none, the program is *greedy*: it keeps one state at each site.
+    It is then quick, but proves nothing.
     """
 
     def __init__(
-        self, stretches: Stretches, rules: Rules, max_error: float, budget: Budget, greedy: bool = False
+        self, stretches: Stretches, rules: Rules, max_error: float, budget: Budget, near: Floats | None = None
     ) -> None:
-        self.stretches, self.rules, self.greedy = stretches, rules, greedy
-        self.ahead = np.zeros((rules.kinks + 2, len(stretches) + 1))
-        """Row l holds the least error after each site with at most l lines."""
-        self.ahead[0, :-1] = np.inf
-        if not greedy:
+        self.stretches, self.rules, self.greedy = stretches, rules, near is not None
+        # Row l holds the least error after each site with at most l lines.
+        if near is None:
             self.ahead = segmentation(stretches.mirrored(), rules.kinks + 1, max_error, budget)[:, ::-1]
+        else:
+            self.ahead = np.zeros((rules.kinks + 2, len(stretches) + 1))
+            still_to_come = len(near) - near.searchsorted(stretches.table[:, FIRST])
+            surplus = np.arange(rules.kinks + 2)[:, None] - 0.5 - still_to_come
+            is_far = (surplus < -1 - _GREEDY_REACH) | (surplus > 1 + _GREEDY_REACH + rules.kinks - len(near))
+            self.ahead[:, :-1][is_far] = self.ahead[0, :-1] = np.inf
         self.bound = min(float(self.ahead[-1, 0]), max_error)
 
     def best(self, threshold: float, budget: Budget) -> BrokenLine | None:
@@ -70,7 +77,7 @@ class Program:
         The call also raises `bound` as far as is proved.
         """
         # The first level has a single state, at site 0.
-        levels, found = [np.zeros((1, 9))], None
+        levels, found = [np.zeros((1, 9), self.stretches.table.dtype)], None
         for left in range(self.rules.kinks, -1, -1):
             room = _MAX_STATES - sum(map(len, levels))
             level = self._next_level(levels[-1], self.ahead[left], threshold, budget, room)
@@ -95,9 +102,13 @@ class Program:
         firsts, least = np.searchsorted(sites, np.arange(len(cuts) + 1)), np.full(len(cuts), np.inf)
         np.minimum.at(least, sites, old[:, state.COST])
         rules = self.rules.min_points, *self.rules.flat, not self.greedy
-        lines, parabolas = np.empty((2, len(old), 9))
-        edges = np.empty((2, _MAX_PIECES_PER_PARABOLA * len(old) + 16))
+        lines, parabolas = np.empty((2, len(old), 9), table.dtype)
+        edges = np.empty((2, _MAX_PIECES_PER_PARABOLA * len(old) + 16), table.dtype)
         owners = np.empty(edges.shape, dtype=np.intp)
+        advance, envelope = (
+            self.stretches.runnable(state.advance),
+            self.stretches.runnable(state.lower_envelope),
+        )
         # Where two parabolas are nearly equal, the edge between them is uncertain by the square root of the
         # rounding error in their difference. So each piece is widened by that much.
         rounding_error, parts = 1e3 * UNIT_ROUNDOFF * (threshold + np.sqrt(threshold)), [np.zeros((0, 9))]
@@ -105,13 +116,14 @@ class Program:
             one_more_line(self.stretches, least, ahead, threshold, budget) < np.inf
         ).tolist():
             max_error = threshold - ahead[j]
-            count, n_parabolas, work = state.advance(
+            count, n_parabolas, work = advance(
                 table, cuts, old, firsts, least, j, max_error, rules, lines, parabolas
             )
             if self.greedy or n_parabolas < 2:
-                kept = parabolas[:n_parabolas][np.argsort(parabolas[:n_parabolas, state.COST])[:1]]
+                cheapest = parabolas[:n_parabolas, state.COST].argmin() if n_parabolas else 0
+                kept = parabolas[:n_parabolas][cheapest : cheapest + 1].copy()
             else:
-                pieces, more = state.lower_envelope(parabolas, n_parabolas, edges, owners)
+                pieces, more = envelope(parabolas, n_parabolas, edges, owners)
                 if pieces < 0:
                     raise OutOfBudget
                 owned, work = np.flatnonzero(owners[0, :pieces] >= 0), work + more

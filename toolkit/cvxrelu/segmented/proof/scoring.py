@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxrelu.bounds import squares
-from cvxrelu.bounds.objective import evaluation_error, loss_upper_bound, reconciled, row_errors
+from cvxrelu.bounds.objective import evaluation_error, loss_upper_bound, reconciled, row_errors, term_size
 from cvxrelu.core import Bound, Network, Round, Status, relative_gap
-from cvxrelu.numerics import UNIT_ROUNDOFF, sum_with_error_bound
-from cvxrelu.problem import LossSpec, Options
+from cvxrelu.numerics import EXTENDED_ROUNDOFF, UNIT_ROUNDOFF, extended, sum_with_error_bound
+from cvxrelu.problem import LossSpec, Measure, Options
 
 
 class BestLine(NamedTuple):
@@ -39,6 +39,12 @@ def score(
         # An exact fit with steep pieces has an objective of the size of its own rounding error. The limit keeps
         # a network whose terms cancel from passing a real error off as rounding.
         floor = max(floor, min(2 * evaluation_error(spec, measure), 1e-12 * spec.sample.target_size) ** 2 / 2)
+        # Rounding matters only if the terms of the network are millions of times larger than its errors.
+        if (
+            4 * evaluation_error(spec, measure) > 0.1 * options.tol * np.sqrt(2 * objective)
+            and objective > floor
+        ):
+            objective = min(objective, _close_objective(spec, measure))
     # A flat piece or a kink on a data point holds only up to rounding, which can lower the objective a
     # little.
     bound = reconciled(proven.lower_bound, objective, 1e-9 * objective + floor)
@@ -46,6 +52,23 @@ def score(
     status = Status.OPTIMAL if gap <= options.tol else Status.TIME_LIMIT if clock.expired else unproved
     summary = Round("breakpoints", objective, bound, gap, measure.width, clock.elapsed)
     return BestLine(measure.network(), summary, Bound(bound, gap_floor=floor), status, route)
+
+
+def _close_objective(spec: LossSpec, measure: Measure) -> float:
+    """Return a least-squares objective from extended precision, rounded up.
+
+    It is never below what the network gives in ordinary precision, as `predict` evaluates it.
+    """
+    points, weights = extended(spec.sample.points), spec.sample.weights
+    errors = spec.sample.targets - points @ extended(measure.affine)
+    for node, outer in zip(extended(measure.nodes), measure.weights, strict=True):
+        errors -= outer * np.maximum(points @ node, 0)
+    margin = 2 * (8 + measure.affine.size + measure.width) * EXTENDED_ROUNDOFF * term_size(spec, measure)
+    exact, ordinary = (
+        np.sqrt(sum(sum_with_error_bound(weights * each**2)))
+        for each in (errors.astype(float), spec.residual(measure))
+    )
+    return float(max(exact + margin, ordinary) ** 2 / 2 * (1 + 24 * UNIT_ROUNDOFF))
 
 
 def has_shape(spec: LossSpec, network: Network, accuracy: float) -> bool:

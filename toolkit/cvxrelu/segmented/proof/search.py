@@ -33,12 +33,17 @@ class Points:
 
     def __init__(self, x: Floats, y: Floats, weights: Floats) -> None:
         self._shift, self._scale = unit_scale(y)
-        self.stretches, self.scatter = Stretches.of(x, (y - self._shift) / self._scale, weights)
+        self.rows = x, (y - self._shift) / self._scale, weights
+        self.stretches, self.scatter = Stretches.of(*self.rows)
         self.count = len(x)
 
     def bound(self, error: float) -> Bound:
         """Turn the program's bound on the error into a proven bound on half the weighted mean square."""
-        bound = deflated(error + self.scatter, self.count) * self._scale**2 / 2 * (1 - 4 * UNIT_ROUNDOFF)
+        return self.exact_bound(deflated(error + self.scatter, self.count))
+
+    def exact_bound(self, error: float) -> Bound:
+        """Do the same for a bound on the exact error, which includes the scatter."""
+        bound = error * self._scale**2 / 2 * (1 - 4 * UNIT_ROUNDOFF)
         floor = (2 * rounding(self.count) * self._scale + 16 * UNIT_ROUNDOFF * abs(self._shift)) ** 2 / 2
         return Bound(bound, gap_floor=floor)
 

@@ -43,10 +43,10 @@ def one_more_line(
     The result is infinite where it would exceed `max_error` once the error that lies `ahead` is added.
     """
     least, starts = np.full(len(before), np.inf), np.flatnonzero(before[:-1] < np.inf)
-    cuts = stretches.cuts
+    cuts, extend = stretches.cuts, stretches.runnable(_extend)
     first_ends = cuts.searchsorted(cuts + min(min_points, cuts[-1]))
     for chunk in np.array_split(starts, 1 + len(starts) * len(stretches) // _MAX_WORK_PER_CALL):
-        budget.spend(_extend(stretches.table, chunk, first_ends, before, max_error, least))
+        budget.spend(extend(stretches.table, chunk, first_ends, before, max_error, least))
     return np.where(least + ahead <= max_error, least, np.inf)
 
 

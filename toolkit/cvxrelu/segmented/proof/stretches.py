@@ -6,8 +6,9 @@ x to the first and the last x. Positions enter only as such distances, and error
 nothing cancels however close the points are.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar, cast
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from cvxrelu.numerics.compiling import compiled
 
 WEIGHT, HEAD, TAIL, MEAN, SPREAD, SLOPE, ERROR, FIRST, LAST = range(9)
 Summary = tuple[float, float, float, float, float, float, float]
+Kernel = TypeVar("Kernel", bound=Callable[..., object])
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Stretches:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    def runnable(self, kernel: Kernel) -> Kernel:
+        """Return a kernel, or for a table in extended precision, which Numba lacks, its Python source."""
+        return kernel if self.table.dtype.char == "d" else cast(Kernel, kernel.py_func)  # type: ignore[attr-defined]
 
     def only(self, sites: Ints) -> "Stretches":
         """Keep only these sites and the two ends, and join the stretches between them."""

@@ -8,7 +8,6 @@ from cvxrelu.core import Network, Result, Shape, Status
 from cvxrelu.errors import (
     CannotCheckError,
     ConvergenceWarning,
-    CorrelationWarning,
     CvxreluError,
     InputError,
     InternalError,
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
 __all__ = [
     "CannotCheckError",
     "ConvergenceWarning",
-    "CorrelationWarning",
     "CvxreluError",
     "InputError",
     "InternalError",

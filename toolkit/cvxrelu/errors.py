@@ -76,9 +76,5 @@ class ConvergenceWarning(Message, UserWarning):
     """
 
 
-class CorrelationWarning(Message, UserWarning):
-    """A warning that cvxrelu never gives. Programs may still name it in their filters."""
-
-
 class ScaleWarning(Message, UserWarning):
     """A warning that the inputs are far from unit scale, which changes the problem and costs accuracy."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import Parallel, delayed
 from scipy.signal import lfilter
-from scipy.special import expit
+from scipy.special import expit, logit
 
 import cvxrelu as cr
 from benchmarks.measuring import Table
@@ -106,7 +106,9 @@ def covers(setting: Setting, seed: int) -> Floats:
     with quietly():
         found = Intervals(cr.breakpoints(x, y, len(setting.knots) - 2, **options))
     table = np.array([each.numbers[1:] for each in found.table()[: 2 * len(setting.knots) - 3]])
-    return _scores(setting, table, np.transpose(found.band(_BAND)))
+    link = {"poisson": np.log, "logistic": logit}.get(setting.loss, np.asarray)
+    with np.errstate(divide="ignore"):
+        return _scores(setting, table, link(np.transpose(found.band(_BAND))))
 
 
 def _scores(setting: Setting, table: Floats, band: Floats) -> Floats:

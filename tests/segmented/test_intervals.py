@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.signal import lfilter
 
 import cvxrelu as cr
+from cvxrelu.segmented.inference import grid, profile
 
 X = np.linspace(0, 1, 100)
 HINGE = np.maximum(X - 0.5, 0)
@@ -142,6 +143,18 @@ def test_with_two_kinks_each_end_is_where_the_other_kink_refitted_meets_the_thre
         others = np.linspace(end + 0.01, 0.9, 200)
         least = min(squares(y, X, np.maximum(X - end, 0), np.maximum(X - other, 0)) for other in others)
         assert 3.7 < (least / (200 * result.objective) - 1) * 94 < 5.5
+
+
+@pytest.mark.parametrize("options", [{"n_kinks": 2}, {"n_jumps": 2}, {"n_kinks": 2, "noise": "ar1"}], ids=str)
+def test_the_shortcuts_for_many_rows_give_the_same_intervals(options, monkeypatch):
+    x = np.linspace(0, 1, 1500)
+    y = np.interp(x, [0, 0.3, 0.7, 1], [0, 1, 0, 0.5]) + 0.1 * np.random.default_rng(0).normal(size=1500)
+    result = cr.breakpoints(x, y, **options)
+    monkeypatch.setattr(profile, "_MAX_ROWS_TO_SIMULATE", 0)
+    exact = result.intervals()
+    monkeypatch.setattr(profile, "_MAX_ROWS_TO_REFIT", 0)
+    monkeypatch.setattr(grid, "_ENTRIES_PER_BLOCK", 0)
+    assert ((result.intervals() - exact).abs().max(axis=1) <= 0.01 * (exact.high - exact.low)).all()
 
 
 def test_a_flat_segment_has_no_doubt():

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 from scipy.special import expit
 
 import cvxrelu as cr
+from cvxrelu.segmented.inference.intervals import Intervals
+from cvxrelu.segmented.inference.kinds import Noise
 from problems import read
 
 X = np.linspace(0, 1, 120)
@@ -55,6 +58,25 @@ def test_a_given_size_keeps_its_fit_and_still_has_its_noise_chosen():
     chosen, plain = (cr.breakpoints(X, y, 1, noise=noise) for noise in ("auto", "independent"))
     assert (chosen.objective, chosen.describe()) == (plain.objective, "at most 1 kink, AR(1) noise")
     assert np.ptp(chosen.intervals().loc["kink 1"]) > 1.5 * np.ptp(plain.intervals().loc["kink 1"])
+
+
+@pytest.mark.parametrize("counting", [0, 0.6])
+def test_whitening_undoes_the_covariance_of_a_drift_with_counting_on_top(counting):
+    rho, noise = 0.8, Noise(0.8, counting=counting)
+    # This is the variance of the drift's own shocks for which those of the sum have variance 1.
+    own = 1 + (rho * counting) ** 2 - counting * (1 + rho**2)
+    covariance = own / (1 - rho**2) * toeplitz(rho ** np.arange(30)) + counting * np.eye(30)
+    assert noise.whitened(noise.whitened(covariance).T) == pytest.approx(np.eye(30))
+    assert noise.series(noise.whitened(covariance)) == pytest.approx(covariance)
+    assert noise.log_determinant(30) == pytest.approx(np.linalg.slogdet(covariance)[1])
+
+
+def test_the_noise_of_counting_does_not_dilute_the_correlation_of_the_rate():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.exp(3 + 0.13 * lfilter([1], [1, -0.8], rng.normal(size=3000))))
+    model = Intervals(cr.breakpoints(np.arange(3000), counts, 0, loss="poisson")).model
+    assert np.corrcoef(counts[1:], counts[:-1])[0, 1] < 0.5
+    assert model.noise.rho == pytest.approx(0.8, abs=0.05)
 
 
 def test_engel_has_no_kink():

@@ -71,6 +71,21 @@ def test_the_command_takes_an_exposure_and_exits_0(capsys):
     assert (found["status"], found["kinks"]) == ("optimal", pytest.approx([2010], abs=0.5))
 
 
+@pytest.mark.parametrize("scale", ["rate", "probability", "log"])
+def test_the_band_is_on_the_scale_of_y_and_holds_the_prediction(scale):
+    events, people = counts()
+    options = {
+        "rate": {"loss": "poisson", "exposure": people},
+        "probability": {"loss": "logistic", "trials": people},
+        "log": {"log": True},
+    }
+    result = cr.breakpoints(YEARS, events / people if scale == "log" else events, 1, **options[scale])
+    (low, high), predicted = result.band(YEARS, 0.999), result.predict(YEARS)
+    assert ((low < predicted) & (predicted < high)).all()
+    assert ((low < 1e-3 * np.exp(TREND)) & (high > 1e-3 * np.exp(TREND)) & (high < 2 * low)).all()
+    assert np.shape(result.band(2000.0)) == (2,)
+
+
 def least_deviance(x, labels, kink):
     """Return twice the least logistic loss with a given kink, by a general optimiser."""
     table = np.column_stack([x**0, x, np.maximum(x - kink, 0)]) * (2 * labels - 1)[:, None]

@@ -169,6 +169,9 @@ class BreakpointSummary(Summary[BreakpointResult]):
                 for row, shown in zip(rows, self._is_shown, strict=True)
                 if not shown
             ]
+            if len(places) < len(result.jumps):
+                # The two ends of a very narrow ramp agree in all the digits that a kink has.
+                places = [str(each) for each in self.pieces(result.network)["jumps"]]
         listed = ", ".join(places) if 0 < len(places) < MAX_SHOWN_SEGMENTS else str(len(places) or "none")
         error = self.error(result.network)
         if result.settings.loss == "logistic":

@@ -16,7 +16,7 @@ from cvxrelu.cli.loss_options import (
     shape_of,
 )
 from cvxrelu.cli.messages import show_notes, with_flags
-from cvxrelu.cli.reading import Columns, add_file_arguments, sorted_labels
+from cvxrelu.cli.reading import Columns, add_file_arguments
 from cvxrelu.cli.reporting import (
     add_output_arguments,
     check_result_outputs,
@@ -29,6 +29,7 @@ from cvxrelu.cli.summary import named
 from cvxrelu.core import notices
 from cvxrelu.core.header import Category
 from cvxrelu.errors import InputError
+from cvxrelu.io.labels import sorted_labels
 from cvxrelu.numerics import checks
 from cvxrelu.numerics.parallel import on_all_cores
 from cvxrelu.segmented.result import BreakpointResult

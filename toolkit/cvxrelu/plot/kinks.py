@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
-from scipy.special import expit
 
 from cvxrelu import dates
 from cvxrelu.core import Result, views
@@ -125,7 +124,7 @@ def residuals(result: Result, ax: Axes | None = None) -> Axes:
 def _draw_intervals(found: Intervals, ax: Axes, x: Floats) -> None:
     """Draw the band, and a bar through each kink or jump. A wide band does not stretch the axes."""
     result, level, kinks = found.result, f"{100 * found.level:g}%", found.places()
-    low, high = (_response(result, side) for side in found.band(x))
+    low, high = found.band(x)
     ax.set_ylim(ax.get_ylim())
     ax.fill_between(x, low, high, color=style.LINE, alpha=0.13, linewidth=0, label=f"{level} band")
     if len(kinks):
@@ -164,10 +163,7 @@ def _fitted(result: Result, x: Floats) -> Floats:
 
 def _response(result: Result, values: Floats) -> Floats:
     """Convert a network's values to the scale on which the data are drawn."""
-    values = style.one_output(result, values, 0)
-    return (
-        np.asarray(expit(values)) if _is_logistic(result) else result.data.unlogged(result.response(values))
-    )
+    return result.data.unlogged(result.response(style.one_output(result, values, 0)))
 
 
 def _observed(result: Result) -> tuple[Floats, Floats]:

@@ -13,6 +13,7 @@ from cvxrelu.core import Data, Scaling, Shape, shapes
 from cvxrelu.core.header import Season
 from cvxrelu.core.rates import Rates
 from cvxrelu.errors import InputError
+from cvxrelu.io.frames import takes_frames
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import checks, frozen
 from cvxrelu.numerics.process import one_blas_thread
@@ -36,6 +37,7 @@ _ROUGH_SHARE = 3e-3
 
 
 @one_blas_thread()
+@takes_frames
 def breakpoints(
     x: ArrayLike,
     y: ArrayLike,

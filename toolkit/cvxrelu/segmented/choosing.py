@@ -13,7 +13,13 @@ from cvxrelu.segmented.proof.model import Rules
 from cvxrelu.segmented.proof.scoring import BestLine
 from cvxrelu.segmented.result import JumpSize, KinkChoice
 
-_DEFAULT_MAX_SIZE = 30
+# Every size may be tried up to the first of these. A signal that needs more is sought at the others.
+_MAX_SURVEYED_SIZE, _LARGE_SIZES = 30, (15, 30, 60, 120)
+# Large sizes are not tried once a line leaves less than this share of the variance of y.
+_MIN_UNEXPLAINED = 1e-3
+# A pattern that is a smaller share of the variance than this, such as a season on a steep trend, may count as
+# correlated noise.
+_MIN_PATTERN_SHARE = 0.05
 # As in `fit`, the smallest line whose BIC is this close to the least BIC is chosen.
 _BIC_SLACK = 1.0
 # The choice ends at lines with this many parameters more than the best. That is three kinks, as a spike
@@ -61,13 +67,14 @@ class Chooser:
         self._lines: dict[Rules, BestLine] = {}
         self._by_kind: dict[Rules, dict[str, float]] = {}
         self._scores: dict[Rules, float] = {}
+        self._allows_correlation = True
 
     def choose(self) -> Chosen:
         """Solve each size quickly, and then give the best one the whole budget.
 
         Any other size whose gap could hide a better score is solved once more.
         """
-        cut_short, scores, lines = self._survey(), self._scores, self._lines
+        cut_short, scores, lines = self._survey() or self._look_further(), self._scores, self._lines
         budget, proved, rechecked = self._options.proof_budget, set[Rules](), set[Rules]()
         while True:
             if (chosen := _best(scores)) not in proved:
@@ -114,35 +121,107 @@ class Chooser:
     def _solve(self, rules: Rules, work: float, gap: float | None) -> None:
         if (line := self._fitters[rules._replace(kinks=0)].solve(rules.kinks, work, gap)) is not None:
             self._lines[rules], self._by_kind[rules] = line, self.score(rules, line)
-            self._scores[rules] = min(self._by_kind[rules].values())
+            self._scores[rules] = self._least_score(rules)
+
+    def _least_score(self, rules: Rules) -> float:
+        """Return the BIC of a line that was solved, under the kind of noise that suits it best."""
+        assert self._criterion is not None
+        scores = dict(self._by_kind[rules])
+        if "ar1" in scores and len(scores) > 1 and not self._allows_correlation:
+            del scores["ar1"]
+        elif "ar1" in scores and rules.steps and rules.kinks:
+            # Correlated noise can stand in for a slope, so steps get no credit for lacking one.
+            scores["ar1"] += self._criterion.price
+        return min(scores.values())
+
+    def _model(self, rules: Rules) -> NoiseModel:
+        return self._rows.with_fit(rules, self._lines[rules].network, self._lines[rules].jumps)
+
+    def _room(self, rules: Rules) -> int:
+        """Return the largest size that the rows have room for."""
+        sites = len(self._rows.sites)
+        return max(sites // rules.min_points - 1 if rules.jumps else sites - 2, 0)
+
+    def _solve_quickly(self, rules: Rules) -> None:
+        share = _FIRST_SHARE if self._spec.is_least_squares else 0.1
+        self._solve(rules, share * self._options.proof_budget, 1e-9)
+
+    @property
+    def _is_late(self) -> bool:
+        """Whether the time that is left is needed for the proof."""
+        return self._options.clock.share(2 / 3).expired
 
     def _survey(self) -> bool:
         """Solve ever larger lines for as long as one might win, and return whether time ran out first."""
-        sizes, options = dict[Rules, bool](), self._options
+        sizes = dict[Rules, bool]()
         for fitter, limit in self._families.items():
-            rules, sites = fitter.rules, len(self._rows.sites)
-            room = max(sites // rules.min_points - 1 if rules.jumps else sites - 2, 0)
+            largest = min(_MAX_SURVEYED_SIZE if limit is None else limit, self._room(fitter.rules))
             # Without a jump, every family is the straight line or a special case of it.
-            for size in range(bool(sizes), min(_DEFAULT_MAX_SIZE if limit is None else limit, room) + 1):
-                sizes[rules._replace(kinks=size)] = limit is not None
+            for size in range(bool(sizes), largest + 1):
+                sizes[fitter.rules._replace(kinks=size)] = limit is not None
         for rules in sorted(sizes, key=parameters):
-            if (
-                self._lines
-                and not sizes[rules]
-                and parameters(rules) > self._largest_leader() + self._patience(rules)
-            ):
+            if self._lines and not sizes[rules] and not self._might_win(rules):
                 continue
-            if self._lines and options.clock.share(2 / 3).expired:
+            if self._lines and self._is_late:
                 return True
-            self._solve(
-                rules, options.proof_budget * (_FIRST_SHARE if self._spec.is_least_squares else 0.1), 1e-9
-            )
+            self._solve_quickly(rules)
             line = self._lines.get(rules)
             if line and relative_gap(line.summary.objective, 0.0, line.certificate.gap_floor) == 0:
                 break
         if not self._lines:
             raise InputError(f"no broken line with at most {rules.kinks} kinks and this shape was found")
         return False
+
+    def _look_further(self) -> bool:
+        """Try far larger lines if the survey gives cause to, and return whether time ran out first.
+
+        One cause is that lines were still gaining when the survey ended. The other is a pattern in the errors
+        of the best line. Correlation is then no excuse for it, provided that some line can halve those errors.
+        """
+        first = self._model(_best(self._scores))
+        if first.unexplained < _MIN_UNEXPLAINED:
+            return False
+        is_signal = first.unexplained > _MIN_PATTERN_SHARE and first.leaves_pattern
+        self._allow_correlation(not is_signal)
+        families = [fitter.rules for fitter, limit in self._families.items() if limit is None]
+        # A long series of correlated noise always gains from more kinks if it is taken as independent. They
+        # are costly, and unlike jumps they would have left a pattern, so only their real score counts.
+        if not is_signal:
+            families = [
+                family
+                for family in families
+                if self._might_win(family._replace(kinks=_MAX_SURVEYED_SIZE + 1))
+                and (family.jumps or first.rules.kinks > _MAX_SURVEYED_SIZE - _PATIENCE)
+            ]
+        larger = [family._replace(kinks=size) for size in _LARGE_SIZES for family in families]
+        is_complete = self._try(larger)
+        if is_signal and self._model(_best(self._scores)).unexplained > first.unexplained / 2:
+            self._allow_correlation(True)
+        # The best size is found by steps to either side, which halve whenever neither gains.
+        step = _best(self._scores).kinks // 4 if larger and _best(self._scores) != first.rules else 0
+        while is_complete and step:
+            best = _best(self._scores)
+            is_complete = self._try([best._replace(kinks=best.kinks + side * step) for side in (-1, 1)])
+            step = step if _best(self._scores) != best else min(step - 1, (step + 1) // 2)
+        return not is_complete
+
+    def _try(self, sizes: list[Rules]) -> bool:
+        """Solve those of the lines that are new and allowed, and return whether there was time for all."""
+        for rules in sizes:
+            limit = self._families[self._fitters[rules._replace(kinks=0)]]
+            largest = min(_LARGE_SIZES[-1] if limit is None else limit, self._room(rules))
+            if rules not in self._lines and 0 < rules.kinks <= largest:
+                if self._is_late:
+                    return False
+                self._solve_quickly(rules)
+        return True
+
+    def _allow_correlation(self, allowed: bool) -> None:
+        self._allows_correlation = allowed
+        self._scores.update({rules: self._least_score(rules) for rules in self._scores})
+
+    def _might_win(self, rules: Rules) -> bool:
+        return parameters(rules) <= self._largest_leader() + self._patience(rules)
 
     def _patience(self, rules: Rules) -> int:
         might_be_staircase = rules.steps and likeliest(self._by_kind[_best(self._scores)]) == "ar1"
@@ -159,10 +238,12 @@ class Chooser:
     def _record(self, chosen: Rules, cut_short: bool) -> KinkChoice:
         rows = {
             rules: (line.summary.objective, self._scores[rules] - self._scores[chosen], line.summary.gap)
-            for rules, line in self._lines.items()
+            for rules, line in sorted(self._lines.items(), key=lambda each: parameters(each[0]))
             if self._scores[rules] < math.inf
         }
         continuous = [(rules.kinks, *row) for rules, row in rows.items() if not rules.jumps]
         kinks, objectives, scores, gaps = zip(*continuous, strict=True) if continuous else ((),) * 4
         with_jumps = (JumpSize(rules.kinks, rules.steps, *row) for rules, row in rows.items() if rules.jumps)
-        return KinkChoice(kinks, objectives, scores, gaps, cut_short, with_jumps=tuple(with_jumps))
+        return KinkChoice(
+            kinks, objectives, scores, gaps, cut_short, tuple(with_jumps), self._model(chosen).leaves_pattern
+        )

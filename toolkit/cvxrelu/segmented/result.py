@@ -12,7 +12,7 @@ from cvxrelu.core import Network, Result, Status, views
 from cvxrelu.core.notices import Advice
 from cvxrelu.errors import Option
 from cvxrelu.numerics import Floats, Mask
-from cvxrelu.segmented.settings import BreakpointSettings, counted, problem_of
+from cvxrelu.segmented.settings import NEAR_TIE, BreakpointSettings, counted, problem_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # Sizes are nearly tied if their BIC differs by at most this, which stands for odds of less than 5 to 1.
 _MAX_TIED_BIC = 3.0
+_PATTERN = "the errors hold a pattern, such as a season, that the line does not follow"
+_NEAR_TIES = "a line that tells nearly tied x apart may fit better, but is too steep to store; round x"
 _ADVICE: Advice = {
     Status.PROOF_LIMIT: (
         "these are the best kinks found within the budget; raise ",
@@ -60,8 +62,9 @@ class KinkChoice:
         The lines with jumps that were tried.
     cut_short : bool
         Whether the time limit ended the search.
-    if_correlated : int or None
-        Only a file from an earlier release has it. It is the size that noise="ar1" would have chosen.
+    leaves_pattern : bool
+        Whether the chosen line's errors still rise and fall in a way that no kind of noise explains, as a
+        season does.
     """
 
     kinks: tuple[int, ...]
@@ -69,8 +72,8 @@ class KinkChoice:
     scores: tuple[float, ...]
     gaps: tuple[float, ...]
     cut_short: bool = False
-    if_correlated: int | None = None
     with_jumps: tuple[JumpSize, ...] = ()
+    leaves_pattern: bool = False
 
     @property
     def nearly_tied(self) -> tuple[int, ...]:
@@ -79,11 +82,14 @@ class KinkChoice:
 
     def __str__(self) -> str:
         among = [f"{self.kinks[0]} to {self.kinks[-1]} kinks"] if self.kinks else []
+        if among and len(self.kinks) <= self.kinks[-1] - self.kinks[0]:
+            among = [f"{len(self.kinks)} sizes from {among[0]}"]
         among += [f"up to {each}" for each in {each.flat: each for each in self.with_jumps}.values()]
         rivals = [counted(kinks, "kink") for kinks in self.nearly_tied]
         rivals += [str(each) for each in self.with_jumps if is_nearly_tied(each.score)]
         tied = f"; nearly tied with {' and '.join(rivals)}" if rivals else ""
-        return f"by BIC, among {', '.join(among)}{tied}{'; cut short' if self.cut_short else ''}"
+        remarks = "; cut short" * self.cut_short + f"; {_PATTERN}" * self.leaves_pattern
+        return f"by BIC, among {', '.join(among)}{tied}{remarks}"
 
 
 def is_nearly_tied(score: float) -> bool:
@@ -126,12 +132,22 @@ class BreakpointResult(Result):
         """Whether the fit, its objective and its bound are for the rows other than the `outliers`."""
         return self.settings.omits_outliers
 
+    def predict(self, X: ArrayLike, refitted: bool | None = None) -> Floats:
+        """Return the prediction at new rows, on the scale of y.
+
+        It comes from `solution`, whose x is centred without rounding. If x lies far from 0, as a timestamp
+        does, that keeps digits which `network` loses beyond a steep ramp.
+        """
+        points, shape = self._network_to_show(refitted).points(self.data.header.numbers(X))
+        values = self.solution((points - self.scaling.input_shift) / self.scaling.input_scale)
+        return self.data.unlogged(self.response(values.reshape(shape)[()]))
+
     def is_ramp(self, starts: Floats, ends: Floats) -> Mask:
         """Mark those of the network's segments that only carry a jump across its gap."""
         distances = np.abs((starts + ends)[:, None] / 2 - self.jumps)
         return np.asarray(distances.min(axis=1, initial=np.inf) < (ends - starts) / 8)
 
-    def segments(self, refitted: bool = False, *, input: int | str | None = None) -> "pd.DataFrame":
+    def segments(self, refitted: bool | None = None, *, input: int | str | None = None) -> "pd.DataFrame":
         """Return the lines as `Result.segments` does, but without the ramps that carry the jumps."""
         table = super().segments(refitted, input=input)
         if input is not None or not self.settings.jumps:
@@ -170,7 +186,9 @@ class BreakpointResult(Result):
     def band(
         self, x: ArrayLike, level: float = 0.95, *, seed: int = 0, n_jobs: int | None = None
     ) -> tuple[Floats, Floats]:
-        """Return the (low, high) of the network's value at each x. The band is pointwise, and is not a proof.
+        """Return the (low, high) of the prediction at each x. The band is pointwise, and is not a proof.
+
+        Like `predict`, it is on the scale of y: probabilities, mean counts or rates, or y and not its log.
 
         With covariates, a vector `x` gives the band of the `trend`, and a table gives the band at its rows.
         """
@@ -189,7 +207,13 @@ class BreakpointResult(Result):
         return problem_of(self.data, self.scaling, self.settings.loss_function, self.settings.shapes)
 
     def warnings(self, advice: Advice | None = None) -> list[Warning]:
-        return super().warnings(advice or _ADVICE)
+        x = (
+            self.data.inputs[self.data.weights > 0, 0] - self.scaling.input_shift[0]
+        ) / self.scaling.input_scale[0]
+        has_near_ties = self.status is Status.STALLED and (np.diff(np.unique(x)) <= NEAR_TIE).any()
+        return super().warnings(
+            advice or {**_ADVICE, **({Status.STALLED: (_NEAR_TIES,)} if has_near_ties else {})}
+        )
 
     def _along_x(self, network: Network) -> Network:
         return self.trend
@@ -203,4 +227,6 @@ class BreakpointResult(Result):
 
     def __repr__(self) -> str:
         shown = ", ".join(map(str, self.outliers[:10])) + ", ..." * (len(self.outliers) > 10)
-        return f"{super().__repr__()[:-1]}; outlying rows {shown})" if shown else super().__repr__()
+        remarks = f"; outlying rows {shown}" * bool(shown)
+        remarks += f"; {_PATTERN}" * bool(self.choice and self.choice.leaves_pattern)
+        return f"{super().__repr__()[:-1]}{remarks})"

@@ -71,6 +71,8 @@ class Criterion:
         self.observations = (
             max(reference.weights.sum(), rows) if loss.classifies and self._known_dispersion else rows
         )
+        self.price = math.log(self.observations + 1)
+        """What one parameter adds to the BIC."""
         self._overstatement = 1.0 if self._known_dispersion else max(_overstatement(reference), 1.0)
 
     def scores(self, model: NoiseModel, rules: Rules) -> dict[str, float]:
@@ -79,13 +81,13 @@ class Criterion:
         If the scale of the noise is estimated from few rows, it comes out too small. A correction therefore
         makes each parameter cost more.
         """
-        count, price = parameters(rules) + model.inputs.shape[1] - 1, math.log(self.observations + 1)
+        count, price = parameters(rules) + model.inputs.shape[1] - 1, self.price
         spare = self.observations - len(model.columns.T) - rules.kinks
         if rules.kinks and spare < 1:
             return {self._kinds[0]: math.inf}
         penalty = count * price + (0.0 if self._known_dispersion else count * (count - 2) / max(spare - 2, 1))
         regression, scores = model.regression(), {}
-        plain = float(np.sum(regression.fitted("independent")[1] ** 2))
+        plain = float(np.sum(regression.residuals**2))
         is_choice = len(self._kinds) > 1
         for kind in self._kinds:
             is_underdispersed = model.counted and plain < _MIN_UNEQUAL_DISPERSION * len(model.y)
@@ -95,8 +97,8 @@ class Criterion:
             if self._spec.is_least_squares:
                 deviance = self._gaussian_or_student(shocks, price)
             else:
-                deviance = self._from_loss(model, float(shocks @ shocks) / plain if plain else 1.0)
-            deviance = (deviance - math.log1p(-(noise.rho**2))) / self._overstatement
+                deviance = self._from_loss(model, kind, float(shocks @ shocks) / plain if plain else 1.0)
+            deviance = (deviance + noise.log_determinant(len(shocks))) / self._overstatement
             scores[kind] = deviance + penalty + price * (kind != "independent")
         return scores
 
@@ -109,10 +111,8 @@ class Criterion:
         student = Squared().mean_deviance(0 * shocks, shocks, np.full(rows, 1 / rows), floor)
         return min(gaussian, rows * (student + _STUDENT_CONSTANT) + price)
 
-    def _from_loss(self, model: NoiseModel, share: float) -> float:
-        """Return the deviance of a fit by its own loss, if the kind of noise leaves this `share` of the
-        variance.
-        """
+    def _from_loss(self, model: NoiseModel, kind: str, share: float) -> float:
+        """Return the deviance of a fit by its own loss, if the noise leaves this `share` of the variance."""
         loss, rows, weights = model.loss, len(model.y), model.weights
         if not (loss.linked and loss.has_moments):
             mean = loss.mean_deviance(model.values, model.y, weights / weights.sum(), noise_floor(self._spec))
@@ -121,7 +121,9 @@ class Criterion:
         if self._known_dispersion:
             return float(deviance)
         floor = 0 if model.counted else noise_floor(self._spec) ** 2 * (weights @ model.y)
-        return float(scaled_deviance(deviance + floor, rows, model.counted))
+        scaled = float(scaled_deviance(deviance + floor, rows, model.counted))
+        # A rate that drifts is overdispersed by that very fact, so only the other kinds pay for a dispersion.
+        return min(float(deviance), scaled + self.price / 2) if model.counted and kind != "ar1" else scaled
 
 
 def _overstatement(model: NoiseModel) -> float:

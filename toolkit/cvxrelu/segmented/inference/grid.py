@@ -6,9 +6,9 @@ import numpy as np
 
 from cvxrelu.numerics import Floats, Ints, relu
 from cvxrelu.numerics.least_squares import weighted_least_squares
-from cvxrelu.segmented.inference.kinds import Noise
+from cvxrelu.segmented.inference.kinds import MEMORY
 from cvxrelu.segmented.inference.noise import NoiseModel
-from cvxrelu.segmented.inference.scan import Scan, places_between
+from cvxrelu.segmented.inference.scan import places_between
 from cvxrelu.segmented.proof.model import Fit
 
 _ENTRIES_PER_BLOCK = 4_000_000
@@ -48,24 +48,38 @@ class Grid:
     def _common(self, inputs: Floats) -> Floats:
         return np.column_stack([np.ones(len(inputs)), inputs[:, 1 - self.has_slope :]])
 
-    def columns(self, inputs: Floats) -> Floats:
-        """Return the columns of all layouts at some rows."""
-        distances, rules = inputs[:, :1] - self.places, self.model.rules
+    def columns(self, inputs: Floats, places: Floats | None = None) -> Floats:
+        """Return the columns of all layouts at some rows, or only the common ones and those of some places."""
+        distances, rules = inputs[:, :1] - (self.places if places is None else places), self.model.rules
         hinges = [] if rules.steps else [-relu(-distances) if self.faces_left else relu(distances)]
         return np.hstack([self._common(inputs), *([distances > 0] if rules.jumps else []), *hinges])
 
     def _whitened_gram(self, targets: Floats) -> Floats:
         """Return the Gram matrix of all columns and the targets, working through blocks of rows."""
-        model, (rho, scales) = self.model, self.model.noise
-        roots = np.sqrt(model.precisions) / (1 if scales is None else scales)
-        size, gram = _ENTRIES_PER_BLOCK // (len(self.places) + self.n_common), np.zeros(())
+        model, noise = self.model, self.model.noise
+        roots = np.sqrt(model.precisions) / (1 if noise.scales is None else noise.scales)
+        size, gram = max(_ENTRIES_PER_BLOCK // (len(self.places) + self.n_common), MEMORY), np.zeros(())
         for start in range(0, len(targets), size):
-            # A later block starts one row early, because a shock depends on the row before.
-            rows = slice(max(start - 1, 0), start + size)
-            table = np.column_stack([self.columns(model.inputs[rows]), targets[rows]]) * roots[rows, None]
-            shocks = Noise(rho).whitened(table)[min(start, 1) :]
-            gram = gram + shocks.T @ shocks
+            # A later block starts early, because a shock depends on the rows before it.
+            early = min(start, MEMORY) if noise.rho else 0
+            rows = slice(start - early, start + size)
+            basis, combinations = self._factored(model.inputs[rows], targets[rows])
+            shocks = noise._replace(scales=None).whitened(basis * roots[rows, None])[early:]
+            gram = gram + combinations.T @ (shocks.T @ shocks) @ combinations
         return gram
+
+    def _factored(self, inputs: Floats, targets: Floats) -> tuple[Floats, Floats]:
+        """Return two narrow matrices whose product holds all columns and the targets at a block of rows.
+
+        A column whose place lies outside the block is a straight line there, so its two ends determine it.
+        """
+        x, at_ends = inputs[:, 0], self.columns(inputs[[0, -1]])
+        inside = (x[0] <= self.places) & (self.places <= x[-1])
+        repeats = (at_ends.shape[1] - self.n_common) // max(len(self.places), 1)
+        is_kept = np.concatenate([np.ones(self.n_common, dtype=bool), np.tile(inside, repeats), [True]])
+        along = (x - x[0]) / (x[-1] - x[0] or 1.0)
+        basis = np.column_stack([1 - along, along, self.columns(inputs, self.places[inside]), targets])
+        return basis, np.vstack([np.pad(at_ends, ((0, 0), (0, 1))) * ~is_kept, np.eye(len(is_kept))[is_kept]])
 
     def indices(self, layouts: Ints) -> Ints:
         """Return for each layout the indices of its columns among all `columns`."""
@@ -123,14 +137,26 @@ def _kink_places(model: NoiseModel) -> Floats:
         parts.append(
             sites[(sites.searchsorted(kinks)[:, None] + np.arange(-4, 5)).clip(0, len(sites) - 1)].ravel()
         )
-    coefficients = weighted_least_squares(model.columns, model.values, model.weights)
-    changes = Fit.of(np.inf, 0.0, kinks, model.rules.flat, coefficients).changes
-    # A jump of c times the change of slope moves a kink by c, which gives the kink's standard error.
-    squares = Scan(model, model.columns, (x[:, None] > kinks).astype(float)).squares
-    errors = np.sqrt(model.dispersion / squares) / np.where(changes == 0, np.inf, np.abs(changes))
+    errors = _standard_errors(model)
     return np.concatenate([*parts, (kinks[:, None] + errors[:, None] * offsets).ravel()]).clip(
         sites[0], sites[-1]
     )
+
+
+def _standard_errors(model: NoiseModel) -> Floats:
+    """Return the standard error of each kink, or 0 where it has none.
+
+    Moving a kink by c is, to first order, the same as adding a jump of c times its change of slope.
+    """
+    base, kinks = model.whitened(model.columns), model.places
+    jumps = model.whitened((model.inputs[:, :1] > kinks).astype(float))
+    gram, cross, totals = base.T @ base, base.T @ jumps, np.einsum("ij,ij->j", jumps, jumps)
+    np.fill_diagonal(gram, gram.diagonal().clip(min=1e-200) * (1 + _RIDGE))
+    coefficients = np.linalg.solve(gram, base.T @ model.whitened(model.values)).astype(float)
+    changes = Fit.of(np.inf, 0.0, kinks, model.rules.flat, coefficients).changes
+    squares = totals - np.sum(cross * np.linalg.solve(gram, cross), axis=0)
+    information = np.where((squares > 1e-12 * totals) & (changes != 0), squares * changes**2, np.inf)
+    return np.asarray(np.sqrt(model.dispersion / information))
 
 
 def _jump_places(model: NoiseModel) -> Floats:

@@ -146,7 +146,7 @@ class Intervals:
 
     @one_blas_thread()
     def band(self, X: ArrayLike) -> tuple[Floats, Floats]:
-        """Return the lows and highs of the network at rows of all inputs, or of its trend at some x."""
+        """Return the lows and highs on the scale of y, at rows of all inputs or for the trend at some x."""
         result, scaling = self.result, self.result.scaling
         if np.ndim(X) < 2:
             x, shape = result.trend.points(X)
@@ -157,7 +157,7 @@ class Intervals:
         entries = len(inputs) * (len(self._set) + len(self._set.grid.places))
         blocks = np.array_split(inputs, 1 + entries // _BAND_ENTRIES_PER_BLOCK)
         limits = np.hstack([self._set.limits_of_columns(self._set.grid.columns(block)) for block in blocks])
-        _, low, high = _holding(result.solution(inputs), limits).T
+        _, low, high = result.data.unlogged(result.response(_holding(result.solution(inputs), limits))).T
         return low.reshape(shape)[()], high.reshape(shape)[()]
 
 

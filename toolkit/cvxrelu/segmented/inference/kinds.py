@@ -2,11 +2,16 @@
 
 With "ar1", each row's noise is rho times that of the row before, plus a fresh shock. With "unequal", the
 deviation of the noise grows or falls exponentially, in x or in its rank.
+
+For counts, only the rate can drift, and the noise of counting comes on top of it. The sum of the two is an
+ARMA(1, 1) series, whose moving-average coefficient is -rho times the counting's variance over the shocks'.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.signal import lfilter
 
 from cvxrelu.numerics import Floats, scale_rows
 
@@ -16,32 +21,83 @@ _RHO_GRID = np.tanh(np.linspace(-1.5, np.arctanh(MAX_CORRELATION), 300))
 _GROWTH_GRID = np.linspace(-5, 5, 51)
 # The likelihood of unequal noise takes the deviation as constant on each of at most this many blocks of rows.
 _MAX_BLOCKS = 40
+# If counting made up all the variance of the shocks, every rho would give the same independent noise.
+_MAX_COUNTING_SHARE = 0.9
+MEMORY = 400
+"""A shock depends on the noise of at most this many earlier rows, to within rounding."""
 
 
 class Noise(NamedTuple):
-    """The correlation of neighbouring rows, and each row's deviation relative to their geometric mean."""
+    """The parameters of the noise.
+
+    Attributes
+    ----------
+    rho : float
+        The correlation of neighbouring rows, or for counts of their rates.
+    scales : array or None
+        Each row's deviation, relative to their geometric mean.
+    counting : float
+        For counts whose rate drifts, the variance of counting over that of the shocks.
+    """
 
     rho: float = 0.0
     scales: Floats | None = None
+    counting: float = 0.0
 
     def whitened(self, values: Floats) -> Floats:
         """Return the independent shocks of equal variance behind a series, or behind each column."""
         values, rho = values if self.scales is None else scale_rows(1 / self.scales, values), self.rho
         if not rho:
             return values
-        return np.concatenate([np.sqrt(1 - rho**2) * values[:1], values[1:] - rho * values[:-1]])
+        shocks = np.concatenate([values[:1], values[1:] - rho * values[:-1]])
+        if self.counting:
+            shocks = lfilter([1], [1, -rho * self.counting], shocks, axis=0)
+        echo, variance = self._start(len(shocks))
+        first = shocks[: len(echo)]
+        first -= (1 - variance**-0.5) * np.multiply.outer(echo, echo @ first)
+        return shocks
+
+    def series(self, shocks: Floats) -> Floats:
+        """Undo `whitened`."""
+        shocks, (echo, variance) = shocks.copy(), self._start(len(shocks))
+        first = shocks[: len(echo)]
+        first += (variance**0.5 - 1) * np.multiply.outer(echo, echo @ first)
+        values = lfilter([1, -self.rho * self.counting], [1, -self.rho], shocks, axis=0)
+        return np.asarray(values if self.scales is None else scale_rows(self.scales, values))
+
+    def log_determinant(self, rows: int) -> float:
+        """Return the log determinant of the covariance of so many rows, for shocks of variance 1."""
+        return float(np.log(self._start(rows)[1]))
+
+    def _start(self, rows: int) -> tuple[Floats, float]:
+        """Return the unit vector along which the unseen past enters the first shocks, and their variance
+        along it.
+        """
+        decay = self.rho * self.counting
+        echo = decay ** np.arange(min(rows, MEMORY) if decay else 1)
+        return echo / np.linalg.norm(echo), 1 + (self.rho - decay) ** 2 / (1 - self.rho**2) * float(
+            echo @ echo
+        )
 
 
 class LinearModel:
     """The regression of y on some columns, with rows that are sorted by x and already scaled by their
     weights.
+
+    If y is `counted`, it holds the noise of counting, whose variance is 1.
     """
 
-    def __init__(self, x: Floats, columns: Floats, y: Floats) -> None:
+    def __init__(self, x: Floats, columns: Floats, y: Floats, counted: bool = False) -> None:
         scaled = columns / np.linalg.norm(columns, axis=0).clip(min=1e-100)
         basis, sizes, _ = np.linalg.svd(scaled, full_matrices=False)
         basis = basis[:, sizes > 1e-12 * sizes.max()]
         self._x, self._table = x, np.column_stack([basis, y - basis @ (basis.T @ y)])
+        self._counted = counted
+
+    @property
+    def residuals(self) -> Floats:
+        """The residuals of ordinary least squares."""
+        return self._table[:, -1]
 
     def fitted(self, kind: str, restricted: bool = False, positive: bool = False) -> tuple[Noise, Floats]:
         """Return the most likely noise of a kind, and the shocks once the coefficients are refitted under it.
@@ -49,23 +105,53 @@ class LinearModel:
         The `restricted` likelihood allows for what the fit has taken out of the noise. `positive` rules out a
         negative correlation.
         """
-        table = self._table
-        rows, rank = len(table), table.shape[1] - 1
         if kind == "independent":
-            return Noise(), table[:, -1]
+            return Noise(), self.residuals
+        if kind == "unequal":
+            deviances, changes = self._likelihoods(self._unequal_grams(), restricted)
+            trend, growth = divmod(best := np.argmin(deviances), len(_GROWTH_GRID))
+            noise = Noise(scales=np.exp(_GROWTH_GRID[growth] * self._trends()[trend]))
+            return noise, self._shocks(noise, changes[best])
         rhos = _RHO_GRID[_RHO_GRID > 0] if positive else _RHO_GRID
-        grams = self._correlated_grams(rhos) if kind == "ar1" else self._unequal_grams()
+        deviances, changes = self._likelihoods(self._correlated_grams(rhos), restricted)
+        noise = Noise(float(rhos[best := np.argmin(deviances - np.log1p(-(rhos**2)))]))
+        shocks = self._shocks(noise, changes[best])
+        if self._counted and noise.rho > 0:
+            # The variance of the shocks hardly depends on which of the two models gives them.
+            return self._drifting_rate(
+                1 / max(float(np.mean(shocks**2)), 1 / _MAX_COUNTING_SHARE), restricted
+            )
+        return noise, shocks
+
+    def _drifting_rate(self, counting: float, restricted: bool) -> tuple[Noise, Floats]:
+        """Return the most likely noise with this share of `counting`, and its shocks."""
+
+        def fit(stretched_rho: float) -> tuple[float, Noise, Floats]:
+            noise = Noise(float(np.tanh(stretched_rho)), counting=counting)
+            table = noise.whitened(self._table)
+            (deviance,), (change,) = self._likelihoods((table.T @ table)[None], restricted)
+            return deviance + noise.log_determinant(len(table)), noise, change
+
+        bounds = 0, np.arctanh(MAX_CORRELATION)
+        best = minimize_scalar(lambda each: fit(each)[0], bounds=bounds, options={"xatol": 0.02})
+        _, noise, change = fit(best.x)
+        return noise, self._shocks(noise, change)
+
+    def _likelihoods(self, grams: Floats, restricted: bool) -> tuple[Floats, Floats]:
+        """Return the deviance and the change in the coefficients for each Gram matrix of a whitened table.
+
+        The deviance leaves out the determinant of the noise's covariance.
+        """
         inner, cross = grams[:, :-1, :-1], grams[:, :-1, -1:]
         changes = np.linalg.solve(inner, cross)
         errors = (grams[:, -1, -1] - (cross * changes).sum(axis=(1, 2))).clip(min=1e-300)
-        deviances = (rows - restricted * rank) * np.log(errors)
-        deviances += np.linalg.slogdet(inner)[1] if restricted else 0
-        if kind == "ar1":
-            noise = Noise(float(rhos[best := np.argmin(deviances - np.log1p(-(rhos**2)))]))
-        else:
-            trend, growth = divmod(best := np.argmin(deviances), len(_GROWTH_GRID))
-            noise = Noise(scales=np.exp(_GROWTH_GRID[growth] * self._trends()[trend]))
-        return noise, noise.whitened(table[:, -1] - table[:, :-1] @ changes[best, :, 0])
+        deviances = (len(self._table) - restricted * inner.shape[1]) * np.log(errors)
+        return deviances + (np.linalg.slogdet(inner)[1] if restricted else 0), np.asarray(
+            changes[:, :, 0], float
+        )
+
+    def _shocks(self, noise: Noise, change: Floats) -> Floats:
+        return noise.whitened(self._table @ np.append(-change, 1))
 
     def _correlated_grams(self, rhos: Floats) -> Floats:
         """Return the whitened table's Gram matrix at each rho.

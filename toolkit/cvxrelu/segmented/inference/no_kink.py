@@ -7,7 +7,6 @@ distribution. Its distribution is simulated.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
 
 from cvxrelu.core import Result
 from cvxrelu.numerics import Floats, checks
@@ -26,7 +25,6 @@ _DRAWS_PER_JOB = 1000
 _MIN_ROWS_FOR_SIGNS = 20
 # Up to this dispersion, independent counts are drawn as Poisson or binomial.
 _MAX_PLAIN_DISPERSION = 1.5
-_MAX_INFERRED_DRIFT = 0.9
 
 
 class KinkTest(NamedTuple):
@@ -66,20 +64,8 @@ def no_kink(result: Result, draws: int, seed: int, n_jobs: int | None) -> KinkTe
 
 def _simulated(line: NoiseModel, rho: float, draws: int, seed: np.random.SeedSequence) -> Floats:
     """Return the statistics of `draws` data sets that have no kink."""
-    rng, scales = np.random.default_rng(seed), line.noise.scales
-    shocks, drift = _shocks(line, draws, rng), rho
-    if rate_drifts := line.counted and rho > 0:
-        # Only the rate of a count drifts. The independent noise of counting, whose variance is 1, dilutes the
-        # correlation that is seen, so the rate itself is more persistent.
-        share = 1 - (1 - rho**2) / line.dispersion
-        drift = max(rho, min(rho / share, _MAX_INFERRED_DRIFT))
-        shocks *= np.sqrt(share * (1 - drift**2) / (1 - rho**2))
-    shocks[0] /= np.sqrt(1 - drift**2)
-    noise = lfilter([1], [1, -drift], shocks, axis=0)
-    if rate_drifts:
-        noise += rng.standard_normal(noise.shape)
-    deviations = (1 if scales is None else scales) / np.sqrt(line.precisions)
-    return _statistics(line, noise * deviations[:, None], rho)
+    noise = line.noise._replace(rho=rho).series(_shocks(line, draws, np.random.default_rng(seed)))
+    return _statistics(line, noise / np.sqrt(line.precisions)[:, None], rho)
 
 
 def _shocks(line: NoiseModel, draws: int, rng: np.random.Generator) -> Floats:
@@ -115,6 +101,6 @@ def _statistics(line: NoiseModel, responses: Floats, rho: float) -> Floats:
         errors = np.sum(scan.residuals(whitened) ** 2, axis=0)
         errors = np.array([errors, np.maximum(errors - scan.gains(whitened).max(axis=0), 1e-16 * errors)])
         scaled = errors if line.dispersion_is_known else scaled_deviance(errors, len(x), line.counted)
-        deviances.append(scaled - np.log1p(-(each**2)))
+        deviances.append(scaled + line.noise._replace(rho=each).log_determinant(len(x)))
     straight, bent = np.min(deviances, axis=0)
     return np.asarray(straight - bent)

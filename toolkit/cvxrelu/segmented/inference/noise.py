@@ -18,6 +18,7 @@ from cvxrelu.problem import Sample
 from cvxrelu.segmented.fixed_kinks import fit_columns
 from cvxrelu.segmented.inference.kinds import LinearModel, Noise
 from cvxrelu.segmented.inference.outliers import gross_outliers
+from cvxrelu.segmented.inference.pattern import has_pattern
 from cvxrelu.segmented.proof.model import Rules, regressors
 from cvxrelu.segmented.settings import NOISES
 from cvxrelu.solvers.terms import units_of
@@ -157,7 +158,24 @@ class NoiseModel:
                 errors = errors.clip(-reach, reach)
         x, roots = self.inputs[:, 0], np.sqrt(self.precisions)
         moves = x[:, None] > (self.places if movable and not self.rules.jumps else self.places[:0])
-        return LinearModel(x, scale_rows(roots, np.hstack([self.columns, moves])), roots * errors)
+        return LinearModel(
+            x, scale_rows(roots, np.hstack([self.columns, moves])), roots * errors, self.counted
+        )
+
+    @property
+    def unexplained(self) -> float:
+        """The share of the variance of y that the fit leaves."""
+        left = np.sum(self.regression().residuals ** 2)
+        fitted = self.precisions @ (self.values - np.average(self.values, weights=self.precisions)) ** 2
+        return float(left / (left + fitted or 1.0))
+
+    @property
+    def leaves_pattern(self) -> bool:
+        """Whether the errors of the fit rise and fall in a way that no kind of noise explains."""
+        is_exact = (
+            self.unexplained < 1e-20 or np.abs(self.y - self.values).max() <= 1e-12 * np.abs(self.y).max()
+        )
+        return not is_exact and has_pattern(self.inputs[:, 0], self.regression().residuals)
 
     @cached_property
     def noise(self) -> Noise:
@@ -279,9 +297,9 @@ class NoiseModel:
 
     def describe(self) -> str:
         """Return what is assumed of the noise, in words and with its estimates."""
-        text, (rho, scales) = NOISES[self.kind], self.noise
+        text, (rho, scales, counting) = NOISES[self.kind], self.noise
         if self.kind == "ar1":
-            text += f" with correlation {rho:.2f}"
+            text += f"{' in the rate,' if counting else ''} with correlation {rho:.2f}"
         if scales is not None:
             text += f", whose deviation changes by a factor of {scales[-1] / scales[0]:.2g} along x"
         if self.loss.linked and not self.dispersion_is_known:

@@ -18,6 +18,9 @@ from cvxrelu.segmented.proof.model import regressors
 _DRAWS = 2000
 # With more rows than this, the threshold comes from the F distribution alone, with no simulation.
 _MAX_ROWS_TO_SIMULATE = 5000
+# With more rows than this, and as many events, the likelihood is so nearly quadratic between the places of the
+# grid that it is interpolated there.
+_MAX_ROWS_TO_REFIT = 20_000
 # This many neighbours move on each side, in at most so many sweeps. The others stay at their estimates.
 _MOVING_NEIGHBOURS, _MAX_SWEEPS = 2, 8
 # A neighbour tries these moves along the grid.
@@ -94,20 +97,11 @@ class Profile:
         return np.flatnonzero(self.gains >= self.gains.max() - allowance)
 
     def ends(self) -> tuple[float, float]:
-        """Return the outer ends of the confidence set for the place, by the exact likelihood.
-
-        The set may have gaps.
-        """
+        """Return the outer ends of the confidence set for the place, which may have gaps."""
         model, index, places = self.grid.model, self.index, self.grid.places[self.layouts]
         centre, likely = int(places[:, index].searchsorted(model.places[index])), self.likely
-
-        def deviance(layout: Floats) -> float:
-            return model.deviance(model.fit(model.columns_at(layout)))
-
-        least = min(deviance(model.places), deviance(places[self.gains.argmax()]))
-
-        def beyond(layout: Floats) -> float:
-            return (deviance(layout) - least) / model.dispersion - self.threshold
+        has_many_rows = min(len(model.y), model.precisions.sum()) > _MAX_ROWS_TO_REFIT
+        beyond = self._interpolated_excess() if has_many_rows else self._exact_excess()
 
         def end(outward: Ints) -> tuple[Floats, Floats | None]:
             """Return the outermost layout that is in the set, and the next one if there is any."""
@@ -120,6 +114,23 @@ class Profile:
 
         low = self._boundary(*end(np.arange(centre, -1, -1)), -1, beyond)
         return low, self._boundary(*end(np.arange(centre, len(places))), 1, beyond)
+
+    def _exact_excess(self) -> Callable[[Floats], float]:
+        """Return the function that says by how much the statistic of some places exceeds the threshold."""
+        model = self.grid.model
+
+        def deviance(places: Floats) -> float:
+            return model.deviance(model.fit(model.columns_at(places)))
+
+        least = min(deviance(model.places), deviance(self.grid.places[self.layouts[self.gains.argmax()]]))
+        return lambda places: (deviance(places) - least) / model.dispersion - self.threshold
+
+    def _interpolated_excess(self) -> Callable[[Floats], float]:
+        """Return the same function from the profile on the grid, whose square root is nearly linear."""
+        grid, own = self.grid, self.grid.places[self.layouts[:, self.index]]
+        losses = (self.gains.max() - self.gains - grid.resolution()).clip(min=0)
+        roots = np.sqrt(losses / grid.model.dispersion)
+        return lambda places: float(np.interp(places[self.index], own, roots) ** 2 - self.threshold)
 
     def _boundary(
         self, inside: Floats, outside: Floats | None, side: int, beyond: Callable[[Floats], float]

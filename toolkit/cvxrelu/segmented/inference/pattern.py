@@ -1,0 +1,48 @@
+"""Tell residuals that hold a signal from residuals that merely drift.
+
+A signal with many kinks is as correlated from row to row as drifting noise is, and the BIC prefers the one
+parameter of that noise to the many of the line. But noise that drifts, with or without independent noise on
+top, has two properties that such a signal lacks. It is not negatively correlated at any distance, and one
+change is not followed by another in the same direction more often than by chance.
+"""
+
+import numpy as np
+from scipy.signal import fftconvolve
+
+from cvxrelu.numerics import Floats, group_sums
+from cvxrelu.segmented.inference.kinds import MAX_CORRELATION
+
+# A correlation counts if it is at least this large, and at least so many standard errors from 0.
+_MIN_CORRELATION, _MIN_STANDARD_ERRORS = 0.4, 4.0
+_MIN_SITES = 40
+
+
+def has_pattern(x: Floats, residuals: Floats) -> bool:
+    """Return whether the residuals, which are sorted by x, oscillate or run in long straight stretches."""
+    _, sites, counts = np.unique(x, return_inverse=True, return_counts=True)
+    series = group_sums(sites, residuals, len(counts)) / counts
+    if len(series) < _MIN_SITES or not (size := np.ptp(series)):
+        return False
+    series = (series - series.mean()) / size
+    return _oscillates(series) or _runs_straight(series)
+
+
+def _oscillates(series: Floats) -> bool:
+    count = len(series)
+    correlations = fftconvolve(series, series[::-1])[count : count + count // 4] / (series @ series)
+    # This is Bartlett's standard error for the autocorrelations of AR(1) noise.
+    squared = min(correlations[0], MAX_CORRELATION) ** 2
+    return _is_clear(-correlations.min(), np.sqrt((1 + squared) / (1 - squared) / count))
+
+
+def _runs_straight(series: Floats) -> bool:
+    for lag in 2 ** np.arange(int(np.log2(len(series) / 8))):
+        changes = series[lag:] - series[:-lag]
+        correlation = float(changes[lag:] @ changes[:-lag]) / (float(changes @ changes) or 1.0)
+        if _is_clear(correlation, np.sqrt(lag / len(series))):
+            return True
+    return False
+
+
+def _is_clear(correlation: float, standard_error: float) -> bool:
+    return bool(correlation > max(_MIN_CORRELATION, _MIN_STANDARD_ERRORS * standard_error))

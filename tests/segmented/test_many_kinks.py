@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from scipy.signal import lfilter
+from scipy.special import expit
 
 import cvxrelu as cr
+from cvxrelu.segmented.inference.fitted import model_of
 from cvxrelu.segmented.inference.pattern import has_pattern
 
 X = np.linspace(0, 1, 1000)
@@ -47,6 +49,20 @@ def test_more_than_thirty_steps_are_found():
     levels = np.tile([0.0, 2], 18) + np.random.default_rng(0).uniform(size=36)
     result = cr.breakpoints(X[:360], levels.repeat(10) + 0.1 * noise(0, 360), max_kinks=0)
     assert (result.settings.n_jumps, result.settings.flat) == (35, "all")
+
+
+@pytest.mark.slow
+def test_a_wave_in_labels_is_followed_though_their_own_noise_remains():
+    x = X[:200]
+    labels = np.random.default_rng(0).uniform(size=200) < (chances := expit(4 * np.sin(60 * x)))
+    result = cr.breakpoints(x, labels, loss="logistic", max_kinks=4, max_jumps=0)
+    assert np.abs(result.predict(x) - chances).mean() < 0.1
+
+
+def test_noise_of_unequal_size_is_no_pattern():
+    x = np.linspace(0, 1, 100)
+    for seed in range(100):
+        assert not model_of(cr.breakpoints(x, noise(seed, 100) * (0.1 + 3 * x**3), 0)).leaves_pattern, seed
 
 
 def test_a_pattern_that_the_line_may_not_follow_is_named():

@@ -176,7 +176,8 @@ class Chooser:
         """Try far larger lines if the survey gives cause to, and return whether time ran out first.
 
         One cause is that lines were still gaining when the survey ended. The other is a pattern in the errors
-        of the best line. Correlation is then no excuse for it, provided that some line can halve those errors.
+        of the best line. Correlation is then no excuse for it, provided that the line which wins without that
+        excuse removes the pattern or halves the errors.
         """
         first = self._model(_best(self._scores))
         if first.unexplained < _MIN_UNEXPLAINED:
@@ -195,7 +196,8 @@ class Chooser:
             ]
         larger = [family._replace(kinks=size) for size in _LARGE_SIZES for family in families]
         is_complete = self._try(larger)
-        if is_signal and self._model(_best(self._scores)).unexplained > first.unexplained / 2:
+        leader = self._model(_best(self._scores))
+        if is_signal and leader.leaves_pattern and leader.unexplained > first.unexplained / 2:
             self._allow_correlation(True)
         # The best size is found by steps to either side, which halve whenever neither gains.
         step = _best(self._scores).kinks // 4 if larger and _best(self._scores) != first.rules else 0

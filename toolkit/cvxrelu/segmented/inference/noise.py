@@ -175,7 +175,8 @@ class NoiseModel:
         is_exact = (
             self.unexplained < 1e-20 or np.abs(self.y - self.values).max() <= 1e-12 * np.abs(self.y).max()
         )
-        return not is_exact and has_pattern(self.inputs[:, 0], self.regression().residuals)
+        # The errors are evened out first, or else chance in the few noisiest rows could pass for a pattern.
+        return not is_exact and has_pattern(self.inputs[:, 0], self.regression().fitted("unequal")[1])
 
     @cached_property
     def noise(self) -> Noise:

@@ -75,7 +75,7 @@ def test_80_percent_intervals_cover_about_as_often(setting):
         y, options = draw(setting, seed)
         result = cr.breakpoints(X, y, 1, **options)
         table, (low, high) = result.intervals(0.8)[:3], result.band(X[::11], 0.8)
-        truths = np.array([0.5, 0, 1]), 4 + HINGE[::11]
+        truths = np.array([0.5, 0, 1]), result.response(4 + HINGE[::11])
         covered.append(
             [
                 np.mean((table.low <= truths[0]) & (truths[0] <= table.high)),

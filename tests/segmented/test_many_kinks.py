@@ -59,6 +59,7 @@ def test_a_wave_in_labels_is_followed_though_their_own_noise_remains():
     assert np.abs(result.predict(x) - chances).mean() < 0.1
 
 
+@pytest.mark.slow
 def test_noise_of_unequal_size_is_no_pattern():
     x = np.linspace(0, 1, 100)
     for seed in range(100):

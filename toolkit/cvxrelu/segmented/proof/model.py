@@ -135,6 +135,6 @@ def regressors(inputs: Floats, kinks: Floats, flat: Flat, steps: bool = False) -
     The first column of `inputs` is x, and the others are the covariates.
     """
     segments = segment_columns(inputs[:, 0], np.append(-np.inf, kinks), np.append(kinks, np.inf))
-    return np.column_stack(
-        [np.ones(len(inputs)), segments[:, sloping(len(kinks) + 1, flat, steps)], inputs[:, 1:]]
-    )
+    columns = [np.ones(len(inputs)), segments[:, sloping(len(kinks) + 1, flat, steps)], inputs[:, 1:]]
+    # Products round according to the layout in memory, which must not depend on that of the inputs.
+    return np.asfortranarray(np.column_stack(columns))

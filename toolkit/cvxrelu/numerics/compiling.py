@@ -1,9 +1,13 @@
 """The decorator that compiles numerical kernels with Numba, and two small kernels that others share."""
 
 import logging
+import os
+import subprocess
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,6 +17,7 @@ from numba.extending import register_jitable
 from cvxrelu.numerics.arrays import Floats
 from cvxrelu.numerics.clock import Clock
 from cvxrelu.numerics.fingerprints import fingerprint
+from cvxrelu.numerics.parallel import max_threads
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -38,6 +43,9 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
 
 _COMPILE_NOTICE, _CACHE_LOCK = _CompileNotice(), threading.Lock()
+# For each kernel that `compile_ahead` has seen, this has the thread that waits for its process, if it got one.
+_COMPILING_AHEAD: dict[object, threading.Thread | None] = {}
+_MAX_SECONDS_AHEAD = 120
 
 
 def compiled(reorder: bool = False, inner: bool = False) -> Callable[[F], F]:
@@ -66,6 +74,8 @@ def compiled(reorder: bool = False, inner: bool = False) -> Callable[[F], F]:
 
         def build_outside_time_limit(signature: object) -> object:
             with Clock.compiling(), event.install_listener("numba:compile", _COMPILE_NOTICE):
+                if waiting := _COMPILING_AHEAD.get(kernel):
+                    waiting.join()
                 _enable_caching(kernel)
                 return build(signature)
 
@@ -73,6 +83,48 @@ def compiled(reorder: bool = False, inner: bool = False) -> Callable[[F], F]:
         return cast(F, kernel)
 
     return decorate
+
+
+def compile_ahead(kernel: Any, rehearsal: Callable[..., object], *arguments: int) -> None:
+    """Begin to compile a kernel that will be needed later on another core, if it has never been compiled.
+
+    Numba compiles only one function at a time in each process. So a new process calls `rehearsal`, which must
+    use the kernel, and that leaves the code in the cache. The kernel's first call here waits for it. If the
+    process fails, the kernel is compiled as usual.
+    """
+    with _CACHE_LOCK:
+        if kernel in _COMPILING_AHEAD:
+            return
+        _COMPILING_AHEAD[kernel] = None
+    # In a frozen or embedded program, the executable is not an interpreter.
+    if max_threads() < 2 or not Path(sys.executable or "").name.lower().startswith("python"):
+        return
+    _enable_caching(kernel)
+    folder = kernel.stats.cache_path
+    if folder is None or any(Path(folder).glob(f"*{kernel.py_func.__qualname__}*")):
+        return
+    script = f"from {rehearsal.__module__} import {rehearsal.__name__} as run; run(*{arguments})"
+    # The flag -P keeps the working directory out of the path, which is then the same as in this process.
+    command, environment = (
+        [sys.executable, "-P", "-c", script],
+        {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+    )
+
+    def run() -> None:
+        with suppress(OSError, subprocess.SubprocessError):
+            nothing = subprocess.DEVNULL
+            subprocess.run(
+                command,
+                env=os.environ | environment,
+                stdin=nothing,
+                stdout=nothing,
+                stderr=nothing,
+                timeout=_MAX_SECONDS_AHEAD,
+            )
+
+    waiting = threading.Thread(target=run, daemon=True)
+    waiting.start()
+    _COMPILING_AHEAD[kernel] = waiting
 
 
 def _enable_caching(kernel: Any) -> None:

@@ -47,7 +47,7 @@ def in_parallel(kernel: Callable[[T], R], tasks: Iterable[T]) -> list[R]:
         finally:
             del _THIS_THREAD.busy
 
-    threads = min(int(os.environ.get("NUMBA_NUM_THREADS") or _cores()), len(waiting))
+    threads = min(max_threads(), len(waiting))
     helpers = [threading.Thread(target=work, name="cvxrelu worker") for _ in range(threads - 1)]
     try:
         for helper in helpers:
@@ -60,6 +60,11 @@ def in_parallel(kernel: Callable[[T], R], tasks: Iterable[T]) -> list[R]:
     if errors:
         raise errors[min(errors)]
     return [results[index] for index in range(len(results))]
+
+
+def max_threads() -> int:
+    """Return the number of cores that a solve may use."""
+    return int(os.environ.get("NUMBA_NUM_THREADS") or _cores())
 
 
 @cache

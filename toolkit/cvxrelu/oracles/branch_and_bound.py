@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxrelu.numerics import UNDERFLOW_MARGIN, UNIT_ROUNDOFF, Floats, Ints, group_sums, row_norms, scale_rows
 from cvxrelu.numerics.parallel import in_parallel
-from cvxrelu.oracles.cones import MAX_DEPTH, explore
+from cvxrelu.oracles.cones import MAX_DEPTH, explore, prepare
 
 # For nodes with more entries than this, even the 2^(D-1) initial cones give no better bound than
 # `closed_form`.
@@ -78,6 +78,11 @@ class BranchAndBound:
         """Return whether the search supports this dimension, and `budget` covers its initial cones."""
         size = len(self._metric)
         return 2 <= size <= MAX_DIMENSION and budget >= len(self._points) * 2 ** (size - 1)
+
+    def prepare(self, dual: Floats, budget: float) -> None:
+        """Begin to compile the search, if a proof for a vector like `dual` is likely to follow."""
+        if self.worth_trying(budget):
+            prepare(len(self._metric), dual[0].size)
 
     def closed_form(self, dual: Floats) -> float:
         """Return an upper bound on |p| that needs no search. It holds in any dimension, but is usually loose.

@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxrelu.numerics import Floats, Ints, Mask
-from cvxrelu.numerics.compiling import compiled
+from cvxrelu.numerics.compiling import compile_ahead, compiled
 from cvxrelu.oracles.cone_bounds import (
     DIRECTION,
     MIDDLE,
@@ -115,6 +115,18 @@ def explore(
         *problem, *stack, pool, violators, odd, scratch, vectors, (0,) * size
     )
     return stack.cones[:n_open], stack.depths[:n_open], begun, violators[:n_violators], work
+
+
+def prepare(size: int, outputs: int) -> None:
+    """Let the kernel compile on another core, for nodes of this `size`, while the search for nodes goes on."""
+    compile_ahead(_explore, _rehearse, size, outputs)
+
+
+def _rehearse(size: int, outputs: int) -> None:
+    """Search no cones at all, with arguments of the same types as in a real search."""
+    terms, directions, odd_gradient = np.ones((size, 1)), np.ones((outputs, 1)), np.ones((outputs, size))
+    roots, depths = np.ones((0, size, size)), np.ones(0, np.intp)
+    explore(terms, directions, 0, odd_gradient, np.ones(size), roots, depths, 1.0, 0.0, np.inf, 1)
 
 
 @compiled(reorder=True)

@@ -70,6 +70,7 @@ class Sphere(Oracle):
 
         The peak in the answer is only the loose bound of `BranchAndBound.closed_form`.
         """
+        self._prover.prepare(dual.q, self._budget)
         near = np.zeros((0, len(self._metric))) if near is None else near
         spread = 10 ** self._rng.uniform(-2.5, -0.5, (len(near), 1))
         starts = [near, near + spread * self._rng.normal(size=near.shape), self._random_nodes(self._starts)]

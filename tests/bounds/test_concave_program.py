@@ -1,6 +1,5 @@
 """The dynamic program for concave penalties, against enumeration of all sites and types."""
 
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -162,6 +161,47 @@ def test_rho_and_the_chords_lie_below_what_they_replace(seed):
     assert ((chords.lows[lines.argmin(axis=0)] <= t) & (t <= chords.highs[lines.argmin(axis=0)])).all()
 
 
+@pytest.mark.parametrize("seeds", [range(25), pytest.param(range(25, 400), marks=pytest.mark.slow)], ids=str)
+def test_the_bounds_of_the_prefixes_agree_with_enumeration(seeds):
+    tight = []
+    for seed in seeds:
+        x, y, weights, penalty, alpha, penalize_bias = small_case(seed)
+        if (rows := Rows.of(x, y, weights, penalize_bias, 1.0)) is None or len(rows) < 6:
+            continue
+        ceiling = rows.weights @ rows.y**2 * 0.51
+        maker = ChordMaker(rows, penalty, alpha, ceiling)
+        chords = maker.chords(maker.error_for(3, 5.0), 5.0)
+        prefixes = sweep.Sweep(rows, chords, ceiling).run(np.inf, Clock(), with_prefixes=True).prefixes
+        for j in (2, 4):
+            first = (each[: j + 1] for each in (rows.x, rows.y, rows.weights, rows.rho))
+            expected = relaxed_optimum(*first, chords.intercepts, chords.slopes)
+            assert prefixes[j] <= expected * (1 + 1e-9) + 1e-14, seed
+            tight.append(prefixes[j] >= expected * (1 - 1e-6) - 1e-9)
+    assert np.mean(tight) >= 0.85
+
+
+@pytest.mark.parametrize("count", [10, pytest.param(100, marks=pytest.mark.slow)])
+def test_the_first_sweep_saves_a_later_one_work_and_leaves_its_bound(count):
+    """The first chords are sometimes the closer ones, whose bounds are too high until they are scaled down."""
+    works = []
+    for seed in range(count):
+        rng = np.random.default_rng(seed)
+        x = np.unique(rng.normal(size=rng.integers(10, 70)).round(3))
+        y = np.sin(3 * x) + rng.choice([0, 0.02, 0.5]) * rng.normal(size=len(x))
+        penalty, alpha = FAMILIES[seed % 6](rng.uniform(0.3, 5)), 10 ** rng.uniform(-4, -2)
+        rows = Rows.of(x, y, np.full(len(x), 1 / len(x)), bool(seed % 2), 1.0)
+        maker = ChordMaker(rows, penalty, alpha, 1.1)
+        first, later = (maker.chords(maker.error_for(size, 10.0), 10.0) for size in rng.permutation([3, 8]))
+        ceiling = 1.0001 * (expected := sweep.Sweep(rows, later, 1.1).run(np.inf, Clock()).bound)
+        program = ConcaveProgram(rows, penalty, alpha, np.inf)
+        program._sweep(first, 1.1, Clock())
+        bound, winner, work = program._sweep(later, ceiling, Clock())
+        assert winner is not None, seed
+        assert bound == pytest.approx(expected, rel=2e-5), seed
+        works.append((work, sweep.Sweep(rows, later, ceiling).run(np.inf, Clock()).work))
+    assert np.less(*np.sum(works, axis=0) * [1, 0.9])
+
+
 @pytest.mark.parametrize("count", [15, pytest.param(80, marks=pytest.mark.slow)])
 def test_sweeps_in_both_directions_agree(count):
     """These rows are too many to enumerate, but the two sweeps have no piece in common."""
@@ -173,10 +213,7 @@ def test_sweeps_in_both_directions_agree(count):
         )
         weights = 10 ** rng.uniform(-rng.choice([0, 3]), 0, len(x))
         rows = Rows.of(x, y, weights / weights.sum(), bool(seed % 2), 1.0)
-        mirrored = replace(
-            rows, x=-rows.x[::-1], y=rows.y[::-1], weights=rows.weights[::-1], rho=rows.rho[::-1]
-        )
         maker = ChordMaker(rows, FAMILIES[seed // 2 % 6](rng.uniform(0.3, 5)), 10 ** rng.uniform(-5, -2), 1.1)
         chords = maker.chords(maker.error_for(5, 10.0), 10.0)
-        bounds = [sweep.Sweep(each, chords, 1.1).run(1e9, Clock()).bound for each in (rows, mirrored)]
+        bounds = [sweep.Sweep(each, chords, 1.1).run(1e9, Clock()).bound for each in (rows, rows.mirrored())]
         assert bounds[0] == pytest.approx(bounds[1], rel=1e-4), seed

@@ -131,7 +131,7 @@ def test_a_fit_is_as_good_as_enumeration(seed):
     ("gamma", "low", "high"), [(1, 1.759077e-4, 1.759768e-4), (0.01, 2.511761e-4, 2.513342e-4)]
 )
 def test_the_ripple_is_proved_to_a_thousandth(gamma, low, high):
-    result = cr.fit(*ripple(), 1e-5, penalty="mixed_log", gamma=gamma, skip=True, proof_budget=4e9)
+    result = cr.fit(*ripple(), 1e-5, penalty="mixed_log", gamma=gamma, skip=True)
     assert low <= result.objective <= high * (1 + 1e-4)
     assert result.lower_bound <= high
     assert result.gap <= 1e-3
@@ -152,7 +152,7 @@ def test_other_problems_get_the_bound_from_the_total_norm(loss, inputs):
 def test_fits_that_the_program_does_not_serve_do_not_load_numba():
     code = """
 import sys, numpy as np, cvxrelu as cr
-x = np.linspace(-1, 1, 6000)
+x = np.linspace(-1, 1, 8000)
 cr.fit(x[::100], np.abs(x[::100]), 1e-3)
 cr.fit(x, np.abs(x), 1e-3, penalty="log", skip=True)
 assert "numba" not in sys.modules

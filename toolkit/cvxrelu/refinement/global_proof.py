@@ -20,6 +20,8 @@ from cvxrelu.problem import Measure, Options, Spec
 # With the default budget the program aims at this gap. A larger budget lowers the aim in proportion, down to
 # `tol`.
 _DEFAULT_GAP = 1e-3
+# The program counts its work in nanoseconds. It gets a few seconds by default, as a proof with several inputs does.
+_WORK_PER_UNIT_OF_BUDGET = 5
 # If the fit is worse than the program's network, the program's own gap need only be this share of the
 # difference.
 _SHARE_OF_EXCESS = 0.15
@@ -56,7 +58,7 @@ class GlobalProof:
             return None
         program = ConcaveProgram.of(
             *(sample.points[:, 0], sample.targets.ravel(), sample.weights, spec.penalty, spec.alpha),
-            budget=options.proof_budget,
+            budget=_WORK_PER_UNIT_OF_BUDGET * options.proof_budget,
             penalize_bias=spec.atoms.penalize_bias,
             unit_weight=1 / (1 - activation.leak),
         )

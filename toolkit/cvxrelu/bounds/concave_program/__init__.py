@@ -36,7 +36,7 @@ Therefore:
 (c) If a kink lies on a point, sigma P <= b_k rho at both neighbours, or else moving it into a gap would help.
 (d) P = G = 0 at the last point, since the affine term is free.
 (e) A kink's weight lies in the range where its chord is the least.
-(f) No row's loss, and no cost up to some row, exceeds the ceiling.
+(f) No row's loss exceeds the ceiling. Nor does the cost up to some row, plus a lower bound for the rest.
 (g) No network has the same line at x_j as the optimum at a lower cost for the rows and kinks so far.
 
 **4. The sweep.** `sweep` goes along x. It keeps *pieces*, each of which stands for the partial fits that
@@ -46,6 +46,7 @@ kink. `dominance` removes those that fail (g), and `children` turns the rest int
 is discarded unless it provably fails a condition, so some piece always holds the optimum. The least cost that
 meets (d) is the bound.
 
-**5. Refinement.** `levels` repeats the sweep with ever closer chords. Only that module is imported from
+**5. Refinement.** `levels` repeats the sweep with ever closer chords, and takes the lower bounds of (f)
+from a first sweep in the opposite direction. Only that module is imported from
 outside. It loads Numba when the first sweep starts, and not before.
 """

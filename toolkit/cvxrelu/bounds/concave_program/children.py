@@ -158,7 +158,7 @@ def add_children(
             _on_point(piece, polygon, proposal, low / row.rho, high / row.rho)
         piece.origin, piece.serial, piece.price, piece.sign = j, serial + index, proposal.price, proposal.sign
         piece.cost += chords[INTERCEPT, proposal.chord]
-        polygon.count = 4
+        polygon.count, polygon.least_cost = 4, 0.0
         measure(polygon)
         ancestor.parent, ancestor.origin, ancestor.in_gap = proposal.parent, j, proposal.in_gap
         ancestor.centre, ancestor.slope, ancestor.turn = piece.centre, piece.slope, piece.turn

@@ -35,6 +35,22 @@ class Chords(NamedTuple):
     lows: Floats
     highs: Floats
 
+    def __call__(self, weights: Floats) -> Floats:
+        """Return psi at each weight."""
+        return np.asarray((self.intercepts + self.slopes * weights[:, None]).min(axis=1))
+
+    def share_of(self, other: "Chords") -> float:
+        """Return a factor of at most 1 by which the psi of the `other` chords lies below this one.
+
+        The other psi is at most its chord k on that chord's range, and this psi is concave. So it is enough to
+        compare those two at the ends of each range, up to the largest weight that these chords allow.
+        """
+        largest = self.highs[-1]
+        ends = np.array([other.lows, np.append(other.highs[:-1], largest)]).clip(max=largest)
+        needed = (ends > 0) & (other.lows <= largest)
+        ratios = self(ends[needed]) / (other.intercepts + other.slopes * ends)[needed]
+        return float(ratios.min(initial=1.0)) * (1 - 16 * UNIT_ROUNDOFF)
+
 
 class ChordMaker:
     """The penalty, tabulated over all weights that a fit can have if it costs at most `ceiling`."""

@@ -13,7 +13,8 @@ a range: the range is removed after the quadratic has been found negative at its
 **The index.** A comparison that is left out costs time later, but cannot make the bound false. So the search
 needs no margins. Proposals are filed in buckets by their slopes. Each piece visits the buckets that its
 polygon spans, and is compared only with the segments that meet the box of that polygon. A proposal leaves its
-buckets once nothing is left of it, so the buckets soon become short.
+buckets once nothing is left of it, so the buckets soon become short. A piece that is not near to making a
+proposal of its own is left out, since it hardly ever removes one that no other piece would.
 """
 
 import math
@@ -83,7 +84,7 @@ def remove_dominated(
     looked = compared = 0
     for index in range(count):
         piece, polygon = pieces[index], polygons[index]
-        if polygon.count == 0:
+        if polygon.count == 0 or not polygon.is_near:
             continue
         sums = moments[piece.origin]
         distance = sums.distance

@@ -1,7 +1,11 @@
 """Repeat the sweep with ever closer chords, within a budget of work.
 
-Every sweep that ends gives a valid bound, whatever its chords and its ceiling are. So nothing in this module
-can make a bound false: it only decides which sweeps are worth their work.
+Every sweep that ends gives a valid bound, whatever its chords and its ceiling are. So this module only decides
+which sweeps are worth their work, except that it hands the first sweep's bounds on to the later ones.
+
+The first sweep runs from right to left, so its prefixes bound what any fit pays for the rows after each one.
+If a later sweep's chords are at least some share of the first one's, the same share of those bounds holds for
+it. It can then discard a partial fit as soon as that leaves too little of the ceiling for the remaining rows.
 
 The gap of a sweep is about proportional to the error of its chords, and so falls with the square of their
 number. The first sweep has a few chords. Its gap and its work then predict how many the next one needs, and
@@ -12,23 +16,27 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cvxrelu.bounds.concave_program.chords import ChordMaker
+from cvxrelu.bounds.concave_program.chords import ChordMaker, Chords
 from cvxrelu.bounds.concave_program.rows import BrokenLine, Rows
 from cvxrelu.numerics import Clock, Floats
 from cvxrelu.penalties import Penalty
 
-_FIRST_CHORDS, _MAX_CHORDS, _MAX_LEVELS = 4, 400, 10
+_MAX_CHORDS, _MAX_LEVELS = 400, 10
+# The first sweep has four chords, and one fewer for each of these numbers of rows that is reached.
+_ROWS_FOR_FEWER_CHORDS = (500, 2500)
 # The work of a sweep grows about as this power of the number of chords, and a sweep has at most this many
 # times the chords of the one before, so that the prediction stays good.
-_WORK_POWER, _MAX_GROWTH = 1.5, 6.0
+_WORK_POWER, _MAX_GROWTH = 1.25, 9.0
+# The bounds of the first sweep leave about this share of the work of a later one.
+_SHARE_AFTER_PRUNING = 0.6
 # A sweep that would add fewer chords than this is not worth its work.
 _MIN_GROWTH = 1.15
 # Nor is a sweep worth its work if it cannot close this share of the gap.
 _MIN_SHARE_OF_GAP = 0.1
 # The chords are closest up to this multiple of the largest weight that has been seen.
 _HEADROOM = 1.5
-# A first sweep over n rows takes at least about n (_WORK_PER_ROW + _WORK_PER_PAIR n) units of work.
-_WORK_PER_ROW, _WORK_PER_PAIR = 50_000, 40
+# Two sweeps over n rows take at least about n (_WORK_PER_ROW + _WORK_PER_PAIR n) units of work.
+_WORK_PER_ROW, _WORK_PER_PAIR = 50_000, 100
 
 
 class Level(NamedTuple):
@@ -47,6 +55,7 @@ class ConcaveProgram:
         # These describe the last sweep, in the units of the rows. No bound is known before the first.
         self._bound, self._error, self._typical, self._count, self._last_work = -np.inf, 0.0, 0.0, 0, 0.0
         self._largest_weight, self._undercharge, self._stalled = 0.0, np.inf, False
+        self._first: tuple[Chords, Floats] | None = None
 
     @classmethod
     def of(
@@ -95,10 +104,7 @@ class ConcaveProgram:
             return None
         chords = maker.chords(error, typical)
 
-        # Numba is slow to import, so it is loaded only when a sweep is certain to run.
-        from cvxrelu.bounds.concave_program.sweep import Sweep
-
-        bound, winner, work = Sweep(rows, chords, ceiling).run(self._budget - self.work, clock)
+        bound, winner, work = self._sweep(chords, ceiling, clock)
         self.work, self._levels = self.work + work, self._levels + 1
         if bound is None:
             self._stalled = True
@@ -109,26 +115,50 @@ class ConcaveProgram:
             self._largest_weight = float(weights.max(initial=0))
             # Closer chords can raise the bound by no more than these ones undercharge the winner. The rest of
             # the gap comes from rho, from rounding, or from the known network.
-            charged = (chords.intercepts + chords.slopes * weights[:, None]).min(axis=1).sum()
+            charged = chords(weights).sum()
             owed = self._alpha * self._penalty.value(weights * rows.scale).sum() / rows.scale**2
             self._undercharge = float(owed - charged)
         self._bound, self._error, self._typical = max(bound, self._bound), error, typical
-        self._count, self._last_work = len(chords.slopes), work
+        self._count, self._last_work = (
+            len(chords.slopes),
+            work * (_SHARE_AFTER_PRUNING if self._levels == 1 else 1),
+        )
         return Level(rows.original_bound(bound), None if winner is None else rows.original_line(winner))
+
+    def _sweep(
+        self, chords: Chords, ceiling: float, clock: Clock
+    ) -> tuple[float | None, BrokenLine | None, float]:
+        """Run one sweep, and return its bound, its winner and its work."""
+        # Numba is slow to import, so it is loaded only when a sweep is certain to run.
+        from cvxrelu.bounds.concave_program.sweep import Sweep
+
+        budget = self._budget - self.work
+        if self._first is not None:
+            first_chords, to_go = self._first
+            return Sweep(self._rows, chords, ceiling, chords.share_of(first_chords) * to_go).run(
+                budget, clock
+            )[:3]
+        bound, winner, work, prefixes = Sweep(self._rows.mirrored(), chords, ceiling).run(
+            budget, clock, with_prefixes=True
+        )
+        if prefixes is not None:
+            self._first = chords, np.append(prefixes[-2::-1], 0)
+        return bound, winner and winner.mirrored(), work
 
     def _next_error(
         self, maker: ChordMaker, typical: float, gap: float, goal: float, kinks: int
     ) -> float | None:
         """Return the error of the chords for the next sweep, or None if no sweep is worth its work."""
         if not self._levels:
-            return max(maker.error_for(_FIRST_CHORDS, typical), goal / max(kinks, 1) / 2)
+            count = 4 - sum(len(self._rows) >= rows for rows in _ROWS_FOR_FEWER_CHORDS)
+            return max(maker.error_for(count, typical), goal / max(kinks, 1) / 2)
         affordable = (0.85 * max(self._budget - self.work, 0) / self._last_work) ** (1 / _WORK_POWER)
         count = int(min(self._count * min(affordable, _MAX_GROWTH), _MAX_CHORDS))
         # Where the winner has outgrown the close chords, the gap says little about their error.
         outgrown = self._largest_weight > self._typical
         if count < (1 if outgrown else _MIN_GROWTH) * self._count:
             return None
-        wanted = self._error * min(0.75 * goal / gap, 0.6)
+        wanted = self._error * min(0.8 * goal / gap, 0.6)
         if outgrown:
             wanted = max(wanted, min(self._error, goal / max(kinks, 1)))
         return max(wanted, maker.error_for(count, typical))

@@ -29,13 +29,16 @@ _MAX_VERTICES = 6
 _BOX = ("u_low", "u_high", "s_low", "s_high", "u_size", "s_size")
 POLYGON = np.dtype(
     [
-        ("count", np.int64),
-        *((name, float) for name in ("u_drift", "s_drift", *_BOX)),
+        ("count", np.int32),
+        ("is_near", np.int32),
+        *((name, float) for name in ("u_drift", "s_drift", "least_cost", *_BOX)),
         ("u", float, _MAX_VERTICES),
         ("s", float, _MAX_VERTICES),
     ]
 )
-"""The box of the vertices serves the index. `u_size` and `s_size` bound |u| and |s| of every line held."""
+"""The box of the vertices serves the index. `u_size` and `s_size` bound |u| and |s| of every line held.
+If the optimum's line is among them, its cost so far is at least `least_cost`. `is_near` is 0 if its
+lines are all far from any that could have a kink at the present row."""
 
 
 @compiled(inner=True)
@@ -63,6 +66,18 @@ def extent(polygon: Record, per_u: float, per_s: float) -> tuple[float, float]:
         low, high = lesser(low, value), greater(high, value)
     drift = abs(per_u) * polygon.u_drift + abs(per_s) * polygon.s_drift
     return low - drift, high + drift
+
+
+@compiled(inner=True)
+def extent_of_box(polygon: Record, per_u: float, per_s: float) -> tuple[float, float]:
+    """Return the `extent` of the polygon's box, which is wider but quicker to find."""
+    u_first, u_last = per_u * polygon.u_low, per_u * polygon.u_high
+    s_first, s_last = per_s * polygon.s_low, per_s * polygon.s_high
+    drift = abs(per_u) * polygon.u_drift + abs(per_s) * polygon.s_drift
+    return (
+        lesser(u_first, u_last) + lesser(s_first, s_last) - drift,
+        greater(u_first, u_last) + greater(s_first, s_last) + drift,
+    )
 
 
 @compiled(inner=True)

@@ -11,6 +11,9 @@ relaxed by the error that the lower claim allows and by the error of evaluation 
 confine Q to a narrow band around 0. Most polygons miss that band, and for the others the range of P in it
 leaves few types.
 
+**The ceiling.** F is convex, so it lies above its tangent plane at the middle of a polygon's box. The lines at
+which that plane exceeds the row's ceiling fail (f). What the plane leaves of the ceiling limits the next kink.
+
 **A proposal** describes that segment by the line's value v = `centre` + z at x_j, for z from `low` to `high`.
 For fixed v, let T(v) be the least of F - beta rho_j s, and S(v) the slope that attains it. With the parabola
 of the piece counted as one more row at x_i, and L1 and L2 the sums of w l and w l^2,
@@ -46,6 +49,7 @@ from cvxrelu.bounds.concave_program.polygons import (
     clip,
     extent,
     extent_in_band,
+    extent_of_box,
     greater,
     lesser,
 )
@@ -55,7 +59,8 @@ from cvxrelu.numerics.compiling import compiled
 ROW = np.dtype(
     [(name, float) for name in ("x", "y", "weight", "rho", "rho_slope", "max_residual", "ceiling")]
 )
-"""`rho_slope` is the slope of rho in the gap after the row. `ceiling` bounds the optimum's cost."""
+"""`rho_slope` is the slope of rho in the gap after the row. `ceiling` bounds the optimum's cost for the
+rows up to this one, and for its kinks up to the gap after it."""
 
 PROPOSAL = np.dtype(
     [
@@ -73,6 +78,10 @@ INTERCEPT, SLOPE, LOW, HIGH = range(4)
 _INNER_REACH = 3.0
 # Condition (f) only serves to make a new polygon small, so it is applied for this many rows.
 _RESIDUAL_ROWS = 2
+# A polygon is clipped by the ceiling once in this many rows. So it is by (a), unless it could have a kink.
+_ROWS_BETWEEN_CLIPS = 4
+# A polygon is near to having a kink if it meets a band of Q that is this many times as wide as it should be.
+_NEAR = 4.0
 # Condition (a) is applied only if it removes at least this share of a polygon's range of P.
 _MIN_CUT = 0.1
 # A sweep is abandoned at an error this large. Errors are proportional to sizes, so nothing else can overflow.
@@ -134,24 +143,17 @@ def propose(
             clip(polygon, scratch[0], -1.0, -distance, reach - row.y)
             if polygon.count == 0:
                 continue
+        is_due = (j - piece.origin) % _ROWS_BETWEEN_CLIPS == 1
+        if is_due:
+            _clip_to_ceiling(piece, polygon, sums, scratch[0], row.ceiling)
+            if polygon.count == 0:
+                continue
+        alive += 1
 
         g_zero, p_zero = duals_at(piece, sums, 0.0, 0.0)
         p_u, p_s = -(piece.curvature * distance + sums.l), -sums.tl
         g_size, p_size = dual_sizes(piece, sums, polygon.u_size, polygon.s_size)
         p_error = distance * piece.gradient_error + sums.roundoff * (p_size + limit)
-        p_low, p_high = extent(polygon, p_u, p_s)
-        beyond = limit + p_error + _MIN_CUT * (p_high - p_low)
-        if p_high + p_zero > beyond:
-            clip(polygon, scratch[0], p_u, p_s, limit + p_error - p_zero)
-        if p_low + p_zero < -beyond:
-            clip(polygon, scratch[0], -p_u, -p_s, limit + p_error + p_zero)
-        if polygon.count == 0:
-            continue
-        alive += 1
-        # The point after a kink in a gap belongs to that kink.
-        if piece.curvature == 0 and j == piece.origin + 1:
-            continue
-
         # For either kind of kink, Q lies between 0 and w_j e_j + P (rho'_j - rho'_{j-1}) / rho_j.
         drift = polygon.u_drift + distance * polygon.s_drift
         band_low = lesser(weight * (polygon.u_low + distance * polygon.s_low - drift - row.y), 0.0)
@@ -160,8 +162,20 @@ def propose(
         middle = (band_low + band_high) / 2 - (g_zero + after * p_zero)
         radius = (band_high - band_low) / 2 + bend * limit * (1 + 1e-9) + q_error
         q_u, q_s = piece.curvature + sums.w + after * p_u, sums.t + after * p_s
-        q_low, q_high = extent(polygon, q_u, q_s)
-        if q_low > middle + radius or q_high < middle - radius:
+        q_low, q_high = extent_of_box(polygon, q_u, q_s)
+        miss = greater(q_low - middle, middle - q_high)
+        polygon.is_near = not miss > _NEAR * radius
+        if miss > radius and not is_due:
+            continue
+
+        p_low, p_high = extent(polygon, p_u, p_s)
+        beyond = limit + p_error + _MIN_CUT * (p_high - p_low)
+        if p_high + p_zero > beyond:
+            clip(polygon, scratch[0], p_u, p_s, limit + p_error - p_zero)
+        if p_low + p_zero < -beyond:
+            clip(polygon, scratch[0], -p_u, -p_s, limit + p_error + p_zero)
+        # The point after a kink in a gap belongs to that kink.
+        if polygon.count == 0 or miss > radius or (piece.curvature == 0 and j == piece.origin + 1):
             continue
         searched += 1
         p_low, p_high = extent_in_band(polygon, p_u, p_s, q_u, q_s, middle, radius)
@@ -177,6 +191,8 @@ def propose(
                     break
                 if price > most:
                     continue
+                if _kink_cost(chords, chord, sums.roundoff) + polygon.least_cost > row.ceiling:
+                    break
                 if made + 2 > len(proposals):
                     return len(proposals) + 1, alive, searched
                 low, high = extent_in_band(polygon, 1.0, distance, p_u, p_s, sign * price - p_zero, p_error)
@@ -189,6 +205,29 @@ def propose(
                     made = _cut_to_sites(rows, j, chords, piece, sums, proposals, made)
                     searched += 2
     return made, alive, searched
+
+
+@compiled(inner=True)
+def _clip_to_ceiling(piece: Record, polygon: Record, sums: Record, scratch: Record, ceiling: float) -> None:
+    """Remove lines at which the cost certainly exceeds the `ceiling`, and record the least cost of any line."""
+    u, s = (polygon.u_low + polygon.u_high) / 2, (polygon.s_low + polygon.s_high) / 2
+    per_u, p = duals_at(piece, sums, u, s)
+    per_s = p + sums.distance * per_u
+    g_size, p_size = dual_sizes(piece, sums, polygon.u_size, polygon.s_size)
+    # A line that is held lies within twice the polygon's sizes of the middle.
+    size = 4 * (g_size * polygon.u_size + (p_size + sums.distance * g_size) * polygon.s_size)
+    size += cost_size(piece, sums, polygon.u_size, polygon.s_size) + abs(ceiling) + piece.cost_error
+    constant = cost_at(piece, sums, u, s) - per_u * u - per_s * s - piece.cost_error - sums.roundoff * size
+    low, high = extent(polygon, per_u, per_s)
+    polygon.least_cost = greater(polygon.least_cost, constant + low)
+    if constant + high - _MIN_CUT * (high - low) > ceiling:
+        clip(polygon, scratch, per_u, per_s, ceiling - constant)
+
+
+@compiled(inner=True)
+def _kink_cost(chords: Floats, chord: int, roundoff: float) -> float:
+    """Bound the cost of a kink of this chord from below. It rises from one chord to the next."""
+    return float((chords[INTERCEPT, chord] + chords[SLOPE, chord] * chords[LOW, chord]) * (1 - roundoff))
 
 
 @compiled(inner=True)
@@ -206,7 +245,7 @@ def _cut_to_sites(
     right, rate = sign * (whole.gradient + after), sign * whole.curvature
     left = sign * (whole.gradient - row.weight * (centre - row.y) + before)
     low, high = where_positive(whole.low, whole.high, right + margin, rate)
-    kink_cost = (chords[INTERCEPT, chord] + chords[SLOPE, chord] * chords[LOW, chord]) * (1 - sums.roundoff)
+    kink_cost = _kink_cost(chords, chord, sums.roundoff)
     last = j == len(rows) - 1
     for in_gap in range(1 if last else 0, 2 if last or (chord > 0 and j < len(rows) - 2) else 1):
         start, stop = where_positive(

@@ -12,7 +12,7 @@ residuals and one further number, so it moves by at most the weighted norm of th
 `original_bound` subtracts it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -31,6 +31,11 @@ class BrokenLine(NamedTuple):
     slope: float
     knots: Floats
     changes: Floats
+
+    def mirrored(self) -> "BrokenLine":
+        """Return the function whose value at x is this one's at -x."""
+        intercept, slope = self.intercept - self.changes @ self.knots, self.slope + self.changes.sum()
+        return BrokenLine(float(intercept), -float(slope), -self.knots[::-1], self.changes[::-1])
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,11 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.x)
+
+    def mirrored(self) -> Self:
+        """Return the rows of the same problem with -x in place of x."""
+        y, weights, rho = self.y[::-1], self.weights[::-1], self.rho[::-1]
+        return replace(self, x=-self.x[::-1], y=y, weights=weights, rho=rho, trend_slope=-self.trend_slope)
 
     def scaled_cost(self, objective: float) -> float:
         """Return an objective of the caller's problem in the units of these rows."""

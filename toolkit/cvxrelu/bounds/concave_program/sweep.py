@@ -12,40 +12,47 @@ import numpy as np
 from cvxrelu.bounds.concave_program import children, dominance, proposals
 from cvxrelu.bounds.concave_program.chords import Chords
 from cvxrelu.bounds.concave_program.pieces import MOMENTS, PIECE
-from cvxrelu.bounds.concave_program.polygons import POLYGON, Records
+from cvxrelu.bounds.concave_program.polygons import POLYGON, Record, Records
 from cvxrelu.bounds.concave_program.rows import BrokenLine, Rows
 from cvxrelu.numerics import UNIT_ROUNDOFF, Clock, Floats
 
 # These are the units of work that are charged for each kind of operation.
-_ROW, _PIECE, _SEARCH, _PROPOSAL, _LOOK, _COMPARISON = 50_000, 100, 50, 100, 2, 80
+_ROW, _PIECE, _SEARCH, _PROPOSAL, _LOOK, _COMPARISON = 40_000, 40, 50, 100, 3, 80
 _PROPOSALS_PER_BUCKET, _MAX_BUCKETS = 8, 256
 # A sweep is abandoned if it needs more pieces at once, or in all. Together they take less than a gigabyte.
 _MAX_PIECES, _MAX_ANCESTORS = 300_000, 5_000_000
 # A sweep is abandoned once its pace so far would use the budget this many times over.
 _HOPELESS = 2.0
+# The optima of at most this many prefixes of the rows are found.
+_PREFIXES = 150
 
 
 class Swept(NamedTuple):
     """The outcome of a sweep, in the units of the rows.
 
     `bound` is None if the sweep was abandoned. `winner` is the relaxed optimum, unless none is below the
-    ceiling.
+    ceiling. If they were asked for, `prefixes[j]` bounds the relaxed optimum of the rows up to j from below.
     """
 
     bound: float | None
     winner: BrokenLine | None
     work: float
+    prefixes: Floats | None = None
 
 
 class Sweep:
-    """The state of the program between two rows."""
+    """The state of the program between two rows.
 
-    def __init__(self, rows: Rows, chords: Chords, ceiling: float) -> None:
+    `to_go[j]` is a lower bound on what the optimum pays for the rows after j, and for the kinks beyond the gap
+    after j.
+    """
+
+    def __init__(self, rows: Rows, chords: Chords, ceiling: float, to_go: Floats | float = 0.0) -> None:
         self._chords, self._ceiling, self._work = np.array(chords), ceiling, 0.0
         self._rows = table = np.zeros(len(rows), proposals.ROW)
         table["x"], table["y"], table["weight"], table["rho"] = rows.x, rows.y, rows.weights, rows.rho
         table["rho_slope"][:-1] = np.diff(rows.rho) / np.diff(rows.x)
-        table["max_residual"], table["ceiling"] = rows.max_residuals(ceiling), ceiling * (1 + 1e-9)
+        table["max_residual"], table["ceiling"] = rows.max_residuals(ceiling), ceiling * (1 + 1e-9) - to_go
 
         self._moments, self._scratch = np.zeros(len(rows), MOMENTS), np.zeros(2, POLYGON)
         self._pieces, self._polygons = np.zeros(256, PIECE), np.zeros(256, POLYGON)
@@ -68,19 +75,39 @@ class Sweep:
             polygon[f"{name}_low"], polygon[f"{name}_high"], polygon[f"{name}_size"] = -size, size, size
         polygon["count"] = 4
 
-    def run(self, budget: float, clock: Clock) -> Swept:
-        """Go through all rows, unless that would take more than the `budget` or the time that is left."""
+    def run(self, budget: float, clock: Clock, with_prefixes: bool = False) -> Swept:
+        """Go through all rows, unless that would take more than the `budget` or the time that is left.
+
+        A sweep `with_prefixes` must have no `to_go`, which could discard the optimum of a prefix.
+        """
         last = len(self._rows) - 1
+        prefixes, stride = np.zeros(last + 1), 2 + last // _PREFIXES
         for j in range(1, last):
             allowed = budget * min(1.0, _HOPELESS * max(j / last, 0.05))
-            if self._work > allowed or clock.expired or not self._step(j):
+            if self._work > allowed or clock.expired:
                 return Swept(None, None, self._work)
-        made = self._propose(last, np.zeros((4, 1)))[0]
-        return Swept(None, None, self._work) if made < 0 else self._finish(self._proposals[:made])
+            self._advance(j)
+            if with_prefixes and j % stride == 0:
+                prefixes[j] = self._end_at(j)[0] or 0.0
+            if not self._step(j):
+                return Swept(None, None, self._work)
+        self._advance(last)
+        bound, best = self._end_at(last)
+        winner = (
+            None
+            if best is None
+            else self._trace(self._pieces[best["parent"]]["serial"], best["centre"], best["slope"])
+        )
+        # More rows cannot cost less.
+        return Swept(bound, winner, self._work, np.maximum.accumulate(prefixes) if with_prefixes else None)
+
+    def _advance(self, j: int) -> None:
+        """Add the loss of row j to every piece."""
+        proposals.advance(self._rows, j, self._moments, self._pieces, self._polygons, self._count)
 
     def _step(self, j: int) -> bool:
         """Take in an inner row. Return False if the sweep must be abandoned."""
-        made, alive = self._propose(j, self._chords)
+        made, alive = self._propose(self._rows, j, self._chords, self._polygons)
         if made <= 0:
             return made == 0
         self._remove_dominated(made)
@@ -105,14 +132,11 @@ class Sweep:
         self._count, self._serial = count + survivors, self._serial + survivors
         return True
 
-    def _propose(self, j: int, chords: Floats) -> tuple[int, int]:
-        """Add row j. Return the number of proposals, or -1 to abandon the sweep, and that of live pieces."""
-        state = self._moments, self._pieces, self._polygons, self._count
-        proposals.advance(self._rows, j, *state)
+    def _propose(self, rows: Records, j: int, chords: Floats, polygons: Records) -> tuple[int, int]:
+        """Return the number of proposals at row j, or -1 to abandon the sweep, and that of live pieces."""
+        state = self._moments, self._pieces, polygons, self._count
         while True:
-            made, alive, searched = proposals.propose(
-                self._rows, j, chords, *state, self._scratch, self._proposals
-            )
+            made, alive, searched = proposals.propose(rows, j, chords, *state, self._scratch, self._proposals)
             self._work += _ROW + _PIECE * alive + _SEARCH * searched + _PROPOSAL * made
             if made <= len(self._proposals):
                 return made, alive
@@ -138,18 +162,23 @@ class Sweep:
         )
         self._work += _LOOK * (looked + 4 * size) + _COMPARISON * compared
 
-    def _finish(self, ends: Records) -> Swept:
-        """Return the least cost of the `ends`, the proposals of the last row, and trace the cheapest back."""
-        if not len(ends):
-            return Swept(self._ceiling, None, self._work)
+    def _end_at(self, j: int) -> tuple[float | None, Record | None]:
+        """Return the bound if row j were the last, and the cheapest proposal that meets condition (d) there.
+
+        The bound is None if the numbers have overflowed.
+        """
+        # Condition (d) clips the polygons, so it is applied to a copy.
+        polygons = self._polygons[: self._count].view(np.uint8).copy().view(POLYGON)
+        made = self._propose(self._rows[: j + 1], j, np.zeros((4, 1)), polygons)[0]
+        if made <= 0:
+            return self._ceiling if made == 0 else None, None
+        ends = self._proposals[:made]
         # A parabola lies above its tangent at the centre.
         drops = np.abs(ends["gradient"]) * ends["high"] + ends["cost_error"]
         bound = float((ends["cost"] - drops - 8 * UNIT_ROUNDOFF * (np.abs(ends["cost"]) + drops)).min())
         if not np.isfinite(bound):
-            return Swept(None, None, self._work)
-        best = ends[np.argmin(ends["cost"] + drops)]
-        winner = self._trace(self._pieces[best["parent"]]["serial"], best["centre"], best["slope"])
-        return Swept(min(bound, self._ceiling), winner, self._work)
+            return None, None
+        return min(bound, self._ceiling), ends[np.argmin(ends["cost"] + drops)]
 
     def _trace(self, serial: int, value: float, slope: float) -> BrokenLine:
         """Return the fit of a piece whose last line has this `value` at the last x, and this `slope`."""

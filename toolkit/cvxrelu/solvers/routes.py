@@ -11,7 +11,7 @@ from typing import NamedTuple
 from cvxrelu.core import Network, Status
 from cvxrelu.errors import InputError, Option
 from cvxrelu.losses import Poisson
-from cvxrelu.problem import CircleAtoms, GroupAtoms, Options, Spec
+from cvxrelu.problem import CircleAtoms, Effort, GroupAtoms, Options, Spec
 from cvxrelu.refinement.pacing import paced
 from cvxrelu.refinement.solution import Solution
 from cvxrelu.refinement.stages import Stages
@@ -118,12 +118,11 @@ def _softmax(spec: Spec, options: Options) -> dict[str, bool]:
 
 
 def _hard_for_cvxpy(spec: Spec, options: Options) -> dict[str, bool]:
-    # A conic solver is slow on many rows, and on the large dense grids that groups of inputs need. It is also
-    # inaccurate for large Poisson counts, whose terms cancel to far less than it resolves. Along a path of many
-    # small fits, building the models would take most of the time.
-    slow = (
-        len(spec.sample.rows) >= _MIN_INTERIOR_ROWS or options.on_path or isinstance(spec.atoms, GroupAtoms)
-    )
+    # A conic solver is slow on many rows, and on the dense grids of several inputs. It is also inaccurate for
+    # large Poisson counts, whose terms cancel to far less than it resolves. In a search of many small fits,
+    # building its models would take most of the time.
+    is_dense = spec.sample.points.shape[1] > 2 or isinstance(spec.atoms, GroupAtoms)
+    slow = len(spec.sample.rows) >= _MIN_INTERIOR_ROWS or is_dense or options.effort is Effort.SEARCH
     return _any_loss(spec, options) | {
         "a loss that is smooth, or has the default dual": is_supported(spec.loss),
         "a problem that is hard for a conic solver": slow or isinstance(spec.loss, Poisson),

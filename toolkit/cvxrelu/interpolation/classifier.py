@@ -13,11 +13,13 @@ from cvxrelu.interpolation.result import MarginResult, MarginSettings
 from cvxrelu.interpolation.several import least_norm
 from cvxrelu.interpolation.socp import Cones
 from cvxrelu.interpolation.taut import taut_shares
+from cvxrelu.io.frames import takes_frames
 from cvxrelu.numerics import Clock, Floats, Ints, Mask, checks
 from cvxrelu.problem import Options
 from cvxrelu.solvers import gateway
 
 
+@takes_frames
 def max_margin(
     x: ArrayLike, labels: ArrayLike, *, standardize: bool = False, tol: float = 1e-6
 ) -> MarginResult:

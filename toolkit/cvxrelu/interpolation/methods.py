@@ -13,6 +13,7 @@ from cvxrelu.interpolation.result import Comparison, InterpolationResult, Interp
 from cvxrelu.interpolation.several import least_norm
 from cvxrelu.interpolation.socp import socp_shares
 from cvxrelu.interpolation.taut import taut_shares
+from cvxrelu.io.frames import takes_frames
 from cvxrelu.numerics import Clock, Floats, checks
 from cvxrelu.problem import Options
 from cvxrelu.solvers import gateway
@@ -22,6 +23,7 @@ _SOLVERS = {"socp": "CLARABEL", "lp": "HIGHS"}
 _MAX_REFINEMENTS = 40
 
 
+@takes_frames
 def interpolate(
     x: ArrayLike,
     y: ArrayLike,

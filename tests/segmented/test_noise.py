@@ -79,6 +79,14 @@ def test_the_noise_of_counting_does_not_dilute_the_correlation_of_the_rate():
     assert model.noise.rho == pytest.approx(0.8, abs=0.05)
 
 
+def test_a_drifting_rate_explains_why_large_counts_scatter_more():
+    rng = np.random.default_rng(0)
+    result = cr.breakpoints(X, rng.poisson(np.exp(3 + 5 * X + 0.2 * drifting(rng))), 0, loss="poisson")
+    model = Intervals(result).model
+    early, late = np.split(model.whitened(model.targets - model.values), 2)
+    assert (result.settings.noise, late.std() / early.std()) == ("ar1", pytest.approx(1, abs=0.3))
+
+
 def test_engel_has_no_kink():
     result = cr.breakpoints(*read("engel"))
     assert (result.network.width, result.settings.noise) == (0, "unequal")

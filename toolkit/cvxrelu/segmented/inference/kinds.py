@@ -3,8 +3,10 @@
 With "ar1", each row's noise is rho times that of the row before, plus a fresh shock. With "unequal", the
 deviation of the noise grows or falls exponentially, in x or in its rank.
 
-For counts, only the rate can drift, and the noise of counting comes on top of it. The sum of the two is an
-ARMA(1, 1) series, whose moving-average coefficient is -rho times the counting's variance over the shocks'.
+For counts, only the rate can drift, and the noise of counting comes on top of it. The rate drifts in proportion
+to itself, so beside the counting it weighs more where counts are large. Once that is scaled away, the sum of the
+two is nearly an ARMA(1, 1) series, whose moving-average coefficient is -rho times the counting's variance over
+the shocks'.
 """
 
 from typing import NamedTuple
@@ -84,15 +86,15 @@ class LinearModel:
     """The regression of y on some columns, with rows that are sorted by x and already scaled by their
     weights.
 
-    If y is `counted`, it holds the noise of counting, whose variance is 1.
+    For counts, y holds the noise of counting, whose variance is 1, and `precisions` are those weights.
     """
 
-    def __init__(self, x: Floats, columns: Floats, y: Floats, counted: bool = False) -> None:
+    def __init__(self, x: Floats, columns: Floats, y: Floats, precisions: Floats | None = None) -> None:
         scaled = columns / np.linalg.norm(columns, axis=0).clip(min=1e-100)
         basis, sizes, _ = np.linalg.svd(scaled, full_matrices=False)
         basis = basis[:, sizes > 1e-12 * sizes.max()]
         self._x, self._table = x, np.column_stack([basis, y - basis @ (basis.T @ y)])
-        self._counted = counted
+        self._precisions = precisions
 
     @property
     def residuals(self) -> Floats:
@@ -112,22 +114,30 @@ class LinearModel:
             trend, growth = divmod(best := np.argmin(deviances), len(_GROWTH_GRID))
             noise = Noise(scales=np.exp(_GROWTH_GRID[growth] * self._trends()[trend]))
             return noise, self._shocks(noise, changes[best])
-        rhos = _RHO_GRID[_RHO_GRID > 0] if positive else _RHO_GRID
-        deviances, changes = self._likelihoods(self._correlated_grams(rhos), restricted)
-        noise = Noise(float(rhos[best := np.argmin(deviances - np.log1p(-(rhos**2)))]))
+        rhos, scales = _RHO_GRID[_RHO_GRID > 0] if positive else _RHO_GRID, self._scales_of_drift()
+        table = Noise(scales=scales).whitened(self._table)
+        deviances, changes = self._likelihoods(_correlated_grams(table, rhos), restricted)
+        noise = Noise(float(rhos[best := np.argmin(deviances - np.log1p(-(rhos**2)))]), scales)
         shocks = self._shocks(noise, changes[best])
-        if self._counted and noise.rho > 0:
-            # The variance of the shocks hardly depends on which of the two models gives them.
-            return self._drifting_rate(
-                1 / max(float(np.mean(shocks**2)), 1 / _MAX_COUNTING_SHARE), restricted
-            )
-        return noise, shocks
+        if scales is None or noise.rho <= 0:
+            return noise, shocks
+        # The variance of the shocks hardly depends on which of the two models gives them.
+        counting = 1 / max(float(np.mean(shocks**2)), 1 / _MAX_COUNTING_SHARE)
+        return self._drifting_rate(noise._replace(counting=counting), restricted)
 
-    def _drifting_rate(self, counting: float, restricted: bool) -> tuple[Noise, Floats]:
-        """Return the most likely noise with this share of `counting`, and its shocks."""
+    def _scales_of_drift(self) -> Floats | None:
+        """For counts, return each row's relative deviation if all overdispersion lies in the log of the rate."""
+        if self._precisions is None:
+            return None
+        excess = max(float(np.mean(self.residuals**2)) - 1, 0)
+        logs = np.log1p(excess * self._precisions / self._precisions.mean()) / 2
+        return np.asarray(np.exp(logs - logs.mean()))
+
+    def _drifting_rate(self, start: Noise, restricted: bool) -> tuple[Noise, Floats]:
+        """Return the noise with its most likely rho, and its shocks."""
 
         def fit(stretched_rho: float) -> tuple[float, Noise, Floats]:
-            noise = Noise(float(np.tanh(stretched_rho)), counting=counting)
+            noise = start._replace(rho=float(np.tanh(stretched_rho)))
             table = noise.whitened(self._table)
             (deviance,), (change,) = self._likelihoods((table.T @ table)[None], restricted)
             return deviance + noise.log_determinant(len(table)), noise, change
@@ -153,17 +163,6 @@ class LinearModel:
     def _shocks(self, noise: Noise, change: Floats) -> Floats:
         return noise.whitened(self._table @ np.append(-change, 1))
 
-    def _correlated_grams(self, rhos: Floats) -> Floats:
-        """Return the whitened table's Gram matrix at each rho.
-
-        It is quadratic in rho, so one pass serves all.
-        """
-        table, rho = self._table, rhos[:, None, None]
-        lagged = table[1:].T @ table[:-1]
-        return np.asarray(
-            table.T @ table - rho * (lagged + lagged.T) + rho**2 * (table[1:-1].T @ table[1:-1])
-        )
-
     def _unequal_grams(self) -> Floats:
         """Return the whitened table's Gram matrix for each trend and each growth."""
         rows, size = self._table.shape
@@ -180,3 +179,9 @@ class LinearModel:
         trends = np.array([x, x.searchsorted(x) + x.searchsorted(x, "right")])
         ranges = np.ptp(trends, axis=1, keepdims=True).clip(min=1e-300)
         return np.asarray((trends - trends.mean(axis=1, keepdims=True)) / ranges)
+
+
+def _correlated_grams(table: Floats, rhos: Floats) -> Floats:
+    """Return a table's Gram matrix once it is whitened at each rho. That is quadratic, so one pass serves all."""
+    rho, lagged = rhos[:, None, None], table[1:].T @ table[:-1]
+    return np.asarray(table.T @ table - rho * (lagged + lagged.T) + rho**2 * (table[1:-1].T @ table[1:-1]))

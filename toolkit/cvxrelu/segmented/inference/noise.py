@@ -159,7 +159,10 @@ class NoiseModel:
         x, roots = self.inputs[:, 0], np.sqrt(self.precisions)
         moves = x[:, None] > (self.places if movable and not self.rules.jumps else self.places[:0])
         return LinearModel(
-            x, scale_rows(roots, np.hstack([self.columns, moves])), roots * errors, self.counted
+            x,
+            scale_rows(roots, np.hstack([self.columns, moves])),
+            roots * errors,
+            self.precisions if self.counted else None,
         )
 
     @property
@@ -301,7 +304,7 @@ class NoiseModel:
         text, (rho, scales, counting) = NOISES[self.kind], self.noise
         if self.kind == "ar1":
             text += f"{' in the rate,' if counting else ''} with correlation {rho:.2f}"
-        if scales is not None:
+        if self.kind == "unequal" and scales is not None:
             text += f", whose deviation changes by a factor of {scales[-1] / scales[0]:.2g} along x"
         if self.loss.linked and not self.dispersion_is_known:
             text += (

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from cvxrelu.core import Network
+from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import CircleAtoms, Measure, Options, Spec
 from cvxrelu.refinement.model import Iterate, Tuning
@@ -16,6 +17,8 @@ from cvxrelu.solvers.squares.whole_arcs import PromisingArcs
 # A convex fit of very many rows starts from the fit of this many bins.
 # That is usually within one polish of the answer.
 _BINS = 10_000
+# A start with more neurons than this is thinned first, if it is the fit for a smaller share of alpha than this.
+_MAX_WIDTH_TO_SHED, _MIN_SHARE_OF_ALPHA = 100, 0.9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,18 +48,35 @@ class Hybrid(PromisingArcs):
             options = replace(self.options, callback=None)
             model = replace(self, spec=binned, oracle=binned.atoms.oracle(options), options=options)
             network = Stages(model).solve()[0].network
+        elif network is not None and self.uses_arcs and network.width > _MAX_WIDTH_TO_SHED:
+            network = self._thinned(network)
         return super().start(network)
+
+    def _thinned(self, network: Network) -> Network:
+        """Solve on a wide network's own nodes, if it belongs to a much smaller alpha.
+
+        Most of its neurons must then go, and a polish sheds only a few of them in each step.
+        """
+        spec, measure = self.spec, self.spec.as_measure(network)
+        residual = spec.residual(measure)
+        # At an optimum, q . f(X) equals the penalty.
+        if spec.dual_of(residual).q @ (spec.guess - residual) > _MIN_SHARE_OF_ALPHA * spec.cost(measure):
+            return network
+        solved = self._on_grid(measure, measure.nodes)
+        return network if solved is None else spec.atoms.network(self.unshared(solved))
 
     def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
         spec, nodes = self.spec, self.grid(iterate, pricing)
         if self.uses_arcs and not self._stop_early:
             yield from self.arc_solutions(iterate, pricing)
-        if not 0 < len(nodes) * spec.sample.outputs <= self.polisher.max_columns:
-            return
-        if spec.sample.outputs == 1 and len(nodes) <= least_distance.MAX_NODES:
-            yield least_distance.solve_on_small_grid(spec, iterate.measure, nodes)
-        else:
-            yield solve_on_grid(spec, iterate.measure, nodes, self.options)
+        if 0 < len(nodes) * spec.sample.outputs <= self.polisher.max_columns:
+            yield self._on_grid(iterate.measure, nodes)
+
+    def _on_grid(self, measure: Measure, nodes: Floats) -> Measure | None:
+        """Take one reweighted-l1 step from a measure on some nodes, or return None if the solver fails."""
+        if self.spec.sample.outputs == 1 and len(nodes) <= least_distance.MAX_NODES:
+            return least_distance.solve_on_small_grid(self.spec, measure, nodes)
+        return solve_on_grid(self.spec, measure, nodes, self.options)
 
     @property
     def _stop_early(self) -> bool:

@@ -26,10 +26,12 @@ class Measured(NamedTuple):
     warm_up: float
 
 
-def measure(job: Callable[[], object], warm_up: Callable[[], object], **environment: str) -> Measured:
-    """Run `warm_up` to load and compile, and then `job`, again and again until ten seconds have passed."""
+def measure(
+    job: Callable[[], object], warm_up: Callable[[], object], window: float = _WINDOW, /, **environment: str
+) -> Measured:
+    """Run `warm_up` to load and compile, and then `job`, again and again until `window` seconds have passed."""
     with ProcessPoolExecutor(1, env=environment) as process:
-        measured: Measured = process.submit(_measure, job, warm_up).result()
+        measured: Measured = process.submit(_measure, job, warm_up, window).result()
     return measured
 
 
@@ -46,13 +48,13 @@ def target_row(
     return work, measured, f"{ratio:.3g}", f"{sense} {target:g}", "yes" if met else "**no**"
 
 
-def _measure(job: Callable[[], object], warm_up: Callable[[], object]) -> Measured:
+def _measure(job: Callable[[], object], warm_up: Callable[[], object], window: float) -> Measured:
     warnings.simplefilter("ignore")  # the tables show how far each answer got
     loading = _timed(warm_up)[1]
     before = _memory("VmRSS", reset=True)
     value, seconds = _timed(job)
     peak, times = _memory("VmHWM") - before, [seconds]
-    while sum(times) < _WINDOW:
+    while sum(times) < window:
         times.append(_timed(job)[1])
     return Measured(value, min(times), peak, loading)
 

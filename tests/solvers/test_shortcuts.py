@@ -8,7 +8,7 @@ from cvxrelu.experiments import problems
 from cvxrelu.numerics.moments import two_rows_per_group
 from cvxrelu.problem import Options
 from cvxrelu.solvers.conic import interior, summaries
-from cvxrelu.solvers.squares import hybrid, least_distance, reweighting
+from cvxrelu.solvers.squares import hybrid, least_distance, newton_knots, reweighting
 from problems import ONE_OUTPUT_LOSSES, noisy_curve
 
 FREE = [{"skip": True}, {}, {"intercept": True}, {"penalize_bias": False}]
@@ -87,6 +87,8 @@ def test_a_start_from_bins_ends_at_the_same_optimum(monkeypatch):
     X, y = noisy_curve("squared", 3000)
     plain = cr.fit(X, y, 1e-3, standardize=True)
     monkeypatch.setattr(hybrid, "_BINS", 100)
+    monkeypatch.setattr(hybrid, "_MIN_ROWS_PER_BIN", 20)
+    monkeypatch.setattr(newton_knots, "_MIN_POINTS_TO_HOLD_KINKS", 1000)
     ours = cr.fit(X, y, 1e-3, standardize=True)
     assert ours.status == "optimal"
     assert ours.objective == pytest.approx(plain.objective, rel=2e-6)
@@ -95,3 +97,17 @@ def test_a_start_from_bins_ends_at_the_same_optimum(monkeypatch):
 @pytest.mark.slow
 def test_a_node_within_rounding_of_the_goal_does_not_end_the_proof():
     assert cr.fit(*problems.saddle(), 1e-5).status == "optimal"
+
+
+def test_a_wide_start_is_thinned_and_ends_at_the_same_optimum(monkeypatch):
+    x = np.linspace(-1, 1, 150)
+    wide, plain, widths = cr.fit(x, np.cos(6 * x), 1e-8).network, cr.fit(x, np.cos(6 * x), 1e-2), []
+    descend = newton_knots.NewtonKnots.descend
+    monkeypatch.setattr(
+        newton_knots.NewtonKnots,
+        "descend",
+        lambda self, measure, *rest: widths.append(measure.width) or descend(self, measure, *rest),
+    )
+    warm = cr.fit(x, np.cos(6 * x), 1e-2, start=wide)
+    assert widths[0] < 30 < 100 < wide.width
+    assert warm.objective == pytest.approx(plain.objective, rel=2e-6)

@@ -1,7 +1,6 @@
 """Least-squares lines on segments of sorted rows. For a few segments they cost far less than O(K)."""
 
 from functools import cached_property, partial
-from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,8 @@ from cvxrelu.numerics.arrays import Floats, Ints, group_sums, scale_rows
 
 # With fewer rows than this, one pass over all of them is quicker than the bookkeeping for blocks.
 _MIN_ROWS_FOR_BLOCKS = 10_000
+# A block has this many rows, or this many blocks of the level below.
+_BLOCK_SIZE = 16
 
 
 class SegmentFits(NamedTuple):
@@ -40,44 +41,47 @@ class SegmentFits(NamedTuple):
 class Moments:
     """Sorted inputs `x` with their `weights` and target `values`, prepared for fitting lines to segments.
 
-    The rows are divided into blocks, and each block is summarised once. A query then reads the rows of only
-    those blocks that contain a cut. Running sums would be quicker still, but their differences lose the
-    spread of a short segment to cancellation.
+    The rows are divided into blocks, those blocks into larger ones, and so on, and each block is summarised
+    once. A segment is then made up of a few blocks of each level. Running sums would be quicker still, but their
+    differences lose the spread of a short segment to cancellation.
     """
 
     def __init__(self, x: Floats, weights: Floats, values: Floats) -> None:
         self.x, self._columns = x, (weights, x, values)
-        self._block_size = isqrt(len(x) // 64)
 
     def between(self, cuts: Ints) -> SegmentFits:
         """Return the fit of each segment between `cuts`, which are increasing row numbers from 0 to K."""
-        size, count = self._block_size, cuts[-1]
-        if count < _MIN_ROWS_FOR_BLOCKS or 2 * size * len(cuts) > count:
+        if cuts[-1] < _MIN_ROWS_FOR_BLOCKS or 4 * _BLOCK_SIZE * len(cuts) > cuts[-1]:
             return _fit_segments(cuts, *self._columns)
-        edges, block_fits = self._blocks
-        cut_blocks = np.unique(cuts[:-1] // size)
-        rows = (cut_blocks[:, None] * size + np.arange(size)).ravel()
-        rows = rows[rows < count]
-        first_rows = np.union1d(cut_blocks * size, cuts[:-1])
-        parts = _fit_segments(
-            np.append(np.searchsorted(rows, first_rows), len(rows)), *(a[rows] for a in self._columns)
-        )
-        # The table has a column for each block. The first part of a block that is cut replaces that block,
-        # and its other parts are inserted after it.
-        table, parts_table, is_later_part = block_fits.copy(), np.array(parts), first_rows % size > 0
-        table[:, cut_blocks] = parts_table[:, ~is_later_part]
-        places = first_rows[is_later_part] // size + 1
-        table = np.insert(table, places, parts_table[:, is_later_part], axis=1)
-        return _fit_segments(
-            np.searchsorted(np.insert(edges, places, first_rows[is_later_part]), cuts), *table
-        )
+        table, level_starts = self._blocks
+        # At each level, a segment contains the whole blocks from `first` up to `stop`. It takes those at either end
+        # that make up no whole block of the next level.
+        sizes = _BLOCK_SIZE ** np.arange(len(level_starts) + 1)
+        first, stop = -(-cuts[:-1, None] // sizes), cuts[1:, None] // sizes
+        left_stop = np.minimum(first[:, 1:] * _BLOCK_SIZE, stop[:, :-1])
+        right_first = np.maximum(stop[:, 1:] * _BLOCK_SIZE, left_stop)
+        starts = np.hstack([first[:, :-1] + level_starts, right_first + level_starts]).ravel()
+        counts = np.hstack([np.maximum(left_stop - first[:, :-1], 0), stop[:, :-1] - right_first]).ravel()
+        ends = counts.cumsum()
+        taken = np.arange(ends[-1]) + (starts - ends + counts).repeat(counts)
+        return _fit_segments(np.append(0, ends.reshape(len(first), -1)[:, -1]), *table.take(taken, axis=1))
 
     @cached_property
-    def _blocks(self) -> tuple[Ints, Floats]:
-        """The row numbers that bound the blocks, and a table of their `SegmentFits`, one column per block."""
-        count = len(self._columns[0])
-        edges = np.append(np.arange(0, count, self._block_size), count)
-        return edges, np.array(_fit_segments(edges, *self._columns))
+    def _blocks(self) -> tuple[Floats, Ints]:
+        """A table of `SegmentFits` with a column for each row and each block, and the first column of each level."""
+        counts = [len(self.x)]
+        while counts[-1] >= _BLOCK_SIZE:
+            counts.append(counts[-1] // _BLOCK_SIZE)
+        starts = np.cumsum([0, *counts])
+        table = np.zeros((len(SegmentFits._fields), starts[-1]))
+        for row, column in zip(table, self._columns, strict=False):
+            row[: len(column)] = column
+        for level, count in enumerate(counts[1:]):
+            below = table[: 6 if level else 3, starts[level] : starts[level] + count * _BLOCK_SIZE]
+            table[:, starts[level + 1] : starts[level + 2]] = _fit_segments(
+                np.arange(count + 1) * _BLOCK_SIZE, *below
+            )
+        return table, starts[:-1]
 
 
 def two_rows_per_group(groups: Ints, x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:

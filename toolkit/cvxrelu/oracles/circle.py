@@ -12,6 +12,8 @@ from cvxrelu.oracles.arcs import Arcs
 # The arcs are grouped into this many sectors of the circle. Each sector returns at most one node for each
 # sign of p.
 _SECTORS = 2048
+# Products for this many arcs at a time stay in the processor's cache.
+_ARCS_PER_BLOCK = 16_384
 Signs = NDArray[np.int8]
 
 
@@ -84,9 +86,12 @@ class Circle(Oracle):
 
     def _slope_signs(self, gradients: Floats, corners: Floats) -> Signs:
         """Return the sign of p's clockwise slope at each corner, given the gradient on an arc beside it."""
-        return _sign_of_difference(
-            gradients[0] * corners[:, 1] if self.arcs.penalize_bias else 0.0, gradients[1] * corners[:, 0]
-        )
+        signs = np.empty(len(corners), dtype=np.int8)
+        for first in range(0, len(corners), _ARCS_PER_BLOCK):
+            block = slice(first, first + _ARCS_PER_BLOCK)
+            (of_a, of_b), (a, b) = gradients[:, block], corners[block].T
+            signs[block] = _sign_of_difference(of_a * b if self.arcs.penalize_bias else 0.0, of_b * a)
+        return signs
 
 
 def _sign_of_difference(first: Floats | float, second: Floats | float) -> Signs:

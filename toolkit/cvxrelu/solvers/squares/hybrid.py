@@ -16,7 +16,9 @@ from cvxrelu.solvers.squares.whole_arcs import PromisingArcs
 
 # A convex fit of very many rows starts from the fit of this many bins.
 # That is usually within one polish of the answer.
-_BINS = 10_000
+_BINS, _MIN_ROWS_PER_BIN = 2500, 80
+# That polish is a rough one, which ends once a step gains less than this share of the objective.
+_PRECISION_AFTER_BINS = 1e-14
 # A start with more neurons than this is thinned first, if it is the fit for a smaller share of alpha than this.
 _MAX_WIDTH_TO_SHED, _MIN_SHARE_OF_ALPHA = 100, 0.9
 
@@ -43,12 +45,13 @@ class Hybrid(PromisingArcs):
 
     def start(self, network: Network | None) -> Iterate:
         """Without a network, start a convex fit of very many rows and one input from a fit of their bins."""
-        many = network is None and self.convex and len(self.spec.sample.rows) > 20 * _BINS
+        many = network is None and self.convex and len(self.spec.sample.rows) > _MIN_ROWS_PER_BIN * _BINS
         if many and (binned := self.spec.binned(_BINS)) is not self.spec:
             options = replace(self.options, callback=None)
             model = replace(self, spec=binned, oracle=binned.atoms.oracle(options), options=options)
-            network = Stages(model).solve()[0].network
-        elif network is not None and self.uses_arcs and network.width > _MAX_WIDTH_TO_SHED:
+            measure = self.spec.as_measure(Stages(model).solve()[0].network)
+            return self.score(self.polisher.polish(measure, _PRECISION_AFTER_BINS))
+        if network is not None and self.uses_arcs and network.width > _MAX_WIDTH_TO_SHED:
             network = self._thinned(network)
         return super().start(network)
 

@@ -21,6 +21,8 @@ _NEGLIGIBLE_WEIGHT = 1e-40
 _MAX_ATTEMPTS = 3
 # A descent is abandoned if it would need more than this many steps like its last one to beat a rival.
 _MAX_STEPS_TO_BEAT_RIVAL = 20
+# Among this many points, a rough descent does not stop kinks at them. That takes many solves, and gains little.
+_MIN_POINTS_TO_HOLD_KINKS = 100_000
 
 
 class NewtonKnots:
@@ -41,11 +43,12 @@ class NewtonKnots:
         too little for J to fall below the objective `rival`.
         """
         state = self._state(measure)
+        holds_kinks = precision > 0 and len(self.circle.points) >= _MIN_POINTS_TO_HOLD_KINKS
         for _ in range(_MAX_STEPS):
             if self.clock.expired:
                 break
             noise, before = self.spec.rounding_error(state.measure, state.objective), state.objective
-            state = self._improved(state, noise)
+            state = self._improved(state, noise, holds_kinks)
             if before - state.objective <= max(
                 noise, precision * before, (state.objective - rival) / _MAX_STEPS_TO_BEAT_RIVAL
             ):
@@ -79,8 +82,11 @@ class NewtonKnots:
             state.moving &= state.arcs != len(circle.endpoints) - 1
         return state
 
-    def _improved(self, state: FixedArcs, noise: float) -> FixedArcs:
-        """Take one step, and return a state whose objective is at most `noise` above the present one."""
+    def _improved(self, state: FixedArcs, noise: float, holds_kinks: bool) -> FixedArcs:
+        """Take one step, and return a state whose objective is at most `noise` above the present one.
+
+        If the kinks cannot pass the data points, they stop at them, or with `holds_kinks` stay where they are.
+        """
         for _ in range(_MAX_ATTEMPTS):
             damping = self.damping
             if (step := state.newton_step(damping)) is None:
@@ -108,7 +114,9 @@ class NewtonKnots:
                 return trial
             if self.damping <= damping:
                 break
-        step = state.newton_step(0.0) if damping else step
+        if holds_kinks:
+            state.moving = np.zeros_like(state.moving)
+        step = state.newton_step(0.0) if damping or holds_kinks else step
         within_arcs = (
             moved for moved in _steps_within_arcs(state, step) if moved.objective <= state.objective + noise
         )

@@ -23,6 +23,9 @@ _BUDGET_PER_RESTART = 800
 _ASCENT_COST = 4
 # One call of the compiled ascent takes at most this many starts.
 _STARTS_PER_CALL = 32
+# For nodes of up to this many entries, a network's own nodes take the place of up to two thirds of the random
+# starts. They cover the sphere well, and a proof soon finds any node that the search has missed.
+_MAX_SMALL_DIMENSION = 4
 
 
 class Sphere(Oracle):
@@ -73,7 +76,10 @@ class Sphere(Oracle):
         self._prover.prepare(dual.q, self._budget)
         near = np.zeros((0, len(self._metric))) if near is None else near
         spread = 10 ** self._rng.uniform(-2.5, -0.5, (len(near), 1))
-        starts = [near, near + spread * self._rng.normal(size=near.shape), self._random_nodes(self._starts)]
+        count = self._starts
+        if len(self._metric) <= _MAX_SMALL_DIMENSION:
+            count = max(count - len(near), (count + 2) // 3)
+        starts = [near, near + spread * self._rng.normal(size=near.shape), self._random_nodes(count)]
         return self._climb(dual.q, threshold, np.vstack(starts), self._prover.closed_form(dual.q))
 
     def prove(self, dual: Dual, threshold: float, pricing: Pricing, goal: float) -> Pricing:

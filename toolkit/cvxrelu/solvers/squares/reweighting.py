@@ -34,7 +34,7 @@ class Reweighting(SquaresModel):
         spec, measure = self.spec, iterate.measure
         to_beat = iterate.objective - spec.rounding_error(measure, iterate.objective)
         for solved in self.solutions(iterate, pricing):
-            if solved is not None and (polished := self._polish(solved)).objective < to_beat:
+            if solved is not None and (polished := self._polish(self.unshared(solved))).objective < to_beat:
                 return polished
         nodes, values = pricing.nodes, pricing.values
         if spec.atoms.ignores_orientation(spec.free):
@@ -55,11 +55,8 @@ class Reweighting(SquaresModel):
         return nodes if self.spec.atoms.ignores_orientation(self.spec.free) else np.vstack([nodes, -nodes])
 
     def _polish(self, measure: Measure) -> Iterate:
-        """Remove shared kinks and descend.
-
-        The descent can make kinks shared again, and is then repeated once.
-        """
-        polished = self.polisher.polish(self.unshared(measure), self.precision)
+        """Descend. If that leaves many kinks shared, remove those and descend once more."""
+        polished = self.polisher.polish(measure, self.precision)
         unshared = self.unshared(polished)
         return self.score(
             polished if unshared is polished else self.polisher.polish(unshared, self.precision)

@@ -6,6 +6,7 @@ import platform
 from importlib.metadata import version
 
 from benchmarks import (
+    automatic,
     breakpoints,
     concave,
     coverage,
@@ -31,7 +32,10 @@ TABLES = {
     "reach": reach.table,
     "shortcuts": shortcuts.table,
     "interactions": interactions.table,
-    "held-out": interactions.held_out,
+    "held-out": automatic.held_out,
+    "classifiers": automatic.classifiers,
+    "choosing": automatic.times,
+    "bands": automatic.bands,
     "limits": limits.table,
     "loading": loading.table,
     "breakpoints": breakpoints.table,

@@ -4,9 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+import cvxrelu as cr
 from cvxrelu import losses
 from cvxrelu.checker import duality
 from cvxrelu.experiments.problems import from_slopes
+from cvxrelu.fitting.posing import problem_in
 from cvxrelu.types import FitResult
 
 DATA = Path(__file__).parents[1] / "data"
@@ -111,3 +113,10 @@ def noisy_curve(loss, size=1000, inputs=1):
     y = np.sin(3 * X[:, 0]) + np.abs(X[:, -1]) + 0.2 * rng.normal(size=size)
     labels = y + rng.normal(size=size) > 0
     return X, {"logistic": labels, "hinge": labels, "poisson": rng.poisson(np.exp(y))}.get(loss, y)
+
+
+def plain_fit(X, y, **options):
+    """Fit at a given alpha, which by default is a thousandth of the deviation of y, and is not chosen."""
+    if "alpha" not in options and "max_width" not in options:
+        options["alpha"] = problem_in(X, y, options).alpha
+    return cr.fit(X, y, **options)

@@ -12,7 +12,7 @@ from cvxrelu.core.certificate import relative_gap
 from cvxrelu.oracles import Dual
 from cvxrelu.penalties import NAMES, resolve
 from cvxrelu.problem import Options, Spec
-from problems import objective, random_problem
+from problems import objective, plain_fit, random_problem
 
 
 def bound_from(problem, dual, objective=1e6):
@@ -113,4 +113,4 @@ def test_a_flat_penalty_does_not_hide_a_poor_weight():
 def test_an_offset_that_spoils_the_network_in_the_callers_units_is_reported():
     x = np.linspace(-1, 1, 21)
     with pytest.warns(cr.ScaleWarning, match="subtract the offset"):
-        cr.fit(x + 1e14, np.abs(x), standardize=True)
+        plain_fit(x + 1e14, np.abs(x), standardize=True)

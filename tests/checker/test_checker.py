@@ -24,7 +24,7 @@ from cvxrelu.checker.peak import squared_peak
 from cvxrelu.cli import main
 from cvxrelu.core.document import encode
 from enumeration import enumerated
-from problems import covered, read
+from problems import covered, plain_fit, read
 
 
 @pytest.mark.parametrize("penalize_bias", [True, False])
@@ -338,7 +338,7 @@ def test_a_problem_past_a_limit_is_refused_before_its_search(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "make", [CONVEX["weighted"], CONVEX["interpolation"], lambda: cr.fit([0, 1], np.eye(2))]
+    "make", [CONVEX["weighted"], CONVEX["interpolation"], lambda: plain_fit([0, 1], np.eye(2))]
 )
 def test_a_model_only_file_predicts_and_tells_nothing_of_the_rows(make):
     result = make()
@@ -375,7 +375,7 @@ def test_the_checker_stands_alone():
                 module = getattr(node, "module", None) or node.names[0].name
                 assert module.split(".")[0] in sys.stdlib_module_names
     shutil.copytree(folder, "checker")
-    cr.fit(*read("engel"), standardize=True).save("engel.json")
+    plain_fit(*read("engel"), standardize=True).save("engel.json")
     Path("false.json").write_text(json.dumps(saved("fit") | {"objective": 0}))
     Path("line.json").write_text(json.dumps(saved("broken line")))
     assert not any(".md" in source.read_text() for source in folder.glob("*.py"))

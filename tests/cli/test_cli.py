@@ -33,7 +33,8 @@ def test_fit_then_predict(run):
     assert Path("nile.png").read_bytes().startswith(b"\x89PNG")
 
     x, _ = read("nile")
-    expected = cr.load("nile.json").network(x)
+    expected = cr.load("nile.json").predict(x)
+    assert expected == pytest.approx(cr.load("nile.json").network(x), rel=1e-12)
     table = np.loadtxt(run("predict nile.json data/nile.csv")[1].splitlines(), delimiter=",", skiprows=1)
     assert table.tolist() == np.column_stack([x, expected]).tolist()
     assert json.loads(run("predict nile.json data/nile.csv --json")[1])["predictions"] == expected.tolist()

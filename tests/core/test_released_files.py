@@ -20,7 +20,8 @@ SAMPLES = sorted(SAVED.glob("v*.json"))
 ANSWERS = json.loads((SAVED / "answers.json").read_text())
 
 # These answers are computed from the file, and may differ by rounding between machines. All others are exact.
-TOLERANCES = {"predictions": 1e-12, "networks": 1e-12, "intervals": 1e-6}
+# `predict` centres x first, and so keeps a digit for dates that the release lost.
+TOLERANCES = {"predictions": 1e-11, "networks": 1e-12, "intervals": 1e-6}
 
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
 

@@ -7,6 +7,7 @@ import pytest
 
 import cvxrelu as cr
 from cvxrelu.experiments.problems import five_points
+from problems import plain_fit
 
 SAMPLES = Path(__file__).parents[1] / "saved"
 PREDICTIONS = json.loads((SAMPLES / "predictions.json").read_text())
@@ -16,7 +17,7 @@ PREDICTIONS = json.loads((SAMPLES / "predictions.json").read_text())
     "options", [{}, {"alpha": 100}, {"penalty": "log", "standardize": True, "skip": True}]
 )
 def test_a_result_comes_back_bit_for_bit(options):
-    result = cr.fit(*five_points(), **options)
+    result = plain_fit(*five_points(), **options)
     result.save("first.json")
     loaded = cr.load("first.json")
     for name in ("status", "objective", "lower_bound", "gap", "settings", "history", "rmse"):

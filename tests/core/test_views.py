@@ -6,7 +6,7 @@ import pytest
 
 import cvxrelu as cr
 from cvxrelu.experiments.problems import five_points
-from problems import values
+from problems import plain_fit, values
 
 DAYS = np.datetime64("2024-01-01") + np.arange(0, 200, 5)
 LEVELS = np.abs(np.arange(0, 200, 5) - 60.0)
@@ -46,12 +46,12 @@ def test_dates_come_back_as_dates(x):
 
 def test_a_missing_date_is_refused():
     with pytest.raises(cr.InputError, match=r"X\[1\] is nan"):
-        cr.fit(np.array(["2024-01-01", "NaT"], dtype="M8[D]"), [0, 1])
+        plain_fit(np.array(["2024-01-01", "NaT"], dtype="M8[D]"), [0, 1])
 
 
 def test_names_and_dates_are_saved_and_drawn_as_text():
     name = "<b>$x$</b>"
-    result = cr.fit(pd.DataFrame({name: DAYS}), pd.Series(LEVELS, name="a&b"), standardize=True, skip=True)
+    result = plain_fit(pd.DataFrame({name: DAYS}), pd.Series(LEVELS, name="a&b"), standardize=True, skip=True)
     result.save("dated.json")
     loaded = cr.load("dated.json")
     page = loaded._repr_html_()
@@ -70,7 +70,7 @@ def test_a_table_of_dates_and_numbers():
 
 
 NETWORKS = [
-    cr.fit(*five_points(), skip=True).network,
+    plain_fit(*five_points(), skip=True).network,
     cr.Network([], [], [], intercept=2),
     cr.Network([1, -2, 0], [0.5, 1, 3], [1, -1, 2], slope=[0.5], intercept=-1),
     cr.Network(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cvxrelu as cr
+from problems import plain_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::cvxrelu.ScaleWarning")
 
@@ -26,7 +27,7 @@ def test_a_tiny_input_is_as_good_as_none(size, loss):
 @pytest.mark.parametrize("loss", ["squared", "huber", "absolute"])
 def test_a_line_that_has_the_shape_needs_no_neuron(shape, loss):
     x = np.arange(10.0)
-    result = cr.fit(x, 3 - 2 * x, shape=shape, loss=loss, skip=True, standardize=True)
+    result = plain_fit(x, 3 - 2 * x, shape=shape, loss=loss, skip=True, standardize=True)
     assert (result.status, result.network.width) == ("optimal", 0)
 
 

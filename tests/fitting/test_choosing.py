@@ -90,7 +90,7 @@ def test_an_outlier_buys_no_spike():
 def test_cross_validation_against_plain_fits_and_the_one_standard_error_rule():
     (x, y), rows = tent(), np.arange(40)
     folds = [(rows[rows % 3 != k], rows[rows % 3 == k]) for k in range(3)]
-    result = cr.fit(x, y, "cv", folds=folds, skip=True)
+    result = cr.fit(x, y, "cv", folds=folds, standardize=False)
     alphas, scores, errors = map(
         np.array, (result.selection.alphas, result.selection.scores, result.selection.errors)
     )
@@ -228,7 +228,7 @@ def test_labels_that_a_line_separates():
 @pytest.mark.parametrize(
     ("call", "options", "message"),
     [
-        (cr.fit, {"alpha": "auto"}, "one of bic, cv"),
+        (cr.fit, {"alpha": "auto"}, "one of gcv, bic, cv"),
         (cr.fit, {"alpha": 1, "max_width": 3}, "only one of the two"),
         (cr.fit, {"max_width": -1}, "max_width must be"),
         (cr.fit, {"folds": 3}, "folds goes with"),

@@ -15,7 +15,7 @@ from cvxrelu.numerics.moments import Moments
 from cvxrelu.problem import Options, Spec
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.squares.grid_model import solve_on_grid
-from problems import objective, random_problem, read, values
+from problems import objective, plain_fit, random_problem, read, values
 
 REFERENCES = [  # data, alpha, standardize, optimum, optimum with skip, last digit given
     (ripple, 1e-5, False, 2.564574476e-4, 2.564574476e-4, 1e-13),
@@ -91,7 +91,7 @@ def test_the_socp_refuses_what_it_does_not_model(options, need):
 @pytest.mark.slow
 def test_a_choice_of_alpha_does_not_depend_on_the_method(choice):
     x, y = (column[::100] for column in cusp())
-    grid, socp = (cr.fit(x, y, skip=True, method=method, **choice) for method in ("grid", "socp"))
+    grid, socp = (plain_fit(x, y, skip=True, method=method, **choice) for method in ("grid", "socp"))
     assert socp.objective == pytest.approx(grid.objective, rel=2e-6)
 
 
@@ -152,8 +152,8 @@ def test_integer_weights_are_repeated_rows(standardize, penalty):
     x, counts = rng.uniform(-2, 3, 25), rng.integers(0, 4, 25)
     y = np.sin(x) + 0.1 * rng.normal(size=25)
     options = {"alpha": 3e-3, "standardize": standardize, "penalty": penalty, "skip": True, "tol": 1e-9}
-    weighted = cr.fit(x, y, sample_weight=counts, **options)
-    repeated = cr.fit(x.repeat(counts), y.repeat(counts), **options)
+    weighted = plain_fit(x, y, sample_weight=counts, **options)
+    repeated = plain_fit(x.repeat(counts), y.repeat(counts), **options)
     assert weighted.objective == pytest.approx(repeated.objective, rel=1e-9)
     np.testing.assert_allclose(weighted.network(x), repeated.network(x), atol=1e-6)
     assert not weighted.certificate.dual[counts == 0].any()
@@ -161,7 +161,7 @@ def test_integer_weights_are_repeated_rows(standardize, penalty):
 
 def test_standardize_solves_the_standard_problem_and_answers_in_the_callers_units():
     x, y = read("engel")
-    result = cr.fit(x, y, standardize=True, tol=1e-9)
+    result = plain_fit(x, y, standardize=True, tol=1e-9)
     by_hand = cr.fit((x - x.mean()) / x.std(), (y - y.mean()) / y.std(), 1e-3, tol=1e-9)
     assert result.objective == pytest.approx(by_hand.objective, rel=1e-9)
     expected = y.mean() + y.std() * by_hand.network((x - x.mean()) / x.std())
@@ -171,8 +171,8 @@ def test_standardize_solves_the_standard_problem_and_answers_in_the_callers_unit
 
 def test_a_start_is_used():
     x, y = read("nile")
-    cold = cr.fit(x, y, standardize=True)
-    warm = cr.fit(x, y, standardize=True, start=cold.network)
+    cold = plain_fit(x, y, standardize=True)
+    warm = plain_fit(x, y, standardize=True, start=cold.network)
     assert len(warm.history) == 1 < len(cold.history)
     assert warm.objective == pytest.approx(cold.objective, rel=1e-9)
 
@@ -211,7 +211,7 @@ def test_an_unreachable_tolerance_stalls_honestly():
 
 def test_memory_grows_with_the_data_and_not_with_data_times_grid():
     x, y = cusp(100_000)
-    cr.fit(*five_points())  # so that imports are not counted
+    plain_fit(*five_points())  # so that imports are not counted
     tracemalloc.start()
     result = cr.fit(x, y, 1e-4)
     peak = tracemalloc.get_traced_memory()[1]
@@ -222,7 +222,7 @@ def test_memory_grows_with_the_data_and_not_with_data_times_grid():
 
 def test_the_callback_sees_the_history():
     seen = []
-    result = cr.fit(*five_points(), callback=seen.append)
+    result = plain_fit(*five_points(), callback=seen.append)
     assert tuple(seen) == result.history
     assert (seen[-1].objective, seen[-1].gap, seen[-1].width) == pytest.approx(
         (result.objective, result.gap, result.network.width),

@@ -9,7 +9,7 @@ import pytest
 
 import cvxrelu as cr
 from cvxrelu.experiments.problems import cusp, five_points
-from problems import objective
+from problems import objective, plain_fit
 
 X, Y = (column[::100] for column in cusp())
 
@@ -51,21 +51,21 @@ X, Y = (column[::100] for column in cusp())
 )
 def test_bad_input_is_named(changes, message):
     with pytest.raises(cr.InputError, match=message) as caught:
-        cr.fit(**{"X": [0, 1, 2], "y": [0, 1, 0], **changes})
+        cr.fit(**{"X": [0, 1, 2], "y": [0, 1, 0], "alpha": 1e-3, **changes})
     assert isinstance(caught.value, ValueError)
     assert isinstance(caught.value, cr.CvxreluError)
 
 
 def test_containers_types_and_order_do_not_matter():
     x, y = np.array([3, -1, 0, 7, 3, 2]), np.array([1, 0, 2, -3, 2, 5])
-    expected = cr.fit(x.astype(float), y.astype(float)).objective
+    expected = plain_fit(x.astype(float), y.astype(float)).objective
     forms = [
         (x.tolist(), tuple(y)),
         (x.astype(np.int8), y.astype(np.float32)),
         (x[:, None], y[:, None]),
         (x[::-1], y[::-1]),
     ]
-    assert [cr.fit(*form).objective for form in forms] == pytest.approx([expected] * 4, rel=1e-9)
+    assert [plain_fit(*form).objective for form in forms] == pytest.approx([expected] * 4, rel=1e-9)
 
 
 def test_nearly_repeated_x_gives_the_answer_for_repeated_x():
@@ -111,13 +111,15 @@ def test_scaling_y_scales_the_network(scale, gamma):
 
 
 def test_defaults_follow_the_scale_of_y():
-    settings = cr.fit([0, 1], [0, 2000], penalty="log").settings
+    settings = cr.path([0, 1], [0, 2000], gamma=[1.0], penalty="log")[0].settings
+    assert settings.alpha == 1
+    settings = cr.fit([0, 1], [0, 2000], 1.0, penalty="log").settings
     assert (settings.alpha, settings.gamma) == (1, 1e-3)
 
 
 def test_unix_nanoseconds():
     stamps = 1_700_000_000_000_000_000 + np.arange(len(Y)) * 60_000_000_000
-    result, plain = (cr.fit(x, Y, standardize=True) for x in (stamps, X))
+    result, plain = (plain_fit(x, Y, standardize=True) for x in (stamps, X))
     assert result.status == "optimal"
     assert result.objective == pytest.approx(plain.objective, rel=1e-6)
     np.testing.assert_allclose(result.network(stamps), plain.network(X), atol=1e-6)
@@ -137,7 +139,7 @@ def test_far_from_unit_scale_the_answer_is_honest_and_comes_with_a_hint(x, skip)
 
 def test_the_callers_arrays_are_left_alone_and_the_result_is_frozen():
     x, y = five_points()
-    result = cr.fit(x, y)
+    result = plain_fit(x, y)
     x[:] = 0
     assert result.data.inputs[0, 0] == -1.5
     with pytest.raises(AttributeError):

@@ -270,7 +270,7 @@ def test_a_path():
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(cr.InputError, match=message):
-        cr.fit(*frame(20), **options)
+        cr.fit(*frame(20), 1e-3, **options)
 
 
 def test_limits():
@@ -278,8 +278,6 @@ def test_limits():
         cr.fit(np.eye(2, 1000), [0, 1], interactions=3)
     with pytest.raises(cr.InputError, match="101 different labels"):
         cr.fit(pd.DataFrame({"id": [f"n{n}" for n in range(101)]}), np.arange(101))
-    with pytest.raises(cr.InputError, match="missing labels"):
-        cr.fit(pd.DataFrame({"id": ["a", None, "b"]}), np.arange(3))
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ import one_shot
 from cvxrelu.cli import main
 from cvxrelu.experiments.problems import five_points, square
 from cvxrelu.losses import Absolute, Hinge, Huber, Logistic, Quantile, Squared
-from problems import ONE_OUTPUT_LOSSES, random_problem, read, values
+from problems import ONE_OUTPUT_LOSSES, plain_fit, random_problem, read, values
 
 MODELS = {
     Squared(): lambda f, y: cp.square(f - y) / 2,
@@ -89,7 +89,7 @@ def test_the_engel_references():
         ({"loss": Quantile(0.9)}, 5.22577815e-2),
         ({"loss": Huber(0.5), "shape": "increasing"}, 5.49305687e-2),
     ):
-        result = cr.fit(*read("engel"), **options, **extra)
+        result = plain_fit(*read("engel"), **options, **extra)
         assert result.status == "optimal"
         assert result.objective == pytest.approx(optimum, rel=1e-6)
         assert result.lower_bound <= optimum * (1 + 1e-8)
@@ -147,7 +147,7 @@ def test_a_shape_at_the_data_alone_would_be_too_cheap():
 def test_a_shape_is_in_the_callers_units():
     x, y = read("engel")
     shape = cr.Shape(slope=(0.1, 0.5), value=(None, 1500), through=[(0, 100)])
-    result = cr.fit(x, y, shape=shape, standardize=True)
+    result = plain_fit(x, y, shape=shape, standardize=True)
     assert result.status == "optimal"
     assert result.certificate.epsilon < 1e-6
     fine = np.linspace(0, x.max(), 500)
@@ -195,7 +195,7 @@ def test_losses_with_two_inputs(loss):
 def test_a_concave_penalty_is_sparser_and_keeps_the_shape():
     x = np.linspace(-1, 1, 50)
     options = {"alpha": 1e-4, "skip": True, "loss": Huber(0.01), "shape": "increasing"}
-    convex, sparse = cr.fit(x, x**3, **options), cr.fit(x, x**3, penalty="log", gamma=2, **options)
+    convex, sparse = plain_fit(x, x**3, **options), plain_fit(x, x**3, penalty="log", gamma=2, **options)
     assert (sparse.status, sparse.network.width < convex.network.width / 3) == ("stationary", True)
     assert_has_shape(sparse.network, cr.Shape(increasing=True), x)
     misfit = Huber(0.01).value(values(sparse.network, x), x**3).mean()
@@ -217,7 +217,7 @@ def test_the_concave_bound_is_below_every_single_neuron():
 def test_labels_are_kept_and_not_standardised():
     x = np.linspace(100, 200, 41)
     inside = np.abs(x - 150) < 21
-    result = cr.fit(x, inside, loss="logistic", standardize=True, intercept=True)
+    result = plain_fit(x, inside, loss="logistic", standardize=True, intercept=True)
     assert (result.status, result.error_rate) == ("optimal", 0)
     assert ((result.network(x) > 0) == inside).all()
 
@@ -281,7 +281,7 @@ def run(case):
     }[case["alpha"]]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cr.ConvergenceWarning)
-        return X, y, cr.fit(X, y, **options)
+        return X, y, plain_fit(X, y, **options)
 
 
 def test_every_combination_that_cannot_work_is_refused_by_name():
@@ -348,7 +348,7 @@ def test_every_pair_of_the_other_options_is_honoured(case, monkeypatch):
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(cr.InputError, match=message):
-        cr.fit(*five_points(), **options())
+        plain_fit(*five_points(), **options())
 
 
 def test_a_limit_still_returns_the_shape():
@@ -406,7 +406,7 @@ def test_the_command_takes_weights_and_labels(capsys):
         )
         == 0
     )
-    direct = cr.fit(
+    direct = plain_fit(
         table[:, :2], table[:, 2], loss="hinge", sample_weight=table[:, 3], standardize=True, tol=1e-3
     )
     summary = json.loads(capsys.readouterr().out)
@@ -418,7 +418,7 @@ def test_a_loose_bound_on_the_value_changes_nothing(loss):
     x = np.linspace(-1, 1, 20)
     y = np.abs(x) > 0.5
     tight, loose = (
-        cr.fit(x, y, loss=loss, shape=cr.Shape(convex=True, value=(0, top))) for top in (None, 1e10)
+        plain_fit(x, y, loss=loss, shape=cr.Shape(convex=True, value=(0, top))) for top in (None, 1e10)
     )
     assert (loose.status, loose.objective) == ("optimal", pytest.approx(tight.objective, rel=2e-6))
 
@@ -428,7 +428,7 @@ def test_a_loose_bound_on_the_value_changes_nothing(loss):
 def test_trend_filtering_does_not_mind_calendar_years(options):
     x = np.arange(20.0)
     near, far = (
-        cr.fit(x + shift, np.sin(x / 3), skip=True, penalize_bias=False, **options) for shift in (0, 1990)
+        plain_fit(x + shift, np.sin(x / 3), skip=True, penalize_bias=False, **options) for shift in (0, 1990)
     )
     assert (far.status, far.objective) == ("optimal", pytest.approx(near.objective, rel=2e-6))
 
@@ -436,7 +436,7 @@ def test_trend_filtering_does_not_mind_calendar_years(options):
 def test_no_more_neurons_than_points():
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (25, 2))
-    result = cr.fit(
+    result = plain_fit(
         X, np.abs(X[:, 0]) + np.sin(3 * X[:, 1]) + 0.2 * rng.normal(size=25), loss="absolute", tol=1e-4
     )
     assert max(entry.width for entry in result.history) <= 26

@@ -214,10 +214,10 @@ SQUARED = cr.Network([1], [0], [1], activation="squared")
         (lambda: Leaky(1), "from -1 to below 1"),
         (lambda: cr.fit([0, 1], [0, 1], activation="tanh"), "relu, leaky, absolute, squared"),
         (lambda: cr.fit(np.eye(2), [0, 1], activation="squared"), "interactions=1"),
-        (lambda: cr.fit([0, 1], [0, 1], activation="squared", penalize_bias=False), "skip=True"),
+        (lambda: cr.fit([0, 1], [0, 1], 1e-3, activation="squared", penalize_bias=False), "skip=True"),
         (lambda: cr.fit([0, 1], [0, 1], activation="squared", shape="convex"), "squared activation lacks"),
         (lambda: cr.fit([0, 1], [0, 1], activation="leaky", method="socp"), "the ReLU"),
-        (lambda: cr.fit([0, 1], [0, 1], start=SQUARED), "start has the squared"),
+        (lambda: cr.fit([0, 1], [0, 1], 1e-3, start=SQUARED), "start has the squared"),
         (lambda: cr.exports.to_mlp(SQUARED), "needs the ReLU"),
         (
             lambda: cr.exports.to_torch(cr.Network([1], [0], [1], slope=1, activation="absolute")),

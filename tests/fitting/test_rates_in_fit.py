@@ -27,8 +27,6 @@ def test_successes_and_proportions_are_weighted_labels():
     labels = cr.fit(np.tile(X, 2), np.repeat([1, 0], 15), 1e-3, loss="logistic", sample_weight=weights)
     for y in (SUCCESSES, SUCCESSES / SIZES):
         assert cr.fit(X, y, 1e-3, loss="logistic", trials=SIZES).objective == pytest.approx(labels.objective)
-    with pytest.raises(cr.InputError, match="a row for each label"):
-        cr.fit(X, SUCCESSES, "cv", loss="logistic", trials=SIZES)
 
 
 def test_the_commands_bic_counts_the_trials(capsys):

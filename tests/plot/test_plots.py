@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import cvxrelu as cr
 from cvxrelu.experiments.problems import convex_points, five_points, smooth
-from problems import read
+from problems import plain_fit, read
 
 
 def drawn(draw, result, label, **options):
@@ -26,7 +26,7 @@ def test_the_fit_is_drawn_through_its_true_kinks():
 
 @pytest.mark.parametrize("penalize_bias", [True, False])
 def test_the_dual_variable_stays_within_alpha_and_touches_it_at_the_neurons(penalize_bias):
-    result = cr.fit(*read("engel"), standardize=True, penalize_bias=penalize_bias, tol=1e-9)
+    result = plain_fit(*read("engel"), standardize=True, penalize_bias=penalize_bias, tol=1e-9)
     assert np.abs(drawn(cr.plot.dual, result, "p")[1]).max() == pytest.approx(1e-3)
     np.testing.assert_allclose(
         drawn(cr.plot.dual, result, "neurons")[1], 1e-3 * np.sign(result.solution.outer)
@@ -45,14 +45,14 @@ def test_the_measure_and_the_gap_show_the_result():
 
 
 def test_an_empty_network_is_drawn_on_new_figures():
-    result = cr.fit([1], [0])
+    result = plain_fit([1], [0])
     assert len(cr.plot.summary(result).axes) == 4
     assert cr.plot.fit(result).get_title().startswith("Width 0")
     pyplot.close("all")
 
 
 def test_column_names_stay_text():
-    result = cr.fit(*five_points())
+    result = plain_fit(*five_points())
     named = replace(result, data=replace(result.data, input_names=(r"$\nope$",), target_name="<b>年"))
     cr.plot.save(named, "plot.svg")
     assert r"$\nope$" in Path("plot.svg").read_text()

@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from cvxrelu.activations import Activation
-from cvxrelu.core import Header, Interactions, Status, notices, pooled
+from cvxrelu.core import Header, Interactions, Status, notices
 from cvxrelu.core.shapes import DescribedShapes, shapes_by_input
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import fit
+from cvxrelu.fitting.observations import without_copies
 from cvxrelu.io import frames
 from cvxrelu.losses import Hinge, Loss, Softmax, kind_of
 from cvxrelu.numerics import Floats, checks
@@ -33,13 +34,18 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     Their parameters are those of `cvxrelu.fit`, except that its `seed` is called `random_state`.
     """
 
+    _skip_with_given_alpha = True
+
     def _solve(self, X: Floats, y: Floats, weights: Floats, **overrides: Any) -> None:
         """Call `cvxrelu.fit` with the parameters and `overrides`, and set the fitted attributes."""
-        # With `max_width`, alpha is chosen to give that width, so the parameter `alpha` is ignored.
-        options = (
-            self.get_params(deep=False) | ({} if self.max_width is None else {"alpha": None}) | overrides
-        )
+        options = self.get_params(deep=False) | overrides
         options.pop("cv", None)
+        if not isinstance(options["alpha"], str | None):
+            # With `max_width`, alpha is chosen to give that width, so a number for it is ignored.
+            if self.max_width is not None:
+                options["alpha"] = None
+            elif self.skip is None:
+                options["skip"] = self._skip_with_given_alpha
         state = options.pop("random_state")
         seed = int(state.randint(2**31)) if isinstance(state, np.random.RandomState) else state or 0
         options |= {
@@ -108,10 +114,10 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
 
 class SparseReLURegressor(_Regressor):
-    """A sparse ReLU network for one target, standardised by default.
+    """A sparse ReLU network for one target. By default it is the fit that `cvxrelu.fit` chooses.
 
-    The parameters are those of `cvxrelu.fit`. With `max_width`, alpha is chosen for that size instead.
-    Repeated rows are pooled, so a weight of 2 gives exactly what a repeated row does.
+    The parameters are those of `cvxrelu.fit`, except that `standardize` and `skip` stay on with a number for
+    alpha. With `max_width`, such a number is ignored. A weight of 2 gives what a repeated row does.
 
     Attributes
     ----------
@@ -132,7 +138,7 @@ class SparseReLURegressor(_Regressor):
 
     def __init__(
         self,
-        alpha: float = 1e-2,
+        alpha: float | str | None = None,
         *,
         penalty: str | Penalty = "l1",
         gamma: float | None = None,
@@ -140,12 +146,12 @@ class SparseReLURegressor(_Regressor):
         shape: DescribedShapes = None,
         interactions: Interactions = None,
         activation: str | Activation = "relu",
-        skip: bool = True,
+        skip: bool | None = None,
         penalize_bias: bool = True,
         standardize: bool = True,
         max_width: int | None = None,
         refit: bool = False,
-        tol: float = 1e-4,
+        tol: float = 1e-6,
         time_limit: float | None = None,
         proof_budget: float = 1e7,
         n_jobs: int | None = None,
@@ -156,7 +162,7 @@ class SparseReLURegressor(_Regressor):
     @frames.takes_frames
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the network."""
-        self._solve(*pooled(*self._regression_data(X, y, sample_weight)))
+        self._solve(*without_copies(*self._regression_data(X, y, sample_weight)))
         return self
 
 
@@ -177,12 +183,12 @@ class SparseReLURegressorCV(_Regressor):
         shape: DescribedShapes = None,
         interactions: Interactions = None,
         activation: str | Activation = "relu",
-        skip: bool = True,
+        skip: bool | None = None,
         penalize_bias: bool = True,
         standardize: bool = True,
         max_width: int | None = None,
         refit: bool = False,
-        tol: float = 1e-4,
+        tol: float = 1e-6,
         time_limit: float | None = None,
         proof_budget: float = 1e7,
         n_jobs: int | None = None,
@@ -213,9 +219,12 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     output for each class and is fitted with the softmax loss.
     """
 
+    # Nothing checks a given alpha's fit for separable labels, on which free slopes would grow without limit.
+    _skip_with_given_alpha = False
+
     def __init__(
         self,
-        alpha: float = 1e-2,
+        alpha: float | str | None = None,
         *,
         penalty: str | Penalty = "l1",
         gamma: float | None = None,
@@ -223,12 +232,12 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         shape: DescribedShapes = None,
         interactions: Interactions = None,
         activation: str | Activation = "relu",
-        skip: bool = False,
+        skip: bool | None = None,
         penalize_bias: bool = True,
         standardize: bool = True,
         max_width: int | None = None,
         refit: bool = False,
-        tol: float = 1e-3,
+        tol: float = 1e-6,
         time_limit: float | None = None,
         proof_budget: float = 1e7,
         n_jobs: int | None = None,
@@ -250,12 +259,16 @@ class SparseReLUClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             raise InputError(
                 "Only binary classification is supported by the hinge loss; use the logistic loss"
             )
-        X, labels, weights = pooled(X, indices.astype(np.float64), _checked_weights(sample_weight, len(y)))
+        X, labels, weights = without_copies(
+            X, indices.astype(np.float64), _checked_weights(sample_weight, len(y))
+        )
         if len(set(labels)) < 2:
             raise InputError("the data has one class only, and two are needed")
         joint = kind.joint or count > 2
         targets, loss = (np.eye(count)[labels.astype(int)], "softmax") if joint else (labels, self.loss)
         self._solve(X, targets, weights, loss=loss)
+        named = replace(self.result_.data, classes=tuple(map(str, self.classes_)))
+        self.result_ = replace(self.result_, data=named)
         return self
 
     def decision_function(self, X: Any) -> Floats:

@@ -20,6 +20,7 @@ from cvxrelu.core.notices import quietly
 from cvxrelu.errors import InputError, InternalError
 from cvxrelu.finite_problem import grid_problem
 from cvxrelu.fitting.fit import fit
+from cvxrelu.fitting.posing import problem_in
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.interpolation import interpolate
 from cvxrelu.interpolation.result import InterpolationResult
@@ -46,7 +47,7 @@ def crosscheck(
     Parameters
     ----------
     X, y, alpha, tol
-        As in `fit`.
+        As in `fit`, except that alpha is not chosen. By default it is a thousandth of the deviation of y.
     task : str
         "fit", or "interpolate".
     routes : dict, optional
@@ -121,6 +122,9 @@ class _Fits:
     )
 
     def __init__(self, X: ArrayLike, y: ArrayLike, time_limit: float | None = 60.0, **options: Any) -> None:
+        # Every route must solve the same problem, so alpha is not left for `fit` to choose.
+        if "alpha" not in options:
+            options["alpha"] = problem_in(X, y, options).alpha
         self._solve, self._time_limit = partial(fit, X, y, time_limit=time_limit, **options), time_limit
         self.results: list[FitResult] = []
 

@@ -17,6 +17,7 @@ from collections.abc import Sequence
 import cvxrelu
 from cvxrelu.cli import audit, breakpoints, crosscheck, fit, interpolate, predict, reproduce, verify
 from cvxrelu.cli.messages import with_flags
+from cvxrelu.cli.repeats import Once
 from cvxrelu.errors import ConvergenceWarning, CvxreluError, InternalError, ScaleWarning
 
 
@@ -37,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         # Before Python 3.13, argparse takes a negative number such as -1e-3 for an option.
         command._negative_number_matcher = re.compile(r"-\.?\d")
+        command.register("action", None, Once)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)

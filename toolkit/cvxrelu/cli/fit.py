@@ -4,11 +4,13 @@ import argparse
 from typing import Any
 
 import cvxrelu
-from cvxrelu.cli.loss_options import add_rate_arguments, add_shape_arguments, shape_of
+from cvxrelu.cli.loss_options import add_rate_arguments, add_shape_arguments, shape_of, shapes_of_columns
 from cvxrelu.cli.messages import status_line
 from cvxrelu.cli.options import add_problem_arguments, problem_options
 from cvxrelu.cli.reading import Columns, add_file_arguments
+from cvxrelu.cli.repeats import InOrder
 from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, report
+from cvxrelu.cli.several import coefficient_intervals
 from cvxrelu.cli.summary import NetworkSummary, named
 from cvxrelu.core import Header
 from cvxrelu.core.rates import Rates
@@ -39,13 +41,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_problem_arguments(parser, "the problem; standardised by default")
     choice = parser.add_argument_group(
         "the choice of alpha",
-        "Without --alpha it is chosen, and the defaults are --skip and, for least squares without a shape or "
-        "interactions, --penalty log --gamma 10.",
+        "Without --alpha it is chosen to predict well, and --skip is the default. With one input the defaults "
+        "aim at few kinks instead: --select bic and, for least squares without a shape, --penalty log --gamma 10.",
     )
     choice.add_argument(
-        "--select", choices=("bic", "cv"), help="by BIC or by cross-validation (default: bic)"
+        "--select",
+        choices=("gcv", "bic", "cv"),
+        help="by generalised cross-validation, BIC or cross-validation (default: gcv, or bic for one input)",
     )
-    choice.add_argument("--max-width", type=int, metavar="N", help="the best fit of at most N neurons")
+    choice.add_argument("--max-width", type=int, metavar="N", help="choose alpha for at most N neurons")
     choice.add_argument("--folds", type=int, metavar="N", help="for --select cv (default: 5)")
     choice.add_argument(
         "--jobs", type=int, metavar="N", help="processes for the folds, the refit and the proofs of groups"
@@ -70,7 +74,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COL",
         help="a further input that holds labels; repeatable",
     )
-    terms.add_argument("--shape-of", metavar="COL", help="the input of an additive model that has the shape")
+    terms.add_argument(
+        "--shape-of",
+        action=InOrder,
+        metavar="COL",
+        help="the input of an additive model that has the shape given after it; repeatable",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -90,8 +99,9 @@ def run(arguments: argparse.Namespace) -> int:
         **columns.sizes,
     }
     if arguments.alpha is None:
-        options = _defaults_without_alpha(options, columns) | options
-        options["alpha"] = arguments.select or (None if arguments.max_width is not None else "bic")
+        options["alpha"] = arguments.select
+        if columns.header.count == 1 and arguments.select != "gcv":
+            options = _for_few_kinks(options, columns)
     elif arguments.select or arguments.max_width is not None:
         raise InputError("--select and --max-width choose alpha, so leave --alpha out")
     if arguments.folds is not None and arguments.select != "cv":
@@ -115,6 +125,7 @@ class _FitSummary(NetworkSummary[FitResult]):
         return super().as_json() | {
             "refitted": result.refitted and self.figures(result.refitted),
             **{name: getattr(settings, name) for name in ("alpha", "penalty", "gamma", "loss", "skip")},
+            "coefficient_intervals": coefficient_intervals(result),
             "bound_method": result.certificate.method,
             "selected_by": result.selection and result.selection.method,
             "activation": settings.activation.name,
@@ -157,15 +168,14 @@ class _FitSummary(NetworkSummary[FitResult]):
 
 def _options_that_name_inputs(arguments: argparse.Namespace, header: Header) -> dict[str, Any]:
     """Return the keywords `interactions` and `shape` of `fit`, with column names turned into indices."""
-    shape, shaped_input = shape_of(arguments), arguments.shape_of
+    shaped = shapes_of_columns(arguments)
+    shape = None if shaped else shape_of(arguments)
     checks.refuse(
         {
             "--interactions and --group both say what a neuron sees; give one": arguments.group
             and arguments.interactions is not None,
-            "--shape-of needs a shape, such as --shape increasing": shaped_input and not shape,
             "shape needs one input; with --interactions 1, name it with --shape-of": shape
-            and header.count > 1
-            and not shaped_input,
+            and header.count > 1,
         }
     )
 
@@ -180,25 +190,26 @@ def _options_that_name_inputs(arguments: argparse.Namespace, header: Header) -> 
         return found[0]
 
     groups = [list(map(known_name, group)) for group in arguments.group or []]
+    by_name = {known_name(column): own for column, own in shaped}
+    checks.refuse(
+        {"--shape-of names one column twice; give all of its shape after one": len(by_name) < len(shaped)}
+    )
     return {
         "interactions": header.groups(groups or arguments.interactions),
-        "shape": shapes_by_input({known_name(shaped_input): shape} if shaped_input else shape, header),
+        "shape": shapes_by_input(by_name or shape, header),
     }
 
 
-def _defaults_without_alpha(options: dict[str, Any], columns: Columns) -> dict[str, Any]:
-    """Return the default options for a fit whose alpha is chosen automatically. They favour few kinks.
+def _for_few_kinks(options: dict[str, Any], columns: Columns) -> dict[str, Any]:
+    """Return the options with the defaults for one input, whose segments the command lists to be read.
 
-    A concave penalty is the default only for least squares without a shape or interactions, because only
-    least squares has a certificate of local optimality for such a penalty.
+    A concave penalty is the default only for least squares without a shape, because only that has a
+    certificate of local optimality for such a penalty.
     """
-    if (
-        "penalty" in options
-        or options.get("loss", "squared") != "squared"
-        or options["shape"]
-        or options["interactions"]
-    ):
-        return {"skip": True}
+    if options["alpha"] is None and options["max_width"] is None:
+        options = options | {"alpha": "bic"}
+    if "penalty" in options or options.get("loss", "squared") != "squared" or options["shape"]:
+        return options
     targets = Rates.checked(columns.targets, "squared", None, None, None, options["log"]).targets
     unit = 1.0 if options["standardize"] else float(targets.std()) or 1.0
-    return {"skip": True, "penalty": "log", "gamma": _DEFAULT_GAMMA / unit}
+    return {"penalty": "log", "gamma": _DEFAULT_GAMMA / unit} | options

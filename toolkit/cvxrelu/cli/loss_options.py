@@ -1,9 +1,11 @@
 """The command-line options that choose a loss and constrain the shape of the fit."""
 
 import argparse
+from itertools import pairwise
 from typing import Any
 
 from cvxrelu import losses
+from cvxrelu.cli.repeats import InOrder
 from cvxrelu.core import shapes
 from cvxrelu.errors import InputError
 
@@ -48,15 +50,15 @@ def add_shape_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the options that constrain the shape, in an argument group of their own."""
     shape = parser.add_argument_group("the shape, for one input, in the units of the file")
     shape.add_argument(
-        "--shape", choices=shapes.NAMES, action="append", metavar="NAME", help="%(choices)s; repeatable"
+        "--shape", choices=shapes.NAMES, action=InOrder, metavar="NAME", help="%(choices)s; repeatable"
     )
     for name in _SHAPE_BOUNDS:
-        shape.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="NUMBER")
+        shape.add_argument(f"--{name.replace('_', '-')}", type=float, action=InOrder, metavar="NUMBER")
     shape.add_argument(
         "--through",
         type=float,
         nargs=2,
-        action="append",
+        action=InOrder,
         metavar=("X", "Y"),
         help="a point on the graph; repeatable",
     )
@@ -86,8 +88,39 @@ def loss_of(arguments: argparse.Namespace) -> str | losses.Loss | None:
 
 def shape_of(arguments: argparse.Namespace) -> shapes.Shape:
     """Return the shape constraints that the options give. The `Shape` is empty if they give none."""
-    low_slope, high_slope, low, high = (getattr(arguments, name) for name in _SHAPE_BOUNDS)
-    flags = dict.fromkeys(arguments.shape or (), True)
+    return _shape_from(vars(arguments).get("shape_options", []))
+
+
+def shapes_of_columns(arguments: argparse.Namespace) -> list[tuple[str, shapes.Shape]]:
+    """Return each column that --shape-of names, with the shape that the options after it give.
+
+    If only one column is named, the options may also come before it.
+    """
+    options = vars(arguments).get("shape_options", [])
+    starts = [place for place, (name, _) in enumerate(options) if name == "shape_of"]
+    if len(starts) > 1 and starts[0] > 0:
+        raise InputError("with several --shape-of, each must come before the shape that it takes")
+    ends = [0, *starts[1:], len(options)]
+    found = [
+        (options[start][1], _shape_from(options[low:high]))
+        for start, (low, high) in zip(starts, pairwise(ends), strict=False)
+    ]
+    for column, shape in found:
+        if not shape:
+            raise InputError(f"--shape-of needs a shape for {column!r}, such as --shape increasing")
+    return found
+
+
+def _shape_from(options: list[tuple[str, Any]]) -> shapes.Shape:
+    """Return the shape that some pairs (option, value) give."""
+    bounds: dict[str, float] = {}
+    for name, value in options:
+        if name in _SHAPE_BOUNDS and bounds.setdefault(name, value) != value:
+            raise InputError(f"--{name.replace('_', '-')} was given twice for one shape; give it once")
+    low_slope, high_slope, low, high = map(bounds.get, _SHAPE_BOUNDS)
     return shapes.Shape(
-        slope=(low_slope, high_slope), value=(low, high), through=arguments.through or (), **flags
+        slope=(low_slope, high_slope),
+        value=(low, high),
+        through=[value for name, value in options if name == "through"],
+        **{value: True for name, value in options if name == "shape"},
     )

@@ -36,7 +36,6 @@ def run(arguments: argparse.Namespace) -> int:
     result, table = load(arguments.model), read_table(arguments)
     if arguments.refit and result.final_network is result.network:
         raise InputError(f"{arguments.model} holds no refitted network; fit with --refit")
-    network = result.network if arguments.refit is False else result.final_network
     columns = _input_columns(result, table, arguments.x)
     read = [
         _read_input(table, column, kind, result.data.dates)
@@ -48,8 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
         [*table.notes, f"no prediction for {missing_note(table, missing)}"] if missing.any() else table.notes
     )
     with np.errstate(over="ignore", invalid="ignore"):
-        values = result.data.unlogged(
-            result.response(network(result.data.header.completed(np.nan_to_num(inputs))))
+        values = result.predict_at_inputs(
+            result.data.header.completed(np.nan_to_num(inputs)), arguments.refit
         )
     overflows = ~np.isfinite(values).reshape(len(values), -1).all(axis=1) & ~missing
     if overflows.any():

@@ -6,6 +6,7 @@ import numpy as np
 
 from cvxrelu.core import DualResult, Network, views
 from cvxrelu.core.terms import MIN_SHOWN_SHARE, Decomposition, Term
+from cvxrelu.fitting.result import FitResult
 from cvxrelu.numerics import row_norms
 
 _MAX_SHOWN_INPUTS = 8
@@ -30,18 +31,29 @@ def has_terms(result: DualResult) -> bool:
 
 def figures(result: DualResult, network: Network) -> dict[str, Any]:
     """Return a network's constant, terms and linear coefficients as JSON values."""
-    parts, names = Decomposition(network, result.data), result.data.header.names
-    terms = [
-        {"inputs": [names[index] for index in term.inputs], "neurons": term.neurons, "share": term.share}
-        | (
-            views.segment_records(*_term_on_its_range(result, parts, term))
-            if term.network.affine.shape == (2,)
-            else {}
-        )
-        for term in parts.terms
-    ]
+    parts = Decomposition(network, result.data)
+    terms = []
+    for term in parts.terms:
+        record: dict[str, Any] = {"inputs": list(term.names), "neurons": term.neurons, "share": term.share}
+        if term.factor:
+            record["effects"] = {label: effect.tolist() for label, effect in term.effects().items()}
+        elif term.network.affine.shape == (2,) and term.is_curve:
+            record |= views.segment_records(*_term_on_its_range(result, parts, term))
+        terms.append(record)
     slopes = {name: slope.tolist() for name, slope in parts.coefficients().items()}
     return {"constant": parts.constant.tolist(), "terms": terms, "coefficients": slopes}
+
+
+def coefficient_intervals(result: DualResult) -> dict[Any, Any] | None:
+    """Return the confidence interval of each linear coefficient by its name, or None if there are none."""
+    if (
+        isinstance(result, FitResult)
+        and result.has_intervals
+        and result.network.n_inputs > 1
+        and has_terms(result)
+    ):
+        return result.coefficient_intervals().to_dict("index")
+    return None
 
 
 def as_text(result: DualResult, max_rows: int | None) -> list[str]:
@@ -55,10 +67,17 @@ def as_text(result: DualResult, max_rows: int | None) -> list[str]:
     parts = Decomposition(network, result.data)
     text = listing(f"terms, which add up with the constant {parts.constant:.6g}", parts.rows(), max_rows)
     if slopes := parts.coefficients():
-        rows = [[name, f"{slope:.6g}"] for name, slope in slopes.items()]
-        text += listing("linear terms", [["input", "coefficient"], *rows], max_rows)
+        title, table = "linear terms", {"coefficient": list(slopes.values())}
+        if (intervals := coefficient_intervals(result)) is not None:
+            title += ", with 95% confidence intervals, which are not proofs"
+            table |= {end: [each[end] for each in intervals.values()] for end in ("low", "high")}
+        rows = [
+            [name, *(f"{each:.6g}" for each in row)]
+            for name, *row in zip(slopes, *table.values(), strict=True)
+        ]
+        text += listing(title, [["input", *table], *rows], max_rows)
     for term in parts.terms:
-        is_curve = len(term.inputs) == 1 and not parts.is_straight(term)
+        is_curve = term.is_curve and not parts.is_straight(term)
         # If an input also occurs in pairs, its term is a slice through the neurons of all those pairs. Such a
         # term, like one with a tiny share, is listed only with --all-segments.
         is_worth_showing = term.neurons == term.network.width and term.share >= MIN_SHOWN_SHARE

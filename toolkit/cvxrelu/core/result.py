@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -174,9 +174,18 @@ class Result:
         A DataFrame's columns are found by name, and its labels are remembered. A row of it that lacks a
         value gets NaN.
         """
-        return self.data.unlogged(
-            self.response(self.data.header.evaluate(self._network_to_show(refitted), X))
-        )
+        return self.data.header.evaluate(partial(self.predict_at_inputs, refitted=refitted), X)
+
+    def predict_at_inputs(self, inputs: ArrayLike, refitted: bool | None = None) -> Floats:
+        """Return `predict` at rows of the network's own inputs, such as indicators and harmonics."""
+        network, scaling = self._network_to_show(refitted), self.scaling
+        if network is not self.network:
+            return self.data.unlogged(self.response(network(inputs)))
+        # If x lies far from 0, as a timestamp does, centring it first keeps digits that `network` would lose.
+        points, shape = network.points(inputs)
+        values = self.solution((points - scaling.input_shift) / scaling.input_scale)
+        values = values * scaling.target_scale + scaling.target_shift
+        return self.data.unlogged(self.response(values.reshape(shape + values.shape[1:])[()]))
 
     def segments(self, refitted: bool | None = None, *, input: int | str | None = None) -> "pd.DataFrame":
         """Return the lines of a network of one input, or of one `input`'s term, over the range of the data.
@@ -190,7 +199,9 @@ class Result:
         network, index, span = self._along_x(self._network_to_show(refitted)), 0, self.data.span
         if input is not None:
             parts = Decomposition(self._network_to_show(refitted), self.data)
-            _, (index,), network, *_ = parts.single(input)
+            if not (term := parts.single(input)).is_curve:
+                raise InputError(f"column {input!r} is a category; see coefficients()")
+            (index,), network = term.inputs, term.network
             span = parts.span(index)
         columns: dict[str, Any] = views.segments(network, *span)
         if index in self.data.dates:
@@ -204,12 +215,12 @@ class Result:
 
         The term of one input is how the network changes along that input, with the others at their medians.
         The term of a pair or a triple is what the smaller terms leave unexplained. The shares are fractions
-        of the sum of the terms' variances.
+        of the sum of the terms' variances. A column of labels is one input here.
         """
         import pandas as pd
 
-        terms, names = Decomposition(self._network_to_show(refitted), self.data).terms, self.data.header.names
-        rows = [(tuple(names[index] for index in each.inputs), each.neurons, each.share) for each in terms]
+        terms = Decomposition(self._network_to_show(refitted), self.data).terms
+        rows = [(each.names, each.neurons, each.share) for each in terms]
         return pd.DataFrame(
             rows, pd.Index([each.name for each in terms], name="term"), ["inputs", "neurons", "share"]
         )
@@ -229,7 +240,7 @@ class Result:
     def contributions(self, X: ArrayLike, refitted: bool | None = None, *, output: int = 0) -> "pd.DataFrame":
         """Return a column for the constant and for each term at new rows.
 
-        They sum to the network's values.
+        They sum to the network's values, so for labels or counts they are on the scale of log odds or log means.
         """
         import pandas as pd
 
@@ -259,7 +270,7 @@ class Result:
     def warn(self, advice: Advice | None = None) -> None:
         """Give this result's `warnings`. Every public solve calls this last."""
         for warning in () if is_silenced(ConvergenceWarning) else self.warnings(advice):
-            warnings.warn(warning, stacklevel=3)
+            warnings.warn(warning, stacklevel=notices.callers_level())
 
     def warnings(self, advice: Advice | None = None) -> list[Warning]:
         """Return at most one warning about limits and the scale of the data.

@@ -1,43 +1,63 @@
-"""Choose alpha: by BIC, by cross-validation, or as the best fit of a given width.
+"""Choose alpha: by generalised or plain cross-validation, by BIC, or as the best fit of a given width.
 
 Each method tries a decreasing sequence of alphas with quick, warm-started solves, and stops once more
 neurons have ceased to help. Only the chosen alpha is solved with a proof.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from cvxrelu.core import Data, Network, pooled
+from cvxrelu.core import Network
 from cvxrelu.core.shapes import largest_violation
 from cvxrelu.errors import InputError
-from cvxrelu.fitting.criterion import bic
+from cvxrelu.fitting.criterion import bic, gcv
+from cvxrelu.fitting.folds import split
+from cvxrelu.fitting.observations import observations_of
+from cvxrelu.fitting.residuals import Neighbours
 from cvxrelu.fitting.result import Selection
-from cvxrelu.numerics import Clock, checks, sorting_order
+from cvxrelu.numerics import Clock, Ints
 from cvxrelu.numerics.parallel import run_all
 from cvxrelu.problem import Effort, Options, Spec
 from cvxrelu.refinement.solution import Solution
 from cvxrelu.solvers import routes
 
-METHODS = ("bic", "cv")
+METHODS = ("gcv", "bic", "cv")
 # The sequence from `largest_alpha` down has this many alphas, each half the one before.
 _MAX_ALPHAS = 24
-# Without `max_width`, the cap on the width grows by 200 for each group of inputs, up to five groups.
-_MAX_WIDTH_PER_GROUP = 200
-_MAX_GROUPS = 5
-# The search stops once fits of this many greater widths have failed to beat the best one.
-_PATIENCE = 3
+# Without `max_width`, the search ends at this width. Neurons that see many inputs each are slower to fit, and
+# have a lower cap.
+_MAX_WIDTH, _MAX_WIDTH_ON_MANY_INPUTS = 1000, 200
 # A fit counts as exact if its loss is at most this fraction of the loss at the first alpha.
 _EXACT_FIT = 1e-8
-# Among the fits whose BIC is this close to the best, the one with the largest alpha is chosen.
-_BIC_TIE = 1.0
+# Among the fits whose criterion is this close to the best, the one with the largest alpha is chosen.
+_TIE = 1.0
 # The folds are solved to this tolerance, which is far below the standard error of a held-out loss.
 _FOLD_TOL = 1e-3
-# Each fold is solved for this many alphas before the folds are compared.
+# In parallel jobs, each fold is solved for this many alphas before the folds are compared.
 _ALPHAS_PER_BATCH = 3
+
+# A criterion takes the problem, a fit, and the width of the simplest fit, which it must not rule out.
+_Criterion = Callable[[Spec, Network, int], float]
+
+
+class _Patience(NamedTuple):
+    """When a search gives up on smaller alphas. Differences in score are in units of the margin of a tie.
+
+    It gives up once fits of `widths` greater widths have failed to gain `least_gain` on the best, or the last
+    is worse by `clear_loss`.
+    """
+
+    widths: int
+    least_gain: float
+    clear_loss: float
+
+
+_FOR_CRITERIA, _FOR_CROSS_VALIDATION = _Patience(3, 0.0, 20.0), _Patience(2, 0.25, 3.0)
 
 
 class _Trial(NamedTuple):
@@ -62,7 +82,9 @@ class Chooser:
         """Return the problem at the chosen alpha, its solution with a proof, and what was tried."""
         if method == "cv":
             return self._solve_best(method, self._by_cross_validation(5 if folds is None else folds))
-        return self._solve_best(method, self._by_bic() if method == "bic" else self._by_width())
+        criteria: dict[str, _Criterion] = {"bic": bic, "gcv": partial(gcv, observations=self._observations)}
+        trials = self._by_width() if method == "max_width" else self._by_criterion(criteria[method])
+        return self._solve_best(method, trials)
 
     def _by_width(self) -> list[_Trial]:
         """Score fits by their loss, and then bisect to find the alpha at which they become too wide."""
@@ -79,24 +101,26 @@ class Chooser:
                 narrow, wide = (narrow, trials[-1]) if network.width > self._width_cap else (trials[-1], wide)
         return sorted(trials, key=lambda trial: -trial.alpha)
 
-    def _by_bic(self) -> list[_Trial]:
-        """Score fits by their BIC."""
+    def _by_criterion(self, criterion: _Criterion) -> list[_Trial]:
+        """Score fits by a criterion that needs no held-out rows."""
         trials: list[_Trial] = []
         for alpha, network in self._fits(self._alphas()):
             simplest = trials[0].network if trials else network
-            trials.append(_Trial(alpha, network, bic(self.spec, network, simplest.width), _BIC_TIE))
-            if self._can_stop(trials) or trials[-1].score == math.inf:
+            score = criterion(replace(self.spec, alpha=alpha), network, simplest.width)
+            trials.append(_Trial(alpha, network, score, _TIE))
+            if score == math.inf or self._can_stop(trials, _FOR_CRITERIA):
                 break
         return trials
 
     def _by_cross_validation(self, folds: object) -> list[_Trial]:
         """Score fits by their held-out loss, whose standard error sets what counts as a tie."""
-        splits, alphas = _splits(self.spec, folds, self.options.seed, self._clock), self._alphas()
+        splits = split(self.spec, folds, self._observations, self.options.seed, self._clock)
+        alphas = self._alphas()
         specs = [self.spec.binned(), *(train for train, _ in splits)]
         starts: list[Network | None] = [None] * len(specs)
         trials: list[_Trial] = []
-        while alphas and not (trials and (self._can_stop(trials, early=True) or self._clock.expired)):
-            batch, alphas = alphas[:_ALPHAS_PER_BATCH], alphas[_ALPHAS_PER_BATCH:]
+        size = 1 if self.n_jobs in (None, 1) else _ALPHAS_PER_BATCH
+        for batch in (alphas[first : first + size] for first in range(0, len(alphas), size)):
             job_options = replace(
                 self.options,
                 tol=max(self.options.tol, _FOLD_TOL),
@@ -109,15 +133,27 @@ class Chooser:
             networks = run_all(_quick_networks, jobs, self.n_jobs)
             starts = [of_job[-1] for of_job in networks]
             for alpha, network, *fitted in zip(batch, *networks, strict=True):
-                held_out = [test.misfit(each) for (_, test), each in zip(splits, fitted, strict=True)]
+                held_out = [fold.held_out_loss(each) for fold, each in zip(splits, fitted, strict=True)]
                 error = np.std(held_out, ddof=1) / math.sqrt(len(splits)) if len(splits) > 1 else 0.0
                 trials.append(_Trial(alpha, network, float(np.mean(held_out)), float(error)))
+                if self._can_stop(trials, _FOR_CROSS_VALIDATION) or self._clock.expired:
+                    return trials
         return trials
+
+    @cached_property
+    def _observations(self) -> Ints:
+        return observations_of(self.spec)
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self.spec, self._observations)
 
     @property
     def _width_cap(self) -> int:
-        groups = min(len(self.spec.networks.interactions or [()]), _MAX_GROUPS)
-        return _MAX_WIDTH_PER_GROUP * groups if self.max_width is None else self.max_width
+        if self.max_width is not None:
+            return self.max_width
+        seen = max(map(len, self.spec.networks.interactions or [range(self.spec.data.inputs.shape[1])]))
+        return _MAX_WIDTH if seen <= 2 else _MAX_WIDTH_ON_MANY_INPUTS
 
     @property
     def _clock(self) -> Clock:
@@ -141,18 +177,23 @@ class Chooser:
             if self._clock.expired:
                 break
 
-    def _can_stop(self, trials: Sequence[_Trial], early: bool = False) -> bool:
+    def _can_stop(self, trials: Sequence[_Trial], patience: _Patience) -> bool:
         """Return whether smaller alphas are unlikely to help.
 
-        That is so if several wider fits have failed to beat the best, the last fit is too wide, or the best
-        is exact. With `early`, two wider fits are enough if the last is three standard errors worse than the
-        best.
+        That is so if the last fit is too wide, or the best is exact. It is also so if wider fits have failed
+        to beat the best and have left no signal in the residuals.
         """
-        place, best = min(enumerate(trials), key=lambda pair: pair[1].score)
+        least = min(trials, key=lambda trial: trial.score)
+        goal = least.score + patience.least_gain * least.error
+        place, best = next((place, trial) for place, trial in enumerate(trials) if trial.score <= goal)
         wider = {trial.network.width for trial in trials[place:] if trial.network.width > best.network.width}
         exact = self.spec.misfit(best.network) <= _EXACT_FIT * self.spec.misfit(trials[0].network)
-        clearly_worse = len(wider) > 1 and trials[-1].score > best.score + 3 * best.error
-        return len(wider) >= _PATIENCE or (early and clearly_worse) or self._is_too_wide(trials) or exact
+        failed = len(wider) >= patience.widths or trials[-1].score > goal + patience.clear_loss * best.error
+        return (
+            exact
+            or self._is_too_wide(trials)
+            or (failed and not self._neighbours.show_signal(trials[-1].network))
+        )
 
     def _is_too_wide(self, trials: Sequence[_Trial]) -> bool:
         """Return whether the search has gone past the cap on the width.
@@ -173,6 +214,7 @@ class Chooser:
         """
         left = [trial for trial in trials if trial.network.width <= self._width_cap]
         cut_short = self._clock.expired
+        too_wide_won = min(trials, key=lambda trial: trial.score).network.width > self._width_cap
         while left:
             best = min(left, key=lambda trial: trial.score)
             chosen = next(trial for trial in left if trial.score <= best.score + best.error)
@@ -195,6 +237,7 @@ class Chooser:
                     errors if method == "cv" else None,
                     self.max_width,
                     cut_short,
+                    at_limit=too_wide_won and self.max_width is None,
                 )
                 return spec, solution, selection
             left = [trial for trial in left if trial is not chosen]
@@ -241,31 +284,3 @@ def _quick_networks(
 ) -> list[Network]:
     """Return the networks of `_quick_fits` as a list, which a parallel job can send back."""
     return [network for _, network in _quick_fits(spec, alphas, start, options)]
-
-
-def _splits(spec: Spec, folds: Any, seed: int, clock: Clock) -> list[tuple[Spec, Spec]]:
-    """Return the problem on each fold's training rows and on its test rows, while there is time."""
-    data, rows = spec.data, np.flatnonzero(spec.data.weights)
-    if not isinstance(folds, Iterable):
-        count = checks.whole(folds, "folds", minimum=2)
-        if len(rows) < count:
-            raise InputError(f"{count} folds need at least as many rows, and there are {len(rows)}")
-        # The rows are sorted before they are shuffled, so that the folds do not depend on their order.
-        order = rows[sorting_order(np.column_stack([data.inputs, data.targets])[rows])]
-        shuffled = np.random.default_rng(seed).permutation(order)
-        folds = ((rows[~np.isin(rows, test)], test) for test in np.array_split(shuffled, count))
-    pairs = []
-    try:
-        for pair in folds:
-            train, test = (
-                Data.checked(*pooled(data.inputs[part], data.targets[part], data.weights[part]))
-                for part in pair
-            )
-            pairs.append((spec.on(train).binned(), spec.on(test)))
-            if clock.expired:
-                break
-    except (IndexError, TypeError, ValueError) as error:
-        raise InputError(f"folds must be a number, or pairs (train, test) of row numbers: {error}") from error
-    if not pairs:
-        raise InputError("folds is empty; give a number, or pairs (train, test) of row numbers")
-    return pairs

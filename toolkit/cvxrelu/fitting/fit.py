@@ -7,10 +7,9 @@ from numpy.typing import ArrayLike
 
 from cvxrelu.activations import Activation
 from cvxrelu.core import Interactions, Network, Round
-from cvxrelu.core.rates import Rates
 from cvxrelu.core.shapes import DescribedShapes, largest_violation
 from cvxrelu.errors import InputError, Option
-from cvxrelu.fitting import choosing, refitting
+from cvxrelu.fitting import choosing, posing, refitting
 from cvxrelu.fitting.result import FitResult, FitSettings
 from cvxrelu.io.frames import takes_frames
 from cvxrelu.losses import Loss
@@ -35,10 +34,10 @@ def fit(
     shape: DescribedShapes = None,
     interactions: Interactions = None,
     activation: str | Activation = "relu",
-    skip: bool = False,
+    skip: bool | None = None,
     intercept: bool = False,
     penalize_bias: bool = True,
-    standardize: bool = False,
+    standardize: bool | None = None,
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     trials: ArrayLike | None = None,
@@ -75,14 +74,16 @@ def fit(
         counts as the days since the start of 1970. A column of labels becomes an indicator for each but the first.
     y : (K,) array, or (K, m) for m outputs
         The outputs share their nodes. Each c_n is then a vector, and |.| its norm.
-    alpha : float, "bic" or "cv", optional
-        The weight of the penalty. "bic" chooses it by BIC, and "cv" by cross-validation with the
-        one-standard-error rule. The default is s / 1000, where s is the standard deviation of y (1 with
-        `standardize`). With a loss other than "squared" and "huber" the default is 1 / 1000.
+    alpha : float, "gcv", "bic" or "cv", optional
+        The weight of the penalty. A number poses exactly the problem above. Otherwise alpha is chosen, and
+        `skip` and `standardize` are on by default. The default, "gcv", aims to predict well, by generalised
+        cross-validation. "bic" gives fewer neurons. "cv" is cross-validation with the one-standard-error
+        rule.
     penalty : str or Penalty
         The function phi: "l1", "log", "mixed_log", "mcp", "mixed_mcp", "scad", "rational", or your own.
     gamma : float, optional
-        The concavity of a named penalty, by default 1 / s. At 0 every penalty is l1.
+        The concavity of a named penalty, by default 1 / s, where s is the standard deviation of y (1 with
+        `standardize`). At 0 every penalty is l1.
     loss : str or Loss
         "squared", "huber" (with delta = s / 10), "absolute", "quantile" (the median), "logistic", "hinge",
         "softmax" or "poisson"; or an object such as `losses.Huber(0.5)` or `losses.Quantile(0.9)`. For
@@ -101,17 +102,18 @@ def fit(
     activation : str or Activation
         In place of the ReLU: "leaky", "absolute", "squared", or an object such as `activations.Leaky(0.1)`.
         The squared ReLU needs one input or an additive model, and takes no shape.
-    skip : bool
-        Add an unpenalised affine term to f.
+    skip : bool, optional
+        Add an unpenalised affine term to f. That is the default if alpha is chosen, unless the data do not
+        determine the slopes, as when a plane nearly separates the labels. Then only a constant is free.
     intercept : bool
         Add an unpenalised constant to f.
     penalize_bias : bool
         If false, nodes have |a_n| = 1 and any bias, and a constant is free. With `skip` that is
         l1 trend filtering.
-    standardize : bool
+    standardize : bool, optional
         Solve for X and y shifted to mean 0 and scaled to deviation 1. That is a different problem,
         to which alpha, gamma, delta, the objective and the bound then belong. The network still takes and
-        returns the caller's units.
+        returns the caller's units. This is the default if alpha is chosen.
     sample_weight : (K,) array, optional
         Nonnegative, in any scale.
     exposure, trials : (K,) array, optional
@@ -120,7 +122,7 @@ def fit(
     log : bool
         Fit the logarithm of y, to which the objective and the bound then belong. `predict` converts back.
     max_width : int, optional
-        Choose alpha for the best fit of at most this width, or with "bic" or "cv" limit their choice. The
+        Choose alpha for the best fit of at most this width, or limit the choice of a rule for alpha. The
         bound is for that alpha, and not for the size. A concave penalty does far better here than l1.
     refit : bool
         Also optimise the knots and weights on the loss alone, into `result.refitted`. With `max_width`
@@ -210,26 +212,28 @@ def fit(
             Option("solver", value="newton"),
         )
     choice, refit = _choice(alpha, max_width, folds, start), checks.flag(refit, "refit")
-    rates = Rates.checked(y, loss, sample_weight, exposure, trials, log)
-    if choice == "cv" and rates.rows is not None:
-        raise InputError("cross-validation needs a row for each label; choose alpha for proportions by BIC")
-    spec = Spec.checked(
-        rates.inputs(X),
-        rates.targets,
+    standardize = choice is not None if standardize is None else standardize
+    spec = posing.pose(
+        X,
+        y,
         None if choice else alpha,
         penalty=penalty,
         gamma=gamma,
         loss=loss,
         shape=shape,
         standardize=standardize,
-        sample_weight=rates.weights,
+        sample_weight=sample_weight,
+        exposure=exposure,
+        trials=trials,
+        log=log,
         interactions=interactions,
         activation=activation,
-        skip=skip,
+        skip=choice is not None if skip is None else skip,
         intercept=intercept,
         penalize_bias=penalize_bias,
     )
-    spec = replace(spec, data=rates.recorded(spec.data))
+    if choice and skip is None:
+        spec = posing.with_determined_slopes(spec)
     if start is not None:
         start = spec.scaling.to_problem(spec.data.checked_network(start, "start"))
         if start.activation != spec.atoms.activation:
@@ -290,7 +294,7 @@ def _result(spec: Spec, solution: Solution, options: Options, standardize: bool)
 
 
 def _choice(alpha: object, max_width: object, folds: object, start: object) -> str | None:
-    """Return how alpha is to be chosen: "bic", "cv" or "max_width", or None for a fixed alpha."""
+    """Return how alpha is to be chosen: "gcv", "bic", "cv" or "max_width", or None for a fixed alpha."""
     method = (
         checks.one_of(alpha, "alpha, unless it is a number,", choosing.METHODS)
         if isinstance(alpha, str)
@@ -302,7 +306,7 @@ def _choice(alpha: object, max_width: object, folds: object, start: object) -> s
     conflicts = {
         "max_width chooses alpha, so give only one of the two": max_width is not None and given,
         'folds goes with alpha="cv"': folds is not None and method != "cv",
-        "start needs a given alpha": start is not None and (method or max_width is not None),
+        "start needs a number for alpha": start is not None and not given,
     }
     checks.refuse(conflicts)
-    return method or (None if max_width is None else "max_width")
+    return None if given else method or ("gcv" if max_width is None else "max_width")

@@ -7,18 +7,17 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu.core import NetworkClass, notices
+from cvxrelu.core import notices
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.choosing import largest_alpha
 from cvxrelu.fitting.fit import fit
+from cvxrelu.fitting.posing import problem_in
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.io.frames import takes_frames
 from cvxrelu.numerics import Floats, Ints, checks
 from cvxrelu.numerics.process import one_blas_thread
-from cvxrelu.problem import Options, Spec
+from cvxrelu.problem import Options
 
-# These options state the problem. The others only say how to solve it.
-_PROBLEM_OPTIONS = {*Spec.checked.__annotations__, *NetworkClass.__annotations__}
 # The last of the default alphas is this fraction of the first.
 _LAST_ALPHA_RATIO = 1e-4
 
@@ -81,7 +80,8 @@ def path(
     ----------
     alpha, gamma : float or sequence of float
         One of them is a sequence. If neither is, alpha falls in `n_alphas` steps, 20 by default, from
-        where the l1 fit is empty to a ten-thousandth of that.
+        where the l1 fit is empty to a ten-thousandth of that. If only gamma is given, alpha is a thousandth
+        of the deviation of y.
         With l1, where the order cannot change an optimum, the points are solved from the least alpha up:
         a network sheds neurons more quickly than it gains them. Otherwise they are solved as given.
     **options
@@ -104,11 +104,12 @@ def path(
     with notices.quietly():
         if swept:
             values = checks.vector(given[parameter], parameter)
+            if alpha is None:
+                given["alpha"] = problem_in(X, y, options).alpha
         else:
             count = checks.whole(20 if n_alphas is None else n_alphas, "n_alphas", minimum=1)
-            stated = {name: value for name, value in (options | given).items() if name in _PROBLEM_OPTIONS}
             seed = checks.whole(options.get("seed", 0), "seed", minimum=0)
-            values = largest_alpha(Spec.checked(X, y, **stated), Options(seed=seed)) * np.geomspace(
+            values = largest_alpha(problem_in(X, y, options | given), Options(seed=seed)) * np.geomspace(
                 1, _LAST_ALPHA_RATIO, count
             )
         if not len(values):

@@ -5,15 +5,24 @@ from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Context
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from cvxrelu import penalties
-from cvxrelu.core import DualResult, LossSettings, Network, NetworkSettings, Shape
+from cvxrelu.core import DualResult, Header, LossSettings, Network, NetworkSettings, Shape
 from cvxrelu.core.network_class import named_inputs
 from cvxrelu.core.notices import Parts
 from cvxrelu.core.terms import Decomposition
 from cvxrelu.errors import InputError
+from cvxrelu.numerics import Floats
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from cvxrelu.fitting.uncertainty import Uncertainty
     from cvxrelu.problem import Spec
+
+_NOT_THE_BEST_OF_ITS_WIDTH = "the proof is for that alpha, and other networks of this width can fit better"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,15 +63,17 @@ class Selection:
     Attributes
     ----------
     method : str
-        "bic", "cv" or "max_width".
+        "gcv", "bic", "cv" or "max_width".
     alphas, widths, scores : tuple
-        For each fit that was tried, from the largest alpha down. The score is the BIC, the mean held-out
-        loss, or the loss. These fits were quick ones, without a proof.
+        For each fit that was tried, from the largest alpha down. The score is the criterion, the mean
+        held-out loss, or the loss. These fits were quick ones, without a proof.
     errors : tuple or None
         For "cv", the standard error of each score.
     max_width : int or None
     cut_short : bool
         Whether the time limit ended the search.
+    at_limit : bool
+        Whether a fit that scored better was too wide for the search's own limit, which `max_width` replaces.
     """
 
     method: str
@@ -72,16 +83,21 @@ class Selection:
     errors: tuple[float, ...] | None = None
     max_width: int | None = None
     cut_short: bool = False
+    at_limit: bool = False
 
     def __str__(self) -> str:
         ways = {
+            "gcv": "by generalised cross-validation",
             "bic": "by BIC",
             "cv": "by cross-validation and the one-standard-error rule",
             "max_width": "for the least error",
         }
         limit = "" if self.max_width is None else f" at a width of at most {self.max_width}"
         count = f"{len(self.alphas)} values{', cut short' if self.cut_short else ''}"
-        return f"alpha chosen {ways.get(self.method, self.method)}{limit}, among {count}"
+        text = f"alpha chosen {ways.get(self.method, self.method)}{limit}, among {count}"
+        if self.at_limit:
+            return f"{text}; a wider fit would predict better, which max_width can allow"
+        return text if self.max_width is None else f"{text}; {_NOT_THE_BEST_OF_ITS_WIDTH}"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -143,6 +159,67 @@ class FitResult(DualResult):
             f"{claim}; this bound is loose, so the fit may be much closer" if self.has_loose_bound else claim
         )
 
+    def band(self, X: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Return the (low, high) of `predict` at each row, on the scale of y.
+
+        This is a pointwise confidence interval for the fitted function. It is not a proof, and it does not
+        say where a new observation will lie.
+        """
+        uncertainty, network = self.uncertainty(level), self.final_network
+        ends = self.data.header.evaluate(
+            lambda X: np.column_stack(uncertainty.of_values(network.points(X)[0])), X
+        )
+        low, high = self.data.unlogged(self.response(ends)).T
+        return low, high
+
+    def term_band(self, input: int | str, x: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Return the (low, high) of one input's term at each x, which for a factor is a label.
+
+        This is a pointwise confidence interval, and not a proof. It is on the scale of `contributions`.
+        """
+        import pandas as pd
+
+        parts = Decomposition(self.final_network, self.data)
+        term = parts.single(input)
+        if factor := term.factor:
+            own = (
+                Header(0, ())
+                .with_category(factor.name, factor.levels)
+                .numbers(pd.DataFrame({factor.name: np.ravel(x)}))
+            )
+        else:
+            own = term.network.points(x)[0]
+        return self.uncertainty(level).of_term(parts, term, own)
+
+    def coefficient_intervals(self, level: float = 0.95) -> "pd.DataFrame":
+        """Return the `estimate`, `low` and `high` of each of the `coefficients`.
+
+        These are confidence intervals, and not proofs.
+        """
+        import pandas as pd
+
+        low, high = self.uncertainty(level, spare_neurons=False).of_slopes(
+            Decomposition(self.final_network, self.data)
+        )
+        return pd.DataFrame({"estimate": self.coefficients(), "low": low, "high": high})
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether the fit has confidence intervals. They need the data, one output and a likelihood."""
+        loss, data = self.settings.loss_kind, self.data
+        return (
+            len(data.weights) > 0 and data.targets.ndim == 1 and (loss.has_curvature or not loss.classifies)
+        )
+
+    def uncertainty(self, level: float, spare_neurons: bool = True) -> "Uncertainty":
+        """Return the sampling error of the final network, from which the confidence intervals come."""
+        from cvxrelu.fitting.uncertainty import Uncertainty
+
+        self.data.require_rows("a confidence interval")
+        if not self.has_intervals:
+            raise InputError("confidence intervals need one output, and a loss other than the hinge")
+        return Uncertainty(self.spec(), self.final_network, level, spare_neurons)
+
     def spec(self) -> "Spec":
         """Return the problem that was solved, in the form that the solvers and the bounds take."""
         # This needs SciPy, which a result that is only loaded to predict should not wait for.
@@ -175,5 +252,10 @@ class FitResult(DualResult):
 
     def _listing(self) -> tuple[list[list[str]], str] | None:
         if self.settings.interactions:
-            return Decomposition(self.network, self.data).rows(), "in terms()"
+            return Decomposition(self.final_network, self.data).rows(), "in terms()"
         return super()._listing()
+
+    def __repr__(self) -> str:
+        if self.selection is None or self.selection.max_width is None:
+            return super().__repr__()
+        return f"{super().__repr__()[:-1]}; alpha={self.alpha:.3g} was chosen; {_NOT_THE_BEST_OF_ITS_WIDTH})"

@@ -28,6 +28,8 @@ class Loss(ABC):
         What a network's values are, as a prefix to the name of y, such as "log odds of ".
     joint : bool
         Whether it scores all of a row's outputs together.
+    has_curvature : bool
+        Whether it is a smooth likelihood, and supplies `curvatures`.
     has_moments : bool
         Whether it is the likelihood of an exponential family, and supplies `moments`.
     log_link : bool
@@ -40,6 +42,7 @@ class Loss(ABC):
     linked: ClassVar[bool] = False
     classifies: ClassVar[bool] = False
     joint: ClassVar[bool] = False
+    has_curvature: ClassVar[bool] = False
     has_moments: ClassVar[bool] = False
     log_link: ClassVar[bool] = False
 
@@ -130,11 +133,24 @@ class Loss(ABC):
 
         The weights sum to 1. Errors below `floor` count as exact. Labels have no scale to estimate.
         """
-        mean = float((weights @ self.value(f, y)).sum())
+        mean, size = (weights @ self.value(f, y)).sum(), np.sqrt((weights @ y**2).sum())
+        return self.deviance_of_mean(float(mean), float(size), floor)
+
+    def deviance_of_mean(self, mean: float, size: float, floor: float) -> float:
+        """Return the mean deviance that a `mean` loss stands for, on targets of a typical `size`."""
         if self.classifies:
             return 2 * mean
-        least = self.of_error(np.array([floor]), np.sqrt([(weights @ y**2).sum()]))[0]
+        least = self.of_error(np.array([floor]), np.array([size]))[0]
         return 2 / self.degree * float(np.log(mean + least))
+
+    @property
+    def optimism(self) -> float:
+        """How much a degree of freedom flatters the loss on the training data, relative to the usual."""
+        return 1.0
+
+    def curvatures(self, f: Floats) -> Floats:
+        """Return the Hessian in f of each row's loss, as (rows, outputs, outputs), if it `has_curvature`."""
+        return self.moments(f)[1].reshape(-1, 1, 1)
 
     def moments(self, f: Floats) -> tuple[Floats, Floats]:
         """Return the mean and the variance of y at dispersion 1, if the loss `has_moments`.

@@ -45,7 +45,7 @@ class Logistic(_Margin):
     """The logistic loss, log(1 + exp(-y f)), so that f is the log of the odds of the label 1."""
 
     name, scale_name = "logistic", "log odds of "
-    has_moments = True
+    has_curvature = has_moments = True
 
     @staticmethod
     def response(f: Floats) -> Floats:
@@ -112,7 +112,7 @@ class Softmax(Loss):
     """
 
     name, scale_name = "softmax", "score of "
-    linked = classifies = joint = True
+    linked = classifies = joint = has_curvature = True
 
     @classmethod
     def checked(cls, y: ArrayLike) -> Floats:
@@ -143,6 +143,15 @@ class Softmax(Loss):
 
     def negative_gradient(self, f: Floats, y: Floats) -> Floats:
         return y - self.response(f)
+
+    def curvatures(self, f: Floats) -> Floats:
+        """Return the covariance of each row's one-hot label, plus a constant.
+
+        A common shift of the outputs changes nothing. The constant gives that direction some curvature, so
+        that the matrices can be inverted.
+        """
+        p = self.response(f)[:, :, None]
+        return np.asarray(p * np.eye(f.shape[1]) - p * p.transpose(0, 2, 1) + 1 / f.shape[1])
 
     def dual(self, s: Floats, y: Floats) -> Floats:
         """Return the entropy of the probabilities y - s, for rows s that sum to 0."""

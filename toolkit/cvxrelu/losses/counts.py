@@ -18,7 +18,7 @@ class Poisson(Loss):
 
     name, scale_name = "poisson", "log mean of "
     degree = 2
-    linked = has_moments = log_link = True
+    linked = has_curvature = has_moments = log_link = True
 
     @classmethod
     def checked(cls, y: ArrayLike) -> Floats:

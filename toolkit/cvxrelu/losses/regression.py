@@ -1,6 +1,8 @@
 """Losses of the residual y - f."""
 
+import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from types import ModuleType
 from typing import Any, Self
 
@@ -119,6 +121,12 @@ class Quantile(Loss):
 
     def describe(self) -> str:
         return f"quantile loss, level {self.quantile:.6g}"
+
+    @property
+    def optimism(self) -> float:
+        """The optimism for Gaussian noise, relative to the median's. Few rows decide an extreme quantile."""
+        level, z = self.quantile, NormalDist().inv_cdf(self.quantile)
+        return 4 * level * (1 - level) * math.exp(z * z)
 
     def value(self, f: Floats, y: Floats) -> Floats:
         return np.maximum(self.quantile * (y - f), (1 - self.quantile) * (f - y))

@@ -10,7 +10,12 @@ from cvxrelu.fitting.paths import Path
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.plot import style
 
-_SCORE_LABELS = {"bic": "BIC", "cv": "held-out loss", "max_width": "loss"}
+_SCORE_LABELS = {
+    "gcv": "estimated deviance on new data",
+    "bic": "BIC",
+    "cv": "held-out loss",
+    "max_width": "loss",
+}
 
 
 def path(fits: Path, ax: Axes | None = None) -> Axes:
@@ -47,7 +52,7 @@ def path(fits: Path, ax: Axes | None = None) -> Axes:
 def selection(result: Result, ax: Axes | None = None) -> Axes:
     """Draw the score of each alpha that was tried, note where the width changes, and mark the choice."""
     if not isinstance(result, FitResult) or (tried := result.selection) is None:
-        raise InputError('this alpha was given and not chosen; fit with alpha="bic", alpha="cv" or max_width')
+        raise InputError("this alpha was given and not chosen; fit without a number for alpha")
     ax, name = style.axes(ax), _SCORE_LABELS[tried.method]
     ax.errorbar(
         tried.alphas, tried.scores, tried.errors, fmt="o-", color=style.LINE, markersize=3, linewidth=1

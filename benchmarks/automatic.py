@@ -1,0 +1,145 @@
+"""Fits with default options: their held-out error beside the peers', their time, and the cover of their bands.
+
+`interactions.py` says where the real tables of regression come from.
+"""
+
+import shutil
+import subprocess
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import cvxrelu as cr
+from benchmarks import peers
+from benchmarks.interactions import real_tables
+from benchmarks.measuring import Table, measure, target_row
+from cvxrelu.core.notices import quietly
+from cvxrelu.numerics import Floats
+
+_SPLITS, _DRAWS = 5, 200
+# This prints the least time of five fits by mgcv's `bam` of the table on standard input, whose target is last.
+_BAM = """
+suppressMessages(library(mgcv)); d <- read.table(file("stdin")); p <- ncol(d)
+f <- reformulate(sprintf("s(V%d)", 1:(p - 1)), sprintf("V%d", p))
+cat(min(replicate(5, system.time(bam(f, data = d, discrete = TRUE))[["elapsed"]])))
+"""
+
+
+def _splits(X: Floats, y: Floats) -> Iterator[tuple[Floats, Floats, Floats, Floats]]:
+    """Yield X and y of four fifths of the rows, and then of the other fifth."""
+    for seed in range(_SPLITS):
+        test, train = np.split(np.random.default_rng(seed).permutation(len(y)), [len(y) // 5])
+        yield X[train], y[train], X[test], y[test]
+
+
+def _peer(X: Floats, y: Floats, interactions: int) -> Any:
+    if interactions == 1:
+        from pygam import LinearGAM
+
+        return LinearGAM().gridsearch(X, y, progress=False)
+    from interpret.glassbox import ExplainableBoostingRegressor
+
+    return ExplainableBoostingRegressor(outer_bags=2, random_state=0).fit(X, y)
+
+
+def held_out() -> Table:
+    yield "table", "model", "cvxrelu", "peer", "ratio"
+    for name, table in real_tables().items():
+        for size, model in ((1, "additive; pyGAM"), (2, "pairs; EBM")):
+            found = []
+            for X, y, new_X, new_y in _splits(*table):
+                with quietly():
+                    models = cr.fit(X, y, interactions=size), _peer(X, y, size)
+                found.append([np.sqrt(np.mean((each.predict(new_X) - new_y) ** 2)) for each in models])
+            ours, theirs = np.mean(found, axis=0)
+            yield name, model, f"{ours:.3f}", f"{theirs:.3f}", f"{ours / theirs:.2f}"
+
+
+def classifiers() -> Table:
+    from sklearn import datasets
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import log_loss
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    from cvxrelu.estimators import SparseReLUClassifier
+
+    yield "table", "cvxrelu", "logistic regression", "ratio"
+    voters = np.loadtxt(Path(__file__).parents[1] / "data" / "anes96.csv", delimiter=",", skiprows=1)
+    tables = {
+        name: getattr(datasets, f"load_{name}")(return_X_y=True) for name in ("breast_cancer", "wine", "iris")
+    }
+    tables["anes96, Republican or not"] = voters[:, :-1], voters[:, -1] > 3
+    if "airfoil" in (real := real_tables()):
+        X, y = real["airfoil"]
+        tables["airfoil, above its median"] = X, y > np.median(y)
+    for name, table in tables.items():
+        found = []
+        for X, y, new_X, new_y in _splits(*table):
+            models = SparseReLUClassifier(), make_pipeline(StandardScaler(), LogisticRegression())
+            found.append([log_loss(new_y, each.fit(X, y).predict_proba(new_X)) for each in models])
+        ours, theirs = np.mean(found, axis=0)
+        yield name, f"{ours:.4f}", f"{theirs:.4f}", f"{ours / theirs:.2f}"
+
+
+def _quantile_curves(x: Floats, y: Floats) -> list[cr.Result]:
+    return [cr.fit(x, y, "cv", loss=cr.losses.Quantile(level)) for level in (0.1, 0.25, 0.5, 0.75, 0.9)]
+
+
+def times() -> Table:
+    yield "work", "measured", "ratio", "target", "met"
+    b = peers.theirs("ripple", "CVXPY by hand").seconds
+    if "concrete" in (tables := real_tables()):
+        X, y = tables["concrete"]
+        fit = partial(cr.fit, interactions=1)
+        for rule, target in (("gcv", 1 / 5), ("cv", 1 / 4)):
+            run = measure(partial(fit, X, y, rule), partial(fit, X[::20], y[::20]))
+            work, measured = f"concrete, additive by {rule}, over B = {b:.1f} s", f"{run.seconds:.2f} s"
+            yield target_row(work, measured, run.seconds / b, "≤", target, run.value.status.proved)
+        if shutil.which("Rscript"):
+            text = "\n".join(" ".join(map(str, row)) for row in np.column_stack([X, y]))
+            bam = subprocess.run(
+                ["Rscript", "-e", _BAM], input=text, capture_output=True, text=True, check=True
+            )
+            yield (
+                "the same by mgcv's `bam`",
+                f"{float(bam.stdout):.2f} s",
+                f"{float(bam.stdout) / b:.3g}",
+                "",
+                "",
+            )
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=300)
+    y = np.sin(6 * x) + (0.2 + 0.4 * x) * rng.normal(size=300)
+    run = measure(partial(_quantile_curves, x, y), partial(_quantile_curves, x[::10], y[::10]))
+    work, proved = (
+        "five quantile curves on 300 rows by cv, over B",
+        all(each.status.proved for each in run.value),
+    )
+    yield target_row(work, f"{run.seconds:.2f} s", run.seconds / b, "≤", 1 / 3, proved)
+
+
+def bands() -> Table:
+    terms = {
+        "one wave": lambda x: np.sin(2 * np.pi * x),
+        "three waves": lambda x: np.sin(6 * np.pi * x),
+        "a corner": lambda x: 2 * np.abs(x - 0.4),
+        "a faint bend": lambda x: 1.2 * (x - 0.5) ** 2,
+        "a line": lambda x: x,
+        "nothing": lambda x: 0 * x,
+    }
+    yield "true term", "share of the data covered", "mean width"
+    found = []
+    for seed in range(_DRAWS):
+        rng = np.random.default_rng(seed)
+        X = rng.uniform(size=(300, len(terms)))
+        truths = [term(x) - term(x).mean() for term, x in zip(terms.values(), X.T, strict=True)]
+        result = cr.fit(X, sum(truths) + 0.5 * rng.normal(size=300), interactions=1)
+        for index, truth in enumerate(truths):
+            low, high = result.term_band(index, X[:, index])
+            found.append((np.mean((low <= truth) & (truth <= high)), np.mean(high - low)))
+    for name, (covered, width) in zip(terms, np.reshape(found, (_DRAWS, -1, 2)).mean(axis=0), strict=True):
+        yield name, f"{covered:.1%}", f"{width:.2f}"

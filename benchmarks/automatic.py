@@ -5,7 +5,7 @@
 
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -123,7 +123,7 @@ def times() -> Table:
 
 
 def bands() -> Table:
-    terms = {
+    terms: dict[str, Callable[[Floats], Floats]] = {
         "one wave": lambda x: np.sin(2 * np.pi * x),
         "three waves": lambda x: np.sin(6 * np.pi * x),
         "a corner": lambda x: 2 * np.abs(x - 0.4),

@@ -179,7 +179,11 @@ def _parts(
             )
     parts = {}
     for columns in sorted({*neurons, *sloped}, key=inputs_of):
-        none = np.zeros((0, len(inputs_of(columns)))), [], network.outer[:0]
+        none: tuple[Floats, Floats, Floats] = (
+            np.zeros((0, len(inputs_of(columns)))),
+            np.zeros(0),
+            network.outer[:0],
+        )
         inner, bias, outer = zip(*neurons[columns], strict=True) if neurons[columns] else none
         slope = network.slope[list(inputs_of(columns))] * (len(columns) == 1)
         parts[columns] = Network(inner, bias, outer, slope=slope, activation=network.activation)

@@ -26,7 +26,7 @@ _MAX_CHORDS, _MAX_LEVELS = 400, 10
 _ROWS_FOR_FEWER_CHORDS = (500, 2500)
 # The work of a sweep grows about as this power of the number of chords, and a sweep has at most this many
 # times the chords of the one before, so that the prediction stays good.
-_WORK_POWER, _MAX_GROWTH = 1.25, 9.0
+_WORK_POWER, _MAX_GROWTH = 1.25, 12.0
 # The bounds of the first sweep leave about this share of the work of a later one.
 _SHARE_AFTER_PRUNING = 0.6
 # A sweep that would add fewer chords than this is not worth its work.
@@ -158,7 +158,7 @@ class ConcaveProgram:
         outgrown = self._largest_weight > self._typical
         if count < (1 if outgrown else _MIN_GROWTH) * self._count:
             return None
-        wanted = self._error * min(0.8 * goal / gap, 0.6)
+        wanted = self._error * min(0.85 * goal / gap, 0.6)
         if outgrown:
             wanted = max(wanted, min(self._error, goal / max(kinks, 1)))
         return max(wanted, maker.error_for(count, typical))

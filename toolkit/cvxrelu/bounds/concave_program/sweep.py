@@ -17,8 +17,8 @@ from cvxrelu.bounds.concave_program.rows import BrokenLine, Rows
 from cvxrelu.numerics import UNIT_ROUNDOFF, Clock, Floats
 
 # These are the units of work that are charged for each kind of operation.
-_ROW, _PIECE, _SEARCH, _PROPOSAL, _LOOK, _COMPARISON = 40_000, 40, 50, 100, 3, 80
-_PROPOSALS_PER_BUCKET, _MAX_BUCKETS = 8, 256
+_ROW, _PIECE, _SEARCH, _PROPOSAL, _LOOK, _COMPARISON = 40_000, 40, 50, 100, 2, 80
+_PROPOSALS_PER_BUCKET, _MAX_BUCKETS = 24, 256
 # A sweep is abandoned if it needs more pieces at once, or in all. Together they take less than a gigabyte.
 _MAX_PIECES, _MAX_ANCESTORS = 300_000, 5_000_000
 # A sweep is abandoned once its pace so far would use the budget this many times over.

@@ -132,16 +132,6 @@ class BreakpointResult(Result):
         """Whether the fit, its objective and its bound are for the rows other than the `outliers`."""
         return self.settings.omits_outliers
 
-    def predict(self, X: ArrayLike, refitted: bool | None = None) -> Floats:
-        """Return the prediction at new rows, on the scale of y.
-
-        It comes from `solution`, whose x is centred without rounding. If x lies far from 0, as a timestamp
-        does, that keeps digits which `network` loses beyond a steep ramp.
-        """
-        points, shape = self._network_to_show(refitted).points(self.data.header.numbers(X))
-        values = self.solution((points - self.scaling.input_shift) / self.scaling.input_scale)
-        return self.data.unlogged(self.response(values.reshape(shape)[()]))
-
     def is_ramp(self, starts: Floats, ends: Floats) -> Mask:
         """Mark those of the network's segments that only carry a jump across its gap."""
         distances = np.abs((starts + ends)[:, None] / 2 - self.jumps)

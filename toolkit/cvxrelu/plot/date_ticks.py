@@ -20,10 +20,11 @@ def _day_of_1970() -> float:
 
 
 class DayLocator(Locator):
-    """Place ticks at round dates."""
+    """Place ticks at round dates. A narrow panel asks for `few` of them."""
 
-    def __init__(self) -> None:
-        self.of_dates = _dates.AutoDateLocator(tz=datetime.UTC)
+    def __init__(self, few: bool = False) -> None:
+        limits = {"minticks": 2, "maxticks": 6} if few else {}
+        self.of_dates = _dates.AutoDateLocator(tz=datetime.UTC, **limits)
 
     def __call__(self) -> Any:
         assert self.axis is not None

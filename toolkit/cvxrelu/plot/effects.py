@@ -187,7 +187,7 @@ class _Panels:
             crowded = name == "x" and len(labels) * (2 + max(map(len, labels))) > _LINE_LENGTH
             axis.set_ticks(places, labels, rotation=90 * crowded, parse_math=False, fontsize="small")
         elif column in self.result.data.dates:
-            axis.set_major_locator(locator := DayLocator())
+            axis.set_major_locator(locator := DayLocator(few=True))
             axis.set_major_formatter(DayFormatter(locator))
         elif isinstance(numbers := axis.get_major_locator(), MaxNLocator):
             numbers.set_params(nbins=4)
@@ -214,7 +214,8 @@ def _remoteness(grid: Floats, points: Floats) -> Floats:
 
 
 def _shortened(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[: length - 1]}…"
+    """Cut the middle out of a long text. Labels often differ only at their ends."""
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[1 - length // 2 :]}"
 
 
 def _wrapped(text: str) -> str:

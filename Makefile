@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test slow notebooks lint bench
+.PHONY: demo test slow notebooks lint site bench
 
 demo: $(VENV)/.has-package
 	mkdir -p build
@@ -25,6 +25,10 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+site: $(VENV)/.has-site
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+	@echo "to read and search it, run: $(PYTHON) -m http.server --bind localhost --directory build/site"
+
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(TABLES)
 
@@ -33,6 +37,6 @@ $(VENV)/.has-package: pyproject.toml
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.has-test $(VENV)/.has-lint $(VENV)/.has-bench: $(VENV)/.has-%: $(VENV)/.has-package
+$(VENV)/.has-test $(VENV)/.has-lint $(VENV)/.has-site $(VENV)/.has-bench: $(VENV)/.has-%: $(VENV)/.has-package
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

@@ -25,6 +25,7 @@ from benchmarks import (
 TABLES = {
     "peers": peers.table,
     "targets": targets.table,
+    "hardest": targets.hardest,
     "concave": concave.table,
     "scip": concave.beside_scip,
     "losses": losses.table,
@@ -34,7 +35,7 @@ TABLES = {
     "interactions": interactions.table,
     "held-out": automatic.held_out,
     "classifiers": automatic.classifiers,
-    "choosing": automatic.times,
+    "beside-mgcv": automatic.beside_mgcv,
     "bands": automatic.bands,
     "limits": limits.table,
     "loading": loading.table,

@@ -85,11 +85,7 @@ def classifiers() -> Table:
         yield name, f"{ours:.4f}", f"{theirs:.4f}", f"{ours / theirs:.2f}"
 
 
-def _quantile_curves(x: Floats, y: Floats) -> list[cr.Result]:
-    return [cr.fit(x, y, "cv", loss=cr.losses.Quantile(level)) for level in (0.1, 0.25, 0.5, 0.75, 0.9)]
-
-
-def times() -> Table:
+def beside_mgcv() -> Table:
     yield "work", "measured", "ratio", "target", "met"
     b = peers.theirs("ripple", "CVXPY by hand").seconds
     if "concrete" in (tables := real_tables()):
@@ -111,15 +107,6 @@ def times() -> Table:
                 "",
                 "",
             )
-    rng = np.random.default_rng(0)
-    x = rng.uniform(size=300)
-    y = np.sin(6 * x) + (0.2 + 0.4 * x) * rng.normal(size=300)
-    run = measure(partial(_quantile_curves, x, y), partial(_quantile_curves, x[::10], y[::10]))
-    work, proved = (
-        "five quantile curves on 300 rows by cv, over B",
-        all(each.status.proved for each in run.value),
-    )
-    yield target_row(work, f"{run.seconds:.2f} s", run.seconds / b, "≤", 1 / 3, proved)
 
 
 def bands() -> Table:

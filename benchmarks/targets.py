@@ -86,7 +86,7 @@ def _interpolation(b: float) -> Table:
 
 
 def _choosing(b: float) -> Table:
-    if concrete := interactions._real().get("concrete"):
+    if concrete := interactions.real_tables().get("concrete"):
         run = _briefly(*concrete, "cv", interactions=1, skip=True, standardize=True)
         yield _share_of_b('`alpha="cv"`, additive, on concrete', b, run, 4, run.value.status.proved)
     x, y, _ = losses.problem("quantile", 300)

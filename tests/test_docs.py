@@ -14,7 +14,12 @@ import cvxrelu as cr
 from cvxrelu.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "notebooks/README.md"]
+PAGES = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    ROOT / "notebooks/README.md",
+    ROOT / "CONTRIBUTING.md",
+]
 
 
 def name_of(page):

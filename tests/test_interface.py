@@ -12,6 +12,7 @@ import interface
 RELEASED = json.loads((interface.SAVED / "interface.json").read_text())
 # These differences from the release are deliberate, and the changelog gives the upgrade step for each.
 ANNOUNCED = (
+    r"/audit/y: 2: required became 2: None",
     r"/(CorrelationWarning|types.KinkChoice/if_correlated) is gone",
     r".*/refitted: \d: False became \d: None",
     r".*interpolate/(method|--method/takes): .*'socp' became .*'auto'",

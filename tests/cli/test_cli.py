@@ -265,3 +265,16 @@ def test_a_fit_without_a_proof_still_shows_its_neurons(run):
     np.savetxt("a.csv", np.column_stack(cr.experiments.problems.few_terms(40, 12)), delimiter=",")
     code, out, err = run("fit a.csv --alpha 0.05 --proof-budget 1e5")
     assert (code, "neurons, largest first" in out, "--interactions 2" in err) == (1, True, True)
+
+
+def test_an_audit_is_not_written_over_its_data_or_its_model(capsys):
+    Path("table.csv").write_text(rows := "x,y\n0,0\n1,2\n2,1\n")
+    assert main(["fit", "table.csv", "--alpha", "0.1", "--out", "fit.json"]) == 0
+    for victim in ("table.csv", "fit.json"):
+        assert main(["audit", "fit.json", "table.csv", "--out", victim]) == 2
+        assert "also an input" in capsys.readouterr().err
+    assert Path("table.csv").read_text() == rows
+
+
+def test_json_has_null_for_a_number_that_it_cannot_hold():
+    assert json.loads(json_text({"gap": [np.inf, 0.1]})) == {"gap": [None, 0.1]}

@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss
 import cvxrelu as cr
 from cvxrelu.cli import main
 from cvxrelu.core.notices import quietly
-from cvxrelu.estimators import SparseReLUClassifier, SparseReLURegressor
+from cvxrelu.estimators import SparseReLUClassifier, SparseReLURegressor, SparseReLURegressorCV
 from cvxrelu.fitting import choosing, criterion
 from cvxrelu.fitting.observations import observation_numbers, observations_of
 
@@ -66,11 +66,14 @@ def test_the_library_the_command_and_the_estimator_predict_alike(capsys):
     assert rms(ours - truth) < 0.09
 
 
+@pytest.mark.slow
 def test_copies_of_rows_do_not_pass_for_evidence():
     x = np.linspace(0, 1, 60)
     y = np.sin(5 * x) + 0.3 * rng(0).normal(size=60)
     for rule in ("gcv", "cv"):
-        assert cr.fit(x.repeat(4), y.repeat(4), rule).alpha == pytest.approx(cr.fit(x, y, rule).alpha)
+        alpha = cr.fit(x, y, rule).alpha
+        assert cr.fit(x.repeat(4), y.repeat(4), rule).alpha == pytest.approx(alpha)
+    assert SparseReLURegressorCV().fit(x.repeat(4)[:, None], y.repeat(4)).alpha_ == pytest.approx(alpha)
     numbers = observation_numbers(np.array([[2.0], [1], [2], [1], [1]]), np.array([5.0, 3, 5, 3, 4]))
     assert numbers.tolist() == [3, 0, 3, 1, 2]
 
@@ -172,6 +175,7 @@ def test_an_additive_fit_of_a_real_table_is_no_worse_than_a_linear_one():
             )
 
 
+@pytest.mark.slow
 def test_predictions_and_bands_are_on_the_scale_of_y_and_come_from_the_refit():
     x = np.linspace(-1, 1, 200)
     for loss, link, y in (

@@ -18,7 +18,7 @@ from cvxrelu.penalties import Penalty
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-    from sklearn.model_selection import KFold, check_cv
+    from sklearn.model_selection import check_cv
     from sklearn.utils.metaestimators import available_if
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
@@ -200,14 +200,11 @@ class SparseReLURegressorCV(_Regressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose alpha and fit the network. `groups` goes to the splitter."""
         X, y, weights = self._regression_data(X, y, sample_weight, ensure_min_samples=2)
-        shuffled = isinstance(self.cv, int | np.integer)
-        splitter = (
-            KFold(self.cv, shuffle=True, random_state=self.random_state or 0)
-            if shuffled
-            else check_cv(self.cv)
-        )
-        splits = [pair for pair in splitter.split(X, y, groups) if all(weights[part].any() for part in pair)]
-        self._solve(X, y, weights, alpha="cv", folds=splits)
+        folds = self.cv
+        if not isinstance(folds, int | np.integer):
+            splits = check_cv(folds).split(X, y, groups)
+            folds = [pair for pair in splits if all(weights[part].any() for part in pair)]
+        self._solve(X, y, weights, alpha="cv", folds=folds)
         return self
 
 

@@ -24,6 +24,7 @@ from cvxrelu.fitting.posing import problem_in
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.interpolation import interpolate
 from cvxrelu.interpolation.result import InterpolationResult
+from cvxrelu.io.frames import takes_frames
 from cvxrelu.numerics import Clock, checks
 from cvxrelu.solvers import gateway
 
@@ -31,6 +32,7 @@ _CONIC_SOLVERS = ("CLARABEL", "SCS", "OSQP", "HIGHS")
 _INTERPOLATORS = (("socp", "CLARABEL"), ("socp", "SCS"), ("lp", "HIGHS"), ("dp", None), ("taut", None))
 
 
+@takes_frames
 def crosscheck(
     X: ArrayLike,
     y: ArrayLike,

@@ -1,11 +1,12 @@
 """Find how far another tool's network is from the global optimum."""
 
 import argparse
-import json
 
 import cvxrelu
+from cvxrelu.cli.messages import json_text
 from cvxrelu.cli.options import add_problem_arguments, problem_options
 from cvxrelu.cli.reading import Columns, add_file_arguments
+from cvxrelu.cli.reporting import check_outputs
 
 # These attributes of the audit's report go into the JSON output unchanged.
 _JSON_FIELDS = (
@@ -54,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    check_outputs([arguments.out], [arguments.model, arguments.file])
     columns = Columns.read(arguments, arguments.weights)
     report = cvxrelu.audit(
         arguments.model,
@@ -80,7 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
         "better": report.better and _weights_as_json(report.better),
         "failures": report.local and report.local.failures,
     }
-    print(json.dumps(summary, indent=2) if arguments.json else report)
+    print(json_text(summary) if arguments.json else report)
     return 0 if report.verdict == "within tolerance" else 1
 
 

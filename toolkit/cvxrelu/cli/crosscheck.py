@@ -1,14 +1,13 @@
 """Solve one problem by every installed route, and compare."""
 
 import argparse
-import json
 import math
 import runpy
 from collections.abc import Callable
 from typing import Any
 
 import cvxrelu
-from cvxrelu.cli.messages import status_line
+from cvxrelu.cli.messages import json_text, status_line
 from cvxrelu.cli.options import add_problem_arguments, problem_options
 from cvxrelu.cli.reading import Columns, add_file_arguments
 from cvxrelu.errors import InputError
@@ -48,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
         "spread": table.spread,
         "rows": rows,
     }
-    print(json.dumps(summary, indent=2) if arguments.json else table)
+    print(json_text(summary) if arguments.json else table)
     return 0 if table.proved and table.consistent else 1
 
 

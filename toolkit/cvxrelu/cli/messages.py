@@ -1,5 +1,6 @@
-"""What a command writes to standard error: notes, progress, and advice that names its own flags."""
+"""What every command writes in the same way: JSON, notes, progress, and advice that names its own flags."""
 
+import json
 import sys
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,11 @@ def with_flags(message: object, arguments: Container[str]) -> str:
 
     parts = message.parts if isinstance(message, Message) else (message,)
     return "".join((isinstance(part, Option) and flags(part)) or str(part) for part in parts)
+
+
+def json_text(value: object) -> str:
+    """Return a value as JSON. That has no infinity and no NaN, so each becomes null."""
+    return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None), indent=2)
 
 
 def show_notes(notes: Iterable[str]) -> None:

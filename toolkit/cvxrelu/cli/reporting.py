@@ -1,13 +1,13 @@
 """Print the summary of a result, and write the files that the options ask for."""
 
 import argparse
-import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import cvxrelu
+from cvxrelu.cli.messages import json_text
 from cvxrelu.cli.summary import MAX_SHOWN_SEGMENTS, Summary
 from cvxrelu.core import Result, Status
 from cvxrelu.errors import InputError
@@ -101,9 +101,5 @@ def report(arguments: argparse.Namespace, summary: Summary[Any]) -> int:
                 raise InputError("--segments needs one input, or terms of one input; see --interactions")
             write_segments(arguments.segments, segments)
     finally:
-        print(
-            json.dumps(summary.as_json(), indent=2)
-            if arguments.json
-            else summary.as_text(arguments.all_segments)
-        )
+        print(json_text(summary.as_json()) if arguments.json else summary.as_text(arguments.all_segments))
     return exit_code(result)

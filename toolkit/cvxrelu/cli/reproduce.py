@@ -1,12 +1,12 @@
 """Compute the figures and tables of the two papers, beside their numbers."""
 
 import argparse
-import json
 import os
 import sys
 import textwrap
 from pathlib import Path
 
+from cvxrelu.cli.messages import json_text
 from cvxrelu.core import views
 from cvxrelu.errors import InputError
 from cvxrelu.io.files import write_bytes
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
             table, note = views.text_table(exhibit.table()), textwrap.wrap(exhibit.note, 100)
             print(f"{name}. {exhibit.title}", *table, *note, "", sep="\n", flush=True)
     if arguments.json:
-        print(json.dumps(summary, indent=2))
+        print(json_text(summary))
     return 0 if all(each["proved"] for each in summary.values()) else 1
 
 

@@ -1,11 +1,11 @@
 """Recheck a saved result or audit in exact rational arithmetic."""
 
 import argparse
-import json
 from dataclasses import asdict
 
 from cvxrelu.auditing.verification import verify
 from cvxrelu.checker import Proof
+from cvxrelu.cli.messages import json_text
 from cvxrelu.errors import CannotCheckError, ProofError
 
 
@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         code, text, summary = 1, str(error), {"proved": False, "outcome": "rejected", "reason": str(error)}
     else:
         code, text, summary = 0, str(proof), {"proved": True, "outcome": "proved", **_as_json(proof)}
-    print(json.dumps(summary, indent=2) if arguments.json else text)
+    print(json_text(summary) if arguments.json else text)
     return code
 
 

@@ -58,6 +58,6 @@ def split(spec: Spec, folds: Any, observations: Ints, seed: int, clock: Clock) -
 def _shuffled(rows: Ints, observations: Ints, count: int, seed: int) -> Iterable[tuple[Ints, Ints]]:
     """Deal the observations into folds. They are numbered in sorted order, so the rows' order is no matter."""
     if (total := int(observations.max()) + 1) < count:
-        raise InputError(f"{count} folds need at least as many distinct rows, and there are {total}")
+        raise InputError(f"{count} folds need at least as many rows, and there are {total}")
     parts = np.array_split(np.random.default_rng(seed).permutation(total), count)
     return ((rows[~held], rows[held]) for held in (np.isin(observations, part) for part in parts))

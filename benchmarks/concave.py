@@ -19,7 +19,7 @@ from cvxrelu.types import FitResult
 # Each problem is the data, the penalty, gamma, alpha, and the raised budget.
 PROBLEMS = (
     *(("ripple", "mixed_log", gamma, 1e-5, 4e9) for gamma in (1, 0.1, 0.01, 0.001)),
-    ("cusp", "mixed_log", 1, 1e-4, 1.6e10),
+    ("cusp", "mixed_log", 1, 1e-4, 4e9),
     ("nile", "mixed_log", 1, 1e-3, 4e9),
     ("nile", "log", 1, 1e-3, 4e9),
     ("nile", "log", 10, 1e-3, 4e9),

@@ -111,3 +111,12 @@ def test_a_wide_start_is_thinned_and_ends_at_the_same_optimum(monkeypatch):
     warm = cr.fit(x, np.cos(6 * x), 1e-2, start=wide)
     assert widths[0] < 30 < 100 < wide.width
     assert warm.objective == pytest.approx(plain.objective, rel=2e-6)
+
+
+@pytest.mark.slow
+def test_a_very_steep_hinge_fit_of_many_rows_is_proved():
+    """A ramp of half-width h at 0.2 loses h / 2 and costs 2 alpha sqrt(1.04) / h, if the points are dense."""
+    x = np.random.default_rng(0).uniform(-1, 1, 200_000)
+    result = cr.fit(x, np.sign(x - 0.2), 1e-4, loss="hinge", max_rounds=5)
+    assert (result.status, result.route) == ("optimal", "interior-point")
+    assert result.objective < 1.05 * 2 * np.sqrt(1e-4 * 1.04**0.5)

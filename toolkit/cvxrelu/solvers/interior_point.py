@@ -18,7 +18,7 @@ from scipy.linalg import blas, lapack
 from cvxrelu.numerics.arrays import Floats, Ints
 from cvxrelu.numerics.clock import Clock
 
-_MAX_ITERATIONS = 100
+MAX_ITERATIONS = 100
 # This is the lower limit on 1 / curvature of a term, in the problem's `Units`. A smaller value would magnify
 # the rounding error in the term's slope.
 _MIN_INVERSE_CURVATURE = 1e-7
@@ -349,7 +349,12 @@ def _ridge_solver(ridge: Floats, matrix: Floats) -> Callable[[Floats], Floats]:
 
 
 def minimise(
-    groups: Sequence[Terms], unknowns: Floats, units: Units, tol: float, clock: Clock
+    groups: Sequence[Terms],
+    unknowns: Floats,
+    units: Units,
+    tol: float,
+    clock: Clock,
+    max_iterations: int = MAX_ITERATIONS,
 ) -> tuple[Floats, int]:
     """Minimise the sum of all terms in `groups`, and return the solution and the number of iterations.
 
@@ -362,7 +367,7 @@ def minimise(
     sizes = np.linalg.norm(groups[0].forms.reduced(groups[0].weights)[0], axis=0)
     ridge = np.diag(_RIDGE * np.sqrt(units.slope / units.value) * np.where(sizes > 1e-100, sizes, 1))
     barriers, infeasibility, iterations = sum(terms.barriers for terms in groups), 1.0, 0
-    while iterations < _MAX_ITERATIONS and not clock.expired:
+    while iterations < max_iterations and not clock.expired:
         matrices, reducers = zip(
             *(terms.forms.reduced(terms.weights * terms.curvatures()) for terms in groups), strict=True
         )

@@ -14,13 +14,22 @@ from cvxrelu.refinement.losses import LossDuals
 from cvxrelu.solvers.conic.loss_model import LossModel
 from cvxrelu.solvers.conic.shape_constraints import condition_rows
 from cvxrelu.solvers.conic.summaries import Summary, summary_of
-from cvxrelu.solvers.interior_point import BoxTerms, DenseForms, Forms, PiecewiseForms, minimise
+from cvxrelu.solvers.interior_point import (
+    MAX_ITERATIONS,
+    BoxTerms,
+    DenseForms,
+    Forms,
+    PiecewiseForms,
+    minimise,
+)
 from cvxrelu.solvers.terms import condition_terms, units_of, weights_of_further_terms
 
 _ACCURACY = 1e-11
 # From this many rows on, several solves on summaries of the rows are quicker than one solve on all of them.
 _MIN_ROWS_TO_SUMMARISE = 80_000
 _MAX_SUMMARIES = 7
+# Iterations on a summary are cheap, and a very steep fit to very many rows can need hundreds.
+_SUMMARY_ITERATIONS = 500
 # A dense factorisation for N nodes costs as much as N^3 / _CUBES_PER_ROW rows do in a conic solver.
 _CUBES_PER_ROW = 5e3
 # The fixed cost of a call to CVXPY is about that of this many rows.
@@ -80,7 +89,10 @@ class InteriorModel(LossModel):
                 matrix, scales * conditions.lower, scales * conditions.upper, units, beside
             )
             groups = [rows, penalty, shape] if len(matrix) else [rows, penalty]
-            unknowns, iterations = minimise(groups, start, units, _ACCURACY, self.options.clock)
+            max_iterations = _SUMMARY_ITERATIONS if len(rows.weights) < len(sample.rows) else MAX_ITERATIONS
+            unknowns, iterations = minimise(
+                groups, start, units, _ACCURACY, self.options.clock, max_iterations
+            )
             if not iterations:
                 return Status.STALLED
             if (slopes := summary.slopes(values := forms(unknowns))) is not None:

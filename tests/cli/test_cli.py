@@ -9,6 +9,7 @@ import pytest
 
 import cvxrelu as cr
 from cvxrelu.cli import main, messages
+from cvxrelu.cli.messages import json_text
 from problems import read
 
 CLEAN = "time,level\n0,1.5\n1,0\n2,2\n3,2.5\n"

@@ -209,8 +209,20 @@ def _inputs_at(column: Column, places: Floats) -> Floats:
 
 def _remoteness(grid: Floats, points: Floats) -> Floats:
     """Return for each point of a grid how far it is from the data, from 0 for near to 1 for far."""
-    lengths = np.where(np.ptp(grid, axis=0) > 0, np.ptp(grid, axis=0), 1)
+    lengths = np.array([_length(*axis) for axis in zip(grid.T, points.T, strict=True)])
     return np.asarray(np.interp(KDTree(points / lengths).query(grid / lengths)[0], _FADING, (0, 1)))
+
+
+def _length(grid: Floats, points: Floats) -> float:
+    """Return the length against which distances along one axis are measured.
+
+    The usual step between the values of the data, as on a scale from 1 to 7, does not count as a gap. Between
+    the labels of a factor, where the grid has no further points, any step does.
+    """
+    steps = np.diff(np.unique(points))
+    if not len(steps) or np.isin(grid, points).all():
+        return float(steps.min(initial=1.0))
+    return float(max(np.ptp(grid), 0.75 * np.median(steps) / _FADING[0]))
 
 
 def _shortened(text: str, length: int) -> str:

@@ -103,7 +103,11 @@ def compile_ahead(kernel: Any, rehearsal: Callable[..., object], *arguments: int
     folder = kernel.stats.cache_path
     if folder is None or any(Path(folder).glob(f"*{kernel.py_func.__qualname__}*")):
         return
-    script = f"from {rehearsal.__module__} import {rehearsal.__name__} as run; run(*{arguments})"
+    # The process does no garbage collection and no cleaning up, since both would only keep this one waiting.
+    script = (
+        "import gc, os; gc.disable(); "
+        f"from {rehearsal.__module__} import {rehearsal.__name__} as run; run(*{arguments}); os._exit(0)"
+    )
     # The flag -P keeps the working directory out of the path, which is then the same as in this process.
     command, environment = (
         [sys.executable, "-P", "-c", script],

@@ -119,7 +119,7 @@ def prove_one_output(
             best_case, total, norm = 0.0, 0.0, 0.0
             for i in range(size):
                 best_case += scratch[excess, i] * scratch[slack, i]
-                total += scratch[excess, i] ** 2
+                total += scratch[excess, i] * scratch[excess, i]
             for k in columns(start, end):
                 t, length = 0.0, 1e-300
                 for i in range(size):

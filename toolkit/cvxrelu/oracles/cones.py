@@ -176,7 +176,7 @@ def _explore(
             begun += 1
         cone, linear = cones[top], linears[top]
         work += parent_blocks[top, 2] - parent_blocks[top, 0] + _WORK_PER_CONE
-        if bias_limit < np.inf and _beyond_the_data(cone, bias_limit):
+        if bias_limit < np.inf and _beyond_the_data(cone, bias_limit, dimension):
             top -= 1
             continue
         block = _keep_crossing_terms(
@@ -209,7 +209,7 @@ def _explore(
         for i in range(size):
             square, bias = 0.0, abs(cone[i, size - 1])
             for j in range(size):
-                square += metric[j] * cone[i, j] ** 2
+                square += metric[j] * (cone[i, j] * cone[i, j])
             violation = scratch[0, i] - level * np.sqrt(square) + 2 * margin
             if violation > worst_violation and (bias_limit == np.inf or bias < bias_limit * np.sqrt(square)):
                 worst, worst_violation = i, violation
@@ -330,7 +330,8 @@ def _edge_to_bisect(
         for other in range(i):
             square = 0.0
             for j in range(size):
-                square += (cone[i, j] - cone[other, j]) ** 2
+                difference = cone[i, j] - cone[other, j]
+                square += difference * difference
             slack = (
                 (sums[i] + sums[other]) / 2
                 - abs_sum_at_midpoint(pool, i, other, start, end)
@@ -367,7 +368,7 @@ def _tangent_to_the_norm(
         for i in range(size):
             total += cone[i, j]
         centre[j] = metric[j] * total
-        square += centre[j] ** 2
+        square += centre[j] * centre[j]
     scale = 1 / np.sqrt(square) if square > 0 else 0.0
     for i in range(size):
         dot = 0.0
@@ -377,16 +378,17 @@ def _tangent_to_the_norm(
 
 
 @compiled(inner=True)
-def _beyond_the_data(cone: Floats, bias_limit: float) -> bool:
+def _beyond_the_data(cone: Floats, bias_limit: float, dimension: Dimension) -> bool:
     """Return whether the whole cone consists of nodes (a, b) with |b| >= bias_limit |a|.
 
     Those nodes form two convex cones, one for each sign of b. So the test is whether all the vertices lie in
     the same one of the two.
     """
-    for vertex in cone:
+    last = len(dimension) - 1
+    for i in range(len(dimension)):
         square = 0.0
-        for entry in vertex[:-1]:
-            square += entry**2
-        if vertex[-1] * cone[0, -1] <= 0 or abs(vertex[-1]) < bias_limit * np.sqrt(square):
+        for j in range(last):
+            square += cone[i, j] * cone[i, j]
+        if cone[i, last] * cone[0, last] <= 0 or abs(cone[i, last]) < bias_limit * np.sqrt(square):
             return False
     return True

@@ -3,7 +3,10 @@
 On an interval, P(t) is a convex combination of its Bernstein coefficients. The denominator is convex, so it
 lies above its tangent, and the tangent is the same convex combination of its values at equally spaced points.
 So the largest ratio of a coefficient's norm to the matching value of the tangent is an upper bound. Intervals
-are bisected until that bound is close to the values that were seen.
+are bisected until that bound is close to the values that were seen. The same holds for any
+convex, positively homogeneous measure of size in place of the norm, such as the norm of the positive part.
+
+The arithmetic has the precision of the coefficients.
 """
 
 from dataclasses import dataclass
@@ -11,7 +14,7 @@ from math import comb
 
 import numpy as np
 
-from cvxrelu.numerics import Floats, Ints, row_norms
+from cvxrelu.numerics import Floats, Ints, relu
 
 _MAX_BISECTIONS = 100
 _RELATIVE_TOLERANCE = 1e-12
@@ -23,7 +26,9 @@ class Ratios:
 
     `coefficients` has shape (pieces, degree + 1, m), in rising powers of t - `centre`. `ends` (2, pieces)
     holds the two ends of each piece. The ends, and the positions that the methods take and return, are
-    measured from `centre` too. `margin` is the most by which rounding can have lowered a bound.
+    measured from `centre` too. `margin` is the most by which rounding can have lowered a bound. If there are
+    `origins`, each piece's powers are of the distance from its own origin instead. With `one_sided`, only the
+    positive entries of P count.
     """
 
     coefficients: Floats
@@ -31,6 +36,17 @@ class Ratios:
     centre: float
     power: int
     margin: float
+    origins: Floats | None = None
+    one_sided: bool = False
+
+    def sizes(self, values: Floats) -> Floats:
+        """Return the size of each vector along the last axis."""
+        return np.asarray(np.hypot.reduce(relu(values) if self.one_sided else np.abs(values), axis=-1))
+
+    def about(self, origins: Floats) -> Floats:
+        """Return the coefficients of each piece in powers of the distance from these origins."""
+        pieces, count = np.arange(len(origins)), self.coefficients.shape[1]
+        return self._taylor_coefficients(pieces, origins, count).transpose(1, 0, 2)
 
     def norms(self, t: Floats) -> Floats:
         """Return the denominator at the positions `t`."""
@@ -47,7 +63,7 @@ class Ratios:
         `threshold` and the largest value seen on any piece.
         """
         pieces, (low, high) = np.arange(len(self.coefficients)), self.ends
-        at_ends = np.array([row_norms(self(pieces, side)) for side in self.ends])
+        at_ends = np.array([self.sizes(self(pieces, side)) for side in self.ends])
         positions: Floats = self.ends[at_ends.argmax(axis=0), pieces]
         heights, peak = at_ends.max(axis=0), 0.0
         for _ in range(_MAX_BISECTIONS):
@@ -59,7 +75,7 @@ class Ratios:
                 break
             pieces, low, high = pieces[too_loose], low[too_loose], high[too_loose]
             middle = (low + high) / 2
-            seen = row_norms(self(pieces, middle))
+            seen = self.sizes(self(pieces, middle))
             np.maximum.at(heights, pieces, seen)
             positions[pieces[seen == heights[pieces]]] = middle[seen == heights[pieces]]
             pieces, low, high = np.tile(pieces, 2), np.append(low, middle), np.append(middle, high)
@@ -68,6 +84,7 @@ class Ratios:
     def _taylor_coefficients(self, pieces: Ints, t: Floats, count: int) -> Floats:
         """Return the first `count` Taylor coefficients of P at `t` on each piece, by Horner's rule."""
         terms = self.coefficients[pieces].transpose(1, 0, 2)
+        t = t if self.origins is None else t - self.origins[pieces]
         for done in range(count):
             for index in range(len(terms) - 2, done - 1, -1):
                 terms[index] += t[:, None] * terms[index + 1]
@@ -78,8 +95,8 @@ class Ratios:
         count, middle = self.coefficients.shape[1], (low + high) / 2
         orders = np.arange(count)
         scaled = self._taylor_coefficients(pieces, low, count) * ((high - low) ** orders[:, None])[:, :, None]
-        to_bernstein = [[comb(i, j) / comb(count - 1, j) for j in orders] for i in orders]
-        bernstein_norms = np.hypot.reduce(np.abs(np.tensordot(to_bernstein, scaled, 1)), axis=2)
+        binomials = np.array([[comb(i, j) for j in orders] for i in orders], dtype=scaled.dtype)
+        bernstein_norms = self.sizes(np.tensordot(binomials / binomials[-1], scaled, 1))
         height, position = self.norms(middle), middle + self.centre
         slope = self.power * height * position / (1 + position**2)
         fractions = (orders / (count - 1))[:, None]

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import sparse
+from scipy.special import comb
 
 from cvxrelu.activations import Activation
 from cvxrelu.core import Network, kink_positions
-from cvxrelu.numerics import Floats, Ints, running_sums, scale_rows, with_ones
+from cvxrelu.numerics import Floats, Ints, Mask, running_sums, scale_rows
+from cvxrelu.numerics.quadrature import gauss_rule, overlaps
 
 INTEGRAL, VALUE, SLOPE, CURVATURE = -1, 0, 1, 2
-"""The kinds of observation. Each is numbered by the order of its derivative."""
+"""The kinds of observation. Each is numbered by the order of its derivative. Lower numbers are moments."""
 
 # A difference quotient over less than this fraction of the range is mostly rounding error.
 _MIN_SEGMENT_FRACTION = 1e-7
@@ -23,13 +26,14 @@ class Observations:
 
     Each row of the `table` is (x, end, order), with a column of x for each input. By its order, a row stands
     for the value at x, the integral or the mean slope from x to `end`, or the second derivative at x. A mean
-    slope from x to x is the derivative there.
+    slope from x to x is the derivative there. The order INTEGRAL - j stands for the j-th moment, which is the
+    integral of u^j times the network, where u rises linearly from 0 at x to 1 at `end`.
     """
 
     table: Floats
 
     @classmethod
-    def at(cls, inputs: Floats, order: int = VALUE, ends: Floats | None = None) -> Self:
+    def at(cls, inputs: Floats, order: int | Ints = VALUE, ends: Floats | None = None) -> Self:
         """Return an observation of this order for each row of the inputs."""
         ends = inputs[:, 0] if ends is None else ends
         return cls(np.column_stack([inputs, ends, np.full(len(ends), order)]) + 0.0)
@@ -75,13 +79,19 @@ class Observations:
 
     @property
     def on_affine(self) -> Floats:
-        """The matrix that maps an affine function's (slope, intercept) to its observed values."""
-        rows, (x, ends) = with_ones(self.inputs), self.table[:, [0, -2]].T
+        """The matrix that maps an affine function's (slope, intercept) to its observed values.
+
+        It is exact if the table holds fractions.
+        """
+        x, ends = self.table[:, [0, -2]].T
+        rows = np.column_stack([self.inputs, 0 * x + 1])
         if self.orders.any():
             rows[self.orders == SLOPE], rows[self.orders == CURVATURE] = (1, 0), 0
-            rows[self.orders == INTEGRAL] = scale_rows(ends - x, with_ones((x + ends) / 2))[
-                self.orders == INTEGRAL
-            ]
+            own = self.orders <= INTEGRAL
+            widths, divisors = (ends - x)[own], -self.orders[own]
+            rows[own] = np.column_stack(
+                [widths * (x[own] / divisors + widths / (divisors + 1)), widths / divisors]
+            )
         return rows
 
     def reach(self, radii: Floats | float, degree: int) -> Floats:
@@ -98,10 +108,10 @@ class Observations:
     def _by_order(self, *choices: Floats | float) -> Floats:
         """Pick for each row the choice for its order.
 
-        The choices are for integral, value, slope and curvature.
+        The choices are for integral or moment, value, slope and curvature.
         """
         return np.asarray(
-            np.choose((self.orders - INTEGRAL).astype(np.intp), np.broadcast_arrays(*choices)),
+            np.choose((self.orders - INTEGRAL).astype(np.intp), np.broadcast_arrays(*choices), mode="clip"),
             dtype=np.float64,
         )
 
@@ -116,6 +126,9 @@ class Observations:
             knots = np.union1d(limits, kink_positions(network.nodes).clip(limits.min(), limits.max()))
             areas = running_sums(scale_rows(np.diff(knots), _mean(network, knots[:-1], knots[1:])))
             values[rows] = np.diff(areas[knots.searchsorted(limits)], axis=0)[0]
+        if (rows := self.orders < INTEGRAL).any():
+            points, weights = self.quadrature(kink_positions(network.nodes))
+            values[rows] = (weights @ network(points))[rows]
         return values
 
     def of_neurons(self, nodes: Floats, activation: Activation) -> Floats:
@@ -130,18 +143,66 @@ class Observations:
         derivatives = (
             a**order * activation.derivative(a * (x + ends) / 2 + b, order) for order in (SLOPE, CURVATURE)
         )
-        return np.asarray(
-            np.choose((self.orders[:, None] - INTEGRAL).astype(np.intp), [areas, neurons(x), *derivatives])
+        if (rows := self.orders < INTEGRAL).any():
+            points, weights = self.quadrature(kink_positions(nodes))
+            areas[rows] = (weights @ neurons(points[:, None]))[rows]
+        kinds = (self.orders[:, None] - INTEGRAL).astype(np.intp)
+        return np.asarray(np.choose(kinds, [areas, neurons(x), *derivatives], mode="clip"))
+
+    def quadrature(self, kinks: Floats) -> tuple[Floats, sparse.csr_array]:
+        """Return points, and the matrix that turns a network's values there into its observed moments.
+
+        The rule is Gauss's on each piece between the `kinks`, so it is exact. Rows of other kinds get 0.
+        """
+        own = self.orders < INTEGRAL
+        limits = self.table[own, :2]
+        knots = np.union1d(limits, kinks.clip(limits.min(), limits.max()))
+        places, weights = gauss_rule(int(INTEGRAL - self.orders.min()) + 2)
+        points = knots[:-1, None] + np.diff(knots)[:, None] * places
+        return points.ravel(), self._on_segments(own, knots, places, np.diag(weights))
+
+    def on_bernstein_means(self, knots: Floats, degree: int) -> sparse.csr_array:
+        """Return the matrix that gives these integrals and moments from the means of any function.
+
+        On each segment between the `knots`, the function has a mean under each Bernstein density of this `degree`.
+        The knots must include the limits of every integral.
+        """
+        powers = np.arange(degree + 1)
+        places = (powers + 0.5) / (degree + 1)
+        basis = comb(degree, powers) * places[:, None] ** powers * (1 - places[:, None]) ** (degree - powers)
+        return self._on_segments(
+            self.orders <= INTEGRAL, knots, places, np.linalg.inv(basis).T / (degree + 1)
+        )
+
+    def _on_segments(self, own: Mask, knots: Floats, places: Floats, rule: Floats) -> sparse.csr_array:
+        """Return a matrix with a block of columns for each segment between the knots.
+
+        If one of the rows `own` integrates over a segment, its block is the segment's length, times the row's weight
+        function at these relative `places` on the segment, times the matrix `rule`.
+        """
+        x, ends = self.table[own, :2].T
+        which, segments = overlaps(knots, np.minimum(x, ends), np.maximum(x, ends))
+        lengths, widths = np.diff(knots)[segments, None], (ends - x)[which, None]
+        shares = ((knots[segments] - x[which])[:, None] + lengths * places) / widths
+        entries = np.sign(widths) * lengths * shares ** (INTEGRAL - self.orders[own][which, None]) @ rule
+        rows, columns = (
+            np.flatnonzero(own)[which].repeat(len(places)),
+            segments[:, None] * len(places) + np.arange(len(places)),
+        )
+        return sparse.csr_array(
+            (entries.ravel(), (rows, columns.ravel())), (len(self), (len(knots) - 1) * len(places))
         )
 
     def masses(self, dual: Floats) -> Floats:
         """Return the functional sum_k dual[k] L_k, where L_k is the k-th observation, as rows (x, order, q).
 
         A row stands for q times the derivative of that order at x. The order -1 means an antiderivative. Each
-        q is within two roundings of its exact value, because rows at the same point are not added up.
+        q is within two roundings of its exact value, because rows at the same point are not added up. A moment
+        keeps its order, and has a row at its start and another at its end. All the starts come first. The
+        rows have the precision of `dual`.
         """
-        q, (x, ends) = dual.reshape(len(dual), -1), self.table[:, [0, -2]].T
-        spread = (x != ends) | (self.orders == INTEGRAL)
+        q, (x, ends) = dual.reshape(len(dual), -1), self.table[:, [0, -2]].T.astype(dual.dtype)
+        spread = (x != ends) | (self.orders <= INTEGRAL)
         quotient = spread & (self.orders == SLOPE)
         q, orders = q / np.where(quotient, ends - x, 1)[:, None], np.where(quotient, VALUE, self.orders)
         starts = np.column_stack([self.inputs, orders, np.where(spread[:, None], -q, q)])

@@ -32,7 +32,7 @@ class ObservedAtoms(KnotAtoms):
         self.sharp = x[sharp]
         self.clearances = np.maximum(_CLEARANCE * gaps[sharp], 256 * UNIT_ROUNDOFF * np.abs(x).max())
         self.curved = (
-            on_intervals or networks.activation != RELU or bool((observations.orders == INTEGRAL).any())
+            on_intervals or networks.activation != RELU or bool((observations.orders <= INTEGRAL).any())
         )
         x = np.union1d(x, [self.sharp - self.clearances, self.sharp + self.clearances])
         super().__init__(with_ones(x), np.full(len(x), 1 / len(x)), networks)
@@ -42,7 +42,15 @@ class ObservedAtoms(KnotAtoms):
 
     def first_grid(self, seed: int, count: int | None = None) -> Floats:
         even = np.linspace(self.points[0, 0], self.points[-1, 0], (count or _EVEN_KNOTS) * self.curved)
-        return self.grown(super().first_grid(seed, count), Measure.empty(np.zeros(2)), self.at(even))
+        knots = np.append(even, self._near_zero())
+        return self.grown(super().first_grid(seed, count), Measure.empty(np.zeros(2)), self.at(knots))
+
+    def _near_zero(self) -> Floats:
+        """Return knots in geometric steps on both sides of 0, where a penalised bias makes kinks far cheaper."""
+        start, end = self.points[[0, -1], 0]
+        steps = 2.0 ** np.arange(-2, np.log2(end - start) - 5)
+        knots = np.append(-steps, steps)
+        return np.asarray(knots[(knots > start) & (knots < end) & self.penalize_bias])
 
     def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
         """Grow the grid, and replace any kink too close to an observed derivative by one on each side."""

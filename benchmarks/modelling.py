@@ -1,6 +1,6 @@
 """A `Problem` beside the `fit` of the same thing, and how it grows with the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import cvxpy as cp
@@ -11,12 +11,14 @@ from benchmarks import losses, peers
 from benchmarks.measuring import Table, measure, target_row
 from cvxrelu.numerics import Floats
 
+Constraint = Callable[[cr.NetworkVariable], cp.Constraint]
 
-def _sweep(X: Floats, y: Floats, alphas: Sequence[float], constrained: bool = False) -> bool:
-    """Solve least squares for each alpha, and return whether all were proved. The constraint never binds."""
+
+def _sweep(X: Floats, y: Floats, alphas: Sequence[float], constraint: Constraint | None = None) -> bool:
+    """Solve least squares for each alpha, and return whether all were proved."""
     f, alpha, proved = cr.NetworkVariable(X.shape[1]), cp.Parameter(nonneg=True), []
     objective = cp.Minimize(cp.sum_squares(f(X) - y) / (2 * len(y)) + alpha * f.norm())
-    problem = cr.Problem(objective, [f.norm() <= 100] * constrained)
+    problem = cr.Problem(objective, [constraint(f)] if constraint else [])
     for value in alphas:
         alpha.value = value
         problem.solve()
@@ -36,14 +38,19 @@ def table() -> Table:
     yield "work", "measured", "ratio", "target", "met"
     X, y, alpha = peers.data("cone")
     fit = measure(partial(cr.fit, X, y, alpha), partial(peers.warm_up, X, y)).seconds
-    for work, constrained in (
-        ("`cone` as a `Problem`, over `fit`", False),
-        ("the same with a constraint", True),
-    ):
-        run = measure(
-            partial(_sweep, X, y, [alpha], constrained), partial(_sweep, X[::30], y[::30], [0.01], True)
-        )
-        yield target_row(work, f"{run.seconds:.2f} s, {fit:.2f} s", run.seconds / fit, "≤", 10, run.value)
+    norm = np.abs(cr.fit(X, y, alpha).solution.outer).sum()
+    constraints: dict[str, Constraint | None] = {
+        "`cone` as a `Problem`, over `fit`": None,
+        "the same with a limit on the norm that never binds": lambda f: f.norm() <= 100,
+        "the same with the norm limited to 90% of the fit's": lambda f: f.norm() <= 0.9 * norm,
+        "the same with a corner and the centre held 0.02 above the data": lambda f: (
+            f(X[[0, 220]]) == y[[0, 220]] + 0.02
+        ),
+    }
+    warm_up = partial(_sweep, X[::30], y[::30], [0.01], lambda f: f.norm() <= 0.1)
+    for work, constraint in constraints.items():
+        run = measure(partial(_sweep, X, y, [alpha], constraint), warm_up)
+        yield target_row(work, f"{run.seconds:.2f} s, {fit:.2f} s", run.seconds / fit, "≤", 12, run.value)
     for name in ("cone", "ripple", "cusp"):
         X, y, alpha = peers.data(name)
         alphas = np.geomspace(1e-2, alpha, 10).tolist()

@@ -15,7 +15,7 @@ import cvxrelu as cr
 import one_shot
 from cvxrelu.cli import main
 from cvxrelu.experiments.problems import five_points, square
-from problems import objective, values
+from problems import objective, plain_fit, values
 
 X = np.linspace(-1, 1, 30)
 Y = np.abs(X - 0.2) + 0.2 * np.sin(5 * X) + 0.5
@@ -282,7 +282,7 @@ def test_an_affine_term_that_is_not_free_is_paid_for():
 
 
 def test_a_standardised_result_audits_as_optimal():
-    result = cr.fit(1900 + 50 * X, 100 * Y, standardize=True)
+    result = plain_fit(1900 + 50 * X, 100 * Y, standardize=True)
     result.save("result.json", data=False)
     report = cr.audit("result.json", 1900 + 50 * X, 100 * Y)
     assert (report.verdict, report.notes) == ("within tolerance", ())
@@ -290,7 +290,7 @@ def test_a_standardised_result_audits_as_optimal():
 
 
 def test_a_result_brings_its_weights():
-    assert cr.audit(cr.fit(X, Y, sample_weight=1 + X**2), X, Y).verdict == "within tolerance"
+    assert cr.audit(plain_fit(X, Y, sample_weight=1 + X**2), X, Y).verdict == "within tolerance"
 
 
 def test_a_decayed_output_bias_is_searched_without_proofs_too():

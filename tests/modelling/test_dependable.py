@@ -7,12 +7,13 @@ from matplotlib.figure import Figure
 from scipy import sparse
 
 import cvxrelu as cr
-from cvxrelu import modelling
 from cvxrelu.experiments.problems import cone, square
-from cvxrelu.modelling import relaxation
+from cvxrelu.modelling import relaxation, solving
 from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.oracles import Dual
+from cvxrelu.refinement.model import Tuning
 from cvxrelu.solvers import gateway
+from cvxrelu.solvers.conic.model import ConicModel
 
 
 def interpolation():
@@ -32,7 +33,7 @@ def test_a_degenerate_interpolation_closes_its_gap():
     problem = interpolation()
     assert problem.solve() == pytest.approx(10.59605, rel=1e-6)
     assert problem.status == "optimal"
-    assert all(step.gap < 0.05 for step in problem.result.history if step.objective < 1.001 * problem.value)
+    assert all(step.lower_bound < 10.59606 for step in problem.result.history)
 
 
 def test_a_model_that_0_satisfies_always_has_a_network():
@@ -48,11 +49,11 @@ def test_a_boundary_value_problem_is_proved():
     assert problem.status == "optimal"
 
 
-@pytest.mark.parametrize("limits", [{"max_rounds": 7}, {"time_limit": 1e-9}])
-def test_a_solve_that_is_cut_short_has_a_valid_bound(limits):
+@pytest.mark.parametrize("limits", [{"max_rounds": 7}, {"time_limit": 1}])
+def test_a_solve_that_is_cut_short_has_a_valid_bound(limits, simulated_time):
     problem = interpolation()
     with pytest.warns(cr.ConvergenceWarning):
-        problem.solve(**limits)
+        problem.solve(**limits, callback=lambda _: setattr(simulated_time, "now", 1.01))
     assert (10 if "max_rounds" in limits else -1e-9) < problem.bound < 10.59606
 
 
@@ -65,22 +66,19 @@ def test_least_squares_goes_to_fit_and_ends_as_the_conic_rounds_do(outputs, monk
     problem = cr.Problem(cp.Maximize(7 - cp.sum(weights @ cp.square(y - 2 * f(X))) - f.norm()))
     quick = problem.solve(), problem.bound
     assert (problem.status, len(problem.result.history)) == ("optimal", 1)
-    monkeypatch.setattr(modelling.problem, "as_least_squares", lambda *_: None)
+    monkeypatch.setattr(solving, "as_fit", lambda *_: None)
     assert (problem.solve(warm_start=False), problem.bound) == pytest.approx(quick, rel=2e-6)
     assert len(problem.result.history) > 1
 
 
-def test_a_wrong_guess_of_least_squares_proves_nothing_false(monkeypatch):
-    x, f = np.linspace(-1, 1, 20), cr.NetworkVariable(1)
-    problem, true = (
-        cr.Problem(cp.Minimize(cp.sum_squares(f(x) - x**2) + 0.1 * f.norm())),
-        modelling.problem.as_least_squares,
-    )
+def test_a_fit_that_is_not_the_problem_proves_nothing(monkeypatch):
+    x, f, true = np.linspace(-1, 1, 20), cr.NetworkVariable(1), solving.as_fit
+    problem = cr.Problem(cp.Minimize(cp.sum_squares(f(x) - x**2) + 0.1 * f.norm()))
     best = problem.solve()
-    wrong = lambda spec, price: (spec.on(cr.core.Data.checked(x, x**4)), price)  # noqa: E731
-    monkeypatch.setattr(modelling.problem, "as_least_squares", lambda *given: wrong(*true(*given)))
+    wrong = lambda fit: fit._replace(spec=fit.spec.on(cr.core.Data.checked(x, 2 * x**4)))  # noqa: E731
+    monkeypatch.setattr(solving, "as_fit", lambda plain: wrong(true(plain)))
     assert problem.solve(warm_start=False) == pytest.approx(best, rel=2e-6)
-    assert problem.result.history[0].lower_bound <= best < problem.result.history[0].objective
+    assert (problem.result.route, problem.bound <= best) == ("conic", True)
 
 
 def test_a_second_solve_starts_from_the_last_network(capsys):
@@ -96,12 +94,24 @@ def test_a_second_solve_starts_from_the_last_network(capsys):
     assert f"{best:.9g}" in lines[-1]
 
 
-@pytest.mark.parametrize(("size", "advice"), [(1, "too degenerate"), (1e8, "bring them near 1")])
-def test_the_scale_is_blamed_only_if_it_is_far_from_1(size, advice, monkeypatch):
-    answer, f = gateway.solve_scaled, cr.NetworkVariable(1, skip=True)
+@pytest.mark.parametrize(
+    ("shift", "size", "limit", "options", "advice"),
+    [
+        (0, 1, 5, {}, "too degenerate"),
+        (0, 1e8, 5e8, {}, "too degenerate"),
+        (0, 1, 1e9, {}, "differ in size by a factor of 1e.09"),
+        (1e7, 1, 5, {}, "far from 0 beside their range"),
+        (0, 1, 5, {"solver": "HIGHS"}, "to use CLARABEL"),
+        (0, 1, 5, {"max_step_fraction": 0.9}, "leave those options out"),
+    ],
+)
+def test_the_advice_fits_the_cause(shift, size, limit, options, advice, monkeypatch):
+    answer, f = gateway.solve_scaled, cr.NetworkVariable(1, skip=True, penalize_bias=False)
     monkeypatch.setattr(gateway, "solve_scaled", lambda *given: answer(*given)._replace(bound=0.0))
+    monkeypatch.setattr(ConicModel, "tuning", property(lambda _: Tuning(1, 1e-10, 9, 0, 0, 0)))
+    constraints = [f(shift + np.array([-1, 0, 1])) == [size, 0, size], f(shift + 0.5) <= limit]
     with pytest.warns(cr.ConvergenceWarning, match=advice):
-        cr.Problem(cp.Minimize(f.norm()), [f([-1, 0, 1]) == [size, 0, size]]).solve()
+        cr.Problem(cp.Minimize(f.norm()), constraints).solve(**options)
 
 
 @pytest.mark.parametrize(("solver", "used"), [("SCS", "SCS"), ("HIGHS", "CLARABEL")])

@@ -5,7 +5,7 @@ import pytest
 import cvxrelu as cr
 import one_shot
 from cvxrelu.experiments.problems import eleven_points, five_points, six_points, square
-from problems import random_problem, read, values
+from problems import plain_fit, random_problem, read, values
 
 LOSSES = {
     "squared": lambda r: cp.sum_squares(r),
@@ -226,7 +226,8 @@ def test_a_concave_penalty_reweights():
     # Without a budget for the dynamic program, `fit` has the same kind of bound as a problem.
     loose = cr.fit(x, x**2, 1e-4, skip=True, penalty="mixed_log", gamma=1, proof_budget=1)
     loss = cp.sum_squares(f(x) - x**2) / 120
-    problem = solved(cp.Minimize(loss + 1e-4 * f.penalty("mixed_log", gamma=1)), status="stationary")
+    objective = cp.Minimize(loss + 1e-4 * f.penalty("mixed_log", gamma=1))
+    problem = solved(objective, status="stationary", solver="CLARABEL")
     sizes = np.abs(f.value.outer)
     assert problem.value == pytest.approx(loss.value + 1e-4 * (sizes + np.log1p(2 * sizes) / 2).sum() / 2)
     assert 0.95 * loose.lower_bound < problem.bound < direct.objective
@@ -304,7 +305,7 @@ def test_a_model_that_cannot_be_solved_says_why(model, message):
 
 
 def test_an_unknown_option_is_refused():
-    with pytest.raises(cr.InputError, match="no option eps"):
+    with pytest.raises(cr.InputError, match=r"neither solve nor the solver CLARABEL takes \{'eps'"):
         cr.Problem(cp.Minimize(cr.NetworkVariable(1).norm())).solve(eps=1e-3)
 
 
@@ -338,13 +339,13 @@ def _model():
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: cr.fit(*read("engel"), standardize=True),
-        lambda: cr.fit(*five_points(), penalty="mixed_log", skip=True),
-        lambda: cr.fit(*five_points(), alpha=10),
-        lambda: cr.fit(*five_points(), penalize_bias=False, loss=cr.losses.Quantile(0.3)),
-        lambda: cr.fit(*five_points(), loss="huber", shape=cr.Shape(convex=True, through=[(3, 1)])),
-        lambda: cr.fit(square(3), np.abs(square(3).sum(axis=1)), intercept=True),
-        lambda: cr.fit(square(3), np.abs(square(3) - 0.2)),
+        lambda: plain_fit(*read("engel"), standardize=True),
+        lambda: plain_fit(*five_points(), penalty="mixed_log", skip=True),
+        lambda: plain_fit(*five_points(), alpha=10),
+        lambda: plain_fit(*five_points(), penalize_bias=False, loss=cr.losses.Quantile(0.3)),
+        lambda: plain_fit(*five_points(), loss="huber", shape=cr.Shape(convex=True, through=[(3, 1)])),
+        lambda: plain_fit(square(3), np.abs(square(3).sum(axis=1)), intercept=True),
+        lambda: plain_fit(square(3), np.abs(square(3) - 0.2)),
         lambda: cr.interpolate(*six_points(), method="taut"),
         lambda: cr.interpolate(*six_points(), skip=False),
         lambda: cr.interpolation.max_margin([-2, -1, 1, 2], [1, 0, 0, 1]),

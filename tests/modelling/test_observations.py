@@ -150,8 +150,7 @@ def test_contradictions_on_an_interval_are_infeasible():
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda f: cp.abs(f.on(0, 1)) <= 1, "must be linear"),
-        (lambda f: f.on(0, 1) ** 1 <= 1, "must be linear"),
+        (lambda f: cp.abs(f.on(0, 1)) >= 1, "not convex"),
         (lambda f: f.on(0, 1) <= f.on(0, 2), "mixes different intervals"),
         (lambda f: f.on(0, 1) <= f.on(0, 1).derivative(), "values with slopes"),
         (lambda f: cp.NonNeg(f.on(0, 1)), "written with <="),

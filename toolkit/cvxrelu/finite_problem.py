@@ -135,7 +135,8 @@ def _of_model(result: ModelResult, extra: Floats) -> GridProblem:
             span.tangent(term.penalty, Measure.of(networks[index])) <= cost
             for term, cost in zip(proxy.terms, proxy.costs, strict=True)
         ]
-    objective = cp.Minimize(plain.objective) if plain.sign > 0 else cp.Maximize(-plain.objective)
+    total = plain.objective + plain.constant
+    objective = cp.Minimize(total) if plain.sign > 0 else cp.Maximize(-total)
     return _assembled(objective, [*plain.constraints, *links], spans)
 
 

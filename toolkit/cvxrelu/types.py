@@ -1,5 +1,6 @@
 """The types that are returned and never built by a caller, for annotations and for `isinstance`."""
 
+from cvxrelu.auditing.own_model import ModelAudit
 from cvxrelu.auditing.report import Audit, Verdict
 from cvxrelu.auditing.table import Crosscheck
 from cvxrelu.checker import Proof
@@ -9,12 +10,14 @@ from cvxrelu.fitting.paths import Path
 from cvxrelu.fitting.result import FitResult, Selection
 from cvxrelu.functions.domain import NormEstimate
 from cvxrelu.interpolation.result import Comparison, InterpolationResult, MarginResult
+from cvxrelu.modelling.intervals import Binding
 from cvxrelu.modelling.result import ModelResult
 from cvxrelu.segmented.inference.no_kink import KinkTest
 from cvxrelu.segmented.result import BreakpointResult, KinkChoice
 
 __all__ = [
     "Audit",
+    "Binding",
     "Bound",
     "BreakpointResult",
     "Certificate",
@@ -27,6 +30,7 @@ __all__ = [
     "KinkTest",
     "LocalCertificate",
     "MarginResult",
+    "ModelAudit",
     "ModelResult",
     "NormEstimate",
     "Path",

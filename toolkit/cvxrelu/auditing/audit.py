@@ -1,12 +1,14 @@
 """`audit` rescores a network that another tool trained, and bounds how far it is from the best one."""
 
-from typing import Any
+from typing import Any, overload
 
+import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxrelu import activations
 from cvxrelu.auditing.models import read_if_path, recognise
+from cvxrelu.auditing.own_model import ModelAudit, audit_problem
 from cvxrelu.auditing.penalised import audit_fit
 from cvxrelu.auditing.report import Audit
 from cvxrelu.auditing.unpenalised import audit_kinks, audit_least_norm
@@ -15,7 +17,9 @@ from cvxrelu.core.rates import Rates
 from cvxrelu.core.shapes import DescribedShapes, shapes_by_input
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation.result import LeastNormResult
+from cvxrelu.io.frames import classes_of, takes_frames
 from cvxrelu.losses import Loss
+from cvxrelu.modelling import Problem
 from cvxrelu.numerics import checks
 from cvxrelu.numerics.process import one_blas_thread
 from cvxrelu.penalties import Penalty
@@ -23,11 +27,20 @@ from cvxrelu.problem import Options
 from cvxrelu.segmented.result import BreakpointResult
 
 
-@one_blas_thread()
+@overload
+def audit(model: Any, X: ArrayLike, y: ArrayLike, alpha: float | None = None, **options: Any) -> Audit: ...
+
+
+@overload
+def audit(model: Any, X: Problem, **options: Any) -> ModelAudit: ...
+
+
+@one_blas_thread()  # type: ignore[misc]  # the overloads leave out the options
+@takes_frames
 def audit(
     model: Any,
-    X: ArrayLike,
-    y: ArrayLike,
+    X: ArrayLike | Problem,
+    y: ArrayLike | None = None,
     alpha: float | None = None,
     *,
     n_kinks: int | None = None,
@@ -51,11 +64,15 @@ def audit(
     time_limit: float | None = None,
     proof_budget: float = 1e9,
     seed: int = 0,
-) -> Audit:
-    """Find how far a network is from the global optimum of the problem of `fit`, or of `breakpoints`.
+) -> Audit | ModelAudit:
+    """Find how far a network is from the global optimum of the problem of `fit`, of `breakpoints`, or of your own.
 
     Only the model's weights are used. They are rescored, and compared with a solve of our own. The report's
     `save` writes a file from which `verify` proves the outcome in exact arithmetic.
+
+    `audit(model, problem)` scores the model on a `cvxrelu.Problem` instead, and reports its violations too. Only
+    `tol`, `time_limit`, `proof_budget` and `seed` then apply. For several networks, give a dictionary from each
+    `NetworkVariable` to its model.
 
     Parameters
     ----------
@@ -97,6 +114,26 @@ def audit(
     """
     limits = Options.checked(tol, time_limit, Options.max_rounds, proof_budget, seed)
     model = read_if_path(model)
+    if isinstance(X, cp.Problem):
+        given: dict[str, Any] = {
+            "y": y,
+            "alpha": alpha,
+            "n_kinks": n_kinks,
+            "loss": loss,
+            "weight_decay": weight_decay,
+        }
+        given |= {"reduction": reduction, "nodes": nodes, "penalty": penalty, "gamma": gamma, "shape": shape}
+        given |= {
+            "interactions": interactions,
+            "activation": activation,
+            "skip": skip,
+            "intercept": intercept,
+        }
+        given |= {"penalize_bias": penalize_bias, "standardize": standardize, "sample_weight": sample_weight}
+        _refuse_options(given | {"exposure": exposure, "trials": trials}, "a Problem, which states all of it")
+        return audit_problem(model, X, limits)
+    if y is None:
+        raise InputError("audit needs X and y, or in their place a cvxrelu.Problem")
     if isinstance(model, BreakpointResult) and model.solution.n_inputs > 1:
         raise InputError("a broken line with covariates or a season cannot be audited")
     X = model.data.header.numbers(X) if isinstance(model, Result) and model.data.categories else X
@@ -109,7 +146,8 @@ def audit(
         X, y, sample_weight = rates.inputs(X), rates.targets, rates.weights
     elif isinstance(model, Result) and _are_counts_of(model, y):
         raise InputError("this result was fitted to rates, and y holds their counts; give the exposure too")
-    y = _encoded_labels(y, getattr(model, "classes_", None))
+    is_named = isinstance(model, Result) and classes_of(y) is not None
+    y = _encoded_labels(y, model.data.classes if is_named else getattr(model, "classes_", None))
     data = Data.checked(X, y, sample_weight, coded=interactions is not None)
     weights = None if sample_weight is None else checks.vector(sample_weight, "sample_weight")
     total_weight = len(data.targets) if weights is None else float(weights.sum())

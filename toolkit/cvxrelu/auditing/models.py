@@ -120,7 +120,7 @@ def _from_result(result: Result, inputs: Floats, unweighted: bool) -> Trained:
         )
     own, same_rows = result.data.weights, np.array_equal(result.data.inputs, inputs)
     notes = {
-        "a Problem's objective and constraints are not audited, only its first network as a fit": isinstance(
+        "its first network is audited as a fit; for the Problem itself, call audit(result, problem)": isinstance(
             result, ModelResult
         ),
         _OTHER_ROWS_WEIGHTED: unweighted and not same_rows and len(np.unique(own)) > 1,

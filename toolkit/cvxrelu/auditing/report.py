@@ -23,6 +23,7 @@ class Verdict(StrEnum):
     WITHIN_TOLERANCE = "within tolerance"
     BETTER_POINT_FOUND = "better point found"
     UNDECIDED = "undecided"
+    INFEASIBLE = "breaks a constraint"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -106,21 +107,21 @@ class Audit:
     def summary(self) -> str:
         """A sentence on how far the objective is above the optimum."""
         least, most = self.suboptimality
-        at_most, at_least = _percent(most, ROUND_CEILING), _percent(least, ROUND_FLOOR)
+        at_most, at_least = percent(most, ROUND_CEILING), percent(least, ROUND_FLOOR)
         if self.verdict is Verdict.WITHIN_TOLERANCE:
             words = "optimal" if most < 1e-4 else "within the tolerance"
             return f"{words}: at most {at_most} of its objective can be saved"
-        if _percent(least) == _percent(most) or most <= 1.02 * least:
-            return f"{self._in_words(least)}: {_percent(least)} of its objective can be saved"
+        if percent(least) == percent(most) or most <= 1.02 * least:
+            return f"{self._in_words(least)}: {percent(least)} of its objective can be saved"
         found = f"between {at_least} and {at_most} of its objective can be saved"
         if self._in_words(least) == self._in_words(most):
             return f"{self._in_words(least)}: {found}"
         if (estimate := self.estimated_gap) is not None:
-            guess = f"an estimate without proof is {_percent(estimate)}"
+            guess = f"an estimate without proof is {percent(estimate)}"
             return f"probably {self._in_words(estimate)}: {found}, and {guess}"
         # The upper end comes from a loose bound alone, so it must not read like a saving that was found.
         words = "not optimal" if self.verdict is Verdict.BETTER_POINT_FOUND else "not settled"
-        saved = f"saves {_percent(least)} of its objective" if self.better else "found nothing better"
+        saved = f"saves {percent(least)} of its objective" if self.better else "found nothing better"
         return f"{words}: our search {saved}, but the bound does not rule out a saving of {at_most}"
 
     def _in_words(self, excess: float) -> str:
@@ -205,7 +206,7 @@ def _describe_movement(network: Network, movement: Movement) -> str:
     return f"{listing}; with the outer weights following, that gains {movement.gain:.3g}"
 
 
-def _percent(share: float, rounding: str = ROUND_HALF_EVEN) -> str:
+def percent(share: float, rounding: str = ROUND_HALF_EVEN) -> str:
     """Format a share as a percentage with two digits."""
     context = Context(prec=2, rounding=rounding)
     return f"{context.normalize(context.scaleb(context.create_decimal(share), 2)):f}%"

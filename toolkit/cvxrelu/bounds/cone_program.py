@@ -19,7 +19,8 @@ class ConeProgram:
     """The problem of minimising x'Px / 2 + c'x subject to b - Ax lying in a cone.
 
     `linear` marks the rows that are plain inequalities, and `relaxing` those in which a positive
-    constant can only loosen the constraint: the inequalities, and the first row of each second-order cone.
+    constant can only loosen the constraint: the inequalities, and the first row of each second-order cone. A
+    constant that is no larger than `noise` may be a rounding error, and says nothing of the size of x.
     """
 
     P: Any
@@ -28,16 +29,19 @@ class ConeProgram:
     b: Floats
     linear: Mask
     relaxing: Mask
+    noise: float = 0.0
     given_unit: float | None = None
 
     @classmethod
-    def of(cls, data: dict[str, Any]) -> Self:
+    def of(cls, data: dict[str, Any], noise: float = 0.0) -> Self:
         """Read what CVXPY's `get_problem_data` returns."""
         dims, c, rows = data["dims"], data["c"], np.arange(len(data["b"]))
         linear = (rows >= dims.zero) & (rows < dims.zero + dims.nonneg)
         heads = dims.zero + dims.nonneg + np.cumsum([0, *dims.soc])[:-1]
         square = data.get("P", sparse.csc_array((len(c), len(c))))
-        return cls(square, c, data["A"], data["b"].clip(max=1e300), linear, linear | np.isin(rows, heads))
+        return cls(
+            square, c, data["A"], data["b"].clip(max=1e300), linear, linear | np.isin(rows, heads), noise
+        )
 
     @cached_property
     def _constants(self) -> Floats:
@@ -45,7 +49,7 @@ class ConeProgram:
 
         If there are none, the smallest other one stands in.
         """
-        sizes = np.abs(self.b)
+        sizes = np.abs(self.b) * (np.abs(self.b) > self.noise)
         forcing = sizes[(sizes > 0) & ~(self.relaxing & (self.b > 0))]
         if not len(forcing):
             return np.sort(sizes[sizes > 0])[:1] if ((sizes > 0) & (sizes < 1e300)).any() else np.ones(1)

@@ -1,95 +1,70 @@
-"""Detect that a user's problem is plain least squares, which the methods of `fit` solve far more quickly.
+"""Recognise an objective that is exactly that of a least-squares fit, whose methods are far quicker."""
 
-The test is numerical and can be wrong, so the fit only proposes a network. The bound still comes from the
-user's own problem.
-"""
-
-from dataclasses import dataclass, replace
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from cvxrelu.core import Data, Network, Scaling
-from cvxrelu.modelling.intervals import dense
+from cvxrelu.core import Data, Scaling
+from cvxrelu.errors import InputError
 from cvxrelu.modelling.plain_problem import PlainProblem
-from cvxrelu.modelling.relaxation import LinkDuals
-from cvxrelu.modelling.user_model import UserModel
-from cvxrelu.numerics import Floats
-from cvxrelu.oracles import Pricing
+from cvxrelu.modelling.relaxation import weight_of
+from cvxrelu.numerics import UNIT_ROUNDOFF
 from cvxrelu.problem import Spec
-from cvxrelu.refinement.conic import ConicIterate
-from cvxrelu.solvers import routes
 
 
-@dataclass(frozen=True, kw_only=True)
-class StartedFromFit(UserModel):
-    """The model of a user's problem that starts by solving the `fit` from `as_least_squares`."""
+class EquivalentFit(NamedTuple):
+    """A fit whose objective, times `factor` and plus `offset`, is that of a problem.
 
-    fit: tuple[Spec, float]
-
-    def start(self, network: Network | None) -> ConicIterate[LinkDuals]:
-        (spec, marginal), (block,) = self.fit, self.blocks
-        options = replace(self.options, tol=0.9 * self.options.tol, callback=None)
-        # An earlier network that is worse than the baseline is not used, since a wide one would be slow to
-        # thin.
-        useful = (
-            each
-            for each in self.earlier
-            if spec.objective(spec.as_measure(each)) < spec.objective(spec.baseline)
-        )
-        solution = routes.solve(spec, options, next(useful, None))
-        point = self.score([block.atoms.as_measure(solution.network, block.free)])
-        duals = self.duals_of_fit(solution.certificate, spec.alpha, marginal)
-        return ConicIterate.of(point, duals, self._first_grids(point.measures))
-
-    def goal(self, iterate: ConicIterate[LinkDuals], pricing: Pricing, trial: bool = False) -> float | None:
-        """Return the peak to prove, or None if the fit has already proved one that is low enough."""
-        proven = iterate.duals.peak <= self.tolerable_peak(iterate, 1.4 * self.options.tol)
-        return None if proven else super().goal(iterate, pricing, trial)
-
-
-def as_least_squares(plain: PlainProblem) -> tuple[Spec, float] | None:
-    """Return the fit that is equivalent to the problem, and the problem's marginal penalty on the norm.
-
-    The objective's gradient is probed at three points. None is returned unless it behaves as that of a
-    weighted sum of squares plus a multiple of the norm.
+    `size` is the problem's objective for the network 0, which sets the size of the rounding errors in this.
     """
-    proxy, *others = plain.proxies
-    if others or plain.parts or plain.variables or len(proxy.costs) > 1 or not proxy.pointwise:
+
+    spec: Spec
+    factor: float
+    offset: float
+    size: float
+
+    def objective(self, own: float) -> float:
+        """Return the problem's objective for one of the fit."""
+        return self.factor * own + self.offset
+
+    def rounding(self, own: float) -> float:
+        """Bound the error of `objective`. The fit's weights and targets are within a few roundings for each row."""
+        value = abs(self.objective(own))
+        return 1e-12 * value + 64 * UNIT_ROUNDOFF * math.sqrt(value * self.size)
+
+
+def as_fit(plain: PlainProblem) -> EquivalentFit | None:
+    """Return the fit that has the problem's objective. The constraints are not looked at.
+
+    None is returned unless the objective is a weighted sum of squared errors plus a multiple of one penalty.
+    """
+    if (squares := plain.squares) is None:
         return None
-    shape, unit = proxy.values.shape, plain.unit
-    trial = np.random.default_rng(0).normal(size=shape)
+    (proxy,), matrix = plain.proxies, squares.matrix.copy()
+    matrix.eliminate_zeros()
+    only_cost = [*map(id, squares.rest.variables())] == [*map(id, proxy.costs)] and len(proxy.costs) == 1
+    if (
+        plain.variables
+        or proxy.owner.nonneg
+        or not (only_cost and proxy.pointwise)
+        or np.diff(matrix.indptr).max() > 1
+    ):
+        return None
+    count, weight = len(proxy.observations), weight_of(squares.rest, proxy.costs[0]) / proxy.cost_scales[0]
+    curvatures = (matrix**2).sum(axis=0).reshape((count, -1), order="F") / proxy.unit**2
+    if not (weight > 0 and np.allclose(curvatures, curvatures[:, :1], 1e-14, 0)):
+        return None
+    pulls = -(matrix.T @ squares.shift).reshape((count, -1), order="F") / proxy.unit
+    targets = (pulls / np.where(curvatures > 0, curvatures, np.inf)).reshape(proxy.values.shape)
     try:
-        probes = [_gradient(plain, unit * at, unit * norm) for at, norm in ((0, 1), (1, 1), (trial, 3))]
-        (origin, marginal), (moved, _), (tried, other_marginal) = probes
-        curvatures = (moved - origin).reshape(shape[0], -1)[:, :1].reshape(-1, *[1] * (len(shape) - 1))
-        separable = np.abs(tried - origin - curvatures * trial).max() <= 1e-9 * np.abs(tried).max()
-        if not (
-            separable
-            and curvatures.min() > 0
-            and marginal > 0
-            and np.isclose(marginal, other_marginal, 1e-9, 0)
-        ):
-            return None
-        data = Data.checked(proxy.observations.inputs, -unit * origin / curvatures, curvatures.ravel())
-    except Exception:
-        # CVXPY lacks some gradients and fails on others in many ways. The data may also be beyond what `fit`
-        # takes.
+        data = Data.checked(proxy.observations.inputs, targets, curvatures[:, 0])
+    except InputError:
+        # The data is beyond what `fit` takes.
         return None
-    alpha = float(marginal * unit / curvatures.sum())
-    return Spec.of(data, Scaling.of(data, standardize=False), proxy.owner.networks, alpha=alpha), marginal
-
-
-def _gradient(plain: PlainProblem, values: Floats | float, norm: float) -> tuple[Floats, float]:
-    """Return the objective's gradients in the values and in the norm, or NaN where CVXPY has none."""
-    variables = plain.proxies[0].values, plain.proxies[0].costs[0]
-    for variable, value in zip(variables, (values, norm), strict=True):
-        variable.save_value(value + np.zeros(variable.shape))
-    with np.errstate(all="ignore"):
-        gradients = plain.objective.grad
-    first, second = (
-        np.full(each.shape, np.nan)
-        if gradients.get(each) is None
-        else dense(gradients[each]).reshape(each.shape, order="F")
-        for each in variables
+    alpha, scaling = float(weight / curvatures[:, 0].sum()), Scaling.of(data, standardize=False)
+    spec = Spec.of(data, scaling, proxy.owner.networks, alpha=alpha, penalty=proxy.terms[0].penalty)
+    least = matrix @ targets.ravel("F") / proxy.unit + squares.shift
+    return EquivalentFit(
+        spec, weight / alpha, float(least @ least / 2), float(squares.shift @ squares.shift / 2)
     )
-    return first, float(second)

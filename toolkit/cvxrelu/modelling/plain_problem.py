@@ -1,19 +1,27 @@
-"""Rewrite a user's problem with ordinary CVXPY variables in place of its networks' placeholders."""
+"""A user's problem with ordinary CVXPY variables in place of its networks' placeholders."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
+from cvxrelu.bounds.cone_program import ConeProgram
 from cvxrelu.core import Network
 from cvxrelu.errors import InputError
-from cvxrelu.modelling.intervals import IntervalConstraint, dense, intervals_in
-from cvxrelu.modelling.proxy import Proxy
-from cvxrelu.modelling.variable import Cost, NetworkVariable, OnInterval, Placeholder
+from cvxrelu.modelling import expressions, units
+from cvxrelu.modelling.expressions import constant_term, dense, leaves, linear_part, nodes_of, value_at
+from cvxrelu.modelling.implications import Implications
+from cvxrelu.modelling.intervals import IntervalConstraint
+from cvxrelu.modelling.proxy import Proxy, unbounded_norm
+from cvxrelu.modelling.rewriting import Rescaler, Rewriter
+from cvxrelu.modelling.squares import Squares, squares_in
+from cvxrelu.modelling.statement import Statement, intervals_in
+from cvxrelu.modelling.unknowns import Ordinary
+from cvxrelu.modelling.variable import Placeholder
 from cvxrelu.numerics import Floats
+from cvxrelu.problem.observations import INTEGRAL
 from cvxrelu.solvers import gateway
 
 # The scale variable of a perspective is kept above this. Below it, CVXPY would evaluate the recession
@@ -24,81 +32,148 @@ _MIN_PERSPECTIVE_SCALE = 1.1e-8
 class PlainProblem:
     """A user's problem in ordinary variables, which can score any networks against it.
 
+    If it is `rescaled`, every unknown is centred and scaled. Otherwise all is in the user's units.
+
     Attributes
     ----------
     proxies : list of Proxy
         The variables that replace each network.
-    variables : list
-        The user's other variables.
+    others : list of Ordinary
+        The user's other variables. `variables` holds what the solver sees of them.
     objective : expression
-        The user's objective times `sign`, so that it is to be minimised.
+        The user's objective times `sign`, so that it is to be minimised, less the `constant`.
     parts : list
         One entry for each of the user's constraints, in order. Each is also in `intervals` if it holds on an
-        interval, and otherwise in `constraints`.
+        interval, and otherwise in `constraints`. `intervals` also has the equations that those imply.
+    divisors : list
+        The number by which each of the `constraints`, or each of its entries, was divided.
     finite_constraints : list
-        The `constraints`, and the inequality that each of the `intervals` leaves if its networks are 0. They
-        serve to inspect the problem's variables and constants, and are never imposed.
+        The `constraints`, and what each of the `intervals` says at one point. They serve to inspect the problem's
+        variables and constants, and are never imposed.
     domain : list
         The convex constraints under which the objective is defined.
+    noise : float
+        A size below which the constants of the rescaled problem may be rounding errors.
     """
 
-    def __init__(self, problem: cp.Problem) -> None:
+    def __init__(self, problem: cp.Problem, rescaled: bool = False) -> None:
+        statement = Statement.of(problem)
+        given = (statement.objective, *statement.constraints)
         placeholders = [each for each in problem.variables() if isinstance(each, Placeholder)]
-        self.variables = [each for each in problem.variables() if not isinstance(each, Placeholder)]
         owners = sorted({each.owner for each in placeholders}, key=lambda owner: owner.serial)
-        _check(problem, owners)
         self.proxies = [
-            Proxy(owner, [each for each in placeholders if each.owner is owner]) for owner in owners
+            Proxy(owner, [each for each in placeholders if each.owner is owner], rescaled) for owner in owners
         ]
-        substitutes = {key: value for proxy in self.proxies for key, value in proxy.substitutes.items()}
-        substitutes |= {
-            id(each): cp.Constant(np.zeros(each.shape))
-            for each in placeholders
-            if isinstance(each, OnInterval)
+        self._scales = {
+            node.args[0].id for part in given for node in nodes_of(part) if expressions.is_perspective(node)
         }
-        substituted = partial(_substituted, substitutes=substitutes)
-        self.sign = -1 if isinstance(problem.objective, cp.Maximize) else 1
-        hidden = InputError(
-            "a network stands inside a transform that hides it, such as indicator; write that out"
-        )
-        try:
-            self.objective = self.sign * substituted(problem.objective.expr)
-            self.parts = [
-                IntervalConstraint(each, self.proxies, substituted)
-                if intervals_in(each)
-                else substituted(each)
-                for each in problem.constraints
-            ]
-        except (TypeError, AttributeError) as error:
-            raise hidden from error
-        self.intervals = [each for each in self.parts if isinstance(each, IntervalConstraint)]
-        self.constraints = [each for each in self.parts if not isinstance(each, IntervalConstraint)]
-        self.finite_constraints = [*self.constraints, *(each.rest <= 0 for each in self.intervals)]
-        everything = cp.Problem(cp.Minimize(self.objective), self.finite_constraints).variables()
-        if any(isinstance(each, Placeholder) for each in everything):
-            raise hidden
-        parts = (self.objective, *self.finite_constraints)
-        self._scales = {atom.args[0].id for part in parts for atom in _perspectives(part)}
-        self.domain = [each for each in self.objective.domain if each.is_dcp()]
-        given = (each for each in problem.constraints if not intervals_in(each))
-        self._units = [{proxy: proxy.units(each) for proxy in self.proxies} for each in given]
-        zeros = {id(each): cp.Constant(np.zeros(each.shape)) for each in everything}
-        zeros |= {id(atom): cp.Constant(0) for each in self.constraints for atom in _perspectives(each)}
-        self._constants = [
-            _size_and_spread([evaluated(side.tree_copy(zeros)) for side in each.args])
-            for each in self.constraints
+        self.others = [
+            Ordinary(each, each.id in self._scales)
+            for each in problem.variables()
+            if not isinstance(each, Placeholder)
         ]
+        unknowns = [*self.proxies, *self.others]
+        self.sign, self.parts, self.constraints, self.divisors = statement.sign, list[Any](), list[Any](), []
+        if any(
+            not hasattr(node, "numeric") and node.args
+            for part in given
+            for each in part.args
+            for node in nodes_of(each)
+        ):
+            raise InputError("a network stands beside a transform that hides its variables; write that out")
+        if rescaled:
+            units.choose(statement, unknowns)
+        rewriter = (Rescaler if rescaled else Rewriter)(unknowns)
+        objective = rewriter.expression(statement.objective)
+        self.constant = float(np.ravel(constant_term(objective))[0].real)
+        self.objective = (
+            linear_part(objective, {id(leaf): leaf for leaf in leaves(objective)})
+            if self.constant
+            else objective
+        )
+        for each in statement.constraints:
+            if intervals_in(each):
+                self.parts.append(IntervalConstraint(each, self.proxies, rewriter))
+                continue
+            constraint, divisor = rewriter.constraint(each)
+            self.parts.append(constraint)
+            self.constraints.append(constraint)
+            self.divisors.append(divisor)
+        self.variables = [each.variable for each in self.others]
+        self.intervals = [each for each in self.parts if isinstance(each, IntervalConstraint)]
+        self.finite_constraints = [*self.constraints, *(each.template for each in self.intervals)]
+        self.domain = [each for each in self.objective.domain if each.is_dcp()]
+        self.noise = max(units.rounding_error(each) / each.unit for each in unknowns)
+        self._constants = list(map(_size_and_spread, self.constraints, self.divisors))
+        self.intervals += self._implied_equations(statement) if rescaled else []
+
+    def _implied_equations(self, statement: Statement) -> list[IntervalConstraint]:
+        """Return the equations that limits on intervals become where an integral leaves them no room."""
+        used = {id(each) for constraint in statement.constraints for each in constraint.variables()}
+        rows = [
+            np.unique(
+                np.concatenate(
+                    [np.zeros(0, np.intp), *(own for key, own in proxy.rows.items() if key in used)]
+                )
+            )
+            for proxy in self.proxies
+        ]
+        integrates = any(
+            (proxy.observations.orders[own] <= INTEGRAL).any()
+            for proxy, own in zip(self.proxies, rows, strict=True)
+        )
+        if not (integrates and self.intervals):
+            return []
+        return Implications(self.proxies, self.intervals, rows).tight_parts(self.constraints)
 
     @cached_property
+    def implications(self) -> list[cp.Constraint]:
+        """Constraints on the proxies' values that hold whatever the norms of the networks are."""
+        rows = [np.arange(len(proxy.observations)) for proxy in self.proxies]
+        return Implications(self.proxies, self.intervals, rows).constraints
+
+    @cached_property
+    def squares(self) -> Squares | None:
+        """The objective with its sum of squares set apart, if it has one and there is only one network."""
+        return None if self.proxies[1:] else squares_in(self.objective, self.proxies[0].values)
+
+    @cached_property
+    def _program(self) -> ConeProgram:
+        return gateway.cone_program(
+            cp.Problem(cp.Minimize(self.objective), self.finite_constraints), self.noise
+        )
+
+    @property
     def unit(self) -> float:
-        """The typical size of the problem's constants."""
-        return gateway.unit_of(cp.Problem(cp.Minimize(self.objective), self.finite_constraints))
+        """The typical size of the constants that the solver sees."""
+        return self._program.unit
+
+    @property
+    def floor(self) -> float:
+        """An objective that the solver cannot tell from 0."""
+        return self._program.floor
 
     @property
     def sizes(self) -> list[float]:
-        """The sizes of each network's points and each constraint's constants, without 0 and infinity."""
-        points = [np.abs(proxy.observations.inputs).max() for proxy in self.proxies]
-        return [size for size in (*points, *(size for size, _ in self._constants)) if 0 < size < np.inf]
+        """The sizes of the constraints' constants as the solver sees them, without 0 and infinity."""
+        return [size for size, _ in self._constants if max(self.noise, 1e-13 * self.unit) < size < np.inf]
+
+    def check_norms(self) -> None:
+        """Refuse a network whose norm appears in the problem, but only with the weight 0.
+
+        The test is that a huge norm changes neither the objective nor any constraint at a random point.
+        """
+        rng, sides = (
+            np.random.default_rng(0),
+            [side for each in self.finite_constraints for side in each.args],
+        )
+        parts = [each for each in (self.objective, *sides) if not each.is_constant()]
+        point = {id(each): rng.uniform(0.4, 0.6, each.shape) for part in parts for each in part.variables()}
+        for proxy in self.proxies:
+            huge = point | {id(cost): 1e100 for cost in proxy.costs}
+            pairs = ((value_at(each, point), value_at(each, huge)) for each in parts)
+            if all(np.array_equal(a, b) and not np.isnan(a).any() for a, b in pairs):
+                raise unbounded_norm(proxy.owner)
 
     def assign(self, networks: Sequence[Network], values: Sequence[Floats]) -> None:
         """Give the proxies the values of these networks, and the other variables these `values`."""
@@ -110,120 +185,73 @@ class PlainProblem:
                 np.maximum(value, _MIN_PERSPECTIVE_SCALE) if variable.id in self._scales else value
             )
 
-    def largest_violation(self) -> float:
-        """Return the largest absolute violation of any constraint by the present values."""
-        violations = [violation.max(initial=0) for violation in self._violations()]
-        on_intervals = (each.violation(self._networks) for each in self.intervals)
-        return float(
-            max(violations + [violation.excess + violation.rounding for violation in on_intervals], default=0)
-        )
+    def absolute_violations(self) -> list[Floats]:
+        """Return the violation of each entry of each of the `parts` by the present values, in the user's units."""
+        divisors, found = iter(self.divisors), []
+        for part in self.parts:
+            if isinstance(part, IntervalConstraint):
+                excess, rounding, _ = part.violation(self._networks)
+                found.append(((excess + rounding) * part.in_callers_units).reshape(part.shape, order="F"))
+            else:
+                found.append(np.asarray(part.violation()) * next(divisors))
+        return found
 
-    def _violations(self) -> list[Floats]:
-        return [np.asarray(constraint.violation()) for constraint in self.constraints]
+    def prices_of_violations(self, duals: Sequence[Sequence[Any]]) -> list[float]:
+        """Return by how much the present violation of each of the `parts` can have lowered the objective.
+
+        That is judged by the `duals`, which hold a list of dual values for each part, in the user's units.
+        """
+        prices, divisors = [], iter(self.divisors)
+        for part, own in zip(self.parts, duals, strict=True):
+            if isinstance(part, IntervalConstraint):
+                excess, (binding,) = part.violation(self._networks).excess, own
+                multipliers = np.abs(binding.dual_values * part.divisor).sum(axis=0)
+                prices.append(float(np.ravel(multipliers, order="F") @ excess))
+                continue
+            miss = np.asarray(part.violation()) * next(divisors)
+            sizes = (np.abs(dense(each)) for each in own if each is not None)
+            prices.append(
+                sum(
+                    float((each * (miss if each.shape == miss.shape else miss.max())).sum()) for each in sizes
+                )
+            )
+        return prices
+
+    def relative_violations(self) -> list[float]:
+        """Return the violation of each of the `parts`, relative to the differences that it speaks of.
+
+        Constants that share an offset are judged by their spread, or else the offset would excuse any violation. A
+        constraint without constants is judged by the size of its variables.
+        """
+        constants, found = iter(self._constants), []
+        networks = {proxy.values.id for proxy in self.proxies}
+        for part in self.parts:
+            if isinstance(part, IntervalConstraint):
+                excess, _, size = part.violation(self._networks)
+                found.append(float(excess.max() / max(size, 1e-4 * self.unit)))
+                continue
+            constant, spread = next(constants)
+            constant = constant if constant > max(self.noise, 1e-13 * self.unit) else 0.0
+            sizes = {each.id: np.abs(dense(each.value)).max(initial=0) for each in part.variables()}
+            size = max([1e-6 * min(constant or np.inf, self.unit), *sizes.values()])
+            if constant:
+                # No solver resolves constants that are tiny beside the variables, so the size has a lower limit.
+                height = max([0.0, *(each * (1 if key in networks else 1e-6) for key, each in sizes.items())])
+                size = min(
+                    size, max(spread or constant, height * (1e-4 if constant < 1e-4 * height else 1e-6))
+                )
+            found.append(float(np.max(part.violation(), initial=0) / size))
+        return found
 
     def violation(self) -> float:
-        """Return the largest violation of a constraint, relative to the size of its sides and variables.
-
-        A constraint without constants can be met by values that are only rounding errors. For such a
-        constraint, the problem's `unit` sets a lower limit on the size.
-        """
-        worst, heights = 0.0, {proxy: proxy.height for proxy in self.proxies}
-        networks = {proxy.values.id for proxy in self.proxies}
-        for constraint, violation, (constant, spread), units in zip(
-            self.constraints, self._violations(), self._constants, self._units, strict=True
-        ):
-            others = (each for each in constraint.variables() if each.id not in networks)
-            size = max(
-                [heights[proxy] * units[proxy] for proxy in units]
-                + [1e-6 * np.abs(dense(each.value)).max(initial=0) for each in others]
-            )
-            floor = 1e-6 * self.unit * min(max(units.values()) or 1, 1)
-            # No solver resolves constants that are tiny beside the variables, so the size has a lower limit.
-            least = size * (1e-4 if constant < 1e-4 * size else 1e-6)
-            size = np.clip(spread or constant, least, size) if constant > 0 else max(size, floor)
-            for side in (np.abs(dense(each.value)) for each in constraint.args):
-                side = side if side.shape == violation.shape else side.max(initial=0)
-                # Constants that share a large offset are judged by their spread. Otherwise the offset would
-                # excuse any violation.
-                size = np.maximum(size, np.clip(spread or side, 1e-6 * side, side))
-            worst = np.max([worst, (violation / np.maximum(size, 1e-300)).max(initial=0)])
-        for interval in self.intervals:
-            excess, _, size = interval.violation(self._networks)
-            spread = max(
-                self.proxies[j].spread * np.abs(each).max() for j, each in interval.coefficients.items()
-            )
-            worst = np.max([worst, excess / max(size, spread, 1e-4 * self.unit)])
-        return float(worst)
+        """Return the largest of the `relative_violations`."""
+        return float(np.max(self.relative_violations(), initial=0))
 
 
-def evaluated(expression: cp.Expression) -> Any:
-    """Return an expression's value at a trial point, or NaN outside the domain of some CVXPY atom."""
-    try:
-        with np.errstate(all="ignore"):
-            return expression.value
-    except ValueError:
-        # CVXPY's atoms of matrices raise this error, or NumPy's LinAlgError, which is a subclass of it.
-        return np.array(np.nan)
-
-
-def _perspectives(part: Any) -> Iterator[Any]:
-    """Yield the outermost perspective atoms in an expression or a constraint."""
-    if hasattr(part, "f_recession"):
-        yield part
-    else:
-        for each in part.args:
-            yield from _perspectives(each)
-
-
-def _substituted(part: Any, substitutes: dict[int, Any]) -> Any:
-    """Copy an expression or a constraint, replacing each node whose `id` is in `substitutes`.
-
-    CVXPY does not count a perspective's function among its arguments, so each perspective is built anew.
-    """
-    rebuilt = {}
-    for atom in _perspectives(part):
-        f, recession = (
-            None if each is None else _substituted(each, substitutes) for each in (atom.f, atom.f_recession)
-        )
-        rebuilt[id(atom)] = cp.reshape(
-            cp.perspective(f, atom.args[0], f if recession is None else recession), atom.shape, order="F"
-        )
-    return part.tree_copy(substitutes | rebuilt)
-
-
-def _size_and_spread(sides: Sequence[Any]) -> tuple[float, float]:
-    """Return the largest size of an entry of the sides, and the largest range within one side."""
-    filled = [side for side in map(dense, sides) if side.size] or [np.zeros(1)]
-    return max(np.abs(side).max() for side in filled), max(
-        np.ptp(np.nan_to_num(side.real)) for side in filled
-    )
-
-
-def _check(problem: cp.Problem, owners: Sequence[NetworkVariable]) -> None:
-    """Refuse a problem that cannot be solved as a convex problem in networks, and say why."""
-    if not owners:
-        raise InputError("the problem has no NetworkVariable; solve it as a plain cvxpy.Problem")
-    if whole := intervals_in(problem.objective):
-        raise InputError(
-            f"{whole[0].name()} belongs in a constraint; bound it by a variable, and use that in the objective"
-        )
-    if problem.is_mixed_integer():
-        raise InputError("the problem has integer or boolean variables, so it is not convex")
-    for parameter in problem.parameters():
-        if parameter.value is None:
-            raise InputError(f"the parameter {parameter.name()} has no value")
-    parts = {f"constraint {index}": constraint for index, constraint in enumerate(problem.constraints)}
-    for name, part in {"the objective": problem.objective, **parts}.items():
-        if not part.is_dcp():
-            raise InputError(
-                f"{name} is not convex by CVXPY's rules (DCP): {str(part)[:200]}. A network's values are affine; "
-                "its norm and penalties count as convex, so they can be minimised or bounded above only"
-            )
-        concave = [each for each in part.variables() if isinstance(each, Cost) and not each.penalty.linear]
-        if concave and part is not problem.objective:
-            raise InputError(
-                f"{name} holds {concave[0].name()}, which belongs in the objective; constrain the norm"
-            )
-    for constant in (*problem.constants(), *problem.parameters()):
-        if np.isnan(constant.value.data if sparse.issparse(constant.value) else constant.value).any():
-            raise InputError("the problem's data holds NaN; remove or fill those entries")
+def _size_and_spread(constraint: cp.Constraint, divisor: Floats | float) -> tuple[float, float]:
+    """Return the largest size of a finite constant in a rescaled constraint, and the range of those constants."""
+    side = expressions.left_side(constraint)
+    terms = [constant_term(each) * divisor for each in (constraint.args if side is None else [side])]
+    finite = [each[np.isfinite(each)].real / np.max(divisor) for each in terms]
+    filled = [each for each in finite if each.size] or [np.zeros(1)]
+    return max(np.abs(each).max() for each in filled), max(np.ptp(each) for each in filled)

@@ -3,19 +3,18 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.problems.problem import SolverStats
 
 from cvxrelu.core import Data, Network, Round, Scaling, Status
-from cvxrelu.core.notices import Advice
 from cvxrelu.errors import InputError
-from cvxrelu.modelling.least_squares import StartedFromFit, as_least_squares
-from cvxrelu.modelling.plain_problem import PlainProblem, evaluated
-from cvxrelu.modelling.proxy import unbounded_norm
-from cvxrelu.modelling.relaxation import LinkDuals
+from cvxrelu.modelling import solving
+from cvxrelu.modelling.advice import advice
+from cvxrelu.modelling.intervals import Binding, IntervalConstraint
+from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.modelling.result import ModelResult, ModelSettings
 from cvxrelu.modelling.user_model import UserModel
 from cvxrelu.modelling.variable import NetworkVariable
@@ -23,9 +22,28 @@ from cvxrelu.numerics import checks
 from cvxrelu.numerics.process import one_blas_thread
 from cvxrelu.penalties import L1, Curved
 from cvxrelu.problem import Options
-from cvxrelu.refinement.conic import ConicIterate
-from cvxrelu.refinement.stages import Stages
+from cvxrelu.refinement.conic import PrimalPoint
 from cvxrelu.solvers import gateway
+
+# These options of CVXPY's `solve` ask for another kind of problem, or for another way to solve it.
+_REFUSED_OPTIONS = ("gp", "qcp", "nlp", "requires_grad", "enforce_dpp", "method", "solver_path", "bibtex")
+# These say only how CVXPY compiles a problem, and each round decides that for itself.
+_COMPILER_OPTIONS = ("ignore_dpp", "canon_backend")
+# A multiplier that is worth less than this share of the objective is the solver's rounding of 0.
+_NEGLIGIBLE_MULTIPLIER = 1e-7
+
+
+def _refusal(name: str) -> Callable[..., NoReturn]:
+    """Return a method that refuses what only a problem with finitely many variables can do."""
+
+    def refuse(*_: object, **__: object) -> NoReturn:
+        raise InputError(
+            f"{name} needs a finite problem, and a network has infinitely many possible neurons; solve this one, and "
+            "use cvxrelu.grid_problem(problem.result), which is an ordinary CVXPY problem on the neurons found"
+        )
+
+    refuse.__doc__ = f"Refuse, since `{name}` needs a finite problem such as `grid_problem` gives."
+    return refuse
 
 
 class Problem(cp.Problem):  # type: ignore[misc]
@@ -53,6 +71,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
     result: ModelResult | None = None
     _found: Sequence[Network] = ()
     _owners: Sequence[NetworkVariable] = ()
+    _bindings: Sequence[tuple[cp.Constraint, Binding]] = ()
     _status: Status | None
     _value: float | None
 
@@ -89,60 +108,81 @@ class Problem(cp.Problem):  # type: ignore[misc]
     ) -> float:
         """Solve, fill in all values and duals, and return the objective.
 
-        With `warm_start`, a second solve begins from the networks of the last. `verbose` prints a line for
-        each round. The other options are those of `fit`.
+        With `warm_start`, a second solve begins from the networks of the last. `verbose` prints a line for each
+        round. While `callback` runs, every variable holds its value in that round. The other named options are
+        those of `fit`, and any further ones go to the solver of each round.
         """
-        if others:
-            raise InputError(
-                f"solve has no option {next(iter(others))}; it takes solver, tol, time_limit, max_rounds, "
-                "proof_budget, seed, callback, warm_start and verbose"
-            )
+        for name in _REFUSED_OPTIONS:
+            if others.pop(name, None):
+                _refusal(f"the option {name}")()
+        settings = {name: each for name, each in others.items() if name not in _COMPILER_OPTIONS}
         solver = None if solver is None else gateway.installed(solver)
         options = Options.checked(
             tol, time_limit, max_rounds, proof_budget, seed, solver=solver, callback=callback
         )
-        plain = PlainProblem(self)
-        if checks.flag(verbose, "verbose"):
-            options = replace(options, callback=partial(_show, plain.sign, callback))
-        earlier = self._found if checks.flag(warm_start, "warm_start") else ()
+        verbose, warm_start = checks.flag(verbose, "verbose"), checks.flag(warm_start, "warm_start")
+        plain = PlainProblem(self, rescaled=True)
+        plain.check_norms()
+        earlier = [
+            proxy.moved(each, -1)
+            for proxy, each in zip(plain.proxies, self._found, strict=False)
+            if warm_start
+        ]
+        model = solving.model_of(plain, replace(options, callback=None), earlier, settings)
+        setup_time = options.clock.elapsed
+
+        def watch(step: Round, point: PrimalPoint) -> None:
+            if verbose:
+                _show(plain.sign, step)
+            if callback is not None:
+                _set_values(model, point, solving.networks_of(model, point))
+                callback(step)
+
         self._clear(plain)
         try:
-            _check_norms(plain)
-            fit = as_least_squares(plain) if solver is None else None
-            model = (
-                StartedFromFit.of(plain, options, earlier=earlier, fit=fit)
-                if fit
-                else UserModel.of(plain, options, earlier=earlier)
-            )
-            solution, step = Stages(model).solve()
+            outcome = solving.solve(model, watch)
         finally:
             self._clear(plain)
+        self._found, self._owners = (
+            solving.networks_of(model, outcome.iterate.point),
+            [each.owner for each in plain.proxies],
+        )
+        epsilon = self._fill(model, outcome) if math.isfinite(outcome.solution.objective) else None
+        self.result = self._result(model, outcome, epsilon)
+        self._status, self._value = self.result.status, plain.sign * self.result.objective
+        self._compilation_time = setup_time
+        name = "cvxrelu" if self.result.route == "start-from-fit" else options.cvxpy_solver
+        self._solver_stats = SolverStats(
+            name, options.clock.elapsed - setup_time, setup_time, len(self.result.history)
+        )
+        self.result.warn(advice(model, outcome))
+        return float(self._value)
 
-        networks, first = model.networks(step.point.measures), plain.proxies[0]
-        epsilon = self._fill(plain, step, networks) if math.isfinite(step.objective) else None
-        certificate, data = replace(solution.certificate, epsilon=epsilon), Data.empty(first.owner.n_inputs)
+    def _result(self, model: UserModel, outcome: solving.Outcome, epsilon: float | None) -> ModelResult:
+        first, duals = model.plain.proxies[0], outcome.iterate.duals
+        certificate, data = (
+            replace(outcome.solution.certificate, epsilon=epsilon),
+            Data.empty(first.owner.n_inputs),
+        )
         penalty = next((term.penalty for term in first.terms if not term.penalty.linear), L1())
         gamma = float(penalty.gamma) if isinstance(penalty, Curved) else None
-        solution = solution._replace(
-            certificate=certificate, estimated_gap=None, route="start-from-fit" if fit else "conic"
-        )
-        self.result = ModelResult(
+        solution = outcome.solution._replace(network=self._found[0], certificate=certificate)
+        return ModelResult(
             settings=ModelSettings(
-                penalty=penalty.name, gamma=gamma, **vars(first.owner.networks), **options.record()
+                penalty=penalty.name,
+                gamma=gamma,
+                nonneg=first.owner.nonneg,
+                **vars(first.owner.networks),
+                **model.options.record(),
             ),
             scaling=Scaling.of(data, standardize=False),
-            others=tuple(networks[1:]),
+            others=tuple(self._found[1:]),
             source=self,
             probes=tuple(
-                each.masses(q)
-                for each, q in zip(step.duals.sampled.observations, step.duals.multipliers, strict=True)
+                each.masses(q) for each, q in zip(duals.sampled.observations, duals.multipliers, strict=True)
             ),
             **solution.result_fields(data, np.arange(0)),
         ).checked()
-        self._found, self._owners = networks, [proxy.owner for proxy in plain.proxies]
-        self._status, self._value = self.result.status, plain.sign * step.objective
-        self.result.warn(_advice(plain, math.isfinite(step.objective)))
-        return float(self._value)
 
     def result_for(self, variable: NetworkVariable) -> ModelResult:
         """Return the result with one of several networks as its only `network`, for the plots."""
@@ -153,7 +193,7 @@ class Problem(cp.Problem):  # type: ignore[misc]
         return replace(
             self.result,
             solution=self._found[index],
-            settings=replace(self.result.settings, **vars(variable.networks)),
+            settings=replace(self.result.settings, nonneg=variable.nonneg, **vars(variable.networks)),
             data=data,
             scaling=Scaling.of(data, standardize=False),
             others=(),
@@ -161,84 +201,105 @@ class Problem(cp.Problem):  # type: ignore[misc]
             probes=self.result.probes[index : index + 1],
         )
 
+    def binding(self, constraint: cp.Constraint) -> Binding:
+        """Return the `points` at which a constraint on an interval binds, and its `dual_values` there."""
+        for each, binding in self._bindings:
+            if each is constraint:
+                return binding
+        raise InputError(
+            f"{str(constraint)[:200]} is no constraint on an interval of a problem that has a solution"
+        )
+
     def _clear(self, plain: PlainProblem) -> None:
         """Forget the last result, and the values and duals that a solve leaves in the user's objects."""
-        self._status = self._value = self.result = None
+        self._status = self._value = self.result = self._solver_stats = None
+        self._bindings = ()
         for proxy in plain.proxies:
             proxy.owner.value = None
-        for variable in (
-            *plain.variables,
-            *(dual for each in self.constraints for dual in each.dual_variables),
-        ):
+        duals = (dual for each in self.constraints for dual in each.dual_variables)
+        for variable in (*(each.given for each in plain.others), *duals):
             variable.save_value(None)
 
-    def _fill(self, plain: PlainProblem, step: ConicIterate[LinkDuals], networks: list[Network]) -> float:
+    def _fill(self, model: UserModel, outcome: solving.Outcome) -> float:
         """Hand the values and the duals to the user's objects, and return the largest violation."""
-        plain.assign(networks, step.point.variables)
-        for proxy, network in zip(plain.proxies, networks, strict=True):
-            proxy.owner.value = network
-        for constraint, values in zip(self.constraints, step.duals.user_duals, strict=False):
+        step, bindings = outcome.iterate, []
+        model.evaluate(step.point.measures, step.point.variables)
+        epsilon = max((float(each.max(initial=0)) for each in model.plain.absolute_violations()), default=0.0)
+        _set_values(model, step.point, self._found)
+        for constraint, part, values in zip(
+            self.constraints, model.plain.parts, step.duals.user_duals, strict=False
+        ):
+            if isinstance(part, IntervalConstraint):
+                ((points, multipliers),) = values
+                worth = (
+                    np.abs(multipliers * part.divisor).reshape(len(points), part.template.size).max(axis=1)
+                )
+                binds = worth > _NEGLIGIBLE_MULTIPLIER * model.size(step) + model.plain.floor
+                bindings.append((constraint, Binding(points[binds], multipliers[binds])))
+                values = [multipliers.sum(axis=0)]
             for variable, value in zip(constraint.dual_variables, values, strict=True):
                 variable.save_value(value)
-        return plain.largest_violation()
+        self._bindings = bindings
+        return epsilon
+
+    # CVXPY's own versions of the members below would take a network's values and norm for free variables.
+
+    get_problem_data, unpack, unpack_results = map(_refusal, ("get_problem_data", "unpack", "unpack_results"))
+    backward, derivative = _refusal("backward"), _refusal("derivative")
+    solution, size_metrics = property(_refusal("solution")), property(_refusal("size_metrics"))
+
+    def is_lp(self) -> bool:
+        """Return False, since no finite linear program holds every network."""
+        return False
+
+    def is_qp(self) -> bool:
+        """Return False, since no finite quadratic program holds every network."""
+        return False
+
+    # CVXPY's arithmetic on problems would return plain ones.
+
+    def __neg__(self) -> "Problem":
+        return _with_networks(super().__neg__())
+
+    def __add__(self, other: cp.Problem | int) -> "Problem":
+        return _with_networks(super().__add__(other))
+
+    def __radd__(self, other: cp.Problem | int) -> "Problem":
+        return _with_networks(cp.Problem.__add__(other, self)) if other else self
+
+    def __sub__(self, other: cp.Problem) -> "Problem":
+        return _with_networks(super().__sub__(other))
+
+    def __rsub__(self, other: cp.Problem | int) -> "Problem":
+        return _with_networks(cp.Problem.__sub__(other, self)) if other else -self
+
+    def __mul__(self, factor: float) -> "Problem":
+        return _with_networks(super().__mul__(factor))
+
+    def __truediv__(self, divisor: float) -> "Problem":
+        return _with_networks(super().__truediv__(divisor))
+
+    __rmul__ = __mul__
 
 
-def _advice(plain: PlainProblem, feasible: bool) -> Advice:
-    """Return advice for each status of an unfinished solve.
-
-    The data's scale is blamed only if it is far from 1.
-    """
-    sizes = [plain.unit, *plain.sizes]
-    cause = "the constraints may contradict one another, or leave no room; loosen them"
-    if max(sizes) > 1e3 or min(sizes) < 1e-3:
-        cause = f"the points and constants range from {min(sizes):.1g} to {max(sizes):.1g} in size; bring them near 1"
-    elif feasible:
-        cause = "the problem is too degenerate for the solver; drop constraints that others imply, or loosen tight ones"
-    if feasible:
-        return {Status.STALLED: (f"{cause}, or raise tol",)}
-    none = "no feasible network was found, and none was ruled out; "
-    causes = {Status.TIME_LIMIT: "raise time_limit", Status.ITERATION_LIMIT: "raise max_rounds"}
-    return {
-        status: (none + causes.get(status, cause),)
-        for status in (*causes, Status.PROOF_LIMIT, Status.STALLED)
-    }
+def _with_networks(problem: cp.Problem) -> Problem:
+    return Problem(problem.objective, problem.constraints)
 
 
-def _show(sign: int, callback: Callable[[Round], object] | None, step: Round) -> None:
-    """Print one round in the sense of the user's objective, and then call the user's callback."""
+def _set_values(model: UserModel, point: PrimalPoint, networks: Sequence[Network]) -> None:
+    """Give the user's networks and variables their values at a point, or None if it is not feasible."""
+    plain, known = model.plain, math.isfinite(point.objective)
+    for proxy, network in zip(plain.proxies, networks, strict=True):
+        proxy.owner.value = network if known else None
+    if known:
+        model.evaluate(point.measures, point.variables)
+    for each in plain.others:
+        each.given.save_value(each.in_callers_units(each.variable.value) if known else None)
+
+
+def _show(sign: int, step: Round) -> None:
+    """Print one round in the sense of the user's objective."""
     print(  # noqa: T201
         f"{step.time:7.2f} s  {step.stage:<8}  objective {sign * step.objective:<15.9g}  "
         f"bound {sign * step.lower_bound:<15.9g}  gap {step.gap:<8.2g}  width {step.width}"
     )
-    if callback is not None:
-        callback(step)
-
-
-def _check_norms(plain: PlainProblem) -> None:
-    """Refuse a network whose norm appears in the problem, but only with the weight 0.
-
-    The test is that a huge norm changes neither the objective nor any constraint at a random point.
-    """
-    rng = np.random.default_rng(0)
-    for variable in (*plain.variables, *(proxy.values for proxy in plain.proxies)):
-        variable.save_value(rng.uniform(0.4, 0.6, variable.shape))
-
-    def state(owner: object) -> list[Any]:
-        for proxy in plain.proxies:
-            for cost in proxy.costs:
-                cost.save_value(np.array(1e100 if proxy.owner is owner else 0.5))
-        sides = [
-            side
-            for constraint in plain.finite_constraints
-            for side in constraint.args
-            if not side.is_constant()
-        ]
-        return [evaluated(each) for each in (plain.objective, *sides)]
-
-    usual = state(None)
-    for proxy in plain.proxies:
-        if all(
-            np.isfinite(a).all() and np.array_equal(a, b)
-            for a, b in zip(usual, state(proxy.owner), strict=True)
-        ):
-            raise unbounded_norm(proxy.owner)

@@ -13,27 +13,32 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.binary_operators import DivExpression
-from cvxpy.atoms.affine.unary_operators import NegExpression
 
 from cvxrelu.bounds.total_norm import TotalNormBound
-from cvxrelu.core import Certificate
+from cvxrelu.core import Certificate, Status
+from cvxrelu.modelling.expressions import jacobians, leaves, times, value_at
 from cvxrelu.modelling.intervals import Sampled
 from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.modelling.proxy import Proxy
-from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, row_norms, scale_rows
+from cvxrelu.modelling.unknowns import rounded
+from cvxrelu.numerics import Floats, row_norms, scale_rows
 from cvxrelu.oracles import Dual, Pricing
 from cvxrelu.oracles.combined import JointPricing
 from cvxrelu.problem import Effort, Measure
 from cvxrelu.refinement.conic import ConicIterate, ConicProblem, DualPoint
+from cvxrelu.refinement.loop import gap_of, strongest
 from cvxrelu.refinement.proofs import prove_or_refute
 from cvxrelu.solvers import gateway
 
-_BASIS = "a relaxation solved by CLARABEL, so as accurate as that solver and no more"
+BASIS = "a relaxation solved by CLARABEL, so as accurate as that solver and no more"
 # With more observed values than this, the full set of cuts is tried only if the first cut alone does poorly.
 _MANY_VALUES = 500
 # While the largest |p| is above this, a solve is far from done.
 _EARLY_PEAK = 1.01
+# A peak within this factor of the largest |p| that was seen comes from a real proof.
+_TIGHT_PEAK = 1.001
+ROUNDING_OF_CONSTANT = 1e-12
+"""If an objective cancels its own constant term to within this share, the solver cannot tell it from 0."""
 
 
 @dataclass(frozen=True)
@@ -48,48 +53,52 @@ class LinkDuals(DualPoint):
         For each network, the dual vector q of those observations, divided by the marginal penalty of its
         norm.
     user_duals : sequence
-        The dual values of each of the user's constraints.
-    peak : float
-        A peak that is already proven for the multipliers, or else infinity.
+        The dual values of each of the user's constraints, in the user's units. An interval has a `Binding`.
     """
 
     sampled: Sampled
     multipliers: Sequence[Floats]
     user_duals: Sequence[Sequence[Any]]
-    peak: float = math.inf
 
 
-class EarlyProver:
-    """Proves a peak in the early rounds of a solve, so that it has a bound even if it is cut short.
+class EarlyDuals:
+    """The duals of the early rounds of a solve, which give it a bound even if it is cut short.
 
     The duals of a degenerate model swing from round to round, and their weighted mean with the best ones so
-    far often has a lower peak. So this object remembers the best multipliers, for all stages of one solve.
+    far often has a lower peak. So this object remembers the last multipliers that it chose, for all stages of one
+    solve, and in `best` the iterate and the search whose largest |p| was the lowest of all.
     """
 
-    _best: Sequence[Floats] = ()
+    _last: Sequence[Floats] = ()
+    best: tuple[ConicIterate[LinkDuals], Pricing] | None = None
 
-    def prove(
+    def improved(
         self, problem: "Relaxation", iterate: ConicIterate[LinkDuals], pricing: Pricing
     ) -> tuple[ConicIterate[LinkDuals], Pricing]:
-        """Return the iterate with the better of its own duals and the mean, and a proven peak for them."""
+        """Return the iterate with the better of its own duals and the mean, and the oracle's search for them."""
         tried, duals = [(iterate, pricing)], iterate.duals
-        if self._best:
-            parts = zip(self._best, duals.multipliers, duals.marginal_penalties, strict=True)
+        if self._last:
+            parts = zip(self._last, duals.multipliers, duals.marginal_penalties, strict=True)
             mean = [(2 * old + new) / 3 * marginal for old, new, marginal in parts]
             mixed = problem.link_duals(duals.sampled, mean, duals.marginal_penalties.tolist())
             searched = problem.oracle(mixed.dual, 1.0, iterate.measure.nodes)
             tried.append((replace(iterate, duals=mixed, dual=mixed.dual), searched))
-        iterate, pricing = min(tried, key=lambda pair: pair[1].largest_seen)
-        self._best = iterate.duals.multipliers
-        return iterate, prove_or_refute(problem.oracle, iterate, pricing, None)
+        chosen = min(tried, key=lambda pair: pair[1].largest_seen)
+        self._last = chosen[0].duals.multipliers
+        self.best = min(chosen, self.best or chosen, key=lambda pair: pair[1].largest_seen)
+        return chosen
 
 
 @dataclass(frozen=True, kw_only=True)
 class Relaxation(ConicProblem[LinkDuals]):
-    """A user's problem with its score and its bound. A subclass adds how networks are found."""
+    """A user's problem with its score and its bound. A subclass adds how networks are found.
+
+    With `defers_bounds`, the relaxation is solved only in the first round, in those that it could end, and by `claim`.
+    """
 
     plain: PlainProblem
-    early_prover: EarlyProver
+    early_duals: EarlyDuals
+    defers_bounds: bool = False
 
     def link_duals(
         self,
@@ -105,26 +114,44 @@ class Relaxation(ConicProblem[LinkDuals]):
             Dual(np.zeros(0), parts=parts), 1.0, np.array(marginals), sampled, multipliers, user_duals
         )
 
-    def duals_of_fit(self, proof: Certificate, alpha: float, marginal: float) -> LinkDuals:
-        """Return the dual point and its proven peak, from the certificate of a fit to the same points.
-
-        The norm costs `alpha` in the fit, and `marginal` here. The peak allows for the rounding in that
-        rescaling.
-        """
-        duals = self.link_duals(
-            Sampled(self.plain.proxies, (), ()), [proof.dual * (marginal / alpha)], [marginal]
-        )
-        rounding = 8 * UNIT_ROUNDOFF * row_norms(duals.multipliers[0]) @ self.blocks[0].atoms.radii()
-        return replace(duals, peak=float(proof.peak / alpha + rounding))
-
     def evaluate(self, measures: Sequence[Measure], variables: Sequence[Floats]) -> tuple[float, float]:
         self.plain.assign(self.networks(measures), variables)
         for block, proxy, measure in zip(self.blocks, self.plain.proxies, measures, strict=True):
-            for penalty, cost in zip(block.penalties, proxy.costs, strict=True):
-                cost.save_value(np.asarray(penalty.value(measure.sizes).sum()))
+            for penalty, cost, scale in zip(block.penalties, proxy.costs, proxy.cost_scales, strict=True):
+                cost.save_value(np.asarray(penalty.value(measure.sizes).sum() / scale))
+            if block.nonneg and (measure.weights < 0).any():
+                return math.inf, math.inf
         # A CVXPY atom is NaN or infinite outside its domain, and `score` takes that for infeasible.
         with np.errstate(all="ignore"):
             return float(np.ravel(self.plain.objective.value)[0]), self.plain.violation()
+
+    def size(self, iterate: ConicIterate[LinkDuals]) -> float:
+        """Return the size of the user's objective, or its size without its constant term if that is less.
+
+        So a constant that is added to the objective does not make a solve less accurate.
+        """
+        if not (constant := self.plain.constant):
+            return abs(iterate.objective)
+        total = max(
+            abs(iterate.objective + constant), ROUNDING_OF_CONSTANT * abs(constant) / self.options.tol
+        )
+        return min(total, max(abs(iterate.objective), iterate.norm_cost))
+
+    def verdict(self, iterate: ConicIterate[LinkDuals], pricing: Pricing, gap: float) -> Status | None:
+        """Judge the gap against the `size`, and count against the network what its violations may have gained."""
+        if self.plain.constant and 0 < gap < math.inf:
+            gap *= abs(iterate.objective) / self.size(iterate)
+        if gap <= self.options.tol and not self.keeps_constraints(iterate, self.size(iterate)):
+            gap = math.inf
+        return super().verdict(iterate, pricing, gap)
+
+    def keeps_constraints(self, iterate: ConicIterate[LinkDuals], size: float) -> bool:
+        """Whether the violations of the constraints are worth less than `tol` of an objective of this size."""
+        if not self.plain.parts:
+            return True
+        self.evaluate(iterate.point.measures, iterate.point.variables)
+        price = sum(self.plain.prices_of_violations(iterate.duals.user_duals))
+        return price <= self.options.tol * size or max(price, abs(iterate.objective)) <= self.plain.floor
 
     def is_unbounded(self, found_ray: bool, distance: float) -> bool:
         """Whether a ray shows the problem unbounded, given networks at this distance from feasible."""
@@ -135,19 +162,47 @@ class Relaxation(ConicProblem[LinkDuals]):
         cheap = (
             max(len(block.atoms.metric) for block in self.blocks) <= 3 and self.options.effort is Effort.PROOF
         )
-        early = min(pricing.largest_seen, iterate.duals.peak) > _EARLY_PEAK and math.isfinite(
-            iterate.objective
-        )
+        early = pricing.largest_seen > _EARLY_PEAK and math.isfinite(iterate.objective)
         if cheap and early and self.convex and not (self.oracle.exact or self.plain.intervals):
-            iterate, pricing = self.early_prover.prove(self, iterate, pricing)
+            improved = self.early_duals.improved(self, iterate, pricing)
+            if not self.defers_bounds:
+                return self._proved(*improved)
+        if self.defers_bounds and not self._could_end(iterate, pricing):
+            return Certificate(-math.inf, np.zeros(0), pricing.peak, 1.0, basis=BASIS)
         return self.bound(iterate, pricing)
+
+    def _could_end(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> bool:
+        """Whether a bound could end the solve in this round. It may in the first, or if no network is feasible."""
+        if iterate.gain == math.inf or not math.isfinite(iterate.objective):
+            return True
+        is_tight = pricing.peak <= _TIGHT_PEAK * max(pricing.largest_seen, 1)
+        loss = (pricing.peak - 1) * iterate.norm_cost
+        return loss <= 3 * self.options.tol * self.size(iterate) + self.plain.floor or (
+            is_tight and self._has_settled(iterate)
+        )
+
+    def _proved(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:
+        return self.bound(iterate, prove_or_refute(self.oracle, iterate, pricing, None))
+
+    def claim(
+        self, iterate: ConicIterate[LinkDuals], pricing: Pricing, certificate: Certificate
+    ) -> tuple[ConicIterate[LinkDuals], Certificate]:
+        """Work out the bounds that were deferred, unless the solve has no need of them."""
+        if not self.defers_bounds or not math.isfinite(iterate.objective):
+            return iterate, certificate
+        if self.verdict(iterate, pricing, gap_of(iterate, certificate)) is Status.OPTIMAL:
+            return iterate, certificate
+        early = self.early_duals.best
+        is_better = early is not None and early[1].largest_seen < pricing.peak / _EARLY_PEAK
+        bounds = self.bound(iterate, pricing), self._proved(*early) if early and is_better else None
+        return iterate, strongest(self, iterate, certificate, *bounds)
 
     def bound(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:
         """Return the bound from solving the user's problem with cuts in place of its networks.
 
         Every network obeys the cuts.
         """
-        trivial = Certificate(-math.inf, np.zeros(0), pricing.peak, 1.0, basis=_BASIS)
+        trivial = Certificate(-math.inf, np.zeros(0), pricing.peak, 1.0, basis=BASIS)
         if not self.convex:
             return trivial
         assert isinstance(pricing, JointPricing)
@@ -155,8 +210,8 @@ class Relaxation(ConicProblem[LinkDuals]):
         bound, floor = self._relaxed(iterate, pricing, one_cut if many else all_cuts)
         # The first cut alone does poorly if the problem leaves some values free. That shows as a gap which is
         # larger than the peak explains.
-        explained = 2 * (min(pricing.peak, iterate.duals.peak) - 1) * iterate.norm_cost
-        if many and not iterate.objective - bound < max(explained, self.options.tol * abs(iterate.objective)):
+        explained = 2 * (pricing.peak - 1) * iterate.norm_cost
+        if many and not iterate.objective - bound < max(explained, self.options.tol * self.size(iterate)):
             bound, floor = max((bound, floor), self._relaxed(iterate, pricing, all_cuts))
         # The bound is only as accurate as the solver, so it may exceed the objective by `tol`. If it exceeds
         # the objective by more, `reconcile` drops it.
@@ -180,25 +235,36 @@ class Relaxation(ConicProblem[LinkDuals]):
         for index, (block, proxy) in enumerate(zip(self.blocks, plain.proxies, strict=True)):
             # A network of unlimited norm can take any values, so its cuts cannot help to show infeasibility.
             if not no_feasible_point or self._max_norms[index] < math.inf:
-                norm, penalty_costs = cp.Variable(), zip(block.penalties, proxy.costs, strict=True)
-                limits, peak = (
-                    proxy.limits(duals.sampled.observations[index]),
-                    min(pricing.parts[index].peak, duals.peak),
+                observations, own = (
+                    duals.sampled.observations[index],
+                    iterate.point.measures[index].sizes.sum(),
                 )
-                cuts += make_cuts(*limits, duals.sampled.values[index], norm, duals.multipliers[index], peak)
-                cuts += [penalty.first_slope * norm <= cost for penalty, cost in penalty_costs]
+                norm = times(max(rounded(own / (proxy.norm_scale * plain.unit)), 1), cp.Variable())
+                dual = duals.multipliers[index] * proxy.scales(observations) / proxy.norm_scale
+                peak = pricing.parts[index].peak
+                cuts += make_cuts(*proxy.limits(observations), duals.sampled.values[index], norm, dual, peak)
+                cuts += [
+                    penalty.first_slope * proxy.norm_scale / scale * norm <= cost
+                    for penalty, cost, scale in zip(
+                        block.penalties, proxy.costs, proxy.cost_scales, strict=True
+                    )
+                ]
                 # The test of a Farkas ray covers variables up to a size that the problem's constants set.
                 # Stating the largest norm as a constant makes it cover every norm that is allowed.
-                cuts += [norm <= self._max_norms[index]] if no_feasible_point else []
-        if no_feasible_point:
-            fixed = (each.at_fixed_points(plain.proxies) for each in plain.intervals)
-            cuts += [each for each in fixed if each is not None]
+                cuts += [norm <= self._max_norms[index] / proxy.norm_scale] if no_feasible_point else []
+        cuts += plain.implications if no_feasible_point else []
         objective, domain = (0, plain.domain) if no_feasible_point else (plain.objective, [])
         problem = cp.Problem(cp.Minimize(objective), [*plain.constraints, *domain, *cuts])
         if not problem.variables():
             return -math.inf, 0.0
         report = gateway.solve_scaled(
-            problem, "CLARABEL", self.options.clock.overtime(), abs(iterate.objective)
+            problem,
+            "CLARABEL",
+            self.options.clock.overtime(),
+            abs(iterate.objective),
+            plain.noise,
+            None,
+            True,
         )
         return -math.inf if no_feasible_point and report.bound < math.inf else report.bound, report.floor
 
@@ -208,7 +274,8 @@ class Relaxation(ConicProblem[LinkDuals]):
 
     def penalty_limit(self, block: int, term: int, objective: float) -> float:
         """Return the most that the objective allows one penalty to be, if the networks' values were free."""
-        largest = self._max_cost(self.plain.proxies[block].costs[term], self.plain.objective <= objective)
+        proxy, size = self.plain.proxies[block], float(rounded(abs(objective)))
+        largest = self._max_cost(proxy, term, self.plain.objective / size <= objective / size)
         return largest if largest > 0 else math.inf
 
     def total_norm_bound(self, objective: float) -> TotalNormBound | None:
@@ -219,7 +286,7 @@ class Relaxation(ConicProblem[LinkDuals]):
         constrained = any(
             each is costs[0] for part in self.plain.finite_constraints for each in part.variables()
         )
-        weight = _coefficient(self.plain.objective, costs[0])
+        weight = weight_of(self.plain.objective, costs[0]) / self.plain.proxies[0].cost_scales[0]
         if constrained or not weight > 0:
             return None
         # The largest penalty that the objective allows goes with the least value of its other terms.
@@ -231,37 +298,30 @@ class Relaxation(ConicProblem[LinkDuals]):
         """An upper bound on each network's norm from the constraints alone, or infinity if they set none."""
         return [
             min(
-                self._max_cost(cost) / penalty.first_slope
-                for penalty, cost in zip(block.penalties, proxy.costs, strict=True)
+                self._max_cost(proxy, term) / penalty.first_slope
+                for term, penalty in enumerate(block.penalties)
             )
             for block, proxy in zip(self.blocks, self.plain.proxies, strict=True)
         ]
 
-    def _max_cost(self, cost: cp.Variable, *more: cp.Constraint) -> float:
-        """Return an upper bound on a cost variable, under the user's constraints and some `more`."""
-        problem = cp.Problem(
-            cp.Minimize(-cost), [*self.plain.constraints, *self.plain.domain, cost >= 0, *more]
-        )
-        return max(-gateway.solve_scaled(problem, "CLARABEL", self.options.clock).bound * (1 + 1e-6), 0.0)
+    def _max_cost(self, proxy: Proxy, term: int, *more: cp.Constraint) -> float:
+        """Return an upper bound on one of a network's costs, under the user's constraints and some `more`."""
+        plain, cost = self.plain, proxy.costs[term]
+        problem = cp.Problem(cp.Minimize(-cost), [*plain.constraints, *plain.domain, cost >= 0, *more])
+        report = gateway.solve_scaled(problem, "CLARABEL", self.options.clock, None, plain.noise)
+        return max(-report.bound * (1 + 1e-6), 0.0) * proxy.cost_scales[term]
 
 
-def _coefficient(expression: cp.Expression, cost: cp.Variable) -> float:
-    """Return w if a scalar expression is w times `cost` plus terms without it, and otherwise NaN."""
-    if not any(each is cost for each in expression.variables()):
-        return 0.0
+def weight_of(objective: cp.Expression, cost: cp.Variable) -> float:
+    """Return w if an objective is w times `cost` plus terms without it, and otherwise NaN."""
+    own = [leaf for leaf in leaves(objective) if any(each is cost for each in leaf.variables())]
     # A penalty stands in the problem as the absolute value of its cost, which is never negative.
-    if expression is cost or (isinstance(expression, cp.abs) and expression.args[0] is cost):
-        return 1.0
-    if expression.size == 1 and isinstance(expression, cp.AddExpression):
-        return sum(_coefficient(each, cost) for each in expression.args)
-    if expression.size == 1 and isinstance(expression, NegExpression):
-        return -_coefficient(expression.args[0], cost)
-    if expression.size == 1 and isinstance(expression, cp.multiply | DivExpression):
-        factor, other = sorted(expression.args, key=lambda each: not each.is_constant())
-        if factor.is_constant():
-            power = -1 if isinstance(expression, DivExpression) else 1
-            return float(np.ravel(factor.value)[0]) ** power * _coefficient(other, cost)
-    return math.nan
+    for leaf in own:
+        inner = leaves(leaf.args[0]) if isinstance(leaf, cp.abs) and leaf.size == 1 else []
+        if len(inner) != 1 or inner[0] is not cost or value_at(leaf, {}).any():
+            return math.nan
+    pairs = zip(own, jacobians(objective, own), strict=True) if own else ()
+    return float(sum(matrix.sum() * value_at(leaf, {id(cost): 1.0}).sum() for leaf, matrix in pairs))
 
 
 def one_cut(

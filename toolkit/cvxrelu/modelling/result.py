@@ -16,11 +16,13 @@ class ModelSettings(NetworkSettings):
 
     penalty: str
     gamma: float | None = None
+    nonneg: bool = False
 
     def _objective_phrases(self, names: Sequence[str]) -> list[object]:
         return [
             f"a model of your own with the {self.penalty} penalty",
             self.gamma and f"gamma {self.gamma:.6g}",
+            self.nonneg and "no negative outer weights",
         ]
 
 

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
 
 from cvxrelu.core import Network
-from cvxrelu.errors import InputError
+from cvxrelu.modelling.expressions import times
 from cvxrelu.modelling.intervals import IntervalConstraint, Sampled
 from cvxrelu.modelling.plain_problem import PlainProblem
-from cvxrelu.modelling.relaxation import EarlyProver, LinkDuals, Relaxation
-from cvxrelu.numerics import Floats
+from cvxrelu.modelling.proxy import Proxy
+from cvxrelu.modelling.relaxation import EarlyDuals, LinkDuals, Relaxation
+from cvxrelu.modelling.unknowns import rounded
+from cvxrelu.numerics import Floats, row_norms
 from cvxrelu.oracles.combined import Joint
 from cvxrelu.problem import Measure, Options
 from cvxrelu.refinement.conic import ConicIterate, PrimalPoint
@@ -31,20 +33,23 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
 
     Equations, called links, tie the plain problem's variables to networks on the grids. The oracle prices all
     other nodes by the links' duals. The nodes of the `earlier` networks, if there are any, join the first
-    grids.
+    grids. `solver_settings` are the caller's own options for the solver. While a solver's answer is made sparse,
+    `judged_by` is that answer, whose duals say what a violation of the constraints is worth.
     """
 
     earlier: Sequence[Network] = ()
+    solver_settings: gateway.Settings | None = None
+    judged_by: ConicIterate[LinkDuals] | None = None
 
     @classmethod
     def of(cls, plain: PlainProblem, options: Options, **fields: Any) -> Self:
         """Return the model of a problem. The `fields` are `earlier` and those that a subclass adds."""
         blocks = [proxy.block for proxy in plain.proxies]
         oracle = Joint(
-            [each.atoms.oracle(options) for each in blocks], [len(each.atoms.metric) for each in blocks]
+            [proxy.oracle(options) for proxy in plain.proxies], [len(each.atoms.metric) for each in blocks]
         )
         return cls(
-            oracle=oracle, options=options, blocks=blocks, plain=plain, early_prover=EarlyProver(), **fields
+            oracle=oracle, options=options, blocks=blocks, plain=plain, early_duals=EarlyDuals(), **fields
         )
 
     def _first_grids(self, about: Sequence[Measure]) -> list[Floats]:
@@ -64,13 +69,19 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
         objective is then the norm of the residuals, which is the distance from feasibility.
         """
         plain, sampled = self.plain, self._sampled(spans)
-        parts = zip(sampled.values, sampled.observations, spans, residuals or [0] * len(spans), strict=True)
+        scales = list(map(Proxy.scales, plain.proxies, sampled.observations))
+        parts = zip(
+            sampled.values, sampled.observations, spans, scales, residuals or [0] * len(spans), strict=True
+        )
         links = [
-            values - span.observed(observations) - residual == 0
-            for values, observations, span, residual in parts
+            values - times(span.unit / own, span.observed(observations)) - residual == 0
+            for values, observations, span, own, residual in parts
         ]
         cost_bounds = [
-            [cost <= variable for cost, variable in zip(own, proxy.costs, strict=True)]
+            [
+                times(1 / scale, cost) <= variable
+                for cost, variable, scale in zip(own, proxy.costs, proxy.cost_scales, strict=True)
+            ]
             for own, proxy in zip(costs, plain.proxies, strict=True)
         ]
         constraints = [*plain.constraints, *sampled.constraints, *links]
@@ -79,29 +90,79 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
         objective = plain.objective
         if residuals:
             norms = sum(
-                span.height * sum(proxy.costs) for span, proxy in zip(spans, plain.proxies, strict=True)
+                span.height * scale / span.unit * cost
+                for span, proxy in zip(spans, plain.proxies, strict=True)
+                for cost, scale in zip(proxy.costs, proxy.cost_scales, strict=True)
             )
             objective = _joint_norm(residuals) + _TINY_NORM_WEIGHT * norms
             constraints += plain.domain
 
         def read() -> tuple[LinkDuals, Sequence[Floats]]:
-            duals, marginals = [np.reshape(link.dual_value, link.shape) for link in links], []
-            for block, own, dual in zip(self.blocks, cost_bounds, duals, strict=True):
-                slopes = [penalty.first_slope for penalty in block.penalties]
-                marginal = np.dot(slopes, [np.ravel(bound.dual_value)[0] for bound in own])
-                # If a bound on the norm does not bind, its multiplier is 0, and q could not be divided by it.
-                marginals.append(max(marginal, 1e-13 * np.abs(dual).sum() * block.atoms.reach, 1e-200))
-            user_duals = [
-                [sampled.dual_value(part)]
-                if isinstance(part, IntervalConstraint)
-                else [each.value for each in part.dual_variables]
-                for part in plain.parts
+            duals = [
+                np.reshape(link.dual_value, link.shape) / own for link, own in zip(links, scales, strict=True)
             ]
-            return self.link_duals(sampled, duals, marginals, user_duals), [
-                each.value for each in plain.variables
-            ]
+            prices = [[np.ravel(bound.dual_value)[0] for bound in own] for own in cost_bounds]
+            return self.read(sampled, duals, prices)
 
         return cp.Problem(cp.Minimize(objective), constraints), read
+
+    def read(
+        self, sampled: Sampled, duals: Sequence[Floats], prices: Sequence[Sequence[float]]
+    ) -> tuple[LinkDuals, Sequence[Floats]]:
+        """Return the dual point and the other variables after a solve.
+
+        Each network has its `duals` q, and the multipliers `prices` of the bounds on its cost variables.
+        """
+        plain, marginals, divisors = self.plain, [], iter(self.plain.divisors)
+        for block, proxy, observed, q, own in zip(
+            self.blocks, plain.proxies, sampled.observations, duals, prices, strict=True
+        ):
+            slopes = np.divide([penalty.first_slope for penalty in block.penalties], proxy.cost_scales)
+            # If a bound on the norm does not bind, its multiplier is 0, and q could not be divided by it.
+            most = row_norms(q * proxy.scales(observed)) @ proxy.limits(observed)[1] / proxy.norm_scale
+            marginals.append(max(float(slopes @ own), 1e-13 * float(most), 1e-200))
+        user_duals: list[list[Any]] = []
+        for part in plain.parts:
+            if isinstance(part, IntervalConstraint):
+                user_duals.append([sampled.multipliers(part)])
+                continue
+            divisor = next(divisors)
+            user_duals.append(
+                [None if each.value is None else each.value / divisor for each in part.dual_variables]
+            )
+        return self.link_duals(sampled, duals, marginals, user_duals), [
+            each.value for each in plain.variables
+        ]
+
+    def hand_over(self, problem: cp.Problem, size: float | None) -> gateway.SolverReport:
+        """Solve a problem on some grids. For any solver but Clarabel, the objective is first scaled to about 1."""
+        solver, clock = self.options.cvxpy_solver, self.options.clock
+        if solver == "CLARABEL":
+            return gateway.solve_scaled(problem, solver, clock, size, self.plain.noise, self.solver_settings)
+        scale = float(rounded(size if size and size > self.plain.floor else 1e11 * self.plain.floor))
+        scaled = cp.Problem(cp.Minimize(problem.objective.expr / scale), problem.constraints)
+        report = gateway.solve_scaled(
+            scaled, solver, clock, size and size / scale, self.plain.noise, self.solver_settings
+        )
+        for dual in (
+            dual for each in problem.constraints for dual in each.dual_variables if dual.value is not None
+        ):
+            dual.save_value(scale * dual.value)
+        return report._replace(scale=scale * report.scale, floor=scale * report.floor)
+
+    def sparsest(self, solved: ConicIterate[LinkDuals]) -> PrimalPoint:
+        return ConicModel.sparsest(replace(self, judged_by=solved), solved)
+
+    def score(self, measures: Sequence[Measure], variables: Sequence[Floats] = ()) -> PrimalPoint:
+        """Score some networks. Those whose violations could keep the solve from ending count as infeasible."""
+        point, solved = super().score(measures, variables), self.judged_by
+        if solved is None or not (
+            point.violation > 1e-12 and math.isfinite(point.objective + solved.objective)
+        ):
+            return point
+        allowed = 0.3 * self.options.tol * self.size(solved) + solved.floor
+        affordable = sum(self.plain.prices_of_violations(solved.duals.user_duals)) <= allowed
+        return point if affordable else point._replace(objective=math.inf)
 
     def _sampled(self, spans: Sequence[Span]) -> Sampled:
         return Sampled(self.plain.proxies, self.plain.intervals, [span.nodes for span in spans])
@@ -114,17 +175,17 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
         """
         spans = list(map(span_of, self.blocks, grids))
         costs = [
-            [cp.sum(span.sizes)] * len(block.penalties)
+            [span.unit * cp.sum(span.sizes)] * len(block.penalties)
             for block, span in zip(self.blocks, spans, strict=True)
         ]
         sampled = self._sampled(spans)
         residuals = [cp.Variable(values.shape) for values in sampled.values]
         problem, read = self.as_l1().formulate(spans, costs, residuals)
         try:
-            report = gateway.solve_scaled(problem, self.options.cvxpy_solver, self.options.clock)
-        except InputError:
+            report = self.hand_over(problem, 1.0 if self.options.cvxpy_solver != "CLARABEL" else None)
+        except gateway.UnsuitableSolverError:
             # The distance needs a second-order cone, which a solver of linear or quadratic programs lacks.
-            report = gateway.solve_scaled(problem, "CLARABEL", self.options.clock)
+            report = gateway.solve_scaled(problem, "CLARABEL", self.options.clock, None, self.plain.noise)
         if not report.solved:
             empty = [block.baseline for block in self.blocks]
             nothing = self.link_duals(

@@ -12,6 +12,7 @@ from cvxrelu import penalties
 from cvxrelu.activations import Activation
 from cvxrelu.core import Header, Interactions, Network, NetworkClass, Shape, shapes
 from cvxrelu.errors import InputError
+from cvxrelu.modelling import kernels
 from cvxrelu.numerics import Floats, checks, frozen, row_norms
 from cvxrelu.penalties import L1, Penalty
 from cvxrelu.problem.observations import INTEGRAL, Observations
@@ -23,7 +24,7 @@ class NetworkVariable:
     """An unknown network of any width, f(x) = sum_n c_n relu(a_n . x + b_n), with nodes of norm 1.
 
     `f(X)`, `f.norm()` and `f.penalty(...)` are CVXPY expressions, for use in a `cvxrelu.Problem`.
-    With one input, so are `f.derivative(x)`, `f.integral(a, b)` and `f.on(a, b)`.
+    With one input, so are `f.derivative(x)`, `f.integral(a, b)`, `f.convolution(kernel, x)` and `f.on(a, b)`.
 
     Parameters
     ----------
@@ -32,6 +33,8 @@ class NetworkVariable:
         With several, each c_n is a vector and |c_n| its length, and every observation gains a last axis.
     skip, intercept, penalize_bias, interactions, activation
         As in `fit`. Groups list their inputs by number.
+    nonneg : bool
+        Whether every outer weight must be at least 0, which makes the network convex. The free terms keep any sign.
     name : str, optional
         For messages and printed expressions.
 
@@ -53,6 +56,7 @@ class NetworkVariable:
         penalize_bias: bool = True,
         interactions: Interactions = None,
         activation: str | Activation = "relu",
+        nonneg: bool = False,
         name: str | None = None,
     ) -> None:
         self.n_inputs = checks.whole(n_inputs, "n_inputs", minimum=1)
@@ -72,6 +76,7 @@ class NetworkVariable:
             networks.intercept,
             networks.penalize_bias,
         )
+        self.nonneg = checks.flag(nonneg, "nonneg")
         self.serial = next(_SERIALS)
         self.name = f"network{self.serial}" if name is None else str(name)
         self._value: Network | None = None
@@ -84,16 +89,21 @@ class NetworkVariable:
 
     @value.setter
     def value(self, network: Network | None) -> None:
-        if network is not None and not (
-            isinstance(network, Network) and network.affine.shape == (self.n_inputs + 1, *self.outputs)
-        ):
+        if network is not None:
+            self.check(network)
+        self._value = network
+
+    def check(self, network: Network) -> None:
+        """Raise `InputError` unless a network has this variable's inputs, outputs, activation and signs."""
+        if not (isinstance(network, Network) and network.affine.shape == (self.n_inputs + 1, *self.outputs)):
             raise InputError(
                 f"{self.name} takes a Network of {self.n_inputs} input(s) and {self.n_outputs} output(s), "
                 f"got {network!r}"
             )
-        if network is not None and network.activation != self.networks.activation:
+        if network.activation != self.networks.activation:
             raise InputError(f"{self.name} has the {self.networks.activation}, and cannot take {network!r}")
-        self._value = network
+        if self.nonneg and (network.outer < 0).any():
+            raise InputError(f"{self.name} is nonneg, and cannot take a network with a negative outer weight")
 
     def __call__(self, X: ArrayLike) -> cp.Expression:
         """Return the values at fixed points, an affine expression shaped as a `Network` would return them."""
@@ -115,15 +125,54 @@ class NetworkVariable:
         name = ".derivative(x)" if order == 1 else f".derivative(x, order={order})"
         return Observed(self, Observations.at(x.reshape(-1, 1), order), x.shape, name)
 
-    def integral(self, a: ArrayLike, b: ArrayLike) -> cp.Expression:
-        """Return the integral of f from a to b, an affine expression. Either may be a vector."""
-        a, b = self._on_the_line("integral", a=a, b=b)
-        return Observed(
-            self, Observations.at(a.reshape(-1, 1), INTEGRAL, b.ravel()), a.shape, ".integral(a, b)"
-        )
+    def integral(self, a: ArrayLike, b: ArrayLike, kernel: object = None) -> cp.Expression:
+        """Return the integral of f from a to b, an affine expression. Either may be a vector.
+
+        With a `kernel` k it is the exact integral of k(t) f(t). A kernel is a `PPoly`, `BPoly` or `BSpline` of
+        `scipy.interpolate`, and counts as 0 outside its breakpoints. A list of kernels, or one whose values are
+        vectors, gives a vector.
+
+        Examples
+        --------
+        >>> from scipy.interpolate import PPoly
+        >>> f = NetworkVariable(1)
+        >>> f.value = Network([1], [0], [1])
+        >>> print(f.integral(-1, 1, kernel=PPoly([[3.0], [0.0]], [0, 1])).value.round(12))
+        1.0
+        """
+        if kernel is None:
+            a, b = self._on_the_line("integral", a=a, b=b)
+            return Observed(
+                self, Observations.at(a.reshape(-1, 1), INTEGRAL, b.ravel()), a.shape, ".integral(a, b)"
+            )
+        listed, single = kernels.Kernel.listed(kernel)
+        a, b, which = self._on_the_line("integral", a=a, b=b, kernel=0 if single else np.arange(len(listed)))
+        terms = [
+            kernels.between(listed[int(index)], *ends)
+            for index, *ends in zip(which.flat, a.flat, b.flat, strict=True)
+        ]
+        return self._combination(terms, a.shape)
+
+    def convolution(self, kernel: object, x: ArrayLike) -> cp.Expression:
+        """Return the exact integral of kernel(x - t) f(t) over all t, an affine expression shaped as `f(x)` is.
+
+        The kernel is as for `integral`. A list has one kernel for each x.
+        """
+        listed, single = kernels.Kernel.listed(kernel)
+        x, which = self._on_the_line("convolution", x=x, kernel=0 if single else np.arange(len(listed)))
+        terms = [
+            kernels.convolved(listed[int(index)], at) for index, at in zip(which.flat, x.flat, strict=True)
+        ]
+        return self._combination(terms, x.shape)
+
+    def _combination(self, terms: Sequence[kernels.Term], shape: tuple[int, ...]) -> cp.Expression:
+        """Return one integral for each term, as a combination of the network's moments."""
+        moments, matrix = kernels.as_moments(terms)
+        integrals = matrix @ Observed(self, moments, (len(moments),), ".moments()")
+        return integrals if shape else integrals[0]
 
     def on(self, a: float, b: float) -> "OnInterval":
-        """Return f at every point from a to b, for linear constraints that hold on the whole interval.
+        """Return f at every point from a to b, for convex constraints that hold on the whole interval.
 
         `f.on(a, b).derivative()` is its slope there, and `f.on(a, b).has(shape)` gives the constraints of a
         shape.
@@ -146,7 +195,12 @@ class NetworkVariable:
             checks.vector(each, name) if each.ndim else each for name, each in zip(given, arrays, strict=True)
         ]
         if len({each.size for each in arrays} - {1}) > 1:
-            raise InputError(f"a has {arrays[0].size} entries but b has {arrays[1].size}; they must match")
+            sizes = (
+                f"{name} has {each.size} entries"
+                for name, each in zip(given, arrays, strict=True)
+                if each.size > 1
+            )
+            raise InputError(f"{' but '.join(sizes)}; they must match")
         return np.broadcast_arrays(*arrays)
 
     def norm(self) -> cp.Expression:
@@ -168,7 +222,7 @@ class NetworkVariable:
         options = vars(self.networks).items()
         given = "".join(f", {key}={value!r}" for key, value in options if value != getattr(NetworkClass, key))
         outputs = f", n_outputs={self.n_outputs}" if self.outputs else ""
-        return f"NetworkVariable({self.n_inputs}{outputs}{given}, name={self.name!r})"
+        return f"NetworkVariable({self.n_inputs}{outputs}{given}{', nonneg=True' * self.nonneg}, name={self.name!r})"
 
 
 class Placeholder(cp.Variable):  # type: ignore[misc]

@@ -28,12 +28,15 @@ class Block:
 
     A solver's variables are measured from `baseline`, which is a network without neurons. There can be
     several `penalties`, because a user's problem may hold both the norm and concave penalties of one network.
+    A solver's variables are divided by `unit`. With `nonneg`, no outer weight may be negative.
     """
 
     atoms: Atoms
     free: FreeTerms
     baseline: Measure
     penalties: tuple[Penalty, ...] = ()
+    unit: float = 1.0
+    nonneg: bool = False
 
     def pruned(self, grid: Floats, slacks: Floats, width: int) -> Floats:
         """Return the nodes of a grid to keep for the next round, after a solve that gave `width` neurons."""
@@ -194,6 +197,10 @@ class ConicProblem(Model[ConicIterate[D]]):
         )
         return Status.STATIONARY if first_order and not self.convex else None
 
+    def size(self, iterate: ConicIterate[D]) -> float:
+        """Return the size of the objective, to which `tol` is relative."""
+        return abs(iterate.objective)
+
     def _has_settled(self, iterate: ConicIterate[D]) -> bool:
         """Whether the last round lowered the objective by a negligible amount."""
         return iterate.gain <= 0.1 * self.options.tol * abs(iterate.objective) < math.inf
@@ -203,5 +210,5 @@ class ConicProblem(Model[ConicIterate[D]]):
 
         A peak that exceeds the threshold by some share costs the bound about that share of the `norm_cost`.
         """
-        room = tol * abs(iterate.objective) if math.isfinite(iterate.objective) else iterate.violation
+        room = tol * self.size(iterate) if math.isfinite(iterate.objective) else iterate.violation
         return iterate.threshold * (1 + 0.7 * room / (iterate.norm_cost + room * tol**-0.5 or 1.0))

@@ -3,7 +3,7 @@
 import math
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+import piqp  # type: ignore[import-untyped]
 
 from cvxrelu.bounds.cone_program import ConeProgram
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import Clock, checks
+from cvxrelu.numerics import Clock, Floats, Ints, checks
 from cvxrelu.numerics.process import silenced
 
 _ACCURACY: dict[str, dict[str, Any]] = {
@@ -38,6 +39,19 @@ _RETRIES: tuple[tuple[float, bool, dict[str, float]], ...] = (
     (1e-10, True, {}),
     (1e-9, False, {"static_regularization_constant": 1e-6, "max_step_fraction": 0.9}),
 )
+# PIQP's own scaling, and its least regularisation, both make its factorisation fail on nearly equal columns.
+_DENSE_ACCURACY = {
+    "eps_abs": 3e-8,
+    "eps_rel": 1e-12,
+    "eps_duality_gap_abs": 1e-8,
+    "eps_duality_gap_rel": 1e-11,
+    "preconditioner_iter": 0,
+    "reg_lower_limit": 1e-8,
+    "reg_finetune_lower_limit": 1e-8,
+    "max_iter": 25,
+}
+DENSE_GRADIENT = 100.0
+"""The size of the entries of c for which the tolerances of `solve_dense` are meant."""
 _TIME_OPTION = {
     "CLARABEL": "time_limit",
     "HIGHS": "time_limit",
@@ -52,6 +66,13 @@ _CAUGHT_SIGINT: dict[str, Callable[[Any], bool]] = {
 }
 _SIGINT_LOCK = threading.Lock()
 _NO_LIMIT = Clock()
+
+Settings = dict[str, Any]
+"""A caller's own options for a solver. They overrule ours."""
+
+
+class UnsuitableSolverError(InputError):
+    """The solver that the caller named does not take the cones of a model."""
 
 
 def is_installed(solver: str) -> bool:
@@ -97,40 +118,53 @@ class SolverReport(NamedTuple):
     floor: float = 0.0
 
 
-def solve(problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT) -> bool:
+def solve(
+    problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT, settings: Settings | None = None
+) -> bool:
     """Solve a model that is already well scaled, and return whether the variables received values.
 
     The solver's status and warnings are discarded, because the caller scores the values itself.
     """
     if clock.expired:
         return False
-    with _compiled(problem, solver, clock) as (data, call, unpack):
+    with _compiled(problem, solver, clock, settings) as (data, call, unpack):
         return unpack(call(data))
 
 
 def solve_scaled(
-    problem: cp.Problem, solver: str, clock: Clock = _NO_LIMIT, size: float | None = None
+    problem: cp.Problem,
+    solver: str,
+    clock: Clock = _NO_LIMIT,
+    size: float | None = None,
+    noise: float = 0.0,
+    settings: Settings | None = None,
+    for_bound: bool = False,
 ) -> SolverReport:
     """Solve a minimisation in any units, whose objective is expected to be of about `size`.
 
     A solver's tolerances are absolute. A cone is unchanged by scaling, so Clarabel is given the problem with
     its constants and its objective scaled to about 1. Any other solver gets the problem as it is, and gives
-    no bound.
+    no bound. Constants of at most `noise` are ignored in the choice of a scale. With `for_bound`, Clarabel also
+    tries again if its residuals cost the bound much.
     """
     size = size if size is not None and size < math.inf else None
     if clock.expired:
         return SolverReport(False)
     if solver != "CLARABEL":
-        if solve(problem, solver, clock):
+        if solve(problem, solver, clock, settings):
             return SolverReport(True, scale=size or abs(problem.value) or 1.0)
         # Only Clarabel's rays can be checked, so it is asked why the solve failed. If it finds a solution,
         # that is discarded.
-        return solve_scaled(problem, "CLARABEL", clock, size)._replace(solved=False)
-    with _compiled(problem, solver, clock) as (data, call, unpack):
-        program = ConeProgram.of(data)
+        return solve_scaled(problem, "CLARABEL", clock, size, noise)._replace(solved=False)
+    with _compiled(problem, solver, clock, settings) as (data, call, unpack):
+        program = ConeProgram.of(data, noise)
         natural, negligible = program.objective_size(program.unit), size is not None and size <= program.floor
         scale = (natural if size is None or negligible else max(size, 1e-7 * natural)) or 1.0
-        program, raw = _best_attempt(program, scale, lambda scaled, options: call(data | scaled, options))
+
+        def attempt(scaled: dict[str, Any], options: dict[str, float]) -> Any:
+            return call(data | scaled, options)
+
+        program, raw = _best_attempt(program, scale, attempt, for_bound)
         if raw is None:
             return SolverReport(False)
         x, z = np.array(raw.x) * program.unit, np.array(raw.z) * scale / program.row_scales
@@ -142,21 +176,30 @@ def solve_scaled(
             bound = offset + min(program.lower_bound(x, z), value) - 1e-11 * scale - 1e-14 * abs(offset)
         else:
             bound = math.inf if program.proves_infeasible(z) else -math.inf
-            unbounded = "DualInf" in status and program.is_descent_ray(
-                x, np.array(raw.s) * program.row_scales
-            )
+            unbounded = "DualInf" in status and _has_descent_ray(program, scale, raw, attempt)
     floor = program.floor + 1e-10 * scale * (negligible or not natural)
     return SolverReport(bool(solved), float(bound), unbounded, scale, floor)
 
 
-def _best_attempt(given: ConeProgram, scale: float, call: Callable[..., Any]) -> tuple[ConeProgram, Any]:
+def _best_attempt(
+    given: ConeProgram, scale: float, call: Callable[..., Any], for_bound: bool
+) -> tuple[ConeProgram, Any]:
     """Solve with little regularisation, and go through `_RETRIES` while the error is large.
 
     Return the most accurate of Clarabel's results, after the program in whose units it is.
     """
+
+    def error(program: ConeProgram, raw: Any) -> float:
+        if not (for_bound and "Solved" in str(raw.status)):
+            return _error(raw)
+        bound = program.lower_bound(
+            np.array(raw.x) * program.unit, np.array(raw.z) * scale / program.row_scales
+        )
+        return max(_error(raw), min(1e-3 * (raw.obj_val - bound / scale), 1e-8))
+
     program, raw = given, call(given.scaled(scale), _TIGHTEST | {"static_regularization_constant": 1e-10})
     for enough, rescale, settings in _RETRIES:
-        if raw is None or _error(raw) <= enough or "MaxTime" in str(raw.status):
+        if raw is None or error(program, raw) <= enough or "MaxTime" in str(raw.status):
             break
         length = float(np.abs(raw.x).max()) / 10 * ("Infeasible" not in str(raw.status))
         if rescale and not 3 < length < 1e15:
@@ -166,9 +209,24 @@ def _best_attempt(given: ConeProgram, scale: float, call: Callable[..., Any]) ->
         # A tiny solution in the new units shows that they were far too large.
         if again is None or (rescale and np.abs(again.x).max() < 1e-4):
             continue
-        if _error(again) < _error(raw):
+        if error(other, again) < error(program, raw):
             program, raw = other, again
     return program, raw
+
+
+def _has_descent_ray(program: ConeProgram, scale: float, raw: Any, call: Callable[..., Any]) -> bool:
+    """Check the ray that Clarabel found.
+
+    That ray keeps a trace of the problem's constants. If it fails the check, one is sought without them.
+    """
+
+    def holds(raw: Any) -> bool:
+        return raw is not None and program.is_descent_ray(
+            np.array(raw.x) * program.unit, np.array(raw.s) * program.row_scales
+        )
+
+    tighter = _TIGHTEST | {"tol_infeas_rel": 1e-15}
+    return holds(raw) or holds(call(program.scaled(scale) | {"b": 0 * program.b}, tighter))
 
 
 def _error(raw: Any) -> float:
@@ -181,15 +239,67 @@ def _error(raw: Any) -> float:
     return float(np.nan_to_num(errors, nan=np.inf).max())
 
 
-def unit_of(problem: cp.Problem) -> float:
-    """Return the typical size of a problem's constants. The problem is compiled, but not solved."""
+def cone_program(problem: cp.Problem, noise: float) -> ConeProgram:
+    """Return a problem as Clarabel would be given it. The problem is compiled, but not solved."""
     with _compiled(problem, "CLARABEL", _NO_LIMIT) as (data, _, _):
-        return ConeProgram.of(data).unit
+        return ConeProgram.of(data, noise)
+
+
+class QuadraticProgram(NamedTuple):
+    """A compiled problem whose first rows are `equations`, and whose other rows are all linear inequalities.
+
+    `fill` takes a solution x and its multipliers z, and gives CVXPY's variables and constraints their values.
+    """
+
+    program: ConeProgram
+    equations: int
+    fill: Callable[[Floats, Floats], bool]
+
+    def columns(self, variables: Sequence[cp.Variable]) -> list[Ints]:
+        """Return the entries of x that hold each of some of the problem's variables, in column-major order."""
+        self.fill(np.arange(len(self.program.c), dtype=float), np.zeros(len(self.program.b)))
+        return [np.ravel(each.value, order="F").astype(np.intp) for each in variables]
+
+
+def quadratic_program(problem: cp.Problem) -> QuadraticProgram | None:
+    """Compile a problem, or return None if it needs any cones but those of a quadratic program."""
+    with _compiled(problem, "CLARABEL", _NO_LIMIT) as (data, _, unpack):
+        program, dims = ConeProgram.of(data), data["dims"]
+
+    def fill(x: Floats, z: Floats) -> bool:
+        with silenced():
+            return unpack(SimpleNamespace(x=x, z=z, obj_val=0.0, status="Solved", solve_time=0, iterations=0))
+
+    return QuadraticProgram(program, dims.zero, fill) if dims.zero + dims.nonneg == len(program.b) else None
+
+
+def solve_dense(
+    P: Floats, c: Floats, A: Floats, b: Floats, equations: int, lower: Floats
+) -> tuple[Floats, Floats, Floats] | None:
+    """Minimise x'Px / 2 + c'x subject to Ax <= b and x >= lower, by PIQP. The first rows are `equations`.
+
+    Return x with the multipliers of the rows and of the lower limits, or None if the solver did not converge.
+    """
+    solver, sizes = piqp.DenseSolver(), np.abs(A).max(axis=1).clip(min=1e-100)
+    for name, value in _DENSE_ACCURACY.items():
+        setattr(solver.settings, name, value)
+    A, b = A / sizes[:, None], np.minimum(b, 1e30 * sizes) / sizes
+    rows = (np.asfortranarray(A[:equations]), b[:equations], np.asfortranarray(A[equations:]))
+    solver.setup(np.asfortranarray(P), c, *rows, h_u=b[equations:], x_l=lower)
+    solver.solve()
+    found = solver.result
+    # Rounding often stops the solver a little short of its tolerances, with an answer that is good enough.
+    if (
+        not max(1e3 * found.info.primal_res, found.info.dual_res, found.info.duality_gap)
+        <= 1e-7 * DENSE_GRADIENT
+    ):
+        return None
+    return np.array(found.x), np.append(found.y, found.z_u) / sizes, np.array(found.z_bl)
 
 
 @contextmanager
 def _compiled(
-    problem: cp.Problem, solver: str, clock: Clock
+    problem: cp.Problem, solver: str, clock: Clock, settings: Settings | None = None
 ) -> Iterator[tuple[dict[str, Any], Callable[..., Any], Callable[[Any], bool]]]:
     """Yield the solver's data, a function that solves such data, and one that fills in the variables."""
     options = dict(_ACCURACY.get(solver, {}))
@@ -201,9 +311,15 @@ def _compiled(
             return None
         try:
             with _SIGINT_LOCK if solver in _CAUGHT_SIGINT else nullcontext():
-                raw = chain.solve_via_data(problem, data, solver_opts=options | (overrides or {}))
+                raw = chain.solve_via_data(
+                    problem, data, solver_opts=options | (overrides or {}) | (settings or {})
+                )
         except cp.SolverError:
             return None
+        except (TypeError, ValueError, OverflowError) as error:
+            if not settings:
+                raise
+            raise InputError(f"neither solve nor the solver {solver} takes {settings}: {error}") from error
         if solver in _CAUGHT_SIGINT and _CAUGHT_SIGINT[solver](raw):
             signal.raise_signal(signal.SIGINT)
         return raw
@@ -225,5 +341,5 @@ def _compiled(
                 solver, ignore_dpp=True, canon_backend="SCIPY", solver_opts=options
             )
         except cp.SolverError as error:
-            raise InputError(f"solver {solver} cannot take this model; use CLARABEL") from error
+            raise UnsuitableSolverError(f"solver {solver} cannot take this model; use CLARABEL") from error
         yield data, call, unpack

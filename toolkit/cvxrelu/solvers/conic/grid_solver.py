@@ -35,6 +35,10 @@ class GridSolver(ConicProblem[D]):
         `costs` has an expression for each penalty of each block.
         """
 
+    def hand_over(self, problem: cp.Problem, size: float | None) -> gateway.SolverReport:
+        """Give a problem on some grids to the solver. Its objective is expected to be of about `size`."""
+        return gateway.solve_scaled(problem, self.options.cvxpy_solver, self.options.clock, size)
+
     def on_grids(
         self,
         grids: Sequence[Floats],
@@ -56,7 +60,7 @@ class GridSolver(ConicProblem[D]):
             for block, span, measure, other in zip(self.blocks, spans, about, slopes_at or about, strict=True)
         ]
         problem, read = self.formulate(spans, costs)
-        report = gateway.solve_scaled(problem, self.options.cvxpy_solver, self.options.clock, size)
+        report = self.hand_over(problem, size)
         if not report.solved:
             return Status.UNBOUNDED if report.unbounded else Status.STALLED
         duals, variables = read()
@@ -76,7 +80,7 @@ class GridSolver(ConicProblem[D]):
         """
         whole = solved.point
         max_objective = (
-            whole.objective + 0.05 * min(self.options.tol, 1e-6) * abs(whole.objective) + solved.floor
+            whole.objective + 0.05 * min(self.options.tol, 1e-6) * self.size(solved) + solved.floor
         )
         good: list[PrimalPoint] = []
         costly = sum(len(block.atoms.points) for block in self.blocks) > _MANY_POINTS

@@ -9,12 +9,15 @@ from scipy import sparse
 from cvxrelu.activations import RELU
 from cvxrelu.bounds.conditions import kink_tolerance, knots_of
 from cvxrelu.core import kink_positions
-from cvxrelu.numerics import Floats, Ints, Mask, row_norms, scale_rows
+from cvxrelu.numerics import Floats, Ints, Mask, relu, row_norms, scale_rows
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem import KnotAtoms, Measure
 from cvxrelu.problem.measure import directions, unique_up_to_sign
 from cvxrelu.problem.observations import INTEGRAL, SLOPE, VALUE, Observations
 from cvxrelu.refinement.conic import Block
+
+# Slopes get a scale of their own where a kink is cheaper than at the far end of the range by more than this factor.
+_MAX_COST_RATIO = 16
 
 
 def matches(nodes: Floats, among: Floats) -> Ints:
@@ -63,13 +66,16 @@ class Span(ABC):
         The affine term of the block's baseline, from which the variables are measured.
     outputs : () or (m,)
         The shape of one value. It is the last axis of the weights, the affine term and all values.
+    unit : float
+        The weights, the sizes, the affine term and all values are in multiples of this. The `tangent`, the
+        `measure` and the `slacks` are not.
     constraints : list
         The constraints that define the expressions. Every problem that uses the span must include them.
     """
 
     def __init__(self, block: Block, nodes: Floats) -> None:
         self._block, self.atoms, self.origin = block, block.atoms, block.baseline.affine
-        self.nodes = np.unique(nodes + 0.0, axis=0)
+        self.nodes, self.unit = np.unique(nodes + 0.0, axis=0), block.unit
         odd, count = self.atoms.activation.odd, len(self.nodes)
         self._unsigned_nodes, signs = (
             (self.nodes, np.ones(count))
@@ -81,6 +87,9 @@ class Span(ABC):
         if self.outputs:
             weights, sizes = cp.Variable((count, *self.outputs), name="weights"), cp.Variable(count)
             self._cone = cp.SOC(sizes, weights, axis=1)
+        elif block.nonneg:
+            parts = cp.Variable((count, 1), name="weights")
+            weights, sizes, self._cone = parts[:, 0], parts[:, 0], parts >= 0
         else:
             parts = cp.Variable((count, 2), name="positive and negative weights")
             weights, sizes, self._cone = parts[:, 0] - parts[:, 1], cp.sum(parts, axis=1), parts >= 0
@@ -94,6 +103,8 @@ class Span(ABC):
             self._basis.T @ self._free + (odd or 0.0) * scale_rows(signs < 0, self.nodes).T @ self.weights
         )
         self.constraints: list[cp.Constraint] = [self._cone] if block.free else [self._cone, self._free == 0]
+        if block.nonneg and self.outputs:
+            self.constraints.append(weights >= 0)
 
     @abstractmethod
     def _typical_activation(self) -> float:
@@ -127,18 +138,23 @@ class Span(ABC):
         """
         slopes = tangent_slopes(self._block, self.nodes, penalty, slopes_at or about)
         offset = penalty.value(about.sizes) - penalty.derivative(about.sizes) * about.sizes
-        return slopes @ self.sizes + offset.sum()
+        return (self.unit * slopes) @ self.sizes + offset.sum()
 
     def measure(self) -> Measure:
         """Return the network that the variables hold, with every node."""
-        return Measure(self.nodes, np.array(self.weights.value), np.array(self.affine.value))
+        weights = self.unit * np.array(self.weights.value)
+        return Measure(
+            self.nodes,
+            relu(weights) if self._block.nonneg else weights,
+            self.unit * np.array(self.affine.value),
+        )
 
     def slacks(self) -> Floats:
         """Return by how much each node's marginal penalty exceeds |p|, after a solve."""
         if self.outputs:
             marginal, p = self._cone.dual_value
-            return np.asarray((np.ravel(marginal) - row_norms(p)) * self.height)
-        return np.asarray(self._cone.dual_value.min(axis=1) * self.height)
+            return np.asarray((np.ravel(marginal) - row_norms(p)) * self.height / self.unit)
+        return np.asarray(self._cone.dual_value.min(axis=1) * self.height / self.unit)
 
 
 class DenseSpan(Span):
@@ -178,7 +194,7 @@ class BandedSpan(Span):
         The ends of the range and the kinks between them.
     heights : (M + 1,) variable
         The `departure` at each knot.
-    rises : (M,) variable
+    rises : (M,) expression
         The slope of the departure between each two knots, times the `length` of the range.
     """
 
@@ -189,23 +205,53 @@ class BandedSpan(Span):
         half, kinks = self._unsigned_nodes, kink_positions(self._unsigned_nodes)
         self.knots = knots_of(half, start, end)
         count = len(self.knots) - 1
-        self.heights, self.rises = (cp.Variable((size, *self.outputs)) for size in (count + 1, count))
+        self.heights, scaled = (cp.Variable((size, *self.outputs)) for size in (count + 1, count))
+        # Each slope and each change of slope is multiplied by a length, which gives it the size of y.
+        lengths, reference = self._lengths(self.knots[:-1], self.knots[1:]), self._cheapest_place()
+        rows = np.append(self._lengths(start, end), self._lengths(self.knots[1:-1], self.knots[1:-1]))
+        self.rises = (
+            scaled if (lengths == self.length).all() else sparse.diags_array(self.length / lengths) @ scaled
+        )
 
         segments = (np.searchsorted(self.knots, kinks, side="right") - 1).clip(0, count - 1)
-        slopes = np.where(kinks < end - kink_tolerance(start, end), half[:, 0] * self.length, 0)
+        slopes = np.where(kinks < end - kink_tolerance(start, end), half[:, 0] * rows[segments], 0)
         jumps = sparse.csr_array((slopes, (segments, np.arange(len(half)))), (count, len(half)))
-        steps = sparse.eye_array(count, format="csr") - sparse.eye_array(count, k=-1, format="csr")
-        first = np.array([start, 1])
+        steps = sparse.diags_array(
+            [rows / lengths, -rows[1:] / lengths[:-1]], offsets=[0, -1], shape=(count, count)
+        )
+        # The first piece is fixed by its slope, and by the value that its line has at the reference point.
+        point, active = np.array([reference, 1]), half @ np.array([start, 1]) > 0
+        active |= (segments == 0) & (slopes > 0)
         self.constraints += [
-            self.heights[0] == self.atoms.columns(half, first) @ self._kink_weights + first @ self._line,
-            cp.diff(self.heights) == sparse.diags_array(np.diff(self.knots) / self.length) @ self.rises,
-            steps @ self.rises
+            self.heights[0] + (reference - start) / lengths[0] * scaled[0]
+            == (active * (half @ point)) @ self._kink_weights + point @ self._line,
+            cp.diff(self.heights) == sparse.diags_array(np.diff(self.knots) / lengths) @ scaled,
+            steps @ scaled
             == jumps @ self._kink_weights
-            + sparse.csr_array(([self.length], ([0], [0])), (count, 2)) @ self._line,
+            + sparse.csr_array(([rows[0]], ([0], [0])), (count, 2)) @ self._line,
         ]
 
+    def _lengths(self, starts: Floats, ends: Floats) -> Floats:
+        """Return the length over which the cheapest neuron with a kink in each interval rises by a typical height.
+
+        That is about the `length` of the range. But if biases are penalised and the range is long, a kink near 0 is
+        so cheap that the network can be far steeper there.
+        """
+        nearest, farthest = np.clip(0, starts, ends), np.abs(self.atoms.points[[0, -1], 0]).max()
+        shares = (
+            _MAX_COST_RATIO * np.hypot(1, nearest) / np.hypot(1, farthest) if self.atoms.penalize_bias else 1
+        )
+        return np.asarray(self.length * np.minimum(shares, np.ones_like(nearest)))
+
+    def _cheapest_place(self) -> float:
+        """Return the point of the range that is closest to 0 if kinks are far cheaper there, and else its start."""
+        start, end = self.atoms.points[[0, -1], 0]
+        return float(np.clip(0, start, end) if self._lengths(start, end) < self.length else start)
+
     def _typical_activation(self) -> float:
-        return float(np.median(self._unsigned_nodes[:, 0]) * self.length)
+        farthest = np.abs(self.atoms.points[[0, -1], 0]).max()
+        most = _MAX_COST_RATIO / np.hypot(1, farthest * self.atoms.penalize_bias)
+        return float(min(np.median(self._unsigned_nodes[:, 0]), most) * self.length)
 
     def departure(self, points: Floats) -> cp.Expression:
         return self._values(points[:, 0], np.ones(len(points), dtype=bool))
@@ -218,6 +264,9 @@ class BandedSpan(Span):
             total += _combination(self.rises, (self._locate((x + ends) / 2)[0], slopes / self.length))
         if (integrals := orders == INTEGRAL).any():
             total += self._integrals(x, ends, integrals)
+        if (orders < INTEGRAL).any():
+            points, weights = observations.quadrature(self.knots)
+            total += weights @ self._values(points, np.ones(len(points), dtype=bool))
         return total
 
     def _locate(self, x: Floats) -> tuple[Ints, Floats]:

@@ -27,6 +27,8 @@ _CLASSES: tuple[dict[str, Any], ...] = (
     {},
 )
 _TOL = 1e-6
+# A model that needs more rounds than this counts as a miss.
+_MAX_ROUNDS = 20
 
 
 class Units(NamedTuple):
@@ -134,8 +136,8 @@ class Planted:
         twin = self.problem(Units(units.x if self.options.get("penalize_bias", True) else 1.0))[0]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cr.ConvergenceWarning)
-            problem.solve(tol=_TOL)
-            twin.solve(tol=_TOL / 4)
+            problem.solve(tol=_TOL, max_rounds=_MAX_ROUNDS)
+            twin.solve(tol=_TOL / 4, max_rounds=_MAX_ROUNDS)
         assert problem.bound is not None
         assert twin.bound is not None
         ceiling = min(ceiling, twin.value * units.y * units.objective)

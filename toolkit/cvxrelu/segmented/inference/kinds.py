@@ -12,6 +12,7 @@ the shocks'.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import qr
 from scipy.optimize import minimize_scalar
 from scipy.signal import lfilter
 
@@ -90,9 +91,12 @@ class LinearModel:
     """
 
     def __init__(self, x: Floats, columns: Floats, y: Floats, precisions: Floats | None = None) -> None:
-        scaled = columns / np.linalg.norm(columns, axis=0).clip(min=1e-100)
-        basis, sizes, _ = np.linalg.svd(scaled, full_matrices=False)
-        basis = basis[:, sizes > 1e-12 * sizes.max()]
+        # The factorisation works in place, which on many rows takes far less memory than a direct SVD.
+        scaled = np.divide(columns, np.linalg.norm(columns, axis=0).clip(min=1e-100), order="F")
+        basis, triangle = qr(scaled, overwrite_a=True, mode="economic", check_finite=False)
+        turn, sizes, _ = np.linalg.svd(triangle, full_matrices=False)
+        if not (independent := sizes > 1e-12 * sizes.max()).all():
+            basis = basis @ turn[:, independent]
         self._x, self._table = x, np.column_stack([basis, y - basis @ (basis.T @ y)])
         self._precisions = precisions
 

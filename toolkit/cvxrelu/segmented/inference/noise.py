@@ -266,8 +266,9 @@ class NoiseModel:
         """Return the values of the most likely fit by some columns."""
         if self._has_own_likelihood:
             return self._least_loss(columns)
-        whitened = self.whitened(columns), self.whitened(self.targets)
-        return columns @ weighted_least_squares(*whitened, np.ones(len(columns)))
+        whitened = self.whitened(columns)
+        whitened /= (scales := np.linalg.norm(whitened, axis=0).clip(min=1e-100))
+        return np.asarray(columns @ (np.linalg.lstsq(whitened, self.whitened(self.targets))[0] / scales))
 
     def deviance(self, values: Floats) -> float:
         """Return -2 times the log likelihood of some fitted values at dispersion 1, up to a constant."""

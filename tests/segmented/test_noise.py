@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 import cvxrelu as cr
+from cvxrelu.cli import main
 from cvxrelu.segmented.inference.intervals import Intervals
 from cvxrelu.segmented.inference.kinds import Noise
 from problems import read
@@ -95,6 +96,15 @@ def test_a_drifting_rate_explains_why_large_counts_scatter_more():
 def test_engel_has_no_kink():
     result = cr.breakpoints(*read("engel"))
     assert (result.network.width, result.settings.noise) == (0, "unequal")
+
+
+def test_the_command_explains_an_estimate_at_the_end_of_its_interval_and_a_bend_without_a_kink(capsys):
+    assert main(["breakpoints", "data/engel.csv"]) == 0
+    printed = capsys.readouterr().out
+    assert ("does not allow for this noise: slope 1" in printed, "some sign of a bend" in printed) == (
+        True,
+        True,
+    )
 
 
 def test_correlation_does_not_hide_a_kink_in_small_proportions():

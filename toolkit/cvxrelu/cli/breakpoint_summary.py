@@ -85,7 +85,23 @@ class Statistics(NamedTuple):
             return [] if level is None else ["", self.remark]
         table = views.text_table([["", "estimate", "low", "high"], *self.rows(result)])
         test = [f"a line without a kink: p = {self.p_value:.2g}"] if self.p_value else []
-        return ["", f"{100 * (level or 0):g}% intervals, for {self.remark}", *table, *test, CAVEAT]
+        if self.p_value and self.p_value <= 0.05 and result.choice and not result.network.width:
+            test.append("so there is some sign of a bend, but the BIC asks for more before it adds a kink")
+        title = f"{100 * (level or 0):g}% intervals, for {self.remark}"
+        return ["", title, *table, *self._widened(result), *test, CAVEAT]
+
+    def _widened(self, result: BreakpointResult) -> list[str]:
+        """Explain any estimate that lies at an end of its interval because the two weigh the rows differently."""
+        names = [
+            each.name
+            for each in self.intervals
+            if each.numbers[0] in each.numbers[1:] and each.numbers[1] < each.numbers[2]
+        ]
+        has_fitted_outliers = bool(result.outliers) and not result.omits_outliers
+        if not names or (result.settings.noise == "independent" and not has_fitted_outliers):
+            return []
+        cause = "keeps the outliers" if has_fitted_outliers else "does not allow for this noise"
+        return [f"widened to hold the estimate, which comes from a fit that {cause}: {', '.join(names)}"]
 
 
 @dataclass(frozen=True)

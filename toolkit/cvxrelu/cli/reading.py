@@ -18,8 +18,7 @@ from cvxrelu.core.header import Category
 from cvxrelu.errors import InputError
 from cvxrelu.io import suspect_values
 from cvxrelu.io.dialect import Dialect
-from cvxrelu.io.labels import Classes
-from cvxrelu.io.labels import sorted_labels as sorted_labels
+from cvxrelu.io.labels import Classes, sorted_labels
 from cvxrelu.io.tables import NO_DATE_FORMAT, Table, quoted
 from cvxrelu.numerics import Floats, Mask
 

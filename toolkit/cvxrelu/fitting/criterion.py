@@ -13,7 +13,8 @@ from cvxrelu.problem.likelihood import mean_deviance, noise_floor
 # Plain generalised cross-validation now and then overfits badly. The usual cure is to inflate the degrees of
 # freedom by this factor.
 _INFLATION = 1.4
-# A neuron on one input has one degree of freedom, as in trend filtering. One on several has this many.
+# A neuron on one input has one degree of freedom, as in trend filtering, and that count serves for two inputs
+# as well. A neuron on more has this many.
 _FREEDOM_OF_RIDGE = 1.5
 # A node rests against data points, which hold it more firmly than the penalty alone does. Factors from 5 to 10
 # chose well on the tables that were tried. At 1 the choice underfits, and with fixed nodes it overfits.
@@ -59,7 +60,7 @@ def _freedom(spec: Spec, network: Network) -> float:
     """
     if not spec.penalty.linear:
         return len(spec.free) + network.width * (1 + spec.atoms.node_size / spec.sample.outputs)
-    ridges = np.count_nonzero(np.count_nonzero(network.inner, axis=1) > 1)
+    ridges = np.count_nonzero(np.count_nonzero(network.inner, axis=1) > 2)
     return float(len(spec.free) + network.width + (_FREEDOM_OF_RIDGE - 1) * ridges)
 
 

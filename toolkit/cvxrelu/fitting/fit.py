@@ -144,7 +144,7 @@ def fit(
         With several inputs or outputs, the most tests of a data point against a cone of nodes in one
         proof. The default takes some seconds to use up. Where that proves too little, the search for a better
         network goes on for about as much work again. For least squares with one input and a concave penalty,
-        it is the work of the global proof. The default is about a second's, and aims at a gap of 1e-3. A
+        it is the work of the global proof. The default allows about five seconds, and aims at a gap of 1e-3. A
         larger budget lowers that aim in proportion, down to `tol`.
     start : Network, optional
         A network in the caller's units to begin from. With a concave penalty it replaces the l1

@@ -188,3 +188,11 @@ def test_a_loose_limit_on_an_interval_far_from_0_changes_nothing(limit):
     objective = cp.sum_squares(f(x) - STEPS) + 0.05 * f.norm()
     problem = cr.Problem(cp.Minimize(objective), [f.on(x[0], x[-1]) >= limit])
     assert problem.solve(tol=1e-7) == pytest.approx(solved(objective).value, rel=1e-6)
+
+
+def test_a_very_short_integral_keeps_its_digits():
+    f, width = cr.NetworkVariable(1, skip=True, penalize_bias=False), 2.0**-20
+    problem = solved(f.norm(), [f([-1, 1]) == 0, f.integral(0, width) == width])
+    # The kink is at the middle of the integral, to first order in its width.
+    assert problem.value == pytest.approx(2 / (1 - width / 4), rel=1e-6)
+    assert f.integral(0, width).value == pytest.approx(width, rel=1e-7)

@@ -127,7 +127,7 @@ class Observations:
             areas = running_sums(scale_rows(np.diff(knots), _mean(network, knots[:-1], knots[1:])))
             values[rows] = np.diff(areas[knots.searchsorted(limits)], axis=0)[0]
         if (rows := self.orders < INTEGRAL).any():
-            points, weights = self.quadrature(kink_positions(network.nodes))
+            points, weights = self.quadrature(kink_positions(network.nodes), rows)
             values[rows] = (weights @ network(points))[rows]
         return values
 
@@ -144,17 +144,16 @@ class Observations:
             a**order * activation.derivative(a * (x + ends) / 2 + b, order) for order in (SLOPE, CURVATURE)
         )
         if (rows := self.orders < INTEGRAL).any():
-            points, weights = self.quadrature(kink_positions(nodes))
+            points, weights = self.quadrature(kink_positions(nodes), rows)
             areas[rows] = (weights @ neurons(points[:, None]))[rows]
         kinds = (self.orders[:, None] - INTEGRAL).astype(np.intp)
         return np.asarray(np.choose(kinds, [areas, neurons(x), *derivatives], mode="clip"))
 
-    def quadrature(self, kinks: Floats) -> tuple[Floats, sparse.csr_array]:
-        """Return points, and the matrix that turns a network's values there into its observed moments.
+    def quadrature(self, kinks: Floats, own: Mask) -> tuple[Floats, sparse.csr_array]:
+        """Return points, and the matrix that turns a network's values there into some integrals or moments.
 
-        The rule is Gauss's on each piece between the `kinks`, so it is exact. Rows of other kinds get 0.
+        The rule is Gauss's on each piece between the `kinks`, so it is exact. Rows that `own` does not mark get 0.
         """
-        own = self.orders < INTEGRAL
         limits = self.table[own, :2]
         knots = np.union1d(limits, kinks.clip(limits.min(), limits.max()))
         places, weights = gauss_rule(int(INTEGRAL - self.orders.min()) + 2)

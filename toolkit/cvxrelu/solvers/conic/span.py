@@ -18,6 +18,8 @@ from cvxrelu.refinement.conic import Block
 
 # Slopes get a scale of their own where a kink is cheaper than at the far end of the range by more than this factor.
 _MAX_COST_RATIO = 16
+# An integral over less than this share of the range counts as short.
+_SHORT_SHARE = 0.05
 
 
 def matches(nodes: Floats, among: Floats) -> Ints:
@@ -262,10 +264,12 @@ class BandedSpan(Span):
         total = self._values(x, orders == VALUE) + observations.on_affine @ self.origin
         if (slopes := orders == SLOPE).any():
             total += _combination(self.rises, (self._locate((x + ends) / 2)[0], slopes / self.length))
-        if (integrals := orders == INTEGRAL).any():
+        # A difference of running totals keeps a long integral sparse, but would lose the digits of a short one.
+        is_short = (observations.widths > 0) & (observations.widths < _SHORT_SHARE * self.length)
+        if (integrals := (orders == INTEGRAL) & ~is_short).any():
             total += self._integrals(x, ends, integrals)
-        if (orders < INTEGRAL).any():
-            points, weights = observations.quadrature(self.knots)
+        if (local := (orders <= INTEGRAL) & ~integrals).any():
+            points, weights = observations.quadrature(self.knots, local)
             total += weights @ self._values(points, np.ones(len(points), dtype=bool))
         return total
 

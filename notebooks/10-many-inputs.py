@@ -1,17 +1,19 @@
 # %% [markdown]
 # # 10. Many inputs: what can still be proved?
 #
-# The data is from the American National Election Study of 1996. We predict a respondent's party identification `PID`,
-# from 0 (strong Democrat) to 6 (strong Republican), from eight inputs:
+# The data are from the American National Election Study of 1996. We predict a respondent's party identification
+# `PID`, which runs from 0 (strong Democrat) to 6 (strong Republican), from eight inputs:
 #
-# | input | is |
+# | input | meaning |
 # |---|---|
-# | `selfLR`, `ClinLR`, `DoleLR` | where they place themselves, Clinton and Dole, from 1 (left) to 7 (right) |
-# | `age`, `educ`, `income` | their age in years, and classes of education and of household income |
-# | `TVnews` | how often in a week they watch the news |
-# | `popul` | the thousands of people in their town, of which we take $\log(1 + \cdot)$ |
+# | `selfLR`, `ClinLR`, `DoleLR` | where respondents place themselves, Clinton and Dole, from 1 (left) to 7 (right) |
+# | `age`, `educ`, `income` | the age in years, and classes of education and of household income |
+# | `TVnews` | how often in a week the respondent watches the news |
+# | `popul` | the population of the town in thousands, of which we take $\log(1 + \cdot)$ |
 #
-# We fit to every second row, and keep the others to test on. A straight line in the inputs is free.
+# We fit every second row, and keep the other rows for testing. Each network has a linear function of the inputs
+# that is not penalised. If we left $\alpha$ out, `fit` would choose one for each model. We fix it instead, so that
+# all models have the same objective $J$ and can be compared.
 
 # %%
 import warnings
@@ -35,22 +37,24 @@ def fit(X, alpha=alpha, **options):
 
 
 # %% [markdown]
-# ## Why the bound fails at eight
+# ## Why the bound fails with eight inputs
 #
-# The problem is as convex as ever. But the bound needs $|p| \le S$ on the whole sphere of nodes, which
-# [notebook 4](4-two-inputs.ipynb) proved by cutting it into small pieces. With $d$ inputs the sphere has $d$
-# dimensions. Halving the width of a piece then makes $2^d$ pieces: 4 for two inputs, and 256 for eight. Nor can we
-# visit each cell on which $p$ is linear, as we did for one input. $K$ points in general position cut the sphere into
-# $2\sum_{i \le d}\binom{K - 1}{i}$ cells. For our $K$ and $d$ that is about $10^{17}$.
+# The problem is as convex as ever. But the lower bound needs a proof that the dual variable satisfies $|p| \le S$
+# on the whole sphere of nodes, which [notebook 4](4-two-inputs.ipynb) gave by cutting the sphere into small pieces.
+# With $d$ inputs the sphere has $d$ dimensions, so halving the size of a piece makes $2^d$ pieces. That is 4 for
+# two inputs, and 256 for eight.
 #
-# We fit the first $d$ inputs, ask for a gap of 0.1%, and give every proof the same budget. (Each new $d$ first compiles
-# some kernels.)
+# Nor can we visit each region on which $p$ is linear, as we did for one input. In general position, $K$ points cut
+# the sphere into $2\sum_{i \le d}\binom{K - 1}{i}$ such regions, which is about $10^{17}$ for our $K$ and $d$.
+#
+# To watch the proof fail, we fit the first $d$ inputs for several $d$. We ask for a gap of 0.1%, and give every
+# proof the same budget of work. The first run is slow, because the library compiles some code for each new $d$.
 
 # %%
 assert 1e17 < 2 * sum(comb(len(X) - 1, i) for i in range(9)) < 2e17
 
 with warnings.catch_warnings():
-    warnings.simplefilter("ignore", cr.ConvergenceWarning)  # we read the status instead
+    warnings.simplefilter("ignore", cr.ConvergenceWarning)  # We read the status instead.
     full = {d: fit(X.iloc[:, :d], tol=1e-3, proof_budget=2e8) for d in (2, 3, 4, 6, 8)}
 
 assert [result.status for result in full.values()] == 3 * ["optimal"] + 2 * ["proof_limit"]
@@ -60,21 +64,23 @@ assert full[8].estimated_gap < 0.01
 ax = plt.figure(figsize=(7, 4), layout="constrained").add_subplot()
 ax.plot(list(full), [result.objective for result in full.values()], "o-", label="the network found")
 ax.plot(list(full), [result.lower_bound for result in full.values()], "s--", label="the proven bound")
-ax.set(title="The optimum is between the two", xlabel="number of inputs", ylabel="J", ylim=(0, None))
+ax.set(title="The optimum lies between the two curves", xlabel="number of inputs", ylabel="J", ylim=(0, None))
 ax.legend()
 plt.show()
 print(f"eight inputs: proven gap {full[8].gap:.2f}, estimated gap {full[8].estimated_gap:.1e}")
 
 # %% [markdown]
-# The bound at eight is still true, but it is of no use. The search finds no node that would help much, so the network
-# may well be good. That is what `estimated_gap` reports, and it is no proof: a search can miss a peak.
+# With eight inputs the bound is still true, but it is too low to be of use. The local search finds no node that
+# would help much, so the network may well be good. That is what `estimated_gap` reports. It is not a proof, because
+# a search can miss a peak of $|p|$.
 #
 # ## Fewer inputs for each neuron
 #
-# The cost comes from the dimension of a *node*, and not from that of the data. Let each neuron see only one input, and
-# the network is *additive*: a sum of eight broken lines. Its nodes lie on 8 circles. Let each see two, and it is
-# *pairwise*, with nodes on $\binom{8}{2} = 28$ ordinary spheres. We can prove $|p| \le S$ on each of those, and the
-# largest $S$ serves for all. Both fits are then optimal to $10^{-6}$.
+# The cost of the proof comes from the dimension of a *node*, and not from that of the data. If each neuron sees
+# only one input, the network is *additive*: it is a sum of eight broken lines, and its nodes lie on 8 circles. If
+# each neuron sees two inputs, the network is *pairwise*, and its nodes lie on $\binom{8}{2} = 28$ ordinary spheres.
+# We can bound $|p|$ on each circle or sphere separately, and take the largest of those bounds as $S$. Both fits are
+# then proved optimal to $10^{-6}$, each among the networks of its own kind.
 
 # %%
 additive, pairwise = fit(X, interactions=1), fit(X, interactions=2)
@@ -85,16 +91,22 @@ for result, groups in ((additive, 8), (pairwise, 28)):
     assert (np.count_nonzero(result.solution.inner, axis=1) <= len(result.settings.interactions[0])).all()
     print(f"{result.describe()}: J = {result.objective:.6f}, gap {result.gap:.0e}")
 
+# %% [markdown]
+# Each panel below shows one term of the sum, and its title gives that term's share of the total variance of the
+# terms. The first figure has the largest terms of the additive model, and the second has those of the pairwise
+# model. A term of one input is a line with a 95% confidence band. A term of two inputs is a map, whose colour is
+# the effect on `PID`. Both are drawn paler where there are no data nearby.
+
 # %%
 cr.plot.terms(additive, most=3)
 cr.plot.terms(pairwise, most=6)
 plt.show()
 
 # %% [markdown]
-# Each panel is one term of the sum, with its share of the terms' variances. In both models the respondent's own place
-# matters most. The largest term of two inputs joins it to Dole's place, and no additive model can say that. It makes
-# sense: what counts is how *near* a candidate seems. For a respondent on the left, a Dole further right means a lower
-# `PID`, and for one on the right it means a higher one.
+# In both models the respondent's own place matters most. The largest term of two inputs joins it to Dole's place,
+# which no additive model can do. That makes sense, because what counts is how *near* a candidate seems. For a
+# respondent on the left, placing Dole further to the right goes with a lower `PID`. For a respondent on the right,
+# it goes with a higher one.
 
 # %%
 terms = pairwise.terms()
@@ -114,9 +126,12 @@ print(f"on the left {effect_of_dole(pairwise, 2):+.2f}, on the right {effect_of_
 
 # %% [markdown]
 # ## What was given up?
+#
+# We compare four classes of networks, each of which contains the one before. The last two columns are the root mean
+# square errors on the rows that were fitted and on the rows that were kept for testing.
 
 # %%
-straight = fit(X, alpha=10, interactions=1)  # so dear that no neuron is left
+straight = fit(X, alpha=10, interactions=1)  # This penalty is so high that no neuron is left.
 models = {"straight": straight, "additive": additive, "pairwise": pairwise, "all inputs": full[8]}
 
 
@@ -134,11 +149,13 @@ scores.round(4)
 # %% [markdown]
 # ## What to notice
 #
-# - **A bound covers only its class.** The pairwise network is below the additive bound, and the network of all inputs
-#   is below the pairwise bound.
-# - That also makes a proof of another kind: no additive network of any width reaches the $J$ of our pairwise one.
-# - A lower $J$ is not a better prediction. On the test rows the pairwise network beats the additive one by over 5%, and
-#   the network of all inputs adds nothing. That is one split at one $\alpha$, and so evidence and no proof.
+# - **A bound covers only its own class of networks.** The pairwise network is below the additive bound, and the
+#   network of all inputs is below the pairwise bound.
+# - The first of those facts is itself a proof: no additive network of any width reaches the $J$ of our pairwise
+#   one.
+# - A lower $J$ does not mean a better prediction. On the test rows, the pairwise network beats the additive one by
+#   over 5%, but the network of all inputs gains nothing more. That is one split of the data at one $\alpha$, so it
+#   is evidence and not proof.
 
 # %%
 assert straight.network.width == 0
@@ -150,9 +167,10 @@ assert test_error(full[8]) > 0.99 * test_error(pairwise)
 # %% [markdown]
 # ## Exercises
 #
-# 1. `interactions` also takes a list of groups. Allow only the pairs of `selfLR` with each candidate, and leave the
-#    other inputs straight. How does that predict?
-# 2. The additive bound does not cover other neurons. Take its $q$, and find a node of two inputs with $|p| > \alpha$.
-# 3. Lower $\alpha$ to 0.002 in the pairwise model. Is it still proved? Is it better?
+# 1. The option `interactions` also takes a list of groups of inputs. Allow only the pairs of `selfLR` with each
+#    candidate, so that the other inputs enter linearly. How well does that model predict?
+# 2. The additive bound does not cover neurons of two inputs. Take its vector $q$, which is `certificate.dual`, and
+#    find such a neuron with $|p| > \alpha$.
+# 3. Lower $\alpha$ to 0.002 in the pairwise model. Is the fit still proved optimal, and does it predict better?
 #
 # The [solutions](solutions/10-many-inputs.ipynb) are in a notebook of their own.

@@ -1,18 +1,21 @@
 # %% [markdown]
 # # 4. Two inputs: how do we prove a bound over a whole sphere?
 #
-# With two inputs a node $\omega = (a_1, a_2, b)$ lies on a sphere, and a neuron's kink is the line $a \cdot x + b = 0$.
-# All of [notebook 2](2-a-network-is-a-measure.ipynb) carries over, except the quick way to find $\max|p|$.
+# With two inputs, a node $\omega = (a_1, a_2, b)$ lies on a sphere, and a neuron's kink is the line
+# $a \cdot x + b = 0$ in the plane of the inputs. Everything in [notebook 2](2-a-network-is-a-measure.ipynb) carries
+# over, except the quick way to find the largest value of the dual variable $|p|$. We first look at a fit, and then
+# build the missing part of its proof.
 #
 # ## The cone and its great circle
 #
-# The cone is an integral of ReLUs over the unit vectors $u$:
+# The distance from a point $\hat x$ is a function whose graph is a cone. It is an integral of ReLU neurons over the
+# unit vectors $u$:
 #
 # $$\|x - \hat x\| = \tfrac12 \int \max\big(u \cdot (x - \hat x), 0\big)\,du.$$
 #
-# Every one of those kinks passes through the apex $\hat x$. Their nodes form the great circle
-# $a \cdot \hat x + b = 0$. Does a fit to samples find it? (The first fit with two inputs compiles some kernels, which
-# takes up to half a minute.)
+# Every one of those kinks passes through the apex $\hat x$, so their nodes form the great circle
+# $a \cdot \hat x + b = 0$ of the sphere. Does a fit find that circle from samples of the cone on a 21 by 21 grid?
+# The first time that you fit two inputs, the library compiles some code, which can take half a minute.
 
 # %%
 from itertools import product
@@ -41,24 +44,29 @@ figure = plt.figure(figsize=(11, 5), layout="constrained")
 left = figure.add_subplot(1, 2, 1, projection="3d")
 left.plot_surface(first, second, values, cmap="viridis", rcount=61, ccount=61)
 left.set(title="The network", xlabel="x1", ylabel="x2", xticks=[-1, 0, 1], yticks=[-1, 0, 1])
-cr.plot.surface(result, figure.add_subplot(1, 2, 2)).set_title("From above, with its kink lines")
+cr.plot.surface(result, figure.add_subplot(1, 2, 2)).set(
+    title="From above, with its kink lines", aspect="equal"
+)
 plt.show()
 
 # %% [markdown]
+# The thin straight lines in the right picture are the kinks of the neurons, and they meet at the apex.
+#
 # ## A map of the sphere
 #
-# To see the nodes we flatten the sphere by *stereographic projection*. Draw the line from the south pole
-# $(0, 0, -1)$ through the node $(a, b)$, and mark where it meets the plane $b = 0$. That is at $a/(1 + b)$.
+# To see the nodes, we flatten the sphere by *stereographic projection*. Draw the line from the south pole
+# $(0, 0, -1)$ through the node $(a, b)$, and mark where it meets the plane $b = 0$. That point is $a/(1 + b)$.
 #
-# | on the map | the node | its neuron |
+# | place on the map | node | neuron |
 # |---|---|---|
-# | the centre | the north pole | the constant 1 |
-# | inside the unit circle | $b > 0$ | is active at $x = 0$ |
-# | the unit circle | the equator, $b = 0$ | has its kink through $x = 0$ |
-# | far outside | near the south pole | is 0 on all the data |
+# | the centre | the north pole | It is the constant 1. |
+# | inside the unit circle | $b > 0$ | It is positive at $x = 0$. |
+# | on the unit circle | the equator, $b = 0$ | Its kink passes through $x = 0$. |
+# | far outside | near the south pole | It is 0 on all the data. |
 #
-# The direction from the centre is the one in which the neuron rises. The map stretches the south, but circles stay
-# circles. The cone's great circle becomes one round $\hat x$, of radius $\sqrt{1 + \|\hat x\|^2}$.
+# A neuron rises in the direction in which its point lies from the centre. The map stretches the southern half, but
+# it turns circles into circles. The cone's great circle becomes the circle around $\hat x$ of radius
+# $\sqrt{1 + \|\hat x\|^2}$.
 
 
 # %%
@@ -84,8 +92,9 @@ cr.plot.nodes(result, right)
 plt.show()
 
 # %% [markdown]
-# The fit does find the great circle. Over 99% of the weight is on kinks that pass within 0.03 of the apex, a third of
-# the spacing of the data.
+# Each triangle on the right is a neuron, and a larger triangle has a larger weight. The fit does find the great
+# circle. Over 99% of the weight is on kinks that pass within 0.03 of the apex, which is about a third of the
+# spacing of the data.
 
 # %%
 distances = np.abs(network.inner @ apex + network.bias) / np.linalg.norm(network.inner, axis=1)
@@ -94,20 +103,25 @@ assert np.average(distances < 0.03, weights=np.abs(network.outer)) > 0.99
 # %% [markdown]
 # ## Branch and bound
 #
-# The bound needs an $S \ge |p(\omega)|$ for **all** $\omega$, where $p(\omega) = \sum_k q_k \max(\omega \cdot z_k, 0)$.
-# That is NP-hard in general. A search finds high points, but proves nothing.
+# The lower bound needs a number $S$ with $|p(\omega)| \le S$ for **all** nodes $\omega$, where
+# $p(\omega) = \sum_k q_k \max(\omega \cdot z_k, 0)$ and $z_k = (x_k, 1)$. Finding the least such $S$ is NP-hard
+# when the number of inputs grows. A local search finds high values of $|p|$, but it cannot show that there are no
+# higher ones.
 #
-# Cover the sphere with triangles. Both $p$ and $\|\omega\|$ scale in proportion to $\omega$, so it is enough to show
-# $p(\omega) \le S\|\omega\|$ on each *flat* triangle. There:
+# So we cover the sphere with triangles, and treat each one separately. Both $p(\omega)$ and $\|\omega\|$ double
+# when $\omega$ doubles. It is therefore enough to show $p(\omega) \le S\|\omega\|$ on the *flat* triangle with the
+# same vertices. On that triangle we bound each part of $p(\omega) - S\|\omega\|$ from above by a convex function:
 #
-# - a term with $q_k > 0$ is convex, and we keep it;
-# - a term with $q_k < 0$ is at most the linear $q_k \lambda_k\,\omega \cdot z_k$, for any $\lambda_k \in [0, 1]$. If
-#   its kink misses the triangle, $\lambda_k = 0$ or $1$ is exact;
-# - $\|\omega\| \ge m \cdot \omega$, where the unit vector $m$ is the triangle's middle.
+# - A term with $q_k > 0$ is convex already, so we keep it.
+# - A term with $q_k < 0$ is at most the linear function $q_k \lambda_k\,\omega \cdot z_k$, for any $\lambda_k$
+#   between 0 and 1. If $\omega \cdot z_k$ has one sign on the whole triangle, then $\lambda_k = 0$ or
+#   $\lambda_k = 1$ makes this exact.
+# - The length $\|\omega\|$ is at least $m \cdot \omega$, where $m$ is the unit vector through the middle of the
+#   triangle.
 #
-# So we have a convex function above $p(\omega) - S\|\omega\|$. If it is at most 0 **at the three vertices**, then
-# $p \le S$ on the whole triangle. If not, we halve the longest edge and try again.
-# We take only 25 data points, to keep the picture readable.
+# A convex function on a triangle is largest at a vertex. So if our upper bound is at most 0 **at the three
+# vertices**, then $p \le S$ on the whole triangle. Otherwise we halve the longest edge, and test both halves. The
+# same test for $-q$ shows $-p \le S$. We take only 25 data points, to keep the picture readable.
 
 # %%
 X, y = cr.experiments.problems.cone(side=5)
@@ -121,7 +135,7 @@ def unit(vectors):
 
 
 def settled(triangle, q, S):
-    """Whether the test at the vertices shows p <= S on the triangle."""
+    """Return whether the test at the vertices shows p <= S on the triangle."""
     t = triangle @ Z.T
     high, low = np.maximum(t.max(axis=0), 0), np.minimum(t.min(axis=0), 0)
     above = np.where(q > 0, np.maximum(t, 0), t * high / (high - low + 1e-300)) @ q
@@ -146,7 +160,7 @@ def prove(S):
 
 S = 1.001 * alpha
 triangles = prove(S)
-shown = triangles[triangles[:, :, 2].min(axis=1) > -0.9]  # the rest is far outside the picture
+shown = triangles[triangles[:, :, 2].min(axis=1) > -0.9]  # The others are far outside the picture.
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 5), layout="constrained")
 cr.plot.dual(small, left)
@@ -160,11 +174,13 @@ plt.show()
 # %% [markdown]
 # ## What to notice
 #
-# - The colours are in uneven steps, since $p$ is close to $\alpha$ on much of the map. The neurons stand on its peaks.
-# - The triangles are small only where $|p|$ is close to $\alpha$.
-# - They prove $S = 1.001\alpha$, and so a gap of about 0.1%. A level below the true maximum is refuted.
-# - The library does the same in compiled code, with better $\lambda_k$ and margins for rounding, to a gap of $10^{-6}$.
-#   [Notebook 10](10-many-inputs.ipynb) shows where that ends.
+# - The neurons stand on the peaks of $p$. The colours are in uneven steps, because $p$ is close to $\alpha$ on much
+#   of the map.
+# - The smallest triangles are where $|p|$ is close to $\alpha$. Elsewhere a crude bound is enough.
+# - The triangles prove that $S = 1.001\alpha$ is valid, which gives a gap of about 0.1%. If we ask for an $S$ below
+#   the true maximum, the search finds a vertex that refutes it.
+# - The library does the same in compiled code, and reaches a gap of $10^{-6}$. It chooses the $\lambda_k$ better,
+#   and it allows for rounding errors. [Notebook 10](10-many-inputs.ipynb) shows how many inputs this can handle.
 
 # %%
 sizes = np.linalg.norm(triangles[:, 0] - triangles[:, 1], axis=1)
@@ -181,7 +197,7 @@ assert small.gap <= 1e-6
 # %% [markdown]
 # ## Exercises
 #
-# 1. Take for $S$ the largest $|p|$ at 10,000 random nodes. Is it a bound?
+# 1. Take for $S$ the largest $|p|$ at 10,000 random nodes. Is that a valid $S$?
 # 2. How many more triangles does a proof to $10^{-6}$ need than one to $10^{-3}$?
 # 3. What does `fit` return when the proof is out of reach? Try six inputs and a small `proof_budget`.
 #

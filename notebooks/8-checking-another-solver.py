@@ -1,15 +1,18 @@
 # %% [markdown]
 # # 8. How good is another solver's network, and why should I believe you?
 #
-# Any network has an objective $J$, which we can recompute from its weights. Our solve gives a network of objective
-# $J_\text{best}$ and a bound $L$, with $L \le J^* \le J_\text{best}$. So the other network's excess is enclosed:
+# Whoever trained a network, we can recompute its objective $J$ from its weights. We can also solve the same problem
+# ourselves, which gives a network of objective $J_\text{best}$ and a lower bound $L$. The true optimum $J^\star$
+# lies between those two. So we know, from both sides, how much of its objective the other network could save:
 #
-# $$\frac{J - J_\text{best}}{J} \ \le\ \frac{J - J^*}{J} \ \le\ \frac{J - L}{J}.$$
+# $$\frac{J - J_\text{best}}{J} \ \le\ \frac{J - J^\star}{J} \ \le\ \frac{J - L}{J}.$$
 #
-# ## Audit
+# ## An audit
 #
-# We train scikit-learn's `MLPRegressor`. `cr.audit` knows its conventions: the biases are not penalised, and its
-# `alpha` is $K$ times ours.
+# `cr.audit` makes this comparison. We try it on scikit-learn's `MLPRegressor`, whose conventions it knows: the
+# biases are not penalised, and the `alpha` of scikit-learn is $K$ times ours for $K$ data points. The first line of
+# the report is the conclusion. The later lines suggest changes that would improve the network, and list the neurons
+# that do nothing.
 
 # %%
 import json
@@ -33,37 +36,49 @@ print(report)
 
 # %%
 fine = np.linspace(-1, 1, 400)
-ax = plt.figure(figsize=(7, 4), layout="constrained").add_subplot()
-ax.plot(x, y, ".", color="lightsteelblue", label="data")
-ax.plot(fine, mlp.predict(fine[:, None]), "--", color="C1", label=f"MLPRegressor, J = {report.objective:.5f}")
-ax.plot(fine, report.better(fine), "k", linewidth=1, label=f"the optimum, J = {report.best_objective:.5f}")
-ax.set(title="Converged, but not optimal", xlabel="x", ylabel="y")
-ax.legend(loc="upper left", bbox_to_anchor=(0.05, 1))
+losses = np.array([np.mean((values - y) ** 2) / 2 for values in (mlp.predict(X), report.better(X))])
+penalties = np.array([report.objective, report.best_objective]) - losses
+
+figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4), layout="constrained", width_ratios=(2, 1))
+left.plot(x, y, ".", color="lightsteelblue", label="data")
+left.plot(fine, mlp.predict(fine[:, None]), "--", color="C1", label="MLPRegressor")
+left.plot(fine, report.better(fine), "k", linewidth=1, label="the optimum")
+left.set(title="The two curves look alike", xlabel="x", ylabel="y")
+left.legend(loc="upper left", bbox_to_anchor=(0.1, 1))
+right.bar(["MLPRegressor", "the optimum"], losses, color="gray", label="loss")
+right.bar(["MLPRegressor", "the optimum"], penalties, bottom=losses, color="lightsteelblue", label="penalty")
+right.set(title="Their objectives differ", ylabel="J", ylim=(0, 1.2 * report.objective))
+right.legend()
 plt.show()
 
 # %% [markdown]
 # ## What to notice
 #
-# - L-BFGS stopped of its own accord, well before its limit. Yet its network is not optimal, and we hold a better one.
-# - The curves are hard to tell apart, so a picture would not have shown it.
-# - The tool's own count is a little above the objective. Its weights are not quite in their cheapest scaling.
-# - The two ends of the interval agree, so we know the excess, and do not merely bound it.
+# - The optimiser, L-BFGS, stopped of its own accord, well before its limit on iterations. Yet its network is not
+#   optimal, and we hold a better one.
+# - The curves are hard to tell apart, so a picture of the fit would not have shown this. Most of the excess is in
+#   the penalty, because the trained network spends more weight on nearly the same function.
+# - The objective by scikit-learn's own count is a little higher than by ours. We give each neuron its cheapest
+#   scaling, which training had not quite reached.
+# - The two sides of the inequality above agree to $10^{-6}$, so we know the excess, and do not merely bound it.
 
 # %%
 least, most = report.suboptimality
 assert mlp.n_iter_ < 2500
 assert report.verdict == "better point found"
 assert least > 1e-3
-assert report.own_objective > report.objective
 assert np.abs(mlp.predict(X) - report.better(X)).max() < 0.1 * np.ptp(y)
+assert penalties[0] - penalties[1] > abs(losses[0] - losses[1])
+assert report.own_objective > report.objective
 assert most - least < 1e-6
 
 # %% [markdown]
 # ## A classifier
 #
-# Nothing changes but the loss, which the audit reads from the model. Here `MLPClassifier` learns three arms of a
-# spiral, with the softmax loss. It labels every point correctly, and so does the optimum. Accuracy cannot tell them
-# apart, while the objective can.
+# For a classifier only the loss changes, and the audit reads it from the model. Here `MLPClassifier` learns three
+# arms of a spiral with the softmax loss. It labels every point correctly, and so does the optimum. Accuracy
+# therefore cannot tell the two apart, but the objective can. The shading shows the class that each network
+# predicts.
 
 # %%
 points, labels = cr.experiments.problems.spirals(60, 3)
@@ -95,21 +110,24 @@ plt.show()
 # %% [markdown]
 # ## The program of Pilanci and Ergen
 #
-# There is another way to make training convex, which needs no dual variable and no search. A neuron is active on some
-# of the points: its *pattern* $D$, a diagonal matrix of 0s and 1s. Let $Z$ have the rows $(x_k, 1)$. The nodes with one
-# pattern form the convex cone $(2D - I)Z\omega \ge 0$, and on it the neuron's values $DZ\omega$ are linear. Two
-# neurons of one sign in one cone merge into their sum, which costs no more. So two vectors for each pattern suffice:
+# There is another way to make training convex, which needs no dual variable and no search for nodes. A neuron is
+# active, or nonzero, on some of the data points. Record those in its *pattern* $D$, a diagonal matrix of zeros and
+# ones, and let $Z$ have the rows $(x_k, 1)$. The nodes with the pattern $D$ form the convex cone
+# $(2D - I)Z\omega \ge 0$, and on that cone the neuron's values $DZ\omega$ are linear in $\omega$.
 #
-# $$\min_{v,\,w}\ \frac{1}{2K}\Big\|\sum_i D_i Z (v_i - w_i) - y\Big\|^2 + \alpha\sum_i\big(\|v_i\| + \|w_i\|\big),
+# Two neurons of the same sign in the same cone can be merged into their sum, which costs no more. So each pattern
+# $D_i$ needs only one positive neuron $v_i$ and one negative neuron $w_i$:
+#
+# $$\min_{v,\,w}\ \frac{1}{2K}\left\|\sum_i D_i Z (v_i - w_i) - y\right\|^2 + \alpha\sum_i\big(\|v_i\| + \|w_i\|\big),
 # \qquad v_i, w_i \text{ in cone } i.$$
 #
-# With one input a neuron is active to the left or to the right of its kink. That makes $2K$ patterns, and we can list
-# them all. The optimum agrees with that of `cr.fit`, where the biases are penalised too. With $d$ inputs the
-# number of patterns grows like $K^d$.
+# With one input, a neuron is active either to the left or to the right of its kink. That makes $2K$ patterns, and
+# we can list them all. The optimum agrees with that of `cr.fit`, which also penalises the biases. With $d$ inputs
+# the number of patterns grows like $K^d$, so the list soon becomes too long.
 
 # %%
 Z, steps = np.column_stack([x, np.ones(K)]), np.tri(K)
-patterns = np.hstack([steps, 1 - steps])  # a column for each
+patterns = np.hstack([steps, 1 - steps])  # Each column is one pattern.
 
 
 def pilanci_ergen(D):
@@ -125,10 +143,11 @@ assert np.isclose(theirs, result.objective, rtol=1e-5, atol=0)
 print(f"over {patterns.shape[1]} patterns {theirs:.7f}, cr.fit {result.objective:.7f}")
 
 # %% [markdown]
-# ## Cross-check
+# ## A cross-check
 #
-# `cr.crosscheck` solves one problem by every installed route, and rescores each network with one formula. A solver of
-# your own joins as a function. Ours is the lasso on a fixed grid, and it also states its objective.
+# `cr.crosscheck` solves one problem by every method that is installed, and recomputes the objective of each network
+# with one formula. It calls these methods *routes*. You can add a solver of your own as a function. Ours is the
+# lasso on a fixed grid of 100 nodes, and it returns the objective that it claims along with its network.
 
 
 # %%
@@ -144,23 +163,26 @@ table = cr.crosscheck(x, y, alpha, routes={"fixed grid": fixed_grid})
 print(table)
 
 # %% [markdown]
-# The first rows are our loop with each conic solver, and then our route without one. A row marked `alone` is that
-# solver by itself on our final nodes. Its status is the solver's own word, and the proven gap shows what that is worth.
-# The row `Pilanci-Ergen` is the program above.
+# The first row is what `cr.fit` does by default. The next rows run our loop with each conic solver in turn, and
+# then with Newton's method. A row marked `alone` is that solver by itself on our final nodes. Its status is the
+# solver's own opinion, and the proven gap shows how far that can be trusted. The row `Pilanci-Ergen` is the program
+# of the last section.
 #
-# The grid's claim is honest, so the table is consistent. But it is more than a thousand times further from the optimum
-# than our first route.
+# The fixed grid states its objective correctly, so the table is consistent. But its gap is more than a thousand
+# times that of the default route.
 
 # %%
 assert table.consistent
+assert table.rows[0].route == "default"
 assert next(row.gap for row in table.rows if "Pilanci-Ergen" in row.route) < 1e-5
 assert table.rows[0].gap <= 1e-6 < 1e-3 < table.rows[-1].gap
 
 # %% [markdown]
 # ## The exact checker
 #
-# All that rests on our bound, which was computed in floating point. `cr.verify` reads a saved result and proves its
-# claims again in rational arithmetic. It is one small folder that shares no code with the solver.
+# All of this rests on our bound, which was computed in floating point by a large program. You need not take it on
+# trust. `cr.verify` reads a saved result and proves its claims again in exact rational arithmetic. The checker is a
+# small program that shares no code with the solver.
 
 # %%
 folder = tempfile.TemporaryDirectory()
@@ -174,9 +196,12 @@ print(proof)
 # %% [markdown]
 # ## Exercises
 #
-# 1. Edit the saved file to claim an objective lower by one part in $10^{12}$. Does the checker notice?
-# 2. Give the cross-check a solver that understates its objective by 1%.
-# 3. Test our solver without trusting its bound: `cr.experiments.planted_problem` builds data whose optimum is known.
-# 4. With many inputs one can only sample the patterns. Keep 20 of ours at random. Is that optimum a bound?
+# 1. Edit the saved file so that it claims an objective that is lower by one part in $10^{12}$. Does the checker
+#    notice?
+# 2. Give the cross-check a solver that understates its objective by 1%. What does the table say?
+# 3. Test our solver without trusting its bound. The function `cr.experiments.planted_problem` builds data whose
+#    optimum is known in advance.
+# 4. With many inputs, one can only take a sample of the patterns. Keep 20 of ours at random. Is the optimum over
+#    those a lower bound?
 #
 # The [solutions](solutions/8-checking-another-solver.ipynb) are in a notebook of their own.

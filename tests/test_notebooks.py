@@ -45,6 +45,7 @@ def execute(cells, folder):
         nbformat.v4.new_notebook(cells=cells),
         kernel_name="python3",
         record_timing=False,
+        coalesce_streams=True,
         resources={"metadata": {"path": folder}},
         extra_arguments=[f"--IPKernelApp.code_to_run={OFFLINE}{QUIET}", "--HistoryManager.enabled=False"],
     )

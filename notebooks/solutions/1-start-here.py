@@ -14,6 +14,9 @@ with chdir(".."), capture_output():
 
 # %% [markdown]
 # ## Solution 1
+#
+# A neuron whose node is not of length 1 pays $|c|\sqrt{a^2 + b^2}$. We include that factor, because the next
+# exercise moves the nodes off the circle.
 
 
 # %%
@@ -28,7 +31,8 @@ assert np.isclose(objective(*weights), result.objective, rtol=1e-12, atol=0)
 # %% [markdown]
 # ## Solution 2
 #
-# No trial goes below the bound. That proves nothing, of course, which is why we have the bound.
+# No trial goes below the bound. A thousand failures prove nothing about the next trial, which is why we want a
+# bound.
 
 # %%
 rng = np.random.default_rng(0)
@@ -40,7 +44,7 @@ print(f"best trial {least:.12f}, bound {result.lower_bound:.12f}")
 # %% [markdown]
 # ## Solution 3
 #
-# The solver warns, and the status is no longer `optimal`. But the true optimum still lies between the bound and the
+# The solver warns, and the status is no longer `optimal`. The true optimum still lies between the bound and the
 # objective.
 
 # %%

@@ -15,7 +15,8 @@ with chdir(".."), capture_output():
 # %% [markdown]
 # ## Solution 1
 #
-# Within 2% of all 28 pairs, with less than half of the neurons. Its $J$ is higher, since its class is smaller.
+# Its test error is within 2% of that of all 28 pairs, and it has fewer than half as many neurons. Its $J$ is
+# higher, because its class of networks is smaller.
 
 # %%
 chosen = fit(X, interactions=[["selfLR", "ClinLR"], ["selfLR", "DoleLR"]])
@@ -28,8 +29,8 @@ print(f"width {chosen.network.width}, RMSE on the test rows {test_error(chosen):
 # %% [markdown]
 # ## Solution 2
 #
-# Random nodes on `selfLR` and `DoleLR` reach several times $\alpha$. Sampling cannot prove a bound, but one node is
-# enough to refute one.
+# Random nodes on `selfLR` and `DoleLR` reach several times $\alpha$. Sampling cannot prove a bound, but a single
+# node is enough to refute one.
 
 # %%
 pair = X[["selfLR", "DoleLR"]]
@@ -42,7 +43,8 @@ print(f"|p| reaches {np.abs(p).max() / alpha:.1f} alpha")
 # %% [markdown]
 # ## Solution 3
 #
-# It is proved, and it predicts worse. The proof is about the optimisation, and does not choose $\alpha$.
+# The fit is proved optimal, and it predicts worse. The proof is about the optimisation, and says nothing about the
+# choice of $\alpha$.
 
 # %%
 wide = fit(X, alpha=2e-3, interactions=2)

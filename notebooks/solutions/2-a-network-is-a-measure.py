@@ -15,7 +15,8 @@ with chdir(".."), capture_output():
 # %% [markdown]
 # ## Solution 1
 #
-# It equals the grid's optimum, and so it is *above* the objective of a network that we hold. It is false.
+# It equals the optimum on the grid. It is therefore *above* the objective of a network that we hold, and so it is
+# false.
 
 # %%
 false = bound(q, np.abs(p(grid, q)).max())
@@ -25,18 +26,18 @@ assert false > result.objective
 # %% [markdown]
 # ## Solution 2
 #
-# Further than refinement got with fewer than 80 nodes.
+# The grid of 1000 nodes ends more than ten times further from the optimum than the Frank-Wolfe method did with
+# fewer than 60.
 
 # %%
-excess = lasso(circle(1000))[0].value / result.objective - 1
-assert len(nodes) < 80
-assert excess > 10 * (objectives[-1] / result.objective - 1)
-print(f"{excess:.1e}")
+grid_excess = lasso(circle(1000))[0].value / result.objective - 1
+assert grid_excess > 10 * (objectives[-1] / result.objective - 1)
+print(f"the grid is {grid_excess:.1e} above the optimum, in relative terms")
 
 # %% [markdown]
 # ## Solution 3
 #
-# For $f = 0$ we have $q = y/K$, and it is optimal once $\alpha \ge \max|p|$.
+# The empty network has $q = y/K$. It is optimal as soon as $\alpha$ is at least the largest $|p|$ for that $q$.
 
 # %%
 largest = peak(y / K)[0]

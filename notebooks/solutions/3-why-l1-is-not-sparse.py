@@ -15,7 +15,7 @@ with chdir(".."), capture_output():
 # %% [markdown]
 # ## Solution 1
 #
-# It falls, and a small $\gamma$ already removes half of the neurons.
+# The width falls at every step, and even $\gamma = 0.01$ removes more than half of the neurons.
 
 # %%
 fits = cr.path(x, y, alpha, gamma=[0, 0.01, 0.1, 1], penalty="log", skip=True)
@@ -26,21 +26,25 @@ fits.widths
 # %% [markdown]
 # ## Solution 2
 #
-# Start from the fits of other $\gamma$. All end as local minima, and not all at the same height.
+# Every start ends in a certified local minimum, but their objectives differ. None is below the global bound.
 
 # %%
 ends = [cr.fit(x, y, alpha, skip=True, penalty="log", gamma=1, start=fit.network) for fit in fits]
-heights = [end.objective for end in (*ends, concave)]
+heights = np.array([end.objective for end in ends])
 assert all(end.status == "locally_optimal" for end in ends)
-assert max(heights) > 1.0001 * min(heights)
-np.array(heights)
+assert heights.max() > 1.0001 * heights.min()
+assert heights.min() >= concave.lower_bound
+heights
 
 # %% [markdown]
 # ## Solution 3
 #
-# There $\max|p| = 1 = \alpha$, at the node $(0, 1)$. A neuron of weight $c$ on it gives
-# $J = \frac12(1 - c)^2 + \varphi(c) = \frac12 - \frac32 c^2 + O(c^3)$. The first order is flat, and the concavity
-# pulls $J$ down.
+# The largest $|p|$ is $1 = \alpha$, at the node $(0, 1)$. A neuron of weight $c > 0$ on that node gives
+#
+# $$J = \tfrac12(1 - c)^2 + \varphi(c) = \tfrac12 - \tfrac32 c^2 + O(c^3).$$
+#
+# The terms of first order cancel, and the concavity then pulls $J$ down. So the empty network is not a local
+# minimum, although $|p| \le \alpha$.
 
 # %%
 small = np.geomspace(1e-6, 1e-1, 20)

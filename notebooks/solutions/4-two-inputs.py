@@ -15,7 +15,7 @@ with chdir(".."), capture_output():
 # %% [markdown]
 # ## Solution 1
 #
-# No. It misses the peaks, where the neurons stand, and `prove` refutes it.
+# It is not. The random nodes miss the peaks, where the neurons stand, and `prove` finds a higher value.
 
 # %%
 samples = unit(np.random.default_rng(0).normal(size=(10_000, 3)))
@@ -26,8 +26,8 @@ assert prove(seen) is None
 # %% [markdown]
 # ## Solution 2
 #
-# Only a few times as many, since only the triangles round the peaks are cut further. It is the dimension that is
-# costly, and not the accuracy.
+# It needs only a few times as many, because only the triangles around the peaks are cut further. More accuracy is
+# cheap, whereas more inputs are expensive.
 
 # %%
 tight = prove(small.certificate.peak * (1 + 1e-6))
@@ -37,8 +37,8 @@ len(triangles), len(tight)
 # %% [markdown]
 # ## Solution 3
 #
-# A network with a weak bound that is still valid, and the status `proof_limit`. Its `estimated_gap` is what the
-# search suggests, which is no proof.
+# It returns a network with the status `proof_limit`, and a bound that is weak but still valid. The `estimated_gap`
+# is what the local search suggests, and it is not proved.
 
 # %%
 import warnings

@@ -15,7 +15,8 @@ with chdir(".."), capture_output():
 # %% [markdown]
 # ## Solution 1
 #
-# The plain cost stays, and the weighted one grows about tenfold. That is why standardising changes the answer.
+# The cost with free biases stays the same, and the cost with penalised biases grows about tenfold. That is why
+# standardising the data changes the answer.
 
 # %%
 here, there = (cr.interpolate(x + shift, y, penalize_bias=False).objective for shift in (0, 10))
@@ -25,7 +26,8 @@ assert 8 < cr.interpolate(x + 10, y).objective / best.objective < 12
 # %% [markdown]
 # ## Solution 2
 #
-# $f'' = (1 + x^2)^{-3/2}$, so the cost is $\int dx/(1 + x^2) = \pi$, against 2.
+# The smooth function has $f'' = (1 + x^2)^{-3/2}$, so it costs $\int dx/(1 + x^2) = \pi$. The absolute value has
+# one kink at 0 that changes the slope by 2, so it costs 2.
 
 # %%
 assert np.isclose(cr.interpolation.weighted_variation(lambda x: (1 + x**2) ** -1.5), np.pi)
@@ -34,7 +36,8 @@ assert np.isclose(cr.interpolation.representational_cost(cr.Network([1, -1], [0,
 # %% [markdown]
 # ## Solution 3
 #
-# Yes. But that is a bias of the algorithm and its start, and no property of the objective.
+# It is sparser. But that is a preference of the algorithm and its starting point, and the objective has no part in
+# it.
 
 # %%
 tiny = gradient_descent(x, y, alpha=alpha, steps=800_000, penalize_bias=False, init_scale=1e-4)

@@ -15,7 +15,7 @@ with chdir(".."), capture_output():
 # %% [markdown]
 # ## Solution 1
 #
-# It is about $-1$, far from the chord's 0.
+# The first slope is about $-1$, whereas the first chord has the slope 0.
 
 # %%
 t, chords, s = np.array(wide[0]), np.array([0, 1]), cp.Variable(3)
@@ -28,7 +28,7 @@ assert np.isclose(s.value[0], -99 / 101, atol=1e-3)
 # %% [markdown]
 # ## Solution 2
 #
-# No. Its one run has length 2, yet the minimiser has two kinks where one would do.
+# It does not. The only run has length 2, yet the minimiser has two kinks where one would be enough.
 
 # %%
 report = cr.interpolation.sparsity_report([-10, 10, 11, 12], [0, 0, 1, 3])
@@ -38,7 +38,8 @@ assert (report.kinks, report.fewest) == (2, 1)
 # %% [markdown]
 # ## Solution 3
 #
-# In under 1% of the draws. It has 21 kinks as a rule.
+# That happens in fewer than 1% of the draws, and the median is 21 kinks. The output counts the draws for each
+# number of kinks.
 
 # %%
 rng = np.random.default_rng(0)

@@ -15,7 +15,7 @@ with chdir(".."), capture_output():
 # %% [markdown]
 # ## Solution 1
 #
-# It does.
+# The checker notices, and rejects the file.
 
 # %%
 message = ""
@@ -32,7 +32,7 @@ print(message)
 # %% [markdown]
 # ## Solution 2
 #
-# The rescoring exposes it.
+# The table is no longer consistent, because the recomputed objective differs from the claimed one.
 
 
 # %%
@@ -48,7 +48,7 @@ table.rows[-1].remark
 # %% [markdown]
 # ## Solution 3
 #
-# The fit has the planted objective, and the planted kinks.
+# The fit has the objective and the kinks that were planted.
 
 # %%
 planted = cr.experiments.planted_problem(80, width=5)
@@ -59,7 +59,7 @@ assert np.allclose(found.network.kinks, planted.network.kinks, atol=1e-4)
 # %% [markdown]
 # ## Solution 4
 #
-# No. It is the objective of a network, and so lies above the true optimum, here by more than 1%.
+# It is not. It is the objective of one particular network, so it lies above the true optimum, here by more than 1%.
 
 # %%
 sampled = pilanci_ergen(np.random.default_rng(0).choice(patterns, 20, replace=False, axis=1))

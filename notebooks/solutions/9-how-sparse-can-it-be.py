@@ -15,8 +15,9 @@ with chdir(".."), capture_output():
 # %% [markdown]
 # ## Solution 1
 #
-# Not always. It is a heuristic now. Its line is a real one, so its error can serve as the threshold of the pruned
-# program, which then gives the true answer. Here are the relative excesses.
+# It does not always, because the program is now a heuristic. Its answer is still a real broken line, so its error
+# can serve as the threshold of the pruned program, which then gives the true optimum. The output is the heuristic's
+# relative excess for one to five kinks.
 
 # %%
 for _ in range(3):
@@ -32,8 +33,8 @@ np.round(excess, 4)
 # %% [markdown]
 # ## Solution 2
 #
-# It is right with any threshold that some line meets. A poor one only keeps more parabolas, here over ten times as
-# many.
+# The answer is right for any threshold that some broken line meets. A poor threshold only keeps more parabolas,
+# here over ten times as many.
 
 # %%
 wasteful = pruned(caught.fun)
@@ -44,7 +45,8 @@ count(above), count(wasteful)
 # %% [markdown]
 # ## Solution 3
 #
-# About 95 times. A hundred draws can tell that only to within a few.
+# The interval contains the true kink about 95 times. A hundred draws can measure that rate only to within a few
+# percent.
 
 # %%
 rng, held = np.random.default_rng(0), 0

@@ -60,7 +60,7 @@ ax.plot(x, y, ".", color="gray", label="data")
 ax.plot(x, truth, "k:", label="truth")
 for (name, values), error, dashes in zip(curves.items(), errors, ("-.", "--", "-"), strict=True):
     ax.plot(x, values, dashes, label=f"{name}: error {error:.2f}")
-ax.set(title="Three models, and their distance from the truth", xlabel="dose", ylabel="response")
+ax.set(title="Three models, and their distance from the truth", xlabel="dose (scaled)", ylabel="response")
 ax.legend()
 plt.show()
 
@@ -225,8 +225,7 @@ plt.show()
 # each class, and whose slope is 0 at the right end.
 #
 # That first answer is negative in places, so it is not a density. We therefore also demand that $f \ge 0$ on the
-# whole range, and that $f$ never rises to the right of the commonest class. These demands cost some norm. The two
-# answers differ mainly at the ends, which the smaller pictures enlarge.
+# whole range, which costs some norm. The two answers differ mainly at the ends, which the smaller pictures enlarge.
 
 # %%
 households = np.loadtxt("../data/engel.csv", delimiter=",", skiprows=1)
@@ -238,7 +237,7 @@ assert np.isclose(shares.sum(), 1)
 g = cr.NetworkVariable(1, skip=True)
 known = [g.integral(edges[:-1], edges[1:]) == shares, g.derivative(8) == 0]
 loose, first = solve(g.norm(), known).value, g.value
-tight, density = solve(g.norm(), [*known, g.on(-1.5, 8) >= 0, g.on(0, 8).derivative() <= 0]).value, g.value
+tight, density = solve(g.norm(), [*known, g.on(-1.5, 8) >= 0]).value, g.value
 
 corners = np.union1d(edges, np.clip(density.kinks, -1.5, 8))  # The density is straight between these.
 heights = density(corners)
@@ -246,8 +245,6 @@ areas = np.diff(corners) * (heights[:-1] + heights[1:]) / 2
 assert np.allclose(np.add.reduceat(areas, np.searchsorted(corners, edges[:-1])), shares, atol=1e-6)
 assert abs(g.derivative(8).value) < 1e-6
 assert heights.min() > -1e-6
-assert np.diff(heights[corners >= 0]).max() < 1e-6
-assert edges[1 + shares.argmax()] <= 0
 assert tight > loose
 
 fine = np.linspace(-1.5, 8, 2000)
@@ -256,7 +253,7 @@ figure, axes = plt.subplots(1, 3, figsize=(12, 3.8), layout="constrained", width
 for ax in axes:
     ax.stairs(shares / np.diff(edges), edges, fill=True, color="lightsteelblue", label="the table")
     ax.plot(fine, first(fine), "--", color="C1", label=f"first answer, of norm {loose:.2f}")
-    ax.plot(fine, density(fine), "k", linewidth=1, label=f"with the demands, of norm {tight:.2f}")
+    ax.plot(fine, density(fine), "k", linewidth=1, label=f"never negative, of norm {tight:.2f}")
     ax.axhline(0, color="gray", linewidth=0.5)
     ax.set_xlabel("income (standardised)")
 axes[0].set(title="A density from six areas", ylabel="density")

@@ -36,8 +36,8 @@ _MAX_WIDTH, _MAX_WIDTH_ON_MANY_INPUTS = 1000, 200
 _EXACT_FIT = 1e-8
 # Among the fits whose criterion is this close to the best, the one with the largest alpha is chosen.
 _TIE = 1.0
-# The folds are solved to this tolerance, which is far below the standard error of a held-out loss.
-_FOLD_TOL = 1e-3
+# The folds are solved to this tolerance, which changes a held-out loss by far less than its standard error.
+_FOLD_TOL = 3e-2
 # In parallel jobs, each fold is solved for this many alphas before the folds are compared.
 _ALPHAS_PER_BATCH = 3
 
@@ -57,7 +57,7 @@ class _Patience(NamedTuple):
     clear_loss: float
 
 
-_FOR_CRITERIA, _FOR_CROSS_VALIDATION = _Patience(3, 0.0, 20.0), _Patience(2, 0.25, 3.0)
+_FOR_CRITERIA, _FOR_CROSS_VALIDATION = _Patience(3, 0.0, 20.0), _Patience(2, 0.5, 3.0)
 
 
 class _Trial(NamedTuple):
@@ -164,10 +164,11 @@ class Chooser:
         """Return the alphas to try, largest first.
 
         Only for l1 least squares is it known at which alpha the fit becomes empty, so other problems start
-        higher.
+        higher if their fit is not empty at that estimate.
         """
         top = largest_alpha(self.spec, self.options)
-        higher = [] if self.spec.is_least_squares and self.spec.penalty.linear else [1000, 30, 4]
+        is_known = self.spec.is_least_squares and self.spec.penalty.linear
+        higher = [] if is_known or not next(self._fits([top]))[1].width else [1000, 30, 4]
         return [top * factor for factor in (*higher, *(0.5**power for power in range(_MAX_ALPHAS)))]
 
     def _fits(self, alphas: Sequence[float], start: Network | None = None) -> Iterator[tuple[float, Network]]:

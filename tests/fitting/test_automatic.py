@@ -136,7 +136,7 @@ def test_the_score_of_labels_is_close_to_leaving_each_row_out():
         LogisticRegression(C=1e9).fit(np.delete(X, k, 0), np.delete(y, k)).predict_proba(X[[k]])[0, 1]
         for k in range(40)
     ]
-    score = criterion.gcv(spec, result.solution, 0, observations_of(spec)) / 80
+    score = criterion._leave_one_out_loss(spec, result.solution, observations_of(spec))
     assert score == pytest.approx(log_loss(y, held_out), rel=0.01)
     assert score > 1.08 * result.objective
 
@@ -156,10 +156,10 @@ def test_the_default_classifier_is_not_overconfident_on_separable_classes():
     X = rng(0).normal(size=(3000, 8))
     y = rng(1).random(3000) < expit(3 * X.sum(axis=1))
     free, ridge = (LogisticRegression(C=C).fit(X[:60], y[:60]) for C in (1e9, 1))
-    ours = SparseReLUClassifier(tol=1e-3).fit(X[:60], y[:60])
+    ours = SparseReLUClassifier(tol=1e-3, proof_budget=1).fit(X[:60], y[:60])
     assert free.score(X[:60], y[:60]) == 1
     losses = [log_loss(y[60:], each.predict_proba(X[60:])) for each in (ours, ridge, free)]
-    assert losses[0] < 1.15 * losses[1] < losses[2]
+    assert losses[0] < 1.05 * losses[1] < losses[2]
 
 
 @pytest.mark.slow

@@ -43,7 +43,8 @@ def gcv(spec: Spec, network: Network, least_width: int, observations: Ints) -> f
     """
     loss, sample, count = spec.loss, spec.sample, int(observations.max()) + 1
     if loss.classifies and loss.has_curvature:
-        return 2 * max(count, spec.data.trials or 0) * _leave_one_out_loss(spec, network, observations)
+        held_out = max(count, spec.data.trials or 0) * _leave_one_out_loss(spec, network, observations)
+        return 2 * (held_out + _cost_of_a_surprise(spec, network))
     if (
         left := 1 - _INFLATION * loss.optimism * _freedom(spec, network) / count
     ) <= 0 and network.width > least_width:
@@ -62,6 +63,16 @@ def _freedom(spec: Spec, network: Network) -> float:
         return len(spec.free) + network.width * (1 + spec.atoms.node_size / spec.sample.outputs)
     ridges = np.count_nonzero(np.count_nonzero(network.inner, axis=1) > 2)
     return float(len(spec.free) + network.width + (_FREEDOM_OF_RIDGE - 1) * ridges)
+
+
+def _cost_of_a_surprise(spec: Spec, network: Network) -> float:
+    """Return the loss that one label would add, on average, if it were the runner-up and not the likeliest.
+
+    A small sample may by chance hold no surprising label, and would then reward any confidence. So one such
+    label is counted in, as Laplace's rule of succession does for a probability.
+    """
+    values = network(spec.sample.points[:, :-1])
+    return spec.sample.mean(np.abs(values) if values.ndim == 1 else np.diff(np.sort(values)[:, -2:])[:, 0])
 
 
 def _leave_one_out_loss(spec: Spec, network: Network, observations: Ints) -> float:

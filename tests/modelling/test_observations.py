@@ -196,3 +196,17 @@ def test_a_very_short_integral_keeps_its_digits():
     # The kink is at the middle of the integral, to first order in its width.
     assert problem.value == pytest.approx(2 / (1 - width / 4), rel=1e-6)
     assert f.integral(0, width).value == pytest.approx(width, rel=1e-7)
+
+
+@pytest.mark.slow
+def test_a_limit_on_the_slope_may_end_where_the_derivative_is_fixed():
+    f = cr.NetworkVariable(1, skip=True, penalize_bias=False)
+    constraints = [
+        f([0, 1]) == [1, 0],
+        f.derivative(2) == 0,
+        f.on(0, 2).derivative() <= 0,
+        f.integral(1, 2) == 0,
+    ]
+    problem = solved(f.norm(), constraints, max_rounds=3)
+    assert problem.value == pytest.approx(1, rel=1e-6)
+    assert problem.bound <= 1 + 1e-9

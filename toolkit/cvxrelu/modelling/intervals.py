@@ -81,6 +81,8 @@ class IntervalConstraint:
         ]
         self._proxies = [proxies[index] for index in self.networks]
         self._length = max(proxy.length for proxy in self._proxies)
+        observed = Observations.joined(proxy.observations for proxy in self._proxies)
+        self._sharp = np.unique(observed.ends[observed.orders == SLOPE])
         positions = {
             id(variable): position
             for position, each in enumerate(self._proxies)
@@ -117,7 +119,7 @@ class IntervalConstraint:
     def observations(self, knots: Floats) -> Observations:
         """Return what must be observed to impose the constraint on networks that bend only at these knots."""
         return (
-            Observations.slopes_between(knots, self._length)
+            Observations.slopes_between(knots, self._length, self._sharp)
             if self.order
             else Observations.at(knots[:, None])
         )

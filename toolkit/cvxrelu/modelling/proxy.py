@@ -27,6 +27,8 @@ from cvxrelu.refinement.conic import Block
 
 # The size of a typical activation is measured on at most this many points and nodes.
 _SAMPLE = 50
+# The neurons of a network largely cancel, so its norm is about this many times that of one neuron as high.
+_CANCELLATION = 30
 
 
 class Proxy(Unknown):
@@ -102,11 +104,11 @@ class Proxy(Unknown):
 
     @cached_property
     def _typical_norm(self) -> float:
-        """The norm of a typical neuron whose values have the size 1."""
+        """The norm of a typical network whose values have the size 1."""
         points = self.atoms.points
         nodes = self.atoms.through_points(np.ones((_SAMPLE, points.shape[1]), dtype=bool), seed=0)
         sizes = np.abs(points[:: 1 + len(points) // _SAMPLE] @ nodes.T) ** self.atoms.activation.degree
-        return 1 / (float(np.median(sizes.max(axis=0))) or 1.0)
+        return _CANCELLATION / (float(np.median(sizes.max(axis=0))) or 1.0)
 
     def directions(self, slopes: bool) -> list[Floats]:
         """Return the free constants, and with `slopes` the free linear terms about the middle of the points.

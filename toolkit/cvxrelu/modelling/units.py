@@ -110,7 +110,10 @@ def choose(statement: Statement, unknowns: Sequence[Unknown]) -> None:
         # An ordinary variable is moved only for what the networks' free terms leave.
         networks = [each for each in unknowns if not isinstance(each, Ordinary)]
         for movable, slopes in ((networks, False), (networks, True), (unknowns[len(networks) :], False)):
-            _centre(affine, unknowns, [(each, step) for each in movable for step in each.directions(slopes)])
+            steps = [(each, step) for each in movable for step in each.directions(slopes)]
+            # A second fit removes the rounding errors of the first, so that a common offset is found exactly.
+            if _centre(affine, unknowns, steps):
+                _centre(affine, unknowns, steps)
     _scale(comparisons, unknowns)
 
 
@@ -143,13 +146,13 @@ def _is_norm(atom: cp.Expression) -> bool:
 
 def _centre(
     comparisons: Sequence[Comparison], unknowns: Sequence[Unknown], steps: Sequence[tuple[Unknown, Floats]]
-) -> None:
-    """Move the origins along some `steps`, by a least-squares fit to the constants.
+) -> bool:
+    """Move the origins along some `steps` by a least-squares fit to the constants, and return whether any moved.
 
     The rows that say most about the answer are fitted first, and later ones decide only what those leave open.
     """
     if not steps:
-        return
+        return False
     points = [{id(leaf): unknown.at(leaf, step) for leaf in unknown.leaves} for unknown, step in steps]
     matrix = np.vstack([np.transpose([each.response(point) for point in points]) for each in comparisons])
     constants = np.concatenate([each.constants(unknowns) for each in comparisons])
@@ -162,7 +165,9 @@ def _centre(
     sees = np.isfinite(constants) & (np.abs(matrix).max(axis=1) > 1e-9 * sizes) & (sizes > 0)
     matrix, constants, roles = matrix[sees] / sizes[sees, None], constants[sees] / sizes[sees], roles[sees]
     inequality, argument = roles == Role.INEQUALITY.value, roles == Role.ARGUMENT.value
-    data = ~inequality & (constants != 0)
+    # A row that an earlier move has met exactly still counts as data, so that no later row undoes that move.
+    given = np.concatenate([each.constants([]) for each in comparisons])[sees]
+    data = ~inequality & ((constants != 0) | (given != 0))
     # An equation without a constant is often a definition, such as r == f(x), which says nothing of the size.
     tiers = (
         data,
@@ -184,6 +189,7 @@ def _centre(
         undecided = undecided @ null_space(np.linalg.qr(part, "r"), 1e-9)
     for (unknown, step), length in zip(steps, total, strict=True):
         unknown.origin = unknown.origin + length * step
+    return bool(total.any())
 
 
 def _scale(comparisons: Sequence[Comparison], unknowns: Sequence[Unknown]) -> None:
@@ -220,8 +226,10 @@ def _scale(comparisons: Sequence[Comparison], unknowns: Sequence[Unknown]) -> No
                 left, [np.ravel(variation(each.expression, origin, known)) for each in comparisons], 0.7
             )
         found = found or estimates(left, forcing, 0.7) or estimates(left, loose, 0.0)
-        # An unknown that meets all of its constants at its origin has only the size of that origin.
-        default = rounding_error(left[0]) / UNIT_ROUNDOFF / 4 or units.get(unknowns[0], 1.0)
+        # An unknown that meets all of its constants at its origin, but for rounding errors, gets the size of that
+        # origin, beside which those errors vanish. If it meets them exactly, it gets a unit that hides nothing.
+        factor = 1 / (4 * UNIT_ROUNDOFF) if any(each.any() for each in forcing) else 1e3
+        default = factor * rounding_error(left[0]) or units.get(unknowns[0], 1.0)
         units |= found or {left[0]: default}
     for unknown, unit in units.items():
         unknown.unit = float(rounded(unit))

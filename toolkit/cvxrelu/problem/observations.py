@@ -39,13 +39,17 @@ class Observations:
         return cls(np.column_stack([inputs, ends, np.full(len(ends), order)]) + 0.0)
 
     @classmethod
-    def slopes_between(cls, knots: Floats, length: float) -> Self:
+    def slopes_between(cls, knots: Floats, length: float, sharp: Floats) -> Self:
         """Return an observation of the slope on each segment between the knots, which span `length`.
 
-        It is the mean slope, or for a very short segment the derivative at its middle.
+        It is the mean slope, or for a very short segment the derivative at its middle. If such a segment holds
+        one of the `sharp` points, whose derivatives are observed anyway, the derivative is taken there. Two
+        derivatives so close together could get huge multipliers that cancel at every node of a grid, but not between.
         """
         sides = np.array([knots[:-1], knots[1:]])
-        starts, ends = np.where(np.diff(knots) < _MIN_SEGMENT_FRACTION * length, sides.mean(axis=0), sides)
+        following = np.append(sharp, np.inf)[sharp.searchsorted(knots[:-1])]
+        points = np.where(following <= knots[1:], following, sides.mean(axis=0))
+        starts, ends = np.where(np.diff(knots) < _MIN_SEGMENT_FRACTION * length, points, sides)
         return cls.at(starts[:, None], SLOPE, ends)
 
     @classmethod

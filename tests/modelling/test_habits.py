@@ -149,7 +149,7 @@ def test_abs_on_an_interval_is_two_limits_and_shows_where_they_bind():
         solved(f.norm(), [f([-2, 0, 1, 2]) == [-1, 0, 1, 1]]).value, rel=1e-6
     )
     points, multipliers = problem.binding(both)
-    assert points[np.argsort(-multipliers)[:3]].round(6).tolist().count(-2) == 1
+    assert points[:2] == pytest.approx([-2, 1])
     assert ((points >= 1 - 1e-6) | (points == -2)).all()
     assert multipliers.sum() == pytest.approx(both.dual_value, rel=1e-5)
     assert not len(problem.binding(idle).points)

@@ -57,9 +57,9 @@ class Kernel(NamedTuple):
     def coefficients(self, starts: Floats, ends: Floats) -> Floats:
         """Return the kernel on each of some pieces, in rising powers of u, which goes from 0 to 1 along the piece."""
         powers, middles = np.arange(self.degree + 1), (starts + ends) / 2
-        derivatives = (
-            self.spline(middles, nu=power).reshape(len(middles), -1)[:, self.entry] for power in powers
-        )
+        # A spline puts the axis of the points where its `axis` says, which need not be first.
+        values = (np.moveaxis(self.spline(middles, nu=power), self.spline.axis, 0) for power in powers)
+        derivatives = (each.reshape(len(middles), -1)[:, self.entry] for each in values)
         taylor = np.column_stack(
             [each * (ends - starts) ** k / factorial(k) for k, each in enumerate(derivatives)]
         )

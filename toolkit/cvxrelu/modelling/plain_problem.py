@@ -169,6 +169,10 @@ class PlainProblem:
         )
         parts = [each for each in (self.objective, *sides) if not each.is_constant()]
         point = {id(each): rng.uniform(0.4, 0.6, each.shape) for part in parts for each in part.variables()}
+        # Outside the domain of an atom its value is infinite, which would hide the norm.
+        atoms = (atom for each in parts for atom in expressions.atoms_in(each))
+        if not all(np.isfinite(value_at(atom, point)).all() for atom in atoms):
+            return
         for proxy in self.proxies:
             huge = point | {id(cost): 1e100 for cost in proxy.costs}
             pairs = ((value_at(each, point), value_at(each, huge)) for each in parts)

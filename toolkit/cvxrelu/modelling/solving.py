@@ -24,6 +24,9 @@ from cvxrelu.solvers import gateway, orientations, routes
 Watcher = Callable[[Round, PrimalPoint], object]
 """A function that is called after each round, with that round's point."""
 
+# A fit has no multipliers to price a violation with, so it may miss a constraint only by this share, which is rounding.
+_ROUNDING_OF_CONSTRAINTS = 1e-14
+
 
 class Outcome(NamedTuple):
     """The `solution` of a problem with its constant term, and the last `iterate` as the solver sees it.
@@ -92,7 +95,8 @@ class _WatchedStages(Stages[ConicIterate[LinkDuals]]):
             point.objective - certificate.lower_bound
             <= model.options.tol * model.size(iterate) + certificate.gap_floor
         )
-        if not agrees or own.status is Status.STALLED or (own.status is Status.OPTIMAL and not closed):
+        stalled = own.status is Status.STALLED or (own.status is Status.OPTIMAL and not closed)
+        if stalled or not agrees or point.violation > _ROUNDING_OF_CONSTRAINTS:
             self.model = replace(model, earlier=[*model.earlier, own.network][:1])
             return self.solve()
         self._record(own.history[-1].stage if own.history else "l1", iterate, certificate)

@@ -137,7 +137,7 @@ def test_several_inputs_are_found_again_by_name(run):
     ] == pytest.approx(0.1180563, rel=1e-6)
     Path("new.csv").write_text("month,note,year\n3,a,1990\n")
     predicted = json.loads(run("predict fit.json new.csv --json")[1])["predictions"]
-    assert predicted == cr.load("fit.json").network([[1990, 3]]).tolist()
+    assert predicted == pytest.approx(cr.load("fit.json").network([[1990, 3]]), rel=1e-12)
     assert "choose among 'year', 'month'" in run("interpolate data/elnino.csv")[2]
     Path("xor.csv").write_text("a,b,y\n0,0,0\n0,1,1\n1,0,1\n1,1,0\n")
     assert json.loads(run("interpolate xor.csv --json --plot xor.png")[1])["status"] == "optimal"

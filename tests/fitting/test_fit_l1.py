@@ -87,7 +87,9 @@ def test_the_socp_refuses_what_it_does_not_model(options, need):
         cr.fit(**dict(zip("Xy", five_points(), strict=True)) | options, method="socp")
 
 
-@pytest.mark.parametrize("choice", [{"alpha": "bic"}, {"alpha": "cv"}, {"max_width": 3, "refit": True}])
+@pytest.mark.parametrize(
+    "choice", [{"alpha": "bic", "max_width": 12}, {"alpha": "cv"}, {"max_width": 3, "refit": True}]
+)
 @pytest.mark.slow
 def test_a_choice_of_alpha_does_not_depend_on_the_method(choice):
     x, y = (column[::100] for column in cusp())

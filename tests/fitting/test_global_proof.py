@@ -222,7 +222,8 @@ def test_a_problem_gets_the_bound_from_the_total_norm(sign):
     (x, y), f = noisy_sine(15), cr.NetworkVariable(1)
     cost = (cp.sum_squares(f(x) - y) / 15 + 2e-4 * f.penalty(Log(1.0))) / 2 - 1e-4
     problem = cr.Problem(cp.Minimize(cost) if sign > 0 else cp.Maximize(-cost))
-    problem.solve()
+    # Without a named solver, this objective would get the closer bound of `fit`.
+    problem.solve("CLARABEL")
     convex, best = cr.fit(x, y, 1e-4), cr.fit(x, y, 1e-4, penalty="log", gamma=1)
     assert problem.result.certificate.method == "total norm"
     assert 0.9e-4 * np.log1p(convex.objective / 1e-4) <= problem.result.lower_bound + 1e-4 <= best.objective

@@ -271,7 +271,11 @@ def run(case):
     y = targets(cr.losses.kind_of(case["loss"]), np.array([0.7, -0.3, -0.3, 0.4, 0.9, 0.2]))
     y = np.column_stack([y, y[::-1]])[:, : case["outputs"]]
     start = cr.Network(np.ones((1, case["inputs"])), [0.3], np.ones((1, case["outputs"])))
-    options |= case["free"] | {"tol": 1e-3, "max_rounds": 2 if case["solver"] in ("proximal", "SCS") else 30}
+    options |= (
+        {"skip": False}
+        | case["free"]
+        | {"tol": 1e-3, "max_rounds": 2 if case["solver"] in ("proximal", "SCS") else 30}
+    )
     options |= {
         "given": {"alpha": 0.03},
         "start": {"alpha": 0.03, "start": start},

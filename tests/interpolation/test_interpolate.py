@@ -116,7 +116,7 @@ def test_the_check_reports_the_dynamic_program():
 
 def test_the_check_can_fail(monkeypatch):
     """A method that returned a poor interpolator must show up."""
-    monkeypatch.setitem(cr.interpolate.__globals__, "taut_shares", Chords.paired_shares)
+    monkeypatch.setitem(cr.interpolate.__wrapped__.__globals__, "taut_shares", Chords.paired_shares)
     assert not rounded_dates(*six_points(), "taut", check=True).check.consistent
 
 

@@ -30,3 +30,13 @@ def test_an_atom_with_a_narrow_domain_does_not_hide_the_norm():
     problem = cr.Problem(cp.Minimize(cp.sum(cp.kl_div(f(x) - y, 1)) + f.norm()))
     problem.solve()
     assert problem.status == "optimal"
+
+
+@pytest.mark.slow
+def test_a_limit_on_the_slope_that_an_equation_makes_tight_at_its_end():
+    edges, shares = np.array([-1.5, -1, -0.5, 0, 1, 3, 8]), np.array([8, 72, 64, 60, 28, 3]) / 235
+    g = cr.NetworkVariable(1, skip=True)
+    known = [g.integral(edges[:-1], edges[1:]) == shares, g.derivative(8) == 0, g.on(-1.5, 8) >= 0]
+    problem = cr.Problem(cp.Minimize(g.norm()), [*known, g.on(0, 8).derivative() <= 0])
+    problem.solve(max_rounds=20)
+    assert problem.status == "optimal"

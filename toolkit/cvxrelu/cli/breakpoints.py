@@ -1,7 +1,6 @@
 """Find the broken line with a few kinks or jumps that fits a table best, with a proof."""
 
 import argparse
-import json
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from cvxrelu.cli.loss_options import (
     loss_of,
     shape_of,
 )
-from cvxrelu.cli.messages import show_notes, with_flags
+from cvxrelu.cli.messages import json_text, show_notes, with_flags
 from cvxrelu.cli.reading import Columns, add_file_arguments
 from cvxrelu.cli.reporting import (
     add_output_arguments,
@@ -214,7 +213,7 @@ def _by_group(arguments: argparse.Namespace, columns: Columns) -> int:
             *listing(level, [["group", "", "estimate", "low", "high"], *intervals], None),
             CAVEAT,
         ]
-        print(json.dumps({"groups": records}, indent=2) if arguments.json else "\n".join(text))
+        print(json_text({"groups": records}) if arguments.json else "\n".join(text))
     return max(map(exit_code, results.values()))
 
 

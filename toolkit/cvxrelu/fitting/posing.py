@@ -11,6 +11,7 @@ from cvxrelu import losses
 from cvxrelu.core import NetworkClass
 from cvxrelu.core.rates import Rates
 from cvxrelu.fitting.linearised import Linearised
+from cvxrelu.fitting.observations import observations_of
 from cvxrelu.numerics import Floats, scale_rows
 from cvxrelu.problem import Spec
 
@@ -66,9 +67,9 @@ def with_determined_slopes(spec: Spec) -> Spec:
 
 
 def _free_term_is_determined(spec: Spec) -> bool:
-    sample = spec.sample
+    sample, count = spec.sample, int(observations_of(spec).max()) + 1
     if not spec.loss.classifies:
-        return len(spec.free) <= max(2, _MAX_RELATIVE_VARIANCE * len(sample.rows))
+        return len(spec.free) <= max(2, _MAX_RELATIVE_VARIANCE * count)
     # The hinge loss has no curvature, so the logistic loss stands in for it.
     loss = spec.loss if spec.loss.has_curvature else losses.Logistic()
     columns = sample.points @ spec.free.basis.T
@@ -84,4 +85,4 @@ def _free_term_is_determined(spec: Spec) -> bool:
     model = Linearised(spec, spec.baseline.network(), spec.free.basis)
     # The basis is orthonormal on the data, so the trace of the covariance is the mean variance of the values.
     variance = np.trace(model.inverse_hessian(sample.points, curvatures)) / sample.outputs
-    return bool(variance <= _MAX_VARIANCE_OF_LOG_ODDS * max(len(sample.rows), spec.data.trials or 0))
+    return bool(variance <= _MAX_VARIANCE_OF_LOG_ODDS * max(count, spec.data.trials or 0))

@@ -132,6 +132,9 @@ def solve(model: UserModel, watcher: Watcher) -> Outcome:
 
     point, tol = _as_returned(model, iterate), model.options.tol
     objective, before = point.objective + model.plain.constant, iterate.objective + model.plain.constant
+    if abs(before) <= certificate.gap_floor < abs(objective) < math.inf:
+        # The optimum is 0, so all that is left of the objective is the rounding of adding the origins.
+        certificate = replace(certificate, gap_floor=abs(objective))
     # Rounding can also lower the objective, by breaking a constraint.
     gap = max(
         relative_gap(*pair, certificate.gap_floor)

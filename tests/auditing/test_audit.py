@@ -70,6 +70,7 @@ def test_dead_and_duplicate_neurons_with_two_inputs():
     assert (report.dead, report.duplicates) == ((1, 3, 4), ((0, 2, 6),))
 
 
+@pytest.mark.slow
 def test_theorem_4_for_a_concave_penalty():
     result = cr.fit(*five_points(), 1e-2, penalty="mixed_log", gamma=2)
     assert cr.audit(result, *five_points()).local.holds
@@ -315,6 +316,7 @@ def write_models():
     return ["m.npz", "state.npz", "m.npy", "m.mat", "packed.mat", "m.csv", "turned.csv", "bare.csv"]
 
 
+@pytest.mark.slow
 def test_every_kind_of_file_gives_the_same_network():
     for name in write_models():
         assert cr.audit(name, X, Y, 1e-2).objective == pytest.approx(objective(NET, X, Y, 1e-2), rel=1e-12)
@@ -335,6 +337,7 @@ def test_no_pickle_is_read():
     assert not Path("ran").exists()
 
 
+@pytest.mark.slow
 def test_a_truncated_model_file_is_refused():
     for name in write_models()[:5]:
         content = Path(name).read_bytes()

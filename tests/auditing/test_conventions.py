@@ -23,6 +23,7 @@ def by_sgd(x, y, steps, **options):
     return trained(MLPRegressor(hidden_layer_sizes=(12,), solver="sgd", **patient, **options), x, y)
 
 
+@pytest.mark.slow
 def test_several_outputs_are_summed():
     x = np.linspace(-1, 1, 50)
     y = np.outer(np.maximum(x + 2, 0), [1, -2, 0.5]) + np.array([0, 1, 2])
@@ -31,6 +32,7 @@ def test_several_outputs_are_summed():
     assert report.verdict == "within tolerance"
 
 
+@pytest.mark.slow
 def test_a_small_last_batch_raises_alpha():
     x = np.random.default_rng(0).permutation(np.linspace(-1, 1, 205))
     y = np.maximum(x - 0.2, 0)

@@ -91,6 +91,7 @@ def test_several_outputs_and_a_concave_penalty():
     assert rows["CLARABEL alone"].objective == pytest.approx(rows["CLARABEL"].objective, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_solvers_of_ones_own():
     x, y = five_points()
     net = cr.Network([1, -1], [0, -1], [0.2, 2])

@@ -56,6 +56,7 @@ def test_a_positive_lasso_and_its_unrecorded_weights_are_named():
     assert ("positive" in first, "sample weights" in second) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_concave_cross_check_says_that_the_minima_differ():
     table = cr.crosscheck(
         X[::4], Y[::4], 1e-2, routes={"poor": lambda *_: cr.Network([1], [0], [1])}, **CONCAVE

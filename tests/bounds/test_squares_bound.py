@@ -83,6 +83,7 @@ def test_a_free_slope_between_nearly_equal_points_is_not_overlooked():
     assert bound_from(problem, np.array([-0.25, 0.25])) == 0
 
 
+@pytest.mark.slow
 def test_a_large_free_part_of_y_does_not_excuse_a_poor_fit():
     optimum = cr.fit([0, 1, 2], [0, 1, 0], 1e-3, intercept=True).objective
     with pytest.warns(cr.ConvergenceWarning):

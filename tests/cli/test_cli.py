@@ -113,6 +113,7 @@ def test_predict_does_not_guess_columns_and_writes_names_as_text(run):
     assert Path("out.csv").read_text().startswith("'=1+1,prediction\n")
 
 
+@pytest.mark.slow
 def test_interpolate(run):
     Path("in.csv").write_text("x,y\n-10,0\n11,1\n10,0\n")
     code, out, _ = run("interpolate in.csv --json --out model.json --plot model.png")
@@ -184,6 +185,7 @@ def test_other_libraries_deprecations_stay_quiet(run, monkeypatch):
     assert run("fit data/nile.csv --alpha 0.01 --plot fit.png")[::2] == (0, "")
 
 
+@pytest.mark.slow
 def test_a_concave_fit_says_in_words_what_is_proved(run):
     out = run("fit data/nile.csv")[1]
     assert all(

@@ -30,6 +30,7 @@ def printed(capsys, command):
     return capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_covariate_is_reported_saved_and_predicted(frame, capsys):
     command, north = "breakpoints north.csv --x year --y rate --covariate wet --level 0.9", frame[:30]
     result = cr.breakpoints(north.year, north.rate, covariates=north[["wet"]])

@@ -288,6 +288,7 @@ def run(case):
         return X, y, plain_fit(X, y, **options)
 
 
+@pytest.mark.slow
 def test_every_combination_that_cannot_work_is_refused_by_name():
     first, names = (
         {name: each[0] for name, each in CHOICES.items()},
@@ -364,6 +365,7 @@ def test_a_limit_still_returns_the_shape():
     assert_has_shape(result.network, cr.Shape(increasing=True), x)
 
 
+@pytest.mark.slow
 def test_the_command(capsys):
     arguments = [
         "fit",
@@ -437,6 +439,7 @@ def test_trend_filtering_does_not_mind_calendar_years(options):
     assert (far.status, far.objective) == ("optimal", pytest.approx(near.objective, rel=2e-6))
 
 
+@pytest.mark.slow
 def test_no_more_neurons_than_points():
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (25, 2))

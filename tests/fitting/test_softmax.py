@@ -95,6 +95,7 @@ def test_refusals(attempt, message):
         attempt(np.arange(3.0))
 
 
+@pytest.mark.slow
 def test_the_classifier_takes_more_than_two_classes():
     X, y = spirals(60)
     names = np.array(["ash", "elm", "oak"])[y.astype(int)]

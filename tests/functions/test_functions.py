@@ -23,6 +23,7 @@ def test_quadrature_integrates_over_a_box():
         functions.quadrature((1, 0))
 
 
+@pytest.mark.slow
 def test_a_fitted_function_has_the_objective_of_the_integral():
     result = functions.fit_function(np.exp, (-1, 2), 1e-3, penalty="log", skip=True)
     net = result.network

@@ -214,6 +214,7 @@ def test_a_file_past_the_limit_is_refused_unread():
         read(None, name="big.csv")
 
 
+@pytest.mark.slow
 def test_a_damaged_table_is_read_or_refused_but_never_crashes():
     rng, refused = np.random.default_rng(0), 0
     pieces = [*',;\t "\n\r.-#%(/:', "e", "NA", "2024-01-01", "1/2/24", "Total", "\0", "Jan 5"]

@@ -154,6 +154,7 @@ def test_an_additive_model_with_variables_and_parameters():
         assert (problem.result.network.width, problem.result.others) == (f.value.width, (g.value,))
 
 
+@pytest.mark.slow
 def test_quantile_curves_that_do_not_cross():
     rng = np.random.default_rng(1)
     x, grid = rng.uniform(-1, 1, 25), np.linspace(-1.5, 1.5, 13)
@@ -193,6 +194,7 @@ def test_duals_have_cvxpys_signs():
     assert ours.dual_value == pytest.approx(plain.dual_value, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_infeasible_only_when_no_network_is_feasible():
     (x, y), f = eleven_points(), cr.NetworkVariable(1, skip=True)
     objective, least = cp.Minimize(f(0.3)), 13.32841864325

@@ -55,6 +55,7 @@ def test_bin_averages_agree_with_quadrature(options):
     )
 
 
+@pytest.mark.slow
 def test_a_density_integrates_to_one_and_is_never_negative():
     x, dense = np.random.default_rng(0).beta(2, 5, 60), np.linspace(0, 1, 1_000_000)
     f, g = cr.NetworkVariable(1, skip=True), cr.NetworkVariable(1, skip=True)
@@ -67,6 +68,7 @@ def test_a_density_integrates_to_one_and_is_never_negative():
     )
 
 
+@pytest.mark.slow
 def test_quantile_curves_do_not_cross_anywhere():
     rng, dense = np.random.default_rng(0), np.linspace(-1, 1, 1_000_000)
     x = rng.uniform(-1, 1, 60)

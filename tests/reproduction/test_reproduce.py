@@ -55,6 +55,7 @@ def test_every_figure_and_table_is_written_with_what_was_computed(capsys):
     assert sum(row["ours"] for row in exhibits["biases-convex-points"].values() if row["theirs"]) == 50
 
 
+@pytest.mark.slow
 def test_the_exact_figures_agree_with_the_papers(capsys):
     code, exhibits = reproduce(capsys, "nonconvex-figure-2", *(f"biases-figure-{n}" for n in (1, 2, 4, 5)))
     compared = [row for rows in exhibits.values() for row in rows.values() if row["theirs"]]

@@ -17,7 +17,7 @@ slow: $(VENV)/.has-test
 
 # With REFRESH=1 it also writes each .ipynb from its source.
 notebooks: $(VENV)/.has-test
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -m notebook tests/test_notebooks.py $(if $(REFRESH),--refresh-notebooks)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 -m notebook tests/test_notebooks.py $(if $(REFRESH),--refresh-notebooks)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -21,7 +21,7 @@ QUICK = {"proof_budget": 1, "tol": 1e-2}
     [
         SparseReLURegressor(**QUICK),
         SparseReLURegressorCV(cv=2, max_width=1, **QUICK),
-        SparseReLUClassifier(0.03, **QUICK),
+        SparseReLUClassifier(0.1, **QUICK),
     ]
 )
 @pytest.mark.slow

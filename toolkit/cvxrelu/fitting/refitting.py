@@ -15,9 +15,9 @@ from cvxrelu.numerics.parallel import run_all
 from cvxrelu.penalties import L1
 from cvxrelu.problem import KnotAtoms, Measure, Options, Spec
 from cvxrelu.refinement.solution import Solution
+from cvxrelu.solvers.interior_point.posing import is_supported
 from cvxrelu.solvers.squares.moves import Moves
 from cvxrelu.solvers.squares.polishers import polisher_for
-from cvxrelu.solvers.terms import is_supported
 
 # A refit keeps these fractions of the fit's alpha. They cause no real shrinkage, but keep the steps well
 # posed.

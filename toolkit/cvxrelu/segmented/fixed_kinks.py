@@ -17,8 +17,15 @@ from cvxrelu.numerics.least_squares import weighted_least_squares
 from cvxrelu.problem import LossSpec
 from cvxrelu.segmented.proof.model import Budget, Fit, Rules, regressors
 from cvxrelu.segmented.proof.scoring import has_shape
-from cvxrelu.solvers.interior_point import DenseForms, PiecewiseForms, Units, minimise
-from cvxrelu.solvers.terms import condition_terms, loss_terms, units_of, weights_of_further_terms
+from cvxrelu.solvers.interior_point.forms import DenseForms, PiecewiseForms
+from cvxrelu.solvers.interior_point.method import minimise
+from cvxrelu.solvers.interior_point.posing import (
+    condition_terms,
+    loss_terms,
+    units_of,
+    weights_of_further_terms,
+)
+from cvxrelu.solvers.interior_point.terms import Units
 
 _OVERHEAD_WORK_PER_ITERATION = 15_000
 _TOLERANCE = 1e-11

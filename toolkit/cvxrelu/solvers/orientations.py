@@ -105,8 +105,12 @@ def _vertex(measure: Measure, paid: Mask, costs: Floats, odd: float) -> Measure 
     )
     if not solution.success:
         return None
-    shared = share(measure, solution.x.clip(0, 1), odd)
-    # The linear program's own tolerance is too loose, so its answer is checked again.
+    # The linear program's own tolerance is too loose. So the shares that lie strictly between 0 and 1 are
+    # corrected by least squares, and the answer is checked again.
+    shares = solution.x.clip(0, 1)
+    inside = (shares > 0) & (shares < 1)
+    shares[inside] += np.linalg.lstsq(moves[:, inside] / size, needed - moves @ shares / size)[0]
+    shared = share(measure, shares.clip(0, 1), odd)
     if np.abs(shared.affine[paid]).max() > 1e-11 * size * measure.width:
         return None
     return shared._replace(affine=np.where(paid, 0.0, shared.affine))

@@ -10,18 +10,15 @@ from typing import NamedTuple
 
 from cvxrelu.core import Network, Status
 from cvxrelu.errors import InputError, Option
-from cvxrelu.losses import Poisson
-from cvxrelu.problem import CircleAtoms, Effort, GroupAtoms, Options, Spec
+from cvxrelu.problem import CircleAtoms, Options, Spec
 from cvxrelu.refinement.pacing import paced
 from cvxrelu.refinement.solution import Solution
 from cvxrelu.refinement.stages import Stages
+from cvxrelu.solvers.interior_point.posing import is_supported
 from cvxrelu.solvers.squares.polishers import POLISHERS
-from cvxrelu.solvers.terms import is_supported
 
 METHODS = ("auto", "grid", "socp")
 _MAX_SOCP_ROWS = 100_000
-# With fewer rows than this, CVXPY is about as quick as our own interior-point method.
-_MIN_INTERIOR_ROWS = 1000
 _CONE_SOLVERS = ("CLARABEL", "COPT", "CPLEX", "ECOS", "GUROBI", "MOSEK", "QOCO", "SCS", "XPRESS")
 
 
@@ -117,15 +114,9 @@ def _softmax(spec: Spec, options: Options) -> dict[str, bool]:
     return _any_loss(spec, options) | {"the softmax loss": spec.loss.joint}
 
 
-def _hard_for_cvxpy(spec: Spec, options: Options) -> dict[str, bool]:
-    # A conic solver is slow on many rows, and on the dense grids of several inputs. It is also inaccurate for
-    # large Poisson counts, whose terms cancel to far less than it resolves. In a search of many small fits,
-    # building its models would take most of the time.
-    is_dense = spec.sample.points.shape[1] > 2 or isinstance(spec.atoms, GroupAtoms)
-    slow = len(spec.sample.rows) >= _MIN_INTERIOR_ROWS or is_dense or options.effort is Effort.SEARCH
+def _sum_of_terms(spec: Spec, options: Options) -> dict[str, bool]:
     return _any_loss(spec, options) | {
-        "a loss that is smooth, or has the default dual": is_supported(spec.loss),
-        "a problem that is hard for a conic solver": slow or isinstance(spec.loss, Poisson),
+        "a loss that is smooth, or has the default dual": is_supported(spec.loss)
     }
 
 
@@ -147,7 +138,7 @@ ROUTES = (
         "interior-point",
         _AUTO,
         Runs.UNNAMED,
-        _hard_for_cvxpy,
+        _sum_of_terms,
         f"{_CONIC}.interior:InteriorModel",
         fallback="conic",
     ),

@@ -21,7 +21,7 @@ from cvxrelu.segmented.inference.outliers import gross_outliers
 from cvxrelu.segmented.inference.pattern import has_pattern
 from cvxrelu.segmented.proof.model import Rules, regressors
 from cvxrelu.segmented.settings import NOISES
-from cvxrelu.solvers.terms import units_of
+from cvxrelu.solvers.interior_point.posing import units_of
 
 # With fewer trials to a row than this, on average, proportions cannot show overdispersion.
 _MIN_MEAN_TRIALS = 5

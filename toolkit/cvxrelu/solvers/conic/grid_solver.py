@@ -17,6 +17,8 @@ from cvxrelu.solvers.conic.span import Span, span_of
 
 # With more points than this, no solve is repeated only to gain a few more digits.
 _MANY_POINTS = 5000
+# A sparse point may be worse than the solver's dense one by this share of the tolerance.
+_SHARE_OF_TOL_FOR_SPARSITY = 0.2
 # Each stage of `_sparser` is the last if it meets the constraints to within its entry here.
 _ACCEPTED_VIOLATIONS = (1e-11, 1e-9, 1.0, 1.0)
 
@@ -79,9 +81,8 @@ class GridSolver(ConicProblem[D]):
         The solver's own weights have no exact zeros.
         """
         whole = solved.point
-        max_objective = (
-            whole.objective + 0.05 * min(self.options.tol, 1e-6) * self.size(solved) + solved.floor
-        )
+        allowance = _SHARE_OF_TOL_FOR_SPARSITY * min(self.options.tol, 1e-6) * self.size(solved)
+        max_objective = whole.objective + allowance + solved.floor
         good: list[PrimalPoint] = []
         costly = sum(len(block.atoms.points) for block in self.blocks) > _MANY_POINTS
         for enough, points in zip(
@@ -115,7 +116,8 @@ class GridSolver(ConicProblem[D]):
         """Yield four lists of sparser points, from the boldest to the most cautious.
 
         The first has the support with close neurons merged. The next two come from solving again, on those
-        merged nodes and on the whole support. The last drops only tiny weights from the solver's answer.
+        merged nodes and on the whole support. The last drops only tiny weights from the solver's answer, or
+        only adds up its neurons that are active on the same points.
         """
         support = self.support(solved)
         merged = self._thinned(support)
@@ -128,10 +130,13 @@ class GridSolver(ConicProblem[D]):
             else:
                 yield []
         whole = solved.point.measures
-        truncated = (
-            [each.take(each.sizes > share * each.sizes.sum()) for each in whole] for share in (1e-9, 1e-11, 0)
-        )
-        yield [self.score(self._thinned(measures), solved.point.variables) for measures in truncated]
+        cautious = [
+            self._thinned([each.take(each.sizes > share * each.sizes.sum()) for each in whole])
+            for share in (1e-9, 1e-11, 0)
+        ]
+        pairs = zip(self.blocks, whole, strict=True)
+        cautious.append([block.atoms.merged(each, block.free) for block, each in pairs])
+        yield [self.score(measures, solved.point.variables) for measures in cautious]
 
     def _thinned(self, measures: Sequence[Measure]) -> list[Measure]:
         return list(map(_with_fewer_neurons, self.blocks, measures))

@@ -1,4 +1,4 @@
-"""The model of a fit with many rows. It solves the problem on each grid without a variable for each row."""
+"""The default model for other losses and for shapes. It solves on each grid without a variable for each row."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -14,17 +14,16 @@ from cvxrelu.refinement.losses import LossDuals
 from cvxrelu.solvers.conic.loss_model import LossModel
 from cvxrelu.solvers.conic.shape_constraints import condition_rows
 from cvxrelu.solvers.conic.summaries import Summary, summary_of
-from cvxrelu.solvers.interior_point import (
-    MAX_ITERATIONS,
-    BoxTerms,
-    DenseForms,
-    Forms,
-    PiecewiseForms,
-    minimise,
-)
-from cvxrelu.solvers.terms import condition_terms, units_of, weights_of_further_terms
+from cvxrelu.solvers.interior_point.forms import DenseForms, Forms, PiecewiseForms
+from cvxrelu.solvers.interior_point.method import MAX_ITERATIONS, minimise
+from cvxrelu.solvers.interior_point.posing import condition_terms, units_of, weights_of_further_terms
+from cvxrelu.solvers.interior_point.terms import BoxTerms
 
-_ACCURACY = 1e-11
+# The relative gap to which a grid is solved. The multipliers need far more digits than the objective does. A
+# search along alpha stops at `_PATH_ACCURACY`, which still tells the weights that are 0 from the others.
+_ACCURACY, _PATH_ACCURACY = 1e-11, 1e-8
+# Up to this many rows, a dense matrix of activations is quicker than the sums over each piece.
+_MAX_DENSE_ROWS = 500
 # From this many rows on, several solves on summaries of the rows are quicker than one solve on all of them.
 _MIN_ROWS_TO_SUMMARISE = 80_000
 _MAX_SUMMARIES = 7
@@ -63,7 +62,7 @@ class InteriorModel(LossModel):
 
         # Solve on summaries of the rows until one is accurate at its own solution. The one that keeps all
         # rows always is.
-        centre, attempt = None, 0
+        centre, attempt, accuracy = None, 0, _PATH_ACCURACY if self.options.on_path else _ACCURACY
         while True:
             if (
                 isinstance(forms, PiecewiseForms)
@@ -91,7 +90,7 @@ class InteriorModel(LossModel):
             groups = [rows, penalty, shape] if len(matrix) else [rows, penalty]
             max_iterations = _SUMMARY_ITERATIONS if len(rows.weights) < len(sample.rows) else MAX_ITERATIONS
             unknowns, iterations = minimise(
-                groups, start, units, _ACCURACY, self.options.clock, max_iterations
+                groups, start, units, accuracy, self.options.clock, max_iterations
             )
             if not iterations:
                 return Status.STALLED
@@ -113,7 +112,7 @@ class InteriorModel(LossModel):
     def _forms(self, basis: Floats, nodes: Floats) -> Forms:
         """Return the network's values at the rows, as linear forms in the unknowns."""
         points, atoms = self.spec.sample.points, self.blocks[0].atoms
-        if not isinstance(atoms, KnotAtoms):
+        if not isinstance(atoms, KnotAtoms) or len(points) <= _MAX_DENSE_ROWS:
             return DenseForms(np.hstack([points @ basis.T, atoms.columns(nodes, points)]))
         x, (a, b) = np.ascontiguousarray(points[:, 0]), nodes.T
         cuts = np.where(a != 0, np.searchsorted(x, kink_positions(nodes)), len(x) * (b <= 0))
@@ -131,6 +130,6 @@ class InteriorModel(LossModel):
         if not isinstance(atoms, KnotAtoms):
             return super()._first_grids(about)
         # A fit along a path starts close to its answer, and needs few knots besides its own.
-        if self.options.on_path and start.width:
+        if self.options.on_path:
             return [atoms.grown(atoms.spread_over_points(MIN_NODES // 2), start, start.nodes)]
         return [atoms.grown(atoms.first_grid(self.options.seed, MIN_NODES), start, start.nodes)]

@@ -14,8 +14,8 @@ from cvxrelu.losses import Loss, Squared
 from cvxrelu.numerics import Floats, Ints, Mask
 from cvxrelu.numerics.moments import two_rows_per_group
 from cvxrelu.problem import Sample
-from cvxrelu.solvers.interior_point import Forms, PiecewiseForms
-from cvxrelu.solvers.terms import loss_terms
+from cvxrelu.solvers.interior_point.forms import Forms, PiecewiseForms
+from cvxrelu.solvers.interior_point.posing import loss_terms
 
 # At least this many rows are kept as they are: those nearest to a nonsmooth point of the loss.
 _EXACT_ROWS = 2000

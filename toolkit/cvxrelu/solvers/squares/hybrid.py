@@ -88,8 +88,12 @@ class Hybrid(PromisingArcs):
 
     @property
     def tuning(self) -> Tuning:
+        # With an exact oracle, what is left to gain is far less than the last round's gain, and the gap
+        # overstates it a hundredfold. So a fit along a path ends after the first round that gains little.
         tuning = super().tuning
-        return tuning._replace(patience=1, min_gain=10 * self.precision) if self._stop_early else tuning
+        if self.options.on_path and self.oracle.exact and self.convex:
+            return tuning._replace(patience=1, min_gain=self.options.tol / 10)
+        return tuning
 
     @property
     def precision(self) -> float:

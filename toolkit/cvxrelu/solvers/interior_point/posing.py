@@ -8,7 +8,8 @@ import numpy as np
 
 from cvxrelu.losses import Loss
 from cvxrelu.numerics import Floats
-from cvxrelu.solvers.interior_point import BoxTerms, DenseForms, Forms, SmoothTerms, Terms, Units
+from cvxrelu.solvers.interior_point.forms import DenseForms, Forms
+from cvxrelu.solvers.interior_point.terms import BoxTerms, SmoothTerms, Terms, Units
 
 # A condition is imposed as an exact penalty that is this many times steeper than the loss.
 _CONDITION_STEEPNESS = 1e7

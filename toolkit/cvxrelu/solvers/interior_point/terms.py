@@ -1,0 +1,259 @@
+"""Groups of convex terms, each of which keeps its own part of the iterate."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxrelu.numerics.arrays import Floats
+from cvxrelu.solvers.interior_point.forms import DenseForms, Forms
+
+# This is the lower limit on 1 / curvature of a term, in the problem's `Units`. A smaller value would magnify
+# the rounding error in the term's slope.
+_MIN_INVERSE_CURVATURE = 1e-7
+# A rise in the slope increases the slack at the lower limit, and decreases the slack at the upper limit.
+_SLACK_SIGNS = np.array([[1.0], [-1.0]])
+
+
+class Units(NamedTuple):
+    """The natural units of a problem: the typical size of a form's `value`, and of a term's `slope`."""
+
+    value: float
+    slope: float
+
+
+class Terms(ABC):
+    """A group of convex terms, sum_k weights[k] l_k(f_k), where f holds the `values` of some linear forms.
+
+    `slopes` holds the current estimate of the negative derivatives s = -l'(f). In each iteration, `minimise`
+    calls `curvatures`, then `targets` and `max_step_length` once or twice, and last `move`.
+    """
+
+    def __init__(self, forms: Forms, weights: Floats) -> None:
+        self.forms, self.weights = forms, weights
+
+    def start(self, values: Floats, units: Units) -> None:
+        """Set up the first iterate, at which the forms have these `values`."""
+        self.values, self.units = values, units
+
+    @abstractmethod
+    def objective(self) -> float:
+        """Return the weighted sum of the terms at the current iterate, or an estimate of it."""
+
+    def gap(self, length: float = 0.0) -> float:
+        """Return the duality gap that would remain after the fraction `length` of the step.
+
+        The gap is the weighted sum of the products of each slack and its multiplier.
+        """
+        return 0.0
+
+    @abstractmethod
+    def curvatures(self) -> Floats:
+        """Return the curvatures that take the place of l''(f) in the next Newton step."""
+
+    @abstractmethod
+    def targets(self, barrier: float) -> Floats:
+        """Return the change in f that minimises each term's own quadratic model.
+
+        The Newton step fits these targets by weighted least squares. The barrier parameter `barrier` is 0 in
+        the first call of an iteration, the predictor, and positive in the second, the corrector.
+        """
+
+    @abstractmethod
+    def max_step_length(self, change: Floats) -> float:
+        """Record the `change` in f that a full step makes, and return the longest feasible step length."""
+
+    @abstractmethod
+    def move(self, length: float) -> None:
+        """Advance the iterate by the fraction `length` of the recorded step."""
+
+    def finish(self) -> None:  # noqa: B027
+        """Act on the end of the iteration, if the group needs to."""
+
+    slopes: Floats
+    barriers = 0.0
+    """This is the total weight of the logarithmic barriers in the group."""
+    decrement = 0.0
+    """This is the group's part of the squared Newton decrement of the last step."""
+
+
+class SmoothTerms(Terms):
+    """Twice differentiable terms. At f, `value` returns l, and `derivatives` returns l' and l''."""
+
+    def __init__(
+        self,
+        forms: Forms,
+        weights: Floats,
+        value: Callable[[Floats], Floats],
+        derivatives: Callable[[Floats], tuple[Floats, Floats]],
+    ) -> None:
+        super().__init__(forms, weights)
+        self._value, self._derivatives = value, derivatives
+
+    def start(self, values: Floats, units: Units) -> None:
+        super().start(values, units)
+        self._objective = float(self.weights @ self._value(values))
+
+    def objective(self) -> float:
+        return self._objective
+
+    def curvatures(self) -> Floats:
+        first, second = self._derivatives(self.values)
+        self._curvatures, self.slopes = (
+            np.maximum(second, 1e-14 * self.units.slope / self.units.value),
+            -first,
+        )
+        return np.asarray(self._curvatures)
+
+    def targets(self, barrier: float) -> Floats:
+        return self.slopes / self._curvatures
+
+    def max_step_length(self, change: Floats) -> float:
+        self._change = change
+        return 1.0
+
+    def backtrack(self, length: float) -> float:
+        """Halve `length` until the terms are little above their quadratic model, and return that length.
+
+        This also records the objective after the shortened step, and the Newton decrement.
+        """
+        weighted = self.weights * self._change
+        linear, square = -weighted @ self.slopes, weighted @ (self._curvatures * self._change)
+        for _ in range(60):
+            with np.errstate(over="ignore"):
+                value = float(self.weights @ self._value(self.values + length * self._change))
+            if value <= self._objective * (1 + 1e-13) + length * linear + 0.9 * length**2 * square:
+                break
+            length /= 2
+        self._objective, self.decrement = value, float(square)
+        return length
+
+    def move(self, length: float) -> None:
+        self.values = self.values + length * self._change
+        self.slopes = self.slopes - length * self._curvatures * self._change
+
+
+class BoxTerms(Terms):
+    """Terms whose conjugates are quadratics on an interval, so that their slopes have box constraints.
+
+    Each term is
+        l_k(f) = the maximum of s (y_k - f) - curvature s^2 / 2 over s from `low` to `high`.
+
+    This form covers the absolute, quantile, hinge and Huber losses, and an l1 penalty. With a wide interval
+    it also stands for a constraint.
+    """
+
+    def __init__(
+        self,
+        forms: Forms,
+        weights: Floats,
+        y: Floats,
+        low: Floats | float,
+        high: Floats | float,
+        curvature: Floats | float = 0.0,
+    ) -> None:
+        super().__init__(forms, weights)
+        self.y, self.low, self.high, self.curvature = y, low, high, curvature
+        self.barriers = 2 * float(weights.sum())
+
+    def start(self, values: Floats, units: Units) -> None:
+        """Set up a first iterate whose slopes s lie strictly between their limits.
+
+        `_slacks` holds the distances of s from its lower and its upper limit, in two rows. `_multipliers`
+        holds the Lagrange multipliers of those limits.
+        """
+        super().start(values, units)
+        self._min_inverse = self.curvature + _MIN_INVERSE_CURVATURE * units.value / units.slope
+        inset = np.minimum((self.high - self.low) / 2, units.slope)
+        self.slopes = np.clip(0 * values, self.low + inset, self.high - inset)
+        self._slacks = np.array([self.slopes - self.low, self.high - self.slopes])
+        residual = self.y - values - self.curvature * self.slopes
+        near = self._slacks <= 10 * units.slope
+        self._multipliers = (
+            units.value * units.slope / self._slacks + np.maximum([-residual, residual], 0) * near
+        )
+
+    def objective(self) -> float:
+        return float((self.weights * self.slopes) @ (self.y - self.values - self.curvature / 2 * self.slopes))
+
+    def gap(self, length: float = 0.0) -> float:
+        if not length:
+            return float(((self._slacks * self._multipliers) @ self.weights).sum())
+        products = (self._slacks + length * self._slack_step) * (
+            self._multipliers + length * self._multiplier_step
+        )
+        return float((products @ self.weights).sum())
+
+    def curvatures(self) -> Floats:
+        self._ratios = self._multipliers / self._slacks
+        inverses = self._ratios[0] + self._ratios[1] + self._min_inverse
+        curvatures: Floats = 1 / inverses
+        self._curvatures, self._pull = curvatures, self.slopes * inverses
+        self._residual = self.y - self.values - self.curvature * self.slopes
+        return curvatures
+
+    def targets(self, barrier: float) -> Floats:
+        """Return the change in f that minimises each term's own quadratic model.
+
+        As in Mehrotra's predictor-corrector method, the second call corrects for the product of the first
+        call's steps in the slacks and in the multipliers.
+        """
+        self._target_multipliers: Floats | float = 0.0
+        self._corrected_residual: Floats = self._residual
+        if barrier:
+            self._target_multipliers = target_multipliers = (
+                barrier - self._slack_step * self._multiplier_step
+            ) / self._slacks
+            self._corrected_residual = self._residual + target_multipliers[0] - target_multipliers[1]
+        return np.asarray(self._pull + self._corrected_residual)
+
+    def max_step_length(self, change: Floats) -> float:
+        self._change = change
+        self._slope_step: Floats = (self._corrected_residual - change) * self._curvatures
+        self._slack_step = slack_step = self._slope_step * _SLACK_SIGNS
+        self._multiplier_step: Floats = (
+            self._target_multipliers - self._multipliers - self._ratios * slack_step
+        )
+        return -1 / min(
+            (slack_step / self._slacks).min(), (self._multiplier_step / self._multipliers).min(), -1e-9
+        )
+
+    def move(self, length: float) -> None:
+        self.values, self.slopes = (
+            self.values + length * self._change,
+            self.slopes + length * self._slope_step,
+        )
+        self._slacks += length * self._slack_step
+        self._multipliers += length * self._multiplier_step
+
+
+class JoinedTerms(BoxTerms):
+    """Several groups of `BoxTerms` on `DenseForms`, as one group.
+
+    A small problem spends its time on NumPy's overhead for each call, which the groups then share.
+    """
+
+    def __init__(self, members: Sequence[BoxTerms], matrices: Sequence[Floats]) -> None:
+        self._members = members
+        rows = np.hstack([np.broadcast_arrays(t.weights, t.y, t.low, t.high, t.curvature) for t in members])
+        super().__init__(DenseForms(np.vstack(matrices)), *rows)
+
+    def finish(self) -> None:
+        """Give each member its part of the last iterate."""
+        ends = np.cumsum([len(terms.weights) for terms in self._members])
+        for terms, end in zip(self._members, ends, strict=True):
+            own = slice(end - len(terms.weights), end)
+            terms.values, terms.slopes = self.values[own], self.slopes[own]
+
+
+def joined(groups: Sequence[Terms]) -> list[Terms]:
+    """Return the groups, with all box terms on dense forms as one group, which comes last."""
+    others, members, matrices = [], [], []
+    for terms in groups:
+        if isinstance(terms, BoxTerms) and isinstance(terms.forms, DenseForms):
+            members.append(terms)
+            matrices.append(terms.forms.matrix)
+        else:
+            others.append(terms)
+    return [*others, JoinedTerms(members, matrices)] if len(members) > 1 else list(groups)

@@ -1,5 +1,9 @@
 """The errors and warnings that cvxrelu raises."""
 
+import inspect
+import warnings
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any
 
 
@@ -78,3 +82,11 @@ class ConvergenceWarning(Message, UserWarning):
 
 class ScaleWarning(Message, UserWarning):
     """A warning that the inputs are far from unit scale, which changes the problem and costs accuracy."""
+
+
+def warn_caller(warning: Warning) -> None:
+    """Give a warning that points at the line from which this package was called."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(inspect.currentframe()))
+    # A context manager that decorates a function puts a frame of contextlib between it and its caller.
+    ours = takewhile(lambda module: module.startswith("cvxrelu.") or module == "contextlib", modules)
+    warnings.warn(warning, stacklevel=len(list(ours)) + 1)

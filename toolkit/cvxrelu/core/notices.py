@@ -1,10 +1,7 @@
 """The text of the warnings that a solve may give. A result chooses among them in `Result.warnings`."""
 
-import inspect
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from itertools import takewhile
-from traceback import walk_stack
 
 import numpy as np
 
@@ -31,13 +28,6 @@ DEFAULT_ADVICE: Advice = {
 def quietly() -> AbstractContextManager[None]:
     """Return a context that silences solves' warnings, for a caller that reports their statuses itself."""
     return silenced(ConvergenceWarning, ScaleWarning)
-
-
-def callers_level() -> int:
-    """Return the `stacklevel` at which a warning names the first line outside this package."""
-    frames = (frame for frame, _ in walk_stack(inspect.currentframe()))
-    ours = takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith("cvxrelu."), frames)
-    return len(list(ours))
 
 
 def far_from_unit_scale(data: Data) -> list[Parts]:

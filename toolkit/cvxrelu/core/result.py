@@ -1,7 +1,6 @@
 """The base classes of results: `Result`, and `DualResult` for a bound that duality proves."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -19,7 +18,7 @@ from cvxrelu.core.notices import DEFAULT_ADVICE, Advice, Parts
 from cvxrelu.core.settings import NetworkSettings, Settings
 from cvxrelu.core.status import Round, Status
 from cvxrelu.core.terms import Decomposition
-from cvxrelu.errors import ConvergenceWarning, InputError, InternalError, Option, ScaleWarning
+from cvxrelu.errors import ConvergenceWarning, InputError, InternalError, Option, ScaleWarning, warn_caller
 from cvxrelu.numerics import Floats, checks
 from cvxrelu.numerics.process import is_silenced
 
@@ -270,7 +269,7 @@ class Result:
     def warn(self, advice: Advice | None = None) -> None:
         """Give this result's `warnings`. Every public solve calls this last."""
         for warning in () if is_silenced(ConvergenceWarning) else self.warnings(advice):
-            warnings.warn(warning, stacklevel=notices.callers_level())
+            warn_caller(warning)
 
     def warnings(self, advice: Advice | None = None) -> list[Warning]:
         """Return at most one warning about limits and the scale of the data.

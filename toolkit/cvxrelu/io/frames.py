@@ -4,7 +4,6 @@ Each becomes a pandas object first, so that the rest of the package knows only p
 """
 
 import inspect
-import warnings
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -12,7 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from cvxrelu import dates
-from cvxrelu.errors import InputError
+from cvxrelu.errors import InputError, warn_caller
 from cvxrelu.io.cells import Kind, kind_of
 from cvxrelu.io.columns import BadCell
 from cvxrelu.io.date_columns import read_dates
@@ -180,11 +179,8 @@ def _complete_rows(parts: dict[str, Any]) -> tuple[dict[str, Any], Mask | None]:
     worst = f"{places[counts.argmax()]} has no value in {counts.max()}"
     if not kept.any():
         raise InputError(f"each of the {len(kept)} rows lacks a value; {worst}")
-    warnings.warn(
-        f"left out {(~kept).sum()} of {len(kept)} rows that lack a value; {worst}. "
-        "Row numbers in the result count the rows that are kept",
-        stacklevel=3,
-    )
+    found = f"left out {(~kept).sum()} of {len(kept)} rows that lack a value; {worst}"
+    warn_caller(UserWarning(f"{found}. Row numbers in the result count the rows that are kept"))
 
     def kept_rows(name: str, part: Any) -> Any:
         if isinstance(part, Mapping):

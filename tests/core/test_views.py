@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import cvxrelu as cr
+from cvxrelu.core import rounded_down
 from cvxrelu.experiments.problems import five_points
 from problems import plain_fit, values
 
@@ -96,3 +97,8 @@ def test_a_printed_bound_is_still_a_bound(alpha):
     for shown in (result, result.certificate):
         printed = float(repr(shown).split("lower_bound=")[1].split(",")[0])
         assert result.lower_bound * (1 - 1e-7) < printed <= result.lower_bound
+
+
+def test_a_bound_is_printed_in_the_form_of_an_objective():
+    printed = [rounded_down(bound, 8) for bound in (3.15611209e-5, -3.15611201e-5, 0.5, 0.0, -np.inf)]
+    assert printed == ["3.156112e-05", "-3.1561121e-05", "0.5", "0", "-inf"]

@@ -128,7 +128,7 @@ class Certificate(Bound):
 
 def rounded_down(bound: float, digits: int = 10) -> str:
     """Format a lower bound, rounding it down so that the printed number is still a lower bound."""
-    return f"{Context(prec=digits, rounding=ROUND_FLOOR).create_decimal(bound):g}"
+    return f"{float(Context(prec=digits, rounding=ROUND_FLOOR).create_decimal(bound)):.{digits}g}"
 
 
 def relative_gap(objective: float, lower_bound: float, floor: float) -> float:

@@ -102,3 +102,9 @@ def test_a_printed_bound_is_still_a_bound(alpha):
 def test_a_bound_is_printed_in_the_form_of_an_objective():
     printed = [rounded_down(bound, 8) for bound in (3.15611209e-5, -3.15611201e-5, 0.5, 0.0, -np.inf)]
     assert printed == ["3.156112e-05", "-3.1561121e-05", "0.5", "0", "-inf"]
+
+
+def test_a_notebook_lists_the_segments_of_the_refitted_network():
+    x = np.linspace(-1, 1, 21)
+    page = cr.fit(x, 3 * np.abs(x), 0.05, skip=True, refit=True)._repr_html_()
+    assert ("<td>-3</td>" in page, "<td>3</td>" in page) == (True, True)

@@ -324,7 +324,7 @@ class Result:
 
         Return None if the network has no readable table.
         """
-        network = self._along_x(self.network)
+        network = self._along_x(self.final_network)
         if network.affine.shape != (2,):
             return None
         return views.segment_rows(network, *self.data.span, 0 in self.data.dates), "in segments()"

@@ -98,3 +98,10 @@ def test_the_norm_bound_survives_a_float32_alpha_and_a_function_that_changes_its
         < float(functions.norm_on(careless, (-1, 1), alpha=np.float32(1e-7), points=20).lower_bound)
         <= 2.6
     )
+
+
+@pytest.mark.parametrize("option", [{"shape": "decreasing"}, {"log": True}, {"loss": "poisson"}])
+def test_no_option_turns_the_bound_on_a_norm_into_a_bound_on_something_else(option):
+    # This function has a norm of about 1, and each of the options would give a bound above 100.
+    with pytest.raises(cr.InputError, match="does not apply"):
+        functions.norm_on(lambda x: np.maximum(x, 0) + 0.001, (-1, 1), points=40, **option)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import roots_legendre
 
+from cvxrelu import losses
 from cvxrelu.core import Result
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.fit import fit
@@ -24,6 +25,8 @@ _DEFAULT_POINTS = 1000
 _MAX_POINTS = 1_000_000
 # A Gauss rule of higher order would gain nothing, because the integrand has kinks.
 _MAX_POINTS_PER_PANEL = 5
+# With any of these options of `fit`, its bound is not one on the norm of the function.
+_CHANGE_THE_NORM = {"penalty", "gamma", "standardize", "activation", "interactions", "shape", "log"}
 
 
 def quadrature(domain: ArrayLike, points: int | None = None) -> tuple[Floats, Floats]:
@@ -130,7 +133,10 @@ def norm_on(
     >>> round(norm_on(np.abs, (-1, 1)).lower_bound, 2)
     2.0
     """
-    if refused := sorted(options.keys() & {"penalty", "gamma", "standardize", "activation", "interactions"}):
+    refused = sorted(options.keys() & _CHANGE_THE_NORM)
+    if losses.kind_of(options.get("loss", "squared")).linked:
+        refused.append("a loss for labels or counts")
+    if refused:
         raise InputError(
             f"the norm is that of the l1 penalty in the function's own units, so {refused[0]} does not apply"
         )

@@ -4,12 +4,14 @@ import copy
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pwlf
 import pytest
 from sklearn.linear_model import Lasso
 
 import cvxrelu as cr
 from cvxrelu.auditing.table import RouteRow
+from cvxrelu.cli import main
 from problems import objective, values
 
 X = np.linspace(-1, 1, 25)
@@ -118,3 +120,13 @@ def test_the_text_makes_one_statement(least, most, summary):
     vars(edited).update(figures, better=report.better if least else None)
     assert edited.summary == summary
     assert str(edited).count("between") <= 1
+
+
+@pytest.mark.parametrize("names", [["a", "b"], ["a", "b", "site"]])
+def test_a_result_finds_its_columns_by_name(names):
+    table = pd.DataFrame({"a": X, "b": np.cos(5 * X), "site": list("pqrst") * 5})[names]
+    result, reordered = cr.fit(table, Y, 0.01, interactions=1, tol=1e-8), table[names[::-1]]
+    assert cr.audit(result, reordered, Y).objective == pytest.approx(result.objective)
+    result.save("fit.json")
+    reordered.assign(y=Y).to_csv("table.csv", index=False)
+    assert main(["audit", "fit.json", "table.csv", "--interactions", "1"]) == 0

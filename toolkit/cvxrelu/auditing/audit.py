@@ -13,7 +13,7 @@ from cvxrelu.auditing.penalised import audit_fit
 from cvxrelu.auditing.report import Audit
 from cvxrelu.auditing.unpenalised import audit_kinks, audit_least_norm
 from cvxrelu.core import Data, Interactions, Result
-from cvxrelu.core.rates import Rates
+from cvxrelu.core.rates import Rates, logarithms
 from cvxrelu.core.shapes import DescribedShapes, shapes_by_input
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation.result import LeastNormResult
@@ -114,31 +114,31 @@ def audit(
     """
     limits = Options.checked(tol, time_limit, Options.max_rounds, proof_budget, seed)
     model = read_if_path(model)
+    fit_options: dict[str, Any] = {
+        "alpha": alpha,
+        "penalty": penalty,
+        "gamma": gamma,
+        "skip": skip,
+        "intercept": intercept,
+        "penalize_bias": penalize_bias,
+        "standardize": standardize,
+        "interactions": interactions,
+        "weight_decay": weight_decay,
+        "reduction": reduction,
+    }
     if isinstance(X, cp.Problem):
-        given: dict[str, Any] = {
-            "y": y,
-            "alpha": alpha,
-            "n_kinks": n_kinks,
-            "loss": loss,
-            "weight_decay": weight_decay,
-        }
-        given |= {"reduction": reduction, "nodes": nodes, "penalty": penalty, "gamma": gamma, "shape": shape}
-        given |= {
-            "interactions": interactions,
-            "activation": activation,
-            "skip": skip,
-            "intercept": intercept,
-        }
-        given |= {"penalize_bias": penalize_bias, "standardize": standardize, "sample_weight": sample_weight}
-        _refuse_options(given | {"exposure": exposure, "trials": trials}, "a Problem, which states all of it")
+        rows = {"y": y, "sample_weight": sample_weight, "exposure": exposure, "trials": trials}
+        others = {"n_kinks": n_kinks, "loss": loss, "nodes": nodes, "shape": shape, "activation": activation}
+        _refuse_options({**rows, **fit_options, **others}, "a Problem, which states all of it")
         return audit_problem(model, X, limits)
     if y is None:
         raise InputError("audit needs X and y, or in their place a cvxrelu.Problem")
     if isinstance(model, BreakpointResult) and model.solution.n_inputs > 1:
         raise InputError("a broken line with covariates or a season cannot be audited")
-    X = model.data.header.numbers(X) if isinstance(model, Result) and model.data.categories else X
-    if isinstance(model, Result) and model.data.log:
-        y = Rates.checked(y, "squared", None, None, None, True).targets
+    if isinstance(model, Result):
+        header = model.data.header
+        X = header.numbers(X) if header.categories else header.own_columns(X)
+        y = logarithms(y) if model.data.log else y
     if exposure is not None or trials is not None:
         rates = Rates.checked(
             y, "poisson" if trials is None else "logistic", sample_weight, exposure, trials, False
@@ -151,18 +151,7 @@ def audit(
     data = Data.checked(X, y, sample_weight, coded=interactions is not None)
     weights = None if sample_weight is None else checks.vector(sample_weight, "sample_weight")
     total_weight = len(data.targets) if weights is None else float(weights.sum())
-    fit_options: dict[str, Any] = {
-        "alpha": alpha,
-        "penalty": penalty,
-        "gamma": gamma,
-        "skip": skip,
-        "intercept": intercept,
-        "penalize_bias": penalize_bias,
-        "standardize": standardize,
-        "interactions": data.header.groups(interactions),
-        "weight_decay": weight_decay,
-        "reduction": reduction,
-    }
+    fit_options["interactions"] = data.header.groups(interactions)
     loss_options: dict[str, Any] = {"loss": loss, "shape": shapes_by_input(shape, data.header) or None}
     trained = recognise(
         model, data.inputs, weights, nodes, None if activation is None else activations.resolve(activation)

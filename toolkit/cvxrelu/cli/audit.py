@@ -59,7 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
     columns = Columns.read(arguments, arguments.weights)
     report = cvxrelu.audit(
         arguments.model,
-        columns.inputs,
+        # A saved result finds its inputs in a frame by their names.
+        columns.frame() if len(columns.header.columns) > 1 else columns.inputs,
         columns.targets,
         n_kinks=arguments.kinks,
         weight_decay=arguments.weight_decay,

@@ -13,7 +13,7 @@ from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, re
 from cvxrelu.cli.several import coefficient_intervals
 from cvxrelu.cli.summary import NetworkSummary, named
 from cvxrelu.core import Header
-from cvxrelu.core.rates import Rates
+from cvxrelu.core.rates import logarithms
 from cvxrelu.core.shapes import shapes_by_input
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.result import FitResult
@@ -210,6 +210,6 @@ def _for_few_kinks(options: dict[str, Any], columns: Columns) -> dict[str, Any]:
         options = options | {"alpha": "bic"}
     if "penalty" in options or options.get("loss", "squared") != "squared" or options["shape"]:
         return options
-    targets = Rates.checked(columns.targets, "squared", None, None, None, options["log"]).targets
+    targets = logarithms(columns.targets) if options["log"] else columns.targets
     unit = 1.0 if options["standardize"] else float(targets.std()) or 1.0
     return {"penalty": "log", "gamma": _DEFAULT_GAMMA / unit} | options

@@ -176,7 +176,7 @@ class Header:
 
         A table that has all the named columns may have them in any order, and may have other columns too.
         """
-        X = self._own_columns(X)
+        X = self.own_columns(X)
         if not self.categories:
             return self.completed(frames.as_numbers(X)[0])
         if not frames.is_frame(X) or X.shape[1] != len(self.columns):
@@ -191,7 +191,7 @@ class Header:
 
     def evaluate(self, function: Callable[[Any], Floats], X: Any) -> Floats:
         """Return a function of the inputs at new rows. It is NaN where a frame's row lacks a value."""
-        missing = frames.incomplete_rows(X := self._own_columns(X))
+        missing = frames.incomplete_rows(X := self.own_columns(X))
         if missing is None or not missing.any():
             return function(self.numbers(X))
         present = function(self.numbers(X[~missing]))
@@ -199,7 +199,7 @@ class Header:
         values[~missing] = present
         return values
 
-    def _own_columns(self, X: Any) -> Any:
+    def own_columns(self, X: Any) -> Any:
         """Return the named columns in their order if X is a frame that has them all, and otherwise X."""
         X = frames.as_pandas(X)
         if frames.is_frame(X) and self.input_names and len(names := self.column_names) == len(set(names)):

@@ -68,12 +68,7 @@ class Rates(NamedTuple):
         if checks.flag(log, "log"):
             if kind.linked:
                 raise InputError(f"the {kind.name} loss has a scale of its own, so leave out ", Option("log"))
-            if (least := (y := checks.columns(y, "y")).min(initial=1)) <= 0:
-                advice = Option("loss", value="poisson")
-                raise InputError(
-                    Option("log"), f" needs y above 0, and y has {least:g}; for counts, use ", advice
-                )
-            y = np.log(y)
+            y = logarithms(y)
         if kind is not losses.Logistic:
             return cls(y, weights, name=name, log=bool(log))
         shares = checks.vector(y, "y, for the logistic loss,")
@@ -119,6 +114,15 @@ class Rates(NamedTuple):
             if (power >= 0 or self.weights is not None) and np.abs(counts - counts.round()).max() <= 1e-3:
                 return float(counts.round().sum()) or None
         return None
+
+
+def logarithms(y: ArrayLike) -> Floats:
+    """Return the logarithm of y, or raise `InputError` if y is not positive."""
+    values = checks.columns(y, "y")
+    if (least := values.min(initial=1)) <= 0:
+        advice = Option("loss", value="poisson")
+        raise InputError(Option("log"), f" needs y above 0, and y has {least:g}; for counts, use ", advice)
+    return np.log(values)
 
 
 def _beside(y: Floats, values: ArrayLike | None, name: str) -> Floats:

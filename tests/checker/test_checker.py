@@ -364,6 +364,9 @@ def test_the_command(capsys):
         Path("other.json").write_text(json.dumps(saved(kind) | changes))
         assert main(["verify", "other.json"]) == main(["verify", "other.json", "--json"]) == code
     assert main(["verify", "data/nile.csv"]) == main(["verify", "absent.json"]) == 2
+    capsys.readouterr()
+    assert main(["verify", "absent.json", "--json"]) == 2
+    assert json.loads(capsys.readouterr().out)["outcome"] == "unreadable"
     assert main(["fit", "data/nile.csv", "--model-only"]) == 2
 
 

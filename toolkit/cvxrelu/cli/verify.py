@@ -6,7 +6,7 @@ from dataclasses import asdict
 from cvxrelu.auditing.verification import verify
 from cvxrelu.checker import Proof
 from cvxrelu.cli.messages import json_text
-from cvxrelu.errors import CannotCheckError, ProofError
+from cvxrelu.errors import CannotCheckError, InputError, ProofError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     try:
         proof = verify(arguments.file)
+    except InputError as error:
+        if arguments.json:
+            print(json_text({"proved": False, "outcome": "unreadable", "reason": str(error)}))
+        raise
     except CannotCheckError as error:
         outcome = "partly proved" if error.proof else "cannot be checked"
         code, text = 3, str(error.proof or error)

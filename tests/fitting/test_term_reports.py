@@ -127,3 +127,11 @@ def test_a_plot_names_its_class_fades_in_gaps_and_overprints_no_label():
     texts = [text for ax in figure.axes for text in (ax.title, ax.xaxis.label, ax.yaxis.label)]
     boxes = [text.get_window_extent() for text in [*texts, *factor.get_xticklabels()]]
     assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+
+
+def test_the_command_works_out_no_intervals_if_no_term_is_linear(capsys, monkeypatch):
+    X = rng(0).uniform(-1, 1, (40, 2))
+    np.savetxt("table.csv", np.column_stack([X, np.abs(X).sum(axis=1)]), delimiter=",")
+    monkeypatch.delattr(cr.types.FitResult, "uncertainty")
+    assert main(["fit", "table.csv", "--interactions", "1", "--alpha", "0.003", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["coefficient_intervals"] == {}

@@ -45,15 +45,11 @@ def figures(result: DualResult, network: Network) -> dict[str, Any]:
 
 
 def coefficient_intervals(result: DualResult) -> dict[Any, Any] | None:
-    """Return the confidence interval of each linear coefficient by its name, or None if there are none."""
-    if (
-        isinstance(result, FitResult)
-        and result.has_intervals
-        and result.network.n_inputs > 1
-        and has_terms(result)
-    ):
-        return result.coefficient_intervals().to_dict("index")
-    return None
+    """Return the confidence interval of each linear coefficient by its name, or None if the fit has none."""
+    lists_terms = result.network.n_inputs > 1 and has_terms(result)
+    if not (lists_terms and isinstance(result, FitResult) and result.has_intervals):
+        return None
+    return result.coefficient_intervals().to_dict("index") if len(result.coefficients()) else {}
 
 
 def as_text(result: DualResult, max_rows: int | None) -> list[str]:

@@ -103,7 +103,7 @@ def test_the_partition_shades_each_run_behind_the_broken_line():
 def test_kink_lines_and_projected_nodes_are_the_networks():
     result = cr.fit(*smooth(30, 2), 1e-2, standardize=True)
     ax = cr.plot.surface(result, Figure().add_subplot())
-    ends = np.array(next(c for c in ax.collections if c.get_label() == "kink lines").get_segments())
+    ends = np.array(ax.collections[-1].get_segments())
     assert len(ends) > 3
     assert np.abs(ends @ result.network.inner.T + result.network.bias).max(axis=1).min(axis=1).max() < 1e-9
     z = np.transpose(drawn(cr.plot.dual, result, "neurons"))

@@ -47,11 +47,9 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
     # The lines fade as their number grows, so that they do not hide the surface.
     opacity = min(1, 4 / np.sqrt(len(sizes) + 1))
     if crossing.any():
-        ax.add_collection(
-            LineCollection(
-                list(ends), colors=style.MARK, linewidths=widths, alpha=opacity, label="kink lines"
-            )
-        )
+        ax.add_collection(LineCollection(list(ends), colors=style.MARK, linewidths=widths, alpha=opacity))
+        # The legend gets a line of its own, because the first kink line may be too faint to see.
+        ax.plot([], [], color=style.MARK, label="kink lines")
     ax.plot(
         *X.T,
         ".",

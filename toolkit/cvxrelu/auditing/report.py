@@ -1,6 +1,7 @@
 """The report that `audit` returns."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 from enum import StrEnum
@@ -10,11 +11,13 @@ from cvxrelu.auditing.evidence import Evidence
 from cvxrelu.auditing.movement import Movement
 from cvxrelu.core import LocalCertificate, Network, Settings, Status, relative_gap, rounded_down
 from cvxrelu.core.document import encode_audit
+from cvxrelu.core.views import short_list
 from cvxrelu.io.files import write_bytes
 
 # The file of an audit holds these attributes. The exact checker checks the first four.
 _SAVED = ("verdict", "objective", "best_objective", "lower_bound", "tool", "problem", "notes")
 _MAX_SHOWN_MOVES = 3
+_MAX_SHOWN_NEURONS = 8
 
 
 class Verdict(StrEnum):
@@ -194,15 +197,14 @@ def _describe_insertion(insertion: Insertion) -> str:
 def _describe_movement(network: Network, movement: Movement) -> str:
     """Say where the neurons that matter most should go: their kinks for one input, and else their nodes."""
     moves = []
-    for n in movement.neurons[:_MAX_SHOWN_MOVES]:
+    for n in movement.neurons:
         old, new = network.nodes[n], movement.network.nodes[n]
         if len(old) == 2 and old[0] * new[0] > 0:
             kink = -old[1] / old[0] + 0.0
             moves.append(f"the kink of neuron {n} from {kink:.5g} by {-new[1] / new[0] - kink:+.2g}")
         else:
             moves.append(f"node {n} by ({', '.join(f'{each:+.2g}' for each in new - old)})")
-    more = len(movement.neurons) - len(moves)
-    listing = ", ".join(moves) + (f" and {more} more" if more else "")
+    listing = short_list(moves, _MAX_SHOWN_MOVES)
     return f"{listing}; with the outer weights following, that gains {movement.gain:.3g}"
 
 
@@ -212,6 +214,5 @@ def percent(share: float, rounding: str = ROUND_HALF_EVEN) -> str:
     return f"{context.normalize(context.scaleb(context.create_decimal(share), 2)):f}%"
 
 
-def _short_list(items: tuple[int, ...] | list[str]) -> str:
-    more = f" and {len(items) - 8} more" if len(items) > 8 else ""
-    return (", ".join(map(str, items[:8])) + more) or "none"
+def _short_list(items: Sequence[object]) -> str:
+    return short_list(items, _MAX_SHOWN_NEURONS) or "none"

@@ -133,8 +133,8 @@ class Columns:
 
         def column(kind: Category | int) -> Any:
             if isinstance(kind, Category):
-                codes = self.inputs[:, kind.inputs] @ np.arange(1, len(kind.levels))
-                return pd.Categorical.from_codes(codes.astype(int).tolist(), pd.Index(kind.levels))
+                codes = kind.codes(self.inputs).astype(int).tolist()
+                return pd.Categorical.from_codes(codes, pd.Index(kind.levels))
             return dates.as_dates(self.inputs[:, kind]) if kind in self.header.dates else self.inputs[:, kind]
 
         return pd.DataFrame(dict(enumerate(map(column, self.header.columns)))).set_axis(

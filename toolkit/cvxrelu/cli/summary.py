@@ -70,10 +70,8 @@ class Summary(ABC, Generic[R]):
         used = f"{rows} row{'s' if rows > 1 else ''}" + (
             f" of {rows + self.columns.missing}" if self.columns.missing else ""
         )
-        lines = {
-            "data": f"{data.target_name} against {_abbreviated_list(data.header.column_names)}, {used}",
-            **self.lines(),
-        }
+        inputs = views.short_list(data.header.column_names, _MAX_SHOWN_NAMES)
+        lines = {"data": f"{data.target_name} against {inputs}, {used}", **self.lines()}
         tables = self.tables(None if all_segments else MAX_SHOWN_SEGMENTS)
         return "\n".join([*(f"{name:<10} {value}" for name, value in lines.items()), *tables])
 
@@ -161,8 +159,3 @@ class NetworkSummary(Summary[D]):
     def title(self) -> str:
         """Return the title of the table of segments."""
         return "segments"
-
-
-def _abbreviated_list(names: list[str]) -> str:
-    more = len(names) - _MAX_SHOWN_NAMES
-    return ", ".join(names[:_MAX_SHOWN_NAMES]) + (f" and {more} more" if more > 0 else "")

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxrelu.core.header import Category, Header, Season, names_of
+from cvxrelu.core.header import Category, Header, Season, name_of
 from cvxrelu.core.network import Network
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import MAX_TERMS, Floats, checks, frozen, running_sums, scale_rows, sorting_order
@@ -97,10 +97,9 @@ class Data:
             raise InputError(
                 "the positive sample weights span more than 60 orders of magnitude; set the least to 0"
             )
-        weights, names = weights / running_sums(weights)[-1], names_of(y)
-        target_name = names[0] if names and len(names) == 1 else None
+        weights = weights / running_sums(weights)[-1]
         return cls(
-            frozen(inputs), frozen(targets), frozen(weights), target_name=target_name, **header.record()
+            frozen(inputs), frozen(targets), frozen(weights), target_name=name_of(y), **header.record()
         )
 
     @classmethod

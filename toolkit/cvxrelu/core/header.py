@@ -61,6 +61,10 @@ class Category:
             )
         return np.eye(len(codes))[[codes[label] for label in labels], 1:]
 
+    def codes(self, inputs: Floats) -> Floats:
+        """Return the number of each row's label among the `levels`, from rows of all the inputs."""
+        return inputs[:, self.inputs] @ np.arange(1.0, len(self.levels))
+
 
 @dataclass(frozen=True)
 class Season:
@@ -225,7 +229,7 @@ class Header:
             found = [each for each in self.categories if each.name == column]
             found += [index for index, name in enumerate(self.names) if name == column]
         elif isinstance(column, numbers.Integral) and not isinstance(column, bool):
-            found = self.columns[int(column) :][: int(int(column) >= 0)]
+            found = [each for number, each in enumerate(self.columns) if number == column]
         if len(found) != 1:
             raise InputError(
                 f"X has {'several columns' if found else 'no column'} {column!r}; give a number from 0 to "
@@ -260,6 +264,12 @@ def names_of(table: object) -> tuple[str, ...] | None:
     table = frames.as_pandas(table)
     names = list(getattr(table, "columns", [getattr(table, "name", None)]))
     return tuple(names) if all(isinstance(name, str) for name in names) else None
+
+
+def name_of(y: object) -> str | None:
+    """Return the name of a series, or of a frame's only column, if that is text."""
+    names = names_of(y)
+    return names[0] if names and len(names) == 1 else None
 
 
 def _checked_groups(groups: Iterable[Any]) -> list[list[object]]:

@@ -11,6 +11,7 @@ from cvxrelu import activations
 from cvxrelu.activations import RELU, Activation
 from cvxrelu.core.header import Groups, Header, Interactions
 from cvxrelu.core.network import Network
+from cvxrelu.core.views import short_list
 from cvxrelu.errors import InputError, Option
 from cvxrelu.numerics import checks
 
@@ -83,6 +84,5 @@ def _in_words(groups: Groups, names: Sequence[str]) -> str:
         return "additive" if len(inputs) == len(names) else f"additive in {which}"
     if sum(len(group) == size for group in groups) == math.comb(len(inputs), size):
         return f"each neuron on at most {size} of {which}"
-    listed = [f"({named_inputs(group, names)})" for group in groups[:_MAX_LISTED_GROUPS]]
-    rest = len(groups) - len(listed)
-    return f"each neuron on one of the groups {', '.join(listed)}" + (f" and {rest} more" if rest else "")
+    listed = [f"({named_inputs(group, names)})" for group in groups]
+    return f"each neuron on one of the groups {short_list(listed, _MAX_LISTED_GROUPS)}"

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from cvxrelu import losses
 from cvxrelu.core.data import Data
-from cvxrelu.core.header import names_of
+from cvxrelu.core.header import name_of
 from cvxrelu.errors import InputError, Option
 from cvxrelu.io import frames
 from cvxrelu.numerics import Floats, Ints, checks
@@ -53,8 +53,7 @@ class Rates(NamedTuple):
         log: bool,
     ) -> Self:
         """Validate the options of `fit` and `breakpoints` that say what y is."""
-        kind, names = losses.kind_of(loss), names_of(y)
-        name = names[0] if names and len(names) == 1 else None
+        kind, name = losses.kind_of(loss), name_of(y)
         if kind.classifies and (classes := frames.classes_of(y)):
             numbered = cls.checked(classes.numbers, loss, sample_weight, exposure, trials, log)
             return numbered._replace(name=classes.target_name(name or "y"), classes=classes.names)

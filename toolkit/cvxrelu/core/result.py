@@ -1,24 +1,24 @@
-"""The base classes of results: `Result`, and `DualResult` for a bound that duality proves."""
+"""The base class of every task's result."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxrelu import dates
 from cvxrelu.core import notices, views
-from cvxrelu.core.certificate import Bound, Certificate, relative_gap, rounded_down
+from cvxrelu.core.certificate import Bound, relative_gap, rounded_down
 from cvxrelu.core.data import Data, Scaling
 from cvxrelu.core.network import Network
 from cvxrelu.core.notices import DEFAULT_ADVICE, Advice, Parts
-from cvxrelu.core.settings import NetworkSettings, Settings
+from cvxrelu.core.settings import Settings
 from cvxrelu.core.status import Round, Status
 from cvxrelu.core.terms import Decomposition
-from cvxrelu.errors import ConvergenceWarning, InputError, InternalError, Option, ScaleWarning, warn_caller
+from cvxrelu.errors import ConvergenceWarning, InputError, InternalError, ScaleWarning, warn_caller
 from cvxrelu.numerics import Floats, checks
 from cvxrelu.numerics.process import is_silenced
 
@@ -140,9 +140,8 @@ class Result:
     def rmse_of(self, network: Network) -> float:
         """Return the `rmse` of another network, such as the refitted one."""
         self.data.require_rows("the RMSE")
-        errors = self.response(network(self.data.inputs)) - self.settings.loss_kind.observed(
-            self.data.targets
-        )
+        observed = self.settings.loss_kind.observed(self.data.targets)
+        errors = self.response(network(self.data.inputs)) - observed
         return float(np.sqrt(np.mean(self.data.weights @ errors**2)))
 
     @property
@@ -347,54 +346,3 @@ class Result:
             f"Result(status={self.status}, width={self.solution.width}, objective={self.objective:.8g}, "
             f"lower_bound={rounded_down(self.lower_bound, 8)}, gap={self.gap:.2g})"
         )
-
-
-@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class DualResult(Result):
-    """The result of a task that ranges over networks of any width, whose bound a dual vector proves.
-
-    Attributes
-    ----------
-    certificate : Certificate
-    estimated_gap : float or None
-        If an l1 proof fell short, this is the gap that would hold if the search had missed no node. It is
-        an estimate, and proves nothing.
-    """
-
-    # Advice may name the option `interactions` only for a task that has it.
-    _takes_interactions: ClassVar[bool] = True
-
-    settings: NetworkSettings
-    certificate: Certificate
-    estimated_gap: float | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.solution.activation != self.settings.activation:
-            raise InputError("the network and the settings differ in their activation")
-        if self.certificate.dual.shape != self.data.targets.shape:
-            raise InputError("the certificate and the data differ in their number of rows")
-
-    def _contradicts_itself(self) -> bool:
-        return super()._contradicts_itself() or not self.settings.holds(self.solution)
-
-    def _remedy(self, advice: Advice) -> Parts | None:
-        remedy, settings = super()._remedy(advice), self.settings
-        most_inputs_seen = max(map(len, settings.interactions or [range(self.solution.n_inputs)]))
-        if remedy and self.status is Status.PROOF_LIMIT and most_inputs_seen > 2 and self._takes_interactions:
-            alternative = ", or let each neuron see at most two inputs, which can be proved: "
-            return (*remedy, alternative, Option("interactions", value=2))
-        return remedy
-
-    def _scale_messages(self, met_a_limit: bool) -> list[Parts]:
-        if self.settings.standardize:
-            return super()._scale_messages(met_a_limit)
-        return notices.far_from_unit_scale(self.data) if met_a_limit else []
-
-    def _without_data(self) -> Self:
-        certificate = replace(self.certificate, dual=self.certificate.dual[:0], eta=None, masses=None)
-        return replace(self, data=self.data.without_rows(), certificate=certificate)
-
-    def __repr__(self) -> str:
-        restriction = self.settings.restriction(self.data.header.names)
-        return f"{super().__repr__()[:-1]}; {restriction})" if restriction else super().__repr__()

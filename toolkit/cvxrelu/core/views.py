@@ -1,4 +1,4 @@
-"""Readable forms of a network: its segments, and a table in HTML."""
+"""Readable forms of a network: its segments, and tables and lists as text or HTML."""
 
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -99,6 +99,12 @@ def shortened(rows: list[list[str]], most: int, where: str) -> list[list[str]]:
     """Return the header and at most `most` of the rows, followed by a row that says `where` the rest are."""
     rest = len(rows) - 1 - most
     return rows if rest <= 0 else [*rows[:-rest], [f"and {rest} more", where, *[""] * (len(rows[0]) - 2)]]
+
+
+def short_list(items: Sequence[object], most: int) -> str:
+    """Join at most `most` of the items with commas, and say how many more there are."""
+    rest = len(items) - most
+    return ", ".join(map(str, items[:most])) + (f" and {rest} more" if rest > 0 else "")
 
 
 def rounded_dates(days: Floats, length: float) -> Floats:

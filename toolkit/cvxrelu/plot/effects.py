@@ -195,9 +195,7 @@ class _Panels:
 
 def _places_of(column: Column, rows: Floats) -> Floats:
     """Return where some rows lie on a column's axis. The labels of a factor lie at 0, 1, and so on."""
-    if isinstance(column, Category):
-        return rows[:, column.inputs] @ np.arange(1.0, len(column.levels))
-    return rows[:, column]
+    return column.codes(rows) if isinstance(column, Category) else rows[:, column]
 
 
 def _inputs_at(column: Column, places: Floats) -> Floats:

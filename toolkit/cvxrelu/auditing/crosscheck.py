@@ -55,8 +55,7 @@ def crosscheck(
     routes : dict, optional
         Your own routes by name. Each is called as route(X, y, alpha), with X of shape (K, d) and in the
         problem's units; two labels are -1 and 1, and for an interpolation alpha is None.
-        It returns anything that `audit` accepts,
-        or a pair of that and the objective that it claims.
+        It returns anything that `audit` accepts, or a pair of that and the objective that it claims.
     callback : callable, optional
         Receives the name of each route as it starts.
     **options
@@ -209,12 +208,8 @@ def _run_callers_route(comparison: _Comparison, function: Callable[..., Any]) ->
     """Run a route that the caller wrote, on the data in the problem's units."""
     result = comparison.results[0]
     data = result.scaling.apply(result.data)
-    model, claimed = (
-        function(
-            data.inputs.copy(), data.targets.copy(), result.alpha if isinstance(result, FitResult) else None
-        ),
-        None,
-    )
+    alpha = result.alpha if isinstance(result, FitResult) else None
+    model, claimed = function(data.inputs.copy(), data.targets.copy(), alpha), None
     if isinstance(model, tuple) and len(model) == 2 and isinstance(model[1], float | int | np.floating):
         model, claimed = model[0], float(model[1])
     network = recognise(model, data.inputs, activation=result.settings.activation).network

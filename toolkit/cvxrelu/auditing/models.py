@@ -119,10 +119,9 @@ def _from_result(result: Result, inputs: Floats, unweighted: bool) -> Trained:
             {"penalty": result.source, "gamma": None} if result.source else {}
         )
     own, same_rows = result.data.weights, np.array_equal(result.data.inputs, inputs)
+    is_problem = isinstance(result, ModelResult)
     notes = {
-        "its first network is audited as a fit; for the Problem itself, call audit(result, problem)": isinstance(
-            result, ModelResult
-        ),
+        "its first network is audited as a fit; for the Problem itself, call audit(result, problem)": is_problem,
         _OTHER_ROWS_WEIGHTED: unweighted and not same_rows and len(np.unique(own)) > 1,
     }
     weights = own if unweighted and same_rows else None
@@ -182,13 +181,15 @@ def _from_pwlf(model: Any, inputs: Floats, weights: Floats | None) -> Trained:
     # Rows in another order can be matched only if no x is repeated.
     if own is not None and (in_order or (same_rows and len(np.unique(inputs)) == len(own))):
         used = own if in_order else own[np.argsort(model.x_data)][np.argsort(np.argsort(inputs[:, 0]))]
-    notes = {
-        "its weights multiply the residuals, so their squares are the sample weights": used is not None
-        and weights is None,
-        "the sample_weight that you gave replaces its own weights, whose squares differ from it": used
-        is not None
+    differ = (
+        used is not None
         and weights is not None
-        and not np.allclose(weights * used.sum(), used * weights.sum(), rtol=1e-9, atol=0),
+        and not np.allclose(weights * used.sum(), used * weights.sum(), rtol=1e-9, atol=0)
+    )
+    uses_own = used is not None and weights is None
+    notes = {
+        "its weights multiply the residuals, so their squares are the sample weights": uses_own,
+        "the sample_weight that you gave replaces its own weights, whose squares differ from it": differ,
         _OTHER_ROWS: not same_rows,
         _OTHER_ROWS_WEIGHTED: own is not None and used is None and weights is None,
         "it holds forced points that its line misses, so they are not imposed": forced and not is_through,

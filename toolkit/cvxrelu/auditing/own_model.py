@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxrelu.auditing.models import recognise
-from cvxrelu.auditing.report import Verdict, percent
+from cvxrelu.auditing.report import Verdict, percent, verdict_on
 from cvxrelu.core import Network, Status, relative_gap
 from cvxrelu.errors import InputError
 from cvxrelu.modelling import NetworkVariable, expressions, solving
@@ -73,12 +73,7 @@ class ModelAudit:
     @property
     def verdict(self) -> Verdict:
         """Whether the networks are infeasible, within `tol` of the optimum, beaten by more, or none of these."""
-        if self.suboptimality is None:
-            return Verdict.INFEASIBLE
-        least, most = self.suboptimality
-        if most <= self.tol:
-            return Verdict.WITHIN_TOLERANCE
-        return Verdict.BETTER_POINT_FOUND if least > self.tol else Verdict.UNDECIDED
+        return Verdict.INFEASIBLE if self.suboptimality is None else verdict_on(*self.suboptimality, self.tol)
 
     @property
     def summary(self) -> str:

@@ -122,7 +122,7 @@ def audit_fit(trained: Trained, data: Data, limits: Options) -> Audit:
         problem=settings.describe(data.header.names)
         + ", output bias under weight decay" * trained.decays_constant
         + ", standardised" * settings.standardize,
-        notes=(*trained.notes, *(note for note, applies in notes.items() if applies)),
+        notes=trained.noting(notes).notes,
         settings=settings,
         status=reference.status,
         evidence=_evidence(spec, trained, reference),

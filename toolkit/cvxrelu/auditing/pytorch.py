@@ -127,10 +127,6 @@ def state_dict(state: Mapping[Any, Any], inputs: int, activation: Activation | N
         intercept=intercept,
         activation=activation or RELU,
     )
-    return Trained(
-        network,
-        "PyTorch",
-        regulariser="decay",
-        decays_constant=intercept is not None,
-        notes=tuple(note for note, applies in notes.items() if applies),
+    return Trained(network, "PyTorch", regulariser="decay", decays_constant=intercept is not None).noting(
+        notes
     )

@@ -29,6 +29,13 @@ class Verdict(StrEnum):
     INFEASIBLE = "breaks a constraint"
 
 
+def verdict_on(least: float, most: float, tol: float) -> Verdict:
+    """Judge a feasible network whose relative distance from the optimum lies between `least` and `most`."""
+    if most <= tol:
+        return Verdict.WITHIN_TOLERANCE
+    return Verdict.BETTER_POINT_FOUND if least > tol else Verdict.UNDECIDED
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Audit:
     """A report on how far a network is from the global optimum. `print` shows all of it.
@@ -101,10 +108,7 @@ class Audit:
     @property
     def verdict(self) -> Verdict:
         """Whether `suboptimality` lies within `settings.tol`, lies above it, or leaves the question open."""
-        least, most = self.suboptimality
-        if most <= self.settings.tol:
-            return Verdict.WITHIN_TOLERANCE
-        return Verdict.BETTER_POINT_FOUND if least > self.settings.tol else Verdict.UNDECIDED
+        return verdict_on(*self.suboptimality, self.settings.tol)
 
     @property
     def summary(self) -> str:

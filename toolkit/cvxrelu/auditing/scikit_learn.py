@@ -51,10 +51,9 @@ def perceptron(model: Any, weights: Floats) -> Trained:
     notes = {
         "early stopping held out some rows, so it trained on other data than is audited here": stochastic
         and model.early_stopping,
-        f"{model.solver} applies its alpha in each of {len(totals)} batches, over that batch's size": len(
-            totals
-        )
-        > 1,
+        f"{model.solver} applies its alpha in each of {len(totals)} batches, over that batch's size": (
+            len(totals) > 1
+        ),
         "without shuffling, the rows of a smaller batch count for more, as they do here": fixed_batches,
         "it reports the mean over the outputs, but descends on their sum, which is audited": (
             loss == "squared" and model.n_outputs_ > 1
@@ -67,9 +66,8 @@ def perceptron(model: Any, weights: Floats) -> Trained:
         reduction="half_mean" if loss == "squared" else "mean",
         regulariser="decay",
         strength=model.alpha * len(totals) / totals.sum(),
-        notes=tuple(note for note, applies in notes.items() if applies),
         weights=weights / totals[batches] if fixed_batches else None,
-    )
+    ).noting(notes)
 
 
 def lasso(model: Any, nodes: ArrayLike | None) -> Trained:
@@ -117,6 +115,7 @@ def on_grid(
             f"nodes has shape {grid.shape}; pass one row (a, b) for each of the {len(outer)} coefficients"
         )
     normalised = np.allclose(np.linalg.norm(grid, axis=1), 1, rtol=1e-9)
+    note = "its nodes do not have norm 1, so its own penalty is not the norm that is audited"
     return Trained(
         Network(grid[:, :-1], grid[:, -1], outer, intercept=intercept),
         "a lasso on a fixed grid",
@@ -124,7 +123,4 @@ def on_grid(
         reduction="half_mean",
         regulariser="l1",
         strength=alpha,
-        notes=()
-        if normalised
-        else ("its nodes do not have norm 1, so its own penalty is not the norm that is audited",),
-    )
+    ).noting({note: not normalised})

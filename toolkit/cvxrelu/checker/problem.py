@@ -74,9 +74,10 @@ class ExactProblem:
         known(settings, self.task)
         data, scaling = known(file.part("data"), "data"), known(file.part("scaling"), "scaling")
         need(data.take("targets", list), "it is a model-only file, which holds no data")
-        self.inputs, self.is_least_norm = len(scaling.take("input_scale", list)), self.task in _TASKS[1:3]
+        self.inputs = len(scaling.take("input_scale", list))
         require(self.inputs > 0, "the data has no inputs")
         constraints = {"interpolate": "squared", "classify": "hinge"}
+        self.is_least_norm = self.task in constraints
         self.loss_name = constraints.get(self.task) or settings.take("loss", str)
         if self.task == "breakpoints":
             # A broken line bends only along its first input, and is linear in any others.

@@ -92,3 +92,10 @@ def test_labels_that_look_alike_are_noted(frame, capsys):
     frame.assign(wet=["Yes.", *frame.wet[1:]]).to_csv("rates.csv", index=False)
     main(["breakpoints", "rates.csv", "--x", "year", "--y", "rate", "--covariate", "wet", "--kinks", "0"])
     assert "has the labels 'Yes.' and 'yes', which count as different" in capsys.readouterr().err
+
+
+def test_a_logistic_fit_says_that_its_segments_are_of_the_log_odds(capsys):
+    x = np.linspace(-1, 1, 30)
+    np.savetxt("labels.csv", np.column_stack([x, np.abs(x) > 0.5]), delimiter=",")
+    assert main(["fit", "labels.csv", "--loss", "logistic", "--alpha", "0.01"]) == 0
+    assert "\nsegments of the log of the odds" in capsys.readouterr().out

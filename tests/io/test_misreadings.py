@@ -18,6 +18,7 @@ from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 import cvxrelu as cr
 from cvxrelu.io import tables
+from cvxrelu.io.csv_output import as_csv
 from files import read, table
 
 ROWS = [[1, 2], [2, 3], [3, 5], [4, 4]]
@@ -315,7 +316,7 @@ def test_a_spreadsheets_error_in_any_language_is_a_missing_value(error):
 
 def test_labels_stay_one_cell_of_text_in_any_spreadsheet():
     labels = ["a;=1+1;", "a\r=1+1", "a\t=1+1", 'a,"b"', "=1+1", "plain"]
-    text = tables.as_csv(["label"], [[label] for label in labels]).decode()
+    text = as_csv(["label"], [[label] for label in labels]).decode()
     for delimiter in ",;\t":
         rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
         assert rows[1:] == [[label] for label in [*labels[:4], "'=1+1", "plain"]]

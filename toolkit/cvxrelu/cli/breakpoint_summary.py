@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from cvxrelu import dates
-from cvxrelu.cli.several import listing
+from cvxrelu.cli.messages import listing
 from cvxrelu.cli.summary import MAX_SHOWN_SEGMENTS, Summary
 from cvxrelu.core import Network, rounded_down, views
 from cvxrelu.errors import InputError
@@ -132,13 +132,9 @@ class BreakpointSummary(Summary[BreakpointResult]):
                 dict(zip(("jumps", "flat", "objective", "bic", "gap"), astuple(each), strict=True))
                 for each in choice.with_jumps
             ],
+            "nearly_tied": choice and choice.nearly_tied,
         }
-        return (
-            super().as_json()
-            | figures
-            | {"nearly_tied": choice and choice.nearly_tied}
-            | self.statistics.as_json()
-        )
+        return super().as_json() | figures | self.statistics.as_json()
 
     def pieces(self, network: Network) -> dict[str, Any]:
         """Return the kinks, the jumps and the segments.
@@ -176,8 +172,8 @@ class BreakpointSummary(Summary[BreakpointResult]):
         return f"on line{'s' * (len(lines) > 1)} {shown} of the file: {use} the statistics"
 
     def lines(self) -> dict[str, str]:
-        result, data = self.result, self.result.data
-        rows = views.segment_rows(result.trend, *data.span, 0 in data.dates)[1:]
+        result = self.result
+        rows = self.segment_rows(result.trend)[1:]
         places = [row[0] for row in rows[1:]]
         if result.settings.has_jumps:
             places = [
@@ -221,13 +217,11 @@ class BreakpointSummary(Summary[BreakpointResult]):
 
     def tables(self, max_rows: int | None) -> list[str]:
         result = self.result
-        scale = {"logistic": " of the log of the odds", "poisson": " of the log of the mean"}
-        scale["poisson"] = " of the log of the rate" if self.columns.sizes else scale["poisson"]
         covariates = ", with the covariates at their means" if result.network.n_inputs > 1 else ""
-        title = (
-            f"segments{scale.get(result.settings.loss, ' of the logarithm' * result.data.log)}{covariates}"
+        title, rows = (
+            f"segments{self.scale(result.settings.loss)}{covariates}",
+            self.segment_rows(result.trend),
         )
-        rows = views.segment_rows(result.trend, *result.data.span, 0 in result.data.dates)
         segments = listing(title, list(compress(rows, [True, *self._is_shown])), max_rows)
         return segments + self.statistics.as_text(result, self.level) + _sizes(result)
 

@@ -14,7 +14,7 @@ from cvxrelu.cli.loss_options import (
     loss_of,
     shape_of,
 )
-from cvxrelu.cli.messages import json_text, show_notes, with_flags
+from cvxrelu.cli.messages import json_text, listing, show_notes, with_flags
 from cvxrelu.cli.reading import Columns, add_file_arguments
 from cvxrelu.cli.reporting import (
     add_output_arguments,
@@ -23,7 +23,6 @@ from cvxrelu.cli.reporting import (
     report,
     write_segments,
 )
-from cvxrelu.cli.several import listing
 from cvxrelu.cli.summary import named
 from cvxrelu.core import notices
 from cvxrelu.core.header import Category
@@ -165,6 +164,7 @@ def _by_group(arguments: argparse.Namespace, columns: Columns) -> int:
     ]
     codes = {key: n for n, key in enumerate(keys)}
     numbers = np.array([codes[key] for key in groups])
+    # `Category.of` refuses so many groups that the labels are probably identifiers.
     parts = {name: columns.take(numbers == n) for n, name in enumerate(Category.of(by, 0, names).levels)}
     found = on_all_cores(_one_group, [(arguments, *pair) for pair in parts.items()], arguments.jobs)
     records: list[dict[str, Any]] = []

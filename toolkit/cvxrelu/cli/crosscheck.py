@@ -1,7 +1,6 @@
 """Solve one problem by every installed route, and compare."""
 
 import argparse
-import math
 import runpy
 from collections.abc import Callable
 from typing import Any
@@ -38,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
             columns.inputs, columns.targets, task=task, routes=routes, callback=show, **options
         )
     names = ("route", "status", "claimed", "objective", "gap", "width", "time", "remark", "contradicts")
-    rows = [{name: _finite_or_none(getattr(row, name)) for name in names} for row in table.rows]
+    rows = [{name: getattr(row, name) for name in names} for row in table.rows]
     summary = {
         "lower_bound": table.lower_bound,
         "proved": table.proved,
@@ -49,11 +48,6 @@ def run(arguments: argparse.Namespace) -> int:
     }
     print(json_text(summary) if arguments.json else table)
     return 0 if table.proved and table.consistent else 1
-
-
-def _finite_or_none(value: object) -> object:
-    """Replace an infinite or NaN float with None, because JSON cannot represent it."""
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _load_function(route: str) -> Callable[..., Any]:

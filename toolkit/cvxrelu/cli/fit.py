@@ -157,13 +157,11 @@ class _FitSummary(NetworkSummary[FitResult]):
         return lines | local.get(result.status, {})
 
     def title(self) -> str:
-        counts = self.result.settings.loss == "poisson"
-        title = "segments" + " of the logarithm" * self.result.data.log
-        title += f" of the log of the {'rate' if self.columns.sizes else 'mean'}" * counts
+        scale = self.scale(self.result.settings.loss)
         if self.result.refitted is not None:
-            return title + (", refitted" if counts else " of the refitted network")
+            return f"segments{scale}, refitted" if scale else "segments of the refitted network"
         shrunken = " (the slopes are shrunken by the penalty; --refit removes that)"
-        return title + (shrunken if self.result.network.width else "")
+        return f"segments{scale}{shrunken if self.result.network.width else ''}"
 
 
 def _options_that_name_inputs(arguments: argparse.Namespace, header: Header) -> dict[str, Any]:

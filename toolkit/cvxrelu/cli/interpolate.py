@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
     # The import is deferred because it loads CVXPY, which is slow.
     from cvxrelu.interpolation.several import MAX_POINTS
 
-    has_several_inputs = columns.inputs.size > len(columns.targets)
+    has_several_inputs = columns.header.count > 1
     if has_several_inputs and len(np.unique(columns.inputs, axis=0)) > MAX_POINTS:
         columns.require_one_input(f"interpolation of more than {MAX_POINTS} points")
     options = {

@@ -1,10 +1,11 @@
-"""What every command writes in the same way: JSON, notes, progress, and advice that names its own flags."""
+"""What every command writes in the same way: JSON, tables, notes, progress, and advice that names its flags."""
 
 import json
 import sys
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 
+from cvxrelu.core import views
 from cvxrelu.errors import Message, Option
 
 _PROGRESS_DELAY_SECONDS = 2
@@ -27,6 +28,18 @@ def with_flags(message: object, arguments: Container[str]) -> str:
 def json_text(value: object) -> str:
     """Return a value as JSON. That has no infinity and no NaN, so each becomes null."""
     return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None), indent=2)
+
+
+def listing(title: str, table: list[list[str]], max_rows: int | None) -> list[str]:
+    """Return the lines of a titled table whose first row is its header. None for `max_rows` shows all."""
+    shown = table if max_rows is None else table[: max_rows + 1]
+    rest = len(table) - len(shown)
+    return [
+        "",
+        title,
+        *views.text_table(shown),
+        *([f"and {rest} more; --all-segments lists them"] if rest else []),
+    ]
 
 
 def show_notes(notes: Iterable[str]) -> None:

@@ -14,8 +14,9 @@ from cvxrelu.cli.reporting import check_outputs
 from cvxrelu.core import Result
 from cvxrelu.core.header import Category
 from cvxrelu.errors import InputError
+from cvxrelu.io.csv_output import as_csv
 from cvxrelu.io.files import write_bytes
-from cvxrelu.io.tables import Table, as_csv, quoted
+from cvxrelu.io.tables import Table, quoted
 from cvxrelu.loading import load
 from cvxrelu.numerics import Floats
 

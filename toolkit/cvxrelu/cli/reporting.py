@@ -11,8 +11,8 @@ from cvxrelu.cli.messages import json_text
 from cvxrelu.cli.summary import MAX_SHOWN_SEGMENTS, Summary
 from cvxrelu.core import Result, Status
 from cvxrelu.errors import InputError
+from cvxrelu.io.csv_output import as_csv
 from cvxrelu.io.files import write_bytes
-from cvxrelu.io.tables import as_csv
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,7 +67,7 @@ def check_result_outputs(arguments: argparse.Namespace) -> None:
 def write_segments(path: str, segments: Sequence[dict[str, Any]]) -> None:
     """Write segments as CSV. Their keys become the header, and a cell is empty where one lacks a value."""
     names = list(dict.fromkeys(name for each in segments for name in each))
-    rows = (["" if each.get(name) is None else each[name] for name in names] for each in segments)
+    rows = ([each.get(name) for name in names] for each in segments)
     write_bytes(path, as_csv(names, rows))
 
 

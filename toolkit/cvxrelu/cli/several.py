@@ -4,24 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from cvxrelu.cli.messages import listing
 from cvxrelu.core import DualResult, Network, views
 from cvxrelu.core.terms import MIN_SHOWN_SHARE, Decomposition, Term
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.numerics import row_norms
 
 _MAX_SHOWN_INPUTS = 8
-
-
-def listing(title: str, table: list[list[str]], max_rows: int | None) -> list[str]:
-    """Return the lines of a titled table whose first row is its header. None for `max_rows` shows all."""
-    shown = table if max_rows is None else table[: max_rows + 1]
-    rest = len(table) - len(shown)
-    return [
-        "",
-        title,
-        *views.text_table(shown),
-        *([f"and {rest} more; --all-segments lists them"] if rest else []),
-    ]
 
 
 def has_terms(result: DualResult) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from cvxrelu.cli import several
+from cvxrelu.cli.messages import listing
 from cvxrelu.cli.reading import Columns
 from cvxrelu.core import DualResult, Network, Result, rounded_down, views
 
@@ -85,16 +86,22 @@ class Summary(ABC, Generic[R]):
 
     def error(self, network: Network) -> str:
         """Return a network's error on the data, in words."""
-        figures = self.figures(network)
-        if "rmse" in figures:
-            scale = " of the rate" if self.columns.sizes else ", in the units of the file"
-            return f"{figures['rmse']:.6g} (RMSE{' of the logarithm' if self.result.data.log else scale})"
-        return f"{figures['error_rate']:.2%} misclassified"
-
-    def segment_table(self, title: str, network: Network, max_rows: int | None) -> list[str]:
-        """Return the lines of the table of segments, for a network of one input."""
         data = self.result.data
-        return several.listing(title, views.segment_rows(network, *data.span, 0 in data.dates), max_rows)
+        if self.result.classifies:
+            return f"{data.error_rate(network(data.inputs)):.2%} misclassified"
+        scale = " of the rate" if self.columns.sizes else ", in the units of the file"
+        return f"{self.result.rmse_of(network):.6g} (RMSE{' of the logarithm' if data.log else scale})"
+
+    def segment_rows(self, network: Network) -> list[list[str]]:
+        """Return a header and the segments of a network of one input, as text."""
+        data = self.result.data
+        return views.segment_rows(network, *data.span, 0 in data.dates)
+
+    def scale(self, loss: str) -> str:
+        """Return what the segments are of, if that is not y itself, as words that follow "segments"."""
+        if loss == "poisson":
+            return f" of the log of the {'rate' if self.columns.sizes else 'mean'}"
+        return " of the log of the odds" if loss == "logistic" else " of the logarithm" * self.result.data.log
 
 
 D = TypeVar("D", bound=DualResult)
@@ -150,11 +157,9 @@ class NetworkSummary(Summary[D]):
         network = self.result.final_network
         if network.outer.ndim > 1:
             return []
-        return (
-            several.as_text(self.result, max_rows)
-            if network.n_inputs > 1
-            else self.segment_table(self.title(), network, max_rows)
-        )
+        if network.n_inputs > 1:
+            return several.as_text(self.result, max_rows)
+        return listing(self.title(), self.segment_rows(network), max_rows)
 
     def title(self) -> str:
         """Return the title of the table of segments."""

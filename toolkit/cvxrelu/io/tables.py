@@ -1,11 +1,10 @@
-"""Read columns of numbers, dates or labels from a table in any supported format, and write CSV."""
+"""Read columns of numbers, dates or labels from a table in any supported format."""
 
 import os
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -276,20 +275,3 @@ class Table(Layout):
 def quoted(names: Sequence[str]) -> str:
     """Return the first 20 column names, quoted and joined by commas, for use in a message."""
     return ", ".join(repr(name[:60]) for name in names[:20]) + (", ..." if len(names) > 20 else "")
-
-
-def as_csv(names: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """Return a table as CSV, with text escaped so that a spreadsheet never runs it as a formula."""
-    return "".join(",".join(map(_csv_cell, row)) + "\n" for row in chain([names], rows)).encode()
-
-
-def _csv_cell(cell: object) -> str:
-    """Write one cell. Text that a spreadsheet would take for a formula gets an apostrophe in front.
-
-    Text is quoted if it holds any character at which some spreadsheet splits cells or rows. The `csv` module
-    would quote only for the comma, and in some versions of Python not for a carriage return.
-    """
-    if not isinstance(cell, str):
-        return "" if cell is None else str(cell)
-    text = f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-    return '"' + text.replace('"', '""') + '"' if re.search(r'[",;|\t\r\n]', text) else text

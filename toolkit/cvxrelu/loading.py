@@ -1,4 +1,4 @@
-"""`load`: read a saved result. This is the only module that knows the layouts of earlier versions."""
+"""`load`: read a saved result. Outside the checker, only this module knows the layouts of earlier versions."""
 
 import os
 import pkgutil

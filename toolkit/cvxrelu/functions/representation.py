@@ -64,39 +64,44 @@ def integral_representation(
 
     if n_inputs == 1:
         directions, slope_changes = np.ones((1, 1)), np.diff(np.pad(sampled(s), 1), 2)[None] / step / 2
-    elif n_inputs == 3:
+    elif n_inputs == 2:
+        directions, s, slope_changes = _in_two_inputs(sampled, radius, resolution)
+    else:
         directions, s, slope_changes = _in_three_inputs(
             sampled, radius, max(resolution // _KINKS_PER_PLANE, 4)
         )
-    else:
-        directions = _unit_vectors(2 * resolution)[:resolution]
-        along, across = (axis.reshape(-1, 1) for axis in np.meshgrid(s, s, indexing="ij"))
-        radon = np.array(
-            [
-                sampled(along * u + across * u[::-1] * (-1, 1)).reshape(len(s), -1).sum(axis=1) * step
-                for u in directions
-            ]
-        )
-        # The Hilbert transform H multiplies the spectrum by -i sign(k). The second difference that follows
-        # makes the neurons' sum pass exactly through H[Rf]' / (4 pi) at the kinks, where R is the Radon
-        # transform. This is filtered back-projection.
-        padded = np.pad(radon, ((0, 0), (_TAIL_RADII * resolution // 2,) * 2))
-        frequencies = 2 * np.pi * np.fft.rfftfreq(8 * padded.shape[1], step)
-        filtered = np.fft.irfft(np.fft.rfft(padded, 8 * padded.shape[1]) * frequencies)[:, : padded.shape[1]]
-        s = step * (np.arange(padded.shape[1]) - padded.shape[1] // 2)
-        # Outside the ball the transform varies slowly, so geometrically growing steps are enough.
-        far_offsets = np.unique(
-            np.geomspace(resolution // 2, len(s) // 2, resolution // 2).round().astype(int)
-        )
-        kept = (
-            np.unique(np.r_[np.arange(-far_offsets[0], far_offsets[0]), far_offsets, -far_offsets])
-            + len(s) // 2
-        )
-        s, slopes = s[kept], np.diff(filtered[:, kept]) / np.diff(s[kept])
-        slope_changes = np.diff(np.pad(slopes, ((0, 0), (1, 1)))) / (4 * resolution)
     nodes = np.column_stack([directions.repeat(len(s), axis=0), -np.tile(s, len(directions))])
     both = np.vstack([nodes, -nodes])
     return Network(both[:, :-1], both[:, -1], np.tile(slope_changes.ravel(), 2)).normalized()
+
+
+def _in_two_inputs(
+    function: Callable[[Floats], Floats], radius: float, resolution: int
+) -> tuple[Floats, Floats, Floats]:
+    """Return directions on a half circle, the kinks along each, and the slope change at each kink."""
+    s, step = np.linspace(-radius, radius, resolution + 1, retstep=True)
+    directions = _unit_vectors(2 * resolution)[:resolution]
+    along, across = (axis.reshape(-1, 1) for axis in np.meshgrid(s, s, indexing="ij"))
+    radon = np.array(
+        [
+            function(along * u + across * u[::-1] * (-1, 1)).reshape(len(s), -1).sum(axis=1) * step
+            for u in directions
+        ]
+    )
+    # The Hilbert transform H multiplies the spectrum by -i sign(k). The second difference that follows
+    # makes the neurons' sum pass exactly through H[Rf]' / (4 pi) at the kinks, where R is the Radon
+    # transform. This is filtered back-projection.
+    padded = np.pad(radon, ((0, 0), (_TAIL_RADII * resolution // 2,) * 2))
+    frequencies = 2 * np.pi * np.fft.rfftfreq(8 * padded.shape[1], step)
+    filtered = np.fft.irfft(np.fft.rfft(padded, 8 * padded.shape[1]) * frequencies)[:, : padded.shape[1]]
+    s = step * (np.arange(padded.shape[1]) - padded.shape[1] // 2)
+    # Outside the ball the transform varies slowly, so geometrically growing steps are enough.
+    far_offsets = np.unique(np.geomspace(resolution // 2, len(s) // 2, resolution // 2).round().astype(int))
+    kept = (
+        np.unique(np.r_[np.arange(-far_offsets[0], far_offsets[0]), far_offsets, -far_offsets]) + len(s) // 2
+    )
+    s, slopes = s[kept], np.diff(filtered[:, kept]) / np.diff(s[kept])
+    return directions, s, np.diff(np.pad(slopes, ((0, 0), (1, 1)))) / (4 * resolution)
 
 
 def _in_three_inputs(

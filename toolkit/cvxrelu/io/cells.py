@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from enum import Enum
 
 _MISSING_MARKS = frozenset(
@@ -114,3 +115,8 @@ def kind_of(cell: str, na_marks: tuple[str, ...] = ()) -> Kind:
     if parse_number(cell, ".") is not None or parse_number(cell, ",") is not None:
         return Kind.NUMBER
     return Kind.DATE if _DATE.fullmatch(cell) or match_period(cell) else Kind.WORD
+
+
+def kinds_in(cells: Sequence[str], columns: Sequence[int], na_marks: tuple[str, ...]) -> list[Kind]:
+    """Return the kinds of a row's cells in some columns. A cell beyond the end of the row is missing."""
+    return [kind_of(cells[n], na_marks) if n < len(cells) else Kind.MISSING for n in columns]

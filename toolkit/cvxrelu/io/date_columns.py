@@ -128,14 +128,16 @@ def _day_first(rows: list[int], matches: Sequence[re.Match[str] | None], given: 
     that, dates separated by full stops have the day first, and any other date whose two readings differ is an
     error that asks the user to choose.
     """
+    if given is not None:
+        return given
     dated_rows = [(row, match) for row, match in zip(rows, matches, strict=True) if match]
-    for _, match in dated_rows if given is None else ():
+    for _, match in dated_rows:
         if max(int(match[1]), int(match[3])) > 12:
             return int(match[1]) > 12
-    for row, match in dated_rows if given is None else ():
+    for row, match in dated_rows:
         if int(match[1]) != int(match[3]) and match[2] != ".":
             raise BadCell(row, "may have the day or the month first; give --dayfirst or --no-dayfirst")
-    return given is not False
+    return True
 
 
 def _iso_offset(found: re.Match[str]) -> str:

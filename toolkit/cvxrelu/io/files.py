@@ -8,7 +8,7 @@ from pathlib import Path
 from cvxrelu.errors import InputError
 
 
-def read_bytes(path: str | os.PathLike[str], max_bytes: int = 1_000_000_000) -> bytes:
+def read_bytes(path: str | os.PathLike[str], max_bytes: int) -> bytes:
     """Return the content of a file. Raise `InputError` if it is unreadable or larger than `max_bytes`."""
     try:
         with Path(path).open("rb") as file:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from cvxrelu.io.cells import COLUMN_NAME, VALUE_KINDS, Kind, kind_of
+from cvxrelu.io.cells import COLUMN_NAME, VALUE_KINDS, Kind, kind_of, kinds_in
 from cvxrelu.io.sheet import Line, Sheet
 
 _SUMMARY_LABEL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|mean|average)\b.*", re.IGNORECASE)
@@ -57,7 +57,7 @@ def start_of_footers(
     end = len(rows)
     for index in range(len(rows) - 1, first, -1):
         line, cells = rows[index]
-        kinds = [kind_of(cells[n], na_marks) if n < len(cells) else Kind.MISSING for n in value_columns]
+        kinds = kinds_in(cells, value_columns, na_marks)
         label = next((cell.strip() for cell in cells if cell.strip()), "")
         is_labelled = kinds[:1] == [Kind.WORD] and bool(COLUMN_NAME.fullmatch(label))
         is_apart = index > first + 1 and line - rows[index - 1][0] > rows[first + 1][0] - rows[first][0]

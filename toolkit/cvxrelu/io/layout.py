@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from cvxrelu.errors import InputError
-from cvxrelu.io.cells import COLUMN_NAME, NUMERIC_MONTH_YEAR, VALUE_KINDS, Kind, kind_of
+from cvxrelu.io.cells import COLUMN_NAME, NUMERIC_MONTH_YEAR, VALUE_KINDS, Kind, kind_of, kinds_in
 from cvxrelu.io.dialect import Dialect
 from cvxrelu.io.footers import first_table, start_of_footers
 from cvxrelu.io.sheet import MAX_COLUMNS, Line, Sheet
@@ -64,14 +64,8 @@ def find_layout(sheet: Sheet, source: str, dialect: Dialect) -> Layout:
         raise InputError(f"{source} has {width:,} columns; the limit is {MAX_COLUMNS:,}")
     value_columns = [index for index, kind in enumerate(kinds) if kind in VALUE_KINDS]
 
-    def kinds_in_value_columns(cells: list[str]) -> list[Kind]:
-        return [
-            kind_of(cells[index], dialect.na) if index < len(cells) else Kind.MISSING
-            for index in value_columns
-        ]
-
     def is_data(cells: list[str]) -> bool:
-        found = kinds_in_value_columns(cells)
+        found = kinds_in(cells, value_columns, dialect.na)
         aligned = sheet.delimiter != " " or len(cells) == width
         all_missing = len(cells) == width and all(kind_of(cell, dialect.na) is Kind.MISSING for cell in cells)
         return all_missing or (
@@ -93,13 +87,8 @@ def find_layout(sheet: Sheet, source: str, dialect: Dialect) -> Layout:
     elif dialect.header is not None:
         first, headers = int(dialect.header), rows[:1] if dialect.header else []
     else:
-        first, headers = _find_headers(
-            rows,
-            first,
-            [kinds_in_value_columns(cells) for _, cells in rows[:first]],
-            width,
-            sheet.delimiter == " ",
-        )
+        kinds_above = [kinds_in(cells, value_columns, dialect.na) for _, cells in rows[:first]]
+        first, headers = _find_headers(rows, first, kinds_above, width, sheet.delimiter == " ")
     if headers and first < len(rows) and _is_units_row(rows[first], headers[-1], dialect):
         first, headers = first + 1, [*headers, rows[first]]
     if (shorter := first_table(sheet, first, headers)) is not None:

@@ -116,7 +116,7 @@ class Table(Layout):
         return bool(days[0] > (_MIN_SERIAL_DAYS_SINCE_1970 if date_format == "serial" else -np.inf))
 
     def input(self, column: int) -> tuple[Floats, bool]:
-        """Return a column of an input as `column` does, and whether it holds dates or codes for periods."""
+        """Return the values of an input, and whether they are dates, which may be written as numbers."""
         if self.kinds[column] is Kind.DATE:
             return self.column(column, dates=True), True
         values, name = self.as_written(column), self.names[column]

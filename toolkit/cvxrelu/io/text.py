@@ -24,10 +24,7 @@ def read_text(text: str, source: str, dialect: Dialect, preview: bool) -> Sheet:
     """
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     lines[: dialect.skip_rows] = [""] * min(dialect.skip_rows, len(lines))
-    delimiter, comment_lines = (
-        dialect.delimiter and _DELIMITERS_BY_NAME.get(dialect.delimiter, dialect.delimiter),
-        [],
-    )
+    delimiter = dialect.delimiter and _DELIMITERS_BY_NAME.get(dialect.delimiter, dialect.delimiter)
     # Excel may declare the delimiter in a first line such as "sep=;".
     if lines[0].strip('"').startswith("sep=") and len(lines[0].strip('"')) == 5:
         delimiter, lines[0] = delimiter or lines[0].strip('"')[4], ""
@@ -36,6 +33,7 @@ def read_text(text: str, source: str, dialect: Dialect, preview: bool) -> Sheet:
             f"--delimiter must be one character other than a quote, or tab or space; got {delimiter!r}"
         )
     n_lines, lines = len(lines), preview_sample(lines) if preview else lines
+    comment_lines = []
     for index, line in enumerate(lines):
         if line.lstrip().startswith(_COMMENT_PREFIXES) and not _STARTS_WITH_ERROR_VALUE.match(line):
             comment_lines.append((index + 1, line.lstrip().lstrip("#%/")))

@@ -12,7 +12,7 @@ import openpyxl
 from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.datetime import to_excel
 
-from cvxrelu.io.cells import Kind, kind_of
+from cvxrelu.io.cells import VALUE_KINDS, kind_of
 from cvxrelu.io.sheet import MAX_BYTES, MAX_COLUMNS, PREVIEW_ROWS, Sheet, as_text
 
 
@@ -44,8 +44,7 @@ def read_workbook(content: bytes, wanted: str | None, preview: bool) -> Sheet:
     for worksheet in candidates:
         parsed[worksheet] = _read_worksheet(worksheet, preview)
         values_per_row = (
-            sum(kind_of(cell) in (Kind.NUMBER, Kind.DATE) for cell in row)
-            for _, row in parsed[worksheet].rows[:200]
+            sum(kind_of(cell) in VALUE_KINDS for cell in row) for _, row in parsed[worksheet].rows[:200]
         )
         # A worksheet holds a table if at least two rows each have at least two numbers or dates.
         if sum(count > 1 for count in values_per_row) > 1:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import dates
+from matplotlib.axis import Axis
 from matplotlib.ticker import Formatter, Locator
 
 # Matplotlib's module of dates has no type annotations.
@@ -19,10 +20,10 @@ def _day_of_1970() -> float:
     return float(_dates.date2num(np.datetime64("1970-01-01")))
 
 
-class DayLocator(Locator):
-    """Place ticks at round dates. A narrow panel asks for `few` of them."""
+class _DayLocator(Locator):
+    """Place ticks at round dates."""
 
-    def __init__(self, few: bool = False) -> None:
+    def __init__(self, few: bool) -> None:
         limits = {"minticks": 2, "maxticks": 6} if few else {}
         self.of_dates = _dates.AutoDateLocator(tz=datetime.UTC, **limits)
 
@@ -35,10 +36,10 @@ class DayLocator(Locator):
         return np.asarray(self.of_dates.tick_values(*ends)) - _day_of_1970()
 
 
-class DayFormatter(Formatter):
+class _DayFormatter(Formatter):
     """Label ticks with as little of their dates as tells them apart."""
 
-    def __init__(self, locator: DayLocator) -> None:
+    def __init__(self, locator: _DayLocator) -> None:
         self._of_dates = _dates.ConciseDateFormatter(locator.of_dates, tz=datetime.UTC)
 
     def __call__(self, x: float, pos: int | None = None) -> str:
@@ -49,3 +50,9 @@ class DayFormatter(Formatter):
 
     def get_offset(self) -> str:
         return str(self._of_dates.get_offset())
+
+
+def show_dates(axis: Axis, few: bool = False) -> None:
+    """Mark an axis with dates. A narrow panel asks for `few` of them."""
+    axis.set_major_locator(locator := _DayLocator(few))
+    axis.set_major_formatter(_DayFormatter(locator))

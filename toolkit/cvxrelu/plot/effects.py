@@ -18,7 +18,7 @@ from cvxrelu.core.terms import MIN_SHOWN_SHARE, Column, Decomposition, Term
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.numerics import Floats, checks
 from cvxrelu.plot import style
-from cvxrelu.plot.date_ticks import DayFormatter, DayLocator
+from cvxrelu.plot.date_ticks import show_dates
 
 if TYPE_CHECKING:
     from cvxrelu.fitting.uncertainty import Uncertainty
@@ -187,8 +187,7 @@ class _Panels:
             crowded = name == "x" and len(labels) * (2 + max(map(len, labels))) > _LINE_LENGTH
             axis.set_ticks(places, labels, rotation=90 * crowded, parse_math=False, fontsize="small")
         elif column in self.result.data.dates:
-            axis.set_major_locator(locator := DayLocator(few=True))
-            axis.set_major_formatter(DayFormatter(locator))
+            show_dates(axis, few=True)
         elif isinstance(numbers := axis.get_major_locator(), MaxNLocator):
             numbers.set_params(nbins=4)
 

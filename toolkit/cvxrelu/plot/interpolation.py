@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from cvxrelu.core import Network, Result
+from cvxrelu.core import Network, Result, kink_positions
 from cvxrelu.errors import InputError
 from cvxrelu.interpolation.chords import Chords
 from cvxrelu.interpolation.result import InterpolationResult, LeastNormResult
@@ -78,11 +78,10 @@ def dual_function(result: LeastNormResult, ax: Axes | None = None) -> Axes:
     )
     for (name, eta), dashes in zip(curves.items(), ("-", ":"), strict=False):
         ax.plot(points, eta, dashes, color=style.LINE, linewidth=1.2, label=name)
-    has_kink = result.solution.inner[:, 0] != 0
-    kinks = -result.solution.bias[has_kink] / result.solution.inner[has_kink, 0]
-    heights = np.sign(result.solution.outer[has_kink]) * np.hypot(1, kinks * result.settings.penalize_bias)
+    kinks = kink_positions(result.solution.nodes)
     within = (kinks >= points[0]) & (kinks <= points[-1])
-    style.marks(ax, kinks[within], heights[within], "kinks")
+    kinks, signs = kinks[within], np.sign(result.solution.outer[within])
+    style.marks(ax, kinks, signs * np.hypot(1, kinks * result.settings.penalize_bias), "kinks")
     units = " (standardised)" if result.settings.standardize else ""
     return style.label(ax, "The dual function", style.input_name(result) + units, "eta")
 

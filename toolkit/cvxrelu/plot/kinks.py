@@ -67,9 +67,7 @@ def broken_line(result: BreakpointResult, ax: Axes | None = None, level: float |
 
 
 def _needs_log_axis(result: Result) -> bool:
-    """Return whether the data are positive rates or small shares, which vary so widely that a kink would not
-    show.
-    """
+    """Return whether the data are positive rates or small shares that vary too widely to show a kink."""
     if not isinstance(result, BreakpointResult):
         return False
     x, observed = _observed(result)

@@ -1,4 +1,4 @@
-"""Plots for the networks of one input in a `Problem`, which has no data of its neuron_kinks."""
+"""Plots for the networks of one input in a `Problem`, which has no data of its own."""
 
 import numpy as np
 from matplotlib.axes import Axes

@@ -17,7 +17,7 @@ from cvxrelu.errors import InputError
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import Floats, checks, row_norms, scale_rows
-from cvxrelu.plot.date_ticks import DayFormatter, DayLocator
+from cvxrelu.plot.date_ticks import show_dates
 
 DATA, LINE, MARK, LIMIT = "#9db7d5", "#1a1a1a", "#d95f02", "#7570b3"
 
@@ -144,11 +144,10 @@ def input_name(result: Result) -> str:
     return result.data.input_names[0] if result.data.input_names else "x"
 
 
-def date_axis(result: Result, ax: Axes, index: int = 0) -> None:
-    """Show dates on the horizontal axis if the input with this `index` holds dates."""
-    if index in result.data.dates:
-        ax.xaxis.set_major_locator(locator := DayLocator())
-        ax.xaxis.set_major_formatter(DayFormatter(locator))
+def date_axis(result: Result, ax: Axes) -> None:
+    """Show dates on the horizontal axis if the first input holds dates."""
+    if 0 in result.data.dates:
+        show_dates(ax.xaxis)
 
 
 def label(ax: Axes, title: str, x: str, y: str) -> Axes:

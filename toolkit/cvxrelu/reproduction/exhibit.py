@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from cvxrelu.core import Result
 
 CODE = "authors' code"
+_HEADER = ("quantity", "ours", "theirs", "source", "difference")
 
 
 class Row(NamedTuple):
@@ -62,12 +63,12 @@ class Exhibit:
 
     def table(self) -> list[tuple[str, ...]]:
         """Return a header and the rows, as text."""
-        return [("quantity", "ours", "theirs", "source", "difference"), *(row.cells() for row in self.rows)]
+        return [_HEADER, *(row.cells() for row in self.rows)]
 
     def markdown(self, picture: str) -> str:
         """Return a page that shows the file `picture` above the table."""
         header, *rows = ("| " + " | ".join(cells) + " |" for cells in self.table())
-        table = "\n".join([header, "|---" * len(Row._fields) + "|", *rows])
+        table = "\n".join([header, "|---" * len(_HEADER) + "|", *rows])
         parts = f"# {self.title}", f"![{self.title}]({picture})", table, self.note
         return "\n\n".join(filter(None, parts)) + "\n"
 

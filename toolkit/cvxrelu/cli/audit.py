@@ -57,10 +57,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     check_outputs([arguments.out], [arguments.model, arguments.file])
     columns = Columns.read(arguments, arguments.weights)
+    # A saved result finds its inputs in a frame by their names. Numbers that --x lists keep that order.
+    by_name = columns.header.categories or (columns.header.count > 1 and not arguments.x)
     report = cvxrelu.audit(
         arguments.model,
-        # A saved result finds its inputs in a frame by their names.
-        columns.frame() if len(columns.header.columns) > 1 else columns.inputs,
+        columns.frame() if by_name else columns.inputs,
         columns.targets,
         n_kinks=arguments.kinks,
         weight_decay=arguments.weight_decay,

@@ -123,6 +123,6 @@ def test_a_shuffled_index_is_refused_and_an_unrelated_one_is_not():
     "solve", [lambda x, y: cr.fit(x, y, 0.01), cr.interpolate], ids=["fit", "interpolate"]
 )
 def test_a_warning_points_at_the_callers_line(solve):
-    with pytest.warns(UserWarning, match="left out|far from unit scale") as caught:
-        solve(pd.Series([0, 2e3, 4e3, None]), [1, 0, 1, 2])
+    with pytest.warns(UserWarning, match="left out") as caught:
+        solve(pd.Series([0, 1, 2, None]), [1, 0, 1, 2])
     assert {each.filename for each in caught} == {__file__}

@@ -13,7 +13,7 @@ from cvxrelu.cli.reporting import add_output_arguments, check_result_outputs, re
 from cvxrelu.cli.several import coefficient_intervals
 from cvxrelu.cli.summary import NetworkSummary, named
 from cvxrelu.core import Header
-from cvxrelu.core.rates import Rates
+from cvxrelu.core.rates import logarithms
 from cvxrelu.core.shapes import shapes_by_input
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.result import FitResult
@@ -157,13 +157,11 @@ class _FitSummary(NetworkSummary[FitResult]):
         return lines | local.get(result.status, {})
 
     def title(self) -> str:
-        counts = self.result.settings.loss == "poisson"
-        title = "segments" + " of the logarithm" * self.result.data.log
-        title += f" of the log of the {'rate' if self.columns.sizes else 'mean'}" * counts
+        scale = self.scale(self.result.settings.loss)
         if self.result.refitted is not None:
-            return title + (", refitted" if counts else " of the refitted network")
+            return f"segments{scale}, refitted" if scale else "segments of the refitted network"
         shrunken = " (the slopes are shrunken by the penalty; --refit removes that)"
-        return title + (shrunken if self.result.network.width else "")
+        return f"segments{scale}{shrunken if self.result.network.width else ''}"
 
 
 def _options_that_name_inputs(arguments: argparse.Namespace, header: Header) -> dict[str, Any]:
@@ -210,6 +208,6 @@ def _for_few_kinks(options: dict[str, Any], columns: Columns) -> dict[str, Any]:
         options = options | {"alpha": "bic"}
     if "penalty" in options or options.get("loss", "squared") != "squared" or options["shape"]:
         return options
-    targets = Rates.checked(columns.targets, "squared", None, None, None, options["log"]).targets
+    targets = logarithms(columns.targets) if options["log"] else columns.targets
     unit = 1.0 if options["standardize"] else float(targets.std()) or 1.0
     return {"penalty": "log", "gamma": _DEFAULT_GAMMA / unit} | options

@@ -4,24 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from cvxrelu.cli.messages import listing
 from cvxrelu.core import DualResult, Network, views
 from cvxrelu.core.terms import MIN_SHOWN_SHARE, Decomposition, Term
 from cvxrelu.fitting.result import FitResult
 from cvxrelu.numerics import row_norms
 
 _MAX_SHOWN_INPUTS = 8
-
-
-def listing(title: str, table: list[list[str]], max_rows: int | None) -> list[str]:
-    """Return the lines of a titled table whose first row is its header. None for `max_rows` shows all."""
-    shown = table if max_rows is None else table[: max_rows + 1]
-    rest = len(table) - len(shown)
-    return [
-        "",
-        title,
-        *views.text_table(shown),
-        *([f"and {rest} more; --all-segments lists them"] if rest else []),
-    ]
 
 
 def has_terms(result: DualResult) -> bool:
@@ -45,15 +34,11 @@ def figures(result: DualResult, network: Network) -> dict[str, Any]:
 
 
 def coefficient_intervals(result: DualResult) -> dict[Any, Any] | None:
-    """Return the confidence interval of each linear coefficient by its name, or None if there are none."""
-    if (
-        isinstance(result, FitResult)
-        and result.has_intervals
-        and result.network.n_inputs > 1
-        and has_terms(result)
-    ):
-        return result.coefficient_intervals().to_dict("index")
-    return None
+    """Return the confidence interval of each linear coefficient by its name, or None if the fit has none."""
+    lists_terms = result.network.n_inputs > 1 and has_terms(result)
+    if not (lists_terms and isinstance(result, FitResult) and result.has_intervals):
+        return None
+    return result.coefficient_intervals().to_dict("index") if len(result.coefficients()) else {}
 
 
 def as_text(result: DualResult, max_rows: int | None) -> list[str]:

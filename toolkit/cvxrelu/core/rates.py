@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from cvxrelu import losses
 from cvxrelu.core.data import Data
-from cvxrelu.core.header import names_of
+from cvxrelu.core.header import name_of
 from cvxrelu.errors import InputError, Option
 from cvxrelu.io import frames
 from cvxrelu.numerics import Floats, Ints, checks
@@ -53,8 +53,7 @@ class Rates(NamedTuple):
         log: bool,
     ) -> Self:
         """Validate the options of `fit` and `breakpoints` that say what y is."""
-        kind, names = losses.kind_of(loss), names_of(y)
-        name = names[0] if names and len(names) == 1 else None
+        kind, name = losses.kind_of(loss), name_of(y)
         if kind.classifies and (classes := frames.classes_of(y)):
             numbered = cls.checked(classes.numbers, loss, sample_weight, exposure, trials, log)
             return numbered._replace(name=classes.target_name(name or "y"), classes=classes.names)
@@ -68,12 +67,7 @@ class Rates(NamedTuple):
         if checks.flag(log, "log"):
             if kind.linked:
                 raise InputError(f"the {kind.name} loss has a scale of its own, so leave out ", Option("log"))
-            if (least := (y := checks.columns(y, "y")).min(initial=1)) <= 0:
-                advice = Option("loss", value="poisson")
-                raise InputError(
-                    Option("log"), f" needs y above 0, and y has {least:g}; for counts, use ", advice
-                )
-            y = np.log(y)
+            y = logarithms(y)
         if kind is not losses.Logistic:
             return cls(y, weights, name=name, log=bool(log))
         shares = checks.vector(y, "y, for the logistic loss,")
@@ -119,6 +113,15 @@ class Rates(NamedTuple):
             if (power >= 0 or self.weights is not None) and np.abs(counts - counts.round()).max() <= 1e-3:
                 return float(counts.round().sum()) or None
         return None
+
+
+def logarithms(y: ArrayLike) -> Floats:
+    """Return the logarithm of y, or raise `InputError` if y is not positive."""
+    values = checks.columns(y, "y")
+    if (least := values.min(initial=1)) <= 0:
+        advice = Option("loss", value="poisson")
+        raise InputError(Option("log"), f" needs y above 0, and y has {least:g}; for counts, use ", advice)
+    return np.log(values)
 
 
 def _beside(y: Floats, values: ArrayLike | None, name: str) -> Floats:

@@ -85,6 +85,14 @@ def test_bands_cover_their_terms_and_are_not_idly_wide(loss):
     assert np.mean(widths) < (1.1 if loss == "logistic" else 0.6)
 
 
+def test_a_band_has_the_shape_of_the_prediction_even_without_a_complete_row():
+    x = np.linspace(-1, 1, 40)
+    result = cr.fit(pd.DataFrame({"x": x}), np.abs(x) + 0.1 * rng(0).normal(size=40), 0.01, skip=True)
+    assert np.array_equal(result.band(0.5), np.ravel(result.band([0.5])))
+    assert np.shape(result.band([])) == np.shape(result.term_band("x", [])) == (2, 0)
+    assert np.array_equal(result.band(pd.DataFrame({"x": [np.nan]})), [[np.nan], [np.nan]], equal_nan=True)
+
+
 def test_intervals_are_refused_where_there_are_none():
     x = np.linspace(-1, 1, 20)
     with pytest.raises(cr.InputError, match="other than the hinge"):

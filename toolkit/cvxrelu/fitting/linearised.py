@@ -3,6 +3,7 @@
 Everything here is a statistical approximation. No bound rests on it.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -59,7 +60,7 @@ class Linearised:
             np.einsum("kn,nji->kinj", activation(levels), self._frames),
             moved[:, None, :] * self._directions[self._turned].T,
         )
-        return np.concatenate([each.reshape(len(points), self._outputs, -1) for each in parts], axis=2)
+        return np.concatenate([each.reshape(*each.shape[:2], math.prod(each.shape[2:])) for each in parts], 2)
 
     def blocks(self, points: Floats) -> Iterator[tuple[slice, Floats]]:
         """Yield stretches of the points, each with its Jacobian, so that little memory is needed."""

@@ -165,11 +165,13 @@ class FitResult(DualResult):
         This is a pointwise confidence interval for the fitted function. It is not a proof, and it does not
         say where a new observation will lie.
         """
-        uncertainty, network = self.uncertainty(level), self.final_network
-        ends = self.data.header.evaluate(
-            lambda X: np.column_stack(uncertainty.of_values(network.points(X)[0])), X
-        )
-        low, high = self.data.unlogged(self.response(ends)).T
+        uncertainty = self.uncertainty(level)
+
+        def ends(numbers: ArrayLike) -> Floats:
+            points, shape = self.final_network.points(numbers)
+            return np.column_stack(uncertainty.of_values(points)).reshape(*shape, 2)
+
+        low, high = self.data.unlogged(self.response(self.data.header.evaluate(ends, X))).T
         return low, high
 
     def term_band(self, input: int | str, x: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats]:

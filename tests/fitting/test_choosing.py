@@ -230,6 +230,9 @@ def test_labels_that_a_line_separates():
     [
         (cr.fit, {"alpha": "auto"}, "one of gcv, bic, cv"),
         (cr.fit, {"alpha": 1, "max_width": 3}, "only one of the two"),
+        (cr.fit, {"penalty": None}, "penalty must be"),
+        (cr.fit, {"activation": None}, "activation"),
+        (cr.fit, {"alpha": 1, "penalize_bias": None}, "penalize_bias must be"),
         (cr.fit, {"max_width": -1}, "max_width must be"),
         (cr.fit, {"folds": 3}, "folds goes with"),
         (cr.fit, {"alpha": "cv", "folds": 6}, "6 folds need"),

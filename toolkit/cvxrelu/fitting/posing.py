@@ -16,7 +16,7 @@ from cvxrelu.numerics import Floats, scale_rows
 from cvxrelu.problem import Spec
 
 # These options state the problem. The others only say how to solve it.
-PROBLEM_OPTIONS = {
+_PROBLEM_OPTIONS = {
     *Rates.checked.__annotations__,
     *Spec.checked.__annotations__,
     *NetworkClass.__annotations__,
@@ -38,18 +38,18 @@ def pose(
     log: bool = False,
     **problem: Any,
 ) -> Spec:
-    """Validate the options of `fit` that state the problem. An option that is None has its plain default."""
+    """Validate the options of `fit` that state the problem."""
     rates = Rates.checked(y, loss, sample_weight, exposure, trials, log)
-    given = {name: value for name, value in problem.items() if value is not None}
     spec = Spec.checked(
-        rates.inputs(X), rates.targets, alpha, loss=loss, sample_weight=rates.weights, **given
+        rates.inputs(X), rates.targets, alpha, loss=loss, sample_weight=rates.weights, **problem
     )
     return replace(spec, data=rates.recorded(spec.data))
 
 
 def problem_in(X: ArrayLike, y: ArrayLike, options: dict[str, Any]) -> Spec:
-    """Return the problem that some keywords of `fit` state. Without an alpha, it has that of `Spec.checked`."""
-    return pose(X, y, **{name: value for name, value in options.items() if name in PROBLEM_OPTIONS})
+    """Return the problem that some keywords of `fit` state. Any that is None has the default of `Spec.checked`."""
+    given = {name: value for name, value in options.items() if name in _PROBLEM_OPTIONS and value is not None}
+    return pose(X, y, **given)
 
 
 def with_determined_slopes(spec: Spec) -> Spec:

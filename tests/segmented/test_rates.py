@@ -39,6 +39,14 @@ def test_an_exposure_gives_the_trend_of_the_rate_whatever_it_is_given_per():
     assert [Intervals(each).model.dispersion for each in results] == pytest.approx([pearson] * 3, rel=1e-4)
 
 
+def test_labels_may_be_text_as_in_fit():
+    x = np.linspace(0, 10, 80)
+    cured = np.random.default_rng(0).random(80) < expit(np.abs(x - 5) - 2)
+    named = cr.breakpoints(x, pd.Series(np.where(cured, "yes", "no"), name="cured"), 1, loss="logistic")
+    assert (named.data.target_name, named.data.classes) == ("cured=yes", ("no", "yes"))
+    assert named.objective == cr.breakpoints(x, cured, 1, loss="logistic").objective
+
+
 def test_successes_and_proportions_are_the_same_and_covariates_get_odds_ratios():
     trials, treated = np.full(30, 5000), np.arange(30) % 2
     successes = np.random.default_rng(0).binomial(trials, expit(TREND + np.log(2) * treated))

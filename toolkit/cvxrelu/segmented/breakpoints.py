@@ -137,8 +137,9 @@ def breakpoints(
     rules = Rules(0, checks.whole(min_points, "min_points", minimum=2), flat_ends(flat))
     families, size = _families(rules, flat, bool(own_shape), n_kinks, n_jumps, max_kinks, max_jumps)
     rates = Rates.checked(y, loss, sample_weight, exposure, trials, log)
-    weights = rates.weights if rates.rows is None else None
-    data = _checked_data(x, y, weights, covariates, season, harmonics)
+    # Proportions have two targets for each row, so the caller's rows are checked before they are split.
+    targets, weights = (rates.targets, rates.weights) if rates.rows is None else (y, None)
+    data = _checked_data(x, targets, weights, covariates, season, harmonics)
     spec = _checked_spec(_with_rates(data, rates), loss, own_shape)
     used_rows = len(np.unique(spec.sample.rows % len(data.targets)))
     settings = BreakpointSettings(

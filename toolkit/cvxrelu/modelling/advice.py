@@ -15,8 +15,8 @@ _MAX_RATIO = 1e6
 
 def advice(model: UserModel, outcome: Outcome) -> Advice:
     """Return advice for each status of an unfinished solve."""
-    feasible, cause = math.isfinite(outcome.iterate.objective), _cause(model, outcome)
-    if feasible:
+    cause = _cause(model, outcome)
+    if math.isfinite(outcome.iterate.objective):
         has_bound = outcome.solution.certificate.lower_bound > -math.inf
         return {Status.STALLED: (cause + ", or raise tol" * has_bound,)}
     none = "no feasible network was found, and none was ruled out; "
@@ -41,9 +41,8 @@ def _cause(model: UserModel, outcome: Outcome) -> str:
         return f"the solver may not be accurate enough with {model.solver_settings}; leave those options out"
     for proxy in plain.proxies:
         inputs = proxy.atoms.points[:, :-1]
-        if (
-            (np.abs(inputs).max(axis=0) > _MAX_RATIO * np.ptp(inputs, axis=0)) & (np.ptp(inputs, axis=0) > 0)
-        ).any():
+        ranges = np.ptp(inputs, axis=0)
+        if ((np.abs(inputs).max(axis=0) > _MAX_RATIO * ranges) & (ranges > 0)).any():
             return (
                 f"the points of {proxy.owner.name} lie far from 0 beside their range; subtract their offset"
             )

@@ -91,6 +91,11 @@ def linear_part(expression: cp.Expression, substitutes: Mapping[int, Any]) -> cp
     return expression.copy([each if keep else linear_part(each, substitutes) for each, keep in pairs])
 
 
+def without_constant(expression: cp.Expression) -> cp.Expression:
+    """Return an expression without its constant term."""
+    return linear_part(expression, {id(leaf): leaf for leaf in leaves(expression)})
+
+
 def jacobians(expression: cp.Expression, among: Sequence[cp.Expression]) -> list[sparse.csr_array]:
     """Return the matrix by which an expression depends on each of some of its leaves.
 
@@ -147,11 +152,9 @@ def left_side(constraint: cp.Constraint) -> cp.Expression | None:
     """Return e if the constraint is e == 0 or e <= 0. For any other cone, return None."""
     if isinstance(constraint, cp.constraints.NonNeg):
         return -constraint.expr
-    return (
-        constraint.expr
-        if is_equation(constraint) or isinstance(constraint, cp.constraints.Inequality)
-        else None
-    )
+    if is_equation(constraint) or isinstance(constraint, cp.constraints.Inequality):
+        return constraint.expr
+    return None
 
 
 def is_equation(constraint: cp.Constraint) -> bool:

@@ -29,8 +29,7 @@ from cvxrelu.problem.observations import INTEGRAL, SLOPE, VALUE, Observations
 class Implications:
     """The `constraints` that hold for all functions which meet the constraints on the intervals.
 
-    They tie together the proxies' values in the given `rows`, one array of indices for each proxy. `supports` has,
-    for each interval, its constraint here, and for each row of that the start and the end of what it averages over.
+    They tie together the proxies' values in the given `rows`, one array of indices for each proxy.
     """
 
     def __init__(
@@ -44,17 +43,14 @@ class Implications:
         convex = [index for index in lines if proxies[index].owner.nonneg]
         if convex:
             # Two further knots put every observed derivative inside the range.
-            self._knots = (
-                np.union1d(self._knots, self._knots[[0, -1]] + np.array([-1, 1]) * proxies[convex[0]].length)
-                if len(self._knots)
-                else self._knots
-            )
+            length = proxies[convex[0]].length
+            self._knots = np.unique([*self._knots, *(self._knots[:1] - length), *(self._knots[-1:] + length)])
         self._degree = int(max([0, *(INTEGRAL - each[:, -1].min(initial=0) for each in tables)]))
-        self.constraints: list[cp.Constraint] = []
-        self.supports: dict[IntervalConstraint, tuple[cp.Constraint, Floats]] = {}
-        self.constraints += [
+        self.constraints = [
             each.values >= 0 for each in proxies if _is_never_negative(each) and each.pointwise
         ]
+        # Each interval has its constraint here, and the ends of the stretch that each row of that averages over.
+        self._supports: dict[IntervalConstraint, tuple[cp.Constraint, Floats]] = {}
         if len(self._knots) < 2:
             return
         self._period = self._degree + 2
@@ -65,10 +61,9 @@ class Implications:
             self._tie(index, own)
         for index in convex:
             (slopes,), _ = self._along([index], self._knots[0], self._knots[-1], SLOPE)
-            self.constraints += [
-                cp.diff(slopes) >= 0,
-                *[self._means[index] >= 0] * _is_never_negative(proxies[index]),
-            ]
+            self.constraints.append(cp.diff(slopes) >= 0)
+            if _is_never_negative(proxies[index]):
+                self.constraints.append(self._means[index] >= 0)
         for interval in intervals:
             values, supports = self._along(interval.networks, interval.start, interval.end, interval.order)
             if (written := interval.written(values)) is not None:
@@ -76,7 +71,7 @@ class Implications:
                 joined = (
                     np.column_stack([supports[:-1, 0], supports[1:, 1]]) if interval.order == 2 else supports
                 )
-                self.supports[interval] = written, joined
+                self._supports[interval] = written, joined
 
     def _tie(self, index: int, rows: Ints) -> None:
         """Add the equations for one network's observed values and integrals."""
@@ -128,7 +123,7 @@ class Implications:
         linear = [each for each in (*self.constraints, *constraints) if _is_linear(each)]
         multipliers = dict(zip(map(id, linear), _multipliers_of_no_room(linear), strict=True))
         equations = []
-        for interval, (written, supports) in self.supports.items():
+        for interval, (written, supports) in self._supports.items():
             if interval.equal or id(written) not in multipliers:
                 continue
             for entry, tight in enumerate(multipliers[id(written)].reshape(written.shape, order="F").T > 0):

@@ -26,15 +26,12 @@ class Kernel(NamedTuple):
 
     @classmethod
     def listed(cls, given: object) -> tuple[list[Self], bool]:
-        """Return the kernels in a spline or in a list of splines, and whether the caller gave a single number's."""
+        """Return the kernels in a spline or in a list of splines, and whether that was one scalar spline."""
         kernels, splines = [], given if isinstance(given, list | tuple) and given else [given]
         for spline in splines:
             if isinstance(spline, BSpline):
-                breaks, degree, entries = (
-                    spline.t[spline.k : len(spline.t) - spline.k],
-                    spline.k,
-                    spline.c.shape[1:],
-                )
+                degree, entries = spline.k, spline.c.shape[1:]
+                breaks = spline.t[degree : len(spline.t) - degree]
             elif isinstance(spline, PPoly | BPoly):
                 breaks, degree, entries = spline.x, len(spline.c) - 1, spline.c.shape[2:]
             else:

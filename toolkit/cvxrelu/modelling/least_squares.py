@@ -16,7 +16,7 @@ from cvxrelu.problem import Spec
 class EquivalentFit(NamedTuple):
     """A fit whose objective, times `factor` and plus `offset`, is that of a problem.
 
-    `size` is the problem's objective for the network 0, which sets the size of the rounding errors in this.
+    `size` is the problem's objective for the network 0, which sets the rounding error of that conversion.
     """
 
     spec: Spec
@@ -25,7 +25,7 @@ class EquivalentFit(NamedTuple):
     size: float
 
     def objective(self, own: float) -> float:
-        """Return the problem's objective for one of the fit."""
+        """Convert an objective of the fit into that of the problem."""
         return self.factor * own + self.offset
 
     def rounding(self, own: float) -> float:

@@ -11,7 +11,7 @@ from cvxrelu.bounds.cone_program import ConeProgram
 from cvxrelu.core import Network
 from cvxrelu.errors import InputError
 from cvxrelu.modelling import expressions, units
-from cvxrelu.modelling.expressions import constant_term, dense, leaves, linear_part, nodes_of, value_at
+from cvxrelu.modelling.expressions import constant_term, dense, nodes_of, value_at
 from cvxrelu.modelling.implications import Implications
 from cvxrelu.modelling.intervals import IntervalConstraint
 from cvxrelu.modelling.proxy import Proxy, unbounded_norm
@@ -46,7 +46,7 @@ class PlainProblem:
         One entry for each of the user's constraints, in order. Each is also in `intervals` if it holds on an
         interval, and otherwise in `constraints`. `intervals` also has the equations that those imply.
     divisors : list
-        The number by which each of the `constraints`, or each of its entries, was divided.
+        The number by which each of the `parts`, or each of its entries, was divided.
     finite_constraints : list
         The `constraints`, and what each of the `intervals` says at one point. They serve to inspect the problem's
         variables and constants, and are never imposed.
@@ -73,7 +73,7 @@ class PlainProblem:
             if not isinstance(each, Placeholder)
         ]
         unknowns = [*self.proxies, *self.others]
-        self.sign, self.parts, self.constraints, self.divisors = statement.sign, list[Any](), list[Any](), []
+        self.sign, self.parts, self.divisors = statement.sign, list[Any](), list[Floats | float]()
         if any(
             not hasattr(node, "numeric") and node.args
             for part in given
@@ -86,36 +86,33 @@ class PlainProblem:
         rewriter = (Rescaler if rescaled else Rewriter)(unknowns)
         objective = rewriter.expression(statement.objective)
         self.constant = float(np.ravel(constant_term(objective))[0].real)
-        self.objective = (
-            linear_part(objective, {id(leaf): leaf for leaf in leaves(objective)})
-            if self.constant
-            else objective
-        )
+        self.objective = expressions.without_constant(objective) if self.constant else objective
         for each in statement.constraints:
             if intervals_in(each):
-                self.parts.append(IntervalConstraint(each, self.proxies, rewriter))
-                continue
-            constraint, divisor = rewriter.constraint(each)
-            self.parts.append(constraint)
-            self.constraints.append(constraint)
+                interval = IntervalConstraint(each, self.proxies, rewriter)
+                part, divisor = interval, interval.divisor
+            else:
+                part, divisor = rewriter.constraint(each)
+            self.parts.append(part)
             self.divisors.append(divisor)
         self.variables = [each.variable for each in self.others]
         self.intervals = [each for each in self.parts if isinstance(each, IntervalConstraint)]
+        self.constraints = [each for each in self.parts if not isinstance(each, IntervalConstraint)]
         self.finite_constraints = [*self.constraints, *(each.template for each in self.intervals)]
         self.domain = [each for each in self.objective.domain if each.is_dcp()]
         self.noise = max(units.rounding_error(each) / each.unit for each in unknowns)
-        self._constants = list(map(_size_and_spread, self.constraints, self.divisors))
+        self._constants = {
+            id(part): _size_and_spread(part, divisor)
+            for part, divisor in zip(self.parts, self.divisors, strict=True)
+            if not isinstance(part, IntervalConstraint)
+        }
         self.intervals += self._implied_equations(statement) if rescaled else []
 
     def _implied_equations(self, statement: Statement) -> list[IntervalConstraint]:
         """Return the equations that limits on intervals become where an integral leaves them no room."""
         used = {id(each) for constraint in statement.constraints for each in constraint.variables()}
         rows = [
-            np.unique(
-                np.concatenate(
-                    [np.zeros(0, np.intp), *(own for key, own in proxy.rows.items() if key in used)]
-                )
-            )
+            np.unique([row for key, own in proxy.rows.items() if key in used for row in own]).astype(np.intp)
             for proxy in self.proxies
         ]
         integrates = any(
@@ -156,17 +153,20 @@ class PlainProblem:
     @property
     def sizes(self) -> list[float]:
         """The sizes of the constraints' constants as the solver sees them, without 0 and infinity."""
-        return [size for size, _ in self._constants if max(self.noise, 1e-13 * self.unit) < size < np.inf]
+        return [size for size, _ in self._constants.values() if self._negligible < size < np.inf]
+
+    @property
+    def _negligible(self) -> float:
+        """The size up to which a constant counts as 0."""
+        return max(self.noise, 1e-13 * self.unit)
 
     def check_norms(self) -> None:
         """Refuse a network whose norm appears in the problem, but only with the weight 0.
 
         The test is that a huge norm changes neither the objective nor any constraint at a random point.
         """
-        rng, sides = (
-            np.random.default_rng(0),
-            [side for each in self.finite_constraints for side in each.args],
-        )
+        rng = np.random.default_rng(0)
+        sides = [side for each in self.finite_constraints for side in each.args]
         parts = [each for each in (self.objective, *sides) if not each.is_constant()]
         point = {id(each): rng.uniform(0.4, 0.6, each.shape) for part in parts for each in part.variables()}
         # Outside the domain of an atom its value is infinite, which would hide the norm.
@@ -191,13 +191,13 @@ class PlainProblem:
 
     def absolute_violations(self) -> list[Floats]:
         """Return the violation of each entry of each of the `parts` by the present values, in the user's units."""
-        divisors, found = iter(self.divisors), []
-        for part in self.parts:
+        found = []
+        for part, divisor in zip(self.parts, self.divisors, strict=True):
             if isinstance(part, IntervalConstraint):
                 excess, rounding, _ = part.violation(self._networks)
                 found.append(((excess + rounding) * part.in_callers_units).reshape(part.shape, order="F"))
             else:
-                found.append(np.asarray(part.violation()) * next(divisors))
+                found.append(np.asarray(part.violation()) * divisor)
         return found
 
     def prices_of_violations(self, duals: Sequence[Sequence[Any]]) -> list[float]:
@@ -205,20 +205,17 @@ class PlainProblem:
 
         That is judged by the `duals`, which hold a list of dual values for each part, in the user's units.
         """
-        prices, divisors = [], iter(self.divisors)
-        for part, own in zip(self.parts, duals, strict=True):
+        prices = []
+        for part, divisor, own in zip(self.parts, self.divisors, duals, strict=True):
             if isinstance(part, IntervalConstraint):
                 excess, (binding,) = part.violation(self._networks).excess, own
-                multipliers = np.abs(binding.dual_values * part.divisor).sum(axis=0)
+                multipliers = np.abs(binding.dual_values * divisor).sum(axis=0)
                 prices.append(float(np.ravel(multipliers, order="F") @ excess))
                 continue
-            miss = np.asarray(part.violation()) * next(divisors)
+            miss = np.asarray(part.violation()) * divisor
             sizes = (np.abs(dense(each)) for each in own if each is not None)
-            prices.append(
-                sum(
-                    float((each * (miss if each.shape == miss.shape else miss.max())).sum()) for each in sizes
-                )
-            )
+            products = (each * (miss if each.shape == miss.shape else miss.max()) for each in sizes)
+            prices.append(sum(float(each.sum()) for each in products))
         return prices
 
     def relative_violations(self) -> list[float]:
@@ -227,15 +224,14 @@ class PlainProblem:
         Constants that share an offset are judged by their spread, or else the offset would excuse any violation. A
         constraint without constants is judged by the size of its variables.
         """
-        constants, found = iter(self._constants), []
-        networks = {proxy.values.id for proxy in self.proxies}
+        networks, found = {proxy.values.id for proxy in self.proxies}, []
         for part in self.parts:
             if isinstance(part, IntervalConstraint):
                 excess, _, size = part.violation(self._networks)
                 found.append(float(excess.max() / max(size, 1e-4 * self.unit)))
                 continue
-            constant, spread = next(constants)
-            constant = constant if constant > max(self.noise, 1e-13 * self.unit) else 0.0
+            constant, spread = self._constants[id(part)]
+            constant = constant if constant > self._negligible else 0.0
             sizes = {each.id: np.abs(dense(each.value)).max(initial=0) for each in part.variables()}
             size = max([1e-6 * min(constant or np.inf, self.unit), *sizes.values()])
             if constant:

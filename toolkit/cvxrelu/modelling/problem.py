@@ -143,10 +143,8 @@ class Problem(cp.Problem):  # type: ignore[misc]
             outcome = solving.solve(model, watch)
         finally:
             self._clear(plain)
-        self._found, self._owners = (
-            solving.networks_of(model, outcome.iterate.point),
-            [each.owner for each in plain.proxies],
-        )
+        self._found = solving.networks_of(model, outcome.iterate.point)
+        self._owners = [each.owner for each in plain.proxies]
         epsilon = self._fill(model, outcome) if math.isfinite(outcome.solution.objective) else None
         self.result = self._result(model, outcome, epsilon)
         self._status, self._value = self.result.status, plain.sign * self.result.objective
@@ -160,10 +158,8 @@ class Problem(cp.Problem):  # type: ignore[misc]
 
     def _result(self, model: UserModel, outcome: solving.Outcome, epsilon: float | None) -> ModelResult:
         first, duals = model.plain.proxies[0], outcome.iterate.duals
-        certificate, data = (
-            replace(outcome.solution.certificate, epsilon=epsilon),
-            Data.empty(first.owner.n_inputs),
-        )
+        certificate = replace(outcome.solution.certificate, epsilon=epsilon)
+        data = Data.empty(first.owner.n_inputs)
         penalty = next((term.penalty for term in first.terms if not term.penalty.linear), L1())
         gamma = float(penalty.gamma) if isinstance(penalty, Curved) else None
         solution = outcome.solution._replace(network=self._found[0], certificate=certificate)

@@ -88,12 +88,10 @@ class ReducedModel(UserModel):
     def start(self, network: Network | None) -> ConicIterate[LinkDuals]:
         if not self.earlier:
             return super().start(network)
-        (proxy,), (block,), squares = self.plain.proxies, self.blocks, self.reduction.squares
+        (proxy,), squares = self.plain.proxies, self.reduction.squares
         values = proxy.observations.of(self.earlier[0]) / proxy.unit
         guided = replace(self, guide=-squares.matrix.T @ (squares.matrix @ values + squares.shift))
-        about = [block.atoms.as_measure(self.earlier[0], block.free)]
-        with_overtime = replace(guided, options=replace(self.options, clock=self.options.clock.overtime()))
-        return with_overtime._step(self._first_grids(about), about, None)
+        return UserModel.start(guided, self.earlier[0])
 
     def step(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> ConicIterate[LinkDuals]:
         promised = (pricing.largest_seen - 1) * iterate.norm_cost
@@ -136,10 +134,8 @@ class ReducedModel(UserModel):
         """Return the nodes to solve on, the sign of each one's weight, and its weight in the network `about`."""
         assert self.guide is not None
         (block,), nodes = self.blocks, np.unique(grid + 0.0, axis=0)
-        p, weights = (
-            self.guide @ block.atoms.columns(nodes),
-            np.append(about.weights, 0)[matches(nodes, about.nodes)],
-        )
+        p = self.guide @ block.atoms.columns(nodes)
+        weights = np.append(about.weights, 0)[matches(nodes, about.nodes)]
         signs = np.where(block.nonneg | (np.where(weights, weights, p) >= 0), 1.0, -1.0)
         count = max(about.width + 2 * MIN_NODES, round(_OFFERED_SHARE * len(nodes)))
         best = np.argsort(np.where(weights, -np.inf, -signs * p), kind="stable")[:count]
@@ -193,10 +189,8 @@ class ReducedModel(UserModel):
 
         steps, z, slacks = found[0], scale * found[1], scale * found[2][:count] * height / proxy.unit
         x = start + change @ steps
-        pulls, q = (
-            program.P @ x + program.c + program.A.T @ z,
-            -squares.matrix.T @ (residual + design @ steps[:own]),
-        )
+        pulls = program.P @ x + program.c + program.A.T @ z
+        q = -squares.matrix.T @ (residual + design @ steps[:own])
         q[: len(values)] -= pulls[values]
         if not fill(x, z):
             return None
@@ -206,16 +200,8 @@ class ReducedModel(UserModel):
             nodes, signs * sizes, about.affine + proxy.unit * steps[count:own] @ block.free.basis
         )
         point = self.score([measure], variables)
-        size = max(abs(point.objective), self.plain.floor) if np.isfinite(point.objective) else None
-        return (
-            None
-            if size is None
-            else ConicIterate.of(
-                point,
-                duals,
-                [nodes],
-                slacks=[slacks / duals.marginal_penalties[0]],
-                scale=size,
-                floor=self.plain.floor,
-            )
-        )
+        if not np.isfinite(point.objective):
+            return None
+        slacks, floor = slacks / duals.marginal_penalties[0], self.plain.floor
+        size = max(abs(point.objective), floor)
+        return ConicIterate.of(point, duals, [nodes], slacks=[slacks], scale=size, floor=floor)

@@ -168,7 +168,7 @@ class Relaxation(ConicProblem[LinkDuals]):
             if not self.defers_bounds:
                 return self._proved(*improved)
         if self.defers_bounds and not self._could_end(iterate, pricing):
-            return Certificate(-math.inf, np.zeros(0), pricing.peak, 1.0, basis=BASIS)
+            return _without_bound(pricing)
         return self.bound(iterate, pricing)
 
     def _could_end(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> bool:
@@ -202,9 +202,8 @@ class Relaxation(ConicProblem[LinkDuals]):
 
         Every network obeys the cuts.
         """
-        trivial = Certificate(-math.inf, np.zeros(0), pricing.peak, 1.0, basis=BASIS)
         if not self.convex:
-            return trivial
+            return _without_bound(pricing)
         assert isinstance(pricing, JointPricing)
         many = sum(values.size for values in iterate.duals.sampled.values) > _MANY_VALUES
         bound, floor = self._relaxed(iterate, pricing, one_cut if many else all_cuts)
@@ -217,7 +216,7 @@ class Relaxation(ConicProblem[LinkDuals]):
         # the objective by more, `reconcile` drops it.
         if iterate.objective < bound <= iterate.objective + self.options.tol * abs(iterate.objective) + floor:
             bound = iterate.objective
-        return replace(trivial, lower_bound=bound, gap_floor=floor)
+        return replace(_without_bound(pricing), lower_bound=bound, gap_floor=floor)
 
     def _relaxed(
         self,
@@ -235,10 +234,8 @@ class Relaxation(ConicProblem[LinkDuals]):
         for index, (block, proxy) in enumerate(zip(self.blocks, plain.proxies, strict=True)):
             # A network of unlimited norm can take any values, so its cuts cannot help to show infeasibility.
             if not no_feasible_point or self._max_norms[index] < math.inf:
-                observations, own = (
-                    duals.sampled.observations[index],
-                    iterate.point.measures[index].sizes.sum(),
-                )
+                observations = duals.sampled.observations[index]
+                own = iterate.point.measures[index].sizes.sum()
                 norm = times(max(rounded(own / (proxy.norm_scale * plain.unit)), 1), cp.Variable())
                 dual = duals.multipliers[index] * proxy.scales(observations) / proxy.norm_scale
                 peak = pricing.parts[index].peak
@@ -257,15 +254,8 @@ class Relaxation(ConicProblem[LinkDuals]):
         problem = cp.Problem(cp.Minimize(objective), [*plain.constraints, *domain, *cuts])
         if not problem.variables():
             return -math.inf, 0.0
-        report = gateway.solve_scaled(
-            problem,
-            "CLARABEL",
-            self.options.clock.overtime(),
-            abs(iterate.objective),
-            plain.noise,
-            None,
-            True,
-        )
+        clock, size = self.options.clock.overtime(), abs(iterate.objective)
+        report = gateway.solve_scaled(problem, "CLARABEL", clock, size, plain.noise, for_bound=True)
         return -math.inf if no_feasible_point and report.bound < math.inf else report.bound, report.floor
 
     def reconcile(self, iterate: ConicIterate[LinkDuals], certificate: Certificate) -> float:
@@ -310,6 +300,10 @@ class Relaxation(ConicProblem[LinkDuals]):
         problem = cp.Problem(cp.Minimize(-cost), [*plain.constraints, *plain.domain, cost >= 0, *more])
         report = gateway.solve_scaled(problem, "CLARABEL", self.options.clock, None, plain.noise)
         return max(-report.bound * (1 + 1e-6), 0.0) * proxy.cost_scales[term]
+
+
+def _without_bound(pricing: Pricing) -> Certificate:
+    return Certificate(-math.inf, np.zeros(0), pricing.peak, 1.0, basis=BASIS)
 
 
 def weight_of(objective: cp.Expression, cost: cp.Variable) -> float:

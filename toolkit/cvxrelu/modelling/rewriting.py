@@ -44,10 +44,8 @@ class Rescaler(Rewriter):
 
     def __init__(self, unknowns: Sequence[Unknown]) -> None:
         super().__init__(unknowns)
-        self._origin, self._probes = (
-            units.origins(unknowns),
-            units.probes({each: each.unit for each in unknowns}),
-        )
+        self._origin = units.origins(unknowns)
+        self._probes = units.probes({each: each.unit for each in unknowns})
         moved = (each for each in unknowns if each.origin.any())
         self._offsets = {
             id(leaf): each.at(leaf, each.origin, exact=True) for each in moved for leaf in each.leaves
@@ -76,7 +74,7 @@ class Rescaler(Rewriter):
         return side == 0 if expressions.is_equation(constraint) else side <= 0, sizes
 
     def _size(self, *arguments: cp.Expression) -> float:
-        """Return the typical size of the largest of some arguments. A constant counts only if all are."""
+        """Return the typical size of the largest of some arguments. Constants count only if there is nothing else."""
         sizes = [0.0]
         for each in [each for each in arguments if not each.is_constant()] or arguments:
             at_origin = np.nan_to_num(np.abs(value_at(each, self._origin)), nan=0.0, posinf=0.0)

@@ -84,26 +84,18 @@ class _WatchedStages(Stages[ConicIterate[LinkDuals]]):
             Sampled(model.plain.proxies, (), ()), [dual], [fit.factor * spec.alpha], unpriced
         )
         iterate = ConicIterate.of(point, duals, [])
-        error = abs(point.objective - fit.objective(own.objective))
+        tol, floor, expected = model.options.tol, certificate.gap_floor, fit.objective(own.objective)
         agrees = (
-            error
-            <= 1e-3 * model.options.tol * fit.objective(own.objective)
-            + fit.rounding(own.objective)
-            + certificate.gap_floor
+            abs(point.objective - expected) <= 1e-3 * tol * expected + fit.rounding(own.objective) + floor
         )
-        closed = (
-            point.objective - certificate.lower_bound
-            <= model.options.tol * model.size(iterate) + certificate.gap_floor
-        )
+        closed = point.objective - certificate.lower_bound <= tol * model.size(iterate) + floor
         stalled = own.status is Status.STALLED or (own.status is Status.OPTIMAL and not closed)
         if stalled or not agrees or point.violation > _ROUNDING_OF_CONSTRAINTS:
             self.model = replace(model, earlier=[*model.earlier, own.network][:1])
             return self.solve()
         self._record(own.history[-1].stage if own.history else "l1", iterate, certificate)
-        history = tuple(self.history)
-        return Solution(
-            own.network, point.objective, certificate, own.status, history, route="start-from-fit"
-        ), iterate
+        solution = Solution(own.network, point.objective, certificate, own.status, tuple(self.history))
+        return solution._replace(route="start-from-fit"), iterate
 
 
 def model_of(
@@ -112,12 +104,9 @@ def model_of(
     """Return the model that solves a problem, starting from the `earlier` networks less their origins."""
     convex = all(term.penalty.linear for proxy in plain.proxies for term in proxy.terms)
     fields = {"earlier": earlier, "solver_settings": settings, "defers_bounds": convex}
-    reduction = Reduction.of(plain) if options.solver is None and not settings else None
-    return (
-        ReducedModel.of(plain, options, reduction=reduction, **fields)
-        if reduction
-        else UserModel.of(plain, options, **fields)
-    )
+    if options.solver is None and not settings and (reduction := Reduction.of(plain)):
+        return ReducedModel.of(plain, options, reduction=reduction, **fields)
+    return UserModel.of(plain, options, **fields)
 
 
 def solve(model: UserModel, watcher: Watcher) -> Outcome:

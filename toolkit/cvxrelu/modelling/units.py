@@ -1,6 +1,6 @@
 """Choose an origin and a unit for each unknown, from the constants that it is compared with.
 
-The choice affects only how accurately the problem is solved. `rewriting.py` keeps the problem the same for any.
+The choice affects only how accurately the problem is solved. `rewriting.py` keeps its meaning under any choice.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -82,8 +82,7 @@ def variation(expression: cp.Expression, origin: Point, departures: Sequence[Poi
 
     The constant terms are left out, since they could hide the change. An entry is 0 if its change is unknown.
     """
-    own = leaves(expression)
-    linear, changes = linear_part(expression, {id(leaf): leaf for leaf in own}), [np.zeros(expression.shape)]
+    linear, changes = expressions.without_constant(expression), [np.zeros(expression.shape)]
     for departure in departures:
         moved = {**origin, **{key: origin.get(key, 0) + each for key, each in departure.items()}}
         steps = dict(departure)

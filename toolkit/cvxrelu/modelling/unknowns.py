@@ -68,9 +68,9 @@ class Unknown(ABC):
 
 
 class Ordinary(Unknown):
-    """One of the user's own CVXPY variables. It keeps its units if it is `fixed`, or has bounds."""
+    """One of the user's own CVXPY variables. It keeps its units if it is `fixed`, bounded, sparse or complex."""
 
-    def __init__(self, given: cp.Variable, fixed: bool = False) -> None:
+    def __init__(self, given: cp.Variable, fixed: bool) -> None:
         self.given, self.leaves, self.origin = given, [given], np.zeros(())
         attributes = given.attributes.items()
         self._attributes = {name: each for name, each in attributes if each is not None and each is not False}

@@ -43,7 +43,7 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
 
     @classmethod
     def of(cls, plain: PlainProblem, options: Options, **fields: Any) -> Self:
-        """Return the model of a problem. The `fields` are `earlier` and those that a subclass adds."""
+        """Return the model of a problem. The `fields` are the optional ones, and those that a subclass adds."""
         blocks = [proxy.block for proxy in plain.proxies]
         oracle = Joint(
             [proxy.oracle(options) for proxy in plain.proxies], [len(each.atoms.metric) for each in blocks]
@@ -61,9 +61,7 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
     def formulate(
         self, spans: Sequence[Span], costs: Sequence[Sequence[cp.Expression]], residuals: Sequence[Any] = ()
     ) -> tuple[cp.Problem, Callable[[], tuple[LinkDuals, Sequence[Floats]]]]:
-        """Return the user's problem on the spans, and a function that reads its solution.
-
-        That function returns the duals and the other variables.
+        """Return the user's problem on the spans, and a function that reads its duals and its other variables.
 
         If variables for `residuals` are given, the observations may differ from the networks' by those. The
         objective is then the norm of the residuals, which is the distance from feasibility.
@@ -113,7 +111,7 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
 
         Each network has its `duals` q, and the multipliers `prices` of the bounds on its cost variables.
         """
-        plain, marginals, divisors = self.plain, [], iter(self.plain.divisors)
+        plain, marginals = self.plain, []
         for block, proxy, observed, q, own in zip(
             self.blocks, plain.proxies, sampled.observations, duals, prices, strict=True
         ):
@@ -121,18 +119,14 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
             # If a bound on the norm does not bind, its multiplier is 0, and q could not be divided by it.
             most = row_norms(q * proxy.scales(observed)) @ proxy.limits(observed)[1] / proxy.norm_scale
             marginals.append(max(float(slopes @ own), 1e-13 * float(most), 1e-200))
-        user_duals: list[list[Any]] = []
-        for part in plain.parts:
-            if isinstance(part, IntervalConstraint):
-                user_duals.append([sampled.multipliers(part)])
-                continue
-            divisor = next(divisors)
-            user_duals.append(
-                [None if each.value is None else each.value / divisor for each in part.dual_variables]
-            )
-        return self.link_duals(sampled, duals, marginals, user_duals), [
-            each.value for each in plain.variables
+        user_duals: list[Sequence[Any]] = [
+            [sampled.multipliers(part)]
+            if isinstance(part, IntervalConstraint)
+            else [None if each.value is None else each.value / divisor for each in part.dual_variables]
+            for part, divisor in zip(plain.parts, plain.divisors, strict=True)
         ]
+        variables = [each.value for each in plain.variables]
+        return self.link_duals(sampled, duals, marginals, user_duals), variables
 
     def hand_over(self, problem: cp.Problem, size: float | None) -> gateway.SolverReport:
         """Solve a problem on some grids. For any solver but Clarabel, the objective is first scaled to about 1."""
@@ -144,10 +138,9 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
         report = gateway.solve_scaled(
             scaled, solver, clock, size and size / scale, self.plain.noise, self.solver_settings
         )
-        for dual in (
-            dual for each in problem.constraints for dual in each.dual_variables if dual.value is not None
-        ):
-            dual.save_value(scale * dual.value)
+        for dual in (dual for each in problem.constraints for dual in each.dual_variables):
+            if dual.value is not None:
+                dual.save_value(scale * dual.value)
         return report._replace(scale=scale * report.scale, floor=scale * report.floor)
 
     def sparsest(self, solved: ConicIterate[LinkDuals]) -> PrimalPoint:

@@ -71,11 +71,8 @@ class NetworkVariable:
             penalize_bias=penalize_bias,
             activation=activation,
         )
-        self.skip, self.intercept, self.penalize_bias = (
-            networks.skip,
-            networks.intercept,
-            networks.penalize_bias,
-        )
+        self.skip, self.intercept = networks.skip, networks.intercept
+        self.penalize_bias = networks.penalize_bias
         self.nonneg = checks.flag(nonneg, "nonneg")
         self.serial = next(_SERIALS)
         self.name = f"network{self.serial}" if name is None else str(name)
@@ -261,7 +258,7 @@ class Placeholder(cp.Variable):  # type: ignore[misc]
 
 
 class Observed(Placeholder):
-    """The placeholder for f(X), f.derivative(x) or f.integral(a, b)."""
+    """The placeholder for f(X), f.derivative(x), f.integral(a, b), or the moments that a kernel needs."""
 
     def __init__(
         self, owner: NetworkVariable, observations: Observations, shape: tuple[int, ...], name: str

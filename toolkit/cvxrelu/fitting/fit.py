@@ -248,7 +248,7 @@ def fit(
         spec, solution, selection = choosing.Chooser(spec, options, max_width, n_jobs).choose(choice, folds)
     if refit:
         width = max_width if choice == "max_width" else None
-        refitted = spec.scaling.to_caller(refitting.refit(spec, options, solution, width, n_jobs))
+        refitted = spec.scaling.to_caller(refitting.refit(spec, options, solution, width))
     result = replace(_result(spec, solution, options, standardize), selection=selection, refitted=refitted)
     result.warn()
     return result

@@ -30,7 +30,7 @@ _MAX_TRIES = 4
 _POLISH_TOLERANCE = 1e-5
 
 
-def refit(spec: Spec, options: Options, solution: Solution, width: int | None, n_jobs: int | None) -> Network:
+def refit(spec: Spec, options: Options, solution: Solution, width: int | None) -> Network:
     """Return a network of no greater loss than the solution's, with at most `width` neurons.
 
     By default `width` is that of the solution.
@@ -45,17 +45,14 @@ def refit(spec: Spec, options: Options, solution: Solution, width: int | None, n
         else _conic(spec, options, network)
     ]
     if spec.free.skip and isinstance(spec.atoms, KnotAtoms):
-        found += _best_kinks(spec, options, max_width, n_jobs)
+        found += _best_kinks(spec, options, max_width)
     elif spec.is_least_squares and width is not None:
-        found += run_all(
-            _least_squares,
-            [(spec, each, width, seed, clock) for each in (network, spec.atoms.network(spec.baseline))],
-            n_jobs,
-        )
+        jobs = [(spec, each, width, seed, clock) for each in (network, spec.atoms.network(spec.baseline))]
+        found += run_all(_least_squares, jobs, options.n_jobs)
     return min([network, *(each for each in found if each.width <= max_width)], key=spec.misfit)
 
 
-def _best_kinks(spec: Spec, options: Options, kinks: int, n_jobs: int | None) -> list[Network]:
+def _best_kinks(spec: Spec, options: Options, kinks: int) -> list[Network]:
     """Return the best broken line that the search of `breakpoints` finds, in a list that may be empty.
 
     With one input and a free affine term, the networks are exactly the broken lines.
@@ -70,7 +67,7 @@ def _best_kinks(spec: Spec, options: Options, kinks: int, n_jobs: int | None) ->
         or (kinks > _MAX_LOCAL_KINKS and not spec.is_least_squares)
     ):
         return []
-    best = KinkFitter(spec, Rules(kinks), options, n_jobs).solve(kinks, _KINK_SEARCH_WORK)
+    best = KinkFitter(spec, Rules(kinks), options).solve(kinks, _KINK_SEARCH_WORK)
     return [] if best is None else [best.network]
 
 

@@ -200,9 +200,8 @@ class FitResult(DualResult):
         """
         import pandas as pd
 
-        low, high = self.uncertainty(level, spare_neurons=False).of_slopes(
-            Decomposition(self.final_network, self.data)
-        )
+        uncertainty = self.uncertainty(level, spare_neurons=False)
+        low, high = uncertainty.of_slopes(Decomposition(self.final_network, self.data))
         return pd.DataFrame({"estimate": self.coefficients(), "low": low, "high": high})
 
     @property

@@ -138,9 +138,7 @@ class Chords:
         )
 
     def eta(self, shares: Floats) -> Floats:
-        """Return the dual function eta at the points.
-
-        It is optimal if the shares are, and otherwise close.
+        """Return the dual function eta at the points. It is optimal if the shares are, and otherwise close.
 
         In an interval with a kink at tau, eta follows the tangent to +-sqrt(1 + x^2) at tau.
         """

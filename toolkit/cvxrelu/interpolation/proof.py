@@ -74,12 +74,8 @@ def conclude(
     epsilon = largest_violation(scaling.to_caller(network), data, margins)
     # The claim must also cover the network in the problem's units, which is the one that is saved.
     if settings.standardize:
-        epsilon = max(
-            epsilon,
-            largest_violation(network, scaled, margins)
-            * float(scaling.target_scale)
-            * (1 + 2 * UNIT_ROUNDOFF),
-        )
+        violation = largest_violation(network, scaled, margins) * float(scaling.target_scale)
+        epsilon = max(epsilon, violation * (1 + 2 * UNIT_ROUNDOFF))
     eta = None if eta is None else frozen(np.interp(x, x[best.rows], eta))
     certificate = replace(best.certificate, lower_bound=bound, eta=eta, epsilon=epsilon)
     feasible = (

@@ -28,17 +28,14 @@ class LeastNormProblem(Relaxation):
         For margins, q first gets its labels' signs and is made orthogonal to the free terms.
         """
         if self.margins:
-            labels, balance = (
-                self.spec.sample.targets,
-                Balance(self.spec.sample.points, self.spec.free.columns),
-            )
+            labels = self.spec.sample.targets
+            balance = Balance(self.spec.sample.points, self.spec.free.columns)
             duals = [balance.projected(duals[0] * (duals[0] * labels > 0))]
         return super().link_duals(sampled, duals, *rest)
 
     def bound(self, iterate: ConicIterate[LinkDuals], pricing: Pricing) -> Certificate:
-        return (certify_margins if self.margins else certify_dual)(
-            self.spec, iterate.duals.multipliers[0], pricing.peak
-        )
+        certify = certify_margins if self.margins else certify_dual
+        return certify(self.spec, iterate.duals.multipliers[0], pricing.peak)
 
     def reconcile(self, iterate: ConicIterate[LinkDuals], certificate: Certificate) -> float:
         return min(

@@ -13,8 +13,8 @@ from cvxrelu.solvers import gateway
 class Cones:
     """CVXPY expressions for neurons that have one orientation and whose kinks lie within the data's range.
 
-    On the data, the neurons of one sign in interval i act like changes of slope u >= 0 at its left end and v
-    >= 0 at its right end. With z_i = (x_i, 1), they cost at least |u z_i + v z_{i+1}|, and a single kink
+    On the data, the neurons of one sign in interval i act like changes of slope u >= 0 at its left end and
+    v >= 0 at its right end. With z_i = (x_i, 1), they cost at least |u z_i + v z_{i+1}|, and a single kink
     attains that cost.
 
     Attributes
@@ -50,9 +50,7 @@ class Cones:
 
 
 def socp_shares(chords: Chords, solver: str) -> list[Floats]:
-    """Solve the model, and return the polished shares.
-
-    The solver's own shares follow them, in case the polish failed.
+    """Solve the model. Return the polished shares, and then the solver's own in case the polish failed.
 
     If the data is collinear, the solver fails or biases are not penalised, only the paired shares are
     returned.

@@ -19,6 +19,7 @@ from cvxrelu.numerics import Floats, Ints, Mask, running_sums
 
 # An interval gets no kink if it takes less than this fraction of the change of slope at both its ends.
 _MIN_SHARE_FOR_KINK = 1e-9
+_MAX_REPAIRS = 100
 
 
 class Zigzag:
@@ -67,14 +68,14 @@ class Zigzag:
             contacts[[start + joint - 1 for joint in _funnel(x, y, float(self.turns[start]))]] = True
         return contacts
 
-    def repaired(self, contacts: Mask, rounds: int = 100) -> Mask:
-        """Improve a guess at the contacts, for at most `rounds` steps.
+    def repaired(self, contacts: Mask) -> Mask:
+        """Improve a guess at the contacts, step by step.
 
         A step adds the joint of each segment that is farthest on the wrong side of the path. If there is
         none, it removes the contacts at which the path bends the wrong way.
         """
         contacts = contacts | self.ends
-        for _ in range(rounds if len(contacts) else 0):
+        for _ in range(_MAX_REPAIRS if len(contacts) else 0):
             offsets, directions, segment = self._straighten(contacts)
             needless = contacts & ~self.ends & (self.turns * (np.roll(directions, -1) - directions) > 0)
             violation = self.turns * offsets

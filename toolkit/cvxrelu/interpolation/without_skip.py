@@ -29,11 +29,10 @@ def solve(chords: Chords, with_skip: Candidate, solver: str) -> Candidate:
     # Often the neurons can be oriented so that they make up the affine term at no extra cost, which is
     # optimal.
     reoriented = orientations.absorb(with_skip.measure, paid)
-    if (
-        reoriented is not None
-        and (free := with_skip._replace(measure=_completed(spec, reoriented))).gap <= with_skip.gap + 1e-10
-    ):
-        return free
+    if reoriented is not None:
+        free = with_skip._replace(measure=_completed(spec, reoriented))
+        if free.gap <= with_skip.gap + 1e-10:
+            return free
     best = with_skip._replace(measure=spec.merged(spec.as_measure(with_skip.measure.network())))
     if not best.measure.width:
         return best
@@ -46,9 +45,7 @@ def solve(chords: Chords, with_skip: Candidate, solver: str) -> Candidate:
     support = solved.take(solved.sizes > solved.sizes.max(initial=0) * np.maximum(slack, 1e-9))
     sparse, whole = (
         Candidate(
-            _completed(spec, spec.merged(orientations.unshare(measure, paid))),
-            certificate,
-            chords.rows,
+            _completed(spec, spec.merged(orientations.unshare(measure, paid))), certificate, chords.rows
         )
         for measure in (spec.with_best_free_term(support), spec.with_best_free_term(solved))
     )

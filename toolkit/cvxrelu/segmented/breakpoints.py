@@ -26,7 +26,7 @@ from cvxrelu.segmented.proof.model import Rules
 from cvxrelu.segmented.proof.scoring import BestLine
 from cvxrelu.segmented.proof.search import unit_scale
 from cvxrelu.segmented.result import BreakpointResult, KinkChoice
-from cvxrelu.segmented.settings import NOISES, BreakpointSettings, flat_ends, problem_of
+from cvxrelu.segmented.settings import NOISES, BreakpointSettings, callers_x, flat_ends, problem_of
 from cvxrelu.solvers import terms
 
 _MAX_KINKS = 1000
@@ -131,7 +131,9 @@ def breakpoints(
     >>> print(result.status, result.network.kinks.round(4))
     optimal [2.6667]
     """
-    options = Options.checked(tol, time_limit, Options.max_rounds, proof_budget, seed)
+    options = Options.checked(
+        tol, time_limit, Options.max_rounds, proof_budget, seed, n_jobs=checks.jobs(n_jobs)
+    )
     flat = None if flat is None else checks.one_of(flat, "flat", ("first", "last", "both", "all"))
     noise, own_shape = checks.one_of(noise, "noise", ("auto", *NOISES)), shapes.resolve(shape)
     rules = Rules(0, checks.whole(min_points, "min_points", minimum=2), flat_ends(flat))
@@ -155,7 +157,7 @@ def breakpoints(
         proof_budget=options.proof_budget,
         **vars(spec.loss),
     )
-    spec, settings, line, choice = _solved(spec, settings, families, size, options, checks.jobs(n_jobs))
+    spec, settings, line, choice = _solved(spec, settings, families, size, options)
     settings = replace(settings, flat=settings.flat or flat)
     bound = line.certificate
     if spec.shapes:
@@ -217,7 +219,6 @@ def _solved(
     families: dict[Rules, int | None],
     size: int | None,
     options: Options,
-    n_jobs: int | None,
 ) -> tuple[LossSpec, BreakpointSettings, BestLine, KinkChoice | None]:
     """Return the problem that was solved, the completed settings, the best line and the record of any choice.
 
@@ -225,17 +226,19 @@ def _solved(
     size was chosen and the outliers would capture it.
     """
     everything = rows_of(spec, settings, ())
+    # A kind of noise that the rows do not allow is refused before any line is fitted.
     allowed_kinds(everything, settings.noise)
     outliers = tuple(sorted(spec.sample.rows[everything.outliers()].tolist()))
     clean = spec.on(without_rows(spec.data, outliers)) if outliers else spec
-    fitters = {KinkFitter(clean, rules, options, n_jobs): limit for rules, limit in families.items()}
+    fitters = {KinkFitter(clean, rules, options): limit for rules, limit in families.items()}
     rows = rows_of(spec, settings, outliers) if outliers else everything
     chooser, choice = Chooser(fitters, rows, settings.noise), None
     line: BestLine | None
     if size is None:
         rules, line, noise, choice = chooser.choose()
-        fitter = KinkFitter(spec, rules, options, n_jobs)
-        whole = fitter.solve(rules.kinks, options.proof_budget) if outliers else None
+        whole = (
+            KinkFitter(spec, rules, options).solve(rules.kinks, options.proof_budget) if outliers else None
+        )
         if whole and chooser.loses(rules, whole) < _MIN_CAPTURED_BIC:
             line = whole
         elif outliers:
@@ -245,7 +248,7 @@ def _solved(
             spec = clean
     else:
         rules = next(iter(families))._replace(kinks=size)
-        if (line := KinkFitter(spec, rules, options, n_jobs).solve(size, options.proof_budget)) is None:
+        if (line := KinkFitter(spec, rules, options).solve(size, options.proof_budget)) is None:
             raise InputError(
                 f"no broken line with {size} kinks and this shape was found; it may need more kinks"
             )
@@ -253,7 +256,6 @@ def _solved(
             next(iter(fitters)).solve(size, _ROUGH_SHARE * options.proof_budget, 1e-3) if outliers else None
         )
         noise = likeliest(chooser.score(rules, unspoilt or line))
-    jumps = np.array(line.jumps) * spec.scaling.input_scale[0] + spec.scaling.input_shift[0]
     settings = replace(
         settings,
         n_kinks=0 if rules.jumps else rules.kinks,
@@ -261,7 +263,7 @@ def _solved(
         flat="all" if rules.steps else None,
         noise=noise,
         outliers=outliers,
-        jumps=tuple(jumps.tolist()),
+        jumps=tuple(callers_x(spec.scaling, line.jumps).tolist()),
     )
     return spec, settings, line, choice
 

@@ -128,10 +128,8 @@ class FixedKinks:
         self, columns: Floats, y: Floats, weights: Floats, budget: Budget
     ) -> tuple[Floats, Floats]:
         """Return the coefficients of least loss on any rows, and the rows' multipliers for a dual bound."""
-        terms, start = (
-            loss_terms(self.spec.loss, DenseForms(columns), y, weights),
-            self._start(columns, y, weights),
-        )
+        terms = loss_terms(self.spec.loss, DenseForms(columns), y, weights)
+        start = self._start(columns, y, weights)
         coefficients, iterations = minimise([terms], start, self.units, _TOLERANCE, budget.clock.overtime())
         budget.work -= iterations * (_OVERHEAD_WORK_PER_ITERATION + 2 * columns.size)
         return coefficients, terms.weights * terms.slopes
@@ -145,9 +143,8 @@ class FixedKinks:
         edges = np.unique(np.append(knots, self._ends))
         given = Conditions.joined(conditions_of(shape, edges).values() if shape else [], 2)
         hinges = np.einsum("ij,ijk->ik", given.coefficients, relu(given.places[:, :, None] - knots))
-        slopes = np.array([[1, 0, *np.zeros_like(knots)], [1, 0, *np.ones_like(knots)]])[
-            list(self.rules.flat)
-        ]
+        end_slopes = np.array([[1, 0, *np.zeros_like(knots)], [1, 0, *np.ones_like(knots)]])
+        slopes = end_slopes[list(self.rules.flat)]
         signed = (np.eye(2 + len(knots))[2:] * signs[:, None])[signs != 0]
         lower = np.concatenate([given.lower, np.zeros(len(slopes) + len(signed))])
         upper = np.concatenate([given.upper, np.zeros(len(slopes)), np.full(len(signed), np.inf)])

@@ -36,8 +36,8 @@ class KinkFitter:
     and any penalty in it is ignored.
     """
 
-    def __init__(self, spec: LossSpec, rules: Rules, options: Options, n_jobs: int | None = None) -> None:
-        self.spec, self.rules, self.options, self.n_jobs = spec, rules, options, n_jobs
+    def __init__(self, spec: LossSpec, rules: Rules, options: Options) -> None:
+        self.spec, self.rules, self.options = spec, rules, options
         self._searches: dict[int, Search] = {}
         self._fits: dict[int, Fit] = {}
         self._searched: set[int] = set()
@@ -45,9 +45,8 @@ class KinkFitter:
     def solve(self, kinks: int, work: float, gap: float | None = None) -> BestLine | None:
         """Return the best line with at most `kinks` kinks that this much work finds.
 
-        Return None if no line that was found has the shape.
-
-        A `gap` asks for a quick answer: no smaller gap is proved, and branch and bound does not run.
+        Return None if no line that was found has the shape. A `gap` asks for a quick answer: no smaller gap is
+        proved, and branch and bound does not run.
         """
         spec, options, rules = self.spec, self.options, self.rules._replace(kinks=kinks)
         if isinstance(spec.loss, Squared) and spec.sample.points.shape[1] == 2:
@@ -102,9 +101,8 @@ class KinkFitter:
             tied = Search(self._without_near_ties, self.rules._replace(kinks=search.rules.kinks))
             tied.improve(goal, work, clock)
             other = self._scored(tied, proven, unproved)
-            if other.summary.objective < line.summary.objective and has_shape(
-                self.spec, other.network, 1e-11
-            ):
+            is_better = other.summary.objective < line.summary.objective
+            if is_better and has_shape(self.spec, other.network, 1e-11):
                 return other
         if line.status is Status.STALLED and not quick:
             closer = points.exact_bound(close_bound(search, Budget(work, clock)))
@@ -136,7 +134,7 @@ class KinkFitter:
             return fits[kinks]
         self._searched.add(kinks)
         guide = self._fit_with_many_kinks if self.spec.shape and kinks else None
-        fit = local_search.from_many_starts(fitter, starts, guide, budget, self.options.seed, self.n_jobs)
+        fit = local_search.from_many_starts(fitter, starts, guide, budget, self.options)
         fewer = fits.get(kinks - 1, fit)
         return fewer if fewer.loss <= fit.loss * (1 + 1e-9) else fit
 

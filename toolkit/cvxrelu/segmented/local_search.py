@@ -6,6 +6,7 @@ from cvxrelu.core import Network
 from cvxrelu.losses import Squared
 from cvxrelu.numerics import Floats, group_sums
 from cvxrelu.numerics.parallel import run_all
+from cvxrelu.problem import Options
 from cvxrelu.segmented.fixed_kinks import FixedKinks
 from cvxrelu.segmented.least_squares import least_squares_kinks
 from cvxrelu.segmented.proof.model import Budget, Fit, best_of
@@ -17,12 +18,7 @@ _WORK_PER_MODEL = 3e6
 
 
 def from_many_starts(
-    fitter: FixedKinks,
-    starts: list[Floats],
-    guide: Network | None,
-    budget: Budget,
-    seed: int,
-    n_jobs: int | None,
+    fitter: FixedKinks, starts: list[Floats], guide: Network | None, budget: Budget, options: Options
 ) -> Fit:
     """Descend from several sets of kinks on a subset of the rows, and then from the best result on all rows.
 
@@ -34,13 +30,13 @@ def from_many_starts(
         min_points = max(2, rules.min_points * _MAX_ROWS_FOR_STARTS // len(fitter.x) + 1)
         subset = FixedKinks(fitter.spec.subset(_MAX_ROWS_FOR_STARTS), rules._replace(min_points=min_points))
     even = np.arange(1, rules.kinks + 1) / (rules.kinks + 1)
-    random = np.random.default_rng(seed).uniform(size=(_RANDOM_STARTS, rules.kinks))
+    random = np.random.default_rng(options.seed).uniform(size=(_RANDOM_STARTS, rules.kinks))
     spaced = [np.quantile(subset.sites, each, method="nearest") for each in (even, *random) if rules.kinks]
     starts = [np.zeros(0), *starts, *spaced]
     if guide is not None:
         starts.append(_model_kinks(subset, guide(subset.x), subset.weights, budget))
     jobs = [(subset, each, Budget(budget.work / (2 * len(starts)), budget.clock)) for each in starts]
-    fit = best_of(run_all(_from_start, jobs, n_jobs))
+    fit = best_of(run_all(_from_start, jobs, options.n_jobs))
     return fit if subset is fitter else _descend(fitter, fitter.fit(fit.kinks, budget), budget)
 
 

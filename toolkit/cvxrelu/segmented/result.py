@@ -12,7 +12,7 @@ from cvxrelu.core import Network, Result, Status, views
 from cvxrelu.core.notices import Advice
 from cvxrelu.errors import Option
 from cvxrelu.numerics import Floats, Mask
-from cvxrelu.segmented.settings import NEAR_TIE, BreakpointSettings, counted, problem_of
+from cvxrelu.segmented.settings import NEAR_TIE, BreakpointSettings, counted, problem_of, scaled_x
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -197,9 +197,7 @@ class BreakpointResult(Result):
         return problem_of(self.data, self.scaling, self.settings.loss_function, self.settings.shapes)
 
     def warnings(self, advice: Advice | None = None) -> list[Warning]:
-        x = (
-            self.data.inputs[self.data.weights > 0, 0] - self.scaling.input_shift[0]
-        ) / self.scaling.input_scale[0]
+        x = scaled_x(self.scaling, self.data.inputs[self.data.weights > 0, 0])
         has_near_ties = self.status is Status.STALLED and (np.diff(np.unique(x)) <= NEAR_TIE).any()
         return super().warnings(
             advice or {**_ADVICE, **({Status.STALLED: (_NEAR_TIES,)} if has_near_ties else {})}

@@ -1,10 +1,11 @@
-"""The settings of `breakpoints`, which state the problem that a result solves."""
+"""The settings of `breakpoints`, which state the problem that a result solves, and the units of that problem."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cvxrelu.core import Data, LossSettings, NetworkClass, Result, Scaling, Shape
 from cvxrelu.losses import Loss
@@ -22,6 +23,16 @@ _DAYS_IN_A_YEAR = 365.25
 def flat_ends(flat: str | None) -> tuple[bool, bool]:
     """Return whether the option `flat` gives slope 0 to the first segment, and to the last."""
     return flat in ("first", "both", "all"), flat in ("last", "both", "all")
+
+
+def scaled_x(scaling: Scaling, x: ArrayLike) -> Floats:
+    """Convert values of x from the caller's units to the problem's."""
+    return np.asarray((np.asarray(x) - scaling.input_shift[0]) / scaling.input_scale[0])
+
+
+def callers_x(scaling: Scaling, x: ArrayLike) -> Floats:
+    """Undo `scaled_x`."""
+    return np.asarray(np.asarray(x) * scaling.input_scale[0] + scaling.input_shift[0])
 
 
 def counted(number: int, noun: str) -> str:

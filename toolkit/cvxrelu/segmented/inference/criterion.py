@@ -51,9 +51,9 @@ def allowed_kinds(rows: NoiseModel, option: str) -> list[str]:
         raise InputError(Option("noise", value=option), f" needs {fault}")
     if option != "auto":
         return [option]
-    return [kind for kind in NOISES if not faults.get(kind)][
-        : None if len(rows.y) >= _MIN_ROWS_FOR_KINDS else 1
-    ]
+    if len(rows.y) < _MIN_ROWS_FOR_KINDS:
+        return ["independent"]
+    return [kind for kind in NOISES if not faults.get(kind)]
 
 
 class Criterion:
@@ -95,21 +95,21 @@ class Criterion:
                 continue
             noise, shocks = regression.fitted(kind, positive=is_choice)
             if self._spec.is_least_squares:
-                deviance = self._gaussian_or_student(shocks, price)
+                deviance = self._gaussian_or_student(shocks)
             else:
                 deviance = self._from_loss(model, kind, float(shocks @ shocks) / plain if plain else 1.0)
             deviance = (deviance + noise.log_determinant(len(shocks))) / self._overstatement
             scores[kind] = deviance + penalty + price * (kind != "independent")
         return scores
 
-    def _gaussian_or_student(self, shocks: Floats, price: float) -> float:
+    def _gaussian_or_student(self, shocks: Floats) -> float:
         """Return the deviance of shocks that are Gaussian, or for one parameter more have heavy tails."""
         rows, floor, variance = len(shocks), noise_floor(self._spec), float(np.mean(shocks**2))
         gaussian = rows * math.log(variance + floor**2)
         if not variance or np.mean((shocks**2 / variance) ** 2) <= 3:
             return gaussian
         student = Squared().mean_deviance(0 * shocks, shocks, np.full(rows, 1 / rows), floor)
-        return min(gaussian, rows * (student + _STUDENT_CONSTANT) + price)
+        return min(gaussian, rows * (student + _STUDENT_CONSTANT) + self.price)
 
     def _from_loss(self, model: NoiseModel, kind: str, share: float) -> float:
         """Return the deviance of a fit by its own loss, if the noise leaves this `share` of the variance."""

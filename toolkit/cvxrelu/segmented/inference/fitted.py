@@ -11,7 +11,7 @@ from cvxrelu.problem import LossSpec, Options
 from cvxrelu.segmented.inference.noise import NoiseModel
 from cvxrelu.segmented.kink_fitter import KinkFitter
 from cvxrelu.segmented.proof.model import Rules
-from cvxrelu.segmented.settings import BreakpointSettings, flat_ends, problem_of
+from cvxrelu.segmented.settings import BreakpointSettings, flat_ends, problem_of, scaled_x
 
 _WORK_WITHOUT_OUTLIERS = 1e8
 
@@ -42,16 +42,11 @@ def model_of(result: Result) -> NoiseModel:
     }
     checks.refuse({f"intervals and tests need {need}": found for need, found in faults.items()})
     result.data.require_rows("an interval or a test")
-    spec, scaling = problem_of(result.data, result.scaling, loss, {}), result.scaling
+    spec = problem_of(result.data, result.scaling, loss, {})
     rules = Rules(settings.size, settings.min_points, flat_ends(settings.flat), settings.has_jumps)
-    network, jumps = (
-        result.solution,
-        tuple((np.array(settings.jumps) - scaling.input_shift[0]) / scaling.input_scale[0]),
-    )
+    network, jumps = result.solution, tuple(scaled_x(result.scaling, settings.jumps))
     if result.data.weights[list(settings.outliers)].any():
-        options = Options.checked(
-            settings.tol, None, Options.max_rounds, _WORK_WITHOUT_OUTLIERS, settings.seed
-        )
+        options = Options(tol=settings.tol, proof_budget=_WORK_WITHOUT_OUTLIERS, seed=settings.seed)
         fitter = KinkFitter(spec.on(without_rows(result.data, settings.outliers)), rules, options)
         line = fitter.solve(rules.kinks, _WORK_WITHOUT_OUTLIERS)
         network, jumps = (line.network, line.jumps) if line else (network, jumps)

@@ -16,7 +16,7 @@ from cvxrelu.segmented.inference.grid import Grid
 from cvxrelu.segmented.inference.noise import NoiseModel
 from cvxrelu.segmented.inference.profile import ConfidenceSet, Profile
 from cvxrelu.segmented.proof.model import sloping
-from cvxrelu.segmented.settings import BreakpointSettings, has_log_scale, percents
+from cvxrelu.segmented.settings import BreakpointSettings, callers_x, has_log_scale, percents, scaled_x
 
 _BAND_ENTRIES_PER_BLOCK = 500_000
 
@@ -48,9 +48,8 @@ class Intervals:
     @one_blas_thread()
     def __init__(self, result: Result, level: float = 0.95, seed: int = 0, n_jobs: int | None = None) -> None:
         self.result, self.level, self.model = result, checked_level(level), model_of(result)
-        settings, scaling = cast(BreakpointSettings, result.settings), result.scaling
-        span = (np.array(result.data.span) - scaling.input_shift[0]) / scaling.input_scale[0]
-        jumps = (np.array(settings.jumps) - scaling.input_shift[0]) / scaling.input_scale[0]
+        settings = cast(BreakpointSettings, result.settings)
+        span, jumps = scaled_x(result.scaling, result.data.span), scaled_x(result.scaling, settings.jumps)
         self._places = jumps if settings.has_jumps else views.inner_kinks(result.solution.along([0]), *span)
         self._edges = np.concatenate([span[:1], self._places, span[1:]])
         if len(self._places) != len(self.model.places):
@@ -64,8 +63,8 @@ class Intervals:
     @one_blas_thread()
     def places(self) -> Floats:
         """Return a row (estimate, low, high) for each kink or jump."""
-        ends, scaling = np.reshape([each.ends() for each in self._profiles], (-1, 2)), self.result.scaling
-        return np.asarray(_holding(self._places, ends.T) * scaling.input_scale[0] + scaling.input_shift[0])
+        ends = np.reshape([each.ends() for each in self._profiles], (-1, 2))
+        return callers_x(self.result.scaling, _holding(self._places, ends.T))
 
     def table(self) -> list[Interval]:
         """Return the intervals of the places, the sizes of jumps, the slopes and the covariates.
@@ -80,9 +79,8 @@ class Intervals:
         if has_log_scale(result):
             table += _numbered("size in percent", 100 * np.expm1(sizes.clip(max=700)))
             table += [] if rules.steps else _numbered("percent", percents(result, slopes))
-            table += [Interval("average percent", percents(result, self._average_slope()))] * (
-                len(slopes) > 1
-            )
+            if len(slopes) > 1:
+                table.append(Interval("average percent", percents(result, self._average_slope())))
         table += map(Interval, names, covariates)
         if has_log_scale(result) or self.model.loss.linked:
             ratio = (
@@ -103,9 +101,8 @@ class Intervals:
         on_slopes = (1 - passed if grid.faces_left else passed) @ on_places[len(on_places) - count :]
         on_slopes = (on_slopes + (on_common[1] if grid.has_slope else 0)) * is_free[:, None]
         # A jump's size is the distance between its two lines at the middle of its gap.
-        sizes = (np.diff(line(middles) - slopes * middles) + np.diff(slopes) * self._places)[
-            : count * rules.jumps
-        ]
+        distances = np.diff(line(middles) - slopes * middles) + np.diff(slopes) * self._places
+        sizes = distances if rules.jumps else np.zeros(0)
         rows = [
             _holding(estimates, self._set.limits(weights)) + 0.0
             for estimates, weights in (
@@ -123,9 +120,7 @@ class Intervals:
         return rows[0], rows[1] / scales[0], rows[2] / scales[1:, None]
 
     def _levels(self) -> Floats:
-        """Return a row (estimate, low, high) for the height of each flat piece, with the covariates at their
-        means.
-        """
+        """Return a row (estimate, low, high) for each flat piece, with the covariates at their means."""
         middles, count = self._trend_inputs((self._edges[:-1] + self._edges[1:]) / 2), len(self._places)
         weights = np.hstack([np.ones((count + 1, 1)), middles[:, 1:], np.tri(count + 1, count, -1)])
         return _holding(self.result.solution(middles), self._set.limits(weights))
@@ -150,7 +145,7 @@ class Intervals:
         result, scaling = self.result, self.result.scaling
         if np.ndim(X) < 2:
             x, shape = result.trend.points(X)
-            inputs = self._trend_inputs((x[:, 0] - scaling.input_shift[0]) / scaling.input_scale[0])
+            inputs = self._trend_inputs(scaled_x(scaling, x[:, 0]))
         else:
             points, shape = result.network.points(result.data.header.numbers(X))
             inputs = (points - scaling.input_shift) / scaling.input_scale

@@ -59,10 +59,7 @@ class NoiseModel:
 
     @classmethod
     def of(cls, sample: Sample, loss: Loss, observations: float | None, events: float | None) -> Self:
-        """Return the model of some rows, as yet without a fit.
-
-        The last two arguments are as in the settings.
-        """
+        """Return the model of some rows, without a fit. `observations` and `events` are as in the settings."""
         inputs, y, weights = sample.points[:, :-1], sample.targets, sample.weights
         weights = weights * (events / (weights @ y) if events else observations or len(y))
         if loss.classifies and loss.has_moments:
@@ -218,9 +215,7 @@ class NoiseModel:
 
     @property
     def _rows_near_fit(self) -> int:
-        """The number of errors that give a robust loss's curvature, which follows Hall and Sheather's
-        bandwidth.
-        """
+        """The number of errors that give a robust loss's curvature, by Hall and Sheather's bandwidth."""
         low, high = self.loss.limits(self.y)
         return max(int(-8 * low * high / (high - low) ** 2 * len(self.y) ** (2 / 3)), 3)
 
@@ -250,9 +245,8 @@ class NoiseModel:
         if self.dispersion_is_known:
             return 1e9
         rho = self.noise.rho
-        variability = {"independent": 0, "ar1": 2 * (1 + rho) / (1 - rho), "unequal": 3}[self.kind] / len(
-            self.y
-        )
+        by_kind = {"independent": 0, "ar1": 2 * (1 + rho) / (1 - rho), "unequal": 3}
+        variability = by_kind[self.kind] / len(self.y)
         variability += 0 if self.loss.has_moments else 2 / self.loss.degree**2 / self._rows_near_fit
         # The rule fails for a correlation near 1, where it would leave a small fraction of one degree.
         return max(1 / (1 / self.spare_rows + variability), min(self.spare_rows, 2))

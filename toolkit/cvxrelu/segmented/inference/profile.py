@@ -152,9 +152,7 @@ class Profile:
         return float(place)
 
     def shared_gaps(self, side: int) -> Floats:
-        """Return the likely pairs of our kink and its left (-1) or right (1) neighbour with no row between
-        them.
-        """
+        """Return the likely places of our kink and its left (-1) or right (1) neighbour that share a gap."""
         sites, pair = self.grid.model.sites, sorted([self.index, self.index + side])
         if self.grid.model.rules.jumps or pair[0] < 0 or pair[1] == len(self.grid.estimate):
             return np.zeros((0, 2))

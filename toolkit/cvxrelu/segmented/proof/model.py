@@ -78,8 +78,7 @@ class Fit(NamedTuple):
         The weighted mean loss. It is infinite if the fit breaks the rules or lacks the shape.
     bound : float
         A lower bound on the loss of every fit with these kinks. Only the fitters of this folder prove it.
-        A solver
-        repeats its `loss` here.
+        Any other fitter repeats its `loss` here.
     kinks, changes : array
         The sorted kinks, and the change of slope at each.
     affine : array

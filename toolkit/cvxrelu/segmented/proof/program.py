@@ -30,10 +30,8 @@ class BrokenLine(NamedTuple):
 def rounding(rows: int) -> float:
     """Return by how much the program's rounding can move the root of an error.
 
-    This holds for |y| <= 1 and weights of sum 1.
-
-    Each join of two stretches errs as a few roundings of their y and weights would, and a fit has a join for
-    each row.
+    This holds for |y| <= 1 and weights of sum 1. Each join of two stretches errs as a few roundings of their y
+    and weights would, and a fit has a join for each row.
     """
     return (4 * rows + 64) * UNIT_ROUNDOFF
 
@@ -105,10 +103,8 @@ class Program:
         lines, parabolas = np.empty((2, len(old), 9), table.dtype)
         edges = np.empty((2, _MAX_PIECES_PER_PARABOLA * len(old) + 16), table.dtype)
         owners = np.empty(edges.shape, dtype=np.intp)
-        advance, envelope = (
-            self.stretches.runnable(state.advance),
-            self.stretches.runnable(state.lower_envelope),
-        )
+        advance = self.stretches.runnable(state.advance)
+        envelope = self.stretches.runnable(state.lower_envelope)
         # Where two parabolas are nearly equal, the edge between them is uncertain by the square root of the
         # rounding error in their difference. So each piece is widened by that much.
         rounding_error, parts = 1e3 * UNIT_ROUNDOFF * (threshold + np.sqrt(threshold)), [np.zeros((0, 9))]
@@ -153,14 +149,8 @@ class Program:
             crossing = (start - slope * (after - before) - value) / (tilt - slope) if tilt != slope else 0.0
             kink = np.clip(before + crossing, before, after)
             # The kink is rounded, so its height is taken from the less steep line.
-            points.append(
-                (
-                    kink,
-                    value + tilt * (kink - before)
-                    if abs(tilt) < abs(slope)
-                    else start - slope * (after - kink),
-                )
-            )
+            from_left, from_right = value + tilt * (kink - before), start - slope * (after - kink)
+            points.append((kink, from_left if abs(tilt) < abs(slope) else from_right))
             x, height, slope = before, value, tilt
         points.append((table[0, FIRST], height - slope * (x - table[0, FIRST])))
         knots, heights = np.array(points[::-1]).T

@@ -115,10 +115,8 @@ class ProvenSearch:
         yield first
         while program.bound < max_error:
             before = budget.work
-            threshold, rest = (
-                min(exact.pop() if exact else first + excess, max_error),
-                max_error - program.bound,
-            )
+            threshold = min(exact.pop() if exact else first + excess, max_error)
+            rest = max_error - program.bound
             # If one run could use up the budget, the last stretch is approached in halves, so that little is
             # lost.
             if (

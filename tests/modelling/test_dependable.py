@@ -107,7 +107,9 @@ def test_a_second_solve_starts_from_the_last_network(capsys):
 )
 def test_the_advice_fits_the_cause(shift, size, limit, options, advice, monkeypatch):
     answer, f = gateway.solve_scaled, cr.NetworkVariable(1, skip=True, penalize_bias=False)
-    monkeypatch.setattr(gateway, "solve_scaled", lambda *given: answer(*given)._replace(bound=0.0))
+    monkeypatch.setattr(
+        gateway, "solve_scaled", lambda *given, **more: answer(*given, **more)._replace(bound=0.0)
+    )
     monkeypatch.setattr(ConicModel, "tuning", property(lambda _: Tuning(1, 1e-10, 9, 0, 0, 0)))
     constraints = [f(shift + np.array([-1, 0, 1])) == [size, 0, size], f(shift + 0.5) <= limit]
     with pytest.warns(cr.ConvergenceWarning, match=advice):
@@ -118,8 +120,8 @@ def test_the_advice_fits_the_cause(shift, size, limit, options, advice, monkeypa
 def test_the_named_solver_seeks_a_feasible_point_if_it_takes_cones(solver, used, monkeypatch):
     answer, solvers, f = gateway.solve_scaled, set(), cr.NetworkVariable(1)
 
-    def recorded(problem, name, *rest):
-        report = answer(problem, name, *rest)
+    def recorded(problem, name, *rest, **more):
+        report = answer(problem, name, *rest, **more)
         if report.solved and any(each.name() == "free terms" for each in problem.variables()):
             solvers.add(name)
         return report

@@ -473,3 +473,16 @@ def test_a_tiny_alpha_does_not_sink_a_classifier_below_the_floor(loss):
 def test_a_miss_is_seen_far_from_the_origin():
     hat = cr.Network([1, 1], [-1.7e12 - 10, -1.7e12 - 11], [1, -3])
     assert cr.Shape(convex=True).violation(hat, 1.7e12, 1.7e12 + 12) == pytest.approx(3)
+
+
+@pytest.mark.parametrize(
+    ("seed", "rows", "solver"), [(41, 50, None), (47, 50, None), (77, 50, None), (7, 20, "CLARABEL")]
+)
+def test_a_near_interpolant_without_skip_is_sparse(seed, rows, solver):
+    """By Caratheodory's theorem an optimum needs at most one neuron for each row. The grids have hundreds."""
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-1, 1, rows)
+    y = np.sin(3 * x) + x + 0.2 * rng.normal(size=rows)
+    result = cr.fit(x, y, 1e-5 if rows == 50 else 1e-4, loss="absolute", solver=solver)
+    assert result.status == "optimal"
+    assert result.network.width <= rows

@@ -8,7 +8,7 @@ import cvxrelu as cr
 from cvxrelu.solvers import routes
 from problems import noisy_curve
 
-LINE, PLANE, MANY_ROWS = (60, 1), (150, 2), (1200, 1)
+LINE, PLANE = (60, 1), (150, 2)
 CASES = [
     (LINE, {}, "hybrid"),
     (LINE, {"solver": "CLARABEL"}, "arcs"),
@@ -20,13 +20,12 @@ CASES = [
     (LINE, {"method": "socp"}, "socp"),
     (LINE, {"solver": "newton"}, "newton"),
     (LINE, {"solver": "proximal", "tol": 0.1}, "proximal"),
-    (LINE, {"loss": "absolute"}, "conic"),
+    (LINE, {"loss": "absolute"}, "interior-point"),
     (LINE, {"loss": "poisson"}, "interior-point"),
     (LINE, {"loss": "softmax"}, "barrier"),
     (LINE, {"loss": "softmax", "solver": "CLARABEL"}, "conic"),
-    (MANY_ROWS, {"loss": "absolute"}, "interior-point"),
-    (MANY_ROWS, {"loss": "absolute", "solver": "CLARABEL"}, "conic"),
-    (MANY_ROWS, {"loss": "absolute", "method": "grid"}, "conic"),
+    (LINE, {"loss": "absolute", "solver": "CLARABEL"}, "conic"),
+    (LINE, {"loss": "absolute", "method": "grid"}, "conic"),
 ]
 
 

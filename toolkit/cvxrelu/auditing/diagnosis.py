@@ -69,10 +69,6 @@ def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, clock: Clock) -
         gain = size * (height - square * size / 2) - spec.alpha * spec.penalty.value(size)
         return float(gain[0]), node, size[0] * p / height
 
-    def stop_if_expired(_: Floats) -> None:
-        if clock.expired:
-            raise StopIteration
-
     def locally_best(start: Floats) -> Floats:
         scale = inserted(start)[0] or 1.0
         options = {"xatol": 1e-7, "fatol": 1e-7, "maxfev": 100 * len(start)}
@@ -81,7 +77,7 @@ def best_insertion(spec: Spec, oracle: Oracle, measure: Measure, clock: Clock) -
                 lambda v: -inserted(v)[0] / scale,
                 start,
                 method="Nelder-Mead",
-                callback=stop_if_expired,
+                callback=clock.stop_if_expired,
                 options=options,
             ).x
         )

@@ -78,15 +78,11 @@ def descend(spec: Spec, network: Network, dead: tuple[int, ...], clock: Clock) -
             [(in_nodes * allowed).ravel(), in_outer.ravel(), -(free_terms.T @ q).ravel()]
         )
 
-    def stop_if_expired(_: Floats) -> None:
-        if clock.expired:
-            raise StopIteration
-
     # A trial step may overflow, and the line search then rejects it.
     with np.errstate(all="ignore"):
         options = {"maxfun": budget, "ftol": 0, "gtol": 0}
         end = minimize(
-            objective, start, jac=True, method="L-BFGS-B", callback=stop_if_expired, options=options
+            objective, start, jac=True, method="L-BFGS-B", callback=clock.stop_if_expired, options=options
         ).x
         gain = objective(start)[0] - objective(end)[0]
     v, c, u = unpacked(end)

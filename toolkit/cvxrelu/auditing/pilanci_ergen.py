@@ -38,7 +38,7 @@ def solve(result: FitResult, seconds: float | None) -> Claim:
     }
     checks.refuse({f"it needs {need}": not met for need, met in needs.items()})
     groups, rng = (
-        networks.interactions or (tuple(range(size - 1)),),
+        networks.groups(size - 1),
         np.random.default_rng(result.settings.seed),
     )
     free = np.append(

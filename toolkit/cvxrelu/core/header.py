@@ -186,7 +186,7 @@ class Header:
         if not frames.is_frame(X) or X.shape[1] != len(self.columns):
             raise InputError(f"X must be a DataFrame with the columns {self.column_names}, as in the fit")
         parts = (
-            each.indicators(_labels(X.iloc[:, place]))
+            each.indicators(labels_of(X.iloc[:, place]))
             if isinstance(each, Category)
             else checks.matrix(frames.as_numbers(X.iloc[:, place])[0], f"column {self.names[each]!r} of X")
             for place, each in enumerate(self.columns)
@@ -291,7 +291,7 @@ def _check_group_count(count: int) -> None:
         )
 
 
-def _labels(column: Any) -> list[str]:
+def labels_of(column: Any) -> list[str]:
     if column.isna().any():
         raise InputError(f"column {column.name!r} of X has missing labels; remove or fill those entries")
     return [f"{each:.15g}" if isinstance(each, float) else str(each) for each in column.tolist()]
@@ -299,4 +299,4 @@ def _labels(column: Any) -> list[str]:
 
 def _levels(column: Any) -> list[str]:
     """Return the labels that occur, in a categorical's own order or else sorted."""
-    return _labels(column.drop_duplicates().sort_values())
+    return labels_of(column.drop_duplicates().sort_values())

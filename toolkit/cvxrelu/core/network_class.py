@@ -48,7 +48,7 @@ class NetworkClass:
                     Option("skip", value=True),
                 )
         if networks.activation.degree > 1:
-            if max(map(len, networks.interactions or [range(header.count)])) > 1:
+            if max(map(len, networks.groups(header.count))) > 1:
                 raise InputError(
                     f"the {networks.activation} needs one input, or an additive model: use ",
                     Option("interactions", value=1),
@@ -59,6 +59,10 @@ class NetworkClass:
                     Option("skip", value=True),
                 )
         return networks
+
+    def groups(self, n_inputs: int) -> Groups:
+        """Return the groups of inputs that a neuron may see. Without `interactions`, one group has them all."""
+        return self.interactions or (tuple(range(n_inputs)),)
 
     def holds(self, network: Network) -> bool:
         """Return whether a network is in the class, in that each neuron sees the inputs of only one group."""

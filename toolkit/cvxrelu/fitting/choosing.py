@@ -76,7 +76,6 @@ class Chooser:
     spec: Spec
     options: Options
     max_width: int | None
-    n_jobs: int | None
 
     def choose(self, method: str, folds: object) -> tuple[Spec, Solution, Selection]:
         """Return the problem at the chosen alpha, its solution with a proof, and what was tried."""
@@ -119,7 +118,7 @@ class Chooser:
         specs = [self.spec.binned(), *(train for train, _ in splits)]
         starts: list[Network | None] = [None] * len(specs)
         trials: list[_Trial] = []
-        size = 1 if self.n_jobs in (None, 1) else _ALPHAS_PER_BATCH
+        size = 1 if self.options.n_jobs in (None, 1) else _ALPHAS_PER_BATCH
         for batch in (alphas[first : first + size] for first in range(0, len(alphas), size)):
             job_options = replace(
                 self.options,
@@ -130,7 +129,7 @@ class Chooser:
             )
             jobs = [(spec, batch, start, job_options) for spec, start in zip(specs, starts, strict=True)]
             # The first job fits all rows, and each of the others fits the training rows of one fold.
-            networks = run_all(_quick_networks, jobs, self.n_jobs)
+            networks = run_all(_quick_networks, jobs, self.options.n_jobs)
             starts = [of_job[-1] for of_job in networks]
             for alpha, network, *fitted in zip(batch, *networks, strict=True):
                 held_out = [fold.held_out_loss(each) for fold, each in zip(splits, fitted, strict=True)]
@@ -152,7 +151,7 @@ class Chooser:
     def _width_cap(self) -> int:
         if self.max_width is not None:
             return self.max_width
-        seen = max(map(len, self.spec.networks.interactions or [range(self.spec.data.inputs.shape[1])]))
+        seen = max(map(len, self.spec.networks.groups(self.spec.data.inputs.shape[1])))
         return _MAX_WIDTH if seen <= 2 else _MAX_WIDTH_ON_MANY_INPUTS
 
     @property

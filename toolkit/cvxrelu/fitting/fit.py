@@ -245,7 +245,7 @@ def fit(
     if choice is None:
         solution = routes.solve(spec, options, start)
     else:
-        spec, solution, selection = choosing.Chooser(spec, options, max_width, n_jobs).choose(choice, folds)
+        spec, solution, selection = choosing.Chooser(spec, options, max_width).choose(choice, folds)
     if refit:
         width = max_width if choice == "max_width" else None
         refitted = spec.scaling.to_caller(refitting.refit(spec, options, solution, width))
@@ -266,9 +266,7 @@ def _result(spec: Spec, solution: Solution, options: Options, standardize: bool)
             spec.shapes, spec.scaling.to_caller(solution.network), spec.data.inputs[rows]
         )
         certificate = replace(certificate, epsilon=violation)
-    if collinear := spec.free.collinear:
-        basis = f"{certificate.basis}; the free term leaves out the collinear inputs {collinear}"
-        certificate = replace(certificate, basis=basis)
+    certificate = spec.free.noted_in(certificate)
     one_input = solution.network.n_inputs == 1
     settings = FitSettings(
         alpha=spec.alpha,

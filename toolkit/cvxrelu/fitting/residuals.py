@@ -32,9 +32,9 @@ class Neighbours:
         spreads = inputs.std(axis=0)
         # A tiny random shift pairs tied observations at random.
         inputs = (inputs - inputs[0]) / np.where(spreads > 0, spreads, 1) + 1e-9 * rng.random(inputs.shape)
-        groups = spec.networks.interactions or [tuple(range(inputs.shape[1]))]
+        groups = spec.networks.groups(inputs.shape[1])
         if len(groups) > _MAX_GROUPS:
-            groups = [(index,) for index in sorted(set[int]().union(*groups))]
+            groups = tuple((index,) for index in sorted(set[int]().union(*groups)))
         self._nearest = [_nearest_others(inputs[:, group]) for group in groups]
 
     def show_signal(self, network: Network) -> bool:

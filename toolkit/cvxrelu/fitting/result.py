@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxrelu import penalties
-from cvxrelu.core import DualResult, Header, LossSettings, Network, NetworkSettings, Shape
+from cvxrelu.core import DualResult, LossSettings, Network, NetworkSettings, Shape
+from cvxrelu.core.header import labels_of
 from cvxrelu.core.network_class import named_inputs
 from cvxrelu.core.notices import Parts
 from cvxrelu.core.terms import Decomposition
@@ -184,11 +185,7 @@ class FitResult(DualResult):
         parts = Decomposition(self.final_network, self.data)
         term = parts.single(input)
         if factor := term.factor:
-            own = (
-                Header(0, ())
-                .with_category(factor.name, factor.levels)
-                .numbers(pd.DataFrame({factor.name: np.ravel(x)}))
-            )
+            own = factor.indicators(labels_of(pd.Series(np.ravel(x), name=factor.name)))
         else:
             own = term.network.points(x)[0]
         return self.uncertainty(level).of_term(parts, term, own)

@@ -110,7 +110,7 @@ def _with_spare_neurons(spec: Spec, network: Network) -> Network:
     Only their nodes matter. A knot is left out if the data or the network's own knots leave it no room.
     """
     inputs, nodes = spec.sample.points[:, :-1], [network.nodes]
-    for index in sorted(set[int]().union(*spec.networks.interactions or [range(inputs.shape[1])])):
+    for index in sorted(set[int]().union(*spec.networks.groups(inputs.shape[1]))):
         distinct = np.unique(inputs[:, index])
         alone = (network.inner[:, index] != 0) & (np.count_nonzero(network.inner, axis=1) == 1)
         taken = np.searchsorted(distinct, -network.bias[alone] / network.inner[alone, index])

@@ -46,10 +46,7 @@ def least_norm(
     met = cp.multiply(y, f(X)) >= 1 if margins else f(X) == y
     plain = PlainProblem(cp.Problem(cp.Minimize(f.norm()), [met]))
     solution, last = Stages(LeastNorm.of(plain, options, spec=spec, margins=margins)).solve()
-    certificate = solution.certificate
-    if collinear := spec.free.collinear:
-        basis = f"{certificate.basis}; the free term leaves out the collinear inputs {collinear}"
-        certificate = replace(certificate, basis=basis)
+    certificate = spec.free.noted_in(solution.certificate)
     best = proof.Candidate(last.measure, certificate, rows)
     rounds = [(best, options.clock.elapsed)]
     result = proof.conclude(kind, settings, "conic", rounds, data, scaling, solution.status)

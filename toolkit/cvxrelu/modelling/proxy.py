@@ -181,7 +181,7 @@ class Proxy(Unknown):
             return atoms.oracle(options)
         if not isinstance(atoms, SphereAtoms):
             return Pieces(points[0, 0], points[-1, 0], penalize_bias, atoms.activation, one_sided=True)
-        groups = [[*group, -1] for group in self.owner.networks.interactions or [range(self.owner.n_inputs)]]
+        groups = [[*group, -1] for group in self.owner.networks.groups(self.owner.n_inputs)]
         oracles = [
             PositiveLine(points[:, own[0]], penalize_bias, atoms.activation)
             if len(own) == 2

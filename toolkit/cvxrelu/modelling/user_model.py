@@ -173,7 +173,7 @@ class UserModel(Relaxation, ConicModel[LinkDuals]):
         ]
         sampled = self._sampled(spans)
         residuals = [cp.Variable(values.shape) for values in sampled.values]
-        problem, read = self.as_l1().formulate(spans, costs, residuals)
+        problem, read = self.with_slope(1.0).formulate(spans, costs, residuals)
         try:
             report = self.hand_over(problem, 1.0 if self.options.cvxpy_solver != "CLARABEL" else None)
         except gateway.UnsuitableSolverError:

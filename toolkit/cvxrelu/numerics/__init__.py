@@ -11,6 +11,7 @@ from cvxrelu.numerics.arrays import (
     group_sums,
     relu,
     row_dots,
+    row_keys,
     row_norms,
     scale_rows,
     sorting_order,

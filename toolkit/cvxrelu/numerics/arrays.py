@@ -56,6 +56,11 @@ def row_dots(first: Floats, second: Floats) -> Floats:
     return dots
 
 
+def row_keys(rows: NDArray[np.generic]) -> NDArray[np.void]:
+    """Return each row's bytes as one item. `np.unique` sorts those more quickly than it sorts along an axis."""
+    return np.ascontiguousarray(rows).view(f"V{rows.itemsize * rows.shape[1]}").ravel()
+
+
 def sorting_order(rows: Floats) -> Ints:
     """Return the indices that sort the rows lexicographically. Equal rows keep their order."""
     # An unstable sort of the first column is several times quicker than a stable sort, and gives the same

@@ -45,6 +45,11 @@ class Clock:
     def expired(self) -> bool:
         return self.remaining <= 0
 
+    def stop_if_expired(self, _: object) -> None:
+        """End a `scipy.optimize.minimize` whose callback this is, once the time is up."""
+        if self.expired:
+            raise StopIteration
+
     @staticmethod
     @contextmanager
     def compiling() -> Iterator[None]:

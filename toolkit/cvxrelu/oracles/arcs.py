@@ -11,7 +11,7 @@ from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, Ints
 class Arcs:
     """The circle of nodes, cut into arcs on which the set of active data points is constant.
 
-    The ends of the arcs, called `corners`, are the nodes (a, b) that have their kink at a data point. With n
+    The `endpoints` of the arcs, called corners, are the nodes (a, b) that have their kink at a data point. With n
     distinct points there are 2n of them. The first n are oriented to the right (a > 0), and the others to the
     left. Arc i runs clockwise from corner i to the next. The neurons of arc n - 1 are active on no data, and
     those of arc 2n - 1 on all of it.

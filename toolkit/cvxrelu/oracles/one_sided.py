@@ -12,13 +12,13 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from cvxrelu.activations import Activation
 from cvxrelu.numerics import UNDERFLOW_MARGIN, UNIT_ROUNDOFF, Clock, Floats, relu, row_norms
 from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Dual, Oracle, Pricing
 from cvxrelu.oracles.pieces import Pieces
+from cvxrelu.oracles.sphere import highest_distinct
 
 _MAX_DEPTH = 200
 # With more entries in a node than this, the first cones are already too many.
@@ -98,8 +98,7 @@ class PositiveSphere(Oracle):
         nodes = np.vstack([climbed.nodes, nodes])
         values = relu(self._activation(nodes @ self._points.T) @ dual.q.reshape(len(dual.q), -1))
         sizes = row_norms(values)
-        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > threshold)]
-        order = np.delete(order, KDTree(nodes[order]).query_pairs(1e-6, output_type="ndarray")[:, 1])
+        order = highest_distinct(nodes, sizes, threshold)
         return Pricing(nodes[order], values[order], climbed.peak, float(sizes.max(initial=0)))
 
     def _explore(self, dual: Floats, level: float, budget: float) -> tuple[Floats, float, float]:

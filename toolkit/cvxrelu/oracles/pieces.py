@@ -17,7 +17,7 @@ from cvxrelu.numerics import UNDERFLOW_MARGIN, UNIT_ROUNDOFF, Floats, Ints, runn
 from cvxrelu.numerics.quadrature import overlaps
 from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Dual, Oracle, Pricing
-from cvxrelu.oracles.ratios import Ratios
+from cvxrelu.oracles.ratios import Ratios, binomials
 
 _MAX_NODES = 2000
 
@@ -145,7 +145,7 @@ class _Density:
         widths, own = (ends - starts)[rows, None], powers[rows, None]
         shares = (points[segments] - starts[rows])[:, None] / widths
         factors = (
-            _binomials(len(self._powers))[own, self._powers]
+            binomials(len(self._powers))[own, self._powers]
             * shares ** (own - self._powers).clip(min=0)
             / widths**self._powers
         )
@@ -179,11 +179,6 @@ class _Density:
         return result
 
 
-def _binomials(count: int) -> Ints:
-    """Return the first rows of Pascal's triangle, as a square matrix."""
-    return np.array([[comb(n, k) for k in range(count)] for n in range(count)], dtype=np.intp)
-
-
 def _kink_polynomials(x: Floats, powers: Ints, degree: int) -> Floats:
     """Return, for each row, the coefficients of degree! (x - t)^power / power! in rising powers of t.
 
@@ -192,7 +187,7 @@ def _kink_polynomials(x: Floats, powers: Ints, degree: int) -> Floats:
     """
     orders = np.arange(degree + 2)
     factorials = np.array([factorial(n) for n in orders], dtype=x.dtype)
-    table = (-1) ** orders * _binomials(len(orders)) * factorials[degree] / factorials[:, None]
+    table = (-1) ** orders * binomials(len(orders)) * factorials[degree] / factorials[:, None]
     return np.asarray(table[powers] * x[:, None] ** (powers[:, None] - orders).clip(min=0))
 
 

@@ -95,8 +95,8 @@ class Ratios:
         count, middle = self.coefficients.shape[1], (low + high) / 2
         orders = np.arange(count)
         scaled = self._taylor_coefficients(pieces, low, count) * ((high - low) ** orders[:, None])[:, :, None]
-        binomials = np.array([[comb(i, j) for j in orders] for i in orders], dtype=scaled.dtype)
-        bernstein_norms = self.sizes(np.tensordot(binomials / binomials[-1], scaled, 1))
+        pascal = binomials(count).astype(scaled.dtype)
+        bernstein_norms = self.sizes(np.tensordot(pascal / pascal[-1], scaled, 1))
         height, position = self.norms(middle), middle + self.centre
         slope = self.power * height * position / (1 + position**2)
         fractions = (orders / (count - 1))[:, None]
@@ -109,3 +109,8 @@ class Ratios:
                 axis=0
             )
         )
+
+
+def binomials(count: int) -> Ints:
+    """Return the first rows of Pascal's triangle, as a square matrix."""
+    return np.array([[comb(n, k) for k in range(count)] for n in range(count)], dtype=np.intp)

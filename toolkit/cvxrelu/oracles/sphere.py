@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from cvxrelu.numerics import Clock, Floats, relu, row_norms
+from cvxrelu.numerics import Clock, Floats, Ints, relu, row_norms
 from cvxrelu.numerics.parallel import in_parallel
 from cvxrelu.oracles import Dual, Oracle, Pricing
 from cvxrelu.oracles.ascent import ascend
@@ -189,11 +189,15 @@ class Sphere(Oracle):
 
         values = np.concatenate(in_parallel(climb, np.array_split(nodes, 1 + len(nodes) // _STARTS_PER_CALL)))
         heights = row_norms(values)
-        order = np.argsort(-heights, kind="stable")[: np.count_nonzero(heights > threshold)]
-        repeats = KDTree(nodes[order]).query_pairs(1e-6, output_type="ndarray")[:, 1]
-        order = np.delete(order, repeats)
+        order = highest_distinct(nodes, heights, threshold)
         work = _ASCENT_COST * len(nodes) * self._columns.size
         return Pricing(nodes[order], values[order], peak, max(found, float(heights.max())), work=work)
+
+
+def highest_distinct(nodes: Floats, heights: Floats, threshold: float) -> Ints:
+    """Return the indices of the nodes above `threshold`, highest first, without near repeats."""
+    order = np.argsort(-heights, kind="stable")[: np.count_nonzero(heights > threshold)]
+    return np.delete(order, KDTree(nodes[order]).query_pairs(1e-6, output_type="ndarray")[:, 1])
 
 
 def _next_level(proved: list[tuple[float, float]], budget: float) -> float:

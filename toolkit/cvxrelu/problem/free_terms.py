@@ -1,11 +1,12 @@
 """The part of a network that goes unpenalised: nothing, a constant, or an affine function."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from cvxrelu.core import NetworkClass
+from cvxrelu.core import Certificate, NetworkClass
 from cvxrelu.numerics import UNIT_ROUNDOFF, Floats, Mask, scale_rows
 
 
@@ -55,6 +56,11 @@ class FreeTerms:
     def collinear(self) -> list[int]:
         """The inputs that have no free slope, because they are collinear with others up to rounding error."""
         return np.flatnonzero(~self.columns & (np.ptp(self.points, axis=0) > 0)).tolist() if self.skip else []
+
+    def noted_in(self, certificate: Certificate) -> Certificate:
+        """Return the certificate, saying in its `basis` which collinear inputs have no free slope."""
+        note = f"; the free term leaves out the collinear inputs {self.collinear}" if self.collinear else ""
+        return replace(certificate, basis=certificate.basis + note)
 
     def is_redundant(self, index: int) -> bool:
         """Return whether an input is part of a collinearity, so that the points do not fix its slope."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxrelu.activations import RELU, Activation
 from cvxrelu.core import Network
-from cvxrelu.numerics import Floats, Ints, Mask, group_sums, row_norms, scale_rows
+from cvxrelu.numerics import Floats, Ints, Mask, group_sums, row_keys, row_norms, scale_rows
 
 
 class Measure(NamedTuple):
@@ -92,5 +92,4 @@ def first_up_to_sign(nodes: Floats) -> Ints:
     """Return the indices of the nodes that do not repeat an earlier one or its opposite, to 11 digits."""
     # The shift drops the last 14 bits of each entry.
     rows = np.ascontiguousarray(scale_rows(directions(nodes), nodes) + 0.0).view(np.int64) >> 14
-    # Rows that are viewed as bytes sort more quickly than `np.unique` sorts along an axis.
-    return np.sort(np.unique(rows.view(f"V{8 * nodes.shape[1]}"), return_index=True)[1])
+    return np.sort(np.unique(row_keys(rows), return_index=True)[1])

@@ -17,7 +17,7 @@ from cvxrelu.bounds.concave import chord_slope
 from cvxrelu.core import Network, Status
 from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Dual, Pricing
-from cvxrelu.penalties import L1, Penalty, Proportional
+from cvxrelu.penalties import Penalty, Proportional
 from cvxrelu.problem import Atoms, FreeTerms, Measure
 from cvxrelu.refinement.model import TRIAL_TOL, Iterate, Model
 
@@ -137,11 +137,6 @@ class ConicProblem(Model[ConicIterate[D]]):
     @property
     def convex(self) -> bool:
         return all(penalty.linear for block in self.blocks for penalty in block.penalties)
-
-    def as_l1(self) -> Self:
-        return replace(
-            self, blocks=[replace(each, penalties=(L1(),) * len(each.penalties)) for each in self.blocks]
-        )
 
     def with_slope(self, slope: float) -> Self:
         blocks = [

@@ -145,10 +145,6 @@ class Model(ABC, Generic[It]):
         """Whether every penalty is linear."""
         return True
 
-    def as_l1(self) -> Self:
-        """Return the model with the l1 norm in place of each penalty."""
-        raise NotImplementedError
-
     def minorant(self, objective: float) -> tuple[Self, float]:
         """Return a convex model that bounds this one from below, and the smallest slope that it uses.
 

@@ -1,5 +1,6 @@
 """Least squares as a `Model`: its objective, its bound, and when it counts as solved."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -114,9 +115,6 @@ class SquaresProblem(Model[Iterate]):
             self._last_rounded[:] = [(iterate.measure, objective_upper_bound(self.spec, iterate.measure))]
         return self._last_rounded[0][1]
 
-    def as_l1(self) -> Self:
-        return self.with_slope(1.0)
-
     def with_slope(self, slope: float) -> Self:
         return replace(self, spec=replace(self.spec, penalty=L1(), alpha=self.spec.alpha * slope))
 
@@ -149,13 +147,13 @@ class SquaresProblem(Model[Iterate]):
 
         return advance
 
+    @abstractmethod
     def polished_with_skip(self, measure: Measure) -> Measure:
         """Descend from a network in the same problem with a free affine term."""
-        return measure
 
+    @abstractmethod
     def networks_from(self, measure: Measure) -> list[Measure]:
         """Propose networks of this problem that are made from one with a free affine term."""
-        return []
 
     def rescored(self, iterate: Iterate) -> Iterate:
         return self.score(iterate.measure)

@@ -66,7 +66,7 @@ class Stages(Generic[It]):
 
     def _from_l1(self) -> FinalRound[It]:
         """Solve a concave problem from a rough solution of its l1 version."""
-        l1, record = self.model.without_proof(_WARM_START_TOL).as_l1(), partial(self._record, "l1")
+        l1, record = self.model.without_proof(_WARM_START_TOL).with_slope(1.0), partial(self._record, "l1")
         warm = refine(l1, l1.start(None), record)
         # Whether the problem is infeasible or unbounded does not depend on the penalty, so l1 settles that.
         if not math.isfinite(warm.iterate.objective):

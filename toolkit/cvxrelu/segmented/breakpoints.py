@@ -27,7 +27,7 @@ from cvxrelu.segmented.proof.scoring import BestLine
 from cvxrelu.segmented.proof.search import unit_scale
 from cvxrelu.segmented.result import BreakpointResult, KinkChoice
 from cvxrelu.segmented.settings import NOISES, BreakpointSettings, callers_x, flat_ends, problem_of
-from cvxrelu.solvers import terms
+from cvxrelu.solvers.interior_point.posing import is_supported
 
 _MAX_KINKS = 1000
 # Outliers have captured a kink or jump if the places that they lead to have a BIC higher by this much.
@@ -322,7 +322,7 @@ def _checked_spec(data: Data, loss: str | Loss, shape: Shape) -> LossSpec:
         raise InputError("shape needs a range of x, and all rows have the same")
     scaling = Scaling(shifts, scales, frozen(np.zeros(())), frozen(np.ones(())))
     loss = loss if isinstance(loss, Loss) else kind.default(data.unit)
-    checks.refuse({f"breakpoints cannot take the {loss.name} loss": not terms.is_supported(loss)})
+    checks.refuse({f"breakpoints cannot take the {loss.name} loss": not is_supported(loss)})
     spec = problem_of(data, scaling, loss, {0: shape} if shape else {})
     for name in compress(data.header.names[1:], ~spec.free.columns[1:-1]):
         raise InputError(

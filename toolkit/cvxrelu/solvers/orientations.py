@@ -17,7 +17,7 @@ from scipy.optimize import milp
 from scipy.spatial import KDTree
 
 from cvxrelu.activations import RELU, Activation
-from cvxrelu.numerics import Floats, Mask
+from cvxrelu.numerics import Floats, Mask, row_keys
 from cvxrelu.problem import Measure, Spec
 
 # Each half of the meet-in-the-middle search has this many neurons, so the search covers 2^24 orientations.
@@ -34,9 +34,9 @@ def unshare(measure: Measure, paid: Mask, activation: Activation = RELU) -> Meas
         return measure
     backward = measure.nodes[:, 0] < 0
     keys = np.column_stack([measure.flipped(backward, activation).nodes.round(10) + 0.0, measure.weights > 0])
-    # Rows that are viewed as bytes sort more quickly than `np.unique` sorts along an axis.
-    rows = np.ascontiguousarray(keys).view(f"V{keys[0].nbytes}").ravel()
-    _, first, which, counts = np.unique(rows, return_index=True, return_inverse=True, return_counts=True)
+    _, first, which, counts = np.unique(
+        row_keys(keys), return_index=True, return_inverse=True, return_counts=True
+    )
     shared = counts[which] > 1
     if shared.sum() <= 2 * paid.sum():
         return measure

@@ -10,7 +10,7 @@ from scipy.linalg import null_space
 
 from cvxrelu.core import Network, NetworkClass
 from cvxrelu.errors import InputError, Option
-from cvxrelu.numerics import Floats, Mask, group_sums, row_norms, scale_rows
+from cvxrelu.numerics import Floats, Mask, group_sums, row_keys, row_norms, scale_rows
 from cvxrelu.numerics.least_squares import DenseLeastSquares, LeastSquares
 from cvxrelu.numerics.rounding import exact_centre
 from cvxrelu.oracles import Dual, Oracle
@@ -174,8 +174,7 @@ class Atoms(ABC):
         patterns = np.packbits(
             np.column_stack([active, self.allowed(measure.nodes), measure.weights > 0]), axis=1
         )
-        keys = patterns.view(f"V{patterns.shape[1]}").ravel()
-        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        _, first, which = np.unique(row_keys(patterns), return_index=True, return_inverse=True)
         if len(first) == measure.width:
             return given
         vectors = group_sums(which, scale_rows(measure.sizes, measure.nodes), len(first))

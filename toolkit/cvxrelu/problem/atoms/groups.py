@@ -35,7 +35,7 @@ class GroupAtoms(SphereAtoms):
     """
 
     def __init__(self, points: Floats, weights: Floats, networks: NetworkClass) -> None:
-        groups, size = networks.interactions or ((0,),), points.shape[1]
+        groups, size = networks.groups(1), points.shape[1]
         message = f"{len(groups):,} groups on {len(points):,} rows exceed the limit of {_MAX_POINTS:,} in all"
         checks.refuse({message: len(groups) * len(points) > _MAX_POINTS})
         self.coordinates = [np.array([*group, size - 1]) for group in groups]

@@ -74,10 +74,13 @@ class KnotAtoms(CircleAtoms):
     def grown(self, grid: Floats, measure: Measure, violators: Floats) -> Floats:
         """Join the sets of nodes, the most needed first, without any knot too close to an earlier one."""
         start, end = self.points[[0, -1], 0]
-        fixed, neighbours = self.anchor_grid(), self.candidates(measure, violators)
+        neighbours = self.candidates(measure, violators) if measure.width or len(violators) else violators
+        groups = self.anchor_grid(), measure.nodes, violators, neighbours, grid
+        if not self.spacing:
+            return unique_up_to_sign(np.vstack(groups))
         kept: list[Floats] = []
         taken = np.array([-np.inf, np.inf])
-        for group in map(unique_up_to_sign, (fixed, measure.nodes, violators, neighbours, grid)):
+        for group in map(unique_up_to_sign, groups):
             group = group[np.argsort(kink_positions(group))]
             kinks = kink_positions(group)
             inside = (kinks >= start) & (kinks <= end)

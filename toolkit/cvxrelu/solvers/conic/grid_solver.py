@@ -17,8 +17,9 @@ from cvxrelu.solvers.conic.span import Span, span_of
 
 # With more points than this, no solve is repeated only to gain a few more digits.
 _MANY_POINTS = 5000
-# A sparse point may be worse than the solver's dense one by this share of the tolerance.
-_SHARE_OF_TOL_FOR_SPARSITY = 0.2
+# A sparse point may be worse than the solver's dense one by this share of the tolerance. A loose tolerance
+# is capped, so that no neuron that matters is dropped. The cap is higher in a search along alpha.
+_SHARE_OF_TOL, _MAX_TOL, _MAX_TOL_ON_PATH = 0.2, 1e-6, 1e-3
 # Each stage of `_sparser` is the last if it meets the constraints to within its entry here.
 _ACCEPTED_VIOLATIONS = (1e-11, 1e-9, 1.0, 1.0)
 
@@ -81,8 +82,8 @@ class GridSolver(ConicProblem[D]):
         The solver's own weights have no exact zeros.
         """
         whole = solved.point
-        allowance = _SHARE_OF_TOL_FOR_SPARSITY * min(self.options.tol, 1e-6) * self.size(solved)
-        max_objective = whole.objective + allowance + solved.floor
+        tol = min(self.options.tol, _MAX_TOL_ON_PATH if self.options.on_path else _MAX_TOL)
+        max_objective = whole.objective + _SHARE_OF_TOL * tol * self.size(solved) + solved.floor
         good: list[PrimalPoint] = []
         costly = sum(len(block.atoms.points) for block in self.blocks) > _MANY_POINTS
         for enough, points in zip(

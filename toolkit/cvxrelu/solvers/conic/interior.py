@@ -21,7 +21,7 @@ from cvxrelu.solvers.interior_point.terms import BoxTerms
 
 # The relative gap to which a grid is solved. The multipliers need far more digits than the objective does. A
 # search along alpha stops at `_PATH_ACCURACY`, which still tells the weights that are 0 from the others.
-_ACCURACY, _PATH_ACCURACY = 1e-11, 1e-8
+_ACCURACY, _PATH_ACCURACY = 1e-11, 1e-7
 # Up to this many rows, a dense matrix of activations is quicker than the sums over each piece.
 _MAX_DENSE_ROWS = 500
 # From this many rows on, several solves on summaries of the rows are quicker than one solve on all of them.

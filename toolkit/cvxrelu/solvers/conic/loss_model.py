@@ -63,9 +63,12 @@ class LossModel(LossProblem, ConicModel[LossDuals]):
         # more exact. If the free term separates the labels, the loss keeps falling as that term grows, so a
         # steeper one is better. If the time limit cut the solve short, the caller's network or the fallback
         # may be better.
-        steeper = Measure.empty(4 * first.point.measures[0].affine)
-        others = [domain.baseline, steeper, *([domain.as_measure(network)] if network else [])]
-        points = first.point, *(self.score([each]) for each in others), self.score(self.fallback)
+        others = [domain.baseline, *(self.fallback if self.shapes else [])]
+        if self.spec.loss.linked:
+            others.append(Measure.empty(4 * first.point.measures[0].affine))
+        if network:
+            others.append(domain.as_measure(network))
+        points = first.point, *(self.score([each]) for each in others)
         best = min(points, key=lambda point: point.objective)
         return first if best is first.point else ConicIterate.of(best, first.duals, first.grids)
 

@@ -68,13 +68,12 @@ def _step(
         diagonal = np.append(diagonal, marginal_penalties[owners[count:]] / sizes[owners[count:]])
     hessian = directions @ directions.T if outputs > 1 else directions * directions.T
     hessian *= gram
-    hessian[np.diag_indices_from(hessian)] += diagonal + outer.ridge
-    extra = (0, len(owners) - count)
-    rhs = row_dots(p[owners], directions) - np.pad(marginal_penalties, extra)
-    lower, free = (
-        np.pad(-sizes, extra, constant_values=-np.inf),
-        np.pad(present, extra, constant_values=True),
-    )
+    hessian.flat[:: len(owners) + 1] += diagonal + outer.ridge
+    # The rotations come after the sizes. They have no marginal penalty and no lower bound.
+    rhs = row_dots(p[owners], directions)
+    lower, free = np.full(len(owners), -np.inf), np.ones(len(owners), dtype=bool)
+    rhs[:count] -= marginal_penalties
+    lower[:count], free[:count] = -sizes, present
     step = bounded_qp.solve(hessian, rhs, lower, free, 1e-11 * spec.alpha)
     if step is None or not np.isfinite(step).all():
         return None

@@ -20,7 +20,8 @@ def solve(hessian: Floats, rhs: Floats, lower: Floats, free: Mask, tolerance: fl
     members, count = np.argsort(~free, kind="stable"), int(free.sum())
     factor = np.zeros(hessian.shape)
     if count:
-        factor[:count, :count], failure = linalg.lapack.dpotrf(hessian[free][:, free].T, overwrite_a=True)
+        block = hessian.take(members[:count], axis=0).take(members[:count], axis=1)
+        factor[:count, :count], failure = linalg.lapack.dpotrf(block.T, overwrite_a=True)
         if failure:
             return None
     x = np.where(free, 0.0, lower)

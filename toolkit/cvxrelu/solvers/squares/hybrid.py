@@ -17,7 +17,8 @@ from cvxrelu.solvers.squares.whole_arcs import PromisingArcs
 # A convex fit of very many rows starts from the fit of this many bins.
 # That is usually within one polish of the answer.
 _BINS, _MIN_ROWS_PER_BIN = 2500, 80
-# That polish is a rough one, which ends once a step gains less than this share of the objective.
+# That polish ends once a step gains less than this share of the objective. Any share above 0 also lets it hold
+# the kinks still, rather than stop them at the data points one by one.
 _PRECISION_AFTER_BINS = 1e-14
 # A start with more neurons than this is thinned first, if it is the fit for a smaller share of alpha than this.
 _MAX_WIDTH_TO_SHED, _MIN_SHARE_OF_ALPHA = 100, 0.9
@@ -40,7 +41,7 @@ class Hybrid(PromisingArcs):
     @classmethod
     def of(cls, spec: Spec, options: Options, **fields: Any) -> Self:
         return super().of(
-            spec, options, uses_arcs=spec.penalty.linear and isinstance(spec.atoms, CircleAtoms)
+            spec, options, uses_arcs=spec.penalty.linear and isinstance(spec.atoms, CircleAtoms), **fields
         )
 
     def start(self, network: Network | None) -> Iterate:

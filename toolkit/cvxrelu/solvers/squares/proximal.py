@@ -8,7 +8,7 @@ from cvxrelu.problem import Measure, Spec
 _MAX_STEPS = 300
 
 
-def proximal_gradient(spec: Spec, measure: Measure, clock: Clock, train_nodes: bool = True) -> Measure:
+def proximal_gradient(spec: Spec, measure: Measure, clock: Clock, train_nodes: bool) -> Measure:
     """Alternate a proximal step on the weights with a gradient step on the nodes. J does not rise.
 
     Each of the two steps has its own length, which is found by backtracking. The step on the weights starts

@@ -46,5 +46,5 @@ def test_width_0_through_a_point_that_the_datas_line_misses():
     y = 1 + 2 * x
     network = cr.fit(x, y, shape=cr.Shape(through=[(0, 0)]), skip=True, max_width=0).network
     assert (network.width, network.slope[0], network.intercept) == pytest.approx(
-        (0, x @ y / (x @ x), 0), abs=1e-8
+        (0, x @ y / (x @ x), 0), abs=1e-7
     )

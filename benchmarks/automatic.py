@@ -3,29 +3,19 @@
 `interactions.py` says where the real tables of regression come from.
 """
 
-import shutil
-import subprocess
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import cvxrelu as cr
-from benchmarks import peers
 from benchmarks.interactions import real_tables
-from benchmarks.measuring import Table, measure, target_row
+from benchmarks.measuring import Table
 from cvxrelu.core.notices import quietly
 from cvxrelu.numerics import Floats
 
 _SPLITS, _DRAWS = 5, 200
-# This prints the least time of five fits by mgcv's `bam` of the table on standard input, whose target is last.
-_BAM = """
-suppressMessages(library(mgcv)); d <- read.table(file("stdin")); p <- ncol(d)
-f <- reformulate(sprintf("s(V%d)", 1:(p - 1)), sprintf("V%d", p))
-cat(min(replicate(5, system.time(bam(f, data = d, discrete = TRUE))[["elapsed"]])))
-"""
 
 
 def _splits(X: Floats, y: Floats) -> Iterator[tuple[Floats, Floats, Floats, Floats]]:
@@ -83,30 +73,6 @@ def classifiers() -> Table:
             found.append([log_loss(new_y, each.fit(X, y).predict_proba(new_X)) for each in models])
         ours, theirs = np.mean(found, axis=0)
         yield name, f"{ours:.4f}", f"{theirs:.4f}", f"{ours / theirs:.2f}"
-
-
-def beside_mgcv() -> Table:
-    yield "work", "measured", "ratio", "target", "met"
-    b = peers.theirs("ripple", "CVXPY by hand").seconds
-    if "concrete" in (tables := real_tables()):
-        X, y = tables["concrete"]
-        fit = partial(cr.fit, interactions=1)
-        for rule, target in (("gcv", 1 / 5), ("cv", 1 / 4)):
-            run = measure(partial(fit, X, y, rule), partial(fit, X[::20], y[::20]))
-            work, measured = f"concrete, additive by {rule}, over B = {b:.1f} s", f"{run.seconds:.2f} s"
-            yield target_row(work, measured, run.seconds / b, "≤", target, run.value.status.proved)
-        if shutil.which("Rscript"):
-            text = "\n".join(" ".join(map(str, row)) for row in np.column_stack([X, y]))
-            bam = subprocess.run(
-                ["Rscript", "-e", _BAM], input=text, capture_output=True, text=True, check=True
-            )
-            yield (
-                "the same by mgcv's `bam`",
-                f"{float(bam.stdout):.2f} s",
-                f"{float(bam.stdout) / b:.3g}",
-                "",
-                "",
-            )
 
 
 def bands() -> Table:

@@ -23,19 +23,18 @@ def seconds(*arguments: str, repeat: int = 15, **environment: str) -> float:
 def table() -> Table:
     yield "first call of", "extra seconds"
 
-    def fit(inputs: int) -> None:
-        cr.fit(*problems.smooth(30, inputs), 0.01)
-
     with tempfile.TemporaryDirectory() as cache:
-        for name, inputs in (
-            ("`fit`, one input", 1),
-            ("`fit`, two inputs, compiling", 2),
-            ("`fit`, three inputs, compiling after two", 3),
-            ("`fit`, two inputs, from the disk cache", 2),
+        for name, inputs, penalty in (
+            ("`fit`, one input", 1, "l1"),
+            ("`fit`, one input and a concave penalty, compiling the global proof", 1, "log"),
+            ("the same from the disk cache", 1, "log"),
+            ("`fit`, two inputs, compiling", 2, "l1"),
+            ("the same from the disk cache", 2, "l1"),
         ):
-            run = measure(partial(fit, inputs), partial(fit, inputs), NUMBA_CACHE_DIR=cache)
+            fit = partial(cr.fit, *problems.smooth(30, inputs), 0.01, penalty=penalty)
+            run = measure(fit, fit, 1, NUMBA_CACHE_DIR=cache)
             yield name, f"{run.warm_up - run.seconds:.1f}"
     for name, peer in peers.PEERS.items():
         job = partial(peer.solve, *peers.data("ripple"), peer.efforts[0])
-        run = measure(job, job)
+        run = measure(job, job, 1)
         yield name, f"{run.warm_up - run.seconds:.1f}"

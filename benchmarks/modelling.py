@@ -50,7 +50,8 @@ def table() -> Table:
     warm_up = partial(_sweep, X[::30], y[::30], [0.01], lambda f: f.norm() <= 0.1)
     for work, constraint in constraints.items():
         run = measure(partial(_sweep, X, y, [alpha], constraint), warm_up)
-        yield target_row(work, f"{run.seconds:.2f} s, {fit:.2f} s", run.seconds / fit, "≤", 12, run.value)
+        times, target = f"{run.seconds:.2f} s, {fit:.2f} s", 12 if constraint else 10
+        yield target_row(work, times, run.seconds / fit, "≤", target, run.value)
     for name in ("cone", "ripple", "cusp"):
         X, y, alpha = peers.data(name)
         alphas = np.geomspace(1e-2, alpha, 10).tolist()

@@ -66,6 +66,18 @@ def test_a_fit_along_the_nonsmooth_points_of_many_rows_is_solved_on_runs_of_them
     assert ours.objective == pytest.approx(plain.objective, rel=2e-6)
 
 
+@pytest.mark.parametrize(
+    ("loss", "shape"), [("absolute", None), ("huber", "increasing"), ("logistic", "convex")]
+)
+def test_few_rows_give_the_same_fit_on_dense_forms_as_on_pieces(loss, shape, monkeypatch):
+    X, y = noisy_curve(loss, 60)
+    dense = cr.fit(X, y, 3e-3, loss=loss, shape=shape)
+    monkeypatch.setattr(interior, "_MAX_DENSE_ROWS", 0)
+    pieces = cr.fit(X, y, 3e-3, loss=loss, shape=shape)
+    assert (dense.status, pieces.status) == ("optimal", "optimal")
+    assert dense.objective == pytest.approx(pieces.objective, rel=2e-6)
+
+
 @pytest.mark.parametrize("free", FREE)
 def test_a_small_grid_is_solved_as_cvxpy_solves_it(free, monkeypatch):
     pairs, direct = [], least_distance.solve_on_small_grid

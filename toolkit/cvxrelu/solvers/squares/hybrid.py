@@ -84,18 +84,16 @@ class Hybrid(PromisingArcs):
 
     @property
     def _stop_early(self) -> bool:
-        """Whether this is one of many l1 fits with one input, each of which starts close to its answer."""
-        return self.options.on_path and self.uses_arcs
+        """Whether this is one of many l1 fits with an exact oracle, each of which starts close to its answer."""
+        return self.options.on_path and self.oracle.exact and self.convex
 
     @property
     def tuning(self) -> Tuning:
-        # With an exact oracle, what is left to gain is far less than the last round's gain, and the gap
-        # overstates it a hundredfold. So a fit along a path ends after the first round that gains little.
+        # What is left to gain is far less than the last round's gain, and the gap overstates it a hundredfold.
+        # So such a fit ends after the first round that gains little.
         tuning = super().tuning
-        if self.options.on_path and self.oracle.exact and self.convex:
-            return tuning._replace(patience=1, min_gain=self.options.tol / 10)
-        return tuning
+        return tuning._replace(patience=1, min_gain=self.options.tol / 10) if self._stop_early else tuning
 
     @property
     def precision(self) -> float:
-        return self.options.tol / 100 if self._stop_early else 0.0
+        return self.options.tol / 100 if self._stop_early and self.uses_arcs else 0.0

@@ -72,3 +72,21 @@ def test_a_pattern_that_the_line_may_not_follow_is_named():
     assert (result.network.width, result.choice.leaves_pattern) == (0, True)
     assert all("hold a pattern" in text for text in (repr(result), str(result.choice)))
     assert not cr.breakpoints(x, x + noise(0, 200), max_kinks=1, max_jumps=0).choice.leaves_pattern
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_season_does_not_hide_the_bends_of_a_trend(seed, tmp_path):
+    month = np.arange(84)
+    y = np.interp(month, [0, 30, 60, 83], [20, 23, 38, 35]) + 2 * np.sin(month * np.pi / 6) + noise(seed, 84)
+    result = cr.breakpoints(month / 12, y)
+    assert result.network.kinks == pytest.approx([2.5, 5], abs=0.3)
+    assert result.choice.season == pytest.approx(1, rel=0.03)
+    assert "a season with a period near" in repr(result)
+    result.save(tmp_path / "saved.json")
+    assert cr.load(tmp_path / "saved.json").choice == result.choice
+
+
+def test_a_season_on_a_straight_line_buys_no_kink():
+    month = np.arange(84)
+    result = cr.breakpoints(month, 0.2 * month + 2 * np.sin(month * np.pi / 6) + noise(0, 84))
+    assert (result.network.width, result.choice.season) == (0, None)

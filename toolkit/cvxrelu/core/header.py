@@ -85,7 +85,8 @@ class Season:
         count = min(2 * checks.whole(harmonics, "harmonics", minimum=1), round(rows) - 1, MAX_LEVELS)
         if count < 1:
             raise InputError(
-                f"a season of {period:g} holds under two rows; give it in the units of x, or for dates in days"
+                f"a season of {period:g} holds under two rows; give it in the units of x, or for dates in days, "
+                "such as 365.25 for a year"
             )
         return cls(period, float(x.min()), count)
 

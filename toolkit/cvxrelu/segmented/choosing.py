@@ -67,7 +67,7 @@ class Chooser:
         self._lines: dict[Rules, BestLine] = {}
         self._by_kind: dict[Rules, dict[str, float]] = {}
         self._scores: dict[Rules, float] = {}
-        self._allows_correlation = True
+        self._allows_correlation, self._is_seasonal = True, False
 
     def choose(self) -> Chosen:
         """Solve each size quickly, and then give the best one the whole budget.
@@ -75,6 +75,7 @@ class Chooser:
         Any other size whose gap could hide a better score is solved once more.
         """
         cut_short, scores, lines = self._survey() or self._look_further(), self._scores, self._lines
+        self._allow_for_season()
         budget, proved, rechecked = self._options.proof_budget, set[Rules](), set[Rules]()
         while True:
             if (chosen := _best(scores)) not in proved:
@@ -103,7 +104,7 @@ class Chooser:
         """Return the BIC of any line on our rows, under each kind of noise."""
         model = self._rows.with_fit(rules, line.network, line.jumps)
         self._criterion = self._criterion or Criterion(self._spec, model, self._noise)
-        return self._criterion.scores(model, rules)
+        return self._criterion.scores(model, rules, self._is_seasonal)
 
     def loses(self, rules: Rules, line: BestLine) -> float:
         """Return by how much the BIC rises if the places of another line replace those that we found.
@@ -116,7 +117,7 @@ class Chooser:
             return math.inf
         assert self._criterion is not None
         refitted = model if self._spec.shapes else model.refitted()
-        return min(self._criterion.scores(refitted, rules).values()) - self._scores[rules]
+        return min(self._criterion.scores(refitted, rules, self._is_seasonal).values()) - self._scores[rules]
 
     def _solve(self, rules: Rules, work: float, gap: float | None) -> None:
         if (line := self._fitters[rules._replace(kinks=0)].solve(rules.kinks, work, gap)) is not None:
@@ -207,6 +208,28 @@ class Chooser:
             step = step if _best(self._scores) != best else min(step - 1, (step + 1) // 2)
         return not is_complete
 
+    def _allow_for_season(self) -> None:
+        """Score the lines with a season beside them, if a season has hidden kinks or jumps.
+
+        A season that no line allows for passes for correlated noise, and such noise explains real bends away.
+        So if the best line has correlated noise, and a larger line with a season beats it, the scores with a
+        season are kept. The lines themselves stay as they are.
+        """
+        leader, plain = _best(self._scores), (self._by_kind.copy(), self._scores.copy())
+        if not (self._spec.is_least_squares and self._allows_correlation and self._noise == "auto"):
+            return
+        if likeliest(self._by_kind[leader]) != "ar1":
+            return
+        self._is_seasonal = True
+        for rules, line in self._lines.items():
+            self._by_kind[rules] = self.score(rules, line)
+            self._scores[rules] = self._least_score(rules)
+        rival = _best(self._scores)
+        if parameters(rival) <= parameters(leader) or self._scores[rival] > plain[1][leader] - _BIC_SLACK:
+            self._is_seasonal = False
+            self._by_kind.update(plain[0])
+            self._scores.update(plain[1])
+
     def _try(self, sizes: list[Rules]) -> bool:
         """Solve those of the lines that are new and allowed, and return whether there was time for all."""
         for rules in sizes:
@@ -246,6 +269,9 @@ class Chooser:
         continuous = [(rules.kinks, *row) for rules, row in rows.items() if not rules.jumps]
         kinks, objectives, scores, gaps = zip(*continuous, strict=True) if continuous else ((),) * 4
         with_jumps = (JumpSize(rules.kinks, rules.steps, *row) for rules, row in rows.items() if rules.jumps)
+        model = self._model(chosen)
+        season = model.period * float(self._spec.scaling.input_scale[0]) if self._is_seasonal else None
+        leaves_pattern = self._is_seasonal or model.leaves_pattern
         return KinkChoice(
-            kinks, objectives, scores, gaps, cut_short, tuple(with_jumps), self._model(chosen).leaves_pattern
+            kinks, objectives, scores, gaps, cut_short, tuple(with_jumps), leaves_pattern, season
         )

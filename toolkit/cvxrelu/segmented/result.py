@@ -65,6 +65,8 @@ class KinkChoice:
     leaves_pattern : bool
         Whether the chosen line's errors still rise and fall in a way that no kind of noise explains, as a
         season does.
+    season : float or None
+        The period of a season that the scores allow for, in the units of x. The line is fitted without it.
     """
 
     kinks: tuple[int, ...]
@@ -74,6 +76,14 @@ class KinkChoice:
     cut_short: bool = False
     with_jumps: tuple[JumpSize, ...] = ()
     leaves_pattern: bool = False
+    season: float | None = None
+
+    @property
+    def remark(self) -> str:
+        """What to say of a pattern in the errors, after a semicolon, or nothing."""
+        if self.season:
+            return f"; the errors hold a season with a period near {self.season:.3g}, so give its exact period as the season"
+        return f"; {_PATTERN}" * self.leaves_pattern
 
     @property
     def nearly_tied(self) -> tuple[int, ...]:
@@ -88,7 +98,7 @@ class KinkChoice:
         rivals = [counted(kinks, "kink") for kinks in self.nearly_tied]
         rivals += [str(each) for each in self.with_jumps if is_nearly_tied(each.score)]
         tied = f"; nearly tied with {' and '.join(rivals)}" if rivals else ""
-        remarks = "; cut short" * self.cut_short + f"; {_PATTERN}" * self.leaves_pattern
+        remarks = "; cut short" * self.cut_short + self.remark
         return f"by BIC, among {', '.join(among)}{tied}{remarks}"
 
 
@@ -216,5 +226,5 @@ class BreakpointResult(Result):
     def __repr__(self) -> str:
         shown = ", ".join(map(str, self.outliers[:10])) + ", ..." * (len(self.outliers) > 10)
         remarks = f"; outlying rows {shown}" * bool(shown)
-        remarks += f"; {_PATTERN}" * bool(self.choice and self.choice.leaves_pattern)
+        remarks += self.choice.remark if self.choice else ""
         return f"{super().__repr__()[:-1]}{remarks})"

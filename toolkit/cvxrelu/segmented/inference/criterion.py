@@ -18,6 +18,8 @@ from cvxrelu.segmented.settings import NOISES
 _MIN_ROWS_FOR_KINDS, _MIN_ROWS_FOR_DISPERSION = 15, 10
 # Counts are taken to have noise of unequal size only if their dispersion is at least this.
 _MIN_UNEQUAL_DISPERSION = 2.0
+# A season has two coefficients and a period, which counts twice because it was searched for.
+_SEASON_PARAMETERS = 4
 # This is the constant in the deviance of Student's t with 4 degrees of freedom, less that of the Gaussian.
 _STUDENT_CONSTANT = -2 * math.log(3 / 8) - math.log(2 * math.pi) - 1
 
@@ -75,18 +77,19 @@ class Criterion:
         """What one parameter adds to the BIC."""
         self._overstatement = 1.0 if self._known_dispersion else max(_overstatement(reference), 1.0)
 
-    def scores(self, model: NoiseModel, rules: Rules) -> dict[str, float]:
+    def scores(self, model: NoiseModel, rules: Rules, seasonal: bool = False) -> dict[str, float]:
         """Return the BIC of a fit under each kind of noise, up to a constant.
 
         If the scale of the noise is estimated from few rows, it comes out too small. A correction therefore
-        makes each parameter cost more.
+        makes each parameter cost more. With `seasonal`, the strongest wave in the errors is taken out first.
         """
         count, price = parameters(rules) + model.inputs.shape[1] - 1, self.price
+        count += _SEASON_PARAMETERS * seasonal
         spare = self.observations - len(model.columns.T) - rules.kinks
         if rules.kinks and spare < 1:
             return {self._kinds[0]: math.inf}
         penalty = count * price + (0.0 if self._known_dispersion else count * (count - 2) / max(spare - 2, 1))
-        regression, scores = model.regression(), {}
+        regression, scores = model.regression(seasonal=seasonal), {}
         plain = float(np.sum(regression.residuals**2))
         is_choice = len(self._kinds) > 1
         for kind in self._kinds:

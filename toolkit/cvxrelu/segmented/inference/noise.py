@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from cvxrelu.core import Network, views
+from cvxrelu.core.header import Season
 from cvxrelu.losses import Loss, Squared
 from cvxrelu.numerics import Clock, Floats, Ints, Mask, group_sums, scale_rows
 from cvxrelu.numerics.least_squares import weighted_least_squares
@@ -18,7 +19,7 @@ from cvxrelu.problem import Sample
 from cvxrelu.segmented.fixed_kinks import fit_columns
 from cvxrelu.segmented.inference.kinds import LinearModel, Noise
 from cvxrelu.segmented.inference.outliers import gross_outliers
-from cvxrelu.segmented.inference.pattern import has_pattern
+from cvxrelu.segmented.inference.pattern import has_pattern, likeliest_period
 from cvxrelu.segmented.proof.model import Rules, regressors
 from cvxrelu.segmented.settings import NOISES
 from cvxrelu.solvers.interior_point.posing import units_of
@@ -137,10 +138,13 @@ class NoiseModel:
         """The weights of the least-squares approximation of the likelihood near the fit."""
         return self.weights * self.loss.moments(self.values)[1]
 
-    def regression(self, errors: Floats | None = None, movable: bool = False) -> LinearModel:
+    def regression(
+        self, errors: Floats | None = None, movable: bool = False, seasonal: bool = False
+    ) -> LinearModel:
         """Return the regression of the fit's errors on its columns, from which the noise is estimated.
 
-        If the kinks are `movable`, a jump at each stands for the freedom to move it.
+        If the kinks are `movable`, a jump at each stands for the freedom to move it. If it is `seasonal`,
+        the sine and the cosine of the `period` are further columns.
         """
         if errors is None:
             errors = self.y - self.loss.moments(self.values)[0]
@@ -155,9 +159,10 @@ class NoiseModel:
                 errors = errors.clip(-reach, reach)
         x, roots = self.inputs[:, 0], np.sqrt(self.precisions)
         moves = x[:, None] > (self.places if movable and not self.rules.jumps else self.places[:0])
+        waves = Season(self.period, x[0], 2)(x) if seasonal else moves[:, :0]
         return LinearModel(
             x,
-            scale_rows(roots, np.hstack([self.columns, moves])),
+            scale_rows(roots, np.hstack([self.columns, moves, waves])),
             roots * errors,
             self.precisions if self.counted else None,
         )
@@ -177,6 +182,11 @@ class NoiseModel:
         )
         # The errors are evened out first, or else chance in the few noisiest rows could pass for a pattern.
         return not is_exact and has_pattern(self.inputs[:, 0], self.regression().fitted("unequal")[1])
+
+    @cached_property
+    def period(self) -> float:
+        """The period of the strongest wave in the errors of the fit, which may be mere chance."""
+        return likeliest_period(self.inputs[:, 0], self.regression().residuals)
 
     @cached_property
     def noise(self) -> Noise:

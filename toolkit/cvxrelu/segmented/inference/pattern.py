@@ -7,6 +7,7 @@ change is not followed by another in the same direction more often than by chanc
 """
 
 import numpy as np
+from scipy.fft import next_fast_len, rfft, rfftfreq
 from scipy.signal import fftconvolve
 
 from cvxrelu.numerics import Floats, group_sums
@@ -15,6 +16,10 @@ from cvxrelu.segmented.inference.kinds import MAX_CORRELATION
 # A correlation counts if it is at least this large, and at least so many standard errors from 0.
 _MIN_CORRELATION, _MIN_STANDARD_ERRORS = 0.4, 4.0
 _MIN_SITES = 40
+# A wave counts as a season only if the data hold this many of its cycles.
+_MIN_CYCLES = 3.5
+# The periodogram has this many frequencies for each that the data resolve.
+_OVERSAMPLING = 8
 
 
 def has_pattern(x: Floats, residuals: Floats) -> bool:
@@ -25,6 +30,17 @@ def has_pattern(x: Floats, residuals: Floats) -> bool:
         return False
     series = (series - series.mean()) / size
     return _oscillates(series) or _runs_straight(series)
+
+
+def likeliest_period(x: Floats, residuals: Floats) -> float:
+    """Return the period of the strongest wave in the residuals, among those that repeat several times.
+
+    This is the peak of the periodogram, after the residuals are interpolated at even steps of x.
+    """
+    even, step = np.linspace(x[0], x[-1], len(x), retstep=True)
+    size = next_fast_len(_OVERSAMPLING * len(x))
+    power, frequencies = np.abs(rfft(np.interp(even, x, residuals), size)), rfftfreq(size, step)
+    return float(1 / frequencies[np.argmax(power * (frequencies * np.ptp(x) >= _MIN_CYCLES))])
 
 
 def _oscillates(series: Floats) -> bool:

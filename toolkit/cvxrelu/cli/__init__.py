@@ -15,7 +15,7 @@ import warnings
 from collections.abc import Sequence
 
 import cvxrelu
-from cvxrelu.cli import audit, breakpoints, crosscheck, fit, interpolate, predict, reproduce, verify
+from cvxrelu.cli import audit, breakpoints, crosscheck, data, fit, interpolate, predict, reproduce, verify
 from cvxrelu.cli.messages import with_flags
 from cvxrelu.cli.repeats import Once
 from cvxrelu.errors import ConvergenceWarning, CvxreluError, InternalError, ScaleWarning
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="cvxrelu", description=cvxrelu.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (breakpoints, fit, interpolate, predict, audit, crosscheck, verify, reproduce):
+    for module in (breakpoints, fit, interpolate, predict, audit, crosscheck, verify, reproduce, data):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False

@@ -1,15 +1,12 @@
 """Compute the figures and tables of the two papers, beside their numbers."""
 
 import argparse
-import os
 import sys
 import textwrap
-from pathlib import Path
 
 from cvxrelu.cli.messages import json_text
 from cvxrelu.core import views
-from cvxrelu.errors import InputError
-from cvxrelu.io.files import write_bytes
+from cvxrelu.io.files import writable_folder, write_bytes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     from cvxrelu.plot.figure import write
     from cvxrelu.reproduction import chosen
 
-    exhibits, folder, summary = chosen(arguments.names), _writable_folder(arguments.out), {}
+    exhibits, folder, summary = chosen(arguments.names), writable_folder(arguments.out), {}
     for count, (name, make) in enumerate(exhibits.items(), start=1):
         print(f"cvxrelu: computing {name} ({count} of {len(exhibits)})", file=sys.stderr)
         exhibit = make()
@@ -45,14 +42,3 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print(json_text(summary))
     return 0 if all(each["proved"] for each in summary.values()) else 1
-
-
-def _writable_folder(name: str) -> Path:
-    """Create the output folder if it does not exist, and check that it can be written to."""
-    try:
-        os.makedirs(name, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {name!r}: {error.strerror}") from error
-    if not os.access(name, os.W_OK):
-        raise InputError(f"cannot write in the folder {name!r}")
-    return Path(name)

@@ -34,6 +34,17 @@ def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
         raise InputError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
 
 
+def writable_folder(name: str) -> Path:
+    """Create the output folder if it does not exist, and check that it can be written to."""
+    try:
+        os.makedirs(name, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {name!r}: {error.strerror}") from error
+    if not os.access(name, os.W_OK):
+        raise InputError(f"cannot write in the folder {name!r}")
+    return Path(name)
+
+
 def _replace_atomically(target: Path, content: bytes) -> None:
     """Write a temporary file beside `target` and rename it, keeping the permissions of any old file."""
     temporary = target.with_name(f".{uuid.uuid4().hex}.part")

@@ -32,7 +32,7 @@ site: $(VENV)/.has-site
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(TABLES)
 
-$(VENV)/.has-package: pyproject.toml
+$(VENV)/.has-package: pyproject.toml $(wildcard data/*)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@

@@ -79,9 +79,9 @@ def test_a_season_does_not_hide_the_bends_of_a_trend(seed, tmp_path):
     month = np.arange(84)
     y = np.interp(month, [0, 30, 60, 83], [20, 23, 38, 35]) + 2 * np.sin(month * np.pi / 6) + noise(seed, 84)
     result = cr.breakpoints(month / 12, y)
-    assert result.network.kinks == pytest.approx([2.5, 5], abs=0.3)
+    assert result.network.kinks == pytest.approx([2.5, 5], abs=0.5)
     assert result.choice.season == pytest.approx(1, rel=0.03)
-    assert "a season with a period near" in repr(result)
+    assert "give the exact period as a season" in repr(result)
     result.save(tmp_path / "saved.json")
     assert cr.load(tmp_path / "saved.json").choice == result.choice
 

@@ -82,7 +82,7 @@ class KinkChoice:
     def remark(self) -> str:
         """What to say of a pattern in the errors, after a semicolon, or nothing."""
         if self.season:
-            return f"; the errors hold a season with a period near {self.season:.3g}, so give its exact period as the season"
+            return f"; the errors repeat about every {self.season:.3g}, so give the exact period as a season"
         return f"; {_PATTERN}" * self.leaves_pattern
 
     @property

@@ -530,3 +530,34 @@ def test_the_suites_hook_captures_every_result_for_the_checker(verified_results)
     results = [cr.fit(x, y, 0.01), cr.fit(np.column_stack([x, y]), x, 0.1), cr.interpolate(x, y)]
     assert verified_results == results
     assert all(map(covered, results))
+
+
+def test_a_bound_beyond_the_checker_does_not_read_like_a_refutation(capsys):
+    result = cr.fit(X, Y, 0.01, penalty="log", gamma=10, skip=True)
+    assert (result.certificate.method, result.status) == ("dynamic program", "locally_optimal")
+    result.save("concave.json")
+    assert main(["verify", "concave.json"]) == 3
+    first, *others = capsys.readouterr().out.splitlines()
+    assert first == (
+        "partly proved: the objective is confirmed; nothing was found false, but the checker cannot recheck "
+        "the file's global bound, or what else is marked below"
+    )
+    assert "the dual vector alone proves a weaker bound" in others[2]
+    assert "NOT CHECKED: that the status is locally_optimal" in others[-1]
+
+
+def test_a_concave_bound_is_called_confirmed_if_the_dual_vector_proves_it():
+    content = saved("concave")
+    content["certificate"]["lower_bound"] = 1e-9
+    with pytest.raises(cr.CannotCheckError, match=r"and the global bound are confirmed; .* what is marked"):
+        verify(content)
+
+
+def test_kinks_that_are_only_the_best_found_are_not_called_proved():
+    content = saved("broken line") | {"status": "best_found"}
+    with pytest.raises(cr.CannotCheckError, match=r"global bound; the file does not claim that these kinks"):
+        verify(content)
+    content["certificate"]["lower_bound"] = 0.0
+    assert str(verify(content)).splitlines()[0] == (
+        "only the objective is confirmed; the file does not claim that these kinks are the best"
+    )

@@ -96,6 +96,10 @@ class _Judge:
         if status in _LOCAL_STATUSES:
             claim = f"that the status is {status}. It rests on local conditions, tested in floating point"
             proof = replace(proof, unchecked=(*proof.unchecked, claim))
+        elif status != "optimal":
+            kinks = "these jumps and kinks are" if self.jumps else "these kinks are"
+            subject = kinks if self.is_broken_line else "this network is"
+            proof = replace(proof, not_claimed=f"that {subject} the best")
         return proof
 
     def audit(self) -> Proof:
@@ -225,6 +229,7 @@ class _Judge:
             tolerance=self.tol,
             allowed_epsilon=as_float(self.allowed_violation, True) if self.constraints else None,
             unchecked=tuple(unchecked),
+            claimed_bound=bound,
         )
 
     def _why_the_bound_may_be_stronger(self, certificates: list[Fields]) -> str:
@@ -232,7 +237,7 @@ class _Judge:
         if self.is_broken_line:
             return "That rests on a search over the places of the kinks, of which the file holds no record"
         if self.penalty.is_concave:
-            return "That rests on a search, and the file's dual vector proves less"
+            return "That rests on a search, which the checker cannot repeat"
         if self.problem.decayed_constant and not self.is_least_squares:
             return "That rests on the accuracy of a conic solver, and the file's dual vectors prove less"
         has_slopes = self.problem.free[0] and self.problem.inputs > 1

@@ -36,6 +36,10 @@ class Proof:
         by `epsilon`.
     unchecked : tuple of str
         The claims of the file that are neither proved nor refuted, each with the reason.
+    claimed_bound : float
+        The file's own lower bound. If it is above `lower_bound`, it is among the `unchecked` claims.
+    not_claimed : str
+        If the status of a result does not say that it is the best, that statement in words.
     """
 
     problem: str
@@ -49,6 +53,8 @@ class Proof:
     best_objective: float | None = None
     least_saving: float | None = None
     unchecked: tuple[str, ...] = ()
+    claimed_bound: float = 0.0
+    not_claimed: str = ""
 
     @property
     def gap(self) -> float:
@@ -71,27 +77,28 @@ class Proof:
                 f"the saving allows for that miss, and meeting {self.constraints} exactly may save less"
             )
         if self.lower_bound:
-            lines.append(f"no {rival} is below {shown(self.lower_bound, False, 12)}, whatever its width")
+            bound = f"no {rival} is below {shown(self.lower_bound, False, 12)}, whatever its width"
+            is_weaker = self.lower_bound < self.claimed_bound
+            lines.append(f"the dual vector alone proves a weaker bound: {bound}" if is_weaker else bound)
         lines += [f"NOT CHECKED: {claim}" for claim in self.unchecked]
-        return "\n  ".join([f"{'partly proved' if self.unchecked else 'proved'}: {self._headline()}", *lines])
+        return "\n  ".join([self._headline(), *lines])
 
     def _headline(self) -> str:
-        """Return the gap and the violation that were proved, and what each was judged by."""
-        if self.least_saving is None and not (
-            self.lower_bound or self.noise_floor or self.gap <= self.tolerance
-        ):
-            text = f"the objective is at most {shown(self.objective, True, 12)}, with no lower bound above 0"
-        elif self.least_saving is None:
-            side = "within" if self.gap <= self.tolerance else "which is not within"
-            text = f"the gap is at most {shown(self.gap, True, 3)}, {side} the tolerance {self.tolerance!r}"
+        """Return what was proved, and then what the file does not claim or the checker cannot recheck."""
+        opening = "partly proved" if self.unchecked else "proved"
+        is_open = self.gap > self.tolerance and self.noise_floor is None
+        if self.least_saving is not None:
+            text = f"{opening}: {self._savings(self.least_saving)}"
+        elif is_open and self.unchecked:
+            # The checker's own gap is left out here, because it would read like a refutation of the file's.
+            has_bound = 0 < self.claimed_bound <= self.lower_bound
+            text = f"{opening}: the objective {'and the global bound are' if has_bound else 'is'} confirmed"
+        elif is_open and not self.lower_bound:
+            text = "only the objective is confirmed"
         else:
-            least, most = (Fraction(share) * 100 for share in (self.least_saving, self.gap))
-            shares = [f"at least {shown(least, False, 3)}%"] if least or not self.lower_bound else []
-            shares += [f"at most {shown(most, True, 3)}%"] if self.lower_bound else []
-            text = (
-                f"{' and '.join(shares)} of the audited network's objective can be saved "
-                f"(tolerance {self.tolerance!r} of it)"
-            )
+            side = "within" if self.gap <= self.tolerance else "which is not within"
+            gap = shown(self.gap, True, 3)
+            text = f"{opening}: the gap is at most {gap}, {side} the tolerance {self.tolerance!r}"
         if self.noise_floor is not None:
             text += (
                 f"; the objective is below {shown(self.noise_floor, True, 3)}, and counts as rounding noise"
@@ -102,4 +109,23 @@ class Proof:
                 f"; {who} {self.constraints} by at most {shown(self.epsilon, True, 3)} "
                 f"(tolerance {self.allowed_epsilon:.3g})"
             )
+        if self.unchecked:
+            text += f"; nothing was found false, but the checker cannot recheck {self._what_is_unchecked()}"
+        if is_open and self.not_claimed:
+            text += f"; the file does not claim {self.not_claimed}"
         return text
+
+    def _savings(self, least_saving: float) -> str:
+        """Say how much of an audited network's objective can be saved."""
+        least, most = (Fraction(share) * 100 for share in (least_saving, self.gap))
+        shares = [f"at least {shown(least, False, 3)}%"] if least or not self.lower_bound else []
+        shares += [f"at most {shown(most, True, 3)}%"] if self.lower_bound else []
+        return (
+            f"{' and '.join(shares)} of the audited network's objective can be saved "
+            f"(tolerance {self.tolerance!r} of it)"
+        )
+
+    def _what_is_unchecked(self) -> str:
+        if self.claimed_bound <= self.lower_bound:
+            return "what is marked below"
+        return "the file's global bound" + (", or what else is marked below" if self.unchecked[1:] else "")

@@ -1,4 +1,5 @@
 import datetime
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -108,3 +109,28 @@ def test_a_notebook_lists_the_segments_of_the_refitted_network():
     x = np.linspace(-1, 1, 21)
     page = cr.fit(x, 3 * np.abs(x), 0.05, skip=True, refit=True)._repr_html_()
     assert ("<td>-3</td>" in page, "<td>3</td>" in page) == (True, True)
+
+
+def with_figures(result, objective, bound):
+    return replace(result, objective=objective, certificate=replace(result.certificate, lower_bound=bound))
+
+
+@pytest.mark.parametrize(
+    ("objective", "bound", "text"),
+    [
+        (16.0, 16 - 8e-14, "objective=16, lower_bound=15.9999999999999, gap=5e-15"),
+        (1 / 3, 1 / 3 - 1e-13, "objective=0.33333333, lower_bound=0.33333333, gap=3e-13"),
+        (16.0, 15.9999991, "objective=16, lower_bound=15.999999, gap=5.6e-08"),
+    ],
+)
+def test_the_printed_figures_show_no_gap_that_is_not_there(objective, bound, text):
+    assert text in repr(with_figures(cr.interpolate([0, 1, 2], [1, 0, 1]), objective, bound))
+
+
+def test_every_task_states_its_distance_to_the_optimum_plainly_and_rounded_up():
+    x, y = five_points()
+    for result in (plain_fit(x, y), cr.interpolate(x, y), cr.breakpoints(x, y, 1)):
+        assert with_figures(result, 1.0, 1 - 9.71e-7).distance_to_optimum() == (
+            "no such network has an objective more than 0.000098% below this one's"
+        )
+    assert "0 up to rounding" in with_figures(plain_fit(x, y), 1e-60, 0.0).distance_to_optimum()

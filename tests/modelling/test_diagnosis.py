@@ -1,5 +1,7 @@
 """Unbounded and infeasible models are named so, and limits that leave no room are solved."""
 
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -83,3 +85,31 @@ def test_a_limit_with_very_little_room_is_not_taken_for_tight():
         f.norm(), [f.on(0, 1) <= 1, f.integral(0, 1) == 1 - slope * h**2 / 2, f(2) == 0], max_rounds=2
     )
     assert problem.bound <= slope * np.hypot(1, kink) * (1 + 1e-7) < 2**0.5 * (1 - 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("objective", "bound", "status", "words"),
+    [
+        (-2.0, -2.5, "time_limit", "improves on this objective by more than 25% of its size"),
+        (0.0, -0.121, "time_limit", "improves on this objective by more than 0.13"),
+        (1.0, -np.inf, "time_limit", "may be any distance away"),
+        (np.inf, 0.0, "time_limit", "no feasible network was found"),
+        (np.inf, np.inf, "infeasible", "infeasible, so it has no optimum"),
+        (-np.inf, -np.inf, "unbounded", "unbounded, so it has no optimum"),
+    ],
+)
+def test_the_distance_to_the_optimum_holds_for_any_outcome(objective, bound, status, words):
+    f = cr.NetworkVariable(1)
+    problem = cr.Problem(cp.Maximize(cp.sum(f([1.0]))), [f.norm() <= 1])
+    problem.solve()
+    certificate = replace(problem.result.certificate, lower_bound=bound)
+    result = replace(problem.result, objective=objective, certificate=certificate, status=cr.Status(status))
+    assert result.distance_to_optimum().endswith(words)
+
+
+def test_a_concave_penalty_on_any_network_makes_the_bound_loose():
+    f, g, x = cr.NetworkVariable(1), cr.NetworkVariable(1, skip=True), [-1, 0, 1, 2]
+    constraints = [f([1]) == 1, g(x) == [1, 0, 1, 0]]
+    result = outcome(f.norm() + g.penalty("log", gamma=10), constraints).result
+    assert (result.has_loose_bound, "loose" in result.distance_to_optimum()) == (True, True)
+    assert not outcome(f.norm() + g.norm(), constraints).result.has_loose_bound

@@ -10,8 +10,8 @@ import cvxpy as cp
 import numpy as np
 
 from cvxrelu.auditing.models import recognise
-from cvxrelu.auditing.report import Verdict, percent, verdict_on
-from cvxrelu.core import Network, Status, relative_gap
+from cvxrelu.auditing.report import Verdict, verdict_on
+from cvxrelu.core import Network, Status, percent, relative_gap
 from cvxrelu.errors import InputError
 from cvxrelu.modelling import NetworkVariable, expressions, solving
 from cvxrelu.modelling.plain_problem import PlainProblem

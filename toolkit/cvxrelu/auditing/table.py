@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cvxrelu.core import Network, NetworkSettings, relative_gap, rounded_down
+from cvxrelu.core import Network, NetworkSettings, percent, relative_gap, rounded_down
 from cvxrelu.core.views import text_table
 
 
@@ -99,7 +99,7 @@ class Crosscheck:
             )
         return (
             f"the routes found DIFFERENT MINIMA, as a concave penalty allows: the best, from {best.route}, "
-            f"is {float(f'{100 * self.spread:.2g}'):g}% below the worst"
+            f"is {percent(self.spread)} below the worst"
         )
 
     def __repr__(self) -> str:

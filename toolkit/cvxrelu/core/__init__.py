@@ -1,6 +1,6 @@
 """The types that every task shares: networks, data, shapes, and the bases of settings and results."""
 
-from cvxrelu.core.certificate import Bound, Certificate, LocalCertificate, relative_gap, rounded_down
+from cvxrelu.core.certificate import Bound, Certificate, LocalCertificate, percent, relative_gap, rounded_down
 from cvxrelu.core.data import Data, Scaling, pooled
 from cvxrelu.core.dual_result import DualResult
 from cvxrelu.core.header import Groups, Header, Interactions

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from decimal import ROUND_FLOOR, Context
+from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
 
 from cvxrelu.numerics import Floats
 
@@ -121,6 +121,11 @@ class Certificate(Bound):
     masses: Floats | None = None
     method: str = "duality"
 
+    @property
+    def can_be_tight(self) -> bool:
+        """Whether the `method` can come close to the optimum even if the penalty is concave."""
+        return self.method == "dynamic program"
+
     def __repr__(self) -> str:
         local = "" if self.local is None else f", local conditions {'hold' if self.local.holds else 'fail'}"
         return f"{super().__repr__()[:-1]}{local})"
@@ -129,6 +134,12 @@ class Certificate(Bound):
 def rounded_down(bound: float, digits: int = 10) -> str:
     """Format a lower bound, rounding it down so that the printed number is still a lower bound."""
     return f"{float(Context(prec=digits, rounding=ROUND_FLOOR).create_decimal(bound)):.{digits}g}"
+
+
+def percent(share: float, rounding: str = ROUND_HALF_EVEN) -> str:
+    """Format a share as a percentage with two digits, and without an exponent."""
+    context = Context(prec=2, rounding=rounding)
+    return f"{context.normalize(context.scaleb(context.create_decimal(share), 2)):f}%"
 
 
 def relative_gap(objective: float, lower_bound: float, floor: float) -> float:

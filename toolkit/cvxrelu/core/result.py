@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from cvxrelu import dates
 from cvxrelu.core import notices, views
-from cvxrelu.core.certificate import Bound, relative_gap, rounded_down
+from cvxrelu.core.certificate import Bound, percent, relative_gap, rounded_down
 from cvxrelu.core.data import Data, Scaling
 from cvxrelu.core.network import Network
 from cvxrelu.core.notices import DEFAULT_ADVICE, Advice, Parts
@@ -114,6 +115,24 @@ class Result:
         It is 0 if both numbers are within `certificate.gap_floor` of 0.
         """
         return relative_gap(self.objective, self.lower_bound, self.certificate.gap_floor)
+
+    @property
+    def has_loose_bound(self) -> bool:
+        """Whether the penalty is concave and the bound is of a kind that can be far below the optimum."""
+        return False
+
+    def distance_to_optimum(self) -> str:
+        """Say in words how far the objective can be from the global optimum, and if that bound is loose."""
+        if self.gap == 0 and self.lower_bound < self.objective:
+            return "the objective and its bound are both 0 up to rounding"
+        remark = "; this bound is loose, so the fit may be much closer" if self.has_loose_bound else ""
+        return self._largest_gain() + remark
+
+    def _largest_gain(self) -> str:
+        """Say how much another network can gain. The figure is rounded up, so that the statement stays true."""
+        return (
+            f"no such network has an objective more than {percent(self.gap, ROUND_CEILING)} below this one's"
+        )
 
     @property
     def cut_short(self) -> bool:
@@ -342,7 +361,11 @@ class Result:
         return replace(self, data=self.data.without_rows())
 
     def __repr__(self) -> str:
+        objective, bound = self.objective, self.lower_bound
+        # Rounding the bound down to 8 digits can show a gap that is not there, as between 16 and 15.999999.
+        is_tiny = objective - bound < 1e-8 * abs(objective)
+        digits = 15 if is_tiny and rounded_down(bound, 8) != f"{objective:.8g}" else 8
         return (
-            f"Result(status={self.status}, width={self.solution.width}, objective={self.objective:.8g}, "
-            f"lower_bound={rounded_down(self.lower_bound, 8)}, gap={self.gap:.2g})"
+            f"Result(status={self.status}, width={self.solution.width}, objective={objective:.{digits}g}, "
+            f"lower_bound={rounded_down(bound, digits)}, gap={self.gap:.2g})"
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from decimal import ROUND_CEILING, Context
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -147,17 +146,8 @@ class FitResult(DualResult):
 
     @property
     def has_loose_bound(self) -> bool:
-        """Whether the penalty is concave and the bound is of a kind that can be far below the optimum."""
-        tight = self.certificate.method == "dynamic program" or self.status == "optimal"
-        return self.settings.penalty != "l1" and not tight
-
-    def distance_to_optimum(self) -> str:
-        """Say in words how far the objective can be from the global optimum, and if that bound is loose."""
-        # The percentage is rounded up, so that the printed statement is still true.
-        share = float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(100 * self.gap))
-        claim = f"no such network has an objective more than {share:g}% below this one's"
         return (
-            f"{claim}; this bound is loose, so the fit may be much closer" if self.has_loose_bound else claim
+            self.settings.penalty != "l1" and self.status != "optimal" and not self.certificate.can_be_tight
         )
 
     def band(self, X: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats]:

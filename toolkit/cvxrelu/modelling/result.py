@@ -1,10 +1,12 @@
 """The result that `Problem.solve` leaves in `problem.result`, and its settings."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import ROUND_CEILING
 from typing import Any
 
-from cvxrelu.core import DualResult, Network, NetworkSettings
+from cvxrelu.core import DualResult, Network, NetworkSettings, Status, percent, rounded_down
 from cvxrelu.numerics import Floats
 
 
@@ -46,6 +48,27 @@ class ModelResult(DualResult):
     others: tuple[Network, ...] = ()
     source: Any = field(default=None, metadata={"saved": False})
     probes: tuple[Floats, ...] = field(default=(), metadata={"saved": False})
+
+    @property
+    def has_loose_bound(self) -> bool:
+        # The settings name only the first network's penalty, but any concave one adds stages to the history.
+        is_concave = self.settings.penalty != "l1" or any(each.stage != "l1" for each in self.history)
+        has_gap = self.status is not Status.OPTIMAL and math.isfinite(self.objective - self.lower_bound)
+        return is_concave and has_gap and not self.certificate.can_be_tight
+
+    def _largest_gain(self) -> str:
+        """Say how much can be gained, in words that hold for `Maximize` and for an objective of any sign."""
+        if self.status in (Status.INFEASIBLE, Status.UNBOUNDED):
+            return f"the problem is {self.status}, so it has no optimum"
+        if not math.isfinite(self.objective):
+            return "no feasible network was found"
+        if not math.isfinite(self.lower_bound):
+            return "no bound was proved, so the optimum may be any distance away"
+        if self.objective:
+            gain = f"{percent(self.gap, ROUND_CEILING)} of its size"
+        else:
+            gain = rounded_down(self.lower_bound, 2).removeprefix("-")
+        return f"to the solver's accuracy, no feasible network improves on this objective by more than {gain}"
 
     def _problem_rows(self) -> Sequence[tuple[str, str]]:
         return []

@@ -13,7 +13,6 @@ from matplotlib.ticker import MaxNLocator
 
 from cvxrelu.core import DualResult, Result
 from cvxrelu.errors import InputError
-from cvxrelu.fitting.result import FitResult
 from cvxrelu.interpolation.result import LeastNormResult
 from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import row_norms
@@ -92,6 +91,6 @@ def gap(result: Result, ax: Axes | None = None) -> Axes:
     ax.axhline(result.settings.tol, color=style.LIMIT, linestyle="--", linewidth=1)
     ax.annotate("tol", (0.01, result.settings.tol), xycoords=ax.get_yaxis_transform(), va="bottom")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    loose = isinstance(result, FitResult) and result.has_loose_bound
-    title = f"Global gap {result.gap:.2g}{' (a loose bound)' if loose else ''}, status {result.status}"
+    remark = " (a loose bound)" if result.has_loose_bound else ""
+    title = f"Global gap {result.gap:.2g}{remark}, status {result.status}"
     return style.label(ax, title, "round", "proven relative gap")

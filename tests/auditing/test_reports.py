@@ -8,6 +8,9 @@ import pandas as pd
 import pwlf
 import pytest
 from sklearn.linear_model import Lasso
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import cvxrelu as cr
 from cvxrelu.auditing.table import RouteRow
@@ -130,3 +133,37 @@ def test_a_result_finds_its_columns_by_name(names):
     result.save("fit.json")
     reordered.assign(y=Y).to_csv("table.csv", index=False)
     assert main(["audit", "fit.json", "table.csv", "--interactions", "1"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("least", "words"),
+    [
+        (0.026, "noticeably above the optimum, or worse"),
+        (0.002, "not optimal"),
+        (0, "probably practically optimal"),
+    ],
+)
+def test_only_an_undecided_audit_says_probably(least, words):
+    report = cr.audit(cr.Network([1], [0], [1]), X[::6], Y[::6], 0.01)
+    edited = copy.copy(report)
+    vars(edited).update(objective=1.0, best_objective=1 - least, lower_bound=0.5, estimated_gap=least)
+    assert edited.summary.startswith(f"{words}: between")
+
+
+def test_long_nodes_are_not_spelt_out():
+    x = np.random.default_rng(0).normal(size=(8, 5))
+    report = cr.audit(cr.Network([[1] * 5], [0], [1]), x, x[:, 0], 0.1, tol=0.1, proof_budget=1e5)
+    distance = np.linalg.norm(report.movement.network.nodes - report.network.nodes)
+    assert f"node 0 by a distance of {distance:.2g};" in str(report)
+    assert "and 2 more) with weight" in str(report)
+
+
+@pytest.mark.parametrize("alpha", [None, 0, 0.0])
+def test_the_audit_of_an_interpolant_is_pointed_to_a_problem(alpha):
+    with pytest.raises(cr.InputError, match=r"An interpolant has no alpha.*cvxrelu\.Problem"):
+        cr.audit(cr.interpolation.piecewise_linear(X, Y), X, Y, alpha)
+
+
+def test_a_pipeline_is_pointed_to_its_last_step():
+    with pytest.raises(cr.InputError, match="its last step with the transformed X"):
+        cr.audit(make_pipeline(StandardScaler(), MLPRegressor()), X, Y)

@@ -43,6 +43,11 @@ def recognise(
     are the caller's sample weights, and `nodes` are the nodes whose ReLUs were the features of a lasso.
     """
     model = read_if_path(model)
+    if hasattr(model, "named_steps"):
+        raise InputError(
+            "cannot audit a whole Pipeline; pass its last step with the transformed X, as in "
+            "audit(pipeline[-1], pipeline[:-1].transform(X), y)"
+        )
     if isinstance(model, tuple) and len(model) in (2, 3):
         model = dict(
             zip(("knots", "values") if len(model) == 2 else ("inner", "bias", "outer"), model, strict=True)
@@ -94,7 +99,7 @@ def _recognise_with_known_activation(model: Any, inputs: Floats, weights: Floats
         return _from_piecewise_regression(model, inputs)
     raise InputError(
         f"cannot audit this {type(model).__name__}. Pass a Network, a tuple (inner, bias, outer) or (knots, values), a "
-        "file, an MLPRegressor or MLPClassifier (not its Pipeline), a PyTorch module or state dict, a pwlf or "
+        "file, an MLPRegressor or MLPClassifier, a PyTorch module or state dict, a pwlf or "
         "piecewise-regression fit, or a lasso with nodes="
     )
 

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from enum import StrEnum
+
+import numpy as np
 
 from cvxrelu.auditing.diagnosis import Insertion
 from cvxrelu.auditing.evidence import Evidence
 from cvxrelu.auditing.movement import Movement
-from cvxrelu.core import LocalCertificate, Network, Settings, Status, relative_gap, rounded_down
+from cvxrelu.core import LocalCertificate, Network, Settings, Status, percent, relative_gap, rounded_down
 from cvxrelu.core.document import encode_audit
 from cvxrelu.core.views import short_list
 from cvxrelu.io.files import write_bytes
@@ -18,6 +20,9 @@ from cvxrelu.io.files import write_bytes
 _SAVED = ("verdict", "objective", "best_objective", "lower_bound", "tool", "problem", "notes")
 _MAX_SHOWN_MOVES = 3
 _MAX_SHOWN_NEURONS = 8
+_MAX_SHOWN_COORDINATES = 4
+# An excess over the optimum of this share or more is called noticeable.
+_NOTICEABLE = 1e-2
 
 
 class Verdict(StrEnum):
@@ -125,7 +130,11 @@ class Audit:
             return f"{self._in_words(least)}: {found}"
         if (estimate := self.estimated_gap) is not None:
             guess = f"an estimate without proof is {percent(estimate)}"
-            return f"probably {self._in_words(estimate)}: {found}, and {guess}"
+            if self.verdict is Verdict.UNDECIDED:
+                words = f"probably {self._in_words(estimate)}"
+            else:
+                words = f"{self._in_words(least)}, or worse" if least >= _NOTICEABLE else "not optimal"
+            return f"{words}: {found}, and {guess}"
         # The upper end comes from a loose bound alone, so it must not read like a saving that was found.
         words = "not optimal" if self.verdict is Verdict.BETTER_POINT_FOUND else "not settled"
         saved = f"saves {percent(least)} of its objective" if self.better else "found nothing better"
@@ -136,7 +145,7 @@ class Audit:
         is_beaten = self.verdict is Verdict.BETTER_POINT_FOUND
         sizes = {
             1e-4: "very slightly above the optimum" if is_beaten else "practically optimal",
-            1e-2: "close to optimal",
+            _NOTICEABLE: "close to optimal",
             0.1: "noticeably above the optimum",
         }
         return next((words for limit, words in sizes.items() if excess < limit), "far from optimal")
@@ -192,7 +201,7 @@ class Audit:
 
 def _describe_insertion(insertion: Insertion) -> str:
     node, weight = (
-        ", ".join(f"{value:.5g}" for value in part.ravel())
+        short_list([f"{value:.5g}" for value in part.ravel()], _MAX_SHOWN_COORDINATES)
         for part in (insertion.neuron.nodes, insertion.neuron.outer)
     )
     return f"node ({node}) with weight {weight} gains {insertion.gain:.3g}"
@@ -206,16 +215,12 @@ def _describe_movement(network: Network, movement: Movement) -> str:
         if len(old) == 2 and old[0] * new[0] > 0:
             kink = -old[1] / old[0] + 0.0
             moves.append(f"the kink of neuron {n} from {kink:.5g} by {-new[1] / new[0] - kink:+.2g}")
+        elif len(old) > _MAX_SHOWN_COORDINATES:
+            moves.append(f"node {n} by a distance of {np.linalg.norm(new - old):.2g}")
         else:
             moves.append(f"node {n} by ({', '.join(f'{each:+.2g}' for each in new - old)})")
     listing = short_list(moves, _MAX_SHOWN_MOVES)
     return f"{listing}; with the outer weights following, that gains {movement.gain:.3g}"
-
-
-def percent(share: float, rounding: str = ROUND_HALF_EVEN) -> str:
-    """Format a share as a percentage with two digits."""
-    context = Context(prec=2, rounding=rounding)
-    return f"{context.normalize(context.scaleb(context.create_decimal(share), 2)):f}%"
 
 
 def _short_list(items: Sequence[object]) -> str:

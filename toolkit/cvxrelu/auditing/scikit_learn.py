@@ -76,7 +76,7 @@ def lasso(model: Any, nodes: ArrayLike | None) -> Trained:
     if hasattr(model, "coef_") and not _is_lasso(model):
         raise InputError(f"this {name} is no lasso; pass its coef_ with nodes=, alpha and its loss")
     if nodes is None:
-        raise InputError(f"a {name} needs nodes=, the rows (a, b) whose ReLUs were its features")
+        raise InputError(f"this {name} needs nodes=, the rows (a, b) whose ReLUs were its features")
     if not hasattr(model, "fit"):
         return on_grid(nodes, model, 0.0)
     if not hasattr(model, "coef_"):

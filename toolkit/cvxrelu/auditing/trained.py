@@ -11,6 +11,10 @@ from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats, checks
 
 _REDUCTIONS = ("mean", "half_mean", "sum", "half_sum")
+_FOR_AN_INTERPOLANT = (
+    "An interpolant has no alpha. To audit one, state its problem in Python: with f = cvxrelu.NetworkVariable("
+    "n_inputs, skip=True), call audit(model, cvxrelu.Problem(cvxpy.Minimize(f.norm()), [f(X) == y]))"
+)
 
 
 @dataclass(frozen=True)
@@ -116,8 +120,10 @@ class Trained:
         if not options.get("alpha", 0) and "alpha" not in given:
             raise InputError(
                 f"{trained.tool} does not say what weight the penalty has; give alpha, or weight_decay for a network "
-                "that was trained with it, or n_kinks for a broken line"
+                f"that was trained with it, or n_kinks for a broken line. {_FOR_AN_INTERPOLANT}"
             )
+        if "alpha" in given and np.array_equal(given["alpha"], 0):
+            raise InputError(f"alpha must be positive, got 0. {_FOR_AN_INTERPOLANT}")
         has_free_constant = options["skip"] or options["intercept"] or not options["penalize_bias"]
         decays_constant = trained.decays_constant and not has_free_constant
         if decays_constant and (options["penalty"] != "l1" or options["standardize"] or options.get("shape")):

@@ -85,7 +85,7 @@ def test_every_kind_of_interpolation_has_a_summary(solve):
 
 @pytest.mark.parametrize("name", cr.plot.__all__)
 def test_a_plot_refuses_what_is_no_result(name):
-    with pytest.raises(cr.InputError, match=f"plot.{name} takes .* got a Network"):
+    with pytest.raises(cr.InputError, match=f"plot.{name} takes .* not this Network"):
         getattr(cr.plot, name)(cr.Network([1], [0], [1]), None)
 
 
@@ -123,3 +123,40 @@ def test_every_shape_of_fit_has_a_summary(inputs, outputs, alpha):
     assert Path("summary.png").stat().st_size > 10_000
     with pytest.raises(cr.InputError, match="this plot needs"):
         (cr.plot.surface if inputs == 1 else cr.plot.fit)(result, Figure().add_subplot())
+
+
+def legend_of(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize(
+    ("loss", "names", "scale"),
+    [
+        ("logistic", ["no", "yes"], "probability of yes"),
+        ("hinge", ["no", "yes"], "score, positive for yes"),
+        ("softmax", ["a", "b", "c"], "probability of a"),
+    ],
+)
+def test_a_classifier_is_drawn_with_its_classes_and_its_boundary(loss, names, scale):
+    X = np.random.default_rng(0).uniform(-1, 1, (18, 2))
+    labels = np.array(names)[((X[:, 0] + 1) / 2 * len(names)).astype(int)]
+    result = cr.fit(X, labels, 0.01, loss=loss, penalize_bias=False, tol=1e-2)
+    ax = cr.plot.surface(result, Figure().add_subplot())
+    assert legend_of(ax) == ["kink lines", "decision boundary", *names]
+    assert ax.figure.axes[1].get_ylabel() == scale
+    for name, line in zip(names, ax.lines[-len(names) :], strict=True):
+        np.testing.assert_array_equal(line.get_xydata(), X[labels == name])
+    values = result.network(ax.collections[-1].get_paths()[0].vertices)
+    leads = values if values.ndim == 1 else np.diff(np.sort(values)[:, -2:])
+    assert np.abs(leads).max() < 0.02 * np.abs(result.network(X)).max()
+
+
+def test_a_legend_lists_no_marks_that_are_not_drawn():
+    ax = cr.plot.taut_path(cr.interpolate([0, 1, 2], [1, 0, 1]), Figure().add_subplot())
+    assert legend_of(ax) == ["unfolded chain", "taut path"]
+
+
+def test_an_audit_is_told_what_can_be_plotted():
+    report = cr.audit(cr.Network([1], [0], [1]), *five_points(), 0.01)
+    with pytest.raises(cr.InputError, match=r"result of fit.* not this Audit.* network or better"):
+        cr.plot.save(report, "audit.png")

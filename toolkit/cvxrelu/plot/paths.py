@@ -21,7 +21,7 @@ _SCORE_LABELS = {
 def path(fits: Path, ax: Axes | None = None) -> Axes:
     """Draw the error of each fit against its width. A fit without a proof has a hollow marker."""
     if not isinstance(fits, Path):
-        raise InputError(f"plot.path takes what cvxrelu.path returns, got a {type(fits).__name__}")
+        raise InputError(f"plot.path takes what cvxrelu.path returns, and not this {type(fits).__name__}")
     ax, widths, errors = style.axes(ax), fits.widths, fits.errors
     proved = np.array([result.status.proved for result in fits])
     ax.plot(widths, errors, color=style.LINE, linewidth=1)

@@ -4,14 +4,19 @@ The node (a, b) is drawn at a / (1 + b). The unit circle holds the nodes whose k
 origin, the centre is the constant neuron, and the neuron that is 0 everywhere lies at infinity.
 """
 
+from collections.abc import Sequence
+from itertools import cycle
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import BoundaryNorm
+from matplotlib.colors import BoundaryNorm, Colormap, LinearSegmentedColormap
+from matplotlib.ticker import MaxNLocator
 
 from cvxrelu.core import DualResult, Network, Result
 from cvxrelu.errors import InputError
 from cvxrelu.fitting.result import FitResult
+from cvxrelu.losses import Hinge
 from cvxrelu.modelling.result import ModelResult
 from cvxrelu.numerics import Floats, row_norms, with_ones
 from cvxrelu.plot import style
@@ -19,20 +24,25 @@ from cvxrelu.plot import style
 _GRID_POINTS_PER_AXIS = 161
 # The levels of |p| over its limit are dense near 1, because |p| is near its limit on much of the sphere.
 _CONTOUR_LEVELS = np.array([0.5, 0.8, 0.9, 0.95, 0.99, 1])
+_CLASS_COLORS = "#2166ac", "#b2182b", "#ffd92f", "#1b9e77", "white", style.LIMIT, "gray"
+_MAX_LISTED_CLASSES = 10
 
 
 @style.of_network
 def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
-    """Draw the network's level sets over the data's range, with its kink lines and the data."""
+    """Draw the network's level sets over the data's range, with its kink lines and the data.
+
+    For a classifier, each class has a marker of its own, and the decision boundary is drawn too.
+    """
     ax, X, network = style.axes(ax), _two_inputs(result), result.network
     margin = np.where(np.ptp(X, axis=0) > 0, 0.03 * np.ptp(X, axis=0), 1)
     low, high = X.min(axis=0) - margin, X.max(axis=0) + margin
     first, second = np.meshgrid(*np.linspace(low, high, _GRID_POINTS_PER_AXIS).T)
-    heights = style.one_output(
-        result, result.response(network(np.column_stack([first.ravel(), second.ravel()]))), output
-    )
-    filled = ax.contourf(first, second, heights.reshape(first.shape), levels=14, cmap="viridis")
-    ax.figure.colorbar(filled, ax=ax).set_label(style.target_name(result, output), parse_math=False)
+    values = network(np.column_stack([first.ravel(), second.ravel()]))
+    heights = style.one_output(result, result.response(values), output).reshape(first.shape)
+    name, levels, colors = _color_scale(result, heights, output)
+    filled = ax.contourf(first, second, heights, levels=levels, cmap=colors)
+    ax.figure.colorbar(filled, ax=ax).set_label(name, parse_math=False)
 
     # The kink lines are computed in coordinates in which the plotted box is the square [-1, 1]^2.
     middle, half = (low + high) / 2, (high - low) / 2
@@ -50,17 +60,73 @@ def surface(result: Result, ax: Axes | None = None, *, output: int = 0) -> Axes:
         ax.add_collection(LineCollection(list(ends), colors=style.MARK, linewidths=widths, alpha=opacity))
         # The legend gets a line of its own, because the first kink line may be too faint to see.
         ax.plot([], [], color=style.MARK, label="kink lines")
-    ax.plot(
-        *X.T,
-        ".",
-        color=style.LINE,
-        markersize=3 if len(X) < 300 else 1,
-        label="points" if isinstance(result, ModelResult) else "data",
-        rasterized=len(X) > 20_000,
-    )
+    if result.classifies:
+        _draw_boundary(ax, first, second, values)
+        _mark_classes(ax, result)
+    else:
+        ax.plot(
+            *X.T,
+            ".",
+            color=style.LINE,
+            markersize=3 if len(X) < 300 else 1,
+            label="points" if isinstance(result, ModelResult) else "data",
+            rasterized=len(X) > 20_000,
+        )
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     ax.locator_params(nbins=5)
-    return style.label(ax, style.headline(result), *(result.data.input_names or ("x1", "x2")))
+    across, up = result.data.input_names or ("x1", "x2")
+    return style.label(ax, style.headline(result), across, up, legend_columns=3)
+
+
+def _color_scale(result: Result, heights: Floats, output: int) -> tuple[str, Floats | int, Colormap | str]:
+    """Return what the colours of a surface show, their levels and their colour map."""
+    if not result.classifies:
+        return "log of " * result.data.log + style.target_name(result, output), 14, "viridis"
+    # The colours are pale so that the points stand out, and the favoured side has the colour of its class.
+    names, has_two_sides = _class_names(result), result.data.targets.ndim == 1
+    shades = ["#92c5de", "white", "#f4a582"] if has_two_sides else ["white", "darkgray"]
+    name, colors = names[1 if has_two_sides else output], LinearSegmentedColormap.from_list("pale", shades)
+    if result.settings.loss_kind is Hinge:
+        reach = np.abs(heights).max(initial=1)
+        return f"score, positive for {name}", np.array(MaxNLocator(12).tick_values(-reach, reach)), colors
+    return f"probability of {name}", np.linspace(0, 1, 11), colors
+
+
+def _class_names(result: Result) -> Sequence[str]:
+    """Return the names of a classifier's classes. Of two, the one with positive values comes last."""
+    data = result.data
+    if data.targets.ndim == 1:
+        return data.classes or ("class 0 or -1", "class 1")
+    return data.classes or [f"class {number}" for number in range(data.targets.shape[1])]
+
+
+def _draw_boundary(ax: Axes, first: Floats, second: Floats, values: Floats) -> None:
+    """Draw the curves at which the predicted class changes, from the network's `values` on a grid."""
+    leads = [values]
+    if values.ndim > 1:
+        leads = [own - np.delete(values, k, axis=1).max(axis=1) for k, own in enumerate(values.T)]
+    changing = [lead.reshape(first.shape) for lead in leads if lead.min() < 0 < lead.max()]
+    for lead in changing:
+        ax.contour(first, second, lead, levels=[0], colors=style.LINE, linewidths=1.5)
+    if changing:
+        ax.plot([], [], color=style.LINE, linewidth=1.5, label="decision boundary")
+
+
+def _mark_classes(ax: Axes, result: Result) -> None:
+    """Draw the rows that have weight, with a marker and a colour for each class."""
+    data, names = result.data, _class_names(result)
+    classes = data.targets.argmax(axis=1) if data.targets.ndim > 1 else data.targets > 0
+    for number, (name, marker, color) in enumerate(zip(names, cycle("o^sDvP*X"), cycle(_CLASS_COLORS))):
+        ax.plot(
+            *data.inputs[(classes == number) & (data.weights > 0)].T,
+            marker,
+            color=color,
+            markeredgecolor=style.LINE,
+            markeredgewidth=0.3,
+            markersize=4 if len(classes) < 500 else 2,
+            label=name if len(names) <= _MAX_LISTED_CLASSES else "",
+            rasterized=len(classes) > 20_000,
+        )
 
 
 @style.of_network

@@ -32,7 +32,9 @@ def of_result(draw: F) -> F:
     def checked(result: object, *arguments: Any, **options: Any) -> object:
         if not isinstance(result, Result):
             raise InputError(
-                f"plot.{draw.__name__} takes the Result of a solve, got a {type(result).__name__}"
+                f"plot.{draw.__name__} takes the result of fit, interpolate or breakpoints, or a Problem's result, "
+                f"and not this {type(result).__name__}. To draw a Network, such as an audit's network or better, "
+                "plot its values network(x) with Matplotlib"
             )
         return draw(result, *arguments, **options)
 
@@ -102,8 +104,9 @@ def marker_size(count: int) -> float:
 
 
 def marks(ax: Axes, x: Floats, y: Floats, name: str) -> None:
-    """Mark kinks or neurons with diamonds, which the legend lists under `name`."""
-    ax.plot(x, y, "D", color=MARK, markersize=marker_size(len(x)), label=name, rasterized=len(x) > 20_000)
+    """Mark kinks or neurons with diamonds, which the legend lists under `name` if there are any."""
+    listed = name if len(x) else ""
+    ax.plot(x, y, "D", color=MARK, markersize=marker_size(len(x)), label=listed, rasterized=len(x) > 20_000)
 
 
 def headline(result: Result) -> str:
@@ -150,7 +153,7 @@ def date_axis(result: Result, ax: Axes) -> None:
         show_dates(ax.xaxis)
 
 
-def label(ax: Axes, title: str, x: str, y: str) -> Axes:
+def label(ax: Axes, title: str, x: str, y: str, *, legend_columns: int = 5) -> Axes:
     """Give the axes their title, axis labels and legend, and return them.
 
     The text is not parsed as mathematics, because a column's name may hold a dollar sign.
@@ -162,7 +165,7 @@ def label(ax: Axes, title: str, x: str, y: str) -> Axes:
         legend = ax.legend(
             loc="upper center",
             bbox_to_anchor=(0.5, -0.17),
-            ncols=5,
+            ncols=legend_columns,
             columnspacing=1,
             frameon=False,
             fontsize="small",

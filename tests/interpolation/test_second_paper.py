@@ -174,3 +174,8 @@ def test_gradient_descent_finds_the_sparse_optimum_only_with_penalised_biases(sk
 def test_divergence_is_reported():
     with pytest.raises(cr.InputError, match="diverged"):
         gradient_descent(*five_points(), step_size=50, steps=200)
+
+
+def test_a_run_beyond_the_theorems_is_explained():
+    x = np.linspace(-1, 1, 9)
+    assert "bends the same way at 7 points in a row" in str(ip.sparsity_report(x, x**2))

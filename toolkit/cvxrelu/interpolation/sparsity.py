@@ -64,7 +64,10 @@ class SparsityReport:
         elif longest == 4:
             reason = "no run has more than 4 points, and condition (13) holds on those that have 4"
         else:
-            reason = f"a run has {longest} points, and beyond 4 only counting decides"
+            reason = (
+                f"the data bends the same way at {longest} points in a row, and no theorem covers more than 4, "
+                "so this comes from counting the kinks"
+            )
         verdict = "a sparsest interpolator" if self.sparsest else "not a sparsest interpolator"
         return f"{verdict} (kinks {self.kinks}, fewest {self.fewest}): {reason}"
 

@@ -94,7 +94,10 @@ def test_the_partition_shades_each_run_behind_the_broken_line():
     result = cr.interpolate(x, y)
     assert np.array_equal(drawn(cr.plot.partition, result, "broken line"), [range(6), [0, 0, 1, 3, 5, 0]])
     spans = cr.plot.partition(result, Figure().add_subplot()).patches
-    assert {span.get_label(): tuple(span.get_bbox().intervalx) for span in spans} == {
+    assert {
+        span.get_label(): tuple(span.get_path().get_extents(span.get_patch_transform()).intervalx)
+        for span in spans
+    } == {
         "convex run": (0.5, 2.5),
         "concave run": (3.5, 4.5),
     }

@@ -35,6 +35,7 @@ def _cases() -> list[tuple[str, str, Job, Job]]:
     ripple = partial(cr.fit, *problems.ripple(), 1e-5, tol=1e-8)
     cone = partial(cr.fit, *problems.cone(), 1e-4)
     x, y, _ = losses.problem("squared", 10_000)
+    doses, responses, _ = losses.problem("logistic", 60_000)
     labels = np.digitize(y[::40], [-0.5, 0.5])
     switched_off: list[tuple[str, str, Job, str, object]] = [
         ("a small grid without CVXPY", cv_words, cv, "solvers.squares.least_distance.MAX_NODES", 0),
@@ -73,6 +74,13 @@ def _cases() -> list[tuple[str, str, Job, Job]]:
             _fit("poisson", 10**6),
             _SUMMARIES,
             math.inf,
+        ),
+        (
+            "joining identical rows",
+            "logistic, 60,000 rows at 21 values of x",
+            partial(cr.fit, (10 * doses).round(), responses, losses.ALPHA, loss="logistic", skip=True),
+            "problem.sample.Sample.pooled",
+            property(lambda sample: (sample, slice(None))),
         ),
         (
             "one cut for a `Problem`",

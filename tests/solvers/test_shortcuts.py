@@ -78,6 +78,24 @@ def test_few_rows_give_the_same_fit_on_dense_forms_as_on_pieces(loss, shape, mon
     assert dense.objective == pytest.approx(pieces.objective, rel=2e-6)
 
 
+@pytest.mark.parametrize(("loss", "inputs"), [("absolute", 1), ("logistic", 1), ("poisson", 2)])
+def test_identical_rows_are_solved_as_one_and_give_the_fit_of_cvxpy(loss, inputs, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, weights = rng.integers(-1, 3, (120, inputs)) * 1.0, rng.uniform(0.5, 2, 120)
+    y, sizes, minimise = 1.0 * (X[:, 0] ** 2 + rng.normal(size=120) > 1), [], interior.minimise
+    monkeypatch.setattr(
+        interior,
+        "minimise",
+        lambda groups, *rest: sizes.append(len(groups[0].weights)) or minimise(groups, *rest),
+    )
+    ours, theirs = (
+        cr.fit(X, y, 3e-3, loss=loss, sample_weight=weights, solver=s) for s in (None, "CLARABEL")
+    )
+    assert set(sizes) == {len(np.unique(np.column_stack([X, y]), axis=0))}
+    assert ours.status == "optimal"
+    assert ours.objective == pytest.approx(theirs.objective, rel=2e-6)
+
+
 @pytest.mark.parametrize("free", FREE)
 def test_a_small_grid_is_solved_as_cvxpy_solves_it(free, monkeypatch):
     pairs, direct = [], least_distance.solve_on_small_grid

@@ -36,8 +36,9 @@ _MAX_WIDTH, _MAX_WIDTH_ON_MANY_INPUTS = 1000, 200
 _EXACT_FIT = 1e-8
 # Among the fits whose criterion is this close to the best, the one with the largest alpha is chosen.
 _TIE = 1.0
-# The folds are solved to this tolerance, which changes a held-out loss by far less than its standard error.
-_FOLD_TOL = 3e-2
+# The folds are solved to this gap, or until a round gains less than this share of the objective. Near the best
+# alpha, that usually changes a held-out loss by a small part of its standard error.
+_FOLD_TOL, _FOLD_MIN_GAIN = 3e-2, 7e-3
 # In parallel jobs, each fold is solved for this many alphas before the folds are compared.
 _ALPHAS_PER_BATCH = 3
 
@@ -123,6 +124,7 @@ class Chooser:
             job_options = replace(
                 self.options,
                 tol=max(self.options.tol, _FOLD_TOL),
+                min_gain=_FOLD_MIN_GAIN,
                 callback=None,
                 clock=self._clock,
                 n_jobs=None,
@@ -162,13 +164,17 @@ class Chooser:
     def _alphas(self) -> list[float]:
         """Return the alphas to try, largest first.
 
-        Only for l1 least squares is it known at which alpha the fit becomes empty, so other problems start
-        higher if their fit is not empty at that estimate.
+        Only for l1 least squares is it known at which alpha the fit becomes empty. Other problems start
+        higher if their fit is not empty at that estimate, but no higher than the first empty fit.
         """
         top = largest_alpha(self.spec, self.options)
         is_known = self.spec.is_least_squares and self.spec.penalty.linear
-        higher = [] if is_known or not next(self._fits([top]))[1].width else [1000, 30, 4]
-        return [top * factor for factor in (*higher, *(0.5**power for power in range(_MAX_ALPHAS)))]
+        alphas = [top * 0.5**power for power in range(_MAX_ALPHAS)]
+        for factor in () if is_known else (4, 30, 1000):
+            if not next(self._fits(alphas[:1]))[1].width:
+                break
+            alphas.insert(0, factor * top)
+        return alphas
 
     def _fits(self, alphas: Sequence[float], start: Network | None = None) -> Iterator[tuple[float, Network]]:
         """Yield each alpha with its quick fit until the time is up. The first alpha is always yielded."""

@@ -163,7 +163,7 @@ class Loss(ABC):
         """Return twice the loss of each observed mean, less its least value, if the loss `has_moments`."""
         return 2 * self.value(f, means)
 
-    def shocks(self, rng: np.random.Generator, f: Floats, sizes: Floats, draws: int) -> Floats:
+    def shocks(self, rng: "np.random.Generator", f: Floats, sizes: Floats, draws: int) -> Floats:
         """Draw columns of noise with variance 1, for rows of `sizes` trials or units of exposure."""
         return rng.standard_normal((len(f), draws))
 

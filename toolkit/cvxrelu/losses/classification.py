@@ -83,7 +83,7 @@ class Logistic(_Margin):
         ones = np.ones(len(f))
         return 2 * (means * self.value(f, ones) + (1 - means) * self.value(f, -ones) - self.dual(means, ones))
 
-    def shocks(self, rng: np.random.Generator, f: Floats, sizes: Floats, draws: int) -> Floats:
+    def shocks(self, rng: "np.random.Generator", f: Floats, sizes: Floats, draws: int) -> Floats:
         mean, variance = (each[:, None] for each in self.moments(f))
         trials = sizes.round().clip(1, 1e15).astype(np.int64)[:, None]
         return np.asarray(

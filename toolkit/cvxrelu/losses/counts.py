@@ -64,7 +64,7 @@ class Poisson(Loss):
         mean = np.exp(f.clip(-200, 200))
         return mean, mean
 
-    def shocks(self, rng: np.random.Generator, f: Floats, sizes: Floats, draws: int) -> Floats:
+    def shocks(self, rng: "np.random.Generator", f: Floats, sizes: Floats, draws: int) -> Floats:
         expected = (sizes * self.moments(f)[0]).clip(max=1e15)[:, None]
         return np.asarray((rng.poisson(expected, (len(f), draws)) - expected) / np.sqrt(expected))
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from cvxrelu.core import Data
-from cvxrelu.numerics import Floats, Ints, sorting_order, with_ones
+from cvxrelu.numerics import Floats, Ints, group_sums, sorting_order, with_ones
 from cvxrelu.numerics.moments import Moments
 
 
@@ -43,6 +43,20 @@ class Sample:
     def moments(self) -> Moments:
         """For one input, the sums that a least-squares fit needs."""
         return Moments(np.ascontiguousarray(self.points[:, 0]), self.weights, self.targets)
+
+    @cached_property
+    def pooled(self) -> tuple["Sample", Ints | slice]:
+        """For one output, the sample with its identical rows joined, and the place of each of our rows in it.
+
+        If most points are distinct, joining rows gains too little, and the sample stays as it is.
+        """
+        points = np.append(0, (self.points[1:] != self.points[:-1]).any(axis=1).cumsum())
+        if 2 * points[-1] >= len(points):
+            return self, slice(None)
+        values, targets = np.unique(self.targets, return_inverse=True)
+        _, first, places = np.unique(points * len(values) + targets, return_index=True, return_inverse=True)
+        weights = group_sums(places, self.weights, len(first))
+        return Sample(self.rows[first], self.points[first], self.targets[first], weights), places
 
     def mean(self, values: Floats) -> float:
         """Return the weighted mean over the rows, summed over the outputs."""

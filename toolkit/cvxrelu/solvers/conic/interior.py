@@ -49,12 +49,16 @@ class InteriorModel(LossModel):
         size: float | None,
         slopes_at: Sequence[Measure] | None = None,
     ) -> ConicIterate[LossDuals] | Status:
-        (block,), sample, nodes = self.blocks, self.spec.sample, np.unique(grids[0] + 0.0, axis=0)
-        too_large = len(nodes) ** 3 > _CUBES_PER_ROW * (len(sample.rows) + _CVXPY_OVERHEAD_ROWS)
+        (block,), (sample, places) = self.blocks, self.spec.sample.pooled
+        nodes = np.unique(grids[0] + 0.0, axis=0)
+        too_large = len(nodes) ** 3 > _CUBES_PER_ROW * (len(self.spec.sample.rows) + _CVXPY_OVERHEAD_ROWS)
         if not len(nodes) or (too_large and isinstance(block.atoms, KnotAtoms)):
             return super().on_grids(grids, about, size, slopes_at)
         basis, count, loss = block.free.basis, len(nodes), self.posed_loss
-        forms, l1_weights = self._forms(basis, nodes), self._l1_weights(nodes, (slopes_at or about)[0])
+        forms, l1_weights = (
+            self._forms(sample.points, basis, nodes),
+            self._l1_weights(nodes, (slopes_at or about)[0]),
+        )
         units = units_of(loss, self.domain.spread, sample.target_size)
         conditions, neurons, scales = condition_rows(self.shapes, block.atoms, nodes)
         matrix = scale_rows(scales, np.hstack([conditions.on_affine @ basis.T, neurons]))
@@ -99,7 +103,9 @@ class InteriorModel(LossModel):
             centre, attempt = summary.centre_after(values), attempt + 1
 
         masses = scales * (gather @ shape.slopes) if len(matrix) else np.zeros(0)
-        duals = self._duals(np.append(sample.weights * slopes, masses), conditions, self.discount)
+        duals = self._duals(
+            np.append(self.spec.sample.weights * slopes[places], masses), conditions, self.discount
+        )
         point = self.score([Measure(nodes, unknowns[len(basis) :], basis.T @ unknowns[: len(basis)])])
         slacks = (limits - np.abs(penalty.slopes)) * height * shares / self._marginal_penalty
         scale = (
@@ -109,9 +115,9 @@ class InteriorModel(LossModel):
             point, duals, [nodes], slacks=[slacks], scale=scale or 1.0, floor=self.gap_floor
         )
 
-    def _forms(self, basis: Floats, nodes: Floats) -> Forms:
-        """Return the network's values at the rows, as linear forms in the unknowns."""
-        points, atoms = self.spec.sample.points, self.blocks[0].atoms
+    def _forms(self, points: Floats, basis: Floats, nodes: Floats) -> Forms:
+        """Return the network's values at some sorted points, as linear forms in the unknowns."""
+        atoms = self.blocks[0].atoms
         if not isinstance(atoms, KnotAtoms) or len(points) <= _MAX_DENSE_ROWS:
             return DenseForms(np.hstack([points @ basis.T, atoms.columns(nodes, points)]))
         x, (a, b) = np.ascontiguousarray(points[:, 0]), nodes.T

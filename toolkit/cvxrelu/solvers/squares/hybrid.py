@@ -84,16 +84,17 @@ class Hybrid(PromisingArcs):
 
     @property
     def _stop_early(self) -> bool:
-        """Whether this is one of many l1 fits with an exact oracle, each of which starts close to its answer."""
-        return self.options.on_path and self.oracle.exact and self.convex
+        """Whether this is one of many l1 fits with one input, each of which starts close to its answer."""
+        return self.options.on_path and self.uses_arcs
 
     @property
     def tuning(self) -> Tuning:
-        # What is left to gain is far less than the last round's gain, and the gap overstates it a hundredfold.
-        # So such a fit ends after the first round that gains little.
-        tuning = super().tuning
-        return tuning._replace(patience=1, min_gain=self.options.tol / 10) if self._stop_early else tuning
+        # With an exact oracle, what is left to gain is about a tenth of the last round's gain, and the gap
+        # overstates it a hundredfold. So a rough fit may end after the first round that gains little.
+        tuning, is_predictable = super().tuning, self.oracle.exact and self.convex
+        min_gain = max(10 * self.precision, self.options.min_gain * is_predictable)
+        return tuning._replace(patience=1, min_gain=min_gain) if min_gain else tuning
 
     @property
     def precision(self) -> float:
-        return self.options.tol / 100 if self._stop_early and self.uses_arcs else 0.0
+        return self.options.tol / 100 if self._stop_early else 0.0

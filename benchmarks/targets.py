@@ -171,12 +171,11 @@ def _path() -> Table:
 
 
 def _start() -> Table:
-    numpy = loading.seconds("-c", "import numpy")
-    for work, arguments in (
-        ("import cvxrelu", ("-c", "import cvxrelu")),
-        ("cvxrelu --help", ("-m", "cvxrelu", "--help")),
-    ):
-        seconds = loading.seconds(*arguments)
-        yield target_row(
-            f"`{work}` over `import numpy`", f"{seconds:.3f} s, {numpy:.3f} s", seconds / numpy, "≤", 2
-        )
+    # The three commands take turns, so that a slow spell of the machine falls on all of them.
+    commands = ("-c", "import numpy"), ("-c", "import cvxrelu"), ("-m", "cvxrelu", "--help")
+    numpy, *ours = np.min(
+        [[loading.seconds(*each, repeat=1) for each in commands] for _ in range(15)], axis=0
+    )
+    for work, seconds in zip(("import cvxrelu", "cvxrelu --help"), ours, strict=True):
+        times = f"{seconds:.3f} s, {numpy:.3f} s"
+        yield target_row(f"`{work}` over `import numpy`", times, seconds / numpy, "≤", 2)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+import cvxrelu
 from cvxrelu import dates
 from cvxrelu.cli.messages import show_notes
 from cvxrelu.cli.reading import add_file_arguments, missing_note, read_table
@@ -17,7 +18,6 @@ from cvxrelu.errors import InputError
 from cvxrelu.io.csv_output import as_csv
 from cvxrelu.io.files import write_bytes
 from cvxrelu.io.tables import Table, quoted
-from cvxrelu.loading import load
 from cvxrelu.numerics import Floats
 
 
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     check_outputs([arguments.out], [arguments.model, arguments.file])
-    result, table = load(arguments.model), read_table(arguments)
+    result, table = cvxrelu.load(arguments.model), read_table(arguments)
     if arguments.refit and result.final_network is result.network:
         raise InputError(f"{arguments.model} holds no refitted network; fit with --refit")
     columns = _input_columns(result, table, arguments.x)

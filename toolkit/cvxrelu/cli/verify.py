@@ -2,11 +2,14 @@
 
 import argparse
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
-from cvxrelu.auditing.verification import verify
-from cvxrelu.checker import Proof
+import cvxrelu
 from cvxrelu.cli.messages import json_text
 from cvxrelu.errors import CannotCheckError, InputError, ProofError
+
+if TYPE_CHECKING:
+    from cvxrelu.checker import Proof
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     try:
-        proof = verify(arguments.file)
+        proof = cvxrelu.verify(arguments.file)
     except InputError as error:
         if arguments.json:
             print(json_text({"proved": False, "outcome": "unreadable", "reason": str(error)}))
@@ -37,5 +40,5 @@ def run(arguments: argparse.Namespace) -> int:
     return code
 
 
-def _as_json(proof: Proof | None) -> dict[str, object]:
+def _as_json(proof: "Proof | None") -> dict[str, object]:
     return {} if proof is None else {**asdict(proof), "gap": proof.gap}

@@ -36,9 +36,9 @@ _MAX_WIDTH, _MAX_WIDTH_ON_MANY_INPUTS = 1000, 200
 _EXACT_FIT = 1e-8
 # Among the fits whose criterion is this close to the best, the one with the largest alpha is chosen.
 _TIE = 1.0
-# The folds are solved to this gap, or until a round gains less than this share of the objective. Near the best
-# alpha, that usually changes a held-out loss by a small part of its standard error.
-_FOLD_TOL, _FOLD_MIN_GAIN = 3e-2, 7e-3
+# The folds are solved roughly, and at most to this gap. Near the best alpha, that usually changes a held-out
+# loss by a small part of its standard error.
+_FOLD_TOL = 3e-2
 # In parallel jobs, each fold is solved for this many alphas before the folds are compared.
 _ALPHAS_PER_BATCH = 3
 
@@ -124,7 +124,7 @@ class Chooser:
             job_options = replace(
                 self.options,
                 tol=max(self.options.tol, _FOLD_TOL),
-                min_gain=_FOLD_MIN_GAIN,
+                rough=True,
                 callback=None,
                 clock=self._clock,
                 n_jobs=None,

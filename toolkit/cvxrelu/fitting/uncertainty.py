@@ -10,7 +10,7 @@ each interval is widened to hold the same interval around the unshrunken fit.
 from statistics import NormalDist
 
 import numpy as np
-from scipy.stats import t as student
+from scipy.special import stdtrit
 
 from cvxrelu.core import Network
 from cvxrelu.core.terms import Decomposition, Term
@@ -60,7 +60,7 @@ class Uncertainty:
         )
         left = max(count - freedom, 1.0)
         dispersion = np.sum(sums**2 / information.clip(min=1e-300)) / left
-        self._reach = student.ppf((1 + level) / 2, left) * np.sqrt(dispersion)
+        self._reach = stdtrit(left, (1 + level) / 2) * np.sqrt(dispersion)
 
     def of_values(self, inputs: Floats) -> Band:
         """Return the interval of the network's value at each row of inputs."""

@@ -35,8 +35,8 @@ class Options:
     effort: Effort = Effort.PROOF
     on_path: bool = False
     """Whether the solve is one of a search along alpha, and so starts close to its answer."""
-    min_gain: float = 0.0
-    """A search may end once a round lowers the objective by less than this share of it."""
+    rough: bool = False
+    """Whether only the network's predictions matter, as in a fold of a cross-validation, and not its width."""
     keeps_minimum: bool = False
     """Whether a concave solve must end in the local minimum of its start, and so looks for no better one."""
     trial_nodes: int | None = None

@@ -12,9 +12,8 @@ the shocks'.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import qr
+from scipy.linalg import lapack, qr
 from scipy.optimize import minimize_scalar
-from scipy.signal import lfilter
 
 from cvxrelu.numerics import Floats, scale_rows
 
@@ -52,9 +51,9 @@ class Noise(NamedTuple):
         values, rho = values if self.scales is None else scale_rows(1 / self.scales, values), self.rho
         if not rho:
             return values
-        shocks = np.concatenate([values[:1], values[1:] - rho * values[:-1]])
+        shocks = _differenced(values, rho)
         if self.counting:
-            shocks = lfilter([1], [1, -rho * self.counting], shocks, axis=0)
+            shocks = _accumulated(shocks, rho * self.counting)
         echo, variance = self._start(len(shocks))
         first = shocks[: len(echo)]
         first -= (1 - variance**-0.5) * np.multiply.outer(echo, echo @ first)
@@ -65,7 +64,7 @@ class Noise(NamedTuple):
         shocks, (echo, variance) = shocks.copy(), self._start(len(shocks))
         first = shocks[: len(echo)]
         first += (variance**0.5 - 1) * np.multiply.outer(echo, echo @ first)
-        values = lfilter([1, -self.rho * self.counting], [1, -self.rho], shocks, axis=0)
+        values = _accumulated(_differenced(shocks, self.rho * self.counting), self.rho)
         return np.asarray(values if self.scales is None else scale_rows(self.scales, values))
 
     def log_determinant(self, rows: int) -> float:
@@ -78,6 +77,18 @@ class Noise(NamedTuple):
         echo = decay ** np.arange(min(rows, MEMORY) if decay else 1)
         variance = 1 + (self.rho - decay) ** 2 / (1 - self.rho**2) * float(echo @ echo)
         return echo / np.linalg.norm(echo), variance
+
+
+def _differenced(values: Floats, factor: float) -> Floats:
+    """Return each row less `factor` times the row before it."""
+    return np.concatenate([values[:1], values[1:] - factor * values[:-1]])
+
+
+def _accumulated(values: Floats, factor: float) -> Floats:
+    """Undo `_differenced`. This is a bidiagonal solve, because importing `scipy.signal` would slow the command."""
+    band = np.full((2, len(values)), -factor, order="F")
+    solved = lapack.dtbtrs(band, values.reshape(len(values), -1), uplo="L", diag="U")[0]
+    return np.asarray(solved.reshape(values.shape))
 
 
 class LinearModel:

@@ -7,8 +7,7 @@ change is not followed by another in the same direction more often than by chanc
 """
 
 import numpy as np
-from scipy.fft import next_fast_len, rfft, rfftfreq
-from scipy.signal import fftconvolve
+from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
 
 from cvxrelu.numerics import Floats, group_sums
 from cvxrelu.segmented.inference.kinds import MAX_CORRELATION
@@ -45,7 +44,8 @@ def likeliest_period(x: Floats, residuals: Floats) -> float:
 
 def _oscillates(series: Floats) -> bool:
     count = len(series)
-    correlations = fftconvolve(series, series[::-1])[count : count + count // 4] / (series @ series)
+    size = next_fast_len(2 * count)
+    correlations = irfft(np.abs(rfft(series, size)) ** 2, size)[1 : 1 + count // 4] / (series @ series)
     # This is Bartlett's standard error for the autocorrelations of AR(1) noise.
     squared = min(correlations[0], MAX_CORRELATION) ** 2
     return _is_clear(-correlations.min(), np.sqrt((1 + squared) / (1 - squared) / count))

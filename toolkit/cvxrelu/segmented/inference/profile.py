@@ -7,8 +7,8 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
-from scipy import stats
 from scipy.optimize import brentq
+from scipy.special import chdtri, fdtri
 
 from cvxrelu.numerics import Floats, Ints
 from cvxrelu.segmented.inference.grid import Grid
@@ -31,7 +31,7 @@ _PLACES_PER_PAIR = 13
 
 def quantile(grid: Grid, level: float) -> float:
     """Return a quantile of the squared t statistic."""
-    return float(stats.f.ppf(level, 1, grid.model.degrees_of_freedom))
+    return float(fdtri(1, grid.model.degrees_of_freedom, level))
 
 
 class Profile:
@@ -53,7 +53,7 @@ class Profile:
         self.threshold = quantile(grid, level)
         if model.rules.jumps:
             # This is the quantile for the greatest value of a two-sided random walk (Siegmund, 1988).
-            self.threshold *= -2 * np.log1p(-np.sqrt(level)) / stats.chi2.ppf(level, 1)
+            self.threshold *= -2 * np.log1p(-np.sqrt(level)) / chdtri(1, 1 - level)
         elif len(model.y) <= _MAX_ROWS_TO_SIMULATE:
             simulated = self._simulated(np.random.default_rng(seed))
             self.threshold = max(self.threshold, float(np.quantile(simulated, level)))

@@ -20,8 +20,8 @@ from cvxrelu.solvers.interior_point.posing import condition_terms, units_of, wei
 from cvxrelu.solvers.interior_point.terms import BoxTerms
 
 # The relative gap to which a grid is solved. The multipliers need far more digits than the objective does. A
-# search along alpha stops at `_PATH_ACCURACY`, which still tells the weights that are 0 from the others.
-_ACCURACY, _PATH_ACCURACY = 1e-11, 1e-7
+# rough fit stops at `_ROUGH_ACCURACY`, which still tells most weights that are 0 from the others.
+_ACCURACY, _ROUGH_ACCURACY = 1e-11, 1e-7
 # Up to this many rows, a dense matrix of activations is quicker than the sums over each piece.
 _MAX_DENSE_ROWS = 500
 # From this many rows on, several solves on summaries of the rows are quicker than one solve on all of them.
@@ -66,7 +66,7 @@ class InteriorModel(LossModel):
 
         # Solve on summaries of the rows until one is accurate at its own solution. The one that keeps all
         # rows always is.
-        centre, attempt, accuracy = None, 0, _PATH_ACCURACY if self.options.on_path else _ACCURACY
+        centre, attempt, accuracy = None, 0, _ROUGH_ACCURACY if self.options.rough else _ACCURACY
         while True:
             if (
                 isinstance(forms, PiecewiseForms)

@@ -20,6 +20,8 @@ _BINS, _MIN_ROWS_PER_BIN = 2500, 80
 # That polish ends once a step gains less than this share of the objective. Any share above 0 also lets it hold
 # the kinks still, rather than stop them at the data points one by one.
 _PRECISION_AFTER_BINS = 1e-14
+# A rough fit ends once a round gains less than this share of the objective.
+_ROUGH_GAIN = 7e-3
 # A start with more neurons than this is thinned first, if it is the fit for a smaller share of alpha than this.
 _MAX_WIDTH_TO_SHED, _MIN_SHARE_OF_ALPHA = 100, 0.9
 
@@ -92,7 +94,7 @@ class Hybrid(PromisingArcs):
         # With an exact oracle, what is left to gain is about a tenth of the last round's gain, and the gap
         # overstates it a hundredfold. So a rough fit may end after the first round that gains little.
         tuning, is_predictable = super().tuning, self.oracle.exact and self.convex
-        min_gain = max(10 * self.precision, self.options.min_gain * is_predictable)
+        min_gain = max(10 * self.precision, _ROUGH_GAIN * (self.options.rough and is_predictable))
         return tuning._replace(patience=1, min_gain=min_gain) if min_gain else tuning
 
     @property

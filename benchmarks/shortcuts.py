@@ -56,8 +56,8 @@ def _cases() -> list[tuple[str, str, Job, Job]]:
         ),
         (
             "choosing alpha on bins",
-            "BIC on 100,000 rows",
-            _fit("squared", 100_000, "bic"),
+            "BIC on 1,000,000 rows",
+            _fit("squared", 10**6, "bic"),
             "problem.spec.LossSpec.binned",
             lambda spec, *_: spec,
         ),
@@ -84,8 +84,8 @@ def _cases() -> list[tuple[str, str, Job, Job]]:
         ),
         (
             "one cut for a `Problem`",
-            "`cusp`, 50,000 rows",
-            partial(_model, *problems.cusp(50_000)),
+            "`cusp`, 50,000 rows, by Clarabel",
+            partial(_model, *problems.cusp(50_000), "CLARABEL"),
             "modelling.relaxation._MANY_VALUES",
             math.inf,
         ),

@@ -12,7 +12,7 @@ the shocks'.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, qr
+from scipy.linalg import qr
 from scipy.optimize import minimize_scalar
 
 from cvxrelu.numerics import Floats, scale_rows
@@ -51,9 +51,9 @@ class Noise(NamedTuple):
         values, rho = values if self.scales is None else scale_rows(1 / self.scales, values), self.rho
         if not rho:
             return values
-        shocks = _differenced(values, rho)
+        shocks = np.concatenate([values[:1], values[1:] - rho * values[:-1]])
         if self.counting:
-            shocks = _accumulated(shocks, rho * self.counting)
+            shocks = _filtered(shocks, 0.0, rho * self.counting)
         echo, variance = self._start(len(shocks))
         first = shocks[: len(echo)]
         first -= (1 - variance**-0.5) * np.multiply.outer(echo, echo @ first)
@@ -64,7 +64,7 @@ class Noise(NamedTuple):
         shocks, (echo, variance) = shocks.copy(), self._start(len(shocks))
         first = shocks[: len(echo)]
         first += (variance**0.5 - 1) * np.multiply.outer(echo, echo @ first)
-        values = _accumulated(_differenced(shocks, self.rho * self.counting), self.rho)
+        values = _filtered(shocks, self.rho * self.counting, self.rho)
         return np.asarray(values if self.scales is None else scale_rows(self.scales, values))
 
     def log_determinant(self, rows: int) -> float:
@@ -72,27 +72,29 @@ class Noise(NamedTuple):
         return float(np.log(self._start(rows)[1]))
 
     def _start(self, rows: int) -> tuple[Floats, float]:
-        """Return the direction in which the unseen past enters the first shocks, and their variance along it."""
+        """Return the unit vector along which the unseen past enters the first shocks, and their variance
+        along it.
+        """
         decay = self.rho * self.counting
         echo = decay ** np.arange(min(rows, MEMORY) if decay else 1)
-        variance = 1 + (self.rho - decay) ** 2 / (1 - self.rho**2) * float(echo @ echo)
-        return echo / np.linalg.norm(echo), variance
+        return echo / np.linalg.norm(echo), 1 + (self.rho - decay) ** 2 / (1 - self.rho**2) * float(
+            echo @ echo
+        )
 
 
-def _differenced(values: Floats, factor: float) -> Floats:
-    """Return each row less `factor` times the row before it."""
-    return np.concatenate([values[:1], values[1:] - factor * values[:-1]])
+def _filtered(values: Floats, removed: float, added: float) -> Floats:
+    """Return the series z with z[k] = values[k] - `removed` values[k - 1] + `added` z[k - 1]."""
+    if not (removed or added):
+        return values
+    # This import takes a third of a second, and only correlated noise needs it.
+    from scipy.signal import lfilter
 
-
-def _accumulated(values: Floats, factor: float) -> Floats:
-    """Undo `_differenced`. This is a bidiagonal solve, because importing `scipy.signal` would slow the command."""
-    band = np.full((2, len(values)), -factor, order="F")
-    solved = lapack.dtbtrs(band, values.reshape(len(values), -1), uplo="L", diag="U")[0]
-    return np.asarray(solved.reshape(values.shape))
+    return np.asarray(lfilter([1, -removed], [1, -added], values, axis=0))
 
 
 class LinearModel:
-    """The regression of y on some columns, with rows that are sorted by x and scaled by their weights.
+    """The regression of y on some columns, with rows that are sorted by x and already scaled by their
+    weights.
 
     For counts, y holds the noise of counting, whose variance is 1, and `precisions` are those weights.
     """
@@ -167,8 +169,9 @@ class LinearModel:
         changes = np.linalg.solve(inner, cross)
         errors = (grams[:, -1, -1] - (cross * changes).sum(axis=(1, 2))).clip(min=1e-300)
         deviances = (len(self._table) - restricted * inner.shape[1]) * np.log(errors)
-        deviances += np.linalg.slogdet(inner)[1] if restricted else 0
-        return deviances, np.asarray(changes[:, :, 0], float)
+        return deviances + (np.linalg.slogdet(inner)[1] if restricted else 0), np.asarray(
+            changes[:, :, 0], float
+        )
 
     def _shocks(self, noise: Noise, change: Floats) -> Floats:
         return noise.whitened(self._table @ np.append(-change, 1))

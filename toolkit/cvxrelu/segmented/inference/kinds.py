@@ -72,14 +72,11 @@ class Noise(NamedTuple):
         return float(np.log(self._start(rows)[1]))
 
     def _start(self, rows: int) -> tuple[Floats, float]:
-        """Return the unit vector along which the unseen past enters the first shocks, and their variance
-        along it.
-        """
+        """Return the direction in which the unseen past enters the first shocks, and their variance along it."""
         decay = self.rho * self.counting
         echo = decay ** np.arange(min(rows, MEMORY) if decay else 1)
-        return echo / np.linalg.norm(echo), 1 + (self.rho - decay) ** 2 / (1 - self.rho**2) * float(
-            echo @ echo
-        )
+        variance = 1 + (self.rho - decay) ** 2 / (1 - self.rho**2) * float(echo @ echo)
+        return echo / np.linalg.norm(echo), variance
 
 
 def _filtered(values: Floats, removed: float, added: float) -> Floats:
@@ -93,8 +90,7 @@ def _filtered(values: Floats, removed: float, added: float) -> Floats:
 
 
 class LinearModel:
-    """The regression of y on some columns, with rows that are sorted by x and already scaled by their
-    weights.
+    """The regression of y on some columns, with rows that are sorted by x and scaled by their weights.
 
     For counts, y holds the noise of counting, whose variance is 1, and `precisions` are those weights.
     """
@@ -169,9 +165,8 @@ class LinearModel:
         changes = np.linalg.solve(inner, cross)
         errors = (grams[:, -1, -1] - (cross * changes).sum(axis=(1, 2))).clip(min=1e-300)
         deviances = (len(self._table) - restricted * inner.shape[1]) * np.log(errors)
-        return deviances + (np.linalg.slogdet(inner)[1] if restricted else 0), np.asarray(
-            changes[:, :, 0], float
-        )
+        deviances += np.linalg.slogdet(inner)[1] if restricted else 0
+        return deviances, np.asarray(changes[:, :, 0], float)
 
     def _shocks(self, noise: Noise, change: Floats) -> Floats:
         return noise.whitened(self._table @ np.append(-change, 1))

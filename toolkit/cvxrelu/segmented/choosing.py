@@ -215,20 +215,21 @@ class Chooser:
         So if the best line has correlated noise, and a larger line with a season beats it, the scores with a
         season are kept. The lines themselves stay as they are.
         """
-        leader, plain = _best(self._scores), (self._by_kind.copy(), self._scores.copy())
+        leader = _best(self._scores)
         if not (self._spec.is_least_squares and self._allows_correlation and self._noise == "auto"):
             return
         if likeliest(self._by_kind[leader]) != "ar1":
             return
+        plain_by_kind, plain_scores = self._by_kind.copy(), self._scores.copy()
         self._is_seasonal = True
         for rules, line in self._lines.items():
             self._by_kind[rules] = self.score(rules, line)
             self._scores[rules] = self._least_score(rules)
         rival = _best(self._scores)
-        if parameters(rival) <= parameters(leader) or self._scores[rival] > plain[1][leader] - _BIC_SLACK:
+        if parameters(rival) <= parameters(leader) or self._scores[rival] > plain_scores[leader] - _BIC_SLACK:
             self._is_seasonal = False
-            self._by_kind.update(plain[0])
-            self._scores.update(plain[1])
+            self._by_kind.update(plain_by_kind)
+            self._scores.update(plain_scores)
 
     def _try(self, sizes: list[Rules]) -> bool:
         """Solve those of the lines that are new and allowed, and return whether there was time for all."""

@@ -55,10 +55,8 @@ class InteriorModel(LossModel):
         if not len(nodes) or (too_large and isinstance(block.atoms, KnotAtoms)):
             return super().on_grids(grids, about, size, slopes_at)
         basis, count, loss = block.free.basis, len(nodes), self.posed_loss
-        forms, l1_weights = (
-            self._forms(sample.points, basis, nodes),
-            self._l1_weights(nodes, (slopes_at or about)[0]),
-        )
+        forms = self._forms(sample.points, basis, nodes)
+        l1_weights = self._l1_weights(nodes, (slopes_at or about)[0])
         units = units_of(loss, self.domain.spread, sample.target_size)
         conditions, neurons, scales = condition_rows(self.shapes, block.atoms, nodes)
         matrix = scale_rows(scales, np.hstack([conditions.on_affine @ basis.T, neurons]))

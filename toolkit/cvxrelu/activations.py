@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import Floats, checks
+from cvxrelu.numerics import Floats, checks, relu
 
 __all__ = ["AbsoluteValue", "Activation", "Leaky", "ReLU", "SquaredReLU"]
 
@@ -36,7 +36,7 @@ class Activation:
         return 1 + self.leak
 
     def __call__(self, t: Floats) -> Floats:
-        return np.maximum(t, self.leak * t if self.leak else 0)
+        return np.maximum(t, self.leak * t) if self.leak else relu(t)
 
     def derivative(self, t: Floats, order: int = 1) -> Floats:
         """Return the derivative of sigma of order 1 or 2. At t = 0, the derivative from the left is used."""
@@ -122,7 +122,7 @@ class SquaredReLU(Activation):
     name, degree, odd = "squared", 2, None
 
     def __call__(self, t: Floats) -> Floats:
-        return np.maximum(t, 0) ** 2
+        return relu(t) ** 2
 
     def derivative(self, t: Floats, order: int = 1) -> Floats:
         return np.where(t > 0, 2 * t if order == 1 else 2.0, 0.0)

@@ -10,7 +10,15 @@ from numpy.typing import ArrayLike
 from cvxrelu.core.header import Category, Header, Season, name_of
 from cvxrelu.core.network import Network
 from cvxrelu.errors import InputError
-from cvxrelu.numerics import MAX_TERMS, Floats, checks, frozen, running_sums, scale_rows, sorting_order
+from cvxrelu.numerics import (
+    MAX_TERMS,
+    Floats,
+    checks,
+    frozen,
+    scale_rows,
+    sorting_order,
+    sum_with_error_bound,
+)
 
 # These limits apply to a problem with several inputs or outputs.
 SEVERAL_LIMITS = {"rows": 200_000, "inputs": 1000, "outputs": 50}
@@ -87,9 +95,8 @@ class Data:
         if not weights.any():
             raise InputError("every sample_weight is 0; at least one must be positive")
         for name, values in (("X", inputs), ("y", targets)):
-            for size in np.array(
-                [np.abs(part).max(axis=0) for part in (values, values[weights > 0])]
-            ).ravel():
+            parts = [values] if weights.all() else [values, values[weights > 0]]
+            for size in np.ravel([np.abs(part).max(axis=0) for part in parts]):
                 if size and not 1 / _MAX_SIZE <= size <= _MAX_SIZE:
                     raise InputError(f"{name} reaches size {size:.3g}, outside 1e-60 to 1e60; rescale it")
         weights = weights / weights.max()
@@ -97,7 +104,7 @@ class Data:
             raise InputError(
                 "the positive sample weights span more than 60 orders of magnitude; set the least to 0"
             )
-        weights = weights / running_sums(weights)[-1]
+        weights = weights / sum_with_error_bound(weights)[0]
         return cls(
             frozen(inputs), frozen(targets), frozen(weights), target_name=name_of(y), **header.record()
         )

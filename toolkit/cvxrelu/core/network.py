@@ -1,5 +1,6 @@
 """The network with one hidden layer."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,8 +14,8 @@ from cvxrelu.errors import InputError
 from cvxrelu.io import frames
 from cvxrelu.numerics import Floats, checks, frozen, row_norms, running_sums, scale_rows
 
-# A network is evaluated in blocks of rows, so that about this many activations are in memory at once.
-_ACTIVATIONS_PER_BLOCK = 1 << 20
+# A network is evaluated in blocks of rows, of about this many activations, which stay in the processor's cache.
+_ACTIVATIONS_PER_BLOCK = 1 << 15
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -194,15 +195,17 @@ class Network:
 
     def _lines(self, x: Floats) -> Floats:
         """For the ReLU and one input, return (slope, offset) of the piece that each x lies on."""
-        pieces = np.einsum("nj,n...->nj...", self.nodes, self.outer).reshape(self.width, self.affine.size)
-        return active_sums(self.nodes, x, pieces).reshape(len(x), *self.affine.shape) + self.affine
+        nodes, affine = self.nodes, self.affine
+        pieces = np.einsum("nj,n...->nj...", nodes, self.outer).reshape(self.width, affine.size)
+        return active_sums(nodes, x, pieces, affine.ravel()).reshape(len(x), *affine.shape)
 
     def _summed(self, points: Floats, function: Callable[[Floats], Floats], factors: Floats) -> Floats:
         """Return sum_n function(inner[n] . x + bias[n]) factors[n] at each point."""
+        columns = factors.reshape(self.width, math.prod(factors.shape[1:]))
         blocks = np.array_split(points, 1 + len(points) * self.width // _ACTIVATIONS_PER_BLOCK)
         return np.concatenate(
-            [np.tensordot(function(block @ self.inner.T + self.bias), factors, 1) for block in blocks]
-        )
+            [function(block @ self.inner.T + self.bias) @ columns for block in blocks]
+        ).reshape(len(points), *factors.shape[1:])
 
 
 def checked_one_input(network: object) -> Network:
@@ -238,14 +241,17 @@ def kink_positions(nodes: Floats) -> Floats:
         return np.asarray(np.fmin(-nodes[:, 1] / (nodes[:, 0] + 0.0), np.inf))
 
 
-def active_sums(nodes: Floats, x: Floats, pieces: Floats) -> Floats:
-    """Sum the rows of `pieces` whose neuron is active at each x, without a K x N matrix."""
+def active_sums(nodes: Floats, x: Floats, pieces: Floats, always: Floats) -> Floats:
+    """Add to the row `always` those rows of `pieces` whose neuron is active at each x, without a K x N matrix."""
     kinks = kink_positions(nodes)
-    order = np.argsort(kinks)
+    order = kinks.argsort()
     faces_left, pieces = nodes[order, :1] < 0, pieces[order]
-    passed = running_sums(np.where(faces_left, 0.0, pieces))
-    ahead = running_sums(np.where(faces_left, pieces, 0.0)[::-1])[::-1]
-    return np.take(passed + ahead, np.searchsorted(kinks[order], x, side="right"), axis=0)
+    # The neurons that face right are added up from the left, and the others from the right.
+    sums = running_sums(
+        np.concatenate([np.where(faces_left, 0.0, pieces), np.where(faces_left, pieces, 0.0)[::-1]], axis=1)
+    )
+    per_interval: Floats = sums[:, : len(always)] + sums[::-1, len(always) :] + always
+    return per_interval.take(kinks[order].searchsorted(x, side="right"), axis=0)
 
 
 def _shaped(values: ArrayLike | None, name: str, shape: tuple[int, ...]) -> Floats:
@@ -254,6 +260,6 @@ def _shaped(values: ArrayLike | None, name: str, shape: tuple[int, ...]) -> Floa
     Axes of length 1 may differ.
     """
     array = np.zeros(shape) if values is None else checks.finite_array(values, name)
-    if [length for length in array.shape if length != 1] != [length for length in shape if length != 1]:
+    if array.shape != shape and array.squeeze().shape != tuple(length for length in shape if length != 1):
         raise InputError(f"{name} has shape {array.shape}, but this network needs {shape}")
     return frozen(array.reshape(shape))[()]

@@ -108,7 +108,7 @@ def largest_violation(network: Network, data: Data, margins: bool) -> float:
     pieces, roundings = nodes * network.outer[:, None], 16
     # With one input the sums are compensated, so their rounding error does not grow with the width.
     if network.n_inputs == 1:
-        values = ((active_sums(nodes, points[:, 0], pieces) + network.affine) * points).sum(axis=1)
+        values = (active_sums(nodes, points[:, 0], pieces, network.affine) * points).sum(axis=1)
     else:
         values = relu(points @ nodes.T) @ network.outer + points @ network.affine
         roundings += 2 * (network.width + network.n_inputs)

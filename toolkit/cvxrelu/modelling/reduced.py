@@ -18,7 +18,7 @@ from cvxrelu.modelling.plain_problem import PlainProblem
 from cvxrelu.modelling.relaxation import LinkDuals
 from cvxrelu.modelling.squares import Squares
 from cvxrelu.modelling.user_model import UserModel
-from cvxrelu.numerics import Floats, Ints
+from cvxrelu.numerics import Floats, Ints, distinct_rows
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import KnotAtoms, Measure
 from cvxrelu.problem.atoms.base import MIN_NODES
@@ -133,7 +133,7 @@ class ReducedModel(UserModel):
     def _offered(self, grid: Floats, about: Measure) -> tuple[Floats, Floats, Floats]:
         """Return the nodes to solve on, the sign of each one's weight, and its weight in the network `about`."""
         assert self.guide is not None
-        (block,), nodes = self.blocks, np.unique(grid + 0.0, axis=0)
+        (block,), nodes = self.blocks, distinct_rows(grid)
         p = self.guide @ block.atoms.columns(nodes)
         weights = np.append(about.weights, 0)[matches(nodes, about.nodes)]
         signs = np.where(block.nonneg | (np.where(weights, weights, p) >= 0), 1.0, -1.0)

@@ -7,6 +7,7 @@ from cvxrelu.numerics.arrays import (
     Floats,
     Ints,
     Mask,
+    distinct_rows,
     frozen,
     group_sums,
     relu,

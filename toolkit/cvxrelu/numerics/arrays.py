@@ -19,7 +19,8 @@ def frozen(values: Floats) -> Floats:
 
 def relu(values: Floats) -> Floats:
     """Return max(values, 0)."""
-    return np.maximum(values, 0)
+    # NumPy clips a large array twice as quickly as it takes the maximum with a number.
+    return np.asarray(values).clip(0, np.inf)
 
 
 def with_ones(inputs: Floats) -> Floats:
@@ -65,5 +66,12 @@ def sorting_order(rows: Floats) -> Ints:
     """Return the indices that sort the rows lexicographically. Equal rows keep their order."""
     # An unstable sort of the first column is several times quicker than a stable sort, and gives the same
     # order if that column has no ties.
-    order = np.argsort(rows[:, 0])
-    return order if np.diff(rows[order, 0]).all() else np.lexsort(rows.T[::-1])
+    first = rows[:, 0]
+    order = np.argsort(first)
+    return order if np.diff(first[order]).all() else np.lexsort(rows.T[::-1])
+
+
+def distinct_rows(rows: Floats) -> Floats:
+    """Return the distinct rows in sorted order. This is several times quicker than `np.unique` along an axis."""
+    rows = rows[np.lexsort(rows.T[::-1])] + 0.0
+    return np.concatenate([rows[:1], rows[1:][(rows[1:] != rows[:-1]).any(axis=1)]])

@@ -31,8 +31,8 @@ def finite_array(values: ArrayLike, name: str) -> Floats:
         array = raw.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a rectangular array of real numbers: {error}") from error
-    bad = ~np.isfinite(array)
-    if bad.any():
+    if np.count_nonzero(np.isfinite(array)) < array.size:
+        bad = ~np.isfinite(array)
         first = np.argwhere(np.atleast_1d(bad))[0]
         raise InputError(
             f"{name}[{', '.join(map(str, first))}] is {array[bad][0]} ({bad.sum()} NaN or infinite in all); "

@@ -19,6 +19,9 @@ UNDERFLOW_MARGIN = 1e-290
 MAX_TERMS = 50_000_000
 """The error bounds of the sums below hold for up to this many terms n, since they need (n u)^2 <= u / 2."""
 
+# The intermediate results for this many terms stay in the processor's cache.
+_TERMS_PER_BLOCK = 8192
+
 
 def extended(values: Floats) -> Floats:
     """Return the values in the widest floating-point type, so that arithmetic on them uses that type too."""
@@ -44,13 +47,14 @@ def running_sums(terms: Floats) -> Floats:
     """
     sums = np.zeros((len(terms) + 1, *terms.shape[1:]), dtype=terms.dtype)
     before, after = sums[:-1], sums[1:]
-    np.cumsum(terms, axis=0, out=after)
-    added = after - before
-    # The next three lines compute (before - (after - added)) + (terms - added), reusing their arrays.
-    errors = after - added
-    np.subtract(before, errors, out=errors)
-    errors += np.subtract(terms, added, out=added)
-    after += np.cumsum(errors, axis=0, out=errors)
+    terms.cumsum(axis=0, out=after)
+    errors = np.empty_like(after)
+    for first in range(0, len(terms), _TERMS_PER_BLOCK):
+        block = slice(first, first + _TERMS_PER_BLOCK)
+        old, new = before[block], after[block]
+        added = new - old
+        np.add(old - (new - added), terms[block] - added, out=errors[block])
+    after += errors.cumsum(axis=0, out=errors)
     return sums
 
 

@@ -33,64 +33,70 @@ class Circle(Oracle):
 
     def __call__(self, dual: Dual, threshold: float, near: Floats | None = None) -> Pricing:
         """Return the local maxima of |p| above `threshold`, and a proven bound on |p|."""
-        arcs = self.arcs
-        terms, count = (dual.q * arcs.x, dual.q), len(arcs.points)
-        # On arc i, p(node) equals gradients[:, i] . node.
-        gradients = np.empty((2, 2 * count))
+        arcs, (around, margin) = self.arcs, self._gradients(dual.q)
+        gradients = around[:, 1:]
+        at_corners = np.einsum("ji,ij->i", gradients, arcs.endpoints)
+        # These are the signs of p's clockwise slope just before and just after each corner.
+        arriving, leaving = self._slope_signs(around[:, :-1]), self._slope_signs(gradients)
+        # No arc is longer than half the circle, so p has a turning point inside an arc only if its slope has
+        # opposite signs at the two ends. Rounding can give a wrong sign only when the turning point is so
+        # close to a corner that the values of p at the two agree to O(u^2).
+        at_ends = np.concatenate([arriving[1:], arriving[:1]])
+        turning_arcs = ((leaving * at_ends < 0) & arcs.penalize_bias).nonzero()[0]
+        turning_gradients = gradients.take(turning_arcs, axis=1)
+        at_turning_points = leaving[turning_arcs] * np.hypot(*turning_gradients)
+        peak = float(np.abs(np.concatenate([at_turning_points, [at_corners.max(), at_corners.min()]])).max())
+
+        # A corner is a local maximum of |p| if |p| rises into it and falls after it.
+        signs = _sign_of_difference(at_corners, 0.0)
+        rises, falls = signs * arriving >= 0, signs * leaving <= 0
+        # If the bias is not penalised, the kinks end at the outermost data points, so the corners there have
+        # a neighbouring arc on one side only.
+        if not arcs.penalize_bias:
+            ends = np.array([0, len(arcs.points)])
+            rises[ends] = falls[ends - 1] = True
+        top_corners = (rises & falls).nonzero()[0]
+        nodes = np.concatenate([arcs.endpoints[top_corners], (turning_gradients / at_turning_points).T])
+        values = np.concatenate([at_corners[top_corners], at_turning_points])
+        heights = np.abs(values)
+        order = (-heights).argsort(kind="stable")[: np.count_nonzero(heights > threshold)]
+        # Noise creates many small local maxima around each true one. So only the largest of each sign is kept
+        # in each sector.
+        if len(signs) > _SECTORS:
+            sectors = np.append(top_corners, turning_arcs)[order] * _SECTORS // len(signs)
+            order = order[np.sort(np.unique(2 * sectors + (values[order] > 0), return_index=True)[1])]
+        return Pricing(nodes[order], values[order], peak + margin, peak)
+
+    def _gradients(self, q: Floats) -> tuple[Floats, float]:
+        """Return the gradient of p on each arc, and a bound on the rounding error of p that follows from it.
+
+        Column i + 1 is the gradient on arc i. Column 0 repeats the last, whose arc leads to corner 0.
+        """
+        arcs, count = self.arcs, len(self.arcs.points)
+        terms, around = (q * arcs.x, q), np.empty((2, 2 * count + 1))
+        gradients = around[:, 1:]
         for row, column in zip(gradients, terms, strict=True):
             sums = running_sums(column)
             row[count:] = sums[1:] if count == len(column) else sums[arcs.rows_through]
             np.subtract(sums[-1], row[count:], out=row[:count])
         if self.leak:
             gradients += self.leak * np.roll(gradients, count, axis=1)
-        at_corners = np.einsum("ji,ij->i", gradients, arcs.endpoints)
-        # These are the signs of p's clockwise slope at the start and at the end of each arc.
-        leaving, arriving = self._slope_signs(gradients, arcs.endpoints), np.empty(2 * count, dtype=np.int8)
-        arriving[:-1] = self._slope_signs(gradients[:, :-1], arcs.endpoints[1:])
-        arriving[-1:] = self._slope_signs(gradients[:, -1:], arcs.endpoints[:1])
-        # No arc is longer than half the circle, so p has a turning point inside an arc only if its slope has
-        # opposite signs at the two ends. Rounding can give a wrong sign only when the turning point is so
-        # close to a corner that the values of p at the two agree to O(u^2).
-        turning_arcs = np.flatnonzero((leaving * arriving < 0) & arcs.penalize_bias)
-        at_turning_points = leaving[turning_arcs] * np.hypot(*gradients[:, turning_arcs])
+        around[:, 0] = around[:, -1]
+        # Let E be the sum of the absolute values of the terms in an entry of a gradient. That entry is within
+        # 7 u E of its exact value, a corner is within 3 u of the true corner, and a product or a norm adds 2 u.
+        # A leak at most doubles the total.
+        farthest = max(abs(arcs.endpoints[0, 1]), abs(arcs.endpoints[count - 1, 1]), 1)
+        size = np.abs(terms[0]).sum() + farthest * np.abs(q).sum()
+        return around, float((32 if self.leak else 16) * UNIT_ROUNDOFF * size + UNDERFLOW_MARGIN)
 
-        # The margin bounds the rounding error of p. Let E be the sum of the absolute values of the terms in
-        # an entry of a gradient. That entry is within 7 u E of its exact value, a corner is within 3 u of the
-        # true corner, and a product or a norm adds 2 u. A leak at most doubles the total.
-        farthest = max(np.abs(arcs.endpoints[[0, count - 1], 1]).max(), 1)
-        roundings = 32 if self.leak else 16
-        margin = (
-            roundings * UNIT_ROUNDOFF * (np.abs(terms[0]).sum() + farthest * np.abs(dual.q).sum())
-            + UNDERFLOW_MARGIN
-        )
-        peak = np.abs(np.append(at_turning_points, [at_corners.max(), at_corners.min()])).max() + margin
-
-        # A corner is a local maximum of |p| if |p| rises into it and falls after it.
-        signs = _sign_of_difference(at_corners, 0.0)
-        rises, falls = signs * np.roll(arriving, 1) >= 0, signs * leaving <= 0
-        # If the bias is not penalised, the kinks end at the outermost data points, so the corners there have
-        # a neighbouring arc on one side only.
-        if not arcs.penalize_bias:
-            ends = np.array([0, count])
-            rises[ends] = falls[ends - 1] = True
-        top_corners = np.flatnonzero(rises & falls)
-        nodes = np.vstack([arcs.endpoints[top_corners], (gradients[:, turning_arcs] / at_turning_points).T])
-        values = np.append(at_corners[top_corners], at_turning_points)
-        # Noise creates many small local maxima around each true one. So only the largest of each sign is kept
-        # in each sector.
-        sectors = np.append(top_corners, turning_arcs) * _SECTORS // len(signs)
-        above = np.flatnonzero(np.abs(values) > threshold)
-        order = above[np.argsort(-np.abs(values[above]), kind="stable")]
-        order = order[np.sort(np.unique(2 * sectors[order] + (values[order] > 0), return_index=True)[1])]
-        return Pricing(nodes[order], values[order], float(peak), float(peak - margin))
-
-    def _slope_signs(self, gradients: Floats, corners: Floats) -> Signs:
+    def _slope_signs(self, gradients: Floats) -> Signs:
         """Return the sign of p's clockwise slope at each corner, given the gradient on an arc beside it."""
-        signs = np.empty(len(corners), dtype=np.int8)
-        for first in range(0, len(corners), _ARCS_PER_BLOCK):
+        corners = self.arcs.endpoints.T
+        signs = np.empty(corners.shape[1], dtype=np.int8)
+        for first in range(0, len(signs), _ARCS_PER_BLOCK):
             block = slice(first, first + _ARCS_PER_BLOCK)
-            (of_a, of_b), (a, b) = gradients[:, block], corners[block].T
-            signs[block] = _sign_of_difference(of_a * b if self.arcs.penalize_bias else 0.0, of_b * a)
+            products = gradients[:, block] * corners[::-1, block]
+            signs[block] = _sign_of_difference(products[0] if self.arcs.penalize_bias else 0.0, products[1])
         return signs
 
 

@@ -34,11 +34,10 @@ class Grouped(Oracle):
         nonzero_counts = nonzero.sum(axis=1)
 
         def search(group: int) -> Pricing:
-            mask = self._masks[group]
-            # The group is given those nodes of `near` whose nonzero entries all lie within its mask.
-            return self._oracles[group](
-                dual.part(group), threshold, nodes[nonzero[:, mask].sum(axis=1) == nonzero_counts][:, mask]
-            )
+            oracle, mask = self._oracles[group], self._masks[group]
+            # A local search is given those nodes of `near` whose nonzero entries all lie within its mask.
+            own = None if oracle.exact else nodes[nonzero[:, mask].sum(axis=1) == nonzero_counts][:, mask]
+            return oracle(dual.part(group), threshold, own)
 
         groups = range(len(self._oracles))
         # On few rows an exact oracle spends its time in Python, where threads would only wait for one another.
@@ -61,12 +60,15 @@ class Grouped(Oracle):
         """Merge the groups' answers, keeping the nodes of largest |p| and writing them in all coordinates."""
         values = np.concatenate([part.values for part in parts])
         best = np.argsort(-row_norms(values), kind="stable")[: self._max_nodes]
-        owners = np.arange(len(parts)).repeat([len(part.values) for part in parts])[best]
-        firsts = np.cumsum([0, *(len(part.values) for part in parts)])
-        nodes = np.zeros((len(best), self._masks.shape[1]))
-        for group in np.unique(owners):
-            own = np.flatnonzero(owners == group)
-            nodes[np.ix_(own, self._masks[group])] = parts[group].nodes[best[own] - firsts[group]]
+        # The entries of all nodes are laid end to end, and each chosen node fills in the mask of its group.
+        owners = np.arange(len(parts)).repeat([len(part.values) for part in parts])
+        entries, sizes = (
+            np.concatenate([part.nodes.ravel() for part in parts]),
+            self._masks.sum(axis=1)[owners],
+        )
+        masks = self._masks[owners[best]]
+        places = (sizes.cumsum() - sizes)[best, None] + masks.cumsum(axis=1) - 1
+        nodes = np.where(masks, entries[places], 0.0)
         return JointPricing.of(nodes, values[best], parts)
 
 

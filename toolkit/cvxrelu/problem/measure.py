@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxrelu.activations import RELU, Activation
 from cvxrelu.core import Network
-from cvxrelu.numerics import Floats, Ints, Mask, group_sums, row_keys, row_norms, scale_rows
+from cvxrelu.numerics import Floats, Ints, Mask, distinct_rows, group_sums, row_keys, row_norms, scale_rows
 
 
 class Measure(NamedTuple):
@@ -82,10 +82,7 @@ def directions(nodes: Floats) -> Floats:
 
 def unique_up_to_sign(nodes: Floats) -> Floats:
     """Return the distinct nodes, after reversing those whose first nonzero entry is negative."""
-    turned = scale_rows(directions(nodes), nodes) + 0.0
-    turned = turned[np.lexsort(turned.T[::-1])]
-    # This is several times quicker than `np.unique` along an axis.
-    return np.asarray(np.vstack([turned[:1], turned[1:][(turned[1:] != turned[:-1]).any(axis=1)]]))
+    return distinct_rows(scale_rows(directions(nodes), nodes))
 
 
 def first_up_to_sign(nodes: Floats) -> Ints:

@@ -1,7 +1,7 @@
 """The data as the solvers see it."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -26,9 +26,13 @@ class Sample:
     @classmethod
     def of(cls, data: Data) -> Self:
         """Return the sample of data that is in the problem's units."""
-        kept = np.flatnonzero(data.weights)
-        rows = kept[sorting_order(data.inputs[kept])]
-        return cls(rows, with_ones(data.inputs[rows]), data.targets[rows], data.weights[rows])
+        rows = sorting_order(data.inputs)
+        if not data.weights.all():
+            rows = rows[data.weights[rows] > 0]
+        inputs, targets, weights = (
+            each.take(rows, axis=0) for each in (data.inputs, data.targets, data.weights)
+        )
+        return cls(rows, with_ones(inputs), targets, weights)
 
     @property
     def outputs(self) -> int:
@@ -57,6 +61,14 @@ class Sample:
         _, first, places = np.unique(points * len(values) + targets, return_index=True, return_inverse=True)
         weights = group_sums(places, self.weights, len(first))
         return Sample(self.rows[first], self.points[first], self.targets[first], weights), places
+
+    @cached_property
+    def without_outliers(self) -> "Sample":
+        """The sample with its targets clipped to within a thousand median deviations of their median."""
+        median = partial(np.quantile, q=0.5, weights=self.weights, method="inverted_cdf")
+        middle = median(self.targets)
+        radius = 1e3 * float(median(np.abs(self.targets - middle))) or np.inf
+        return replace(self, targets=self.targets.clip(middle - radius, middle + radius))
 
     def mean(self, values: Floats) -> float:
         """Return the weighted mean over the rows, summed over the outputs."""

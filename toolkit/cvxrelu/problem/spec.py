@@ -138,7 +138,7 @@ class LossSpec:
     @cached_property
     def spread(self) -> float:
         """The root mean square of what the free terms leave for the neurons to fit."""
-        return self.sample.rms(self.residual(self.baseline))
+        return self.sample.rms(self.guess - self.sample.points @ self.baseline.affine)
 
     def as_measure(self, network: Network) -> Measure:
         """Return a network as a measure of this problem; see `Atoms.as_measure`."""
@@ -179,7 +179,7 @@ def _parts_on(data: Data, scaling: Scaling, networks: NetworkClass, loss: Loss) 
     atoms = atoms_for(sample.points, sample.weights, sample.outputs, networks)
     # An input was rounded in the caller's units, so its error grows with its offset there. Integers were
     # exact.
-    given = data.inputs[data.weights > 0]
+    given = data.inputs.compress(data.weights > 0, axis=0)
     offsets = (given != given.round()).any(axis=0) * np.abs(scaling.input_shift / scaling.input_scale)
     free = FreeTerms.of(networks, sample.points, sample.weights, offsets)
     baseline = Measure.empty(free.fit(loss.guess(sample.targets)))

@@ -165,12 +165,12 @@ class Atoms(ABC):
         """
         if measure.weights.ndim > 1 or not measure.width or self.activation.degree > 1:
             return measure
-        given, heights = measure, measure.nodes @ self.points.T
+        given = measure
         # If orientation does not matter, the neurons are first oriented to be inactive at the first point.
         if self.ignores_orientation(free):
-            turned = (heights[:, 0] > 0) & ~(free.skip & measure.nodes[:, ~free.columns].any(axis=1))
-            measure, heights = measure.flipped(turned, self.activation), scale_rows(1 - 2 * turned, heights)
-        active = heights > 1e-13 * self.reach
+            must_stay = free.skip & measure.nodes[:, ~free.columns].any(axis=1)
+            measure = measure.flipped((measure.nodes @ self.points[0] > 0) & ~must_stay, self.activation)
+        active = measure.nodes @ self.points.T > 1e-13 * self.reach
         patterns = np.packbits(
             np.column_stack([active, self.allowed(measure.nodes), measure.weights > 0]), axis=1
         )

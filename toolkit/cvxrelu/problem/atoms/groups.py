@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from copy import copy
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -52,14 +53,18 @@ class GroupAtoms(SphereAtoms):
     def oracle(self, options: Options) -> Oracle:
         starts = max(RANDOM_STARTS // len(self.coordinates), _MIN_STARTS)
         oracles = [
-            OneInput(self.points[:, own[0]], self.penalize_bias, self.activation)
-            if len(own) == 2
-            else self.on_sphere(self.points[:, own], options, starts)
+            self._one_input[own[0]] if len(own) == 2 else self.on_sphere(self.points[:, own], options, starts)
             for own in self.coordinates
         ]
         for group, line in self.lines.items():
             oracles[group] = line.oracle(options)
         return Grouped(oracles, self._masks, options.n_jobs)
+
+    @cached_property
+    def _one_input(self) -> dict[int, OneInput]:
+        """The oracle of each input that is a group by itself. It has no state, so all solves share it."""
+        lone = (own[0] for own in self.coordinates if len(own) == 2)
+        return {index: OneInput(self.points[:, index], self.penalize_bias, self.activation) for index in lone}
 
     def allowed(self, vectors: Floats) -> Mask:
         """Mark for each vector the entries of the first group that holds all of it.
@@ -67,10 +72,10 @@ class GroupAtoms(SphereAtoms):
         If no group does, mark those of the group that holds most of it.
         """
         used = vectors != 0
-        holds = self._members @ used.T == used.sum(axis=1)
-        return np.asarray(
-            self._masks[np.where(holds, np.inf, self._members @ np.abs(vectors.T)).argmax(axis=0)]
-        )
+        holds = self._members @ used.T.astype(float) == used.sum(axis=1)
+        if not holds.any(axis=0).all():
+            holds = np.where(holds, np.inf, self._members @ np.abs(vectors.T))
+        return np.asarray(self._masks[holds.argmax(axis=0)])
 
     def radii(self) -> Floats:
         return np.asarray(np.maximum.reduce([self.radii_of(self.points[:, own]) for own in self.coordinates]))

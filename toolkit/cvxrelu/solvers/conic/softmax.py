@@ -12,7 +12,7 @@ from scipy.linalg import cho_factor, cho_solve, helmert
 
 from cvxrelu.core import Status
 from cvxrelu.losses import Softmax
-from cvxrelu.numerics import Clock, Floats, row_norms, scale_rows
+from cvxrelu.numerics import Clock, Floats, distinct_rows, row_norms, scale_rows
 from cvxrelu.problem import Measure, Sample
 from cvxrelu.refinement.conic import ConicIterate
 from cvxrelu.refinement.losses import LossDuals
@@ -36,7 +36,7 @@ class SoftmaxModel(LossModel):
         size: float | None,
         slopes_at: Sequence[Measure] | None = None,
     ) -> ConicIterate[LossDuals] | Status:
-        (block,), sample, nodes = self.blocks, self.spec.sample, np.unique(grids[0] + 0.0, axis=0)
+        (block,), sample, nodes = self.blocks, self.spec.sample, distinct_rows(grids[0])
         if self.options.clock.expired or not len(nodes):
             return Status.STALLED
         basis, l1_weights = block.free.basis, self._l1_weights(nodes, (slopes_at or about)[0])

@@ -9,7 +9,7 @@ from scipy import sparse
 from cvxrelu.activations import RELU
 from cvxrelu.bounds.conditions import kink_tolerance, knots_of
 from cvxrelu.core import kink_positions
-from cvxrelu.numerics import Floats, Ints, Mask, relu, row_norms, scale_rows
+from cvxrelu.numerics import Floats, Ints, Mask, distinct_rows, relu, row_norms, scale_rows
 from cvxrelu.penalties import Penalty
 from cvxrelu.problem import KnotAtoms, Measure
 from cvxrelu.problem.measure import directions, unique_up_to_sign
@@ -77,7 +77,7 @@ class Span(ABC):
 
     def __init__(self, block: Block, nodes: Floats) -> None:
         self._block, self.atoms, self.origin = block, block.atoms, block.baseline.affine
-        self.nodes, self.unit = np.unique(nodes + 0.0, axis=0), block.unit
+        self.nodes, self.unit = distinct_rows(nodes), block.unit
         odd, count = self.atoms.activation.odd, len(self.nodes)
         self._unsigned_nodes, signs = (
             (self.nodes, np.ones(count))

@@ -71,5 +71,5 @@ def test_repeated_rows_give_the_fit_of_the_merged_ones():
 
 
 def test_cvxpy_takes_over_from_a_stall(monkeypatch):
-    monkeypatch.setattr(interior, "_ACCURACY", 1e-2)
+    monkeypatch.setattr(interior.InteriorModel, "accuracy", 1e-2)
     assert cr.fit(*noisy_curve("absolute"), 1e-2, loss="absolute", skip=True).status == "optimal"

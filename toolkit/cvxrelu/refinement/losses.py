@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -130,6 +130,10 @@ class LossProblem(ConicProblem[LossDuals]):
     def total_norm_bound(self, objective: float) -> TotalNormBound:
         return TotalNormBound(self.blocks[0].penalties[0], self.spec.alpha)
 
+    def balanced(self, lagrangian: Lagrangian, multipliers: Floats) -> Floats:
+        """Return multipliers near a solver's that suit the bound; see `Lagrangian.projected`."""
+        return lagrangian.projected(multipliers)
+
     def _duals(self, multipliers: Floats, conditions: Conditions | None, discount: float) -> LossDuals:
         """Turn a solver's multipliers into a dual point. `conditions` is None if the solve imposed none.
 
@@ -139,7 +143,7 @@ class LossProblem(ConicProblem[LossDuals]):
         kind = SoftmaxLagrangian if isinstance(self.spec.loss, losses.Softmax) else Lagrangian
         conditions = conditions or Conditions.joined([], len(self.spec.baseline.affine))
         lagrangian, sample = kind(self.spec, self.domain, conditions), self.spec.sample
-        multipliers = lagrangian.projected(multipliers)
+        multipliers = self.balanced(lagrangian, multipliers)
         dual = Dual(multipliers)
         if self.shapes:
             q = multipliers[: len(sample.rows)]
@@ -159,12 +163,8 @@ def _domain(spec: Spec, shape: Shape) -> LossSpec:
     Its rows include the points that the shape passes through. Under a robust loss, extreme outliers are
     clipped so that they do not set the scale.
     """
-    sample = replace(spec.sample, targets=spec.guess)
-    if not (spec.loss.linked or isinstance(spec.loss, losses.Squared)):
-        median = partial(np.quantile, q=0.5, weights=sample.weights, method="inverted_cdf")
-        middle = median(sample.targets)
-        radius = 1e3 * float(median(np.abs(sample.targets - middle))) or np.inf
-        sample = replace(sample, targets=sample.targets.clip(middle - radius, middle + radius))
+    is_robust = not (spec.loss.linked or isinstance(spec.loss, losses.Squared))
+    sample = spec.sample.without_outliers if is_robust else replace(spec.sample, targets=spec.guess)
     if not shape.through:
         baseline = Measure.empty(spec.free.fit(sample.targets))
         return replace(spec, sample=sample, baseline=baseline, loss=losses.Squared())

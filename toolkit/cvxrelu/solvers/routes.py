@@ -52,6 +52,8 @@ class Route(NamedTuple):
     fallback : str, optional
         The route that goes on from this one's network if this one stalls. Clarabel is slower than our own
         methods, but can be more accurate.
+    rough_model : str, optional
+        A quicker model that takes the place of `model` if the option `rough` is set.
     """
 
     name: str
@@ -60,6 +62,7 @@ class Route(NamedTuple):
     needs: Callable[[Spec, Options], Mapping[str, bool]]
     model: str
     fallback: str | None = None
+    rough_model: str | None = None
 
     def is_allowed(self, options: Options) -> bool:
         """Whether the route is one that the caller's `method` and `solver` ask for."""
@@ -73,7 +76,7 @@ class Route(NamedTuple):
 
     def solve(self, spec: Spec, options: Options, start: Network | None) -> Solution:
         """Run the stages on this route's model, from `start` if there is one."""
-        model = pkgutil.resolve_name(self.model)
+        model = pkgutil.resolve_name((options.rough and self.rough_model) or self.model)
 
         def run(spec: Spec, options: Options, start: Network | None) -> Solution:
             return Stages(model.of(spec, options)).solve(start)[0]
@@ -126,14 +129,29 @@ _SQUARES, _CONIC = "cvxrelu.solvers.squares", "cvxrelu.solvers.conic"
 # The first route that the options allow, and whose needs the problem meets, is the one that runs.
 ROUTES = (
     # These routes are for least squares without a shape.
-    Route("hybrid", _AUTO, Runs.UNNAMED, _least_squares, f"{_SQUARES}.hybrid:Hybrid"),
+    Route(
+        "hybrid",
+        _AUTO,
+        Runs.UNNAMED,
+        _least_squares,
+        f"{_SQUARES}.hybrid:Hybrid",
+        rough_model=f"{_SQUARES}.hybrid:RoughHybrid",
+    ),
     Route("arcs", _AUTO, Runs.CVXPY, _whole_arcs, f"{_SQUARES}.whole_arcs:PromisingArcs"),
     Route("grid", _GRID, Runs.CVXPY, _least_squares, f"{_SQUARES}.reweighting:Reweighting"),
     Route("socp", ("socp",), Runs.CVXPY, _one_cone_program, f"{_SQUARES}.whole_arcs:AllArcs"),
     Route("newton", _GRID, Runs.OWN, _least_squares, f"{_SQUARES}.insertion:NewtonInsertion"),
     Route("proximal", _GRID, Runs.OWN, _least_squares, f"{_SQUARES}.insertion:ProximalInsertion"),
     # These routes are for other losses and for shapes.
-    Route("barrier", _AUTO, Runs.UNNAMED, _softmax, f"{_CONIC}.softmax:SoftmaxModel", fallback="conic"),
+    Route(
+        "barrier",
+        _AUTO,
+        Runs.UNNAMED,
+        _softmax,
+        f"{_CONIC}.softmax:SoftmaxModel",
+        fallback="conic",
+        rough_model=f"{_CONIC}.rough:RoughSoftmaxModel",
+    ),
     Route(
         "interior-point",
         _AUTO,
@@ -141,6 +159,7 @@ ROUTES = (
         _sum_of_terms,
         f"{_CONIC}.interior:InteriorModel",
         fallback="conic",
+        rough_model=f"{_CONIC}.rough:RoughInteriorModel",
     ),
     Route("conic", _GRID, Runs.CVXPY, _any_loss, f"{_CONIC}.loss_model:LossModel"),
 )

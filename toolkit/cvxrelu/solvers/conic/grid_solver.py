@@ -17,15 +17,17 @@ from cvxrelu.solvers.conic.span import Span, span_of
 
 # With more points than this, no solve is repeated only to gain a few more digits.
 _MANY_POINTS = 5000
-# A sparse point may be worse than the solver's dense one by this share of the tolerance. A loose tolerance
-# is capped, so that no neuron that matters is dropped. The cap is higher for a rough fit.
-_SHARE_OF_TOL, _MAX_TOL, _MAX_ROUGH_TOL = 0.2, 1e-6, 1e-3
+# A sparse point may be worse than the solver's dense one by this share of the tolerance.
+_SHARE_OF_TOL = 0.2
 # Each stage of `_sparser` is the last if it meets the constraints to within its entry here.
 _ACCEPTED_VIOLATIONS = (1e-11, 1e-9, 1.0, 1.0)
 
 
 class GridSolver(ConicProblem[D]):
     """A conic problem that can be solved on fixed grids. By default CVXPY solves what `formulate` writes."""
+
+    max_pruning_tol = 1e-6
+    """`sparsest` caps a loose tolerance at this, so that it drops no neuron that matters."""
 
     @abstractmethod
     def formulate(
@@ -82,7 +84,7 @@ class GridSolver(ConicProblem[D]):
         The solver's own weights have no exact zeros.
         """
         whole = solved.point
-        tol = min(self.options.tol, _MAX_ROUGH_TOL if self.options.rough else _MAX_TOL)
+        tol = min(self.options.tol, self.max_pruning_tol)
         max_objective = whole.objective + _SHARE_OF_TOL * tol * self.size(solved) + solved.floor
         good: list[PrimalPoint] = []
         costly = sum(len(block.atoms.points) for block in self.blocks) > _MANY_POINTS

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from cvxrelu.core import Status, kink_positions
-from cvxrelu.numerics import Floats, scale_rows
+from cvxrelu.numerics import Floats, distinct_rows, scale_rows
 from cvxrelu.problem import KnotAtoms, Measure
 from cvxrelu.problem.atoms.base import MIN_NODES
 from cvxrelu.refinement.conic import ConicIterate
@@ -19,9 +19,6 @@ from cvxrelu.solvers.interior_point.method import MAX_ITERATIONS, minimise
 from cvxrelu.solvers.interior_point.posing import condition_terms, units_of, weights_of_further_terms
 from cvxrelu.solvers.interior_point.terms import BoxTerms
 
-# The relative gap to which a grid is solved. The multipliers need far more digits than the objective does. A
-# rough fit stops at `_ROUGH_ACCURACY`, which still tells most weights that are 0 from the others.
-_ACCURACY, _ROUGH_ACCURACY = 1e-11, 1e-7
 # Up to this many rows, a dense matrix of activations is quicker than the sums over each piece.
 _MAX_DENSE_ROWS = 500
 # From this many rows on, several solves on summaries of the rows are quicker than one solve on all of them.
@@ -42,6 +39,9 @@ class InteriorModel(LossModel):
     the grids are kept small, and a large grid of knots is handed to CVXPY.
     """
 
+    accuracy = 1e-11
+    """The relative gap to which a grid is solved. The multipliers need far more digits than the objective does."""
+
     def on_grids(
         self,
         grids: Sequence[Floats],
@@ -50,7 +50,7 @@ class InteriorModel(LossModel):
         slopes_at: Sequence[Measure] | None = None,
     ) -> ConicIterate[LossDuals] | Status:
         (block,), (sample, places) = self.blocks, self.spec.sample.pooled
-        nodes = np.unique(grids[0] + 0.0, axis=0)
+        nodes = distinct_rows(grids[0])
         too_large = len(nodes) ** 3 > _CUBES_PER_ROW * (len(self.spec.sample.rows) + _CVXPY_OVERHEAD_ROWS)
         if not len(nodes) or (too_large and isinstance(block.atoms, KnotAtoms)):
             return super().on_grids(grids, about, size, slopes_at)
@@ -64,7 +64,7 @@ class InteriorModel(LossModel):
 
         # Solve on summaries of the rows until one is accurate at its own solution. The one that keeps all
         # rows always is.
-        centre, attempt, accuracy = None, 0, _ROUGH_ACCURACY if self.options.rough else _ACCURACY
+        centre, attempt = None, 0
         while True:
             if (
                 isinstance(forms, PiecewiseForms)
@@ -92,7 +92,7 @@ class InteriorModel(LossModel):
             groups = [rows, penalty, shape] if len(matrix) else [rows, penalty]
             max_iterations = _SUMMARY_ITERATIONS if len(rows.weights) < len(sample.rows) else MAX_ITERATIONS
             unknowns, iterations = minimise(
-                groups, start, units, accuracy, self.options.clock, max_iterations
+                groups, start, units, self.accuracy, self.options.clock, max_iterations
             )
             if not iterations:
                 return Status.STALLED
@@ -135,5 +135,5 @@ class InteriorModel(LossModel):
             return super()._first_grids(about)
         # A fit along a path starts close to its answer, and needs few knots besides its own.
         if self.options.on_path:
-            return [atoms.grown(atoms.spread_over_points(MIN_NODES // 2), start, start.nodes)]
+            return [atoms.grown(atoms.spread_over_points(MIN_NODES), start, start.nodes)]
         return [atoms.grown(atoms.first_grid(self.options.seed, MIN_NODES), start, start.nodes)]

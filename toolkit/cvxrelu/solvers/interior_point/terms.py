@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,6 @@ from cvxrelu.solvers.interior_point.forms import DenseForms, Forms
 # This is the lower limit on 1 / curvature of a term, in the problem's `Units`. A smaller value would magnify
 # the rounding error in the term's slope.
 _MIN_INVERSE_CURVATURE = 1e-7
-# A rise in the slope increases the slack at the lower limit, and decreases the slack at the upper limit.
-_SLACK_SIGNS = np.array([[1.0], [-1.0]])
 
 
 class Units(NamedTuple):
@@ -161,29 +160,27 @@ class BoxTerms(Terms):
         """Set up a first iterate whose slopes s lie strictly between their limits.
 
         `_slacks` holds the distances of s from its lower and its upper limit, in two rows. `_multipliers`
-        holds the Lagrange multipliers of those limits.
+        holds the Lagrange multipliers of those limits. They are the two halves of `_positives`, so that one call
+        to NumPy can move both, and `_steps` is arranged likewise.
         """
         super().start(values, units)
         self._min_inverse = self.curvature + _MIN_INVERSE_CURVATURE * units.value / units.slope
         inset = np.minimum((self.high - self.low) / 2, units.slope)
         self.slopes = np.clip(0 * values, self.low + inset, self.high - inset)
-        self._slacks = np.array([self.slopes - self.low, self.high - self.slopes])
+        slacks = np.array([self.slopes - self.low, self.high - self.slopes])
         residual = self.y - values - self.curvature * self.slopes
-        near = self._slacks <= 10 * units.slope
-        self._multipliers = (
-            units.value * units.slope / self._slacks + np.maximum([-residual, residual], 0) * near
-        )
+        near = slacks <= 10 * units.slope
+        multipliers = units.value * units.slope / slacks + np.maximum([-residual, residual], 0) * near
+        self._positives, self._steps = np.array([slacks, multipliers]), np.empty((2, *slacks.shape))
+        self._slacks, self._multipliers = self._positives
+        self._slack_step, self._multiplier_step = self._steps
 
     def objective(self) -> float:
         return float((self.weights * self.slopes) @ (self.y - self.values - self.curvature / 2 * self.slopes))
 
     def gap(self, length: float = 0.0) -> float:
-        if not length:
-            return float(((self._slacks * self._multipliers) @ self.weights).sum())
-        products = (self._slacks + length * self._slack_step) * (
-            self._multipliers + length * self._multiplier_step
-        )
-        return float((products @ self.weights).sum())
+        positives = self._positives + length * self._steps if length else self._positives
+        return float(np.vdot(positives[0] * self.weights, positives[1]))
 
     def curvatures(self) -> Floats:
         self._ratios = self._multipliers / self._slacks
@@ -209,23 +206,20 @@ class BoxTerms(Terms):
         return np.asarray(self._pull + self._corrected_residual)
 
     def max_step_length(self, change: Floats) -> float:
-        self._change = change
-        self._slope_step: Floats = (self._corrected_residual - change) * self._curvatures
-        self._slack_step = slack_step = self._slope_step * _SLACK_SIGNS
-        self._multiplier_step: Floats = (
-            self._target_multipliers - self._multipliers - self._ratios * slack_step
+        self._change, rise, fall = change, self._slack_step[0], self._slack_step[1]
+        # A rise in the slope increases the slack at the lower limit, and decreases the slack at the upper limit.
+        np.negative(np.multiply(self._corrected_residual - change, self._curvatures, out=rise), out=fall)
+        np.subtract(
+            self._target_multipliers - self._multipliers,
+            self._ratios * self._slack_step,
+            out=self._multiplier_step,
         )
-        return -1 / min(
-            (slack_step / self._slacks).min(), (self._multiplier_step / self._multipliers).min(), -1e-9
-        )
+        return -1 / min(float((self._steps / self._positives).min()), -1e-9)
 
     def move(self, length: float) -> None:
-        self.values, self.slopes = (
-            self.values + length * self._change,
-            self.slopes + length * self._slope_step,
-        )
-        self._slacks += length * self._slack_step
-        self._multipliers += length * self._multiplier_step
+        steps = length * self._steps
+        self.values, self.slopes = self.values + length * self._change, self.slopes + steps[0, 0]
+        self._positives += steps
 
 
 class JoinedTerms(BoxTerms):
@@ -236,15 +230,19 @@ class JoinedTerms(BoxTerms):
 
     def __init__(self, members: Sequence[BoxTerms], matrices: Sequence[Floats]) -> None:
         self._members = members
-        rows = np.hstack([np.broadcast_arrays(t.weights, t.y, t.low, t.high, t.curvature) for t in members])
-        super().__init__(DenseForms(np.vstack(matrices)), *rows)
+        ends = list(accumulate(map(len, matrices), initial=0))
+        self._parts, fields = [slice(*pair) for pair in pairwise(ends)], np.empty((5, ends[-1]))
+        for terms, part in zip(members, self._parts, strict=True):
+            for field, own in zip(
+                fields, (terms.weights, terms.y, terms.low, terms.high, terms.curvature), strict=True
+            ):
+                field[part] = own
+        super().__init__(DenseForms(np.asfortranarray(np.vstack(matrices))), *fields)
 
     def finish(self) -> None:
         """Give each member its part of the last iterate."""
-        ends = np.cumsum([len(terms.weights) for terms in self._members])
-        for terms, end in zip(self._members, ends, strict=True):
-            own = slice(end - len(terms.weights), end)
-            terms.values, terms.slopes = self.values[own], self.slopes[own]
+        for terms, part in zip(self._members, self._parts, strict=True):
+            terms.values, terms.slopes = self.values[part], self.slopes[part]
 
 
 def joined(groups: Sequence[Terms]) -> list[Terms]:

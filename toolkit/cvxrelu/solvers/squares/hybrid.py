@@ -91,12 +91,21 @@ class Hybrid(PromisingArcs):
 
     @property
     def tuning(self) -> Tuning:
-        # With an exact oracle, what is left to gain is about a tenth of the last round's gain, and the gap
-        # overstates it a hundredfold. So a rough fit may end after the first round that gains little.
-        tuning, is_predictable = super().tuning, self.oracle.exact and self.convex
-        min_gain = max(10 * self.precision, _ROUGH_GAIN * (self.options.rough and is_predictable))
+        tuning, min_gain = super().tuning, 10 * self.precision
         return tuning._replace(patience=1, min_gain=min_gain) if min_gain else tuning
 
     @property
     def precision(self) -> float:
         return self.options.tol / 100 if self._stop_early else 0.0
+
+
+class RoughHybrid(Hybrid):
+    """The rough version of the route "hybrid", of which only the network's predictions matter."""
+
+    @property
+    def tuning(self) -> Tuning:
+        # With an exact oracle, what is left to gain is about a tenth of the last round's gain, and the gap
+        # overstates it a hundredfold. So the fit may end after the first round that gains little.
+        if self.oracle.exact and self.convex:
+            return super().tuning._replace(patience=1, min_gain=_ROUGH_GAIN)
+        return super().tuning

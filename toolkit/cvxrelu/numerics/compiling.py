@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
 
@@ -145,6 +146,12 @@ def _enable_caching(kernel: Any) -> None:
 
 
 # Kernels use plain loops and the two functions below, because array expressions are slow to compile.
+
+
+@compiled(inner=True)
+def unsigned_range(start: int, end: int) -> range:
+    """Return range(start, end) with unsigned indices, so that a loop over it can be vectorised."""
+    return range(np.uintp(start), np.uintp(end))
 
 
 @compiled(reorder=True, inner=True)

@@ -22,7 +22,7 @@ they compile to vector instructions.
 import numpy as np
 
 from cvxrelu.numerics import Floats, Mask
-from cvxrelu.numerics.compiling import compiled
+from cvxrelu.numerics.compiling import compiled, unsigned_range
 
 SLOPE, MIDDLE, SPARE, DIRECTION = range(4)
 Dimension = tuple[int, ...]
@@ -32,17 +32,11 @@ Numba compiles a kernel once for each length of tuple, and so can unroll the loo
 """
 
 
-@compiled(inner=True)
-def columns(start: int, end: int) -> range:
-    """Return range(start, end) with unsigned indices, so that a loop over it can be vectorised."""
-    return range(np.uintp(start), np.uintp(end))
-
-
 @compiled(reorder=True, inner=True)
 def _row_dot(pool: Floats, first: int, second: int, start: int, end: int) -> float:
     """Return the inner product of two rows of the pool, over the columns from `start` to `end`."""
     total = 0.0
-    for k in columns(start, end):
+    for k in unsigned_range(start, end):
         total += pool[first, k] * pool[second, k]
     return total
 
@@ -54,7 +48,7 @@ def abs_sum_at_midpoint(pool: Floats, first: int, second: int, start: int, end: 
     Passing the same vertex twice gives the sum at that vertex.
     """
     total = 0.0
-    for k in columns(start, end):
+    for k in unsigned_range(start, end):
         total += abs(pool[first, k] + pool[second, k])
     return total / 2
 
@@ -98,7 +92,7 @@ def prove_one_output(
                 allowed[i] - (1 - 2 * side) * linear[0, i] - abs(odd[0, i]) - scratch[sums + side, i]
             )
             scratch[excess, i] = 1.0
-        for k in columns(start, end):
+        for k in unsigned_range(start, end):
             low, high = 0.0, 0.0
             for i in range(size):
                 t = pool[i, k]
@@ -120,7 +114,7 @@ def prove_one_output(
             for i in range(size):
                 best_case += scratch[excess, i] * scratch[slack, i]
                 total += scratch[excess, i] * scratch[excess, i]
-            for k in columns(start, end):
+            for k in unsigned_range(start, end):
                 t, length = 0.0, 1e-300
                 for i in range(size):
                     t, length = t + scratch[excess, i] * pool[i, k], length + abs(pool[i, k])
@@ -129,7 +123,7 @@ def prove_one_output(
             if best_case < 0 or (step and not norm > 0):
                 break
             rate = 1.9 * total / norm if step else 0.0
-            for k in columns(start, end):
+            for k in unsigned_range(start, end):
                 pool[size + SLOPE, k] = min(
                     max(pool[size + SLOPE, k] + rate * pool[size + SPARE, k], -1.0), 1.0
                 )
@@ -162,7 +156,7 @@ def prove_several_outputs(
     for output in range(outputs):
         for i in range(size):
             exact_even[output, i] = approximate_even[output, i] = linear[output, i]
-    for k in columns(start, end):
+    for k in unsigned_range(start, end):
         low, high = 0.0, 0.0
         for i in range(size):
             low, high = min(low, pool[i, k]), max(high, pool[i, k])

@@ -21,14 +21,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxrelu.numerics import Floats, Ints, Mask
-from cvxrelu.numerics.compiling import compile_ahead, compiled
+from cvxrelu.numerics.compiling import compile_ahead, compiled, unsigned_range
 from cvxrelu.oracles.cone_bounds import (
     DIRECTION,
     MIDDLE,
     SPARE,
     Dimension,
     abs_sum_at_midpoint,
-    columns,
     prove_one_output,
     prove_several_outputs,
 )
@@ -222,7 +221,7 @@ def _explore(
 
         # The cone is bisected at the midpoint of the chosen edge. One half takes its place on the stack, and
         # the other half goes on top.
-        for k in columns(block[0], block[2]):
+        for k in unsigned_range(block[0], block[2]):
             pool[size + MIDDLE, k] = (pool[first, k] + pool[second, k]) / 2
         for i in range(size):
             for j in range(size):
@@ -263,7 +262,7 @@ def _start_root(
     `cone`, and sets `linear` to zero.
     """
     size = len(dimension)
-    for k in columns(0, terms.shape[1]):
+    for k in unsigned_range(0, terms.shape[1]):
         for i in range(size):
             t = 0.0
             for j in range(size):
@@ -288,7 +287,7 @@ def _keep_crossing_terms(
     """
     size, (start, _, end) = len(dimension), parent
     sign_row = size + SPARE
-    for k in columns(start, end):
+    for k in unsigned_range(start, end):
         low, high = np.inf, -np.inf
         for i in range(size):
             t = pool[size + MIDDLE if i == new_vertex else i, k]
@@ -297,7 +296,7 @@ def _keep_crossing_terms(
     split = last = np.uintp(end)
     for side in range(2):
         split = last
-        for k in columns(parent[side], parent[side + 1]):
+        for k in unsigned_range(parent[side], parent[side + 1]):
             for i in range(size):
                 pool[i, last] = pool[size + MIDDLE if i == new_vertex else i, k]
             for row in range(size + DIRECTION, len(pool)):
@@ -308,7 +307,7 @@ def _keep_crossing_terms(
     for output in range(len(linear)):
         for i in range(size):
             row, total = size + MIDDLE if i == new_vertex else i, 0.0
-            for k in columns(start, end):
+            for k in unsigned_range(start, end):
                 total += pool[sign_row, k] * pool[size + DIRECTION + output, k] * pool[row, k]
             linear[output, i] += total
     return end, np.intp(split), np.intp(last)  # type: ignore[return-value]

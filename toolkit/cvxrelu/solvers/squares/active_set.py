@@ -13,6 +13,9 @@ _MAX_STEPS = 40
 # An l1 descent stops once a step gains less than this fraction of what all its steps have gained. The oracle
 # moves the nodes of an l1 fit, and while that gains much, the weights need not be exact.
 _L1_PRECISION = 1e-3
+# With l1 and one output the quadratic model is exact, and further steps only correct its rounding. They are left out
+# after a step that gains this fraction of the objective, since more rounds will follow.
+_GAIN_OF_ONE_STEP = 1e-6
 
 
 def solve_weights(spec: Spec, measure: Measure, clock: Clock, precision: float = 0.0) -> Measure:
@@ -25,6 +28,7 @@ def solve_weights(spec: Spec, measure: Measure, clock: Clock, precision: float =
     outer = OuterProblem(spec, measure.nodes)
     weights = measure.weights.reshape(measure.width, outer.target.shape[1])
     initial = value = outer.objective(weights)
+    is_quadratic = spec.penalty.linear and weights.shape[1] == 1
     for _ in range(_MAX_STEPS if measure.width else 0):
         noise, before = spec.rounding_error(measure, value), value
         # If the model with the penalty's full curvature fails, less of that curvature is used.
@@ -39,7 +43,8 @@ def solve_weights(spec: Spec, measure: Measure, clock: Clock, precision: float =
                 weights, value = better
                 break
         min_gain = max(noise, precision * value, _L1_PRECISION * (initial - value) * spec.penalty.linear)
-        if before - value <= min_gain or clock.expired:
+        is_enough = is_quadratic and before - value > _GAIN_OF_ONE_STEP * value
+        if before - value <= min_gain or is_enough or clock.expired:
             break
     return outer.measure(weights)
 

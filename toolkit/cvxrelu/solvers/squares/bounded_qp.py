@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from cvxrelu.numerics import Floats, Ints, Mask
-from cvxrelu.numerics.compiling import compiled, dot, subtract
+from cvxrelu.numerics.compiling import compiled, unsigned_range
 
 
 def solve(hessian: Floats, rhs: Floats, lower: Floats, free: Mask, tolerance: float) -> Floats | None:
@@ -25,7 +25,7 @@ def solve(hessian: Floats, rhs: Floats, lower: Floats, free: Mask, tolerance: fl
         if failure:
             return None
     x = np.where(free, 0.0, lower)
-    _iterate(hessian, rhs - hessian @ x, lower, x, factor, members, count, tolerance, np.empty(len(x)))
+    _iterate(hessian, rhs.copy(), lower, x, factor, members, count, tolerance, *np.empty((2, len(x))))
     return x
 
 
@@ -39,33 +39,35 @@ def _iterate(
     members: Ints,
     count: int,
     tolerance: float,
+    pull: Floats,
     step: Floats,
 ) -> None:
     """Run the active-set iteration on `x` in place.
 
-    The first `count` of `members` are the free variables, and `factor` is the upper Cholesky factor of their
-    Hessian. `rhs` is kept equal to the negative gradient at x. `step` is working space.
+    The first `count` of `members` are the free variables, and `factor` is the upper Cholesky factor R of their
+    Hessian. `pull` is kept equal to inverse(R') times their negative gradient, so that the Newton step needs only
+    a back substitution. Both it and `step` start as working space.
     """
     size = len(x)
+    for i in range(count):
+        pull[i] = rhs[members[i]] - _row_dot(hessian, members[i], x, 0, size)
+    _forward_substitute(factor, pull, count)
     for _ in range(10 * size + 10):
         # The free variables take a Newton step, which ends at the first bound that it meets.
-        for i in range(count):
-            step[i] = rhs[members[i]]
-        _forward_substitute(factor, step, count)
-        for i in range(count - 1, -1, -1):
-            step[i] = (step[i] - dot(factor[i, i + 1 : count], step[i + 1 : count])) / factor[i, i]
         length, blocked = 1.0, -1
+        for i in range(count - 1, -1, -1):
+            step[i] = (pull[i] - _row_dot(factor, i, step, i + 1, count)) / factor[i, i]
+            room = lower[members[i]] - x[members[i]]
+            if length * step[i] < room:
+                length, blocked = room / step[i] if room < 0 else 0.0, i
         for i in range(count):
-            if x[members[i]] + length * step[i] < lower[members[i]]:
-                length, blocked = max((lower[members[i]] - x[members[i]]) / step[i], 0.0), i
-        for i in range(count if length else 0):
             x[members[i]] += length * step[i]
-            subtract(rhs, length * step[i], hessian[members[i]])
+            pull[i] *= 1 - length
 
         if blocked >= 0:
             leaving = members[blocked]
             x[leaving] = lower[leaving]
-            _delete_column(factor, blocked, count)
+            _delete_column(factor, pull, blocked, count)
             count -= 1
             for i in range(blocked, count):
                 members[i] = members[i + 1]
@@ -73,46 +75,62 @@ def _iterate(
             # A variable that returns to its bound as soon as it is freed has a gradient that is only rounding
             # error.
             if length == 0 and blocked == count:
-                rhs[leaving] = 0
+                rhs[leaving] = _row_dot(hessian, leaving, x, 0, size)
             continue
         # No bound was met, so the variable with the largest negative gradient is freed, and the factor gains
         # a column.
         best, steepest = -1, tolerance
         for i in range(count, size):
-            if rhs[members[i]] > steepest:
-                best, steepest = i, rhs[members[i]]
+            slope = rhs[members[i]] - _row_dot(hessian, members[i], x, 0, size)
+            if slope > steepest:
+                best, steepest = i, slope
         if best < 0:
             return
-        members[count], members[best] = members[best], members[count]
-        row = hessian[members[count]]
+        entering = members[best]
+        members[best], members[count] = members[count], entering
         for i in range(count):
-            step[i] = row[members[i]]
+            step[i] = hessian[entering, members[i]]
         _forward_substitute(factor, step, count)
-        diagonal = row[members[count]]
+        square, least = hessian[entering, entering], 1e-14 * abs(hessian[entering, entering])
         for i in range(count):
             factor[i, count] = step[i]
-        factor[count, count] = np.sqrt(max(diagonal - dot(step[:count], step[:count]), 1e-14 * abs(diagonal)))
+            square -= step[i] * step[i]
+        factor[count, count] = np.sqrt(square if square > least else least)
+        pull[count] = steepest / factor[count, count]
         count += 1
 
 
-@compiled(inner=True)
-def _forward_substitute(factor: Floats, vector: Floats, count: int) -> None:
-    """Solve factor' y = vector in place."""
-    for i in range(count):
-        vector[i] /= factor[i, i]
-        subtract(vector[i + 1 : count], vector[i], factor[i, i + 1 : count])
+@compiled(reorder=True, inner=True)
+def _row_dot(matrix: Floats, row: int, vector: Floats, start: int, end: int) -> float:
+    """Return the inner product of a row and a vector, over the columns from `start` to `end`."""
+    total = 0.0
+    for j in unsigned_range(start, end):
+        total += matrix[row, j] * vector[j]
+    return total
 
 
 @compiled(reorder=True, inner=True)
-def _delete_column(factor: Floats, column: int, count: int) -> None:
-    """Remove a column of the Cholesky factor, and make it triangular again by Givens rotations."""
+def _forward_substitute(factor: Floats, vector: Floats, count: int) -> None:
+    """Solve factor' y = vector in place."""
     for i in range(count):
-        row = factor[i, max(column, i - 1) : count]
-        for j in range(len(row) - 1):
-            row[j] = row[j + 1]
+        vector[i] = entry = vector[i] / factor[i, i]
+        for j in unsigned_range(i + 1, count):
+            vector[j] -= entry * factor[i, j]
+
+
+@compiled(reorder=True, inner=True)
+def _delete_column(factor: Floats, pull: Floats, column: int, count: int) -> None:
+    """Remove a column of the Cholesky factor, and make it triangular again by Givens rotations.
+
+    The same rotations are applied to `pull`.
+    """
+    for i in range(count):
+        for j in unsigned_range(column if column >= i else i - 1, count - 1):
+            factor[i, j] = factor[i, j + np.uintp(1)]
     for i in range(column, count - 1):
-        upper, under = factor[i, i : count - 1], factor[i + 1, i : count - 1]
-        norm = np.hypot(upper[0], under[0])
-        cos, sin = upper[0] / norm, under[0] / norm
-        for j in range(len(upper)):
-            upper[j], under[j] = cos * upper[j] + sin * under[j], cos * under[j] - sin * upper[j]
+        norm = np.hypot(factor[i, i], factor[i + 1, i])
+        cos, sin = factor[i, i] / norm, factor[i + 1, i] / norm
+        pull[i], pull[i + 1] = cos * pull[i] + sin * pull[i + 1], cos * pull[i + 1] - sin * pull[i]
+        for j in unsigned_range(i, count - 1):
+            upper, under = factor[i, j], factor[i + 1, j]
+            factor[i, j], factor[i + 1, j] = cos * upper + sin * under, cos * under - sin * upper

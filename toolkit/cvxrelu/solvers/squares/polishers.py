@@ -17,14 +17,15 @@ _SEARCH_WORK = 1.5e9
 
 @dataclass(frozen=True)
 class Polisher(ABC):
-    """A method of local descent for one problem.
-
-    `max_columns` is the size of the largest grid on which a CVXPY solver is quicker than the polish.
-    """
+    """A method of local descent for one problem."""
 
     spec: Spec
     clock: Clock
-    max_columns = np.inf
+
+    @property
+    def max_columns(self) -> float:
+        """The size of the largest grid that is worth solving before a polish."""
+        return np.inf
 
     @abstractmethod
     def polish(self, measure: Measure, precision: float = 0.0, rival: float = np.inf) -> Measure:
@@ -61,7 +62,10 @@ class ActiveSetPolisher(Polisher):
     nodes.
     """
 
-    max_columns = 120
+    @property
+    def max_columns(self) -> float:
+        # For l1 the polish itself solves the problem on the grid, if with only one orientation of each node.
+        return 30 if self.spec.penalty.linear else 120
 
     def polish(self, measure: Measure, precision: float = 0.0, rival: float = np.inf) -> Measure:
         # This import waits until it is needed, because Numba loads slowly.

@@ -36,10 +36,9 @@ class Reweighting(SquaresModel):
         for solved in self.solutions(iterate, pricing):
             if solved is not None and (polished := self._polish(self.unshared(solved))).objective < to_beat:
                 return polished
-        nodes, values = pricing.nodes, pricing.values
-        if spec.atoms.ignores_orientation(spec.free):
-            distinct = first_up_to_sign(nodes)
-            nodes, values = nodes[distinct], values[distinct]
+        # Near the optimum a node and its opposite are about equally good, so only the better one is added.
+        distinct = first_up_to_sign(pricing.nodes)
+        nodes, values = pricing.nodes[distinct], pricing.values[distinct]
         excess = scale_rows(1 - spec.alpha / row_norms(values), values)
         seeded = measure.extended(nodes, excess / (len(excess) * spec.atoms.reach**2))
         return self.best_of(iterate, self._polish(seeded))

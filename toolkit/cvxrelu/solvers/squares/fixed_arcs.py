@@ -18,15 +18,18 @@ from cvxrelu.problem import Measure, Spec
 _MAX_STOPS = 30
 # After this many of those times, a quick step holds all nodes still and settles for the best weights.
 _MAX_QUICK_STOPS = 5
+# A step is given up once even its quadratic model ends this far above the objective at its start, relatively.
+_HOPELESS_LOSS = 1e-4
 # These signs turn the two ends of an arc, with their entries swapped, into the arc's inward normals.
 _INWARD = np.array([[[1.0, -1.0]], [[-1.0, 1.0]]])
 
 
 class NewtonStep(NamedTuple):
-    """A change of each |c_n| node_n and of the affine term."""
+    """A change of each |c_n| node_n and of the affine term, and the `gain` that the quadratic model promises."""
 
     vectors: Floats
     affine: Floats
+    gain: float
 
 
 class FixedArcs:
@@ -88,7 +91,7 @@ class FixedArcs:
             if solution is not None:
                 vectors = solution[:count, None] * nodes
                 vectors[moving] += solution[count:last, None] * tangents
-                return NewtonStep(vectors, solution[last:] @ free)
+                return NewtonStep(vectors, solution[last:] @ free, float(solution @ rhs) / 2)
         return None
 
     def max_lengths(self, step: NewtonStep, bounded: bool = True) -> Floats:
@@ -118,8 +121,8 @@ class FixedArcs:
 
     def after_step(
         self, step: NewtonStep, damping: float, bounded: bool, all_at_once: bool = True
-    ) -> "FixedArcs":
-        """Return the state after a step that may run into limits.
+    ) -> "FixedArcs | None":
+        """Return the state after a step that may run into limits, or None if it cannot descend.
 
         A neuron is stopped where it would vanish or, if `bounded`, leave its arc. The step is then solved
         again for the others. Stopping many neurons `all_at_once` is quick, while stopping only the first is
@@ -142,6 +145,9 @@ class FixedArcs:
             again = state.newton_step(damping)
             if again is None:
                 break
+            # Each further stop only leaves the others less freedom to make up for this one.
+            if state.objective - again.gain > (1 + _HOPELESS_LOSS) * self.objective:
+                return None
             step = again
         return state
 

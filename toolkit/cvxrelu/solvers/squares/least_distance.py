@@ -8,11 +8,13 @@ least-squares fit, whose answer has exact zeros.
 import numpy as np
 from scipy.optimize import nnls
 
-from cvxrelu.numerics import Floats
+from cvxrelu.numerics import Floats, group_sums
 from cvxrelu.problem import Measure, Spec
 
 MAX_NODES = 400
 """On a larger grid a sparse conic solver is quicker."""
+# A weight keeps the sign of p if |p| at its node is within this share of the weight's cost.
+_NEAR_SHARE = 0.1
 
 
 def solve_on_small_grid(spec: Spec, measure: Measure, nodes: Floats) -> Measure | None:
@@ -35,16 +37,23 @@ def solve_on_small_grid(spec: Spec, measure: Measure, nodes: Floats) -> Measure 
     if norms[-1] == np.inf:
         return None
     columns, target = rest[:, :-1] / norms[:-1], rest[:, -1] / norms[-1]
-    columns, costs = (
-        np.hstack([columns, -columns]),
-        np.tile(spec.marginal_penalties(grid) / norms[:-1] / norms[-1], 2),
-    )
-    excess = target @ columns - costs
+    costs = spec.marginal_penalties(grid) / norms[:-1] / norms[-1]
+    # Each weight has a positive and a negative part. Where p is close to the cost, the part against p is left out.
+    p = (rest[:, -1] - rest[:, :-1] @ grid.weights) @ columns / norms[-1]
+    parts = np.abs(np.array([p + costs, p - costs])) > _NEAR_SHARE * costs
+    signs, owners = 1 - 2 * parts.nonzero()[0], parts.nonzero()[1]
+    columns = columns[:, owners] * signs
+    excess = target @ columns - costs[owners]
     try:
         multipliers = nnls(np.vstack([columns, excess]), np.eye(1, len(target) + 1, len(target))[0])[0]
     except RuntimeError:
         # `nnls` has reached its limit on iterations.
         return None
-    weights = np.subtract(*multipliers.reshape(2, -1)) / (1 - excess @ multipliers) * norms[-1] / norms[:-1]
+    weights = (
+        group_sums(owners, signs * multipliers, grid.width)
+        / (1 - excess @ multipliers)
+        * norms[-1]
+        / norms[:-1]
+    )
     affine = spec.free.basis.T @ (explained @ np.append(-weights, 1))
     return Measure(grid.nodes, weights, affine).take(weights != 0)

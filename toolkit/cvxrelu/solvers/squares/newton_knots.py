@@ -21,6 +21,9 @@ _NEGLIGIBLE_WEIGHT = 1e-40
 _MAX_ATTEMPTS = 3
 # A descent is abandoned if it would need more than this many steps like its last one to beat a rival.
 _MAX_STEPS_TO_BEAT_RIVAL = 20
+# A descent crawls if a step gains less than this share of what all its steps have gained, and yet more than this
+# ratio of the step before, so that Newton's quick convergence has not set in.
+_CRAWL_SHARE, _CRAWL_RATIO = 1e-4, 0.1
 # Among this many points, a rough descent does not stop kinks at them. That takes many solves, and gains little.
 _MIN_POINTS_TO_HOLD_KINKS = 100_000
 
@@ -40,19 +43,24 @@ class NewtonKnots:
         """Return the measure at the end of the descent.
 
         The descent ends when a step gains no more than rounding error, no more than `precision` times J, or
-        too little for J to fall below the objective `rival`.
+        too little for J to fall below the objective `rival`. For l1 it also ends when it crawls, since the next
+        round's new nodes then gain more.
         """
         state = self._state(measure)
+        initial, last_gain = state.objective, np.inf
         holds_kinks = precision > 0 and len(self.circle.points) >= _MIN_POINTS_TO_HOLD_KINKS
         for _ in range(_MAX_STEPS):
             if self.clock.expired:
                 break
             noise, before = self.spec.rounding_error(state.measure, state.objective), state.objective
             state = self._improved(state, noise, holds_kinks)
-            if before - state.objective <= max(
-                noise, precision * before, (state.objective - rival) / _MAX_STEPS_TO_BEAT_RIVAL
-            ):
+            gain, shortfall = before - state.objective, state.objective - rival
+            if gain <= max(noise, precision * before, shortfall / _MAX_STEPS_TO_BEAT_RIVAL):
                 break
+            crawls = _CRAWL_RATIO * last_gain < gain < _CRAWL_SHARE * (initial - state.objective)
+            if crawls and self.spec.penalty.linear:
+                break
+            last_gain = gain
         return state.measure
 
     def _state(self, measure: Measure) -> FixedArcs:
@@ -92,7 +100,8 @@ class NewtonKnots:
             if (step := state.newton_step(damping)) is None:
                 return state
             # The step is scored twice: as if no kink passed a data point, and as it really is.
-            on_fixed_arcs = state.after_step(step, damping, bounded=False)
+            if (on_fixed_arcs := state.after_step(step, damping, bounded=False)) is None:
+                break
             trial = self._state(on_fixed_arcs.measure)
             rotations = on_fixed_arcs.measure.nodes - state.measure.nodes[on_fixed_arcs.origins]
             travel = float(on_fixed_arcs.sizes @ row_dots(rotations, rotations)) / 2
@@ -130,4 +139,5 @@ def _steps_within_arcs(state: FixedArcs, step: NewtonStep | None) -> Iterator[Fi
     if state.max_lengths(step).min(initial=1) >= 1:
         yield from (state.moved(step, length) for length in 0.25 ** np.arange(5))
     else:
-        yield from (state.after_step(step, 0.0, bounded=True, all_at_once=each) for each in (True, False))
+        stopped = (state.after_step(step, 0.0, bounded=True, all_at_once=each) for each in (True, False))
+        yield from filter(None, stopped)

@@ -14,7 +14,7 @@ from cvxrelu.refinement.losses import LossDuals
 from cvxrelu.solvers.conic.loss_model import LossModel
 from cvxrelu.solvers.conic.shape_constraints import condition_rows
 from cvxrelu.solvers.conic.summaries import Summary, summary_of
-from cvxrelu.solvers.interior_point.forms import DenseForms, Forms, PiecewiseForms
+from cvxrelu.solvers.interior_point.forms import CoordinateForms, DenseForms, Forms, PiecewiseForms
 from cvxrelu.solvers.interior_point.method import MAX_ITERATIONS, minimise
 from cvxrelu.solvers.interior_point.posing import condition_terms, units_of, weights_of_further_terms
 from cvxrelu.solvers.interior_point.terms import BoxTerms
@@ -35,8 +35,8 @@ _CVXPY_OVERHEAD_ROWS = 3000
 class InteriorModel(LossModel):
     """The model of a fit that solves on each grid by our own interior-point method.
 
-    The unknowns are the free terms, followed by the weights. The work grows with the cube of their number, so
-    the grids are kept small, and a large grid of knots is handed to CVXPY.
+    The unknowns are the free terms, followed by the weights. The work grows with the cube of their number
+    unless there are fewer rows, so the grids are kept small, and a large grid of knots is handed to CVXPY.
     """
 
     accuracy = 1e-11
@@ -81,11 +81,10 @@ class InteriorModel(LossModel):
             )
 
             # The penalty has one term for each weight, scaled to the size of the network's values.
-            columns = rows.forms.reduced(rows.weights / rows.weights.sum())[0][:, len(basis) :]
-            height, shares = np.sqrt(np.sum(columns**2) / count) or 1.0, beside(count)
+            squares = rows.forms.gram(rows.weights / rows.weights.sum()).whole_diagonal()[len(basis) :]
+            height, shares = np.sqrt(squares.mean()) or 1.0, beside(count)
             limits = l1_weights / (height * shares)
-            weights = DenseForms(height * np.eye(count, len(basis) + count, len(basis)))
-            penalty = BoxTerms(weights, shares, np.zeros(count), -limits, limits)
+            penalty = BoxTerms(CoordinateForms(len(basis), height), shares, np.zeros(count), -limits, limits)
             shape, gather = condition_terms(
                 matrix, scales * conditions.lower, scales * conditions.upper, units, beside
             )
@@ -117,7 +116,7 @@ class InteriorModel(LossModel):
         """Return the network's values at some sorted points, as linear forms in the unknowns."""
         atoms = self.blocks[0].atoms
         if not isinstance(atoms, KnotAtoms) or len(points) <= _MAX_DENSE_ROWS:
-            return DenseForms(np.hstack([points @ basis.T, atoms.columns(nodes, points)]))
+            return DenseForms(np.asfortranarray(np.hstack([points @ basis.T, atoms.columns(nodes, points)])))
         x, (a, b) = np.ascontiguousarray(points[:, 0]), nodes.T
         cuts = np.where(a != 0, np.searchsorted(x, kink_positions(nodes)), len(x) * (b <= 0))
         starts, stops = np.where(a < 0, 0, cuts), np.where(a < 0, cuts, len(x))

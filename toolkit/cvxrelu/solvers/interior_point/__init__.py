@@ -5,6 +5,6 @@ linear function at sorted points, an iteration costs a few passes over the point
 size does not grow with their number. The method only proposes a solution: its multipliers prove nothing until
 the package `bounds` has checked them.
 
-`forms.py` has the linear forms, `terms.py` the convex terms, and `method.py` the iteration. `posing.py` writes a
-loss and linear conditions as terms.
+`forms.py` has the linear forms, `terms.py` the convex terms, `method.py` the iteration, and `gram.py` its linear
+algebra. `posing.py` writes a loss and linear conditions as terms.
 """

@@ -1,6 +1,6 @@
 """Sets of linear forms in the unknowns, such as the values of a network at the rows."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Protocol, Self
@@ -8,24 +8,20 @@ from typing import Protocol, Self
 import numpy as np
 
 from cvxrelu.numerics.arrays import Floats, Ints
-
-Reduction = tuple[Floats, Callable[[Floats], Floats]]
-"""A reduction replaces a weighted least-squares problem in the forms by an equivalent unweighted one.
-
-The first item is a matrix with the same Gram matrix as the weighted forms. The second is a function that
-converts targets for the forms into targets for the rows of that matrix.
-"""
+from cvxrelu.solvers.interior_point.gram import Gram
 
 
 class Forms(Protocol):
-    """A set of linear forms in the unknowns.
+    """A set of linear forms in the unknowns, which are the rows of a matrix A that need not be stored."""
 
-    A call returns the value of each form. `reduced` returns the `Reduction` for one weight on each form.
-    """
+    def __call__(self, unknowns: Floats) -> Floats:
+        """Return A @ unknowns, which is the value of each form."""
 
-    def __call__(self, unknowns: Floats) -> Floats: ...
+    def transposed(self, factors: Floats) -> Floats:
+        """Return A.T @ factors, for one factor on each form."""
 
-    def reduced(self, weights: Floats) -> Reduction: ...
+    def gram(self, weights: Floats) -> Gram:
+        """Return A.T @ diag(weights) @ A, for one weight on each form."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +33,44 @@ class DenseForms:
     def __call__(self, unknowns: Floats) -> Floats:
         return self.matrix @ unknowns
 
-    def reduced(self, weights: Floats) -> Reduction:
-        root = np.sqrt(weights)
-        return root[:, None] * self.matrix, lambda targets: root * targets
+    def transposed(self, factors: Floats) -> Floats:
+        return factors @ self.matrix
+
+    def gram(self, weights: Floats) -> Gram:
+        return Gram(np.sqrt(weights)[:, None] * self.matrix)
+
+
+class CoordinateForms:
+    """The unknowns from the index `first` on, each multiplied by `scale`."""
+
+    def __init__(self, first: int, scale: float) -> None:
+        self._first, self._scale, self._zeros = first, scale, np.zeros(first)
+
+    def __call__(self, unknowns: Floats) -> Floats:
+        return self._scale * unknowns[self._first :]
+
+    def transposed(self, factors: Floats) -> Floats:
+        return np.concatenate([self._zeros, self._scale * factors])
+
+    def gram(self, weights: Floats) -> Gram:
+        return Gram(diagonal=self.transposed(self._scale * weights))
+
+
+@dataclass(frozen=True)
+class StackedForms:
+    """Several sets of forms as one. Each of the `parts` is a set, and the range that it takes up in the whole."""
+
+    parts: Sequence[tuple[Forms, slice]]
+
+    def __call__(self, unknowns: Floats) -> Floats:
+        return np.concatenate([forms(unknowns) for forms, _ in self.parts])
+
+    def transposed(self, factors: Floats) -> Floats:
+        first, *others = (forms.transposed(factors[part]) for forms, part in self.parts)
+        return sum(others, first)
+
+    def gram(self, weights: Floats) -> Gram:
+        return Gram.total(forms.gram(weights[part]) for forms, part in self.parts)
 
 
 class PiecewiseForms:
@@ -79,18 +110,19 @@ class PiecewiseForms:
         values += (self._heights @ unknowns).repeat(self._counts)
         return values
 
-    def reduced(self, weights: Floats) -> Reduction:
+    def transposed(self, factors: Floats) -> Floats:
+        masses, moments = (
+            np.add.reduceat(each, self._first_rows) for each in (factors, factors * self._offsets)
+        )
+        return np.asarray(masses @ self._heights + moments @ self._slopes)
+
+    def gram(self, weights: Floats) -> Gram:
         """Reduce each piece to two rows: its value at the weighted mean of its x, and its slope."""
         firsts, total = self._first_rows, np.add.reduceat
         masses = total(weights, firsts).clip(min=1e-300)
         centres = total(weights * self._offsets, firsts) / masses
         distances = self._offsets - centres.repeat(self._counts)
-        moments = weights * distances
-        roots = np.sqrt(np.append(masses, total(moments * distances, firsts).clip(min=1e-300)))
-        matrix = roots[:, None] * np.vstack([self._heights + centres[:, None] * self._slopes, self._slopes])
-        return (
-            matrix,
-            lambda targets: (
-                np.append(total(weights * targets, firsts), total(moments * targets, firsts)) / roots
-            ),
+        roots = np.sqrt(np.append(masses, total(weights * distances**2, firsts)))
+        return Gram(
+            roots[:, None] * np.vstack([self._heights + centres[:, None] * self._slopes, self._slopes])
         )

@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxrelu.numerics.arrays import Floats
-from cvxrelu.solvers.interior_point.forms import DenseForms, Forms
+from cvxrelu.solvers.interior_point.forms import Forms, StackedForms
 
 # This is the lower limit on 1 / curvature of a term, in the problem's `Units`. A smaller value would magnify
 # the rounding error in the term's slope.
 _MIN_INVERSE_CURVATURE = 1e-7
+# Groups of up to this many terms are joined into one.
+_MAX_TERMS_TO_JOIN = 3000
 
 
 class Units(NamedTuple):
@@ -223,35 +225,33 @@ class BoxTerms(Terms):
 
 
 class JoinedTerms(BoxTerms):
-    """Several groups of `BoxTerms` on `DenseForms`, as one group.
+    """Several groups of `BoxTerms` as one group.
 
     A small problem spends its time on NumPy's overhead for each call, which the groups then share.
     """
 
-    def __init__(self, members: Sequence[BoxTerms], matrices: Sequence[Floats]) -> None:
-        self._members = members
-        ends = list(accumulate(map(len, matrices), initial=0))
-        self._parts, fields = [slice(*pair) for pair in pairwise(ends)], np.empty((5, ends[-1]))
-        for terms, part in zip(members, self._parts, strict=True):
+    def __init__(self, members: Sequence[BoxTerms]) -> None:
+        ends = list(accumulate((len(terms.weights) for terms in members), initial=0))
+        self._members = [(terms, slice(*pair)) for terms, pair in zip(members, pairwise(ends), strict=True)]
+        fields = np.empty((5, ends[-1]))
+        for terms, part in self._members:
             for field, own in zip(
                 fields, (terms.weights, terms.y, terms.low, terms.high, terms.curvature), strict=True
             ):
                 field[part] = own
-        super().__init__(DenseForms(np.asfortranarray(np.vstack(matrices))), *fields)
+        super().__init__(StackedForms([(terms.forms, part) for terms, part in self._members]), *fields)
 
     def finish(self) -> None:
         """Give each member its part of the last iterate."""
-        for terms, part in zip(self._members, self._parts, strict=True):
+        for terms, part in self._members:
             terms.values, terms.slopes = self.values[part], self.slopes[part]
 
 
 def joined(groups: Sequence[Terms]) -> list[Terms]:
-    """Return the groups, with all box terms on dense forms as one group, which comes last."""
-    others, members, matrices = [], [], []
-    for terms in groups:
-        if isinstance(terms, BoxTerms) and isinstance(terms.forms, DenseForms):
-            members.append(terms)
-            matrices.append(terms.forms.matrix)
-        else:
-            others.append(terms)
-    return [*others, JoinedTerms(members, matrices)] if len(members) > 1 else list(groups)
+    """Return the groups, with all small groups of box terms as one group, which comes last."""
+    small = [
+        each for each in groups if isinstance(each, BoxTerms) and len(each.weights) <= _MAX_TERMS_TO_JOIN
+    ]
+    if len(small) < 2:
+        return list(groups)
+    return [*(terms for terms in groups if terms not in small), JoinedTerms(small)]

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 import pytest
 
-from cvxrelu.numerics.rounding import UNIT_ROUNDOFF, running_sums
+from cvxrelu.numerics.rounding import _TERMS_PER_BLOCK, UNIT_ROUNDOFF, running_sums
 from cvxrelu.oracles import Dual
 from cvxrelu.oracles.arcs import Arcs
 from cvxrelu.oracles.circle import Circle, peak_of_eta
@@ -80,7 +80,7 @@ def test_every_corner_and_every_arc_has_its_own_place(seed):
 
 
 def test_running_sums_keep_their_error_bound_where_a_plain_sum_does_not():
-    terms = np.append(1.0, np.full(5000, 0.9 * UNIT_ROUNDOFF))
+    terms = np.append(1.0, np.full(2 * _TERMS_PER_BLOCK + 5, 0.9 * UNIT_ROUNDOFF))
     exact = list(accumulate(map(Fraction, terms)))
     bound = 2 * UNIT_ROUNDOFF * terms.sum()
     assert max(abs(Fraction(s) - e) for s, e in zip(running_sums(terms)[1:], exact, strict=True)) <= bound

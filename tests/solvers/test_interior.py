@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cvxrelu as cr
+from cvxrelu.experiments import problems
 from cvxrelu.solvers import gateway
 from cvxrelu.solvers.conic import interior
 from problems import ONE_OUTPUT_LOSSES, noisy_curve
@@ -73,3 +74,11 @@ def test_repeated_rows_give_the_fit_of_the_merged_ones():
 def test_cvxpy_takes_over_from_a_stall(monkeypatch):
     monkeypatch.setattr(interior.InteriorModel, "accuracy", 1e-2)
     assert cr.fit(*noisy_curve("absolute"), 1e-2, loss="absolute", skip=True).status == "optimal"
+
+
+def test_grids_with_far_more_nodes_than_rows_are_solved_in_few_iterations(monkeypatch):
+    solves, minimise = [], interior.minimise
+    monkeypatch.setattr(interior, "minimise", lambda *given: solves.append(minimise(*given)) or solves[-1])
+    assert cr.fit(*problems.smooth(150, 2), 1e-3, loss="absolute").status == "optimal"
+    assert max(len(unknowns) for unknowns, _ in solves) > 600
+    assert max(iterations for _, iterations in solves) < 40

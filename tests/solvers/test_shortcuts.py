@@ -5,8 +5,10 @@ import pytest
 
 import cvxrelu as cr
 from cvxrelu.experiments import problems
+from cvxrelu.fitting import choosing
 from cvxrelu.numerics.moments import two_rows_per_group
 from cvxrelu.problem import Options
+from cvxrelu.solvers import routes
 from cvxrelu.solvers.conic import interior, summaries
 from cvxrelu.solvers.squares import hybrid, least_distance, newton_knots, reweighting
 from problems import ONE_OUTPUT_LOSSES, noisy_curve
@@ -150,3 +152,30 @@ def test_a_very_steep_hinge_fit_of_many_rows_is_proved():
     result = cr.fit(x, np.sign(x - 0.2), 1e-4, loss="hinge", max_rounds=5)
     assert (result.status, result.route) == ("optimal", "interior-point")
     assert result.objective < 1.05 * 2 * np.sqrt(1e-4 * 1.04**0.5)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "options"),
+    [
+        (1, {"loss": "absolute"}),
+        (1, {"loss": "logistic"}),
+        (1, {"loss": "squared", "shape": "convex"}),
+        (3, {"loss": "squared", "interactions": 1}),
+    ],
+)
+def test_the_rough_fit_of_a_fold_is_within_its_tolerance_of_the_optimum(inputs, options, monkeypatch):
+    solve, folds = routes.solve, []
+
+    def recorded(spec, options, start=None):
+        solution = solve(spec, options, start)
+        if options.rough:
+            folds.append((spec, solution))
+        return solution
+
+    monkeypatch.setattr(routes, "solve", recorded)
+    cr.fit(*noisy_curve(options["loss"], 80, inputs), "cv", folds=2, skip=True, **options)
+    assert len(folds) >= 12
+    for spec, rough in folds[1::4]:
+        bound = solve(spec, Options(tol=1e-4)).certificate.lower_bound
+        assert rough.certificate.lower_bound <= (1 + 2e-4) * bound
+        assert bound * (1 - 1e-6) <= rough.objective <= (1 + choosing._FOLD_TOL) * bound

@@ -10,7 +10,7 @@ from cvxrelu.core import Data, Network, kink_positions
 from cvxrelu.core.network import checked_one_input
 from cvxrelu.errors import InputError
 from cvxrelu.numerics import Floats, Ints, checks, with_ones
-from cvxrelu.numerics.compiling import compiled, dot, subtract
+from cvxrelu.numerics.compiling import compiled
 
 _MAX_RECORDING_INTERVALS = 200
 
@@ -169,24 +169,40 @@ def _take_steps(
             for n in range(len(outer)):
                 workspace[j, n] = 0.0
         for k in range(len(points)):
-            value = dot(affine[0], points[k])
+            value = _dot(affine[0], points[k])
             for n in range(len(outer)):
                 per_neuron[n] = theta[node_size - 1, n]
             for j in range(node_size - 1):
-                subtract(per_neuron, -points[k, j], theta[j])
+                _subtract(per_neuron, -points[k, j], theta[j])
             for n in range(len(outer)):
                 value += outer[n] * max(per_neuron[n], 0.0)
             loss_derivative = (-y[k] / (1 + np.exp(y[k] * value)) if logistic else value - y[k]) / len(points)
-            subtract(affine[1], -loss_derivative, points[k])
+            _subtract(affine[1], -loss_derivative, points[k])
             for j in range(node_size):
                 term = loss_derivative * points[k, j]
                 for n in range(len(outer)):
                     workspace[j, n] += term if per_neuron[n] > 0 else 0.0
-        subtract(affine[0], affine_rate, affine[1])
+        _subtract(affine[0], affine_rate, affine[1])
         for n in range(len(outer)):
             per_neuron[n] = decay[node_size] * marginals[n] * outer[n]
         for j in range(node_size):
             for n in range(len(outer)):
                 per_neuron[n] += theta[j, n] * workspace[j, n]
                 theta[j, n] -= rate * (outer[n] * workspace[j, n] + decay[j] * marginals[n] * theta[j, n])
-        subtract(outer, rate, per_neuron)
+        _subtract(outer, rate, per_neuron)
+
+
+@compiled(reorder=True, inner=True)
+def _dot(first: Floats, second: Floats) -> float:
+    """Return the inner product of two vectors."""
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
+
+
+@compiled(reorder=True, inner=True)
+def _subtract(target: Floats, factor: float, source: Floats) -> None:
+    """Subtract factor * source from `target`, in place."""
+    for i in range(len(target)):
+        target[i] -= factor * source[i]

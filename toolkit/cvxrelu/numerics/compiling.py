@@ -1,4 +1,4 @@
-"""The decorator that compiles numerical kernels with Numba, and two small kernels that others share."""
+"""The decorator that compiles numerical kernels with Numba, and a small kernel that others share."""
 
 import logging
 import os
@@ -15,7 +15,6 @@ import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
 
-from cvxrelu.numerics.arrays import Floats
 from cvxrelu.numerics.clock import Clock
 from cvxrelu.numerics.fingerprints import fingerprint
 from cvxrelu.numerics.parallel import max_threads
@@ -60,7 +59,7 @@ def compiled(reorder: bool = False, inner: bool = False) -> Callable[[F], F]:
     `inner` kernel is called only by other kernels, so it needs no entry point from Python.
 
     No kernel may allocate an array. Numba's reference counting is switched off, because it takes longer to
-    compile than most loops.
+    compile than most loops. Array expressions are slow to compile too, so kernels use plain loops.
     """
 
     def decorate(function: F) -> F:
@@ -145,26 +144,7 @@ def _enable_caching(kernel: Any) -> None:
         kernel.enable_caching()
 
 
-# Kernels use plain loops and the two functions below, because array expressions are slow to compile.
-
-
 @compiled(inner=True)
 def unsigned_range(start: int, end: int) -> range:
     """Return range(start, end) with unsigned indices, so that a loop over it can be vectorised."""
     return range(np.uintp(start), np.uintp(end))
-
-
-@compiled(reorder=True, inner=True)
-def dot(first: Floats, second: Floats) -> float:
-    """Return the inner product of two vectors."""
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
-
-
-@compiled(reorder=True, inner=True)
-def subtract(target: Floats, factor: float, source: Floats) -> None:
-    """Subtract factor * source from `target`, in place."""
-    for i in range(len(target)):
-        target[i] -= factor * source[i]

@@ -27,7 +27,7 @@ _MAX_SUMMARIES = 7
 # Iterations on a summary are cheap, and a very steep fit to very many rows can need hundreds.
 _SUMMARY_ITERATIONS = 500
 # A dense factorisation for N nodes costs as much as N^3 / _CUBES_PER_ROW rows do in a conic solver.
-_CUBES_PER_ROW = 5e3
+_CUBES_PER_ROW = 2e4
 # The fixed cost of a call to CVXPY is about that of this many rows.
 _CVXPY_OVERHEAD_ROWS = 3000
 

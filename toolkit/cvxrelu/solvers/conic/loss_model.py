@@ -37,11 +37,13 @@ class LossModel(LossProblem, ConicModel[LossDuals]):
     def of(cls, spec: Spec, options: Options) -> Self:
         """Return the model of a fit, or refuse a shape that no function has."""
         model = cls._of(spec, options, posed_loss=spec.loss)
-        fallback = [_with_shapes(model.blocks[0], model.shapes)]
-        if model.shapes and model.score(fallback).objective == np.inf:
-            raise InputError(
-                "no function with this shape was found: its demands contradict one another, or nearly do"
-            )
+        fallback = [model.blocks[0].baseline]
+        if model.shapes and model.score(fallback).violation > 0:
+            fallback = [_with_shapes(model.blocks[0], model.shapes)]
+            if model.score(fallback).objective == np.inf:
+                raise InputError(
+                    "no function with this shape was found: its demands contradict one another, or nearly do"
+                )
         return replace(model, fallback=fallback)
 
     @staticmethod
@@ -129,8 +131,6 @@ def _with_shapes(block: Block, shapes: Mapping[int, Shape]) -> Measure:
     the range and the points to pass through. So a small linear program decides. It goes to Clarabel whichever
     solver the caller names, because only Clarabel's proof of infeasibility is checked.
     """
-    if not shapes:
-        return block.baseline
     span, points = span_of(block, with_opposites(block, block.atoms.anchor_grid())), block.atoms.points
     extremes = np.array([points.min(axis=0), points.max(axis=0)])
     objective = cp.Minimize(cp.norm1(span.departure(extremes)) + span.height * cp.sum(span.sizes))

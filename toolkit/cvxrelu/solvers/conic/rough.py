@@ -1,5 +1,7 @@
 """Rough solves for other losses and for shapes, of which only the network's predictions matter."""
 
+import math
+
 from cvxrelu.bounds.lagrangian import Lagrangian
 from cvxrelu.core import Certificate, Status
 from cvxrelu.numerics import Floats
@@ -10,12 +12,16 @@ from cvxrelu.solvers.conic.interior import InteriorModel
 from cvxrelu.solvers.conic.loss_model import LossModel
 from cvxrelu.solvers.conic.softmax import SoftmaxModel
 
+# A solve has settled once a round gains less than this share of `tol`.
+_NEGLIGIBLE_SHARE_OF_TOL = 1e-3
+
 
 class _Rough(LossModel):
     """A model that proves only the bound 0, and ends once it estimates that less than `tol` is left to gain.
 
     If the peak exceeds alpha by some share, a network can gain about that share of its penalty. The bound of
     most losses gives up that share of the whole objective, so waiting for it would take twice as many rounds.
+    Where a shape binds, the peak stays high long after the objective has settled, and that ends a solve too.
     """
 
     max_pruning_tol = 1e-3
@@ -32,7 +38,10 @@ class _Rough(LossModel):
 
     def verdict(self, iterate: ConicIterate[LossDuals], pricing: Pricing, gap: float) -> Status | None:
         is_solved = self.convex and self.oracle.exact and iterate.duals.multipliers.any()
-        if is_solved and self.goal(iterate, pricing):
+        has_settled = (
+            iterate.gain <= _NEGLIGIBLE_SHARE_OF_TOL * self.options.tol * abs(iterate.objective) < math.inf
+        )
+        if is_solved and (has_settled or self.goal(iterate, pricing)):
             return Status.STATIONARY
         return super().verdict(iterate, pricing, gap)
 

@@ -115,6 +115,13 @@ def test_a_small_grid_is_solved_as_cvxpy_solves_it(free, monkeypatch):
     assert (ours <= theirs * (1 + 1e-9)).all()
 
 
+def test_a_small_grid_may_hold_only_dead_neurons():
+    x = np.linspace(0, 1, 50)
+    dead = cr.Network(np.ones(400), -np.linspace(2, 3, 400), np.random.default_rng(0).random(400))
+    warm, plain = (cr.fit(x, np.sin(6 * x), 1e-3, skip=False, start=start) for start in (dead, None))
+    assert warm.objective == pytest.approx(plain.objective, rel=2e-6)
+
+
 def test_a_start_from_bins_ends_at_the_same_optimum(monkeypatch):
     X, y = noisy_curve("squared", 3000)
     plain = cr.fit(X, y, 1e-3, standardize=True)

@@ -9,8 +9,8 @@ from cvxrelu.numerics import UNDERFLOW_MARGIN, UNIT_ROUNDOFF, Floats, running_su
 from cvxrelu.oracles import Dual, Oracle, Pricing
 from cvxrelu.oracles.arcs import Arcs
 
-# The arcs are grouped into this many sectors of the circle. Each sector returns at most one node for each
-# sign of p.
+# More arcs than this are grouped into this many sectors of the circle. Each sector then returns at most one node
+# for each sign of p.
 _SECTORS = 2048
 # Products for this many arcs at a time stay in the processor's cache.
 _ARCS_PER_BLOCK = 16_384
@@ -68,9 +68,9 @@ class Circle(Oracle):
         return Pricing(nodes[order], values[order], peak + margin, peak)
 
     def _gradients(self, q: Floats) -> tuple[Floats, float]:
-        """Return the gradient of p on each arc, and a bound on the rounding error of p that follows from it.
+        """Return the gradient of p on each arc, and a bound on the rounding error of any p computed from them.
 
-        Column i + 1 is the gradient on arc i. Column 0 repeats the last, whose arc leads to corner 0.
+        On arc i, p(node) is the product of the node with column i + 1. Column 0 repeats the last, whose arc leads to corner 0.
         """
         arcs, count = self.arcs, len(self.arcs.points)
         terms, around = (q * arcs.x, q), np.empty((2, 2 * count + 1))

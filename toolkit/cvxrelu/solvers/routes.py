@@ -53,7 +53,8 @@ class Route(NamedTuple):
         The route that goes on from this one's network if this one stalls. Clarabel is slower than our own
         methods, but can be more accurate.
     rough_model : str, optional
-        A quicker model that takes the place of `model` if the option `rough` is set.
+        A quicker model that takes the place of `model` if `Options.rough` is set, as for the folds of
+        a cross-validation.
     """
 
     name: str

@@ -21,7 +21,7 @@ class _Rough(LossModel):
 
     If the peak exceeds alpha by some share, a network can gain about that share of its penalty. The bound of
     most losses gives up that share of the whole objective, so waiting for it would take twice as many rounds.
-    Where a shape binds, the peak stays high long after the objective has settled, and that ends a solve too.
+    Where a shape binds, the peak stays high for many more rounds, so a solve also ends once its objective settles.
     """
 
     max_pruning_tol = 1e-3

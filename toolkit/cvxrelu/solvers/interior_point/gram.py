@@ -28,17 +28,17 @@ class Gram(NamedTuple):
 
     @classmethod
     def total(cls, parts: Iterable[Self]) -> Self:
-        """Return the sum of some matrices, of which at least one has rows."""
+        """Return the sum of some matrices. It is an error if none of them has `rows`."""
         rows, diagonals = zip(*parts, strict=True)
         blocks = [block for block in rows if block is not None]
         return cls(blocks[0] if len(blocks) == 1 else np.concatenate(blocks), sum(diagonals))
 
     def whole_diagonal(self) -> Floats:
-        """Return the diagonal of the matrix, which must have rows."""
+        """Return the diagonal of the matrix, which must have `rows`."""
         return np.asarray(np.square(np.asarray(self.rows)).sum(axis=0) + self.diagonal)
 
     def solver(self, min_pivot: float) -> Solver:
-        """Factorise the matrix, which must have rows and a positive diagonal.
+        """Factorise the matrix, which must have `rows`, and a vector of positive numbers as its `diagonal`.
 
         Cholesky's method is several times quicker than QR. It is used if every pivot keeps the share `min_pivot`
         of its entry in the matrix, and so has enough digits left.

@@ -18,7 +18,7 @@ _NEAR_SHARE = 0.1
 
 
 def solve_on_small_grid(spec: Spec, measure: Measure, nodes: Floats) -> Measure | None:
-    """Take one reweighted-l1 step for one output, as `grid_model.solve_on_grid` does.
+    """Take one reweighted-l1 step for one output, as `grid_model.solve_on_grid` does, but with some signs fixed.
 
     Return None if the free terms already fit the targets, or if the least-squares solver fails.
     """
@@ -38,10 +38,13 @@ def solve_on_small_grid(spec: Spec, measure: Measure, nodes: Floats) -> Measure 
         return None
     columns, target = rest[:, :-1] / norms[:-1], rest[:, -1] / norms[-1]
     costs = spec.marginal_penalties(grid) / norms[:-1] / norms[-1]
-    # Each weight has a positive and a negative part. Where p is close to the cost, the part against p is left out.
+    # Each weight has a positive and a negative part. Where the dual variable p is close to the cost in size, the
+    # part with the other sign is left out, unless the measure uses it. One part always stays, which matters
+    # because `nnls` aborts the process if it gets no columns.
     p = (rest[:, -1] - rest[:, :-1] @ grid.weights) @ columns / norms[-1]
-    parts = np.abs(np.array([p + costs, p - costs])) > _NEAR_SHARE * costs
-    signs, owners = 1 - 2 * parts.nonzero()[0], parts.nonzero()[1]
+    settled = (np.abs(np.abs(p) - costs) < _NEAR_SHARE * costs) & (p * grid.weights >= 0)
+    is_negative, owners = np.nonzero([~(settled & (p < 0)), ~(settled & (p > 0))])
+    signs = 1 - 2 * is_negative
     columns = columns[:, owners] * signs
     excess = target @ columns - costs[owners]
     try:

@@ -31,26 +31,35 @@ def table() -> Table:
 
 def _cases() -> list[tuple[str, str, Job, Job]]:
     """Return each shortcut's name, its problem in words, and a solve with it and one without it."""
-    cv, cv_words = _fit("squared", 2000, "cv"), "cross-validation on 2,000 rows"
+    cv = partial(_fit("squared", 2000, "cv"), skip=False)
+    cv_words = "cross-validation on 2,000 rows, without `skip`"
+    places, heights = problems.cusp(10**6)
     ripple = partial(cr.fit, *problems.ripple(), 1e-5, tol=1e-8)
     cone = partial(cr.fit, *problems.cone(), 1e-4)
     x, y, _ = losses.problem("squared", 10_000)
     doses, responses, _ = losses.problem("logistic", 60_000)
     labels = np.digitize(y[::40], [-0.5, 0.5])
     switched_off: list[tuple[str, str, Job, str, object]] = [
+        (
+            "trend filtering",
+            "`ripple`, to 1e-6",
+            partial(ripple, tol=1e-6),
+            "solvers.squares.hybrid.Hybrid._trend_filtered",
+            lambda *_: None,
+        ),
         ("a small grid without CVXPY", cv_words, cv, "solvers.squares.least_distance.MAX_NODES", 0),
         ("stopping early along alpha", cv_words, cv, "solvers.squares.hybrid.Hybrid._stop_early", False),
         (
             "cones on promising arcs",
-            "`ripple`",
+            "`ripple`, to 1e-8",
             ripple,
             "solvers.squares.whole_arcs._MAX_POINTS_PER_NEURON",
             -1,
         ),
         (
             "a start from bins",
-            "`cusp`, 1,000,000 rows",
-            partial(cr.fit, *problems.cusp(10**6), 1e-4),
+            "`cusp` raised by 300, 1,000,000 rows",
+            partial(cr.fit, places, heights + 300, 1e-4),
             "solvers.squares.hybrid._BINS",
             10**9,
         ),

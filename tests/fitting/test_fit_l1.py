@@ -173,8 +173,8 @@ def test_standardize_solves_the_standard_problem_and_answers_in_the_callers_unit
 
 def test_a_start_is_used():
     x, y = read("nile")
-    cold = plain_fit(x, y, standardize=True)
-    warm = plain_fit(x, y, standardize=True, start=cold.network)
+    cold = plain_fit(x, y, standardize=True, method="grid")
+    warm = plain_fit(x, y, standardize=True, method="grid", start=cold.network)
     assert len(warm.history) == 1 < len(cold.history)
     assert warm.objective == pytest.approx(cold.objective, rel=1e-9)
 
@@ -192,7 +192,7 @@ def test_a_start_may_be_any_network():
     [
         ({"time_limit": 1e-6}, "time_limit", "l1"),
         ({"time_limit": 1e-6}, "time_limit", "mixed_log"),
-        ({"max_rounds": 1}, "iteration_limit", "l1"),
+        ({"max_rounds": 1, "method": "grid"}, "iteration_limit", "l1"),
     ],
 )
 def test_a_limit_warns_once_and_keeps_a_valid_bound(limit, status, penalty):

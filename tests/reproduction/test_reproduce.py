@@ -68,7 +68,7 @@ def test_the_exact_figures_agree_with_the_papers(capsys):
 
 @pytest.mark.usefixtures("_small")
 def test_a_solve_without_a_proof_exits_1(capsys, monkeypatch):
-    monkeypatch.setattr(nonconvex, "fit", partial(cr.fit, max_rounds=0))
+    monkeypatch.setattr(nonconvex, "fit", partial(cr.fit, max_rounds=0, method="grid"))
     assert main(["reproduce", "nonconvex-figure-1", "--out", "."]) == 1
     assert "iteration_limit" in capsys.readouterr().out
 

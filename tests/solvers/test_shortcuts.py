@@ -109,13 +109,15 @@ def test_a_small_grid_is_solved_as_cvxpy_solves_it(free, monkeypatch):
         return ours
 
     monkeypatch.setattr(least_distance, "solve_on_small_grid", both)
+    monkeypatch.setattr(hybrid.Hybrid, "_trend_filtered", lambda *_: None)
     cr.fit(*noisy_curve("squared", 60), 1e-3, **free)
     ours, theirs = np.transpose(pairs)
     assert ours == pytest.approx(theirs, rel=1e-4)
     assert (ours <= theirs * (1 + 1e-9)).all()
 
 
-def test_a_small_grid_may_hold_only_dead_neurons():
+def test_a_small_grid_may_hold_only_dead_neurons(monkeypatch):
+    monkeypatch.setattr(hybrid.Hybrid, "_trend_filtered", lambda *_: None)
     x = np.linspace(0, 1, 50)
     dead = cr.Network(np.ones(400), -np.linspace(2, 3, 400), np.random.default_rng(0).random(400))
     warm, plain = (cr.fit(x, np.sin(6 * x), 1e-3, skip=False, start=start) for start in (dead, None))
@@ -125,6 +127,7 @@ def test_a_small_grid_may_hold_only_dead_neurons():
 def test_a_start_from_bins_ends_at_the_same_optimum(monkeypatch):
     X, y = noisy_curve("squared", 3000)
     plain = cr.fit(X, y, 1e-3, standardize=True)
+    monkeypatch.setattr(hybrid.Hybrid, "_trend_filtered", lambda *_: None)
     monkeypatch.setattr(hybrid, "_BINS", 100)
     monkeypatch.setattr(hybrid, "_MIN_ROWS_PER_BIN", 20)
     monkeypatch.setattr(newton_knots, "_MIN_POINTS_TO_HOLD_KINKS", 1000)
@@ -136,20 +139,6 @@ def test_a_start_from_bins_ends_at_the_same_optimum(monkeypatch):
 @pytest.mark.slow
 def test_a_node_within_rounding_of_the_goal_does_not_end_the_proof():
     assert cr.fit(*problems.saddle(), 1e-5).status == "optimal"
-
-
-def test_a_wide_start_is_thinned_and_ends_at_the_same_optimum(monkeypatch):
-    x = np.linspace(-1, 1, 150)
-    wide, plain, widths = cr.fit(x, np.cos(6 * x), 1e-8).network, cr.fit(x, np.cos(6 * x), 1e-2), []
-    descend = newton_knots.NewtonKnots.descend
-    monkeypatch.setattr(
-        newton_knots.NewtonKnots,
-        "descend",
-        lambda self, measure, *rest: widths.append(measure.width) or descend(self, measure, *rest),
-    )
-    warm = cr.fit(x, np.cos(6 * x), 1e-2, start=wide)
-    assert widths[0] < 30 < 100 < wide.width
-    assert warm.objective == pytest.approx(plain.objective, rel=2e-6)
 
 
 @pytest.mark.slow

@@ -70,7 +70,8 @@ class Circle(Oracle):
     def _gradients(self, q: Floats) -> tuple[Floats, float]:
         """Return the gradient of p on each arc, and a bound on the rounding error of any p computed from them.
 
-        On arc i, p(node) is the product of the node with column i + 1. Column 0 repeats the last, whose arc leads to corner 0.
+        On arc i, p(node) is the product of the node with column i + 1. Column 0 repeats the last, whose arc leads
+        to corner 0.
         """
         arcs, count = self.arcs, len(self.arcs.points)
         terms, around = (q * arcs.x, q), np.empty((2, 2 * count + 1))

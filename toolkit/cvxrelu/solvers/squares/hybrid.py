@@ -4,38 +4,45 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
+
 from cvxrelu.core import Network
 from cvxrelu.numerics import Floats
 from cvxrelu.oracles import Pricing
 from cvxrelu.problem import CircleAtoms, Measure, Options, Spec
 from cvxrelu.refinement.model import Iterate, Tuning
 from cvxrelu.refinement.stages import Stages
+from cvxrelu.solvers import orientations
 from cvxrelu.solvers.squares import least_distance
 from cvxrelu.solvers.squares.grid_model import solve_on_grid
+from cvxrelu.solvers.squares.trend_filter import solve_on_points
 from cvxrelu.solvers.squares.whole_arcs import PromisingArcs
 
-# A convex fit of very many rows starts from the fit of this many bins.
-# That is usually within one polish of the answer.
-_BINS, _MIN_ROWS_PER_BIN = 2500, 80
-# That polish ends once a step gains less than this share of the objective. Any share above 0 also lets it hold
-# the kinks still, rather than stop them at the data points one by one.
+# A network with more neurons than this counts as wide. A polish of it is slow, and gains little.
+_MAX_NARROW_WIDTH = 100
+# Among more points than this, moving a kink from the points to a place between them gains too little to be tried.
+_MAX_POINTS_TO_POLISH = 2000
+# If trend filtering gives no start, a fit of very many rows starts from the fit of this many bins.
+_BINS, _MIN_ROWS_PER_BIN = 10_000, 20
+# The polish that follows ends once a step gains less than this share of the objective. Any share above 0 also lets
+# it hold the kinks still, rather than stop them at the data points one by one.
 _PRECISION_AFTER_BINS = 1e-14
 # A rough fit ends once a round gains less than this share of the objective.
 _ROUGH_GAIN = 7e-3
-# A start with more neurons than this is thinned first, if it is the fit for a smaller share of alpha than this.
-_MAX_WIDTH_TO_SHED, _MIN_SHARE_OF_ALPHA = 100, 0.9
 
 
 @dataclass(frozen=True, kw_only=True)
 class Hybrid(PromisingArcs):
     """The route "hybrid".
 
+    The l1 problem with one input is first solved by trend filtering, which often leaves nothing to do.
+
     A small grid is solved directly, without CVXPY. A large grid of one input goes to Clarabel. A large grid
     of several inputs is not solved at all, because the active-set polish is quicker than any solver on a
     dense model.
 
-    `uses_arcs` says that the caller's problem is l1 with one input, so that whole arcs can be tried first. It
-    is a field so that it stays false in the l1 models that are derived from a concave one.
+    `uses_arcs` says that the caller's problem is l1 with one input, so that trend filtering and whole arcs
+    can be tried. It is a field so that it stays false in the l1 models that are derived from a concave one.
     """
 
     uses_arcs: bool
@@ -47,29 +54,44 @@ class Hybrid(PromisingArcs):
         )
 
     def start(self, network: Network | None) -> Iterate:
-        """Without a network, start a convex fit of very many rows and one input from a fit of their bins."""
-        many = network is None and self.convex and len(self.spec.sample.rows) > _MIN_ROWS_PER_BIN * _BINS
-        if many and (binned := self.spec.binned(_BINS)) is not self.spec:
+        """Start by trend filtering if that applies, or else from a fit of bins if there are very many rows."""
+        spec = self.spec
+        given = spec.as_measure(network) if network else spec.baseline
+        if filtered := self._trend_filtered(given, given.nodes[:0], np.inf):
+            return self.best_of(self.score(given), filtered) if network else filtered
+        many = network is None and self.convex and len(spec.sample.rows) > _MIN_ROWS_PER_BIN * _BINS
+        if many and (binned := spec.binned(_BINS)) is not spec:
             options = replace(self.options, callback=None)
             model = replace(self, spec=binned, oracle=binned.atoms.oracle(options), options=options)
-            measure = self.spec.as_measure(Stages(model).solve()[0].network)
+            measure = spec.as_measure(Stages(model).solve()[0].network)
             return self.score(self.polisher.polish(measure, _PRECISION_AFTER_BINS))
-        if network is not None and self.uses_arcs and network.width > _MAX_WIDTH_TO_SHED:
-            network = self._thinned(network)
         return super().start(network)
 
-    def _thinned(self, network: Network) -> Network:
-        """Solve on a wide network's own nodes, if it belongs to a much smaller alpha.
+    def step(self, iterate: Iterate, pricing: Pricing) -> Iterate:
+        to_beat = iterate.objective - self.spec.rounding_error(iterate.measure, iterate.objective)
+        # `start` has already tried to go on from the empty network.
+        filtered = iterate.measure.width and self._trend_filtered(iterate.measure, pricing.nodes, to_beat)
+        return filtered or super().step(iterate, pricing)
 
-        Most of its neurons must then go, and a polish sheds only a few of them in each step.
+    def _trend_filtered(self, measure: Measure, peaks: Floats, to_beat: float) -> Iterate | None:
+        """Solve with kinks at the data points, or return None if that gives no objective below `to_beat`.
+
+        Trend filtering needs a free affine term. Without `skip` its answer serves only if the neurons can supply
+        that term by their orientations, at no cost. That often fails for a narrow network, which is quick to
+        polish, and so is then not tried.
         """
-        spec, measure = self.spec, self.spec.as_measure(network)
-        residual = spec.residual(measure)
-        # At an optimum, q . f(X) equals the penalty.
-        if spec.dual_of(residual).q @ (spec.guess - residual) > _MIN_SHARE_OF_ALPHA * spec.cost(measure):
-            return network
-        solved = self._on_grid(measure, measure.nodes)
-        return network if solved is None else spec.atoms.network(self.unshared(solved))
+        spec, options, orient = self.spec, self.options, not self.spec.free.skip
+        if not self.uses_arcs or (orient and 0 < measure.width <= _MAX_NARROW_WIDTH):
+            return None
+        if (count := len(self._atoms.arcs.points)) < 3:
+            return None
+        free = spec.with_skip if orient else spec
+        merged = free.merged(solve_on_points(free, measure, peaks, options.tol / 10, options.clock))
+        solved = orientations.absorb(merged, ~spec.free.columns) if orient else merged
+        if solved is None or not (iterate := self.score(solved)).objective < to_beat:
+            return None
+        pays = solved.width <= _MAX_NARROW_WIDTH and count <= _MAX_POINTS_TO_POLISH and not options.on_path
+        return self._polish(solved) if pays else iterate
 
     def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
         spec, nodes = self.spec, self.grid(iterate, pricing)

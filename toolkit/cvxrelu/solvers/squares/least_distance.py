@@ -11,7 +11,7 @@ from scipy.optimize import nnls
 from cvxrelu.numerics import Floats, group_sums
 from cvxrelu.problem import Measure, Spec
 
-MAX_NODES = 400
+MAX_NODES = 800
 """On a larger grid a sparse conic solver is quicker."""
 # A weight keeps the sign of p if |p| at its node is within this share of the weight's cost.
 _NEAR_SHARE = 0.1

@@ -15,6 +15,9 @@ from cvxrelu.problem import CircleAtoms, Measure, Spec
 from cvxrelu.solvers.squares.fixed_arcs import FixedArcs, NewtonStep
 
 _MAX_STEPS = 60
+# A step that drops this many neurons counts as progress, however little it gains. An interior-point solution has
+# many tiny neurons, which keep the steps short until they are gone.
+_MANY_DROPPED = 3
 # A weight this small relative to y is dropped before it underflows.
 _NEGLIGIBLE_WEIGHT = 1e-40
 # A step makes this many attempts to pass data points, each with the damping that the last one measured.
@@ -53,7 +56,9 @@ class NewtonKnots:
             if self.clock.expired:
                 break
             noise, before = self.spec.rounding_error(state.measure, state.objective), state.objective
-            state = self._improved(state, noise, holds_kinks)
+            width, state = state.measure.width, self._improved(state, noise, holds_kinks)
+            if state.measure.width <= width - _MANY_DROPPED:
+                continue
             gain, shortfall = before - state.objective, state.objective - rival
             if gain <= max(noise, precision * before, shortfall / _MAX_STEPS_TO_BEAT_RIVAL):
                 break

@@ -143,6 +143,7 @@ assert changed.rmse < chosen.rmse
 # 1. Recompute `result.objective` with NumPy alone. You will need `result.solution`, which is the network in
 #    standardised units.
 # 2. Try to break the bound by perturbing the weights at random a thousand times.
-# 3. Stop the solver after one round, with `max_rounds=1`. What is still true of the result?
+# 3. The first paper's method, `method="grid"`, takes several rounds. Stop it after one, with `max_rounds=1`. What is
+#    still true of the result?
 #
 # The [solutions](solutions/1-start-here.ipynb) are in a notebook of their own.

@@ -51,7 +51,7 @@ print(f"best trial {least:.12f}, bound {result.lower_bound:.12f}")
 import warnings
 
 with warnings.catch_warnings(record=True) as caught:
-    early = cr.fit(year, flow, alpha=1e-3, standardize=True, max_rounds=1)
+    early = cr.fit(year, flow, alpha=1e-3, standardize=True, method="grid", max_rounds=1)
 assert early.status == "iteration_limit"
 assert early.lower_bound < result.objective < early.objective
 print(caught[0].message)

@@ -73,5 +73,5 @@ def sorting_order(rows: Floats) -> Ints:
 
 def distinct_rows(rows: Floats) -> Floats:
     """Return the distinct rows in sorted order. This is several times quicker than `np.unique` along an axis."""
-    rows = rows[np.lexsort(rows.T[::-1])] + 0.0
+    rows = rows[sorting_order(rows)] + 0.0
     return np.concatenate([rows[:1], rows[1:][(rows[1:] != rows[:-1]).any(axis=1)]])

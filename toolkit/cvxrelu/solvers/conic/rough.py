@@ -37,11 +37,11 @@ class _Rough(LossModel):
         return ConicProblem.tolerable_peak(self, iterate, tol)
 
     def verdict(self, iterate: ConicIterate[LossDuals], pricing: Pricing, gap: float) -> Status | None:
-        is_solved = self.convex and self.oracle.exact and iterate.duals.multipliers.any()
+        can_estimate = self.convex and self.oracle.exact and iterate.duals.multipliers.any()
         has_settled = (
             iterate.gain <= _NEGLIGIBLE_SHARE_OF_TOL * self.options.tol * abs(iterate.objective) < math.inf
         )
-        if is_solved and (has_settled or self.goal(iterate, pricing)):
+        if can_estimate and (has_settled or self.goal(iterate, pricing)):
             return Status.STATIONARY
         return super().verdict(iterate, pricing, gap)
 

@@ -77,21 +77,23 @@ class Hybrid(PromisingArcs):
         """Solve with kinks at the data points, or return None if that gives no objective below `to_beat`.
 
         Trend filtering needs a free affine term. Without `skip` its answer serves only if the neurons can supply
-        that term by their orientations, at no cost. That often fails for a narrow network, which is quick to
-        polish, and so is then not tried.
+        that term by their orientations, at no cost. For a narrow network that often fails, and a polish is
+        quick anyway. So without `skip`, trend filtering starts only from an empty or a wide network.
         """
         spec, options, orient = self.spec, self.options, not self.spec.free.skip
         if not self.uses_arcs or (orient and 0 < measure.width <= _MAX_NARROW_WIDTH):
             return None
         if (count := len(self._atoms.arcs.points)) < 3:
             return None
-        free = spec.with_skip if orient else spec
-        merged = free.merged(solve_on_points(free, measure, peaks, options.tol / 10, options.clock))
+        with_skip = spec.with_skip if orient else spec
+        merged = with_skip.merged(solve_on_points(with_skip, measure, peaks, options.tol / 10, options.clock))
         solved = orientations.absorb(merged, ~spec.free.columns) if orient else merged
         if solved is None or not (iterate := self.score(solved)).objective < to_beat:
             return None
-        pays = solved.width <= _MAX_NARROW_WIDTH and count <= _MAX_POINTS_TO_POLISH and not options.on_path
-        return self._polish(solved) if pays else iterate
+        polish_pays = (
+            solved.width <= _MAX_NARROW_WIDTH and count <= _MAX_POINTS_TO_POLISH and not options.on_path
+        )
+        return self._polish(solved) if polish_pays else iterate
 
     def solutions(self, iterate: Iterate, pricing: Pricing) -> Iterator[Measure | None]:
         spec, nodes = self.spec, self.grid(iterate, pricing)

@@ -6,7 +6,7 @@ system in the weights, that one stays well conditioned however close the knots a
 depends on knots that are several places away, so many knots can enter or leave the support at once.
 
 A kink between two data points costs slightly less than a pair of kinks at them, so the answer is only close to
-the best network. The relative difference is about an eighth of the square of the distance between the points.
+the best network. The relative difference is at most about h^2 / 8, for points that are h apart.
 """
 
 import numpy as np
